@@ -1,0 +1,3 @@
+package kernel
+
+func fastestTable() (*table, string) { return portableTable(), "portable" }

@@ -1,0 +1,66 @@
+// Package op names the reductions that collectives apply element by element.
+//
+// A result's bits depend only on the operands and the order in which ranks are
+// combined, never on the processor. To that end NaN payloads are not kept:
+// every NaN that a reduction computes has all its bits set.
+package op
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tutti/tutti/internal/kernel"
+)
+
+// Op is a reduction. Ops are comparable, and the zero Op means none.
+type Op kernel.Op
+
+var (
+	// Sum adds. Integers wrap. Floats round to nearest even after each
+	// addition; the 16-bit ones are added in float32 and then rounded.
+	Sum = Op(kernel.Sum)
+
+	// Prod multiplies, wrapping and rounding as Sum does. A complex product is
+	// (ac-bd) + (ad+bc)i, computed in float64 without fused multiply-add.
+	Prod = Op(kernel.Prod)
+
+	// Min follows Go's builtin min: NaN wins, and -0 is below +0. It is an
+	// error for complex numbers.
+	Min = Op(kernel.Min)
+
+	// Max follows Go's builtin max: NaN wins, and +0 is above -0. It is an
+	// error for complex numbers.
+	Max = Op(kernel.Max)
+
+	// Avg is the mean over ranks. It never overflows, for up to 65536 ranks.
+	//
+	// For integers it is the exact mean, truncated toward zero. They travel
+	// widened: 8 and 16 bits as 32, 32 as 64, and 64 as 128.
+	//
+	// Floats and the parts of complex numbers are divided by 2^k, the first
+	// power of two not below the number of ranks, then summed, then divided by
+	// ranks/2^k. The result is that of Sum divided by the number of ranks,
+	// rounding included, so even the mean of equal values can be off in its last
+	// bits. Inputs smaller than 2^k times the smallest normal number become
+	// subnormal and lose up to k low bits. The 16-bit floats travel as float32,
+	// where scaling loses nothing, and are rounded to 16 bits once, at the end.
+	Avg = Op(kernel.Avg)
+)
+
+// Ops returns every built-in reduction.
+func Ops() []Op { return []Op{Sum, Prod, Min, Max, Avg} }
+
+// Parse returns the Op whose [Op.String] is name.
+func Parse(name string) (Op, error) {
+	var names []string
+	for _, o := range Ops() {
+		if o.String() == name {
+			return o, nil
+		}
+		names = append(names, o.String())
+	}
+	return Op{}, fmt.Errorf("unknown reduction %q: use one of %s", name, strings.Join(names, ", "))
+}
+
+// String returns "sum", "prod", "min", "max" or "avg", or "none" for the zero Op.
+func (o Op) String() string { return kernel.Op(o).String() }
