@@ -7,6 +7,8 @@
 // one with every bit set. Twins then agree bit for bit, and a op b is b op a.
 package kernel
 
+//go:generate go run -C gen . -out ../avx2_amd64.s -stubs ../avx2_amd64.go -pkg kernel
+
 import (
 	"errors"
 	"fmt"
