@@ -1,0 +1,151 @@
+package bootstrap
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"net/netip"
+	"strings"
+)
+
+// ErrMalformedID is wrapped by the error for an ID that is empty, zero, truncated or otherwise damaged.
+var ErrMalformedID = errors.New("bootstrap: malformed ID")
+
+// An ID names a job, says where its service listens, and holds the secret that admits a rank to it.
+// It takes at most 128 bytes as text or as binary. IDs can be compared with ==.
+//
+// Package fmt prints an ID without its secret; [ID.Text] and the Marshal methods give all of it.
+type ID struct {
+	addr   netip.AddrPort
+	job    uint64
+	secret [secretSize]byte
+}
+
+// The binary form is: format, job, secret, address and port, checksum. The text form is a prefix and that in base64.
+const (
+	idFormat     = 1
+	secretSize   = 32
+	jobAt        = 1
+	secretAt     = jobAt + 8
+	addrAt       = secretAt + secretSize
+	idSizeIPv4   = addrAt + 4 + 2 + crc32.Size
+	idSizeIPv6   = addrAt + 16 + 2 + crc32.Size
+	textPrefix   = "tutti-"
+	hiddenPrefix = "tutti-job("
+)
+
+var (
+	errZeroID    = malformed("it is the zero ID; get one from Service.NewID or ParseID")
+	errEmptyID   = malformed("it is empty; pass the result of ID.Text or ID.MarshalBinary")
+	errDamagedID = malformed("it is truncated or altered; copy the whole ID again")
+)
+
+func malformed(advice string) error { return fmt.Errorf("%w: %s", ErrMalformedID, advice) }
+
+// ParseID reads the result of [ID.Text], ignoring white space around it.
+func ParseID(text string) (ID, error) {
+	text = strings.TrimSpace(text)
+	encoded, hasPrefix := strings.CutPrefix(text, textPrefix)
+	switch {
+	case text == "":
+		return ID{}, errEmptyID
+	case strings.HasPrefix(text, hiddenPrefix):
+		return ID{}, malformed("this is the printed form, which hides the secret; use ID.Text, not String or %v")
+	case !hasPrefix:
+		return ID{}, malformed("it does not start with " + textPrefix + "; pass the result of ID.Text")
+	}
+	data, err := base64.RawURLEncoding.Strict().DecodeString(encoded)
+	if err != nil {
+		return ID{}, errDamagedID
+	}
+	var id ID
+	err = id.UnmarshalBinary(data)
+	return id, err
+}
+
+// Text returns the whole ID, secret included, as one word that needs no quoting. It is empty for the zero ID.
+func (id ID) Text() string {
+	text, _ := id.MarshalText()
+	return string(text)
+}
+
+// String describes the ID without its secret.
+func (id ID) String() string {
+	if id == (ID{}) {
+		return hiddenPrefix + "none)"
+	}
+	return fmt.Sprintf("%s%016x@%s)", hiddenPrefix, id.job, id.addr)
+}
+
+// Format prints the result of [ID.String] for every verb, so that none shows the secret.
+func (id ID) Format(f fmt.State, verb rune) {
+	if verb != 'q' {
+		verb = 's'
+	}
+	fmt.Fprintf(f, fmt.FormatString(f, verb), id.String())
+}
+
+// MarshalText returns the result of [ID.Text], or an error for the zero ID.
+func (id ID) MarshalText() ([]byte, error) {
+	data, err := id.MarshalBinary()
+	if err != nil {
+		return nil, err
+	}
+	return base64.RawURLEncoding.AppendEncode([]byte(textPrefix), data), nil
+}
+
+// UnmarshalText sets the ID as [ParseID] would.
+func (id *ID) UnmarshalText(text []byte) error {
+	parsed, err := ParseID(string(text))
+	if err == nil {
+		*id = parsed
+	}
+	return err
+}
+
+// MarshalBinary returns the whole ID, secret included, or an error for the zero ID.
+func (id ID) MarshalBinary() ([]byte, error) {
+	if id == (ID{}) {
+		return nil, errZeroID
+	}
+	data := binary.BigEndian.AppendUint64([]byte{idFormat}, id.job)
+	data, err := id.addr.AppendBinary(append(data, id.secret[:]...))
+	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), err
+}
+
+// UnmarshalBinary reads the result of [ID.MarshalBinary].
+func (id *ID) UnmarshalBinary(data []byte) error {
+	if len(data) == 0 {
+		return errEmptyID
+	}
+	if len(data) != idSizeIPv4 && len(data) != idSizeIPv6 {
+		return errDamagedID
+	}
+	body, checksum := data[:len(data)-crc32.Size], data[len(data)-crc32.Size:]
+	var addr netip.AddrPort
+	if crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(checksum) || addr.UnmarshalBinary(body[addrAt:]) != nil {
+		return errDamagedID
+	}
+	if body[0] != idFormat {
+		return malformed("another release of tutti made it; use one release throughout the job")
+	}
+	*id = ID{addr: addr, job: binary.BigEndian.Uint64(body[jobAt:]), secret: [secretSize]byte(body[secretAt:])}
+	return nil
+}
+
+// hello names the job in the handshake.
+func (id ID) hello() []byte { return binary.BigEndian.AppendUint64(nil, id.job) }
+
+// Separate keys keep a handshake with the service from opening a data link, and the reverse.
+func (id ID) sessionKey() []byte { return id.deriveKey("session") }
+func (id ID) linkKey() []byte    { return id.deriveKey("link") }
+
+func (id ID) deriveKey(purpose string) []byte {
+	mac := hmac.New(sha256.New, id.secret[:])
+	mac.Write([]byte(purpose))
+	return mac.Sum(nil)
+}

@@ -1,0 +1,77 @@
+package bootstrap
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+)
+
+const (
+	maxRanks = 1 << 16
+	maxCard  = 4 << 10
+	maxNote  = 4 << 10
+)
+
+// A message is the unit of a session's stream. On the wire it is: kind, rank, size, length of the body, body.
+type message struct {
+	kind       messageKind
+	rank, size int
+	body       []byte
+}
+
+const headerSize = 1 + 4 + 4 + 4
+
+// A messageKind is an EventKind or one of the constants below. A rank sends Left, Aborted and Noted to cause them.
+type messageKind byte
+
+const (
+	kindJoin    messageKind = iota + 64 // from a rank: its rank, size and card
+	kindGiveUp                          // from a rank whose context ended in Join
+	kindTable                           // from the service: all cards
+	kindRefusal                         // from the service: why Join failed
+)
+
+func (m message) encode() []byte {
+	data := append(make([]byte, 0, headerSize+len(m.body)), byte(m.kind))
+	for _, field := range []int{m.rank, m.size, len(m.body)} {
+		data = binary.BigEndian.AppendUint32(data, uint32(field))
+	}
+	return append(data, m.body...)
+}
+
+func readMessage(r io.Reader, maxBody int) (message, error) {
+	var header [headerSize]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return message{}, err
+	}
+	rank := binary.BigEndian.Uint32(header[1:])
+	size := binary.BigEndian.Uint32(header[5:])
+	length := binary.BigEndian.Uint32(header[9:])
+	if rank >= maxRanks || size > maxRanks || length > uint32(maxBody) {
+		return message{}, fmt.Errorf("a message is beyond the limits: rank %d, size %d, %d bytes", rank, size, length)
+	}
+	m := message{kind: messageKind(header[0]), rank: int(rank), size: int(size)}
+	if length > 0 {
+		m.body = make([]byte, length)
+	}
+	_, err := io.ReadFull(r, m.body)
+	return m, err
+}
+
+// checkJoin holds the rules for a join that need no knowledge of the job; both ends apply them.
+func checkJoin(m message) error {
+	switch {
+	case m.size < 1 || m.size > maxRanks:
+		return fmt.Errorf("size %d is out of range; use 1 to %d", m.size, maxRanks)
+	case len(m.body) > maxCard:
+		return fmt.Errorf("a card of %d bytes is over the limit of %d", len(m.body), maxCard)
+	}
+	return checkRank(m.rank, m.size)
+}
+
+func checkRank(rank, size int) error {
+	if rank < 0 || rank >= size {
+		return fmt.Errorf("rank %d is out of range for size %d; use 0 to %d", rank, size, size-1)
+	}
+	return nil
+}
