@@ -1,0 +1,39 @@
+// Command tutti launches and measures jobs that use the tutti collective communication library.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tutti/tutti/internal/launch"
+)
+
+func main() {
+	err := newRootCommand().Execute()
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "tutti:", err)
+	if failure, ok := errors.AsType[*launch.ExitError](err); ok {
+		os.Exit(failure.Code)
+	}
+	os.Exit(1)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "tutti",
+		Short:         "Launch and measure jobs that use tutti's collective communication",
+		Example:       "  tutti run -n 4 ./examples/hello",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see the flags with '%s --help'", err, cmd.CommandPath())
+	})
+	root.AddCommand(newRunCommand())
+	return root
+}
