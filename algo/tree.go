@@ -1,0 +1,123 @@
+package algo
+
+import (
+	"slices"
+
+	"github.com/tutti/tutti/internal/sched"
+)
+
+const noParent = -1
+
+// A tree is one rank's place in a tree. Children are in the order in which a reduction hears from them.
+type tree struct {
+	parent   int
+	children []int
+}
+
+// A forest returns a rank's place in each of the trees that share a call's data.
+type forest func(*sched.Builder) []tree
+
+// Whether each tree's share goes as one message or as a pipeline of segments.
+const (
+	whole     = false
+	segmented = true
+)
+
+// treeMethods returns every collective that can be done on the trees of f.
+func treeMethods(pipeline bool, f forest, ordered bool) sched.Methods {
+	split := sched.Whole
+	if pipeline {
+		split = sched.BySegment
+	}
+	methods := sched.Methods{
+		sched.AllReduce: {Write: allReduceOn(pipeline, f), Split: split, Ordered: ordered},
+		sched.Reduce:    {Write: reduceOn(pipeline, f), Split: split, Ordered: ordered},
+		sched.Broadcast: {Write: broadcastOn(pipeline, f), Split: split},
+	}
+	if !pipeline {
+		methods[sched.Barrier] = sched.Method{Write: barrierOn(f)}
+	}
+	return methods
+}
+
+func broadcastOn(pipeline bool, f forest) func(*sched.Builder) {
+	return func(s *sched.Builder) {
+		eachPart(s, pipeline, f, func(t tree, i, n int) { t.down(s, s.Out.Part(i, n)) })
+	}
+}
+
+func reduceOn(pipeline bool, f forest) func(*sched.Builder) {
+	return func(s *sched.Builder) {
+		sum := s.Out
+		if s.Rank != s.Root {
+			sum = s.Scratch(s.Count)
+		}
+		eachPart(s, pipeline, f, func(t tree, i, n int) { t.up(s, sum.Part(i, n), s.In.Part(i, n)) })
+	}
+}
+
+func allReduceOn(pipeline bool, f forest) func(*sched.Builder) {
+	return func(s *sched.Builder) {
+		eachPart(s, pipeline, f, func(t tree, i, n int) {
+			t.up(s, s.Out.Part(i, n), s.In.Part(i, n))
+			t.down(s, s.Out.Part(i, n))
+		})
+	}
+}
+
+func barrierOn(f forest) func(*sched.Builder) {
+	return func(s *sched.Builder) {
+		t := f(s)[0]
+		for _, child := range t.children {
+			s.Recv(child, s.Out)
+		}
+		s.Fence()
+		if t.parent != noParent {
+			s.Send(t.parent, s.Out)
+			s.Recv(t.parent, s.Out)
+			s.Fence()
+		}
+		t.toChildren(s, s.Out)
+	}
+}
+
+// eachPart cuts the data into n parts and deals them out to the trees.
+func eachPart(s *sched.Builder, pipeline bool, f forest, write func(t tree, i, n int)) {
+	trees := f(s)
+	n := len(trees)
+	if pipeline {
+		perTurn := s.Segment * len(trees)
+		n *= max((s.Count+perTurn-1)/perTurn, 1)
+	}
+	for i := range n {
+		write(trees[i%len(trees)], i, n)
+	}
+}
+
+// up combines own with the children's sums and passes that on. The root is left with the total in sum.
+func (t tree) up(s *sched.Builder, sum, own sched.Span) {
+	for _, child := range t.children {
+		s.RecvReduce(child, sum, own)
+		own = sum
+	}
+	if t.parent == noParent {
+		s.Copy(sum, own)
+	} else {
+		s.Send(t.parent, own)
+	}
+}
+
+// down spreads the root's data.
+func (t tree) down(s *sched.Builder, data sched.Span) {
+	if t.parent != noParent {
+		s.Recv(t.parent, data)
+	}
+	t.toChildren(s, data)
+}
+
+// toChildren serves the last child first, since it has the most ranks below it.
+func (t tree) toChildren(s *sched.Builder, data sched.Span) {
+	for _, child := range slices.Backward(t.children) {
+		s.Send(child, data)
+	}
+}

@@ -1,0 +1,88 @@
+// Package comm gives a program allreduce and its kin, across processes or goroutines.
+//
+// A program gets a communicator from [Init], [Join] or [Local]. A constructor such as [AllReduce] describes a call,
+// and the communicator runs it: [Comm.Do] waits for it, [Comm.Start] does not, and [Comm.Prepare] readies it to be
+// run many times. Calls given together make progress together.
+//
+//	c, err := comm.Init(ctx)
+//	...
+//	defer c.Close()
+//	err = c.Do(ctx, comm.AllReduce(sum, part, op.Sum))
+//
+// Every rank must make the same collective calls in the same order. Once a call has returned, even with an error,
+// nothing touches its buffers. Every error is an [*Error].
+package comm
+
+import (
+	"context"
+	"unsafe"
+
+	"github.com/tutti/tutti/internal/engine"
+)
+
+// A Comm is one rank's handle on a job. Its methods are safe for concurrent use, but if several goroutines start
+// collectives, the program must see that they do so in the same order on every rank.
+type Comm struct {
+	engine *engine.Engine
+}
+
+// Rank returns this rank's number, from 0 to Size()-1.
+func (c *Comm) Rank() int { return c.engine.Rank }
+
+// Size returns the number of ranks.
+func (c *Comm) Size() int { return c.engine.Size }
+
+// Do runs the calls together, and returns when all are over. If one is invalid, none starts.
+//
+// If ctx ends first, a receive that has no message yet is withdrawn and the communicator stays usable.
+// A collective cannot be withdrawn, nor can a send that its receiver has been told of: ending one of those fails
+// the communicator on every rank.
+func (c *Comm) Do(ctx context.Context, calls ...Call) error {
+	if !c.usable() {
+		return errNoComm()
+	}
+	return c.errorOf(c.engine.Do(ctx, engineCalls(calls), nil))
+}
+
+// Start begins the calls as [Comm.Do] would, and returns at once. They go on in the background until they are over
+// or ctx ends. Until the request is over, their buffers belong to it.
+func (c *Comm) Start(ctx context.Context, calls ...Call) *Request {
+	if !c.usable() {
+		return &Request{}
+	}
+	return &Request{comm: c, request: c.engine.Start(ctx, engineCalls(calls), nil)}
+}
+
+// Prepare checks the calls once, for running any number of times. It involves no other rank.
+func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
+	if !c.usable() {
+		return nil, errNoComm()
+	}
+	group, fault := c.engine.Prepare(engineCalls(calls))
+	if fault != nil {
+		return nil, c.errorOf(fault)
+	}
+	return &Prepared{comm: c, group: group}, nil
+}
+
+// Close leaves the job. It does not wait for the other ranks, only for sent messages to reach their hosts,
+// and reports those that have not within 10 seconds. Calls in progress fail with [ErrClosed].
+// Closing again does nothing.
+//
+// A process that exits without Close counts as lost, and fails the communicator for the ranks that are still running.
+func (c *Comm) Close() error {
+	if !c.usable() {
+		return errNoComm()
+	}
+	if err := c.engine.Close(); err != nil {
+		return &Error{Op: "close", Rank: c.Rank(), Peer: NoRank, Err: err}
+	}
+	return nil
+}
+
+func (c *Comm) usable() bool { return c != nil && c.engine != nil }
+
+// engineCalls unwraps the calls in place, since a copy would be an allocation on every call.
+func engineCalls(calls []Call) []engine.Call {
+	return unsafe.Slice((*engine.Call)(unsafe.Pointer(unsafe.SliceData(calls))), len(calls))
+}

@@ -1,0 +1,65 @@
+// Package commtest runs code on several ranks inside an ordinary test, with no launcher.
+package commtest
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tutti/tutti/comm"
+)
+
+// Run calls f once for each of n ranks, each on its own goroutine, and returns when all have returned.
+//
+// The test fails, naming the rank, if f returns an error or panics. Each rank is closed as its f ends, so the others
+// get an error instead of waiting for it; failures are reported in order, the cause first. The context ends shortly
+// before the test's deadline, so a deadlock is reported with what each rank was waiting for.
+//
+// The default transport keeps all data on the Go heap, where the race detector sees it.
+func Run(t testing.TB, n int, f func(ctx context.Context, c *comm.Comm) error, options ...comm.Option) {
+	t.Helper()
+	ctx, cancel := contextFor(t)
+	defer cancel()
+	comms, err := comm.Local(ctx, n, options...)
+	if err != nil {
+		t.Fatal(err)
+		return
+	}
+
+	failures := make(chan error, 2*n)
+	var ranks sync.WaitGroup
+	for _, c := range comms {
+		ranks.Go(func() {
+			report := func(err error) {
+				if err != nil {
+					failures <- fmt.Errorf("rank %d: %w", c.Rank(), err)
+				}
+			}
+			defer func() { report(c.Close()) }()
+			defer func() {
+				if value := recover(); value != nil {
+					report(fmt.Errorf("panic: %v\n%s", value, debug.Stack()))
+				}
+			}()
+			report(f(ctx, c))
+		})
+	}
+	ranks.Wait()
+	close(failures)
+	for err := range failures {
+		t.Error(err)
+	}
+}
+
+// contextFor leaves a tenth of the test's remaining time for reporting.
+func contextFor(t testing.TB) (context.Context, context.CancelFunc) {
+	if timed, ok := t.(interface{ Deadline() (time.Time, bool) }); ok {
+		if deadline, ok := timed.Deadline(); ok {
+			return context.WithTimeout(t.Context(), time.Until(deadline)*9/10)
+		}
+	}
+	return context.WithCancel(t.Context())
+}

@@ -1,0 +1,59 @@
+package comm
+
+import (
+	"fmt"
+
+	"github.com/tutti/tutti/internal/engine"
+)
+
+// The kinds of error, for errors.Is. The error of a call whose context ended also matches that context's error.
+var (
+	// ErrInvalid is a bad argument; the call did nothing. If it was a collective, the communicator stays usable
+	// only if that collective was invalid on every rank.
+	ErrInvalid = engine.ErrInvalid
+	// ErrClosed is a call on a communicator that this rank has closed.
+	ErrClosed = engine.ErrClosed
+	// ErrPeerLost means that a rank died, cannot be reached, or closed its communicator while it was needed.
+	ErrPeerLost = engine.ErrPeerLost
+	// ErrAborted means that some rank gave up a call that others depended on.
+	ErrAborted = engine.ErrAborted
+	// ErrMismatch means that two ranks disagree about a collective, or about the type of a message.
+	ErrMismatch = engine.ErrMismatch
+	// ErrTruncated means that a message was longer than the buffer of its receive.
+	ErrTruncated = engine.ErrTruncated
+)
+
+// NoRank stands in an [Error] for a rank that is unknown or does not apply.
+const NoRank = engine.NoPeer
+
+// An Error says which operation failed on which rank, and why.
+type Error struct {
+	Op   string // such as "allreduce", "receive" or "join"
+	Rank int    // the rank that got the error, or NoRank
+	Peer int    // the other rank at fault or waited for, or NoRank
+	Err  error
+}
+
+func (e *Error) Error() string {
+	if e.Rank == NoRank {
+		return fmt.Sprintf("tutti: %s: %v", e.Op, e.Err)
+	}
+	return fmt.Sprintf("tutti: %s on rank %d: %v", e.Op, e.Rank, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+func (c *Comm) errorOf(fault *engine.Fault) error {
+	if fault == nil {
+		return nil
+	}
+	return &Error{Op: fault.Op, Rank: c.Rank(), Peer: fault.Peer, Err: fault.Err}
+}
+
+func invalid(op, format string, args ...any) error {
+	return &Error{Op: op, Rank: NoRank, Peer: NoRank, Err: fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))}
+}
+
+func errNoComm() error {
+	return invalid("call", "there is no communicator; get one from Init, Join or Local, and check their error")
+}

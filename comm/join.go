@@ -1,0 +1,109 @@
+package comm
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/job"
+	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/transport"
+	"github.com/tutti/tutti/transport/inproc"
+)
+
+// Init joins the job that started this process, and returns when all its ranks have. The launcher describes the job
+// in TUTTI_RANK, TUTTI_SIZE and TUTTI_ID. A process that has none of them gets a world of one.
+// The context bounds the joining only.
+func Init(ctx context.Context, options ...Option) (*Comm, error) {
+	fromEnv, err := transportsFromEnv()
+	if err != nil {
+		return nil, invalid("init", "%w", err)
+	}
+	if os.Getenv(jobenv.Rank)+os.Getenv(jobenv.Size)+os.Getenv(jobenv.ID) == "" {
+		world, err := Local(ctx, 1, options...)
+		if err != nil {
+			return nil, err
+		}
+		return world[0], nil
+	}
+	rank, err := numberFromEnv(jobenv.Rank)
+	if err != nil {
+		return nil, err
+	}
+	size, err := numberFromEnv(jobenv.Size)
+	if err != nil {
+		return nil, err
+	}
+	id, err := bootstrap.ParseID(os.Getenv(jobenv.ID))
+	if err != nil {
+		return nil, invalid("init", "%s: %w; %s", jobenv.ID, err, envAdvice)
+	}
+	return Join(ctx, id, rank, size, append([]Option{WithTransports(fromEnv...)}, options...)...)
+}
+
+const envAdvice = "start the program with tutti run, or set all of " + jobenv.Rank + ", " + jobenv.Size + " and " + jobenv.ID
+
+func numberFromEnv(name string) (int, error) {
+	n, err := strconv.Atoi(os.Getenv(name))
+	if err != nil {
+		return 0, invalid("init", "%s is %q, not a number; %s", name, os.Getenv(name), envAdvice)
+	}
+	return n, nil
+}
+
+// Join becomes one of the size ranks of the job that id names, and returns when all have joined.
+// The context bounds the joining only.
+func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Option) (*Comm, error) {
+	o, err := checkSetup(ctx, "join", size, options)
+	if err != nil {
+		return nil, err
+	}
+	if rank < 0 || rank >= size {
+		return nil, invalid("join", "rank %d is out of range; give one from 0 to %d", rank, size-1)
+	}
+	if o.Transports == nil {
+		o.Transports = defaultTransports()
+	}
+	e, err := job.Join(ctx, id, rank, size, o)
+	if err != nil {
+		return nil, &Error{Op: "join", Rank: rank, Peer: NoRank, Err: err}
+	}
+	return &Comm{engine: e}, nil
+}
+
+// Local returns the n ranks of a job that lives in this process. Use each from a goroutine of its own, and close each.
+func Local(ctx context.Context, n int, options ...Option) ([]*Comm, error) {
+	o, err := checkSetup(ctx, "local", n, options)
+	if err != nil {
+		return nil, err
+	}
+	if o.Transports == nil {
+		o.Transports = []transport.Transport{inproc.New()}
+	}
+	engines, err := job.Local(ctx, n, o)
+	if err != nil {
+		return nil, &Error{Op: "local", Rank: NoRank, Peer: NoRank, Err: err}
+	}
+	comms := make([]*Comm, n)
+	for rank, e := range engines {
+		comms[rank] = &Comm{engine: e}
+	}
+	return comms, nil
+}
+
+func checkSetup(ctx context.Context, op string, size int, options []Option) (job.Options, error) {
+	o, err := settle(options)
+	switch {
+	case err != nil:
+		return o, invalid(op, "%w", err)
+	case ctx == nil:
+		return o, invalid(op, "the context is nil; pass context.Background()")
+	case size < 1 || size > job.MaxRanks:
+		return o, invalid(op, "a job cannot have %d ranks; give from 1 to %d", size, job.MaxRanks)
+	case ctx.Err() != nil:
+		return o, &Error{Op: op, Rank: NoRank, Peer: NoRank, Err: fmt.Errorf("the context had ended already: %w", ctx.Err())}
+	}
+	return o, nil
+}

@@ -1,0 +1,116 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/transport"
+)
+
+// explainWithin is how long a broken link waits for word of the cause. The peer may only have closed it
+// because of a third rank, and that is the one to name.
+const explainWithin = 250 * time.Millisecond
+
+// departure is what is known of a peer's end.
+type departure struct {
+	deaf    bool  // it reads no more, so its link is only to be drained
+	ended   error // why there is no link, and will be none
+	waiting bool  // for word of the cause
+	overdue bool  // no word came
+}
+
+// Attach gives the engine its link to a peer.
+func (e *Engine) Attach(rank int, link transport.Link) {
+	e.lock()
+	defer e.unlock()
+	if e.fault != nil || e.peer(rank).ended != nil {
+		linkio.Drop(link)
+		return
+	}
+	e.attach(e.peer(rank), link)
+	e.notice(e.peer(rank))
+}
+
+// Unreachable reports that no link to a peer could be made.
+func (e *Engine) Unreachable(rank int, err error) {
+	e.lock()
+	defer e.unlock()
+	if e.fault == nil && e.peer(rank).link == nil && e.peer(rank).ended == nil {
+		e.peer(rank).ended = err
+		e.notice(e.peer(rank))
+	}
+}
+
+// Left reports that a peer has closed its communicator. What it sent can still be received.
+func (e *Engine) Left(rank int) {
+	e.lock()
+	defer e.unlock()
+	if e.fault != nil {
+		return
+	}
+	e.left[rank] = true
+	if p := e.peers[rank]; p != nil {
+		p.deaf = true
+		e.notice(p)
+	}
+}
+
+// Failed reports that another rank, or the bootstrap service, has found the communicator to have failed.
+func (e *Engine) Failed(n Notice) {
+	e.lock()
+	defer e.unlock()
+	e.fail(n.Culprit, n.err(), nil)
+}
+
+// notice acts on news of a peer that did not come through a driver.
+func (e *Engine) notice(p *peer) {
+	e.attend(p)
+	e.rouse()
+}
+
+func (e *Engine) linkEnded(p *peer, err error) {
+	linkio.Drop(p.link)
+	if errors.Is(err, io.EOF) {
+		err = errors.New("its link has closed")
+	}
+	p.link, p.ended, p.deaf = nil, err, true
+	e.giveUpOn(p)
+}
+
+// giveUpOn fails whatever depends on a peer that has no link any more.
+func (e *Engine) giveUpOn(p *peer) {
+	for a := p.anyAction(); a != nil && e.fault == nil; a = p.anyAction() {
+		switch {
+		case e.left[p.rank] && a.task.plan == nil:
+			// Nothing has been lost, so other calls can carry on.
+			p.forget(a)
+			a.task.request.record(a.task, p.rank, fmt.Errorf("%w: rank %d has closed its communicator", ErrPeerLost, p.rank))
+			e.finish(a)
+		case e.left[p.rank]:
+			e.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf(
+				"rank %d closed its communicator while rank %d needed it for %s", p.rank, e.Rank, a.task.call.name())})
+		case p.overdue:
+			e.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf(
+				"rank %d is out of reach from rank %d: %v", p.rank, e.Rank, p.ended)})
+		default:
+			e.awaitCause(p)
+			return
+		}
+	}
+}
+
+func (e *Engine) awaitCause(p *peer) {
+	if p.waiting {
+		return
+	}
+	p.waiting = true
+	time.AfterFunc(explainWithin, func() {
+		e.lock()
+		defer e.unlock()
+		p.overdue = true
+		e.giveUpOn(p)
+	})
+}

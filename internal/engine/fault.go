@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// The kinds of fault. Package comm documents them.
+var (
+	ErrInvalid   = errors.New("invalid argument")
+	ErrClosed    = errors.New("the communicator is closed")
+	ErrPeerLost  = errors.New("lost a peer")
+	ErrAborted   = errors.New("the communicator has failed")
+	ErrMismatch  = errors.New("ranks disagree")
+	ErrTruncated = errors.New("message too long")
+)
+
+// NoPeer stands for a rank where no other is at fault.
+const NoPeer = -1
+
+// A Fault is why a call failed.
+type Fault struct {
+	Op   string
+	Peer int
+	Err  error
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// A Notice carries a failure of the communicator from the rank that found it to the others.
+type Notice struct {
+	Culprit int
+	Class   Class
+	Text    string
+}
+
+// A Class is the kind of a Notice.
+type Class uint8
+
+// The classes.
+const (
+	GaveUp Class = iota
+	TimedOut
+	Lost
+	Mismatch
+)
+
+// err returns the notice as an error. A cancellation does not unwrap to context.Canceled, which callers take for
+// their own doing and pass over in silence.
+func (n Notice) err() error {
+	switch n.Class {
+	case TimedOut:
+		return fmt.Errorf("%w: %s: %w", ErrAborted, n.Text, context.DeadlineExceeded)
+	case Lost:
+		return fmt.Errorf("%w: %s", ErrPeerLost, n.Text)
+	case Mismatch:
+		return fmt.Errorf("%w: %s", ErrMismatch, n.Text)
+	}
+	return fmt.Errorf("%w: %s", ErrAborted, n.Text)
+}

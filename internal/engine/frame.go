@@ -1,0 +1,77 @@
+package engine
+
+import "encoding/binary"
+
+// What crosses a link is a series of frames, each a header and perhaps a payload.
+//
+// A short message goes at once, and is paid for with credit that the receiver returns when a receive takes it.
+// That bounds the memory for messages that nobody has asked for. A message that is long, or cannot be paid for, is
+// offered instead, and its data follows when the receiver accepts. If credit for a short one returns first,
+// it is pushed, so that a moment's shortage does not make its sender depend on the receive.
+type frameKind uint8
+
+const (
+	frameMessage frameKind = iota + 1 // a whole message
+	frameOffer                        // announces a message; both ends number offers from 1
+	frameAccept                       // asks for the data of an offer
+	frameData                         // the next part of an accepted offer
+	framePush                         // all the data of an offer, accepted or not
+	frameCredit                       // only returns credit, as any frame may
+)
+
+const (
+	headerSize = 24
+	// maxPayload keeps one long message from holding up the others on its link.
+	maxPayload = 1 << 20
+	// maxEager is the longest message that may be sent before it is asked for.
+	maxEager = 256 << 10
+	// maxOffers is how many offers may await an answer from one peer.
+	maxOffers = 1 << 14
+	// messageOverhead is the credit that a message costs beyond its length, for the action that holds it.
+	messageOverhead = 192
+)
+
+type header struct {
+	kind        frameKind
+	size        uint64 // of the payload or, in an offer, of the message; 56 bits
+	key         uint64 // which receive a message or offer is for, or else which offer is meant
+	fingerprint uint32
+	credit      uint32
+}
+
+func (h header) encode(b *[headerSize]byte) {
+	binary.LittleEndian.PutUint64(b[0:], h.size<<8|uint64(h.kind))
+	binary.LittleEndian.PutUint64(b[8:], h.key)
+	binary.LittleEndian.PutUint64(b[16:], uint64(h.credit)<<32|uint64(h.fingerprint))
+}
+
+func decodeHeader(b *[headerSize]byte) header {
+	first, last := binary.LittleEndian.Uint64(b[0:]), binary.LittleEndian.Uint64(b[16:])
+	return header{
+		kind: frameKind(first), size: first >> 8, key: binary.LittleEndian.Uint64(b[8:]),
+		fingerprint: uint32(last), credit: uint32(last >> 32),
+	}
+}
+
+// collectiveBit keeps the keys of collectives apart from users' tags.
+const collectiveBit = MaxTag + 1
+
+func messageKey(tag int) uint64 { return uint64(tag) }
+
+func collectiveKey(seq, step uint32) uint64 { return uint64(seq)<<32 | collectiveBit | uint64(step) }
+
+// collectiveOf returns the number of the collective that a key belongs to, if any.
+func collectiveOf(key uint64) (seq uint32, ok bool) { return uint32(key >> 32), key&collectiveBit != 0 }
+
+// limits are the bounds of flow control, alike on every rank of a job.
+type limits struct {
+	window int // the credit that a rank has with each peer
+	eager  int // the longest message that is sent unasked
+}
+
+func limitsFor(ranks int) limits {
+	window := min(max((8<<20)/max(ranks-1, 1), 64<<10), 4<<20)
+	return limits{window: window, eager: min(window/4, maxEager)}
+}
+
+func cost(size int) int { return size + messageOverhead }

@@ -1,0 +1,82 @@
+package engine
+
+import "math/bits"
+
+const (
+	// Bounds on the memory that an idle engine keeps for reuse.
+	maxSpareTaskBytes   = 32 << 20
+	maxSpareBufferBytes = 16 << 20
+	// taskOverhead is roughly the size of a task with a short schedule.
+	taskOverhead = 4 << 10
+)
+
+// spares holds what finished calls leave for later ones, so that a repeated call allocates nothing.
+type spares struct {
+	requests    []*Request
+	tasks       []*task
+	taskBytes   int
+	actions     queue
+	buffers     [bits.UintSize][][]byte // by the logarithm of their capacity
+	bufferBytes int
+}
+
+func pop[T any](stack *[]T) T {
+	var zero T
+	last := len(*stack) - 1
+	top := (*stack)[last]
+	(*stack)[last], *stack = zero, (*stack)[:last]
+	return top
+}
+
+func (s *spares) request() *Request {
+	if len(s.requests) == 0 {
+		return &Request{wake: make(chan struct{}, 1)}
+	}
+	return pop(&s.requests)
+}
+
+func (s *spares) task() *task {
+	if len(s.tasks) == 0 {
+		return new(task)
+	}
+	t := pop(&s.tasks)
+	s.taskBytes -= taskOverhead + len(t.memory)
+	return t
+}
+
+func (s *spares) putTask(t *task) {
+	if bytes := s.taskBytes + taskOverhead + len(t.memory); bytes <= maxSpareTaskBytes {
+		// The caller's buffers must not be kept from the garbage collector.
+		t.call.Dst, t.call.Src = nil, nil
+		clear(t.buffers[:])
+		s.tasks, s.taskBytes = append(s.tasks, t), bytes
+	}
+}
+
+func (s *spares) early() *action {
+	if s.actions.head == nil {
+		return new(action)
+	}
+	return s.actions.pop()
+}
+
+func (s *spares) buffer(size int) []byte {
+	if size == 0 {
+		return nil
+	}
+	class := bits.Len(uint(size - 1))
+	if len(s.buffers[class]) == 0 {
+		return make([]byte, size, 1<<class)
+	}
+	s.bufferBytes -= 1 << class
+	return pop(&s.buffers[class])[:size]
+}
+
+func (s *spares) putEarly(a *action) {
+	if size := cap(a.buf); size > 0 && s.bufferBytes+size <= maxSpareBufferBytes {
+		class := bits.Len(uint(size - 1))
+		s.buffers[class], s.bufferBytes = append(s.buffers[class], a.buf), s.bufferBytes+size
+	}
+	*a = action{}
+	s.actions.push(a)
+}

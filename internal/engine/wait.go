@@ -1,0 +1,180 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/transport"
+)
+
+// A driver with nothing to do spins, then yields its core, then sleeps.
+const (
+	spinFor  = 50 * time.Microsecond
+	yieldFor = time.Millisecond
+	// A yield that lasts longer than yieldFor gave the core to something that keeps it. A sleeper gets it back sooner.
+	shunYieldFor = 20 * time.Millisecond
+	// pollsPerClock keeps the clock off the path of a quick answer.
+	pollsPerClock = 32
+	// pollsPerSweep lets an engine that is never idle still read all its links.
+	pollsPerSweep = 1 << 16
+)
+
+// waiting is who drives the engine.
+type waiting struct {
+	driving   bool
+	followers []*Request // of the goroutines that wait while another drives
+	wokeOther bool       // a goroutine has been made runnable, and may need this one's processor
+	polls     uint
+	noYield   time.Time // until when yielding is shunned
+
+	waiter  *transport.Waiter
+	asleep  bool
+	bedroom sync.Mutex // held while the waiter is in use
+
+	helping bool
+	hurried bool
+	turns   uint // how often a caller has driven
+	poke    chan struct{}
+}
+
+// await returns when r is over. It drives if no other goroutine does.
+func (e *Engine) await(ctx context.Context, r *Request) {
+	for r.pending > 0 {
+		if e.driving {
+			e.follow(ctx, r)
+		} else {
+			e.turns++
+			e.drive(ctx, r)
+		}
+		if r.pending > 0 && ctx.Err() != nil {
+			e.cancel(ctx, r)
+			ctx = context.Background() // what could not be withdrawn ends within the grace period
+		}
+	}
+	if !e.driving {
+		e.rouse()
+	}
+}
+
+func (e *Engine) follow(ctx context.Context, r *Request) {
+	e.followers = append(e.followers, r)
+	r.watched = true
+	if e.asleep {
+		e.waiter.Wake() // a helper makes way for a caller
+	}
+	e.unlock()
+	select {
+	case <-r.wake:
+	case <-r.done:
+	case <-ctx.Done():
+	}
+	e.lock()
+	r.watched = false
+	i := slices.Index(e.followers, r)
+	e.followers = slices.Delete(e.followers, i, i+1)
+}
+
+// rouse sees to it that somebody looks at the outstanding work.
+func (e *Engine) rouse() {
+	switch {
+	case e.asleep:
+		e.waiter.Wake()
+	case e.driving:
+	case len(e.followers) > 0:
+		signal(e.followers[0].wake)
+	case e.busy():
+		e.summonHelper()
+	}
+}
+
+// drive makes progress until r is over or ctx ends. For the helper r is nil, and it stops when a caller can take over.
+func (e *Engine) drive(ctx context.Context, r *Request) {
+	e.driving, e.wokeOther = true, false
+	var idle idleness
+	for e.shouldDrive(r) {
+		e.polls++
+		if e.progress() || e.polls%pollsPerSweep == 0 && e.sweep() {
+			idle = idleness{}
+		} else {
+			e.pause(ctx, &idle)
+		}
+		if !e.shouldDrive(r) || ctx.Err() != nil {
+			break
+		}
+		if e.wokeOther || e.knocking.Load() > 0 {
+			e.wokeOther = false
+			e.unlock()
+			runtime.Gosched()
+			e.lock()
+		}
+	}
+	e.driving = false
+}
+
+func (e *Engine) shouldDrive(r *Request) bool {
+	if r == nil {
+		return e.busy() && len(e.followers) == 0
+	}
+	return r.pending > 0
+}
+
+// idleness is how long a driver has had nothing to do.
+type idleness struct {
+	polls    int
+	since    time.Time
+	yielding bool
+}
+
+func (e *Engine) pause(ctx context.Context, idle *idleness) {
+	if idle.polls++; !idle.yielding && !e.Crowded && idle.polls%pollsPerClock != 0 {
+		sys.Pause()
+		return
+	}
+	now := time.Now()
+	if idle.since.IsZero() {
+		idle.since = now
+	}
+	switch waited := now.Sub(idle.since); {
+	case waited < spinFor && !e.Crowded && len(e.active) > 0:
+	case waited < yieldFor && now.After(e.noYield) && len(e.active) > 0:
+		idle.yielding = true
+		e.yield(now)
+	default:
+		*idle = idleness{}
+		if !e.sweep() && e.busy() {
+			e.sleep(ctx)
+		}
+	}
+}
+
+func (e *Engine) yield(now time.Time) {
+	e.unlock()
+	runtime.Gosched()
+	if !e.OneProcess {
+		sys.Yield()
+	}
+	e.lock()
+	if time.Since(now) > yieldFor {
+		e.noYield = now.Add(shunYieldFor)
+	}
+}
+
+// sleep returns when a link is ready, ctx ends or another goroutine has changed something.
+func (e *Engine) sleep(ctx context.Context) {
+	e.bedroom.Lock()
+	for _, p := range e.linked {
+		if p.link != nil {
+			p.link.Watch(e.waiter, p.hasOutput())
+		}
+	}
+	e.asleep = true
+	e.unlock()
+	e.waiter.Wait(ctx)
+	e.bedroom.Unlock()
+	e.lock()
+	e.asleep = false
+}

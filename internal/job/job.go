@@ -1,0 +1,93 @@
+// Package job assembles a rank: an engine, the mesh that makes its links, and a way to tell all other ranks something.
+package job
+
+import (
+	"fmt"
+	"math/big"
+	"math/bits"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/transport"
+)
+
+// MaxRanks is the size of the largest job.
+const MaxRanks = 1 << 16
+
+// Options are a rank's settings.
+type Options struct {
+	Transports []transport.Transport // the preferred first
+	Log        *zap.Logger
+}
+
+// A card is what a rank tells the others about itself.
+type card struct {
+	Machine   string
+	CPUs      []byte // the set on which it may run, as a big-endian bit mask
+	Addresses []mesh.Address
+}
+
+func newCard(addresses []mesh.Address) card {
+	var cpus big.Int
+	for _, cpu := range sys.CPUs() {
+		cpus.SetBit(&cpus, cpu, 1)
+	}
+	return card{Machine: sys.Machine(), CPUs: cpus.Bytes(), Addresses: addresses}
+}
+
+// sharesMemory reports whether all ranks are on one machine and prefer to talk through its memory.
+// It guides only the choice of algorithm, so a wrong guess costs speed alone.
+func sharesMemory(cards []card) bool {
+	return !slices.ContainsFunc(cards, func(c card) bool {
+		return c.Machine != cards[0].Machine || len(c.Addresses) == 0 ||
+			c.Addresses[0].Transport != "shm" && c.Addresses[0].Transport != "inproc"
+	})
+}
+
+// crowded reports whether the ranks on this one's machine outnumber the CPUs that they may use.
+func crowded(cards []card, rank int) bool {
+	var all, own big.Int
+	spare := 0
+	for _, c := range cards {
+		if c.Machine == cards[rank].Machine {
+			all.Or(&all, own.SetBytes(c.CPUs))
+			spare--
+		}
+	}
+	for _, word := range all.Bits() {
+		spare += bits.OnesCount(uint(word))
+	}
+	return spare < 0
+}
+
+// checkReach fails if this rank has no transport in common with some other.
+func checkReach(cards []card, rank int) error {
+	own := cards[rank].Addresses
+	for peer, c := range cards {
+		if !slices.ContainsFunc(own, func(a mesh.Address) bool { _, ok := mesh.Find(c.Addresses, a.Transport); return ok }) {
+			return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; give them one in common",
+				engine.ErrMismatch, rank, names(own), peer, names(c.Addresses))
+		}
+	}
+	return nil
+}
+
+func names(addresses []mesh.Address) []string {
+	var names []string
+	for _, a := range addresses {
+		names = append(names, a.Transport)
+	}
+	return names
+}
+
+// serve starts a rank's mesh.
+func serve(m *mesh.Mesh, e *engine.Engine, key []byte, cards []card) {
+	m.Serve(mesh.Job{
+		Rank: e.Rank, Size: e.Size, Key: key,
+		Addresses: func(rank int) []mesh.Address { return cards[rank].Addresses },
+	}, e)
+}

@@ -1,0 +1,68 @@
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"net/netip"
+	"runtime"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/transport"
+)
+
+// Local returns the ranks of a job that lives in this process, and so needs no bootstrap service.
+func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error) {
+	cfg := transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Ranks: size}
+	meshes, cards := make([]*mesh.Mesh, size), make([]card, size)
+	for rank := range meshes {
+		m, err := mesh.Listen(ctx, opts.Transports, cfg, opts.Log.With(zap.Int("rank", rank)))
+		if err != nil {
+			for _, m := range meshes[:rank] {
+				m.Close()
+			}
+			return nil, err
+		}
+		meshes[rank], cards[rank] = m, card{Addresses: m.Addresses()}
+	}
+	key, shared := []byte(rand.Text()), sharesMemory(cards)
+	engines := make([]*engine.Engine, size)
+	for rank, m := range meshes {
+		engines[rank] = engine.New(engine.Config{
+			Rank: rank, Size: size, Shared: shared, OneProcess: true,
+			Crowded: size > min(runtime.GOMAXPROCS(0), runtime.NumCPU()),
+			Network: &siblings{Mesh: m, rank: rank, engines: engines},
+		})
+		serve(m, engines[rank], key, cards)
+	}
+	return engines, nil
+}
+
+// siblings tells the other ranks things by calling them.
+type siblings struct {
+	*mesh.Mesh
+	rank    int
+	engines []*engine.Engine
+}
+
+func (s *siblings) Abort(n engine.Notice) { s.tell(func(e *engine.Engine) { e.Failed(n) }) }
+
+func (s *siblings) Refuse(r engine.Refusal) error {
+	s.tell(func(e *engine.Engine) { e.Refused(r) })
+	return nil
+}
+
+func (s *siblings) Leave() {
+	s.Close()
+	s.tell(func(e *engine.Engine) { e.Left(s.rank) })
+}
+
+func (s *siblings) tell(news func(*engine.Engine)) {
+	for rank, e := range s.engines {
+		if rank != s.rank {
+			news(e)
+		}
+	}
+}

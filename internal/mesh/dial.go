@@ -1,0 +1,100 @@
+package mesh
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/transport"
+)
+
+// errCrossed means that the peer is dialing too, and its link is the one to keep.
+var errCrossed = errors.New("the peer is making the link")
+
+// redialAfter is how long to wait for a crossing link before asking again, in case it was never made.
+const redialAfter = 200 * time.Millisecond
+
+// Connect starts to make the link to a peer, unless there is one. It must not be called after Close.
+func (m *Mesh) Connect(peer int) {
+	if m.change(peer, dialing, isApart) {
+		m.workers.Go(func() { m.connect(peer) })
+	}
+}
+
+func (m *Mesh) connect(peer int) {
+	link, err := m.dialAny(peer)
+	for errors.Is(err, errCrossed) {
+		select {
+		case <-time.After(redialAfter):
+		case <-m.ctx.Done():
+		}
+		if m.ctx.Err() != nil || !m.change(peer, dialing, isDialing) {
+			return
+		}
+		link, err = m.dialAny(peer)
+	}
+	switch {
+	case err != nil:
+		if m.change(peer, apart, isDialing) && m.ctx.Err() == nil {
+			m.sink.Unreachable(peer, err)
+		}
+	case m.change(peer, linked, isDialing):
+		m.sink.Attach(peer, link)
+	default:
+		linkio.Drop(link)
+	}
+}
+
+// dialAny tries the transports in turn. Whether two ranks share memory is proved this way, not guessed.
+func (m *Mesh) dialAny(peer int) (transport.Link, error) {
+	var failures error
+	for i, own := range m.addresses {
+		addr, ok := Find(m.job.Addresses(peer), own.Transport)
+		if !ok {
+			continue
+		}
+		link, err := m.dial(m.endpoints[i], addr, peer)
+		if err == nil && failures != nil {
+			m.fellBack.Do(func() {
+				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.Transport), zap.Error(failures))
+			})
+		}
+		if err == nil || errors.Is(err, errCrossed) {
+			return link, err
+		}
+		if err = fmt.Errorf("%s: %w", own.Transport, err); failures != nil {
+			err = fmt.Errorf("%w; %w", failures, err)
+		}
+		failures = err
+	}
+	if failures == nil {
+		failures = errors.New("the two ranks have no transport in common; give every rank the same transports")
+	}
+	return nil, failures
+}
+
+func (m *Mesh) dial(endpoint transport.Endpoint, addr string, peer int) (transport.Link, error) {
+	link, err := endpoint.Dial(m.ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	stream := linkio.New(m.ctx, link)
+	defer stream.Release()
+	var verdict [1]byte
+	if err = auth.Dial(stream, m.job.Key, hello(m.job.Rank, peer)); err == nil {
+		_, err = io.ReadFull(stream, verdict[:])
+	}
+	if err == nil && verdict[0] != keepLink {
+		err = errCrossed
+	}
+	if err != nil {
+		linkio.Drop(link)
+		return nil, err
+	}
+	return link, nil
+}

@@ -1,0 +1,125 @@
+// Package mesh makes a rank's links when they are first needed: one for each pair of ranks, authenticated,
+// on the first transport that works between the two.
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/transport"
+)
+
+// An Address is where a rank listens on one transport.
+type Address struct {
+	Transport string
+	Addr      string
+}
+
+// A Sink is told the outcome of connecting.
+type Sink interface {
+	Attach(peer int, link transport.Link)
+	Unreachable(peer int, err error)
+}
+
+// A Job is what a mesh needs to know of the other ranks.
+type Job struct {
+	Rank, Size int
+	Key        []byte // known to the job's ranks only
+	Addresses  func(rank int) []Address
+}
+
+// A Mesh is one rank's endpoints.
+type Mesh struct {
+	endpoints []transport.Endpoint
+	addresses []Address // of the endpoints, the preferred first
+	log       *zap.Logger
+	job       Job
+	sink      Sink
+
+	ctx      context.Context // ends at Close
+	cancel   context.CancelFunc
+	workers  sync.WaitGroup
+	fellBack sync.Once
+
+	mu    sync.Mutex
+	pairs map[int]pairState
+}
+
+type pairState uint8
+
+const (
+	apart pairState = iota
+	dialing
+	linked
+)
+
+// Listen opens an endpoint on each transport that can be used here. It fails if none can.
+func Listen(ctx context.Context, transports []transport.Transport, cfg transport.Config, log *zap.Logger) (*Mesh, error) {
+	m := &Mesh{log: log, pairs: map[int]pairState{}}
+	var failures error
+	for _, t := range transports {
+		endpoint, err := t.Listen(ctx, cfg)
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("transport %s: %w", t.Name(), err))
+			continue
+		}
+		m.endpoints = append(m.endpoints, endpoint)
+		m.addresses = append(m.addresses, Address{Transport: t.Name(), Addr: endpoint.Addr()})
+	}
+	if len(m.endpoints) == 0 {
+		return nil, failures
+	}
+	if failures != nil {
+		log.Info("doing without a transport", zap.Error(failures))
+	}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	return m, nil
+}
+
+// Addresses returns where this rank listens.
+func (m *Mesh) Addresses() []Address { return m.addresses }
+
+// Serve starts to accept links.
+func (m *Mesh) Serve(job Job, sink Sink) {
+	m.job, m.sink = job, sink
+	for _, endpoint := range m.endpoints {
+		m.workers.Go(func() { m.accept(endpoint) })
+	}
+}
+
+// Close stops making links. Those that the sink has stay open.
+func (m *Mesh) Close() {
+	m.cancel()
+	for _, endpoint := range m.endpoints {
+		_ = endpoint.Close() // nothing is lost with a listener
+	}
+	m.workers.Wait()
+}
+
+// Find returns the address on a transport, if there is one.
+func Find(addresses []Address, transport string) (string, bool) {
+	i := slices.IndexFunc(addresses, func(a Address) bool { return a.Transport == transport })
+	if i < 0 {
+		return "", false
+	}
+	return addresses[i].Addr, true
+}
+
+// change sets the state of the pair with peer if allowed says so of its present one.
+func (m *Mesh) change(peer int, to pairState, allowed func(pairState) bool) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !allowed(m.pairs[peer]) {
+		return false
+	}
+	m.pairs[peer] = to
+	return true
+}
+
+func isApart(s pairState) bool   { return s == apart }
+func isDialing(s pairState) bool { return s == dialing }

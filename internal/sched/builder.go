@@ -1,0 +1,122 @@
+package sched
+
+import "fmt"
+
+// A Builder records the steps of one rank's schedule. An algorithm writes them as straight-line code,
+// and steps that touch different memory are free to run in any order.
+type Builder struct {
+	Shape
+	// In and Out are the call's buffers. In place they overlap, and for a broadcast they are the same.
+	In, Out Span
+
+	steps       []Step
+	scratch     int
+	sent, recvd map[int]uint32
+}
+
+// Build returns the schedule that write describes for a shape.
+func Build(shape Shape, write func(*Builder)) *Schedule {
+	inBlocks, outBlocks := shape.Collective.Blocks(shape.Size)
+	b := &Builder{
+		Shape: shape,
+		In:    Span{buf: In, len: inBlocks * shape.Count, ranks: shape.Size},
+		Out:   Span{buf: Out, len: outBlocks * shape.Count, ranks: shape.Size},
+		sent:  map[int]uint32{},
+		recvd: map[int]uint32{},
+	}
+	switch {
+	case !shape.InPlace && shape.Collective != Broadcast:
+	case inBlocks < outBlocks:
+		b.In = b.Out.Block(b.Rank)
+	case inBlocks > outBlocks:
+		b.Out = b.In.Block(b.Rank)
+	default:
+		b.In = b.Out
+	}
+	write(b)
+
+	order(b.steps)
+	schedule := &Schedule{Steps: b.steps}
+	for _, step := range b.steps {
+		if step.Dst.Buf == Scratch {
+			schedule.Scratch = max(schedule.Scratch, step.Dst.Off+step.Dst.Len)
+		}
+	}
+	return schedule
+}
+
+// Wrap returns rank i, counting round the ring in either direction.
+func (b *Builder) Wrap(i int) int { return (i%b.Size + b.Size) % b.Size }
+
+// Left returns the previous rank on the ring.
+func (b *Builder) Left() int { return b.Wrap(b.Rank - 1) }
+
+// Right returns the next rank on the ring.
+func (b *Builder) Right() int { return b.Wrap(b.Rank + 1) }
+
+// Scratch returns n elements of working memory.
+func (b *Builder) Scratch(n int) Span {
+	b.scratch += n
+	return Span{buf: Scratch, off: b.scratch - n, len: n, ranks: b.Size}
+}
+
+// Send sends src to peer. The k-th send to a peer meets that peer's k-th receive from this rank.
+// Empty spans travel too, so that ranks that disagree about a call find out.
+func (b *Builder) Send(peer int, src Span) { b.add(Send, peer, Span{}, src, src.len) }
+
+// Recv receives dst from peer.
+func (b *Builder) Recv(peer int, dst Span) { b.add(Recv, peer, dst, Span{}, dst.len) }
+
+// RecvReduce sets dst to src combined with what peer sends, the lower rank's operand first.
+// dst is either src or apart from it.
+func (b *Builder) RecvReduce(peer int, dst, src Span) {
+	mustMatch(dst, src)
+	b.add(RecvReduce, peer, dst, src, dst.len)
+}
+
+// Copy sets dst to src, unless they are the same span.
+func (b *Builder) Copy(dst, src Span) {
+	mustMatch(dst, src)
+	if dst != src && dst.len > 0 {
+		b.add(Copy, 0, dst, src, dst.len)
+	}
+}
+
+// Fence makes all later steps wait for all earlier ones. It orders steps that carry no data.
+func (b *Builder) Fence() { b.steps = append(b.steps, Step{Verb: Fence}) }
+
+func mustMatch(dst, src Span) {
+	if dst.len != src.len {
+		panic(fmt.Sprintf("sched: an algorithm pairs spans of %d and %d elements", dst.len, src.len))
+	}
+}
+
+// add records a step on n elements: one step, or one a block where blocks do not adjoin.
+func (b *Builder) add(verb Verb, peer int, dst, src Span, n int) {
+	pieces := 1
+	if b.Stride != b.Count {
+		pieces = max(n/b.Count, 1)
+	}
+	for i := range pieces {
+		step := Step{Verb: verb, Peer: peer, Dst: b.region(dst.Part(i, pieces)), Src: b.region(src.Part(i, pieces))}
+		switch verb {
+		case Send:
+			step.Tag = b.sent[peer]
+			b.sent[peer]++
+		case Recv, RecvReduce:
+			step.Tag = b.recvd[peer]
+			b.recvd[peer]++
+		}
+		b.steps = append(b.steps, step)
+	}
+}
+
+func (b *Builder) region(s Span) Region {
+	if s.len == 0 {
+		return Region{}
+	}
+	if s.buf != Scratch {
+		s.off = s.off/b.Count*b.Stride + s.off%b.Count
+	}
+	return Region{Buf: s.buf, Off: s.off * b.ElemSize, Len: s.len * b.ElemSize}
+}

@@ -1,0 +1,37 @@
+package sys
+
+import (
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Yield offers this core to another thread or process.
+func Yield() {
+	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+}
+
+// CPUs returns the numbers of the CPUs on which this process may run.
+func CPUs() []int {
+	var set unix.CPUSet
+	if unix.SchedGetaffinity(0, &set) != nil {
+		return allCPUs()
+	}
+	var cpus []int
+	for cpu, count := 0, set.Count(); len(cpus) < count; cpu++ {
+		if set.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus
+}
+
+// Machine returns a name that all processes under one running kernel share, in containers too.
+func Machine() string {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return hostname()
+	}
+	return strings.TrimSpace(string(id))
+}

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package sys
+
+// Yield does nothing off Linux, where links are driven by goroutines and runtime.Gosched serves.
+func Yield() {}
+
+// CPUs returns the numbers of the CPUs on which this process may run.
+func CPUs() []int { return allCPUs() }
+
+// Machine returns a name that all processes on this host share.
+func Machine() string { return hostname() }

@@ -1,0 +1,69 @@
+package shm
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti/tutti/internal/ring"
+	"github.com/tutti/tutti/transport"
+)
+
+func (sharedMemory) Listen(_ context.Context, cfg transport.Config) (transport.Endpoint, error) {
+	// An abstract name needs no file, and dialing it from another host or container fails at once.
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: "@tutti-" + rand.Text()})
+	if err != nil {
+		return nil, err
+	}
+	return &endpoint{listener: listener, segmentSize: ring.Size(cfg.Ranks)}, nil
+}
+
+type endpoint struct {
+	listener    *net.UnixListener
+	segmentSize int
+}
+
+func (e *endpoint) Addr() string { return e.listener.Addr().String() }
+func (e *endpoint) Close() error { return e.listener.Close() }
+
+func (e *endpoint) Accept() (transport.Link, error) {
+	conn, err := e.listener.AcceptUnix()
+	if err != nil {
+		return nil, err
+	}
+	return newLink(conn, 0, func() ([]byte, error) { return sendSegment(conn, e.segmentSize) })
+}
+
+func (*endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) {
+	var dialer net.Dialer
+	conn, err := dialer.DialUnix(ctx, "unix", nil, &net.UnixAddr{Name: addr, Net: "unix"})
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })()
+	return newLink(conn, 1, func() ([]byte, error) { return receiveSegment(conn) })
+}
+
+// checkUser fails unless the other process belongs to this user.
+func checkUser(conn *net.UnixConn) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var peer *unix.Ucred
+	var peerErr error
+	err = raw.Control(func(fd uintptr) { peer, peerErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	if err := errors.Join(err, peerErr); err != nil {
+		return err
+	}
+	if int(peer.Uid) != os.Geteuid() {
+		return fmt.Errorf("the peer runs as user %d, not %d", peer.Uid, os.Geteuid())
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti/tutti/internal/ring"
+)
+
+// sendSegment makes a segment, maps it, and passes it to the peer.
+func sendSegment(conn *net.UnixConn, size int) ([]byte, error) {
+	fd, err := unix.MemfdCreate("tutti", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	defer func() { _ = unix.Close(fd) }()
+	if err := unix.Ftruncate(fd, int64(size)); err != nil {
+		return nil, os.NewSyscallError("ftruncate", err)
+	}
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW); err != nil {
+		return nil, os.NewSyscallError("seal", err)
+	}
+	mem, err := mapSegment(fd)
+	if err != nil {
+		return nil, err
+	}
+	if _, _, err := conn.WriteMsgUnix([]byte{0}, unix.UnixRights(fd), nil); err != nil {
+		return nil, errors.Join(err, unix.Munmap(mem))
+	}
+	return mem, nil
+}
+
+// receiveSegment maps the segment that the peer passes.
+func receiveSegment(conn *net.UnixConn) ([]byte, error) {
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	if err != nil {
+		return nil, fmt.Errorf("the peer passed no shared memory: %w", err)
+	}
+	var fds []int
+	if messages, err := unix.ParseSocketControlMessage(control[:n]); err == nil && len(messages) == 1 {
+		fds, _ = unix.ParseUnixRights(&messages[0])
+	}
+	defer func() {
+		for _, fd := range fds {
+			_ = unix.Close(fd)
+		}
+	}()
+	if len(fds) != 1 {
+		return nil, errors.New("no shared memory arrived: this process may be out of file descriptors")
+	}
+	return mapSegment(fds[0])
+}
+
+func mapSegment(fd int) ([]byte, error) {
+	// A segment that shrank would kill this process with SIGBUS.
+	if seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err != nil || seals&unix.F_SEAL_SHRINK == 0 {
+		return nil, errors.New("the shared memory is not sealed")
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return nil, os.NewSyscallError("fstat", err)
+	}
+	if !ring.ValidSize(int(stat.Size)) {
+		return nil, fmt.Errorf("the shared memory has %d bytes: run the same version of tutti on every rank", stat.Size)
+	}
+	mem, err := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	return mem, os.NewSyscallError("mmap", err)
+}

@@ -1,0 +1,23 @@
+// Package tcp connects ranks through TCP sockets. On Linux the rank polls them itself, with no goroutine between.
+package tcp
+
+import (
+	"context"
+	"net"
+	"net/netip"
+
+	"github.com/tutti/tutti/transport"
+)
+
+const name = "tcp"
+
+func listen(ctx context.Context, cfg transport.Config) (net.Listener, error) {
+	config := net.ListenConfig{Control: tune}
+	config.SetMultipathTCP(false)
+	return config.Listen(ctx, "tcp", netip.AddrPortFrom(cfg.Host, 0).String())
+}
+
+func dial(ctx context.Context, addr string) (net.Conn, error) {
+	dialer := net.Dialer{Control: tune}
+	return dialer.DialContext(ctx, "tcp", addr)
+}

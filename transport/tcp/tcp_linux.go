@@ -1,0 +1,59 @@
+package tcp
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/transport"
+)
+
+// New returns the TCP transport.
+func New() transport.Transport { return polled{} }
+
+type polled struct{}
+
+func (polled) Name() string { return name }
+
+func (polled) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+	listener, err := listen(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return endpoint{listener}, nil
+}
+
+type endpoint struct{ listener net.Listener }
+
+func (e endpoint) Addr() string                    { return e.listener.Addr().String() }
+func (e endpoint) Close() error                    { return e.listener.Close() }
+func (e endpoint) Accept() (transport.Link, error) { return detach(e.listener.Accept()) }
+
+func (endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) {
+	return detach(dial(ctx, addr))
+}
+
+func detach(conn net.Conn, err error) (transport.Link, error) {
+	if err != nil {
+		return nil, err
+	}
+	socket, err := sys.Detach(conn.(*net.TCPConn))
+	if err != nil {
+		return nil, err
+	}
+	return &link{socket: socket}, nil
+}
+
+// tune picks the simplest congestion control on loopback, where there is no congestion and pacing only adds delay.
+func tune(_, addr string, conn syscall.RawConn) error {
+	if to, err := netip.ParseAddrPort(addr); err == nil && to.Addr().IsLoopback() {
+		return conn.Control(func(fd uintptr) {
+			_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // the default works too
+		})
+	}
+	return nil
+}
