@@ -20,6 +20,8 @@ import (
 const (
 	handshakeTimeout = 30 * time.Second
 	drainTimeout     = time.Second // for the last messages to or from a rank
+	drainPerRank     = 50 * time.Millisecond
+	maxDrain         = 30 * time.Second
 	acceptRetryDelay = 50 * time.Millisecond
 	endedJobsKept    = 1024 // so that latecomers and launchers can learn how a job ended
 )
@@ -137,8 +139,9 @@ func (s *Service) Culprit(id ID) (rank int, ok bool) {
 	return 0, false
 }
 
-// Close stops the service. It first delivers, for at most a second, the tables and events already queued,
-// so a program may call it as soon as its own rank has joined. Ranks then hear no more of each other from it.
+// Close stops the service. It first delivers the tables and events already queued, so a program may call it as soon
+// as its own rank has joined. Ranks then hear no more of each other from it. A rank that does not read delays Close
+// by a second, or in a job of over 20 ranks by 50 ms for each, up to 30 s.
 func (s *Service) Close() error {
 	defer s.running.Wait()
 	s.mu.Lock()
@@ -150,10 +153,11 @@ func (s *Service) Close() error {
 	for _, j := range s.jobs {
 		j.end("the bootstrap service was closed; keep it open until every rank has joined")
 	}
+	drain := min(max(drainTimeout, drainPerRank*time.Duration(len(s.members))), maxDrain)
 	for m, hasStream := range s.members {
 		m.finish()
 		if hasStream {
-			_ = m.conn.SetDeadline(time.Now().Add(drainTimeout))
+			_ = m.conn.SetDeadline(time.Now().Add(drain))
 		} else {
 			_ = m.conn.Close()
 		}
