@@ -1,0 +1,170 @@
+package bootstrap
+
+import (
+	"context"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+)
+
+// A faultyConn lets a test stop the traffic from the service, or end as a killed process does.
+type faultyConn struct {
+	*net.TCPConn
+	stopped, closed chan struct{}
+	closeOnce       sync.Once
+}
+
+func (c *faultyConn) Read(p []byte) (int, error) {
+	n, err := c.TCPConn.Read(p)
+	return n, c.unlessStopped(err)
+}
+
+func (c *faultyConn) Write(p []byte) (int, error) {
+	if err := c.unlessStopped(nil); err != nil {
+		return 0, err
+	}
+	return c.TCPConn.Write(p)
+}
+
+func (c *faultyConn) unlessStopped(err error) error {
+	select {
+	case <-c.stopped:
+		<-c.closed
+		return net.ErrClosed
+	default:
+		return err
+	}
+}
+
+// Close resets the connection.
+func (c *faultyConn) Close() error {
+	c.closeOnce.Do(func() { close(c.closed) })
+	_ = c.SetLinger(0)
+	return c.TCPConn.Close()
+}
+
+func (j testJob) dialFaulty() (*Session, *faultyConn) {
+	tcp, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(j.service.Addr()))
+	require.NoError(j, err)
+	conn := &faultyConn{TCPConn: tcp, stopped: make(chan struct{}), closed: make(chan struct{})}
+	s, err := openSession(conn, j.id)
+	require.NoError(j, err)
+	j.Cleanup(func() { require.NoError(j, s.mux.Close()) })
+	return s, conn
+}
+
+func TestEvents(t *testing.T) {
+	j := newJob(t)
+	s := j.form(4)
+	noted := Event{Kind: Noted, Rank: 1, Note: []byte("hello")}
+	aborted := Event{Kind: Aborted, Rank: 3, Note: []byte("why")}
+	require.NoError(t, s[1].Publish(noted.Note))
+	require.NoError(t, s[1].Abort(3, aborted.Note))
+	j.expect(s[1], aborted)
+	require.NoError(t, s[2].Abort(0, []byte("too late")))
+	require.NoError(t, s[3].mux.Close())
+	j.service.Exited(j.id, 3)
+	require.NoError(t, s[2].Close())
+	j.expect(s[0], noted, aborted, Event{Kind: Left, Rank: 2})
+	j.expect(s[1], Event{Kind: Left, Rank: 2})
+
+	require.NoError(t, j.service.Close())
+	j.expectCulprit(3)
+	_, err := s[0].Next()
+	require.ErrorContains(t, err, "is gone")
+	require.ErrorContains(t, s[0].Publish(nil), "is gone")
+	assert.Equal(t, "aborted", Aborted.String())
+}
+
+func TestAllRanksSeeOneOrder(t *testing.T) {
+	const notes = 50
+	s := newJob(t).form(5)
+	var publishers errgroup.Group
+	for _, publisher := range s[2:] {
+		for i := range notes {
+			publishers.Go(func() error { return publisher.Publish([]byte{byte(i)}) })
+		}
+	}
+	for range 3 * notes {
+		event, err := s[0].Next()
+		require.NoError(t, err)
+		testJob{T: t}.expect(s[1], event)
+	}
+	require.NoError(t, publishers.Wait())
+}
+
+func TestLastWordsSurviveAReset(t *testing.T) {
+	for range 50 {
+		j := newJob(t)
+		dying, conn := j.dialFaulty()
+		s := j.form(3, dying)
+		// The service is busy writing to rank 0 when the reset comes.
+		var noise errgroup.Group
+		for range 10 {
+			noise.Go(func() error { return s[2].Publish(make([]byte, maxNote)) })
+		}
+		require.NoError(t, dying.send(message{kind: messageKind(Noted), body: []byte("bye")}))
+		require.NoError(t, conn.Close())
+		j.expect(s[2], Event{Kind: Noted, Rank: 0, Note: []byte("bye")}, Event{Kind: Lost, Rank: 0})
+		j.expectCulprit(0)
+		require.NoError(t, noise.Wait())
+	}
+}
+
+func TestStoppedRankBlocksNobody(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	stopped, conn := j.dialFaulty()
+	s := j.form(3, stopped)
+	close(conn.stopped)
+	note := make([]byte, maxNote)
+	for range 200 {
+		require.NoError(t, s[1].Publish(note))
+		j.expect(s[2], Event{Kind: Noted, Rank: 1, Note: note})
+	}
+	require.NoError(t, j.service.Close())
+	_, blamed := j.service.Culprit(j.id)
+	assert.False(t, blamed)
+}
+
+func TestBacklogIsBounded(t *testing.T) {
+	j := newJob(t)
+	s := j.form(2)
+	j.service.mu.Lock()
+	deaf := j.service.jobs[j.id.job].members[1]
+	j.service.mu.Unlock()
+	note := message{kind: messageKind(Noted), body: make([]byte, maxNote)}.encode()
+	for range 3 * maxBacklog / maxNote {
+		deaf.post(note)
+	}
+	j.expect(s[0], Event{Kind: Lost, Rank: 1})
+}
+
+func TestStoppedServiceBlocksNoCall(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	s, conn := j.dialFaulty()
+	j.form(1, s)
+	close(conn.stopped)
+	var calls errgroup.Group
+	calls.Go(func() error {
+		_, err := s.Next()
+		return err
+	})
+	require.ErrorContains(t, s.Abort(0, nil), "not responding")
+	calls.Go(s.Close)
+	require.NoError(t, s.Close())
+	require.ErrorIs(t, calls.Wait(), net.ErrClosed)
+
+	j = j.another()
+	s, conn = j.dialFaulty()
+	ctx, cancel := context.WithCancel(t.Context())
+	waiting := j.startJoin(ctx, s, 0, 2)
+	close(conn.stopped)
+	cancel()
+	require.ErrorIs(t, <-waiting, context.Canceled)
+}
