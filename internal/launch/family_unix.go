@@ -17,7 +17,7 @@ type family struct {
 	killOrphans func()
 }
 
-func newFamily() (*family, error) { //nolint:unparam // It can fail on Windows.
+func newFamily() (*family, error) {
 	f := &family{changed: make(chan os.Signal, 1), unreaped: map[int]bool{}, killOrphans: adoptOrphans()}
 	signal.Notify(f.changed, syscall.SIGCHLD)
 	return f, nil

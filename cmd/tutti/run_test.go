@@ -1,0 +1,325 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+// A launcher is the built tutti command, and the program in testdata/rank for it to run.
+type launcher struct{ tutti, rank string }
+
+func TestRun(t *testing.T) {
+	dir := t.TempDir()
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir, ".", "./testdata/rank").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	l := launcher{filepath.Join(dir, "tutti"), filepath.Join(dir, "rank")}
+	for name, test := range map[string]func(*testing.T){
+		"command line": l.testCommandLine, "go source": l.testGoSource, "environment": l.testEnvironment,
+		"affinity": l.testAffinity, "whole lines": l.testWholeLines, "stdin": l.testStdin,
+		"terminal": l.testTerminal, "closed stdout": l.testClosedStdout, "signals": l.testSignals,
+		"blame": l.testBlame, "stubborn rank": l.testStubbornRank, "descendants": l.testDescendants,
+		"killed while building": l.testKilledWhileBuilding,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t)
+		})
+	}
+}
+
+// A run is one use of "tutti run".
+type run struct {
+	*exec.Cmd
+	t      *testing.T
+	tmp    string
+	stderr strings.Builder
+	stdout *os.File
+	lines  *bufio.Reader
+}
+
+func (l launcher) command(t *testing.T, args ...string) *run {
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
+	t.Cleanup(cancel)
+	r := &run{Cmd: exec.CommandContext(ctx, l.tutti, append([]string{"run"}, args...)...), t: t, tmp: t.TempDir()}
+	r.Env = append(os.Environ(), "TMPDIR="+r.tmp, "GOTMPDIR=", "GOMAXPROCS=", "TUTTI_TRANSPORT=")
+	r.Stderr, r.SysProcAttr = &r.stderr, &syscall.SysProcAttr{Setsid: true}
+	stdout, w, err := os.Pipe()
+	require.NoError(t, err)
+	t.Cleanup(func() { _, _ = stdout.Close(), w.Close() })
+	r.Stdout, r.stdout, r.lines = w, stdout, bufio.NewReader(stdout)
+	return r
+}
+
+func (r *run) start() *run {
+	require.NoError(r.t, r.Start())
+	require.NoError(r.t, r.Stdout.(*os.File).Close())
+	return r
+}
+
+func (r *run) line() string {
+	line, err := r.lines.ReadString('\n')
+	require.NoError(r.t, err)
+	return strings.TrimSuffix(line, "\n")
+}
+
+// finish checks the exit code and that no file is left, and returns the rest of stdout.
+// The keeper holds stderr open, so Wait outlasts it even if the launcher is killed.
+func (r *run) finish(code int) string {
+	r.t.Helper()
+	rest, _ := io.ReadAll(r.lines)
+	_ = r.Wait()
+	require.Equal(r.t, code, r.ProcessState.ExitCode(), "%v: %s", r.Args, &r.stderr)
+	left, err := os.ReadDir(r.tmp)
+	require.NoError(r.t, err)
+	assert.Empty(r.t, left)
+	return string(rest)
+}
+
+// sortedLines runs a job that must succeed.
+func (r *run) sortedLines() []string {
+	r.t.Helper()
+	return slices.Sorted(strings.SplitSeq(strings.TrimSuffix(r.start().finish(0), "\n"), "\n"))
+}
+
+func (r *run) expectError(code int, parts ...string) {
+	r.t.Helper()
+	assert.Empty(r.t, r.start().finish(code))
+	for _, part := range parts {
+		assert.Contains(r.t, r.stderr.String(), part)
+	}
+	assert.Equal(r.t, 1, strings.Count(r.stderr.String(), "tutti: "), &r.stderr)
+	assert.NotContains(r.t, r.stderr.String(), "Usage:")
+}
+
+func (l launcher) testCommandLine(t *testing.T) {
+	for _, flags := range []string{"-n 2", "-n2", "-np 2", "-np=2", "--ranks 2", "--transport tcp --bind -np 2 --"} {
+		args := append(strings.Fields(flags), "printf", `%s|%s|%s\n`, "-np", "a \xff", "--help")
+		assert.Equal(t, slices.Repeat([]string{"-np|a \xff|--help"}, 2), l.command(t, args...).sortedLines(), flags)
+	}
+	assert.Contains(t, l.command(t, "--help").start().finish(0), "tutti run -n 4 ./examples/hello")
+	for args, want := range map[string]string{
+		"-n 2":                      "no program",
+		"true":                      "give -n",
+		"-n 0 true":                 "from 1 to 65536",
+		"-n 70000 true":             "from 1 to 65536",
+		"-n two true":               "--ranks",
+		"--wrong true":              "see the flags with 'tutti run --help'",
+		"-n 1 --transport udp true": "one of auto, shm, tcp",
+		"-n 1 ./missing":            "cannot find ./missing",
+		"-n 1 ./testdata/rank/..":   "cannot build",
+	} {
+		l.command(t, strings.Fields(args)...).expectError(1, want)
+	}
+}
+
+func writeFiles(t *testing.T, mode os.FileMode, files map[string]string) (dir string) {
+	dir = t.TempDir()
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+		// A file that a concurrent fork holds open for writing cannot be executed.
+		syscall.ForkLock.RLock()
+		err := os.WriteFile(path, []byte(text), mode)
+		syscall.ForkLock.RUnlock()
+		require.NoError(t, err)
+	}
+	return dir
+}
+
+func (l launcher) testGoSource(t *testing.T) {
+	module := writeFiles(t, 0o600, map[string]string{
+		"go.mod":         "module elsewhere\ngo 1.26\n",
+		"app/main.go":    "package main\nimport \"os\"\nfunc main() { os.Stdout.WriteString(word + os.Args[1] + \"\\n\") }",
+		"app/word.go":    "package main\nconst word = \"hello \"",
+		"lib/lib.go":     "package lib",
+		"broken/main.go": "package main\nfunc main() { nonesuch() }",
+	})
+	inModule := func(program string) *run {
+		r := l.command(t, strings.Fields("-n 2 "+program+" you")...)
+		r.Dir, r.Env = module, append(r.Env, "GOPROXY=off", "GOWORK=off")
+		return r
+	}
+	for _, program := range []string{"./app", "app/", "elsewhere/app", "app/main.go app/word.go"} {
+		assert.Equal(t, []string{"hello you", "hello you"}, inModule(program).sortedLines(), program)
+	}
+	inModule("./broken").expectError(1, "undefined: nonesuch", "no rank was started")
+	inModule("./lib").expectError(1, "not a main package")
+	inModule("no-such-program").expectError(1, "cannot find no-such-program")
+	inModule("go.mod").expectError(1, "chmod +x")
+	noGo := inModule("./app")
+	noGo.Env = append(noGo.Env, "PATH=")
+	noGo.expectError(1, "go tool is not on PATH")
+}
+
+func (l launcher) testKilledWhileBuilding(t *testing.T) {
+	tools := writeFiles(t, 0o700, map[string]string{"go": "#!/bin/sh\nsleep 60 &\necho $$ $! >&2\nwait\n"})
+	for sig, code := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGKILL: -1} {
+		r := l.command(t, "-n", "1", ".")
+		r.Env, r.Stderr = append(r.Env, "PATH="+tools+":"+os.Getenv("PATH")), r.Stdout
+		pids := strings.Fields(r.start().line())
+		require.NoError(t, r.Process.Signal(sig))
+		r.finish(code)
+		assertGone(t, pids)
+	}
+}
+
+func (l launcher) testEnvironment(t *testing.T) {
+	const show = "echo $TUTTI_RANK $TUTTI_LOCAL_RANK $TUTTI_SIZE $TUTTI_TRANSPORT $GOMAXPROCS ${TUTTI_ID%%-*}"
+	r := l.command(t, "-n", "2", "--tag", "sh", "-c", show)
+	r.Env = append(r.Env, "TUTTI_RANK=9", "TUTTI_SIZE=9", "TUTTI_ID=stale", "TUTTI_TRANSPORT=tcp", "GOMAXPROCS=7")
+	assert.Equal(t, []string{"[0] 0 0 2 tcp 7 tutti", "[1] 1 1 2 tcp 7 tutti"}, r.sortedLines())
+
+	r = l.command(t, "-n", "1", "--transport", "shm", "sh", "-c", "echo $TUTTI_TRANSPORT")
+	r.Env = append(r.Env, "TUTTI_TRANSPORT=tcp")
+	assert.Equal(t, []string{"shm"}, r.sortedLines())
+}
+
+func (l launcher) testAffinity(t *testing.T) {
+	// Each distinct line is a rank's GOMAXPROCS and its CPUs.
+	placements := func(ranks int, bind string) []string {
+		const show = "echo $GOMAXPROCS $(grep Cpus_allowed_list /proc/self/status)"
+		return slices.Compact(l.command(t, "-n", strconv.Itoa(ranks), bind, "sh", "-c", show).sortedLines())
+	}
+	cpus := runtime.NumCPU()
+	unpinned := placements(cpus, "--bind=false")
+	require.Len(t, unpinned, 1)
+	assert.Equal(t, unpinned, placements(cpus+1, "--bind"))
+	pinned := placements(cpus, "--bind")
+	assert.Len(t, pinned, cpus)
+	for _, placement := range pinned {
+		assert.Regexp(t, `^1 Cpus_allowed_list: \d+$`, placement)
+	}
+}
+
+func (l launcher) testWholeLines(t *testing.T) {
+	r := l.command(t, "-n", "3", l.rank, "pieces")
+	r.Stderr = r.Stdout
+	got := map[string]int{}
+	for _, line := range r.sortedLines() {
+		got[fmt.Sprint(line[:1], len(line), strings.Count(line, line[:1]))]++
+	}
+	want := map[string]int{}
+	for _, letter := range strings.Split("abcdef", "") {
+		want[fmt.Sprint(letter, 3, 3)], want[fmt.Sprint(letter, 1<<20, 1<<20)] = 200, 1
+	}
+	assert.Equal(t, want, got)
+	assert.Equal(t, "no newline", l.command(t, "-n", "1", "printf", "no newline").start().finish(0))
+}
+
+func (l launcher) testStdin(t *testing.T) {
+	r := l.command(t, "-n", "3", "--tag", "cat")
+	r.Stdin = strings.NewReader("one\ntwo\n")
+	assert.Equal(t, []string{"[0] one", "[0] two"}, r.sortedLines())
+}
+
+func (l launcher) testTerminal(t *testing.T) {
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	if err != nil {
+		t.Skip("no terminals:", err)
+	}
+	defer func() { _ = keyboard.Close() }()
+	require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
+	require.NoError(t, err)
+	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	defer func() { _ = terminal.Close() }()
+
+	r := l.command(t, "-n", "1", "sh", "-c", `test -t 0 && printf name? && read name && echo $name && exec "$0" signals`, l.rank)
+	r.Stdin, r.SysProcAttr.Setctty = terminal, true
+	prompt, err := r.start().lines.ReadString('?')
+	require.NoError(t, err)
+	assert.Equal(t, "name?", prompt)
+	fmt.Fprint(keyboard, "Ada\n")
+	assert.Equal(t, []string{"Ada", "ready"}, []string{r.line(), r.line()})
+	const ctrlC = "\x03"
+	fmt.Fprint(keyboard, ctrlC)
+	assert.Equal(t, "interrupt", r.line())
+	fmt.Fprint(keyboard, ctrlC)
+	assert.Empty(t, r.finish(130))
+}
+
+func (l launcher) testClosedStdout(t *testing.T) {
+	r := l.command(t, "-n", "2", "yes").start()
+	assert.Equal(t, "y", r.line())
+	require.NoError(t, r.stdout.Close())
+	r.finish(128 + int(syscall.SIGPIPE))
+}
+
+func (l launcher) testSignals(t *testing.T) {
+	r := l.command(t, "-n", "2", l.rank, "signals").start()
+	assert.Equal(t, []string{"ready", "ready"}, []string{r.line(), r.line()})
+	for _, sig := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGINT} {
+		require.NoError(t, syscall.Kill(-r.Process.Pid, sig))
+		assert.Equal(t, []string{sig.String(), sig.String()}, []string{r.line(), r.line()})
+	}
+	require.NoError(t, r.Process.Signal(syscall.SIGINT))
+	assert.Empty(t, r.finish(130))
+
+	// A handled signal starts at its default in the launcher, even if the tests run under nohup.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	defer signal.Reset(syscall.SIGHUP)
+	r = l.command(t, "-n", "1", "sh", "-c", "echo ready; exec sleep 60").start()
+	r.line()
+	require.NoError(t, r.Process.Signal(syscall.SIGHUP))
+	r.finish(129)
+}
+
+func (l launcher) testBlame(t *testing.T) {
+	l.command(t, "-n", "3", l.rank, "culprit").expectError(3, "tutti: rank 2 exited with code 3")
+	l.command(t, "-n", "4", l.rank, "killed").expectError(137, "tutti: rank 2 was killed by signal 9")
+	l.command(t, "-n", "3", l.rank, "absent").expectError(1, "rank 1 exited without joining")
+	l.command(t, "-n", "1", "sh", "-c", "printf oops >&2; exit 4").expectError(4, "oops\ntutti: rank 0 exited with code 4\n")
+}
+
+func (l launcher) testStubbornRank(t *testing.T) {
+	r := l.command(t, "-n", "2", l.rank, "signals", "fail").start()
+	assert.Equal(t, "ready\nterminated\n", r.finish(5))
+	assert.Equal(t, "tutti: rank 1 exited with code 5\n", r.stderr.String())
+}
+
+func (l launcher) testDescendants(t *testing.T) {
+	for ending, code := range map[string]int{"success": 0, "failure": 6, "launcher": -1, "group": -1, "keeper": 1} {
+		r := l.command(t, "-n", "2", l.rank, "family")
+		stdin, err := r.StdinPipe()
+		require.NoError(t, err)
+		first, second := strings.Fields(r.start().line()), strings.Fields(r.line())
+		keeper, err := strconv.Atoi(first[0])
+		require.NoError(t, err)
+		victims := map[string]int{"launcher": r.Process.Pid, "group": -r.Process.Pid, "keeper": keeper}
+		if victim, ok := victims[ending]; ok {
+			require.NoError(t, syscall.Kill(victim, syscall.SIGKILL))
+		} else {
+			fmt.Fprintln(stdin, code)
+		}
+		r.finish(code)
+		assertGone(t, slices.Concat(first[1:], second[1:]))
+	}
+}
+
+func assertGone(t *testing.T, pids []string) {
+	t.Helper()
+	require.NotEmpty(t, pids)
+	for _, pid := range pids {
+		assert.NoDirExists(t, "/proc/"+pid)
+	}
+}
