@@ -14,12 +14,14 @@ var Pairwise = define("pairwise", sched.Methods{
 func pairwiseAllReduce(s *sched.Builder) {
 	own := s.Out.Block(s.Rank)
 	pairwiseReduce(s, own)
-	pairwiseExchange(s, func(int) sched.Span { return own })
+	sendToEach(s, func(int) sched.Span { return own })
+	recvFromEach(s)
 }
 
 func pairwiseAllGather(s *sched.Builder) {
-	pairwiseExchange(s, func(int) sched.Span { return s.In })
+	sendToEach(s, func(int) sched.Span { return s.In })
 	s.Copy(s.Out.Block(s.Rank), s.In)
+	recvFromEach(s)
 }
 
 func pairwiseAllToAll(s *sched.Builder) {
@@ -29,27 +31,33 @@ func pairwiseAllToAll(s *sched.Builder) {
 		s.Copy(outgoing.Blocks(0, s.Rank), s.In.Blocks(0, s.Rank))
 		s.Copy(outgoing.Blocks(s.Rank+1, s.Size), s.In.Blocks(s.Rank+1, s.Size))
 	}
-	pairwiseExchange(s, outgoing.Block)
+	sendToEach(s, outgoing.Block)
 	s.Copy(s.Out.Block(s.Rank), s.In.Block(s.Rank))
+	recvFromEach(s)
 }
 
 // pairwiseReduce leaves in result the reduction of every rank's block for this one.
 func pairwiseReduce(s *sched.Builder, result sched.Span) {
+	sendToEach(s, s.In.Block)
 	sum := s.In.Block(s.Rank)
 	for d := 1; d < s.Size; d++ {
-		to := s.Wrap(s.Rank + d)
-		s.Send(to, s.In.Block(to))
 		s.RecvReduce(s.Wrap(s.Rank-d), result, sum)
 		sum = result
 	}
 	s.Copy(result, sum)
 }
 
-// pairwiseExchange sends each other rank what is meant for it, and puts what that rank sends in its block.
-func pairwiseExchange(s *sched.Builder, meantFor func(rank int) sched.Span) {
+// sendToEach starts with the next rank, so that no rank is everybody's first.
+func sendToEach(s *sched.Builder, meantFor func(rank int) sched.Span) {
 	for d := 1; d < s.Size; d++ {
-		to, from := s.Wrap(s.Rank+d), s.Wrap(s.Rank-d)
+		to := s.Wrap(s.Rank + d)
 		s.Send(to, meantFor(to))
+	}
+}
+
+func recvFromEach(s *sched.Builder) {
+	for d := 1; d < s.Size; d++ {
+		from := s.Wrap(s.Rank - d)
 		s.Recv(from, s.Out.Block(from))
 	}
 }

@@ -24,6 +24,26 @@ func (a *action) prepare(t *task, step *sched.Step) {
 	a.task, a.step, a.done, a.offer = t, step, 0, 0
 }
 
+// bind points the action at its memory, and returns the rank of its peer.
+func (a *action) bind() int {
+	t := a.task
+	switch {
+	case a.step == nil && t.call.Send:
+		a.buf = t.call.Src
+		return t.call.Peer
+	case a.step == nil:
+		a.buf = t.call.Dst
+		return t.call.Peer
+	case a.step.Verb == sched.Send:
+		a.buf = t.buffers.at(a.step.Src)
+	default:
+		a.buf, a.operand = t.buffers.at(a.step.Dst), t.buffers.at(a.step.Src)
+	}
+	return a.step.Peer
+}
+
+func (a *action) sends() bool { return a.task.call.Send || a.step != nil && a.step.Verb == sched.Send }
+
 // absorb takes the next bytes of a message. Those beyond buf are dropped.
 func (a *action) absorb(data []byte) {
 	if len(a.operand) == 0 {
@@ -51,12 +71,8 @@ func (a *action) absorb(data []byte) {
 }
 
 func (a *action) reduce(at int, theirs []byte) {
-	dst, ours := a.buf[at:at+len(theirs)], a.operand[at:at+len(theirs)]
-	if a.peer.lower {
-		a.task.plan.reduction.Combine(dst, theirs, ours)
-	} else {
-		a.task.plan.reduction.Combine(dst, ours, theirs)
-	}
+	end := at + len(theirs)
+	a.task.plan.combine(a.peer, a.buf[at:end], a.operand[at:end], theirs)
 }
 
 // A queue holds actions in order, without allocating.

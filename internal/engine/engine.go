@@ -55,6 +55,7 @@ type Engine struct {
 	plans    planCache
 	checked  checked
 	spare    spares
+	scratch  memory // of sprints
 
 	waiting
 	ending

@@ -36,21 +36,18 @@ type header struct {
 	size        uint64 // of the payload or, in an offer, of the message; 56 bits
 	key         uint64 // which receive a message or offer is for, or else which offer is meant
 	fingerprint uint32
-	credit      uint32
 }
 
-func (h header) encode(b *[headerSize]byte) {
+// encode writes the header with the credit that its frame returns.
+func (h header) encode(b *[headerSize]byte, credit int) {
 	binary.LittleEndian.PutUint64(b[0:], h.size<<8|uint64(h.kind))
 	binary.LittleEndian.PutUint64(b[8:], h.key)
-	binary.LittleEndian.PutUint64(b[16:], uint64(h.credit)<<32|uint64(h.fingerprint))
+	binary.LittleEndian.PutUint64(b[16:], uint64(credit)<<32|uint64(h.fingerprint))
 }
 
-func decodeHeader(b *[headerSize]byte) header {
+func decodeHeader(b *[headerSize]byte) (h header, credit int) {
 	first, last := binary.LittleEndian.Uint64(b[0:]), binary.LittleEndian.Uint64(b[16:])
-	return header{
-		kind: frameKind(first), size: first >> 8, key: binary.LittleEndian.Uint64(b[8:]),
-		fingerprint: uint32(last), credit: uint32(last >> 32),
-	}
+	return header{frameKind(first), first >> 8, binary.LittleEndian.Uint64(b[8:]), uint32(last)}, int(last >> 32)
 }
 
 // collectiveBit keeps the keys of collectives apart from users' tags.

@@ -138,3 +138,11 @@ func (e *Engine) sliceBytes(c sched.Collective, split sched.Split, chunk int) in
 
 // staged reports whether each slice is converted to a form that cannot overflow, and reduced in that form.
 func (p *plan) staged() bool { return p.reduction.Widen != nil }
+
+// combine reduces this rank's data with a peer's, the lower rank's first.
+func (p *plan) combine(with *peer, dst, ours, theirs []byte) {
+	if with.lower {
+		ours, theirs = theirs, ours
+	}
+	p.reduction.Combine(dst, ours, theirs)
+}

@@ -67,11 +67,11 @@ func (e *Engine) read(p *peer) (int, error) {
 	used := 0
 	if p.filling == nil {
 		if p.have == 0 && len(data) >= headerSize {
-			used, err = headerSize, e.onHeader(p, decodeHeader((*[headerSize]byte)(data)))
+			used, err = headerSize, e.onHeader(p, (*[headerSize]byte)(data))
 		} else if used = copy(p.gathered[p.have:], data); p.have+used < headerSize {
 			p.have += used
 		} else {
-			p.have, err = 0, e.onHeader(p, decodeHeader(&p.gathered))
+			p.have, err = 0, e.onHeader(p, &p.gathered)
 		}
 	}
 	if n := min(p.due, len(data)-used); n > 0 && e.fault == nil {
@@ -83,8 +83,9 @@ func (e *Engine) read(p *peer) (int, error) {
 }
 
 // onHeader acts on a frame's header, and says where its payload goes.
-func (e *Engine) onHeader(p *peer, h header) error {
-	if p.credit += int(h.credit); p.credit > e.limits.window || h.size > math.MaxInt {
+func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
+	h, credit := decodeHeader(encoded)
+	if p.credit += credit; p.credit > e.limits.window || h.size > math.MaxInt {
 		return errBadFrame
 	}
 	size := int(h.size)

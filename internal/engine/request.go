@@ -46,11 +46,24 @@ func (e *Engine) Prepare(calls []Call) (*Group, *Fault) {
 // Do runs calls together, or the group if that is not nil, and returns when all are over.
 func (e *Engine) Do(ctx context.Context, calls []Call, group *Group) *Fault {
 	e.lock()
+	if group != nil {
+		calls = group.calls
+	}
+	plans, fault := e.admit(ctx, calls, group)
+	if fault != nil {
+		return e.leave(fault)
+	}
+	var s sprint
+	if e.canSprint() {
+		if s = e.sprint(calls, plans); s.calls == len(calls) && len(e.active) == 0 {
+			e.unlock()
+			return nil
+		}
+	}
 	r := e.spare.request()
-	e.submit(ctx, r, calls, group)
+	e.submit(r, calls[s.calls:], plans[s.calls:], group, s)
 	e.await(ctx, r)
-	fault := r.fault
-	r.fault = nil
+	fault, r.fault = r.fault, nil
 	e.spare.requests = append(e.spare.requests, r)
 	return e.leave(fault)
 }
@@ -60,7 +73,15 @@ func (e *Engine) Start(ctx context.Context, calls []Call, group *Group) *Request
 	r := &Request{engine: e, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	e.lock()
 	defer e.unlock()
-	e.submit(ctx, r, calls, group)
+	if group != nil {
+		calls = group.calls
+	}
+	plans, fault := e.admit(ctx, calls, group)
+	if r.fault = fault; fault != nil {
+		close(r.done)
+		return r
+	}
+	e.submit(r, calls, plans, group, sprint{})
 	if r.pending > 0 && ctx.Done() != nil {
 		r.stopWatch = context.AfterFunc(ctx, func() {
 			e.lock()
@@ -90,15 +111,11 @@ func (r *Request) Done() <-chan struct{} {
 	return r.done
 }
 
-// submit starts a request, or completes it with the reason why it cannot start.
-func (e *Engine) submit(ctx context.Context, r *Request, calls []Call, group *Group) {
-	if group != nil {
-		calls = group.calls
-	}
-	plans, fault := e.admit(ctx, calls, group)
+// submit starts admitted calls, the first from where a sprint left it.
+func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s sprint) {
 	r.index = len(e.requests)
 	e.requests = append(e.requests, r)
-	if r.fault = fault; fault != nil || len(calls) == 0 {
+	if len(calls) == 0 {
 		e.complete(r)
 		return
 	}
@@ -107,7 +124,8 @@ func (e *Engine) submit(ctx context.Context, r *Request, calls []Call, group *Gr
 	}
 	r.pending = len(calls)
 	for i := 0; i < len(calls) && e.fault == nil; i++ {
-		e.startTask(r, &calls[i], plans[i])
+		e.startTask(r, &calls[i], plans[i], s)
+		s = sprint{}
 	}
 	e.startReady()
 	if e.asleep {

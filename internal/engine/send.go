@@ -54,18 +54,26 @@ func (e *Engine) flush(p *peer) (moved bool) {
 			return true
 		}
 		moved = moved || n > 0
-		if n < len(p.head)+len(p.body) {
-			fromHead := min(n, len(p.head))
-			p.head, p.body = p.head[fromHead:], p.body[n-fromHead:]
+		if !p.wrote(n) {
 			break
 		}
-		p.head, p.body = nil, nil
 		if a := p.finishing; a != nil {
 			p.finishing = nil
 			e.finish(a)
 		}
 	}
 	return moved
+}
+
+// wrote moves past n bytes of the frame, and reports whether that was all of it.
+func (p *peer) wrote(n int) bool {
+	if n == len(p.head)+len(p.body) {
+		p.head, p.body = nil, nil
+		return true
+	}
+	fromHead := min(n, len(p.head))
+	p.head, p.body = p.head[fromHead:], p.body[n-fromHead:]
+	return false
 }
 
 // nextFrame picks the most urgent frame. Short ones go before the next part of a long message.
@@ -100,10 +108,14 @@ func (e *Engine) nextFrame(p *peer) {
 		}
 		h = header{kind: frameData, key: a.offer, size: uint64(len(p.body))}
 	}
-	h.credit = uint32(p.owed)
-	p.held, p.owed = p.held-p.owed, 0
-	h.encode(&p.encoded)
+	p.encode(h)
 	p.head = p.encoded[:]
+}
+
+// encode makes h the next header, and lets it carry the credit that is owed.
+func (p *peer) encode(h header) {
+	h.encode(&p.encoded, p.owed)
+	p.held, p.owed = p.held-p.owed, 0
 }
 
 // pay makes all of a message the next payload.

@@ -13,27 +13,47 @@ type task struct {
 	plan     *plan
 	seq      uint32
 	from, to int // the elements of each block that the current slice covers
-	buffers  [sched.Scratch + 1][]byte
-	memory   []byte // holds the scratch and staging buffers
+	buffers  buffers
+	memory   memory // holds the scratch and staging buffers
 }
 
-// startTask begins a call. plan is nil for a send or receive.
-func (e *Engine) startTask(r *Request, call *Call, plan *plan) {
+// buffers is the memory that a schedule's regions refer to.
+type buffers [sched.Scratch + 1][]byte
+
+func (b *buffers) at(r sched.Region) []byte { return b[r.Buf][r.Off : r.Off+r.Len] }
+
+// memory is working space that grows to the most that has been asked of it.
+type memory []byte
+
+func (m *memory) reserve(n int) []byte {
+	if len(*m) < n {
+		*m = make([]byte, n)
+	}
+	return (*m)[:n]
+}
+
+// startTask begins a call, or what a sprint has left of it. plan is nil for a send or receive.
+func (e *Engine) startTask(r *Request, call *Call, plan *plan, s sprint) {
 	t := e.spare.task()
 	t.call, t.request, t.plan = *call, r, plan
 	r.tasks = append(r.tasks, t)
-	if plan != nil {
+	if plan == nil {
+		t.setActions(1)
+		a := &t.actions[0]
+		a.prepare(t, nil)
+		if a.key, a.fingerprint = messageKey(call.Tag), uint32(call.Type); s.begun() == 0 {
+			e.ready.push(a)
+		}
+	} else {
 		t.seq, t.to = e.nextSeq, 0
 		e.nextSeq++
 		e.checkRefused(t)
-		e.nextSlice(t)
-		return
+		if s.begun() > 0 && plan.full.Scratch > 0 {
+			copy(t.memory.reserve(plan.full.Scratch), e.scratch)
+		}
+		e.nextSlice(t, s.begun())
 	}
-	t.setActions(1)
-	a := &t.actions[0]
-	a.prepare(t, nil)
-	a.key, a.fingerprint = messageKey(call.Tag), uint32(call.Type)
-	e.ready.push(a)
+	e.resume(t, s)
 }
 
 func (t *task) setActions(n int) {
@@ -43,8 +63,8 @@ func (t *task) setActions(n int) {
 	t.actions, t.left = t.actions[:n], n
 }
 
-// nextSlice readies the first steps of a collective's next slice.
-func (e *Engine) nextSlice(t *task) {
+// nextSlice readies the first steps of a collective's next slice, apart from those that have begun.
+func (e *Engine) nextSlice(t *task, begun int) {
 	p := t.plan
 	t.from, t.to = t.to, min(t.to+p.perSlice, p.count)
 	schedule := p.full
@@ -57,14 +77,16 @@ func (e *Engine) nextSlice(t *task) {
 		skip := t.from * p.reduction.Size
 		t.buffers[sched.In] = t.call.Src[min(skip, len(t.call.Src)):]
 		t.buffers[sched.Out] = t.call.Dst[min(skip, len(t.call.Dst)):]
-		t.buffers[sched.Scratch] = t.reserve(schedule.Scratch)
+		t.buffers[sched.Scratch] = t.memory.reserve(schedule.Scratch)
 	}
 	t.setActions(len(schedule.Steps))
 	for i := range schedule.Steps {
 		a, step := &t.actions[i], &schedule.Steps[i]
 		a.prepare(t, step)
 		a.key, a.fingerprint = collectiveKey(t.seq, step.Tag), p.fingerprint
-		if a.needs = step.Needs; a.needs == 0 {
+		if a.needs = step.Needs; i < begun {
+			a.needs = -1 // so that it never counts down to zero
+		} else if a.needs == 0 {
 			e.ready.push(a)
 		}
 	}
@@ -74,21 +96,14 @@ func (e *Engine) nextSlice(t *task) {
 	}
 }
 
-func (t *task) reserve(n int) []byte {
-	if len(t.memory) < n {
-		t.memory = make([]byte, n)
-	}
-	return t.memory[:n]
-}
-
 // stage widens the slice's input, and points the schedule at the result.
 func (e *Engine) stage(t *task, scratch int) {
 	p, narrow := t.plan, t.call.Type.Size()
 	blocks, _ := t.call.Collective.Blocks(e.Size)
 	block := (t.to - t.from) * p.reduction.Size
-	memory := t.reserve((blocks+1)*block + scratch)
+	memory := t.memory.reserve((blocks+1)*block + scratch)
 	in := memory[block:][:blocks*block]
-	t.buffers = [...][]byte{sched.In: in, sched.Out: memory[:block], sched.Scratch: memory[block+len(in):]}
+	t.buffers = buffers{sched.In: in, sched.Out: memory[:block], sched.Scratch: memory[block+len(in):]}
 	for i := range blocks {
 		src := t.call.Src[i*p.count*narrow:]
 		p.reduction.Widen(in[i*block:][:block], src[t.from*narrow:t.to*narrow], e.Size)
@@ -102,7 +117,7 @@ func (e *Engine) endSlice(t *task) {
 			p.reduction.Narrow(t.call.Dst[t.from*narrow:t.to*narrow], t.buffers[sched.Out], e.Size)
 		}
 		if t.to < p.count {
-			e.nextSlice(t)
+			e.nextSlice(t, 0)
 			return
 		}
 	}
@@ -115,37 +130,17 @@ func (e *Engine) endSlice(t *task) {
 func (e *Engine) startReady() {
 	for e.ready.head != nil && e.fault == nil {
 		a := e.ready.pop()
-		t, step := a.task, a.step
-		if step == nil {
-			if t.call.Send {
-				a.buf = t.call.Src
-				e.send(a, t.call.Peer)
-			} else {
-				a.buf = t.call.Dst
-				e.post(a, t.call.Peer)
-			}
-			continue
-		}
-		switch step.Verb {
-		case sched.Send:
-			a.buf = t.region(step.Src)
-			e.send(a, step.Peer)
-		case sched.RecvReduce:
-			a.operand = t.region(step.Src)
-			fallthrough
-		case sched.Recv:
-			a.buf = t.region(step.Dst)
-			e.post(a, step.Peer)
-		case sched.Copy:
-			copy(t.region(step.Dst), t.region(step.Src))
-			fallthrough
-		case sched.Fence:
+		switch peer := a.bind(); {
+		case a.sends():
+			e.send(a, peer)
+		case a.step == nil || a.step.Verb == sched.Recv || a.step.Verb == sched.RecvReduce:
+			e.post(a, peer)
+		default:
+			copy(a.buf, a.operand) // both are empty for a fence
 			e.finish(a)
 		}
 	}
 }
-
-func (t *task) region(r sched.Region) []byte { return t.buffers[r.Buf][r.Off : r.Off+r.Len] }
 
 // finish records that an action is over, and readies those that waited for it.
 func (e *Engine) finish(a *action) {
@@ -172,7 +167,7 @@ func (t *task) awaited() int {
 	rank := NoPeer
 	for i := range t.actions {
 		if a := &t.actions[i]; a.peer != nil {
-			if rank = a.peer.rank; a.step != nil && a.step.Verb != sched.Send {
+			if rank = a.peer.rank; !a.sends() {
 				break
 			}
 		}
