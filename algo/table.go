@@ -18,7 +18,8 @@ const kib = 1 << 10
 // table holds the rules of each collective. The first that fits wins, and the last always fits.
 var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
-		{maxRanks: 2, algorithm: Doubling},
+		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
+		{maxRanks: 2, algorithm: Ring},
 		{maxBytes: 8 * kib, algorithm: Doubling},
 		{maxBytes: 512 * kib, algorithm: Halving},
 		{algorithm: Ring},

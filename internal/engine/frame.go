@@ -21,6 +21,10 @@ const (
 
 const (
 	headerSize = 24
+	// On a socket, zeros before the header bring a long payload to the start of a cache line. Reading a page-aligned
+	// buffer to 24 bytes past a page boundary made the kernel's copy, and a 1 MiB allreduce, take 1.5 times as long.
+	paddedSize = 64
+	minPadded  = 16 << 10
 	// maxPayload keeps one long message from holding up the others on its link.
 	maxPayload = 1 << 20
 	// maxEager is the longest message that may be sent before it is asked for.
@@ -48,6 +52,15 @@ func (h header) encode(b *[headerSize]byte, credit int) {
 func decodeHeader(b *[headerSize]byte) (h header, credit int) {
 	first, last := binary.LittleEndian.Uint64(b[0:]), binary.LittleEndian.Uint64(b[16:])
 	return header{frameKind(first), first >> 8, binary.LittleEndian.Uint64(b[8:]), uint32(last)}, int(last >> 32)
+}
+
+// padding returns how many zeros precede the next header, which never starts with one.
+func padding(data []byte) int {
+	n := 0
+	for n < len(data) && data[n] == 0 {
+		n++
+	}
+	return n
 }
 
 // collectiveBit keeps the keys of collectives apart from users' tags.

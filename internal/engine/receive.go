@@ -66,13 +66,7 @@ func (e *Engine) read(p *peer) (int, error) {
 	}
 	used := 0
 	if p.filling == nil {
-		if p.have == 0 && len(data) >= headerSize {
-			used, err = headerSize, e.onHeader(p, (*[headerSize]byte)(data))
-		} else if used = copy(p.gathered[p.have:], data); p.have+used < headerSize {
-			p.have += used
-		} else {
-			p.have, err = 0, e.onHeader(p, &p.gathered)
-		}
+		used, err = e.readHeader(p, data)
 	}
 	if n := min(p.due, len(data)-used); n > 0 && e.fault == nil {
 		p.filling.absorb(data[used : used+n])
@@ -80,6 +74,20 @@ func (e *Engine) read(p *peer) (int, error) {
 	}
 	p.link.Discard(used)
 	return used, err
+}
+
+// readHeader takes from data what it holds of the next header, and returns how many bytes that was.
+func (e *Engine) readHeader(p *peer, data []byte) (used int, err error) {
+	if p.have == 0 {
+		if used = padding(data); len(data) >= used+headerSize {
+			return used + headerSize, e.onHeader(p, (*[headerSize]byte)(data[used:]))
+		}
+	}
+	n := copy(p.gathered[p.have:], data[used:])
+	if p.have += n; p.have == headerSize {
+		p.have, err = 0, e.onHeader(p, &p.gathered)
+	}
+	return used + n, err
 }
 
 // onHeader acts on a frame's header, and says where its payload goes.

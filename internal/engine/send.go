@@ -17,7 +17,7 @@ type outbound struct {
 	// The frame being written.
 	head, body []byte
 	finishing  *action // the send that it completes
-	encoded    [headerSize]byte
+	encoded    [paddedSize]byte
 }
 
 func (e *Engine) send(a *action, rank int) {
@@ -108,14 +108,18 @@ func (e *Engine) nextFrame(p *peer) {
 		}
 		h = header{kind: frameData, key: a.offer, size: uint64(len(p.body))}
 	}
-	p.encode(h)
-	p.head = p.encoded[:]
+	p.head = e.encode(p, h, len(p.body))
 }
 
-// encode makes h the next header, and lets it carry the credit that is owed.
-func (p *peer) encode(h header) {
-	h.encode(&p.encoded, p.owed)
+// encode returns what goes before a payload. It carries the credit that is owed.
+func (e *Engine) encode(p *peer, h header, payload int) []byte {
+	head := p.encoded[paddedSize-headerSize:]
+	h.encode((*[headerSize]byte)(head), p.owed)
 	p.held, p.owed = p.held-p.owed, 0
+	if payload >= minPadded && !e.Shared {
+		return p.encoded[:]
+	}
+	return head
 }
 
 // pay makes all of a message the next payload.

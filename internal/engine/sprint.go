@@ -77,12 +77,12 @@ func (e *Engine) sendNow(s *sprint, to int, key uint64, fingerprint uint32, data
 		return false
 	}
 	p.credit -= cost(len(data))
-	p.encode(header{kind: frameMessage, size: uint64(len(data)), key: key, fingerprint: fingerprint})
-	n, err := p.link.Write(p.encoded[:], data)
-	if n == headerSize+len(data) {
+	head := e.encode(p, header{kind: frameMessage, size: uint64(len(data)), key: key, fingerprint: fingerprint}, len(data))
+	n, err := p.link.Write(head, data)
+	if n == len(head)+len(data) {
 		return true
 	}
-	p.head, p.body, p.deaf = p.encoded[:], data, err != nil
+	p.head, p.body, p.deaf = head, data, err != nil
 	p.wrote(n)
 	s.stuck = p
 	return false
@@ -99,14 +99,15 @@ func (e *Engine) expect(from int, key uint64, fingerprint uint32, size int, pati
 		sys.Pause()
 		data, err = p.link.Peek(headerSize)
 	}
-	if len(data) < headerSize {
+	skip := padding(data)
+	if len(data) < skip+headerSize {
 		return nil
 	}
-	h, credit := decodeHeader((*[headerSize]byte)(data))
+	h, credit := decodeHeader((*[headerSize]byte)(data[skip:]))
 	if h != (header{kind: frameMessage, size: uint64(size), key: key, fingerprint: fingerprint}) {
 		return nil
 	}
-	p.link.Discard(headerSize)
+	p.link.Discard(skip + headerSize)
 	p.credit += credit
 	p.held += cost(size)
 	p.owed += cost(size)

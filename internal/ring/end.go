@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
+
+	"github.com/tutti/tutti/internal/sys"
 )
 
 // ErrCorrupt means that the shared memory holds something that no End wrote.
@@ -13,6 +15,7 @@ var ErrCorrupt = errors.New("the shared ring is corrupt")
 type End struct {
 	out, in lane
 	bell    func()
+	copier  copier
 	// What is left of the cell being read.
 	lent, lentNext []byte
 }
@@ -60,7 +63,7 @@ func (e *End) write(head, body []byte) (written int) {
 		c := l.cell()
 		if !fits {
 			// The reader polls the cell, so touching it last takes its line from the reader only once.
-			copy(l.bulk[l.bulkOffset():], body[:piece])
+			e.copier.copy(l.bulk[l.bulkOffset():], body[:piece])
 			l.skipBulk(piece)
 			body = body[piece:]
 		}
@@ -113,6 +116,9 @@ func (e *End) Peek(int) ([]byte, error) {
 	inline, piece, at := int(uint8(ready)), int(uint32(ready)>>8), l.bulkOffset()
 	if inline > maxInline || piece > len(l.bulk)-at || inline+piece == 0 {
 		return nil, ErrCorrupt
+	}
+	if piece > 0 {
+		sys.Prefetch(l.bulk[at : at+min(piece, prefetched)])
 	}
 	l.cellPos++
 	l.skipBulk(piece)

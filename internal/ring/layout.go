@@ -23,6 +23,8 @@ const (
 	bulkPerCell = 1 << 10
 	// maxPiece is how much is published at once, so that the reader starts while the writer is still copying.
 	maxPiece = 32 << 10
+	// prefetched is how much of a piece is fetched while its cell is being read. The hardware takes over from there.
+	prefetched = 1 << 10
 
 	controlSize = int(unsafe.Sizeof(control{}))
 )

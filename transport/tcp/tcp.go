@@ -12,12 +12,12 @@ import (
 const name = "tcp"
 
 func listen(ctx context.Context, cfg transport.Config) (net.Listener, error) {
-	config := net.ListenConfig{Control: tune}
+	var config net.ListenConfig
 	config.SetMultipathTCP(false)
 	return config.Listen(ctx, "tcp", netip.AddrPortFrom(cfg.Host, 0).String())
 }
 
 func dial(ctx context.Context, addr string) (net.Conn, error) {
-	dialer := net.Dialer{Control: tune}
+	var dialer net.Dialer
 	return dialer.DialContext(ctx, "tcp", addr)
 }

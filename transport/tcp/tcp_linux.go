@@ -3,10 +3,6 @@ package tcp
 import (
 	"context"
 	"net"
-	"net/netip"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/transport"
@@ -46,14 +42,4 @@ func detach(conn net.Conn, err error) (transport.Link, error) {
 		return nil, err
 	}
 	return &link{socket: socket}, nil
-}
-
-// tune picks the simplest congestion control on loopback, where there is no congestion and pacing only adds delay.
-func tune(_, addr string, conn syscall.RawConn) error {
-	if to, err := netip.ParseAddrPort(addr); err == nil && to.Addr().IsLoopback() {
-		return conn.Control(func(fd uintptr) {
-			_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // the default works too
-		})
-	}
-	return nil
 }

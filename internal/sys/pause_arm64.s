@@ -1,8 +1,0 @@
-//go:build !noasm
-
-#include "textflag.h"
-
-// func Pause()
-TEXT ·Pause(SB), NOSPLIT, $0-0
-	YIELD
-	RET
