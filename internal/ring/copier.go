@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/tutti/tutti/internal/sys"
@@ -21,7 +22,8 @@ const (
 type copier struct {
 	pieces    uint
 	streaming bool
-	leaning   bool       // how the last trial came out
+	leaning   bool // how the last trial came out
+	fence     atomic.Uint32
 	perByte   [2]float32 // nanoseconds in this trial, ordinary and streaming
 }
 
@@ -38,6 +40,7 @@ func (c *copier) copy(dst, src []byte) {
 	}
 	start := time.Now()
 	fill(dst, src, turn == 1)
+	c.fence.Store(0) // waits for the stores, as publishing them will
 	c.perByte[turn] = float32(time.Since(start)) / float32(len(src))
 	if turn == 1 {
 		c.judge()
