@@ -16,6 +16,11 @@ func Pause()
 //go:noescape
 func Prefetch(b []byte)
 
+// Claim asks for the cache line of p, in order to write it.
+//
+//go:noescape
+func Claim(p *byte)
+
 // CanStream reports whether Stream differs from copy.
 func CanStream() bool { return cpu.X86.HasAVX }
 

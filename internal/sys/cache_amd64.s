@@ -19,6 +19,14 @@ line:
 	JG         line
 	RET
 
+// func Claim(p *byte)
+TEXT ·Claim(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+
+	// PREFETCHW (AX), which the assembler does not know.
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08
+	RET
+
 // func streamLines(dst, src []byte)
 TEXT ·streamLines(SB), NOSPLIT, $0-48
 	MOVQ  dst_base+0(FP), DI

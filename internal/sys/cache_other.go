@@ -8,6 +8,9 @@ func Pause() {}
 // Prefetch does nothing here.
 func Prefetch([]byte) {}
 
+// Claim does nothing here.
+func Claim(*byte) {}
+
 // CanStream reports whether Stream differs from copy.
 func CanStream() bool { return false }
 
