@@ -1,6 +1,9 @@
 package engine
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // What crosses a link is a series of frames, each a header and perhaps a payload.
 //
@@ -80,7 +83,8 @@ type limits struct {
 }
 
 func limitsFor(ranks int) limits {
-	window := min(max((8<<20)/max(ranks-1, 1), 64<<10), 4<<20)
+	// About 8 MiB in all, shared out in powers of two.
+	window := min(max((8<<20)>>bits.Len(uint(ranks-1)), 64<<10), 4<<20)
 	return limits{window: window, eager: min(window/4, maxEager)}
 }
 

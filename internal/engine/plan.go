@@ -11,10 +11,9 @@ import (
 )
 
 const (
-	// A chunk is the message length that a large call aims for. It stays in the cache between being
-	// received, reduced and sent on. A socket's cost per message calls for longer ones.
-	sharedChunk  = 64 << 10
-	networkChunk = 256 << 10
+	// A chunk is the message length that a large call aims for: the longest that goes unasked, but no less than this.
+	// It stays in the cache between being received, reduced and sent on.
+	minChunk = 64 << 10
 	// pipelineDepth is the number of segments in one slice of a pipeline.
 	pipelineDepth = 32
 	// maxCachedSteps bounds the memory of cached plans.
@@ -95,10 +94,7 @@ func (e *Engine) newPlan(key planKey) (*plan, error) {
 		return nil, invalid("algorithm %s has no %s; choose from %v", algorithm, key.collective, algo.For(key.collective.String()))
 	}
 
-	chunk := networkChunk
-	if e.Shared {
-		chunk = sharedChunk
-	}
+	chunk := max(e.limits.eager, minChunk)
 	p.perSlice = max(e.sliceBytes(key.collective, method.Split, chunk)/elemSize, 1)
 	build := func(count int) *sched.Schedule {
 		shape := sched.Shape{
@@ -131,7 +127,7 @@ func (e *Engine) sliceBytes(c sched.Collective, split sched.Split, chunk int) in
 		chunk *= pipelineDepth
 	}
 	// A schedule's scratch is a few times its slice. Many ranks get more, lest their messages become tiny.
-	limit := min(max(e.Size*sharedChunk, 2<<20), 8<<20)
+	limit := min(max(e.Size*minChunk, 2<<20), 8<<20)
 	in, out := c.Blocks(e.Size)
 	return min(chunk, limit/max(in, out))
 }

@@ -16,9 +16,9 @@ const (
 	maxInline = line - 8
 
 	minBulk = 16 << 10
-	maxBulk = 256 << 10
+	maxBulk = 1 << 20
 	// bulkPerRank bounds the bulk rings that one rank fills if it talks to every other.
-	bulkPerRank = 8 << 20
+	bulkPerRank = 4 << 20
 	// bulkPerCell is the bytes of bulk ring for each cell.
 	bulkPerCell = 1 << 10
 	// maxPiece is how much is published at once, so that the reader starts while the writer is still copying.
