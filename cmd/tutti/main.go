@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,8 @@ func main() {
 	if err == nil {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "tutti:", err)
+	// The library's errors have the prefix already.
+	fmt.Fprintln(os.Stderr, "tutti:", strings.TrimPrefix(err.Error(), "tutti: "))
 	if failure, ok := errors.AsType[*launch.ExitError](err); ok {
 		os.Exit(failure.Code)
 	}
@@ -27,13 +29,13 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tutti",
 		Short:         "Launch and measure jobs that use tutti's collective communication",
-		Example:       "  tutti run -n 4 ./examples/hello",
+		Example:       "  tutti run -n 4 ./examples/hello\n  tutti bench allreduce --ranks 4",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see the flags with '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand())
+	root.AddCommand(newRunCommand(), newBenchCommand())
 	return root
 }

@@ -28,8 +28,7 @@ are stopped and tutti exits with that rank's code.`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.IntVarP(&job.Ranks, "ranks", "n", 0, "number of ranks to start (also -np)")
-	flags.StringVar(&job.Transport, "transport", "",
-		"how ranks talk: "+strings.Join(jobenv.Transports(), ", ")+" (default $"+jobenv.Transport+", or auto)")
+	flags.StringVar(&job.Transport, "transport", "", transportUsage())
 	flags.BoolVar(&job.Tag, "tag", false, "start each line of output with [RANK]")
 	bind := flags.Bool("bind", true, "pin each rank to its own CPUs, if there are enough")
 
@@ -50,6 +49,10 @@ are stopped and tutti exits with that rank's code.`,
 		return launch.Run(cmd.Context(), job)
 	}
 	return cmd
+}
+
+func transportUsage() string {
+	return "how ranks talk: " + strings.Join(jobenv.Transports(), ", ") + " (default $" + jobenv.Transport + ", or auto)"
 }
 
 // rewriteNP turns mpirun's -np, which would parse as -n p, into --ranks. It stops at the program's name.

@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"math"
 	"os"
 	"strings"
 
@@ -34,4 +35,13 @@ func Machine() string {
 		return hostname()
 	}
 	return strings.TrimSpace(string(id))
+}
+
+// Memory returns the bytes of memory that this host has.
+func Memory() int64 {
+	var info unix.Sysinfo_t
+	if unix.Sysinfo(&info) != nil {
+		return math.MaxInt
+	}
+	return int64(info.Totalram) * int64(info.Unit)
 }

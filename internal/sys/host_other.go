@@ -2,6 +2,8 @@
 
 package sys
 
+import "math"
+
 // Yield does nothing off Linux, where links are driven by goroutines and runtime.Gosched serves.
 func Yield() {}
 
@@ -10,3 +12,6 @@ func CPUs() []int { return allCPUs() }
 
 // Machine returns a name that all processes on this host share.
 func Machine() string { return hostname() }
+
+// Memory returns the most that can be addressed, since the host's memory is not known here.
+func Memory() int64 { return math.MaxInt }

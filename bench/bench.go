@@ -1,0 +1,148 @@
+// Package bench times collectives over a range of sizes and checks their results, as nccl-tests does.
+// It is the engine of the tutti bench command, and a program can run it on a communicator of its own.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/op"
+)
+
+// ErrWrong is wrapped by the error of a run in which some result was wrong.
+var ErrWrong = errors.New("wrong results")
+
+// A Row is the measurement of one size.
+type Row struct {
+	Size       int64  `json:"size"`  // bytes in the longer buffer
+	Count      int64  `json:"count"` // elements in one rank's block
+	Type       string `json:"type"`
+	Op         string `json:"redop"` // "none" if there is no reduction
+	Root       int    `json:"root"`  // -1 if there is none
+	OutOfPlace Timing `json:"outOfPlace"`
+	InPlace    Timing `json:"inPlace"`
+}
+
+// A Timing is how one way of calling fared.
+type Timing struct {
+	Microseconds float64 `json:"timeUs"` // for one call, averaged over calls and ranks
+	AlgBandwidth float64 `json:"algbw"`  // Size over that time, in 10^9 bytes a second
+	BusBandwidth float64 `json:"busbw"`  // that, scaled to what one rank's link must carry
+	Wrong        *int64  `json:"wrong"`  // elements, on all ranks; nil if nothing was checked
+}
+
+// A Report is the outcome of a run.
+type Report struct {
+	Collective string  `json:"collective"`
+	Ranks      int     `json:"ranks"`
+	Algorithm  string  `json:"algorithm"`
+	Rows       []Row   `json:"rows"`
+	Wrong      int64   `json:"wrong"`
+	AverageBus float64 `json:"avgBusbw"`
+}
+
+// Run measures on c, whose ranks must all call it with the same config. All get the same report.
+// If each is not nil, it is given every row as soon as that is known.
+// If a result is wrong, the run still ends, and its report comes with an error that wraps [ErrWrong].
+func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report, error) {
+	if err := cfg.Check(c.Size()); err != nil {
+		return nil, err
+	}
+	kind := collectiveNamed(cfg.Collective)
+	report := &Report{Collective: kind.name, Ranks: c.Size(), Algorithm: cfg.Algorithm.String()}
+	for _, v := range cfg.variants(c.Size()) {
+		s := newSubject(c, cfg, v)
+		for size := range cfg.sizes() {
+			row, err := measure(ctx, c, cfg, v, s, size)
+			if err != nil {
+				return nil, err
+			}
+			if report.add(row); each != nil {
+				each(row)
+			}
+		}
+	}
+	if report.Wrong > 0 {
+		return report, fmt.Errorf("%w: %d elements differ from the reference", ErrWrong, report.Wrong)
+	}
+	return report, nil
+}
+
+func (r *Report) add(row Row) {
+	r.Rows = append(r.Rows, row)
+	r.AverageBus += ((row.OutOfPlace.BusBandwidth+row.InPlace.BusBandwidth)/2 - r.AverageBus) / float64(len(r.Rows))
+	for _, t := range []Timing{row.OutOfPlace, row.InPlace} {
+		if t.Wrong != nil {
+			r.Wrong += *t.Wrong
+		}
+	}
+}
+
+// A variant is one combination of the settings that may be swept.
+type variant struct {
+	collective
+	typ  datatype.Type
+	op   op.Op
+	root int
+}
+
+func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s subject, size int64) (Row, error) {
+	blocks := int64(v.blocks(c.Size()))
+	count := size / int64(v.typ.Size()) / blocks
+	row := Row{Size: count * blocks * int64(v.typ.Size()), Count: count, Type: v.typ.String(), Op: v.op.String(), Root: v.root}
+	for i, timing := range []*Timing{&row.OutOfPlace, &row.InPlace} {
+		trial := s.trial(int(count), i == 1)
+		seconds, err := timeCalls(ctx, c, cfg, trial)
+		if err != nil {
+			return row, err
+		}
+		timing.Microseconds = seconds * 1e6
+		if seconds > 0 {
+			timing.AlgBandwidth = float64(row.Size) / seconds / 1e9
+			timing.BusBandwidth = timing.AlgBandwidth * v.busFactor(c.Size())
+		}
+		if cfg.Checks > 0 && v.name != barrier {
+			wrong, err := countWrong(ctx, c, cfg.Checks, trial)
+			if err != nil {
+				return row, err
+			}
+			timing.Wrong = &wrong
+		}
+	}
+	return row, nil
+}
+
+func timeCalls(ctx context.Context, c *comm.Comm, cfg Config, t trial) (seconds float64, err error) {
+	repeat := func(n int) {
+		for i := 0; i < n && err == nil; i++ {
+			err = t.call(ctx)
+		}
+	}
+	t.reset()
+	if repeat(cfg.Warmups); err == nil {
+		err = c.Do(ctx, comm.Barrier())
+	}
+	start := time.Now()
+	if repeat(cfg.Iterations); err != nil {
+		return 0, err
+	}
+	return comm.AllReduceOne(ctx, c, time.Since(start).Seconds()/float64(cfg.Iterations), op.Avg)
+}
+
+func countWrong(ctx context.Context, c *comm.Comm, checks int, t trial) (int64, error) {
+	var wrong int64
+	for range checks {
+		t.reset()
+		if err := t.call(ctx); err != nil {
+			return 0, err
+		}
+		wrong += t.wrong()
+	}
+	// Each rank counts its own too, lest a faulty sum hide a fault.
+	total, err := comm.AllReduceOne(ctx, c, wrong, op.Sum)
+	return max(total, wrong), err
+}

@@ -1,0 +1,53 @@
+package bench
+
+import "github.com/tutti/tutti/op"
+
+// period is how often the inputs repeat, so that the reference for any length is quick to work out.
+// It is prime, so data that lands a chunk or a block out of place is noticed.
+const period = 1021
+
+// unwritten fills outputs before a call. No result equals it.
+const unwritten = -1
+
+// input returns element i of a rank's input: a small whole number, chosen so that every partial result of o is exact
+// in every type. The result then does not depend on the algorithm.
+func input(o op.Op, rank, ranks, i int) float64 {
+	i %= period
+	noise := int((uint32(rank*period+i+1) * 2654435761) >> 16)
+	turn := (rank + i) % ranks
+	switch o {
+	case op.Prod:
+		if turn >= 6 {
+			return 1
+		}
+		return float64(1 + noise%2)
+	case op.Sum, op.Avg:
+		const most = 127 // in all, as int8 holds
+		if turn >= most {
+			return 0
+		}
+		return float64(noise % (1 + max(most/ranks, 1)))
+	}
+	return float64(noise % 127)
+}
+
+// reduced returns element i of the reduction of all ranks' inputs.
+func reduced(o op.Op, ranks, i int) float64 {
+	result := input(o, 0, ranks, i)
+	for rank := 1; rank < ranks; rank++ {
+		switch x := input(o, rank, ranks, i); o {
+		case op.Prod:
+			result *= x
+		case op.Min:
+			result = min(result, x)
+		case op.Max:
+			result = max(result, x)
+		default:
+			result += x
+		}
+	}
+	if o == op.Avg {
+		result /= float64(ranks)
+	}
+	return result
+}

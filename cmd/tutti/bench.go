@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tutti/tutti/bench"
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/launch"
+	"github.com/tutti/tutti/internal/sys"
+)
+
+func newBenchCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench COLLECTIVE [flags]",
+		Short: "Time a collective over a range of sizes, and check its results",
+		Long: `Time a collective over a range of sizes, and check its results.
+
+COLLECTIVE is one of ` + strings.Join(bench.Collectives(), ", ") + `.
+The flags and the table are those of nccl-tests, so -n is iterations. Sizes may end in K, M or G (powers of 1024).
+With --ranks the command starts a job of its own; without, it is one rank of the job that started it.`,
+		Example: `  tutti bench allreduce --ranks 4 -b 8 -e 64M -f 2
+  tutti run -n 4 tutti bench allgather --algo ring --json`,
+	}
+	var f benchFlags
+	f.register(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("name one collective from %v, as in 'tutti bench allreduce --ranks 4'", bench.Collectives())
+		}
+		cfg, err := f.config(args[0], cmd.Flags())
+		if err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("ranks") {
+			return launchBench(cmd, cfg, f)
+		}
+		return joinBench(cmd.Context(), cmd.OutOrStdout(), cfg, f)
+	}
+	return cmd
+}
+
+// launchBench runs this same command, less --ranks, as a job.
+func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
+	// Checked here, so that a mistake is reported once and not by every rank.
+	if err := cfg.Check(max(f.ranks, 1)); err != nil {
+		return err
+	}
+	if memory := sys.Memory(); cfg.MaxBytes > memory/2/int64(max(f.ranks, 1)) {
+		return fmt.Errorf("%d ranks with two buffers of %d bytes do not fit in this host's %d; lower -e or --ranks",
+			f.ranks, cfg.MaxBytes, memory)
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	args := []string{"bench", cfg.Collective}
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Name != "ranks" {
+			args = append(args, "--"+flag.Name+"="+flag.Value.String())
+		}
+	})
+	return launch.Run(cmd.Context(), launch.Job{Path: self, Args: args, Ranks: f.ranks, Transport: f.transport})
+}
+
+func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlags) (err error) {
+	transport := cmp.Or(f.transport, os.Getenv(jobenv.Transport), "auto")
+	if f.transport != "" && !slices.Contains(jobenv.Transports(), transport) {
+		return fmt.Errorf("unknown transport %q; choose --transport from %v", transport, jobenv.Transports())
+	}
+	if err := os.Setenv(jobenv.Transport, transport); err != nil {
+		return err
+	}
+	c, err := comm.Init(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.Close()) }()
+	if err := cfg.Check(c.Size()); err != nil {
+		return err
+	}
+
+	if c.Rank() != 0 {
+		out = io.Discard
+	}
+	table := out
+	if f.json {
+		table = io.Discard
+	}
+	fmt.Fprintf(table, "# tutti bench %s: ranks %d, transport %s, algorithm %s, kernels %s\n",
+		cfg.Collective, c.Size(), transport, cfg.Algorithm, kernel.Name())
+	fmt.Fprintf(table, "# at each size: %d warm-up, %d timed and %d checked calls; times are means over calls and ranks\n",
+		cfg.Warmups, cfg.Iterations, cfg.Checks)
+	if c.Size() == 1 {
+		fmt.Fprintln(table, "# one rank sends nothing: give --ranks for more")
+	}
+	fmt.Fprintf(table, "#\n%s\n", bench.Heading())
+	report, err := bench.Run(ctx, c, cfg, func(row bench.Row) { fmt.Fprintln(table, row) })
+	if report == nil {
+		return err
+	}
+	fmt.Fprintln(table, report.Summary())
+	if f.json {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		err = errors.Join(err, encoder.Encode(struct {
+			Transport string `json:"transport"`
+			*bench.Report
+		}{transport, report}))
+	}
+	return err
+}
