@@ -1,0 +1,77 @@
+package comm_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/comm/commtest"
+	"github.com/tutti/tutti/op"
+)
+
+func TestAStartedCallProgressesWithNobodyWaiting(t *testing.T) {
+	eachTransport(t, func(t *testing.T, transport comm.Option) {
+		ctx, comms := local(t, 3, transport)
+		data := [][]int32{slices.Repeat([]int32{1}, long), slices.Repeat([]int32{2}, long), slices.Repeat([]int32{4}, long)}
+		first := comms[0].Start(ctx, comm.AllReduce(data[0], data[0], op.Sum))
+		assert.False(t, isDone(first))
+		comms[1].Start(ctx, comm.AllReduce(data[1], data[1], op.Sum))
+		require.NoError(t, comms[2].Do(ctx, comm.AllReduce(data[2], data[2], op.Sum)))
+		<-first.Done()
+		assert.Equal(t, []int32{7, 7}, []int32{slices.Min(data[0]), slices.Max(data[0])})
+		requireUsable(ctx, t, comms)
+	})
+}
+
+func TestManyGoroutinesMayWaitForOneRequest(t *testing.T) {
+	ctx, comms := local(t, 2)
+	got := []int{0}
+	request := comms[0].Start(ctx, comm.Recv(got, 1, 0))
+	var waiters errgroup.Group
+	for range 5 {
+		waiters.Go(request.Wait)
+	}
+	require.NoError(t, comms[1].Do(ctx, comm.Send([]int{9}, 0, 0)))
+	require.NoError(t, errors.Join(waiters.Wait(), request.Wait()))
+	assert.Equal(t, 9, got[0])
+}
+
+func TestPreparedCallsReadTheirBuffersAfresh(t *testing.T) {
+	commtest.Run(t, 4, func(ctx context.Context, c *comm.Comm) error {
+		own, sum, fromLeft := []int{0}, []int{0}, []int{0}
+		left := (c.Rank() + 3) % 4
+		step, err := c.Prepare(comm.Recv(fromLeft, left, 0), comm.AllReduce(sum, own, op.Sum), comm.Send(own, (c.Rank()+1)%4, 0))
+		for round := 0; round < 20 && err == nil; round++ {
+			if own[0] = round * c.Rank(); round%2 == 0 {
+				err = step.Do(ctx)
+			} else {
+				err = step.Start(ctx).Wait()
+			}
+			assert.Equal(t, []int{6 * round, left * round}, []int{sum[0], fromLeft[0]})
+		}
+		return err
+	})
+}
+
+func TestPreparedCallsCannotRunTwiceAtOnce(t *testing.T) {
+	ctx, comms := local(t, 2)
+	got := []int{0}
+	prepared, err := comms[0].Prepare(comm.Recv(got, 1, 0))
+	require.NoError(t, err)
+	running := prepared.Start(ctx)
+	requireError(t, prepared.Do(ctx), comm.ErrInvalid, comm.NoRank, "still running")
+	require.NoError(t, errors.Join(comms[1].Do(ctx, comm.Send([]int{3}, 0, 0)), running.Wait()))
+	assert.Equal(t, 3, got[0])
+}
+
+func TestNoCallsAtAll(t *testing.T) {
+	ctx, comms := local(t, 2)
+	require.NoError(t, comms[0].Do(ctx))
+	assert.True(t, isDone(comms[0].Start(ctx)))
+}

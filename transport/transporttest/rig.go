@@ -1,0 +1,171 @@
+package transporttest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/transport"
+)
+
+// A rig is two endpoints and the links made between them.
+type rig struct {
+	ctx       context.Context
+	endpoints [2]transport.Endpoint
+	a, b      *end
+	ends      []*end
+}
+
+// An end is one side of a link. Each direction carries the same endless, known stream of bytes.
+type end struct {
+	transport.Link
+	ctx            context.Context
+	waiter         *transport.Waiter
+	random         *rand.Rand
+	sent, received int
+	closed         bool
+}
+
+func (r *rig) connect() (a, b *end, err error) {
+	var accepted transport.Link
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		accepted, err = r.endpoints[1].Accept()
+		done <- err
+	}()
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel() // the link must outlive the context of its Dial
+	dialed, err := r.endpoints[0].Dial(ctx, r.endpoints[1].Addr())
+	if err != nil {
+		return nil, nil, fmt.Errorf("calling Dial: %w", err)
+	}
+	a = r.adopt(dialed)
+	select {
+	case err := <-done:
+		if err != nil {
+			return nil, nil, fmt.Errorf("calling Accept: %w", err)
+		}
+	case <-ctx.Done():
+		return nil, nil, errors.New("a call to Accept did not return after Dial had")
+	}
+	return a, r.adopt(accepted), nil
+}
+
+func (r *rig) adopt(link transport.Link) *end {
+	e := &end{Link: link, ctx: r.ctx, waiter: transport.NewWaiter(), random: rand.New(rand.NewPCG(1, uint64(len(r.ends))))}
+	r.ends = append(r.ends, e)
+	return e
+}
+
+func (r *rig) release() {
+	for _, e := range r.ends {
+		if !e.closed {
+			linkio.Drop(e.Link)
+		}
+		e.waiter.Close()
+	}
+	for _, endpoint := range r.endpoints {
+		if endpoint != nil {
+			_ = endpoint.Close() // one rule has closed it already
+		}
+	}
+}
+
+func (e *end) close(ctx context.Context) error {
+	e.closed = true
+	return e.Close(ctx)
+}
+
+func streamByte(at int) byte { return byte(at ^ at>>8 ^ at>>16) }
+
+// length returns a random length up to limit, most often a short one.
+func (e *end) length(limit int) int { return min(1+e.random.IntN(1<<e.random.IntN(19)), limit) }
+
+// offer writes some of the stream up to position limit, and returns how much was taken.
+func (e *end) offer(limit int) (int, error) {
+	data := make([]byte, e.length(limit-e.sent))
+	for i := range data {
+		data[i] = streamByte(e.sent + i)
+	}
+	cut := e.length(len(data)+1) - 1
+	n, err := e.Write(data[:cut], data[cut:])
+	if n < 0 || n > len(data) {
+		return 0, fmt.Errorf("a Write of %d bytes returned %d", len(data), n)
+	}
+	clear(data) // shows up a link that kept the slice
+	e.sent += n
+	return n, err
+}
+
+// take reads some of the stream, by Read or by Peek, and checks it.
+func (e *end) take() (int, error) {
+	var data []byte
+	var err error
+	if e.random.IntN(2) == 0 {
+		var n int
+		data = make([]byte, e.length(1<<20))
+		n, err = e.Read(data)
+		data = data[:n]
+	} else if data, err = e.Peek(e.length(1 << 20)); len(data) > 0 {
+		data = data[:e.length(len(data))]
+		defer e.Discard(len(data))
+	}
+	for i, got := range data {
+		if want := streamByte(e.received + i); got != want {
+			return 0, fmt.Errorf("byte %d arrived as %d, not %d", e.received+i, got, want)
+		}
+	}
+	e.received += len(data)
+	return len(data), err
+}
+
+func (e *end) wait(write bool) error {
+	e.Watch(e.waiter, write)
+	e.waiter.Wait(e.ctx)
+	if e.ctx.Err() != nil {
+		return fmt.Errorf("not woken after sending %d bytes and receiving %d", e.sent, e.received)
+	}
+	return nil
+}
+
+// exchange goes on until the stream has been sent up to one position and received up to another.
+func (e *end) exchange(send, receive int) error {
+	for e.sent < send || e.received < receive {
+		var wrote, read int
+		var err error
+		if e.sent < send {
+			wrote, err = e.offer(send)
+		}
+		if err == nil && e.received < receive {
+			read, err = e.take()
+		}
+		if err == nil && wrote+read == 0 {
+			err = e.wait(e.sent < send)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill writes until the link takes no more.
+func (e *end) fill() error {
+	const limit = 256 << 20
+	for e.sent < limit {
+		if n, err := e.offer(limit); n == 0 || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the link took %d bytes that nobody read; its buffers must be bounded", limit)
+}
+
+// together runs f beside g.
+func together(f, g func() error) error {
+	done := make(chan error)
+	go func() { done <- f() }()
+	return errors.Join(g(), <-done)
+}
