@@ -24,14 +24,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A launcher is the built tutti command, and the program in testdata/rank for it to run.
+// A launcher is the built tutti command, and a program from testdata for it to run.
 type launcher struct{ tutti, rank string }
 
 func TestRun(t *testing.T) {
-	dir := t.TempDir()
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir, ".", "./testdata/rank").CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	l := launcher{filepath.Join(dir, "tutti"), filepath.Join(dir, "rank")}
+	l := build(t, "rank")
 	for name, test := range map[string]func(*testing.T){
 		"command line": l.testCommandLine, "go source": l.testGoSource, "environment": l.testEnvironment,
 		"affinity": l.testAffinity, "whole lines": l.testWholeLines, "stdin": l.testStdin,

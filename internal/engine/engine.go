@@ -92,6 +92,12 @@ func (e *Engine) progress() (moved bool) {
 			moved = true
 		}
 	}
+	e.prune()
+	return moved
+}
+
+// prune drops from the active list the peers that no longer need polling.
+func (e *Engine) prune() {
 	kept := 0
 	for i, p := range e.active {
 		if p.active = p.needsPolling(); p.active {
@@ -102,7 +108,6 @@ func (e *Engine) progress() (moved bool) {
 		}
 	}
 	e.active = e.active[:kept]
-	return moved
 }
 
 // sweep reads also the links on which nothing is expected, so that peers that send ahead are not held up.

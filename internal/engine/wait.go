@@ -86,8 +86,10 @@ func (e *Engine) rouse() {
 	case e.driving:
 	case len(e.followers) > 0:
 		signal(e.followers[0].wake)
-	case e.busy():
-		e.summonHelper()
+	default:
+		if e.prune(); e.busy() {
+			e.summonHelper()
+		}
 	}
 }
 

@@ -1,0 +1,47 @@
+GO ?= go
+LINT_VERSION := v2.15.0
+LINT := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)
+PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+# The kernel generator is a module of its own, so that users do not download avo.
+GENERATOR := internal/kernel/gen
+
+.PHONY: build test race lint vet generate check-generated cross clean
+
+build:
+	$(GO) build -o bin/ ./cmd/tutti
+
+test:
+	$(GO) test ./...
+	$(GO) test -tags noasm ./internal/kernel ./internal/ring
+
+# The race detector needs a C compiler.
+race:
+	$(GO) test -race -short ./...
+
+lint: $(LINT)
+	$(LINT) run ./... ./cmd/tutti/testdata/*/
+	cd $(GENERATOR) && $(LINT) run ./...
+
+$(LINT):
+	GOBIN=$(CURDIR)/bin $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv bin/golangci-lint $@
+
+vet:
+	$(GO) vet ./...
+	cd $(GENERATOR) && $(GO) vet ./...
+
+generate:
+	$(GO) generate ./...
+
+check-generated: generate
+	git diff --exit-code -- 'internal/kernel/avx2_*'
+	$(GO) mod tidy -diff
+
+cross:
+	for platform in $(PLATFORMS); do \
+		export CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
+		echo $$platform && $(GO) build ./... && $(GO) vet ./... || exit 1; \
+	done
+
+clean:
+	rm -rf bin

@@ -1,0 +1,72 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/bench"
+)
+
+func (l launcher) bench(t *testing.T, args string) *run {
+	r := l.command(t)
+	r.Args = append([]string{l.tutti, "bench"}, strings.Fields(args)...)
+	return r
+}
+
+func (l launcher) testBench(t *testing.T) {
+	t.Run("launches itself", func(t *testing.T) {
+		out := l.bench(t, "allreduce --ranks 3 -b 8 -e 1K -f 8 -n 2 -w 1 -d half -o max --algo ring --transport tcp").start().finish(0)
+		lines := strings.Split(strings.TrimSpace(out), "\n")
+		var rows []string
+		for _, line := range lines {
+			if fields := strings.Fields(line); line[0] != '#' {
+				require.Len(t, fields, 13)
+				rows = append(rows, strings.Join(append(fields[:5], fields[8], fields[12]), " "))
+			}
+		}
+		assert.Equal(t, []string{"8 4 float16 max -1 0 0", "64 32 float16 max -1 0 0", "512 256 float16 max -1 0 0"}, rows)
+		assert.Contains(t, lines[0], "ranks 3, transport tcp, algorithm ring")
+		assert.Equal(t, "# Out of bounds values : 0 OK", lines[len(lines)-2])
+		assert.Regexp(t, `^# Avg bus bandwidth +: \d`, lines[len(lines)-1])
+	})
+	t.Run("joins a job and prints JSON", func(t *testing.T) {
+		out := l.command(t, "-n", "2", l.tutti, "bench", "broadcast", "-b", "1K", "-e", "3K", "-i", "1K", "-r", "1", "--json").start().finish(0)
+		var report bench.Report
+		require.NoError(t, json.Unmarshal([]byte(out), &report))
+		require.Len(t, report.Rows, 3)
+		assert.Equal(t, []int{2, 3072, 1}, []int{report.Ranks, int(report.Rows[2].Size), report.Rows[2].Root})
+	})
+	for args, want := range map[string]string{
+		"":                                    "name one collective",
+		"gossip --ranks 2":                    "choose from [allreduce",
+		"allreduce --ranks 2 --gpus 1":        "see the flags with 'tutti bench --help'",
+		"allreduce --ranks 2 -b 4X":           "such as 8, 4K, 64M or 1G",
+		"allreduce --ranks 0":                 "from 1 to",
+		"allreduce --ranks 2 -d quad":         "float32",
+		"allreduce --ranks 2 -o xor":          "sum",
+		"allreduce --ranks 2 --algo bruck":    "choose --algo from",
+		"allreduce --ranks 2 --transport udp": "auto, shm, tcp",
+		"allreduce --transport udp":           "auto shm tcp",
+		"reduce --ranks 2 -r 2":               "give -r from 0 to 1",
+	} {
+		t.Run("refuses "+args, func(t *testing.T) { l.bench(t, args).expectError(1, want) })
+	}
+}
+
+func TestByteSizes(t *testing.T) {
+	for text, want := range map[string]byteSize{"0": 0, "8": 8, "4k": 4096, "1.5K": 1536, "64M": 64 << 20, "2GiB": 2 << 30, "1MB": 1 << 20} {
+		var got, again byteSize
+		require.NoError(t, got.Set(text))
+		require.NoError(t, again.Set(got.String()))
+		assert.Equal(t, []byteSize{want, want}, []byteSize{got, again}, text)
+	}
+	for _, text := range []string{"", "K", "-1", "1T", "NaN", "1e30", "8I"} {
+		assert.Error(t, new(byteSize).Set(text), text)
+	}
+}

@@ -1,0 +1,92 @@
+// Job is the program that the tests of whole jobs run. Its argument names the scenario.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/reference"
+	"github.com/tutti/tutti/op"
+)
+
+func main() {
+	ctx := context.Background()
+	var c *comm.Comm
+	connect := func() {
+		var err error
+		c, err = comm.Init(ctx)
+		must(err)
+	}
+	switch scenario := os.Args[1]; scenario {
+	case "sweep":
+		connect()
+		must(reference.Sweep(ctx, c, 0, 1, 7, 1000, 70_001))
+		segments, err := os.ReadFile("/proc/self/maps")
+		must(err)
+		fmt.Println("right; shared memory:", strings.Contains(string(segments), "memfd:tutti"))
+	case "gibibyte":
+		data := make([]float32, 1<<28)
+		for i := range data {
+			data[i] = float32(i % 1000)
+		}
+		before := peakKiB()
+		connect()
+		must(c.Do(ctx, comm.AllReduce(data, data, op.Sum)))
+		must(c.Do(ctx, comm.AllReduce(data, data, op.Avg)))
+		for i, x := range data {
+			if x != float32(c.Size()*(i%1000)) {
+				log.Fatalf("element %d is %v", i, x)
+			}
+		}
+		fmt.Println(peakKiB() - before)
+	default:
+		connect()
+		failRankTwo(ctx, c, scenario)
+	}
+	must(c.Close())
+}
+
+// failRankTwo lets rank 2 end in the midst of a loop of collectives. The others report what they were told.
+func failRankTwo(ctx context.Context, c *comm.Comm, how string) {
+	defer func() { must(c.Close()) }()
+	data := make([]float32, 100_000)
+	for i := 0; ; i++ {
+		if c.Rank() == 2 && i == 20 {
+			switch how {
+			case "kill":
+				self, _ := os.FindProcess(os.Getpid())
+				must(self.Signal(syscall.SIGKILL))
+			case "exit":
+				os.Exit(3)
+			case "panic":
+				panic("rank 2 is out of ideas")
+			}
+		}
+		if failure, ok := errors.AsType[*comm.Error](c.Do(ctx, comm.AllReduce(data, data, op.Sum))); ok {
+			fmt.Println("peer", failure.Peer, "lost", errors.Is(failure, comm.ErrPeerLost))
+			must(failure)
+		}
+	}
+}
+
+func peakKiB() int {
+	status, err := os.ReadFile("/proc/self/status")
+	must(err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	kib, err := strconv.Atoi(strings.Fields(rest)[0])
+	must(err)
+	return kib
+}
+
+func must(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

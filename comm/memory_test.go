@@ -1,0 +1,72 @@
+package comm_test
+
+import (
+	"context"
+	"runtime"
+	"testing"
+	"weak"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/comm/commtest"
+	"github.com/tutti/tutti/op"
+)
+
+func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("many repeats")
+	}
+	const ranks, warmUps, runs = 3, 30, 100
+	eachTransport(t, func(t *testing.T, transport comm.Option) {
+		for _, n := range []int{8, 100_000} {
+			commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) (err error) {
+				a, b := make([]float32, ranks*n), make([]float32, ranks*n)
+				do := func(calls ...comm.Call) {
+					if err == nil {
+						err = c.Do(ctx, calls...)
+					}
+				}
+				each := func() {
+					do(comm.AllReduce(a, b, op.Sum))
+					do(comm.AllReduce(a, a, op.Avg))
+					do(comm.Reduce(a, b, op.Max, 1))
+					do(comm.Broadcast(a, 2))
+					do(comm.AllGather(a, b[:n]))
+					do(comm.ReduceScatter(a[:n], b, op.Sum))
+					do(comm.AllToAll(a, a))
+					do(comm.Send(a, (c.Rank()+1)%ranks, 0), comm.Recv(b, (c.Rank()+ranks-1)%ranks, 0))
+					do(comm.Barrier())
+				}
+				for range warmUps {
+					each()
+				}
+				if c.Rank() == 0 {
+					// This counts the allocations of all ranks, and calls each once more than it is told.
+					assert.Zero(t, testing.AllocsPerRun(runs-1, each), "%d elements", n)
+				}
+				for i := 0; c.Rank() != 0 && i < runs; i++ {
+					each()
+				}
+				do(comm.Barrier()) // closing allocates
+				return err
+			}, transport)
+		}
+	})
+}
+
+func TestBuffersAreNotKeptAfterACall(t *testing.T) {
+	ctx, comms := local(t, 2)
+	var buffers []weak.Pointer[int]
+	errs := onAll(ctx, comms, func(int) comm.Call {
+		buf := make([]int, long)
+		buffers = append(buffers, weak.Make(&buf[0]))
+		return comm.AllReduce(buf, buf, op.Sum)
+	})
+	require.Equal(t, make([]error, 2), errs)
+	runtime.GC()
+	for _, buf := range buffers {
+		assert.Nil(t, buf.Value())
+	}
+}

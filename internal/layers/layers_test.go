@@ -1,0 +1,58 @@
+// Package layers holds the module's packages to their order.
+package layers
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/tutti/tutti/"
+
+// A package may import only those in later rows.
+var layers = [][]string{
+	{"cmd/tutti", "examples/hello", "examples/train"},
+	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
+	{"comm"},
+	{"internal/job"},
+	{"internal/engine", "internal/mesh", "bootstrap"},
+	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest"},
+	{"algo", "op", "internal/verify", "internal/heaplink", "internal/linkio", "internal/linktest"},
+	{"transport", "internal/kernel", "internal/ring", "internal/sched"},
+	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers"},
+}
+
+func goList(t *testing.T, args ...string) []string {
+	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
+	require.NoError(t, err)
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func layerOf(path string) int {
+	return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, strings.TrimPrefix(path, module)) })
+}
+
+func TestImportsPointDown(t *testing.T) {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...") {
+		paths := strings.Fields(line)
+		require.GreaterOrEqual(t, layerOf(paths[0]), 0, "add %s to a layer", paths[0])
+		for _, imported := range paths[1:] {
+			if strings.HasPrefix(imported, module) {
+				assert.Greater(t, layerOf(imported), layerOf(paths[0]), "%s imports %s", paths[0], imported)
+			}
+		}
+	}
+}
+
+func TestCommLinksFewModules(t *testing.T) {
+	modules := goList(t, "-deps", "-f", "{{with .Module}}{{.Path}}{{end}}", module+"comm")
+	slices.Sort(modules)
+	assert.Equal(t, []string{
+		"github.com/hashicorp/yamux", "github.com/klauspost/compress", "github.com/tutti/tutti",
+		"go.uber.org/multierr", "go.uber.org/zap", "golang.org/x/sys",
+	}, slices.Compact(modules))
+}
