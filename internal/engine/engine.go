@@ -58,6 +58,7 @@ type Engine struct {
 	scratch  memory // of sprints
 
 	waiting
+	helper
 	ending
 }
 
@@ -65,7 +66,6 @@ type Engine struct {
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, limits: limitsFor(cfg.Size), peers: make([]*peer, cfg.Size), left: make([]bool, cfg.Size)}
 	e.waiter = transport.NewWaiter()
-	e.poke = make(chan struct{}, 1)
 	e.announced = make(chan struct{})
 	return e
 }
@@ -84,12 +84,13 @@ func (e *Engine) unlock() { e.mu.Unlock() }
 func (e *Engine) progress() (moved bool) {
 	// The list may grow meanwhile; the newcomers wait for the next pass.
 	for _, p := range e.active {
+		// Reading comes first, since it may leave something to write.
+		if e.receive(p, false) {
+			moved = true
+		}
 		if e.flush(p) {
 			moved = true
 			e.startReady()
-		}
-		if e.receive(p, false) {
-			moved = true
 		}
 	}
 	e.prune()

@@ -9,50 +9,67 @@ import (
 // calls beside one long request would hand the engine back and forth on every call.
 const helperNap = 200 * time.Microsecond
 
+// helper is the goroutine that drives when there is work and no caller does. It starts when first needed.
+type helper struct {
+	poke    chan struct{} // nil until then
+	onDuty  bool          // it will look at the engine again without being poked
+	hurried bool
+	turns   uint // how often a caller has driven
+	seen    uint // turns, when the helper last looked
+}
+
 func (e *Engine) summonHelper() {
-	if !e.helping {
-		e.helping = true
-		turns := e.turns
-		e.background.Go(func() { e.help(turns) })
+	if e.onDuty {
+		return
+	}
+	e.onDuty, e.seen = true, e.turns
+	if e.poke == nil {
+		e.poke = make(chan struct{}, 1)
+		e.background.Go(e.help)
+	} else {
+		signal(e.poke)
 	}
 }
 
 // hurryHelper tells the helper that a caller is waiting without driving.
 func (e *Engine) hurryHelper() {
-	if e.helping && !e.driving {
+	if e.onDuty && !e.driving {
 		e.hurried = true
 		signal(e.poke)
 	}
 }
 
-// help drives while there is work and no caller does. It ends when it is not needed.
-func (e *Engine) help(turns uint) {
+func (e *Engine) help() {
+	nap := time.NewTimer(helperNap)
+	defer nap.Stop()
 	e.lock()
 	defer e.unlock()
 	for e.fault == nil {
-		if turns != e.turns && !e.hurried {
-			turns = e.turns
-			e.nap()
-			continue
-		}
-		e.hurried = false
-		if e.driving || !e.shouldDrive(nil) {
-			break
-		}
-		e.drive(context.Background(), nil)
-		if len(e.followers) > 0 {
-			e.turns++
-			e.rouse()
+		callerActive := e.seen != e.turns && !e.hurried
+		e.seen, e.hurried = e.turns, false
+		switch {
+		case callerActive:
+			nap.Reset(helperNap)
+			e.rest(nap.C)
+		case e.driving || !e.shouldDrive(nil):
+			e.onDuty = false
+			e.rest(nil)
+		default:
+			e.drive(context.Background(), nil)
+			if len(e.followers) > 0 {
+				e.turns++
+				e.rouse()
+			}
 		}
 	}
-	e.helping = false
 }
 
-func (e *Engine) nap() {
+// rest waits for a poke, or for the end of a nap.
+func (e *Engine) rest(napEnd <-chan time.Time) {
 	e.unlock()
 	defer e.lock()
 	select {
-	case <-time.After(helperNap):
+	case <-napEnd:
 	case <-e.poke:
 	}
 }

@@ -34,11 +34,6 @@ type waiting struct {
 	waiter  *transport.Waiter
 	asleep  bool
 	bedroom sync.Mutex // held while the waiter is in use
-
-	helping bool
-	hurried bool
-	turns   uint // how often a caller has driven
-	poke    chan struct{}
 }
 
 // await returns when r is over. It drives if no other goroutine does.

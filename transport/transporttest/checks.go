@@ -114,10 +114,13 @@ func checkStuckClose(r *rig) error {
 	ctx, cancel := context.WithTimeout(r.ctx, 10*time.Millisecond)
 	defer cancel()
 	r.a.closed = true
-	done := make(chan error, 1)
-	go func() { done <- r.a.Close(ctx) }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = r.a.Close(ctx) // it may report bytes as undelivered, or not
+	}()
 	select {
-	case <-done: // it may report bytes as undelivered, or not
+	case <-done:
 		return nil
 	case <-r.ctx.Done():
 		return errors.New("a call to Close outlasted its context")

@@ -64,7 +64,7 @@ func failRankTwo(ctx context.Context, c *comm.Comm, how string) {
 				self, _ := os.FindProcess(os.Getpid())
 				must(self.Signal(syscall.SIGKILL))
 			case "exit":
-				os.Exit(3)
+				syscall.Exit(3) // with no Close
 			case "panic":
 				panic("rank 2 is out of ideas")
 			}
