@@ -14,9 +14,9 @@ import (
 // A driver with nothing to do spins, then yields its core, then sleeps.
 const (
 	spinFor  = 50 * time.Microsecond
-	yieldFor = time.Millisecond
-	// A yield that lasts longer than yieldFor gave the core to something that keeps it. A sleeper gets it back sooner.
-	shunYieldFor = 20 * time.Millisecond
+	yieldFor = 2 * time.Millisecond
+	// yieldsPerGosched lets this process's other goroutines run too, without paying for that on every yield.
+	yieldsPerGosched = 8
 	// pollsPerClock keeps the clock off the path of a quick answer.
 	pollsPerClock = 32
 	// pollsPerSweep lets an engine that is never idle still read all its links.
@@ -29,7 +29,6 @@ type waiting struct {
 	followers []*Request // of the goroutines that wait while another drives
 	wokeOther bool       // a goroutine has been made runnable, and may need this one's processor
 	polls     uint
-	noYield   time.Time // until when yielding is shunned
 
 	waiter  *transport.Waiter
 	asleep  bool
@@ -131,32 +130,29 @@ func (e *Engine) pause(ctx context.Context, idle *idleness) {
 		sys.Pause()
 		return
 	}
-	now := time.Now()
 	if idle.since.IsZero() {
-		idle.since = now
+		idle.since = time.Now()
 	}
-	switch waited := now.Sub(idle.since); {
-	case waited < spinFor && !e.Crowded && len(e.active) > 0:
-	case waited < yieldFor && now.After(e.noYield) && len(e.active) > 0:
-		idle.yielding = true
-		e.yield(now)
-	default:
+	switch waited := time.Since(idle.since); {
+	case waited >= yieldFor || len(e.active) == 0: // with no link to poll, it waits for one to be made
 		*idle = idleness{}
 		if !e.sweep() && e.busy() {
 			e.sleep(ctx)
 		}
+	case waited >= spinFor || e.Crowded:
+		idle.yielding = true
+		e.yield()
 	}
 }
 
-func (e *Engine) yield(now time.Time) {
+func (e *Engine) yield() {
+	toGoroutines := e.OneProcess || e.polls%yieldsPerGosched == 0
 	e.unlock()
-	runtime.Gosched()
-	if !e.OneProcess {
+	defer e.lock()
+	if toGoroutines {
+		runtime.Gosched()
+	} else {
 		sys.Yield()
-	}
-	e.lock()
-	if time.Since(now) > yieldFor {
-		e.noYield = now.Add(shunYieldFor)
 	}
 }
 

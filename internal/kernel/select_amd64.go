@@ -1,4 +1,4 @@
-//go:build !noasm
+//go:build !noasm && !race
 
 package kernel
 
