@@ -16,42 +16,48 @@ type rule struct {
 const kib = 1 << 10
 
 // table holds the rules of each collective. The first that fits wins, and the last always fits.
+// The limits for up to 8 ranks come from tutti bench. Those beyond are estimates.
 var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
 		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
-		{maxRanks: 2, algorithm: Ring},
-		{maxBytes: 8 * kib, algorithm: Doubling},
+		{maxBytes: 16 * kib, algorithm: Doubling},
+		{maxBytes: 64 * kib, network: true, algorithm: Doubling},
+		{maxRanks: 3, algorithm: Ring},
 		{maxBytes: 512 * kib, algorithm: Halving},
 		{algorithm: Ring},
 	},
-	sched.Reduce: {
-		{maxBytes: 64 * kib, algorithm: Binomial},
-		{maxRanks: 8, algorithm: Ring},
-		{algorithm: DoubleBinary},
-	},
-	sched.Broadcast: {
-		{maxBytes: 64 * kib, algorithm: Binomial},
-		{maxRanks: 8, algorithm: Ring},
-		{algorithm: DoubleBinary},
-	},
+	sched.Reduce:    rooted,
+	sched.Broadcast: rooted,
 	sched.AllGather: {
-		{maxRanks: 3, algorithm: Pairwise},
+		{maxRanks: 2, algorithm: Pairwise},
+		{maxRanks: 3, algorithm: Ring},
 		{maxBytes: 8 * kib, algorithm: Bruck},
+		{maxBytes: 32 * kib, network: true, algorithm: Bruck},
 		{algorithm: Ring},
 	},
 	sched.ReduceScatter: {
 		{maxRanks: 3, algorithm: Pairwise},
+		{maxBytes: 32 * kib, network: true, algorithm: Halving},
+		{maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
 		{maxBytes: 8 * kib, algorithm: Halving},
 		{algorithm: Ring},
 	},
 	sched.AllToAll: {
 		{maxRanks: 7, algorithm: Pairwise},
+		{maxBytes: 2 * kib, network: true, algorithm: Bruck},
+		{maxRanks: 8, algorithm: Pairwise},
 		{maxBytes: 256, algorithm: Bruck},
 		{algorithm: Pairwise},
 	},
 	sched.Barrier: {
 		{algorithm: Bruck},
 	},
+}
+
+var rooted = []rule{
+	{maxBytes: 64 * kib, algorithm: Binomial},
+	{maxRanks: 8, algorithm: Ring},
+	{algorithm: DoubleBinary},
 }
 
 func choose(q sched.Query) sched.Algorithm {
