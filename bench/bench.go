@@ -94,6 +94,9 @@ func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s subject
 	blocks := int64(v.blocks(c.Size()))
 	count := size / int64(v.typ.Size()) / blocks
 	row := Row{Size: count * blocks * int64(v.typ.Size()), Count: count, Type: v.typ.String(), Op: v.op.String(), Root: v.root}
+	if v.name == barrier {
+		row.Type = "none"
+	}
 	for i, timing := range []*Timing{&row.OutOfPlace, &row.InPlace} {
 		trial := s.trial(int(count), i == 1)
 		seconds, err := timeCalls(ctx, c, cfg, trial)

@@ -37,7 +37,7 @@ func run(t *testing.T, ranks int, cfg Config, options ...comm.Option) (report *R
 
 func TestEveryTypeAndReductionIsRight(t *testing.T) {
 	for collective, rows := range map[string]int{
-		allReduce: 66, reduce: 3 * 66, reduceScatter: 66, broadcast: 3 * 14, allGather: 14, allToAll: 14, sendRecv: 14, barrier: 14,
+		allReduce: 66, reduce: 3 * 66, reduceScatter: 66, broadcast: 3 * 14, allGather: 14, allToAll: 14, sendRecv: 14, barrier: 1,
 	} {
 		cfg := quick(collective, 20_000)
 		cfg.Types, cfg.Ops, cfg.Root = datatype.Types(), op.Ops(), AllRoots

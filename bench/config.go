@@ -91,6 +91,9 @@ func (cfg Config) sizes() iter.Seq[int64] {
 
 func (cfg Config) variants(ranks int) []variant {
 	kind := collectiveNamed(cfg.Collective)
+	if kind.name == barrier {
+		return []variant{{collective: kind, typ: datatype.Uint8, root: -1}}
+	}
 	ops, firstRoot, lastRoot := cfg.Ops, cfg.Root, cfg.Root
 	if !kind.reduces {
 		ops = []op.Op{{}}

@@ -6,6 +6,7 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/op"
 )
 
 // A subject owns the buffers of one variant.
@@ -24,6 +25,10 @@ func newSubject(c *comm.Comm, cfg Config, v variant) subject {
 	b := base{comm: c, variant: v, algorithm: cfg.Algorithm}
 	for size := range cfg.sizes() {
 		b.length = int(size) / v.typ.Size()
+	}
+	slope := -2.0 // of the line on which complex numbers lie; only a product leaves it
+	if v.op == op.Prod {
+		slope = 0
 	}
 	switch v.typ {
 	case datatype.Int8:
@@ -51,9 +56,9 @@ func newSubject(c *comm.Comm, cfg Config, v variant) subject {
 	case datatype.Float64:
 		return typed(b, func(x float64) float64 { return x })
 	case datatype.Complex64:
-		return typed(b, func(x float64) complex64 { return complex(float32(x), 0) })
+		return typed(b, func(x float64) complex64 { return complex(float32(x), float32(slope*x)) })
 	default:
-		return typed(b, func(x float64) complex128 { return complex(x, 0) })
+		return typed(b, func(x float64) complex128 { return complex(x, slope*x) })
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"net/netip"
 	"strings"
+	"unique"
 )
 
 // ErrMalformedID is wrapped by the error for an ID that is empty, zero, truncated or otherwise damaged.
@@ -22,7 +23,7 @@ var ErrMalformedID = errors.New("bootstrap: malformed ID")
 type ID struct {
 	addr   netip.AddrPort
 	job    uint64
-	secret [secretSize]byte
+	secret unique.Handle[[secretSize]byte] // a pointer, which fmt does not follow when it prints an unexported field
 }
 
 // The binary form is: format, job, secret, address and port, checksum. The text form is a prefix and that in base64.
@@ -113,7 +114,7 @@ func (id ID) MarshalBinary() ([]byte, error) {
 		return nil, errZeroID
 	}
 	data := binary.BigEndian.AppendUint64([]byte{idFormat}, id.job)
-	data, err := id.addr.AppendBinary(append(data, id.secret[:]...))
+	data, err := id.addr.AppendBinary(append(data, id.secretBytes()...))
 	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), err
 }
 
@@ -133,7 +134,7 @@ func (id *ID) UnmarshalBinary(data []byte) error {
 	if body[0] != idFormat {
 		return malformed("another release of tutti made it; use one release throughout the job")
 	}
-	*id = ID{addr: addr, job: binary.BigEndian.Uint64(body[jobAt:]), secret: [secretSize]byte(body[secretAt:])}
+	*id = ID{addr: addr, job: binary.BigEndian.Uint64(body[jobAt:]), secret: unique.Make([secretSize]byte(body[secretAt:]))}
 	return nil
 }
 
@@ -145,7 +146,12 @@ func (id ID) sessionKey() []byte { return id.deriveKey("session") }
 func (id ID) linkKey() []byte    { return id.deriveKey("link") }
 
 func (id ID) deriveKey(purpose string) []byte {
-	mac := hmac.New(sha256.New, id.secret[:])
+	mac := hmac.New(sha256.New, id.secretBytes())
 	mac.Write([]byte(purpose))
 	return mac.Sum(nil)
+}
+
+func (id ID) secretBytes() []byte {
+	secret := id.secret.Value()
+	return secret[:]
 }

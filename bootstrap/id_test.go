@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"net/netip"
 	"testing"
+	"unique"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 func sampleID(addr string) ID {
-	return ID{addr: netip.MustParseAddrPort(addr), job: 42, secret: [secretSize]byte(bytes.Repeat([]byte{0xab}, secretSize))}
+	return ID{addr: netip.MustParseAddrPort(addr), job: 42, secret: unique.Make([secretSize]byte(bytes.Repeat([]byte{0xab}, secretSize)))}
 }
 
 func TestIDRoundTrips(t *testing.T) {
@@ -73,4 +74,9 @@ func FuzzID(f *testing.F) {
 			require.Equal(t, id, again)
 		}
 	})
+}
+
+func TestAnUnexportedFieldDoesNotShowTheSecret(t *testing.T) {
+	holder := struct{ id ID }{ID{secret: unique.Make([secretSize]byte{201, 202, 203})}}
+	assert.NotContains(t, fmt.Sprintf("%v %+v", holder, &holder), "201 202")
 }

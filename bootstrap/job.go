@@ -12,7 +12,7 @@ type job struct {
 	size    int             // 0 until the first rank joins
 	members map[int]*member // by rank: those that joined and are still there
 	formed  bool            // the table has gone out
-	ended   string          // what a joiner is told once the job is over
+	ended   *Refusal        // what a joiner is told once the job is over
 	culprit int             // -1 while no rank is to blame
 	onEnd   func()
 }
@@ -28,7 +28,7 @@ func (j *job) handle(m *member, msg message) bool {
 	}
 	switch {
 	case msg.kind == kindGiveUp && !j.formed:
-		j.failForming(m.rank, "gave up waiting")
+		j.failForming(m.rank, Refusal{Abandoned, j.firstAbsent(), "gave up waiting"})
 	case msg.kind == messageKind(Left):
 		j.remove(m, Left)
 		return false
@@ -44,14 +44,14 @@ func (j *job) handle(m *member, msg message) bool {
 
 func (j *job) join(m *member, msg message) {
 	if err := checkJoin(msg); err != nil {
-		m.refuse(err.Error())
+		m.refuse(&Refusal{Conflict, noRank, err.Error()})
 		return
 	}
 	conflict := j.conflict(msg.rank, msg.size)
 	switch {
-	case j.ended != "":
+	case j.ended != nil:
 		m.refuse(j.ended)
-	case conflict != "":
+	case conflict != nil:
 		m.refuse(conflict)
 		if !j.formed {
 			j.end(conflict) // the others would wait for a rank that is not coming
@@ -65,18 +65,20 @@ func (j *job) join(m *member, msg message) {
 	}
 }
 
-// conflict says why a rank does not fit with those before it, or returns "".
-func (j *job) conflict(rank, size int) string {
+// conflict says why a rank does not fit with those before it, or returns nil.
+func (j *job) conflict(rank, size int) *Refusal {
 	if size != j.size {
 		for other := range j.members {
-			return fmt.Sprintf("sizes disagree: rank %d gave size %d and rank %d gave size %d; give all ranks the same size",
-				other, j.size, rank, size)
+			return &Refusal{Conflict, rank, fmt.Sprintf(
+				"sizes disagree: rank %d gave size %d and rank %d gave size %d; give all ranks the same size",
+				other, j.size, rank, size)}
 		}
 	}
 	if j.formed || j.members[rank] != nil {
-		return fmt.Sprintf("rank %d is used twice; give each process its own rank, and each job a new ID", rank)
+		return &Refusal{Conflict, rank, fmt.Sprintf(
+			"rank %d is used twice; give each process its own rank, and each job a new ID", rank)}
 	}
-	return ""
+	return nil
 }
 
 func (j *job) form() {
@@ -94,7 +96,7 @@ func (j *job) remove(m *member, how EventKind) {
 		return
 	}
 	if !j.formed {
-		j.failForming(m.rank, "was lost while the job was forming")
+		j.failForming(m.rank, Refusal{RankLost, m.rank, "was lost while the job was forming"})
 		return
 	}
 	delete(j.members, m.rank)
@@ -104,16 +106,16 @@ func (j *job) remove(m *member, how EventKind) {
 		j.broadcast(news, nil)
 	}
 	if len(j.members) == 0 {
-		j.end("the job has ended; get a new ID for each job")
+		j.end(&Refusal{NoSuchJob, noRank, "the job has ended; get a new ID for each job"})
 	}
 }
 
 // exited notes that a rank's process is gone, and returns its member if that is still in the job.
 func (j *job) exited(rank int) *member {
 	m := j.members[rank]
-	if m == nil && !j.formed && j.ended == "" {
+	if m == nil && !j.formed && j.ended == nil {
 		j.culprit = rank
-		j.end(fmt.Sprintf("rank %d exited without joining the job", rank))
+		j.end(&Refusal{RankLost, rank, fmt.Sprintf("rank %d exited without joining the job", rank)})
 	}
 	return m
 }
@@ -134,14 +136,16 @@ func (j *job) broadcast(msg message, except *member) {
 	}
 }
 
-func (j *job) failForming(culprit int, what string) {
+// failForming ends the job because of what culprit did, which is the text of r.
+func (j *job) failForming(culprit int, r Refusal) {
 	j.culprit = culprit
-	j.end(fmt.Sprintf("%s had not arrived when rank %d %s", j.absentRanks(), culprit, what))
+	r.Text = fmt.Sprintf("%s had not arrived when rank %d %s", j.absentRanks(), culprit, r.Text)
+	j.end(&r)
 }
 
 // end closes the job to joiners, and gives the reason to any that are waiting.
-func (j *job) end(reason string) {
-	if j.ended != "" {
+func (j *job) end(reason *Refusal) {
+	if j.ended != nil {
 		return
 	}
 	for _, m := range j.members {
@@ -153,17 +157,21 @@ func (j *job) end(reason string) {
 	j.onEnd()
 }
 
+func (j *job) firstAbsent() int {
+	rank := 0
+	for j.members[rank] != nil {
+		rank++
+	}
+	return rank
+}
+
 // absentRanks lists the ranks that have not joined, as in "rank 3" or "ranks 1, 4-7".
 func (j *job) absentRanks() string {
 	const maxRuns = 32
 	var runs []string
 	unlisted := j.size - len(j.members)
 	if unlisted == 1 {
-		for rank := range j.size {
-			if j.members[rank] == nil {
-				return "rank " + strconv.Itoa(rank)
-			}
-		}
+		return "rank " + strconv.Itoa(j.firstAbsent())
 	}
 	for rank := 0; rank < j.size && len(runs) < maxRuns; rank++ {
 		first := rank

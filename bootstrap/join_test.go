@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"testing"
+	"unique"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -78,7 +79,7 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 		"rank 4 is out of range":     {4, 4, 0},
 		"rank -1 is out of range":    {-1, 4, 0},
 		"size 0 is out of range":     {0, 0, 0},
-		"size 65537 is out of range": {0, maxRanks + 1, 0},
+		"size 65537 is out of range": {0, MaxRanks + 1, 0},
 		"card of 4097 bytes":         {0, 1, maxCard + 1},
 	} {
 		_, err := s.Join(t.Context(), args.rank, args.size, make([]byte, args.card))
@@ -177,7 +178,7 @@ func TestEndedJobsAreForgotten(t *testing.T) {
 
 func TestWrongSecretIsRefused(t *testing.T) {
 	id := newJob(t).id
-	id.secret[0]++
+	id.secret = unique.Make([secretSize]byte{1})
 	_, err := Dial(t.Context(), id)
 	require.ErrorContains(t, err, "wrong secret")
 }

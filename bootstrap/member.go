@@ -56,8 +56,8 @@ func (m *member) finish() {
 	m.wake.Signal()
 }
 
-func (m *member) refuse(reason string) {
-	m.post(message{kind: kindRefusal, body: []byte(reason)}.encode())
+func (m *member) refuse(reason *Refusal) {
+	m.post(reason.message().encode())
 	m.finish()
 }
 

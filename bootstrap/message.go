@@ -6,10 +6,12 @@ import (
 	"io"
 )
 
+// MaxRanks is the size of the largest job.
+const MaxRanks = 1 << 16
+
 const (
-	maxRanks = 1 << 16
-	maxCard  = 4 << 10
-	maxNote  = 4 << 10
+	maxCard = 4 << 10
+	maxNote = 4 << 10
 )
 
 // A message is the unit of a session's stream. On the wire it is: kind, rank, size, length of the body, body.
@@ -47,7 +49,7 @@ func readMessage(r io.Reader, maxBody int) (message, error) {
 	rank := binary.BigEndian.Uint32(header[1:])
 	size := binary.BigEndian.Uint32(header[5:])
 	length := binary.BigEndian.Uint32(header[9:])
-	if rank >= maxRanks || size > maxRanks || length > uint32(maxBody) {
+	if rank >= MaxRanks || size > MaxRanks || length > uint32(maxBody) {
 		return message{}, fmt.Errorf("a message is beyond the limits: rank %d, size %d, %d bytes", rank, size, length)
 	}
 	m := message{kind: messageKind(header[0]), rank: int(rank), size: int(size)}
@@ -61,8 +63,8 @@ func readMessage(r io.Reader, maxBody int) (message, error) {
 // checkJoin holds the rules for a join that need no knowledge of the job; both ends apply them.
 func checkJoin(m message) error {
 	switch {
-	case m.size < 1 || m.size > maxRanks:
-		return fmt.Errorf("size %d is out of range; use 1 to %d", m.size, maxRanks)
+	case m.size < 1 || m.size > MaxRanks:
+		return fmt.Errorf("size %d is out of range; use 1 to %d", m.size, MaxRanks)
 	case len(m.body) > maxCard:
 		return fmt.Errorf("a card of %d bytes is over the limit of %d", len(m.body), maxCard)
 	}

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+	"unique"
 
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
@@ -91,7 +92,7 @@ func (s *Service) NewID() (ID, error) {
 	// Random job numbers let a service tell its own IDs from those of an earlier one on the same port.
 	var random [8 + secretSize]byte
 	rand.Read(random[:])
-	id := ID{addr: s.addr, job: binary.BigEndian.Uint64(random[:]), secret: [secretSize]byte(random[8:])}
+	id := ID{addr: s.addr, job: binary.BigEndian.Uint64(random[:]), secret: unique.Make([secretSize]byte(random[8:]))}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -104,7 +105,7 @@ func (s *Service) NewID() (ID, error) {
 
 // retire notes that a job has ended, and forgets the one that ended longest ago. The caller holds the lock.
 func (s *Service) retire(id ID) {
-	s.log.Debug("job ended", zap.Stringer("job", id), zap.String("reason", s.jobs[id.job].ended))
+	s.log.Debug("job ended", zap.Stringer("job", id), zap.String("reason", s.jobs[id.job].ended.Text))
 	if s.ended = append(s.ended, id.job); len(s.ended) > endedJobsKept {
 		delete(s.jobs, s.ended[0])
 		s.ended = s.ended[1:]
@@ -151,7 +152,7 @@ func (s *Service) Close() error {
 	}
 	s.closed = true
 	for _, j := range s.jobs {
-		j.end("the bootstrap service was closed; keep it open until every rank has joined")
+		j.end(&Refusal{Abandoned, noRank, "the bootstrap service was closed; keep it open until every rank has joined"})
 	}
 	drain := min(max(drainTimeout, drainPerRank*time.Duration(len(s.members))), maxDrain)
 	for m, hasStream := range s.members {

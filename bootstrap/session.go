@@ -64,9 +64,9 @@ func Dial(ctx context.Context, id ID) (*Session, error) {
 	_ = conn.Close()
 	switch {
 	case errors.Is(err, auth.ErrUnknownHello):
-		err = errors.New("unknown or ended job; get a new ID from the running service")
+		err = &Refusal{NoSuchJob, noRank, "unknown or ended job; get a new ID from the running service"}
 	case errors.Is(err, auth.ErrWrongKey):
-		err = errors.New("wrong secret; give every rank the same ID, unchanged")
+		err = &Refusal{NoSuchJob, noRank, "wrong secret; give every rank the same ID, unchanged"}
 	}
 	return nil, fmt.Errorf("bootstrap: service at %s: %w", id.addr, err)
 }
@@ -132,11 +132,11 @@ func (s *Session) join(ctx context.Context, request message) (cards [][]byte, er
 	refused := err == nil && reply.kind == kindRefusal
 	switch {
 	case ctx.Err() != nil && refused:
-		return nil, fmt.Errorf("%w: %s", ctx.Err(), reply.body)
+		return nil, fmt.Errorf("%w: %w", ctx.Err(), refusalIn(reply))
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case refused:
-		return nil, errors.New(string(reply.body))
+		return nil, refusalIn(reply)
 	case err != nil:
 		return nil, s.broken(err)
 	case reply.kind != kindTable:

@@ -27,10 +27,20 @@ type Comm struct {
 }
 
 // Rank returns this rank's number, from 0 to Size()-1.
-func (c *Comm) Rank() int { return c.engine.Rank }
+func (c *Comm) Rank() int {
+	if !c.usable() {
+		return NoRank
+	}
+	return c.engine.Rank
+}
 
 // Size returns the number of ranks.
-func (c *Comm) Size() int { return c.engine.Size }
+func (c *Comm) Size() int {
+	if !c.usable() {
+		return 0
+	}
+	return c.engine.Size
+}
 
 // Do runs the calls together, and returns when all are over. If one is invalid, none starts.
 //

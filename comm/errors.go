@@ -1,8 +1,10 @@
 package comm
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/engine"
 )
 
@@ -56,4 +58,27 @@ func invalid(op, format string, args ...any) error {
 
 func errNoComm() error {
 	return invalid("call", "there is no communicator; get one from Init, Join or Local, and check their error")
+}
+
+// joinError gives an error of the bootstrap service the kind and the peer that other errors have.
+func joinError(rank int, err error) error {
+	failure := &Error{Op: "join", Rank: rank, Peer: NoRank, Err: err}
+	if errors.Is(err, bootstrap.ErrMalformedID) {
+		failure.Err = fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	if refusal, ok := errors.AsType[*bootstrap.Refusal](err); ok {
+		kind := ErrAborted
+		switch refusal.Reason {
+		case bootstrap.NoSuchJob:
+			kind = ErrInvalid
+		case bootstrap.Conflict:
+			kind = ErrMismatch
+		case bootstrap.RankLost:
+			kind = ErrPeerLost
+		}
+		if failure.Err = fmt.Errorf("%w: %w", kind, err); refusal.Rank != rank {
+			failure.Peer = refusal.Rank
+		}
+	}
+	return failure
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/transport"
 )
 
 func TestAMistakeOnEveryRankSaysWhatToChangeAndHarmsNothing(t *testing.T) {
@@ -98,4 +99,7 @@ func TestNilsAreErrorsNotPanics(t *testing.T) {
 		require.ErrorIs(t, err, comm.ErrInvalid, i)
 	}
 	assert.True(t, isDone(noComm.Start(ctx)))
+	assert.Equal(t, []int{comm.NoRank, 0}, []int{noComm.Rank(), noComm.Size()})
+	_, err := comm.Local(ctx, 1, comm.WithTransports(transport.FromConn("none", nil, nil)))
+	assert.ErrorContains(t, err, "needs both")
 }

@@ -68,7 +68,7 @@ func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Optio
 	}
 	e, err := job.Join(ctx, id, rank, size, o)
 	if err != nil {
-		return nil, &Error{Op: "join", Rank: rank, Peer: NoRank, Err: err}
+		return nil, joinError(rank, err)
 	}
 	return &Comm{engine: e}, nil
 }
@@ -100,8 +100,8 @@ func checkSetup(ctx context.Context, op string, size int, options []Option) (job
 		return o, invalid(op, "%w", err)
 	case ctx == nil:
 		return o, invalid(op, "the context is nil; pass context.Background()")
-	case size < 1 || size > job.MaxRanks:
-		return o, invalid(op, "a job cannot have %d ranks; give from 1 to %d", size, job.MaxRanks)
+	case size < 1 || size > bootstrap.MaxRanks:
+		return o, invalid(op, "a job cannot have %d ranks; give from 1 to %d", size, bootstrap.MaxRanks)
 	case ctx.Err() != nil:
 		return o, &Error{Op: op, Rank: NoRank, Peer: NoRank, Err: fmt.Errorf("the context had ended already: %w", ctx.Err())}
 	}

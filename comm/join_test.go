@@ -160,6 +160,23 @@ func TestJoinKeepsToItsContext(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
+func TestJoinErrorsHaveAKindAndAPeer(t *testing.T) {
+	service, id := newJob(t)
+	service.Exited(id, 1)
+	_, err := comm.Join(t.Context(), id, 0, 2)
+	requireError(t, err, comm.ErrPeerLost, 1, "exited without joining")
+
+	service, id = newJob(t)
+	comms, err := join(t, id, nil)
+	require.NoError(t, err)
+	_, err = comm.Join(t.Context(), id, 0, 1)
+	requireError(t, err, comm.ErrMismatch, comm.NoRank, "used twice")
+	require.NoError(t, comms[0].Close())
+	service.Exited(id, 0)
+	_, err = comm.Join(t.Context(), id, 0, 1)
+	requireError(t, err, comm.ErrInvalid, comm.NoRank, "get a new ID")
+}
+
 func TestJoinRefusesBadArguments(t *testing.T) {
 	_, id := newJob(t)
 	_, err := comm.Join(t.Context(), id, 2, 2)
@@ -168,6 +185,7 @@ func TestJoinRefusesBadArguments(t *testing.T) {
 	requireError(t, err, comm.ErrInvalid, comm.NoRank, "cannot have 0 ranks")
 	_, err = comm.Join(t.Context(), bootstrap.ID{}, 0, 1)
 	require.ErrorIs(t, err, bootstrap.ErrMalformedID)
+	require.ErrorIs(t, err, comm.ErrInvalid)
 	_, err = join(t, id, nil)
 	require.NoError(t, err, "the ID is still good")
 }

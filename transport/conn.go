@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"errors"
 	"net"
 )
 
@@ -26,6 +27,9 @@ type connTransport struct {
 func (t *connTransport) Name() string { return t.name }
 
 func (t *connTransport) Listen(ctx context.Context, cfg Config) (Endpoint, error) {
+	if t.listen == nil || t.dial == nil {
+		return nil, errors.New("transport.FromConn needs both a listen and a dial function")
+	}
 	listener, err := t.listen(ctx, cfg)
 	if err != nil {
 		return nil, err

@@ -36,6 +36,12 @@ With --ranks the command starts a job of its own; without, it is one rank of the
 	}
 	var f benchFlags
 	f.register(cmd.Flags())
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if slices.Contains(os.Args, "-np") {
+			return errors.New("bench has no -np, since -n is iterations; give --ranks")
+		}
+		return cmd.Root().FlagErrorFunc()(cmd, err)
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
 			return fmt.Errorf("name one collective from %v, as in 'tutti bench allreduce --ranks 4'", bench.Collectives())
@@ -54,6 +60,9 @@ With --ranks the command starts a job of its own; without, it is one rank of the
 
 // launchBench runs this same command, less --ranks, as a job.
 func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
+	if os.Getenv(jobenv.ID) != "" {
+		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks")
+	}
 	// Checked here, so that a mistake is reported once and not by every rank.
 	if err := cfg.Check(max(f.ranks, 1)); err != nil {
 		return err

@@ -42,11 +42,13 @@ func (l launcher) testBench(t *testing.T) {
 		require.Len(t, report.Rows, 3)
 		assert.Equal(t, []int{2, 3072, 1}, []int{report.Ranks, int(report.Rows[2].Size), report.Rows[2].Root})
 	})
+	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
 	for args, want := range map[string]string{
 		"":                                    "name one collective",
 		"gossip --ranks 2":                    "choose from [allreduce",
 		"allreduce --ranks 2 --gpus 1":        "see the flags with 'tutti bench --help'",
 		"allreduce --ranks 2 -b 4X":           "such as 8, 4K, 64M or 1G",
+		"allreduce -np 2":                     "give --ranks",
 		"allreduce --ranks 0":                 "from 1 to",
 		"allreduce --ranks 2 -d quad":         "float32",
 		"allreduce --ranks 2 -o xor":          "sum",

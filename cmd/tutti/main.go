@@ -18,7 +18,9 @@ func main() {
 		return
 	}
 	// The library's errors have the prefix already.
-	fmt.Fprintln(os.Stderr, "tutti:", strings.TrimPrefix(err.Error(), "tutti: "))
+	if message := strings.TrimPrefix(err.Error(), "tutti: "); message != "" {
+		fmt.Fprintln(os.Stderr, "tutti:", message)
+	}
 	if failure, ok := errors.AsType[*launch.ExitError](err); ok {
 		os.Exit(failure.Code)
 	}

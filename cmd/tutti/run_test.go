@@ -34,7 +34,7 @@ func TestRun(t *testing.T) {
 		"affinity": l.testAffinity, "whole lines": l.testWholeLines, "stdin": l.testStdin,
 		"terminal": l.testTerminal, "closed stdout": l.testClosedStdout, "signals": l.testSignals,
 		"blame": l.testBlame, "stubborn rank": l.testStubbornRank, "descendants": l.testDescendants,
-		"killed while building": l.testKilledWhileBuilding,
+		"killed while building": l.testKilledWhileBuilding, "slow save": l.testSlowSave,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -219,6 +219,9 @@ func (l launcher) testWholeLines(t *testing.T) {
 		want[fmt.Sprint(letter, 3, 3)], want[fmt.Sprint(letter, 1<<20, 1<<20)] = 200, 1
 	}
 	assert.Equal(t, want, got)
+	r = l.command(t, "-n", "1", "sh", "-c", "for i in $(seq 50); do echo out; echo err >&2; done")
+	r.Stderr = r.Stdout
+	assert.Equal(t, strings.Repeat("out\nerr\n", 50), r.start().finish(0))
 	assert.Equal(t, "no newline", l.command(t, "-n", "1", "printf", "no newline").start().finish(0))
 }
 
@@ -251,8 +254,23 @@ func (l launcher) testTerminal(t *testing.T) {
 	const ctrlC = "\x03"
 	fmt.Fprint(keyboard, ctrlC)
 	assert.Equal(t, "interrupt", r.line())
-	fmt.Fprint(keyboard, ctrlC)
+	defer repeat(func() { fmt.Fprint(keyboard, ctrlC) })()
 	assert.Empty(t, r.finish(130))
+}
+
+// repeat calls f until it is told to stop. An interrupt that comes right after another does not count.
+func repeat(f func()) (stop func()) {
+	stopping := make(chan struct{})
+	go func() {
+		for tick := time.Tick(20 * time.Millisecond); ; f() {
+			select {
+			case <-stopping:
+				return
+			case <-tick:
+			}
+		}
+	}()
+	return func() { stopping <- struct{}{} }
 }
 
 func (l launcher) testClosedStdout(t *testing.T) {
@@ -260,6 +278,7 @@ func (l launcher) testClosedStdout(t *testing.T) {
 	assert.Equal(t, "y", r.line())
 	require.NoError(t, r.stdout.Close())
 	r.finish(128 + int(syscall.SIGPIPE))
+	assert.Empty(t, r.stderr.String())
 }
 
 func (l launcher) testSignals(t *testing.T) {
@@ -269,8 +288,9 @@ func (l launcher) testSignals(t *testing.T) {
 		require.NoError(t, syscall.Kill(-r.Process.Pid, sig))
 		assert.Equal(t, []string{sig.String(), sig.String()}, []string{r.line(), r.line()})
 	}
-	require.NoError(t, r.Process.Signal(syscall.SIGINT))
+	stop := repeat(func() { _ = r.Process.Signal(syscall.SIGINT) })
 	assert.Empty(t, r.finish(130))
+	stop()
 
 	// A handled signal starts at its default in the launcher, even if the tests run under nohup.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
@@ -281,10 +301,18 @@ func (l launcher) testSignals(t *testing.T) {
 	r.finish(129)
 }
 
+func (l launcher) testSlowSave(t *testing.T) {
+	const script = `trap 'test $TUTTI_RANK = 0 || { sleep 2; echo saved; }; exit 130' INT; echo ready; while :; do sleep 0.1; done`
+	r := l.command(t, "-n", "2", "sh", "-c", script).start()
+	assert.Equal(t, []string{"ready", "ready"}, []string{r.line(), r.line()})
+	require.NoError(t, r.Process.Signal(syscall.SIGINT))
+	assert.Equal(t, "saved\n", r.finish(130))
+}
+
 func (l launcher) testBlame(t *testing.T) {
 	l.command(t, "-n", "3", l.rank, "culprit").expectError(3, "tutti: rank 2 exited with code 3")
 	l.command(t, "-n", "4", l.rank, "killed").expectError(137, "tutti: rank 2 was killed by signal 9")
-	l.command(t, "-n", "3", l.rank, "absent").expectError(1, "rank 1 exited without joining")
+	l.command(t, "-n", "3", l.rank, "absent").expectError(1, "rank 1 exited without joining", "after rank 1 had left")
 	l.command(t, "-n", "1", "sh", "-c", "printf oops >&2; exit 4").expectError(4, "oops\ntutti: rank 0 exited with code 4\n")
 }
 

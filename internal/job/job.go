@@ -15,9 +15,6 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// MaxRanks is the size of the largest job.
-const MaxRanks = 1 << 16
-
 // Options are a rank's settings.
 type Options struct {
 	Transports []transport.Transport // the preferred first

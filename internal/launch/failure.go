@@ -22,12 +22,19 @@ func rankFailure(rank int, status syscall.WaitStatus) error {
 	return nil
 }
 
-func outputFailure(err error) error {
-	code := 1
-	if errors.Is(err, syscall.EPIPE) {
-		code = signalExitBase + int(syscall.SIGPIPE)
+// withCause adds to a failure the rank that brought it about without failing itself.
+func withCause(err error, rank int) error {
+	if failure, ok := errors.AsType[*ExitError](err); ok {
+		failure.Message += fmt.Sprintf(", after rank %d had left the job early and exited with 0", rank)
 	}
-	return &ExitError{code, fmt.Sprintf("cannot pass on the job's output: %v", err)}
+	return err
+}
+
+func outputFailure(err error) error {
+	if errors.Is(err, syscall.EPIPE) {
+		return &ExitError{Code: signalExitBase + int(syscall.SIGPIPE)} // in silence, as Unix tools end under head
+	}
+	return &ExitError{1, fmt.Sprintf("cannot pass on the job's output: %v", err)}
 }
 
 // signalled is the failure of a job that the launcher itself ends because of a signal.

@@ -15,10 +15,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/jobenv"
 )
-
-const maxRanks = 1 << 16 // the bootstrap service's limit
 
 // A Job describes what to run. Its ranks share the caller's environment, directory and standard streams.
 type Job struct {
@@ -33,7 +32,7 @@ type Job struct {
 // An ExitError is a failed job, with the code that the launcher should exit with.
 type ExitError struct {
 	Code    int
-	Message string
+	Message string // empty if there is nothing to say
 }
 
 // Error returns the message.
@@ -43,8 +42,8 @@ func (e *ExitError) Error() string { return e.Message }
 // Meanwhile it forwards this process's signals to them. If ctx ends, they are killed and the error is ctx.Err().
 // The failure of a rank is an [*ExitError].
 func Run(ctx context.Context, job Job) error {
-	if job.Ranks < 1 || job.Ranks > maxRanks {
-		return fmt.Errorf("cannot run %d ranks; give a number of ranks from 1 to %d, as in --ranks 4", job.Ranks, maxRanks)
+	if job.Ranks < 1 || job.Ranks > bootstrap.MaxRanks {
+		return fmt.Errorf("cannot run %d ranks; give a number of ranks from 1 to %d, as in --ranks 4", job.Ranks, bootstrap.MaxRanks)
 	}
 	source := "--transport"
 	if job.Transport == "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -37,4 +38,16 @@ func TestRunEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	require.ErrorIs(t, Run(ctx, Job{Path: os.Args[0], Args: []string{"wait"}, Ranks: 2}), context.DeadlineExceeded)
+}
+
+func TestAnEchoOfAnInterruptDoesNotKill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s supervisor
+		s.forward(os.Interrupt)
+		s.forward(os.Interrupt)
+		require.NoError(t, s.failure)
+		time.Sleep(interruptEcho)
+		s.forward(os.Interrupt)
+		require.ErrorContains(t, s.failure, "second time")
+	})
 }

@@ -57,6 +57,8 @@ func TestLines(t *testing.T) {
 			script{{0, "name? "}, {60 * s, "ok\n"}}, script{{s, "two\n"}}, "a:name? \nb:two\na:ok\n"},
 		"nor for endless dots": {
 			script{{0, "."}, {s, "."}, {s, "."}, {s, ".\n"}}, script{{s / 2, "two\n"}}, "a:...\nb:two\na:.\n"},
+		"nor at all for a progress bar": {
+			script{{0, "\r1%"}, {s, "\r2%\n"}}, script{{s / 2, "two\n"}}, "a:\r1%\nb:two\na:\r2%\n"},
 		"a flowing line is whole": {
 			script{{s / 2, "one\n"}}, script{{0, long}, {s, long}, {s, long}, {s, long}, {s, "\n"}},
 			"b:" + strings.Repeat(long, 4) + "\na:one\n"},

@@ -26,6 +26,7 @@ type sink struct {
 type openLine struct {
 	owner    *source
 	length   int
+	redrawn  bool // it has a carriage return, as a progress bar does, and is not worth waiting for
 	released chan struct{}
 }
 
@@ -62,6 +63,7 @@ func (src *source) write(text []byte) {
 			s.open = &openLine{owner: src, released: make(chan struct{})}
 		}
 		s.open.length += len(text)
+		s.open.redrawn = len(text) < maxHeld && bytes.IndexByte(text, '\r') >= 0
 	}
 }
 
@@ -87,6 +89,10 @@ func (s *sink) endLine() {
 // awaitTurn returns when no other source has a line open. A long line that keeps flowing is never broken.
 func (s *sink) awaitTurn(src *source) {
 	for s.open != nil && s.open.owner != src {
+		if s.open.redrawn {
+			s.release()
+			return
+		}
 		line, lengthBefore := s.open, s.open.length
 		s.mu.Unlock()
 		select {

@@ -21,6 +21,10 @@ const (
 	stopInterval = time.Second
 	// Once a signal has asked the job to end, a reader that takes no output can delay the end by only this long.
 	signalledOutputWait = 5 * time.Second
+	// Ranks that a signal has asked to end may be saving their work, so for this long a failure does not stop them.
+	signalGrace = 30 * time.Second
+	// A second SIGINT this soon is an echo of the first: timeout(1) signals its child and then the child's group.
+	interruptEcho = 100 * time.Millisecond
 )
 
 // A supervisor runs the ranks of one job. One goroutine both reaps and signals them,
@@ -31,15 +35,17 @@ type supervisor struct {
 	family  *family
 	output  *output
 
-	running map[int]int  // rank by process ID
-	termed  map[int]bool // ranks that have been sent SIGTERM or SIGKILL
+	running   map[int]int  // rank by process ID
+	succeeded map[int]bool // ranks that have exited with 0
+	termed    map[int]bool // ranks that have been sent SIGTERM or SIGKILL
 
 	failure     error
 	suspect     int // the rank that the first failed rank may have followed, or -1
 	stopSteps   int
 	nextStop    <-chan time.Time
-	interrupted bool
+	interrupted time.Time // when the first SIGINT came
 	endSignal   os.Signal // the last signal that asked the job to end
+	graceEnd    time.Time
 }
 
 // An exit is the end of a child process.
@@ -64,7 +70,7 @@ func supervise(ctx context.Context, job Job, argv []string, family *family, sign
 	}
 	s := &supervisor{
 		service: service, id: id, family: family, output: newOutput(os.Stdout, os.Stderr),
-		running: map[int]int{}, termed: map[int]bool{}, suspect: -1,
+		running: map[int]int{}, succeeded: map[int]bool{}, termed: map[int]bool{}, suspect: -1,
 	}
 	if s.failure = s.startRanks(ctx, job, argv); s.failure == nil {
 		s.watch(ctx, signals)
@@ -73,6 +79,9 @@ func supervise(ctx context.Context, job Job, argv []string, family *family, sign
 	s.drainOutput(ctx, signals)
 	if s.failure == nil {
 		return ctx.Err()
+	}
+	if s.succeeded[s.suspect] {
+		return withCause(s.failure, s.suspect)
 	}
 	return s.failure
 }
@@ -126,11 +135,13 @@ func (s *supervisor) startRank(cmd *exec.Cmd, rank int, tagged bool, cpus []int)
 		return err
 	}
 	defer func() { _ = stdout.Close() }()
-	stderr, err := s.output.pipe(s.output.stderr, tag, hasStdin)
-	if err != nil {
-		return err
+	stderr := stdout // one pipe keeps a rank's lines in order where they end up together
+	if s.output.stderr != s.output.stdout {
+		if stderr, err = s.output.pipe(s.output.stderr, tag, hasStdin); err != nil {
+			return err
+		}
+		defer func() { _ = stderr.Close() }()
 	}
-	defer func() { _ = stderr.Close() }()
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = stdout, stderr, childAttributes()
 
 	defer pinThread(cpus)()
@@ -173,6 +184,7 @@ func (s *supervisor) exited(e exit) {
 	failure := rankFailure(rank, e.status)
 	switch {
 	case failure == nil:
+		s.succeeded[rank] = true
 	case s.fail(failure):
 		// Ranks that fail because of another often end before it does.
 		if culprit, ok := s.service.Culprit(s.id); ok {
@@ -188,7 +200,7 @@ func (s *supervisor) fail(failure error) bool {
 	if s.failure != nil {
 		return false
 	}
-	s.failure, s.nextStop = failure, time.After(stopInterval)
+	s.failure, s.nextStop = failure, time.After(max(stopInterval, time.Until(s.graceEnd)))
 	return true
 }
 
@@ -209,13 +221,18 @@ func (s *supervisor) stopStep() {
 
 func (s *supervisor) forward(sig os.Signal) {
 	if asksToEnd(sig) {
-		s.endSignal = sig
+		s.endSignal, s.graceEnd = sig, time.Now().Add(signalGrace)
 	}
-	if sig == os.Interrupt && s.interrupted {
+	switch {
+	case sig != os.Interrupt:
+	case s.interrupted.IsZero():
+		s.interrupted = time.Now()
+	case time.Since(s.interrupted) < interruptEcho:
+		return
+	default:
 		s.fail(signalled(sig, "for the second time, and killed the ranks"))
 		sig = syscall.SIGKILL
 	}
-	s.interrupted = s.interrupted || sig == os.Interrupt
 	s.send(sig.(syscall.Signal))
 }
 
