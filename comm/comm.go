@@ -45,8 +45,8 @@ func (c *Comm) Size() int {
 // Do runs the calls together, and returns when all are over. If one is invalid, none starts.
 //
 // If ctx ends first, a receive that has no message yet is withdrawn and the communicator stays usable.
-// A collective cannot be withdrawn, nor can a send that its receiver has been told of: ending one of those fails
-// the communicator on every rank.
+// A message that is moving is finished first. A collective cannot be withdrawn, nor can a send that is waiting for
+// its receive: ending one of those fails the communicator on every rank.
 func (c *Comm) Do(ctx context.Context, calls ...Call) error {
 	if !c.usable() {
 		return errNoComm()
@@ -79,7 +79,7 @@ func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
 // and reports those that have not within 10 seconds. Calls in progress fail with [ErrClosed].
 // Closing again does nothing.
 //
-// A process that exits without Close counts as lost, and fails the communicator for the ranks that are still running.
+// A process that exits without Close counts as lost: within half a second, the communicator fails on every rank.
 func (c *Comm) Close() error {
 	if !c.usable() {
 		return errNoComm()

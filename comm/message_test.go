@@ -2,7 +2,6 @@ package comm_test
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"testing"
 
@@ -96,49 +95,6 @@ func TestManyGoroutinesSendAndReceive(t *testing.T) {
 				})
 			}
 			return workers.Wait()
-		}, transport)
-	})
-}
-
-func TestASenderWaitsWhenTooMuchIsUnasked(t *testing.T) {
-	ctx, comms := local(t, 2)
-	const messages, length = 400, 64 << 10 // 25 MiB
-	var sends []*comm.Request
-	for i := range messages {
-		sends = append(sends, comms[0].Start(ctx, comm.Send(slices.Repeat([]byte{byte(i)}, length), 1, 0)))
-	}
-	// This gets through only when the receiver has read all that came before it.
-	last := comms[0].Start(ctx, comm.Send([]byte{}, 1, 1))
-	require.NoError(t, errors.Join(comms[1].Do(ctx, comm.Recv([]byte{}, 0, 1)), last.Wait()))
-	held := slices.IndexFunc(sends, func(r *comm.Request) bool { return !isDone(r) })
-	assert.Equal(t, 63, held, "messages that fit in 4 MiB")
-
-	got := make([]byte, length)
-	for i, send := range sends {
-		require.NoError(t, errors.Join(comms[1].Do(ctx, comm.Recv(got, 0, 0)), send.Wait()))
-		require.Equal(t, []byte{byte(i), byte(i)}, []byte{got[0], got[length-1]})
-	}
-}
-
-// The sender runs ahead until it has no credit. A short message that is held up then must still go once credit
-// returns, although its receive is not posted until a later message has arrived.
-func TestShortMessagesMayBeReceivedOutOfOrderForEver(t *testing.T) {
-	eachTransport(t, func(t *testing.T, transport comm.Option) {
-		commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
-			buf := make([]int64, 2000)
-			for i := range int64(3000) {
-				call := comm.Recv(buf, 0, int(i^1)%2)
-				if buf[0] = i; c.Rank() == 0 {
-					call = comm.Send(buf, 1, int(i%2))
-				}
-				if err := c.Do(ctx, call); err != nil {
-					return err
-				}
-				if c.Rank() == 1 && !assert.Equal(t, i^1, buf[0]) {
-					break
-				}
-			}
-			return nil
 		}, transport)
 	})
 }

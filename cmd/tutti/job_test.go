@@ -44,6 +44,9 @@ func TestJobs(t *testing.T) {
 				assert.Regexp(t, `(?m)^tutti: rank 2 `, r.stderr.String())
 			})
 		}
+		t.Run(transport+"/a rank that forgets Close does not spoil the last call of the others", func(t *testing.T) {
+			assert.Empty(t, job(t, 4, "forget").start().finish(0))
+		})
 		t.Run(transport+"/a gibibyte needs under 32 MiB more", func(t *testing.T) {
 			if testing.Short() {
 				t.Skip("needs 2 GiB")

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// cancelGrace is how long a cancelled request may take to finish a message that is already on its way.
+// cancelGrace is how long a message that is already on its way may stand still once its request is cancelled.
 const cancelGrace = 500 * time.Millisecond
 
 // cancel ends a request whose context has ended. Sends and receives that no peer knows of are withdrawn.
@@ -29,24 +29,42 @@ func (e *Engine) cancel(ctx context.Context, r *Request) {
 			e.finish(&t.actions[0])
 		}
 	}
-	if r.pending == 0 {
-		return
+	if r.pending > 0 {
+		e.allowGrace(ctx, r)
 	}
+}
+
+// allowGrace lets a cancelled request's messages go on for as long as they move, since otherwise they would be lost.
+func (e *Engine) allowGrace(ctx context.Context, r *Request) {
+	moved := r.bytesMoved()
 	var grace *time.Timer
 	grace = time.AfterFunc(cancelGrace, func() {
 		e.lock()
 		defer e.unlock()
-		if r.grace == grace {
+		switch {
+		case r.grace != grace:
+		case r.bytesMoved() > moved:
+			e.allowGrace(ctx, r)
+		default:
 			e.failCancelled(ctx, r.unfinished())
 		}
 	})
 	r.grace = grace
 }
 
+func (r *Request) bytesMoved() (n int) {
+	for _, t := range r.tasks {
+		if t.plan == nil {
+			n += t.actions[0].done
+		}
+	}
+	return n
+}
+
 // withdraw takes back a send or receive if its peer knows nothing of it.
 func (t *task) withdraw() bool {
 	a := &t.actions[0]
-	return t.plan == nil && (a.peer.posted.remove(a) || a.peer.unsent.remove(a))
+	return t.plan == nil && (a.peer.posted.remove(a) || a.peer.unsent.remove(a) || a.peer.unsend(a))
 }
 
 // unfinished returns the first task that is not over, or the last one.

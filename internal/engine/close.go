@@ -22,6 +22,7 @@ const (
 // ending is how an engine stops.
 type ending struct {
 	fault      *Fault        // set once it has failed or closed; nothing runs after that
+	loss       *Notice       // of a lost rank, for which it will soon fail
 	announced  chan struct{} // closed once the others know of that
 	closed     bool
 	background sync.WaitGroup

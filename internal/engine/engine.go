@@ -12,6 +12,11 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
+const (
+	pollsPerSweep = 1 << 14
+	turnsPerSweep = 256
+)
+
 // Config describes a rank's place in its job.
 type Config struct {
 	Rank, Size int
@@ -50,7 +55,8 @@ type Engine struct {
 	active   []*peer // those with something to write, or expected to send something
 	ready    queue   // actions free to start
 	requests []*Request
-	nextSeq  uint32 // the number of the next collective
+	nextSeq  uint32           // the number of the next collective
+	running  map[uint32]*task // checkStrays' working memory
 	refusals refusals
 	plans    planCache
 	checked  checked
@@ -66,6 +72,7 @@ type Engine struct {
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, limits: limitsFor(cfg.Size), peers: make([]*peer, cfg.Size), left: make([]bool, cfg.Size)}
 	e.waiter = transport.NewWaiter()
+	e.running = map[uint32]*task{}
 	e.announced = make(chan struct{})
 	return e
 }
@@ -111,16 +118,23 @@ func (e *Engine) prune() {
 	e.active = e.active[:kept]
 }
 
-// sweep reads also the links on which nothing is expected, so that peers that send ahead are not held up.
+// sweep reads the links on which nothing is expected, so that peers that send ahead are not held up.
 func (e *Engine) sweep() (moved bool) {
 	for _, p := range e.linked {
-		if e.receive(p, true) {
+		for turn := 0; turn < turnsPerSweep && !p.expectsInput() && e.receive(p, true); turn++ {
 			moved = true
 			e.attend(p)
 		}
 	}
 	e.checkStrays()
 	return moved
+}
+
+// tick counts a poll or a sprint, and sweeps now and then, so that an engine that is never idle does so too.
+func (e *Engine) tick() {
+	if e.polls++; e.polls%pollsPerSweep == 0 {
+		e.sweep()
+	}
 }
 
 // busy reports whether there is work that needs a driver.

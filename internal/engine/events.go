@@ -14,6 +14,10 @@ import (
 // because of a third rank, and that is the one to name.
 const explainWithin = 250 * time.Millisecond
 
+// finishWithin is how long calls that do not need a lost rank may go on. It may merely have exited without Close
+// after its part in the job's last collective.
+const finishWithin = 500 * time.Millisecond
+
 // departure is what is known of a peer's end.
 type departure struct {
 	deaf    bool  // it reads no more, so its link is only to be drained
@@ -58,7 +62,25 @@ func (e *Engine) Left(rank int) {
 	}
 }
 
-// Failed reports that another rank, or the bootstrap service, has found the communicator to have failed.
+// Lost reports that a peer has gone without closing its communicator.
+func (e *Engine) Lost(rank int) {
+	e.lock()
+	defer e.unlock()
+	if e.fault != nil {
+		return
+	}
+	loss := Notice{Culprit: rank, Class: Lost, Text: fmt.Sprintf("rank %d died, was cut off, or exited without calling Close", rank)}
+	e.loss = &loss
+	time.AfterFunc(finishWithin, func() { e.Failed(loss) })
+	e.peer(rank).deaf = true
+	for _, p := range e.peers {
+		if p != nil && e.fault == nil {
+			e.notice(p)
+		}
+	}
+}
+
+// Failed reports that another rank has found the communicator to have failed.
 func (e *Engine) Failed(n Notice) {
 	e.lock()
 	defer e.unlock()
@@ -84,6 +106,8 @@ func (e *Engine) linkEnded(p *peer, err error) {
 func (e *Engine) giveUpOn(p *peer) {
 	for a := p.anyAction(); a != nil && e.fault == nil; a = p.anyAction() {
 		switch {
+		case e.loss != nil:
+			e.fail(e.loss.Culprit, e.loss.err(), nil) // every rank has been told
 		case e.left[p.rank] && a.task.plan == nil:
 			// Nothing has been lost, so other calls can carry on.
 			p.forget(a)

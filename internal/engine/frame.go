@@ -32,8 +32,8 @@ const (
 	maxPayload = 1 << 20
 	// maxEager is the longest message that may be sent before it is asked for.
 	maxEager = 256 << 10
-	// maxOffers is how many offers may await an answer from one peer.
-	maxOffers = 1 << 14
+	// maxOffers is how many offers may await an answer from one peer before the user's further sends wait.
+	maxOffers = 1 << 16
 	// messageOverhead is the credit that a message costs beyond its length, for the action that holds it.
 	messageOverhead = 192
 )

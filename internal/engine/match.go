@@ -24,7 +24,9 @@ func (e *Engine) deliver(p *peer, a, early *action) {
 	defer e.spare.putEarly(early)
 	e.match(a, early.size, early.fingerprint)
 	if early.offer != 0 {
-		a.offer = early.offer
+		if a.offer = early.offer; early.size <= e.limits.eager {
+			p.starving--
+		}
 		p.accepting.push(a)
 		return
 	}
@@ -54,8 +56,8 @@ func (e *Engine) onOffer(p *peer, h header) {
 	if a != nil {
 		e.match(a, int(h.size), h.fingerprint)
 		p.accepting.push(a)
-	} else {
-		a = e.holdEarly(p, h)
+	} else if a = e.holdEarly(p, h); a.size <= e.limits.eager {
+		p.starving++
 	}
 	a.offer = p.offersSeen
 }
@@ -71,6 +73,7 @@ func (e *Engine) onPush(p *peer, h header) *action {
 	}
 	for early := p.early.head; early != nil; early = early.next {
 		if meant(early) {
+			p.starving--
 			early.offer, early.buf = 0, e.spare.buffer(early.size)
 			return early
 		}
@@ -109,46 +112,4 @@ func (e *Engine) match(a *action, size int, fingerprint uint32) {
 		t.request.record(t, from, err)
 	}
 	a.buf, a.operand = nil, nil
-}
-
-const agreeAdvice = "every rank must make the same collective calls in the same order, " +
-	"with the same length, type, reduction, root and algorithm"
-
-func (e *Engine) failMismatch(t *task, other int) {
-	e.failAll(Notice{Culprit: other, Class: Mismatch, Text: fmt.Sprintf(
-		"collective %d is %s on rank %d, and something else on rank %d; %s",
-		t.seq+1, t.call.describe(), e.Rank, other, agreeAdvice)})
-}
-
-// checkStrays looks for messages that no receive will ever take, because their sender is in a different collective.
-func (e *Engine) checkStrays() {
-	for _, p := range e.linked {
-		for early := p.early.head; early != nil && e.fault == nil; early = early.next {
-			seq, ok := collectiveOf(early.key)
-			if !ok || !e.begun(seq) {
-				continue
-			}
-			if t := e.running(seq); t == nil {
-				e.failAll(Notice{Culprit: p.rank, Class: Mismatch, Text: fmt.Sprintf(
-					"collective %d is not the same on ranks %d and %d; %s", seq+1, e.Rank, p.rank, agreeAdvice)})
-			} else if t.plan.fingerprint != early.fingerprint {
-				e.failMismatch(t, p.rank)
-			}
-		}
-	}
-}
-
-// begun reports whether this rank has reached a collective. The numbers wrap.
-func (e *Engine) begun(seq uint32) bool { return int32(seq-e.nextSeq) < 0 }
-
-// running returns the task of a collective, or nil if that is over.
-func (e *Engine) running(seq uint32) *task {
-	for _, r := range e.requests {
-		for _, t := range r.tasks {
-			if t.plan != nil && t.seq == seq && t.left > 0 {
-				return t
-			}
-		}
-	}
-	return nil
 }

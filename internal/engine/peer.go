@@ -91,6 +91,6 @@ func (p *peer) forget(a *action) {
 	p.head, p.body = nil, nil
 }
 
-func (p *peer) queues() [7]*queue {
-	return [...]*queue{&p.posted, &p.accepting, &p.accepted, &p.unsent, &p.offered, &p.starved, &p.streaming}
+func (p *peer) queues() [8]*queue {
+	return [...]*queue{&p.posted, &p.accepting, &p.accepted, &p.unsent, &p.steps, &p.offered, &p.starved, &p.streaming}
 }

@@ -20,6 +20,7 @@ type inbound struct {
 	held       int // credit that the peer has spent and not got back
 	owed       int // the part of that which may go back
 	returnAt   int // how much is worth a frame of its own
+	starving   int // short offers in early, which credit would let through
 	offersSeen uint64
 
 	// The frame being read.
@@ -28,6 +29,8 @@ type inbound struct {
 	filling  *action // where the payload goes
 	due      int     // bytes of it still to come
 }
+
+func (p *peer) mustReturnCredit() bool { return p.owed >= p.returnAt || p.owed > 0 && p.starving > 0 }
 
 // receive reads frames while a call expects them or, with all, while there are any. It reports whether it read anything.
 func (e *Engine) receive(p *peer, all bool) (moved bool) {

@@ -46,11 +46,13 @@ func (e *Engine) Prepare(calls []Call) (*Group, *Fault) {
 // Do runs calls together, or the group if that is not nil, and returns when all are over.
 func (e *Engine) Do(ctx context.Context, calls []Call, group *Group) *Fault {
 	e.lock()
+	e.tick()
 	if group != nil {
 		calls = group.calls
 	}
 	plans, fault := e.admit(ctx, calls, group)
 	if fault != nil {
+		e.rouse() // for what a sweep has left to do
 		return e.leave(fault)
 	}
 	var s sprint

@@ -5,11 +5,13 @@ const framesPerTurn = 16
 
 // outbound is the sending half of a peer.
 type outbound struct {
-	unsent    queue // in the order in which they must arrive
+	unsent    queue // the user's messages, in the order in which they must arrive
+	steps     queue // messages of collectives, which must not be held up by those
 	offered   queue // long messages waiting to be accepted
 	starved   queue // short messages that were offered for lack of credit
 	streaming queue // accepted messages, which take turns
 
+	turn       uint8 // which of unsent, steps and streaming went last
 	credit     int
 	offers     uint64 // made so far
 	unanswered int    // in offered and starved
@@ -23,14 +25,21 @@ type outbound struct {
 func (e *Engine) send(a *action, rank int) {
 	p := e.peer(rank)
 	a.peer = p
-	p.unsent.push(a)
+	if a.step == nil {
+		p.unsent.push(a)
+	} else {
+		p.steps.push(a)
+	}
 	e.flush(p)
 	e.attend(p)
 }
 
 func (p *peer) hasOutput() bool {
-	return !p.deaf && (len(p.head)+len(p.body) > 0 || p.canStart() || p.accepting.head != nil ||
-		p.streaming.head != nil || p.canPush() || p.owed >= p.returnAt)
+	return !p.deaf && (len(p.head)+len(p.body) > 0 || p.hasMessage() || p.accepting.head != nil || p.canPush() || p.mustReturnCredit())
+}
+
+func (p *peer) hasMessage() bool {
+	return p.steps.head != nil || p.canStart() || p.streaming.head != nil
 }
 
 func (p *peer) canStart() bool { return p.unsent.head != nil && p.unanswered < maxOffers }
@@ -76,7 +85,7 @@ func (p *peer) wrote(n int) bool {
 	return false
 }
 
-// nextFrame picks the most urgent frame. Short ones go before the next part of a long message.
+// nextFrame picks the most urgent frame.
 func (e *Engine) nextFrame(p *peer) {
 	h := header{kind: frameCredit}
 	switch {
@@ -89,26 +98,65 @@ func (e *Engine) nextFrame(p *peer) {
 		p.unanswered--
 		p.pay(a)
 		h = header{kind: framePush, key: a.offer, size: uint64(len(a.buf))}
-	case p.canStart():
-		a := p.unsent.pop()
-		h = header{kind: frameMessage, key: a.key, size: uint64(len(a.buf)), fingerprint: a.fingerprint}
-		if short := len(a.buf) <= e.limits.eager; short && cost(len(a.buf)) <= p.credit {
-			p.pay(a)
-		} else {
-			h.kind = frameOffer
-			p.offer(a, short)
-		}
-	case p.streaming.head != nil:
-		a := p.streaming.pop()
-		p.body = a.buf[a.done:min(a.done+maxPayload, len(a.buf))]
-		if a.done += len(p.body); a.done < len(a.buf) {
-			p.streaming.push(a)
-		} else {
-			p.finishing = a
-		}
-		h = header{kind: frameData, key: a.offer, size: uint64(len(p.body))}
+	case p.hasMessage():
+		h = e.nextInTurn(p)
 	}
 	p.head = e.encode(p, h, len(p.body))
+}
+
+// nextInTurn serves the three kinds of traffic in turn, so that none can starve another.
+func (e *Engine) nextInTurn(p *peer) header {
+	for {
+		switch p.turn = (p.turn + 1) % 3; {
+		case p.turn == 0 && p.steps.head != nil:
+			return e.begin(p, p.steps.pop())
+		case p.turn == 1 && p.canStart():
+			return e.begin(p, p.unsent.pop())
+		case p.turn == 2 && p.streaming.head != nil:
+			return p.stream(p.streaming.pop())
+		}
+	}
+}
+
+// begin sends a message whole if it can, and otherwise offers it.
+func (e *Engine) begin(p *peer, a *action) header {
+	h := header{kind: frameMessage, key: a.key, size: uint64(len(a.buf)), fingerprint: a.fingerprint}
+	short := len(a.buf) <= e.limits.eager
+	if short && cost(len(a.buf)) <= p.credit {
+		p.pay(a)
+		return h
+	}
+	p.offers++
+	p.unanswered++
+	if a.offer, h.kind = p.offers, frameOffer; short {
+		p.starved.push(a)
+	} else {
+		p.offered.push(a)
+	}
+	return h
+}
+
+// stream makes the next part of an accepted message the payload.
+func (p *peer) stream(a *action) header {
+	p.body = a.buf[a.done:min(a.done+maxPayload, len(a.buf))]
+	if a.done += len(p.body); a.done < len(a.buf) {
+		p.streaming.push(a)
+	} else {
+		p.finishing = a
+	}
+	return header{kind: frameData, key: a.offer, size: uint64(len(p.body))}
+}
+
+// unsend takes back a message whose frame is next, if none of it has been written. The frame's credit still goes.
+func (p *peer) unsend(a *action) bool {
+	if p.finishing != a || a.offer != 0 || len(p.head) < headerSize {
+		return false
+	}
+	encoded := (*[headerSize]byte)(p.encoded[paddedSize-headerSize:])
+	_, credit := decodeHeader(encoded)
+	header{kind: frameCredit}.encode(encoded, credit)
+	p.credit, p.body, p.finishing = p.credit+cost(len(a.buf)), nil, nil
+	return true
 }
 
 // encode returns what goes before a payload. It carries the credit that is owed.
@@ -126,16 +174,6 @@ func (e *Engine) encode(p *peer, h header, payload int) []byte {
 func (p *peer) pay(a *action) {
 	p.credit -= cost(len(a.buf))
 	p.body, p.finishing = a.buf, a
-}
-
-func (p *peer) offer(a *action, short bool) {
-	p.offers++
-	p.unanswered++
-	if a.offer = p.offers; short {
-		p.starved.push(a)
-	} else {
-		p.offered.push(a)
-	}
 }
 
 // onAccept starts the data of an offer, unless that has been pushed meanwhile.

@@ -132,7 +132,7 @@ func (e *Engine) takeNow(s *sprint, p *peer, dst, operand []byte, plan *plan) bo
 		}
 		done += n
 	}
-	if p.owed >= p.returnAt {
+	if p.mustReturnCredit() {
 		e.flush(p)
 		e.attend(p)
 	}

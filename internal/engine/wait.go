@@ -19,8 +19,6 @@ const (
 	yieldsPerGosched = 8
 	// pollsPerClock keeps the clock off the path of a quick answer.
 	pollsPerClock = 32
-	// pollsPerSweep lets an engine that is never idle still read all its links.
-	pollsPerSweep = 1 << 16
 )
 
 // waiting is who drives the engine.
@@ -92,8 +90,7 @@ func (e *Engine) drive(ctx context.Context, r *Request) {
 	e.driving, e.wokeOther = true, false
 	var idle idleness
 	for e.shouldDrive(r) {
-		e.polls++
-		if e.progress() || e.polls%pollsPerSweep == 0 && e.sweep() {
+		if e.tick(); e.progress() {
 			idle = idleness{}
 		} else {
 			e.pause(ctx, &idle)

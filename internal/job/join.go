@@ -107,8 +107,7 @@ func (m *member) follow(e *engine.Engine) {
 		case event.Kind == bootstrap.Left:
 			e.Left(rank)
 		case event.Kind == bootstrap.Lost:
-			e.Failed(engine.Notice{Culprit: rank, Class: engine.Lost, Text: fmt.Sprintf(
-				"rank %d died, was cut off, or exited without calling Close", rank)})
+			e.Lost(rank)
 		case event.Kind == bootstrap.Aborted && len(note) >= 1:
 			e.Failed(engine.Notice{Culprit: rank, Class: engine.Class(note[0]), Text: string(note[1:])})
 		case event.Kind == bootstrap.Noted && len(note) >= 4:

@@ -46,6 +46,10 @@ func main() {
 			}
 		}
 		fmt.Println(peakKiB() - before)
+	case "forget":
+		connect()
+		must(c.Do(ctx, comm.Barrier()))
+		return
 	default:
 		connect()
 		failRankTwo(ctx, c, scenario)
