@@ -154,6 +154,17 @@ func TestRanksListenOnLoopbackAndIgnoreStrangers(t *testing.T) {
 	sweep(t, comms...)
 }
 
+func TestASilentListenerAtAClosedRanksAddressHangsNothing(t *testing.T) {
+	t.Parallel()
+	watched := spy{tcp.New(), make(chan string, 2)}
+	ctx, comms := local(t, 2, comm.WithTransports(watched))
+	require.NoError(t, comms[0].Close())
+	if squatter, err := net.Listen("tcp", <-watched.addrs); err == nil { // or another test has the port by now
+		defer func() { _ = squatter.Close() }()
+	}
+	requireError(t, comms[1].Do(ctx, comm.Recv([]int{0}, 0, 0)), comm.ErrPeerLost, 0, "has closed")
+}
+
 func TestJoinKeepsToItsContext(t *testing.T) {
 	_, id := newJob(t)
 	_, err := comm.Join(brief(t), id, 0, 2)

@@ -18,12 +18,17 @@ const explainWithin = 250 * time.Millisecond
 // after its part in the job's last collective.
 const finishWithin = 500 * time.Millisecond
 
+// lateLinkWithin is how long to wait for a link with a peer that has gone. It may have made one and sent on it just
+// before; but its address may also have passed to something that never answers.
+const lateLinkWithin = 3 * time.Second
+
 // departure is what is known of a peer's end.
 type departure struct {
-	deaf    bool  // it reads no more, so its link is only to be drained
-	ended   error // why there is no link, and will be none
-	waiting bool  // for word of the cause
-	overdue bool  // no word came
+	deaf     bool  // it reads no more, so its link is only to be drained
+	lastCall bool  // a link with it is awaited for lateLinkWithin only
+	ended    error // why there is no link, and will be none
+	waiting  bool  // for word of the cause
+	overdue  bool  // no word came
 }
 
 // Attach gives the engine its link to a peer.

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"errors"
+	"time"
+
 	"github.com/tutti/tutti/internal/heaplink"
 	"github.com/tutti/tutti/transport"
 )
@@ -46,10 +49,16 @@ func (e *Engine) attend(p *peer) {
 		}
 	case p.ended != nil:
 		e.giveUpOn(p)
-	case !p.dialed && p.anyAction() != nil:
+	case p.anyAction() != nil:
 		// A receiver connects too: a link is how it learns of its peer's death if nobody else tells it.
-		p.dialed = true
-		e.Network.Connect(p.rank)
+		if !p.dialed {
+			p.dialed = true
+			e.Network.Connect(p.rank)
+		}
+		if p.deaf && !p.lastCall {
+			p.lastCall = true
+			time.AfterFunc(lateLinkWithin, func() { e.Unreachable(p.rank, errors.New("it has gone")) })
+		}
 	}
 }
 
