@@ -120,7 +120,9 @@ func narrowLinks(shut *atomic.Bool) comm.Option {
 }
 
 func TestShortMessagesDoNotStarveALongOne(t *testing.T) {
-	ctx, comms := local(t, 2, narrowLinks(new(atomic.Bool)))
+	shut := new(atomic.Bool)
+	ctx, comms := local(t, 2, narrowLinks(shut))
+	requireUsable(ctx, t, comms)
 	const shorts = 20_000
 	got := make([]byte, shorts*128)
 	sends, receives := []comm.Call{comm.Send(make([]byte, 300<<10), 1, 1)}, []comm.Call(nil)
@@ -130,7 +132,9 @@ func TestShortMessagesDoNotStarveALongOne(t *testing.T) {
 	last := len(receives) - 1
 	early, final := comms[1].Start(ctx, receives[:last]...), comms[1].Start(ctx, receives[last])
 	longOne := comms[1].Start(ctx, comm.Recv(make([]byte, 300<<10), 0, 1))
+	shut.Store(true) // until all are queued
 	sending := comms[0].Start(ctx, sends...)
+	shut.Store(false)
 	require.NoError(t, final.Wait())
 	assert.True(t, isDone(longOne))
 	require.NoError(t, errors.Join(early.Wait(), sending.Wait()))

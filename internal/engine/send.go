@@ -35,11 +35,11 @@ func (e *Engine) send(a *action, rank int) {
 }
 
 func (p *peer) hasOutput() bool {
-	return !p.deaf && (len(p.head)+len(p.body) > 0 || p.hasMessage() || p.accepting.head != nil || p.canPush() || p.mustReturnCredit())
+	return !p.deaf && (len(p.head)+len(p.body) > 0 || p.hasMessage() || p.accepting.head != nil || p.mustReturnCredit())
 }
 
 func (p *peer) hasMessage() bool {
-	return p.steps.head != nil || p.canStart() || p.streaming.head != nil
+	return p.steps.head != nil || p.canPush() || p.canStart() || p.streaming.head != nil
 }
 
 func (p *peer) canStart() bool { return p.unsent.head != nil && p.unanswered < maxOffers }
@@ -93,11 +93,6 @@ func (e *Engine) nextFrame(p *peer) {
 		a := p.accepting.pop()
 		p.accepted.push(a)
 		h = header{kind: frameAccept, key: a.offer}
-	case p.canPush():
-		a := p.starved.pop()
-		p.unanswered--
-		p.pay(a)
-		h = header{kind: framePush, key: a.offer, size: uint64(len(a.buf))}
 	case p.hasMessage():
 		h = e.nextInTurn(p)
 	}
@@ -110,6 +105,8 @@ func (e *Engine) nextInTurn(p *peer) header {
 		switch p.turn = (p.turn + 1) % 3; {
 		case p.turn == 0 && p.steps.head != nil:
 			return e.begin(p, p.steps.pop())
+		case p.turn == 1 && p.canPush():
+			return p.push(p.starved.pop())
 		case p.turn == 1 && p.canStart():
 			return e.begin(p, p.unsent.pop())
 		case p.turn == 2 && p.streaming.head != nil:
@@ -134,6 +131,13 @@ func (e *Engine) begin(p *peer, a *action) header {
 		p.offered.push(a)
 	}
 	return h
+}
+
+// push sends a short message that was offered, now that it can be paid for.
+func (p *peer) push(a *action) header {
+	p.unanswered--
+	p.pay(a)
+	return header{kind: framePush, key: a.offer, size: uint64(len(a.buf))}
 }
 
 // stream makes the next part of an accepted message the payload.

@@ -29,7 +29,7 @@ func main() {
 		connect()
 		must(reference.Sweep(ctx, c, 0, 1, 7, 1000, 70_001))
 		segments, err := os.ReadFile("/proc/self/maps")
-		must(err)
+		must(errors.Join(err, c.Do(ctx, comm.Barrier()))) // a peer that closed earlier would take its segment away
 		fmt.Println("right; shared memory:", strings.Contains(string(segments), "memfd:tutti"))
 	case "gibibyte":
 		data := make([]float32, 1<<28)
