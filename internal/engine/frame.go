@@ -24,8 +24,8 @@ const (
 
 const (
 	headerSize = 24
-	// On a socket, zeros before the header bring a long payload to the start of a cache line. Reading a page-aligned
-	// buffer to 24 bytes past a page boundary made the kernel's copy, and a 1 MiB allreduce, take 1.5 times as long.
+	// On a socket, zeros before the header bring a long payload to the start of a cache line. On some CPUs the kernel's
+	// copy is much slower when its two buffers are a header's length out of step.
 	paddedSize = 64
 	minPadded  = 16 << 10
 	// maxPayload keeps one long message from holding up the others on its link.
