@@ -27,8 +27,11 @@ var layers = [][]string{
 }
 
 func goList(t *testing.T, args ...string) []string {
-	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
-	require.NoError(t, err)
+	var stderr strings.Builder
+	cmd := exec.Command("go", append([]string{"list"}, args...)...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, stderr.String())
 	return strings.Split(strings.TrimSpace(string(out)), "\n")
 }
 
@@ -37,7 +40,7 @@ func layerOf(path string) int {
 }
 
 func TestImportsPointDown(t *testing.T) {
-	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...") {
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../../...") {
 		paths := strings.Fields(line)
 		require.GreaterOrEqual(t, layerOf(paths[0]), 0, "add %s to a layer", paths[0])
 		for _, imported := range paths[1:] {
