@@ -9,22 +9,16 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tutti/tutti/internal/sys"
 )
 
 // usableCores returns the CPUs that this thread may run on, grouped by core and ordered by socket.
 func usableCores() [][]int {
-	var mask unix.CPUSet
-	if unix.SchedGetaffinity(0, &mask) != nil {
-		return nil
-	}
 	var cores [][]int
 	coreOf := map[string]int{} // by its list of siblings
 	socketOf := map[int]int{}  // by CPU
-	for cpu, left := 0, mask.Count(); left > 0; cpu++ {
-		if !mask.IsSet(cpu) {
-			continue
-		}
-		left--
+	for _, cpu := range sys.CPUs() {
 		socketOf[cpu], _ = strconv.Atoi(topology(cpu, "physical_package_id"))
 		siblings := cmp.Or(topology(cpu, "thread_siblings_list"), strconv.Itoa(cpu))
 		if _, known := coreOf[siblings]; !known {
