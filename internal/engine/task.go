@@ -49,7 +49,7 @@ func (e *Engine) startTask(r *Request, call *Call, plan *plan, s sprint) {
 		e.nextSeq++
 		e.checkRefused(t)
 		if s.begun() > 0 && plan.full.Scratch > 0 {
-			copy(t.memory.reserve(plan.full.Scratch), e.scratch)
+			t.memory, e.scratch = e.scratch, t.memory // the sprint's partial results are in it
 		}
 		e.nextSlice(t, s.begun())
 	}
