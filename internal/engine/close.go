@@ -23,7 +23,7 @@ const (
 type ending struct {
 	fault      *Fault        // set once it has failed or closed; nothing runs after that
 	loss       *Notice       // of a lost rank, for which it will soon fail
-	announced  chan struct{} // closed once the others know of that
+	announced  chan struct{} // closed once the other ranks have been told of the fault
 	closed     bool
 	background sync.WaitGroup
 }

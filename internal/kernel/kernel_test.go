@@ -36,7 +36,7 @@ func TestForRejectsInvalidArguments(t *testing.T) {
 
 func TestCodesAreStable(t *testing.T) {
 	for i, o := range []Op{{}, Sum, Prod, Min, Max, Avg} {
-		assert.Equal(t, uint8(i), o.Code(), "%v", o)
+		assert.Equal(t, uint8(i), o.code, "%v", o)
 	}
 }
 

@@ -3,7 +3,7 @@ package kernel
 // Op is a built-in reduction. The zero Op means none.
 type Op struct{ code uint8 }
 
-// Ranks exchange these codes, so they never change.
+// The codes index the tables of kernels.
 const (
 	codeSum = iota + 1
 	codeProd
@@ -26,6 +26,3 @@ var opNames = [codeLimit]string{"none", "sum", "prod", "min", "max", "avg"}
 
 // String returns "sum", "prod", "min", "max" or "avg", or "none" for the zero Op.
 func (o Op) String() string { return opNames[o.code] }
-
-// Code returns a stable number that identifies o. Only the zero Op has code 0.
-func (o Op) Code() uint8 { return o.code }

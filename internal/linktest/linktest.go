@@ -43,8 +43,7 @@ func (e endpoint) made(link transport.Link, err error) (transport.Link, error) {
 	return e.wrap(link), nil
 }
 
-// ErrCut is the error of a link that Choppy has cut.
-var ErrCut = errors.New("the link was cut")
+var errCut = errors.New("the link was cut")
 
 // Choppy returns t with links that move random, often tiny, amounts and sometimes stall.
 // If cutAfter is above zero, the first link to have been written that many bytes breaks.
@@ -77,7 +76,7 @@ func (c *choppy) some(n int) int {
 
 func (c *choppy) Write(head, body []byte) (int, error) {
 	if c.cut {
-		return 0, ErrCut
+		return 0, errCut
 	}
 	n := c.some(len(head) + len(body))
 	n, err := c.Link.Write(head[:min(n, len(head))], body[:max(n-len(head), 0)])
@@ -90,7 +89,7 @@ func (c *choppy) Write(head, body []byte) (int, error) {
 
 func (c *choppy) Peek(want int) ([]byte, error) {
 	if c.cut {
-		return nil, ErrCut
+		return nil, errCut
 	}
 	lent, err := c.Link.Peek(want)
 	return lent[:c.some(len(lent))], err
@@ -98,7 +97,7 @@ func (c *choppy) Peek(want int) ([]byte, error) {
 
 func (c *choppy) Read(p []byte) (int, error) {
 	if c.cut {
-		return 0, ErrCut
+		return 0, errCut
 	}
 	return c.Link.Read(p[:c.some(len(p))])
 }

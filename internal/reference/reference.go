@@ -4,7 +4,6 @@ package reference
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -146,12 +145,9 @@ func (k Case) Calls(c *comm.Comm) (calls []comm.Call, check func() error) {
 		for memory[i] == expected[i] {
 			i++
 		}
-		return fmt.Errorf("%w in %+v: dst[%d] is %d, not %d", ErrWrong, k, i-dstAt, memory[i], expected[i])
+		return fmt.Errorf("wrong result in %+v: dst[%d] is %d, not %d", k, i-dstAt, memory[i], expected[i])
 	}
 }
-
-// ErrWrong is wrapped by the error for a result that differs from the reference.
-var ErrWrong = errors.New("wrong result")
 
 func (k Case) calls(dst, src []int32, left, right int) []comm.Call {
 	var call comm.Call
