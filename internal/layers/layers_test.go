@@ -15,14 +15,15 @@ const module = "github.com/tutti/tutti/"
 
 // A package may import only those in later rows.
 var layers = [][]string{
-	{"cmd/tutti", "examples/hello", "examples/train"},
+	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"comm"},
-	{"internal/job"},
+	{"internal/job", "internal/compose"},
 	{"internal/engine", "internal/mesh", "bootstrap"},
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest"},
-	{"algo", "op", "internal/verify", "internal/heaplink", "internal/linkio", "internal/linktest"},
-	{"transport", "internal/kernel", "internal/ring", "internal/sched"},
+	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio", "internal/linktest"},
+	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},
+	{"internal/element"},
 	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers"},
 }
 
