@@ -29,5 +29,5 @@ func ExampleParse() {
 	fmt.Println(op.Parse("mean"))
 	// Output:
 	// max <nil>
-	// none unknown reduction "mean": use one of sum, prod, min, max, avg
+	// none unknown reduction "mean": use one of sum, prod, min, max, avg, and, or, xor, land, lor, lxor, minloc, maxloc
 }

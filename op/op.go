@@ -1,8 +1,10 @@
-// Package op names the reductions that collectives apply element by element.
+// Package op names the reductions that collectives apply element by element:
+// arithmetic ([Sum], [PreMulSum]), bitwise ([And]), logical ([LogicalAnd]),
+// locating ([MinLoc]), and your own ([Func]).
 //
 // A result's bits depend only on the operands and the order in which ranks are
 // combined, never on the processor. To that end NaN payloads are not kept:
-// every NaN that a reduction computes has all its bits set.
+// every NaN that a built-in reduction computes has all its bits set.
 package op
 
 import (
@@ -12,7 +14,9 @@ import (
 	"github.com/tutti/tutti/internal/kernel"
 )
 
-// Op is a reduction. Ops are comparable, and the zero Op means none.
+// Op is a reduction. Ops are comparable, and the zero Op means none. Each call
+// of a constructor such as [Func] returns an Op unequal to all others, so make
+// it once and keep it. Many goroutines may use one Op at once.
 type Op kernel.Op
 
 var (
@@ -47,13 +51,40 @@ var (
 	Avg = Op(kernel.Avg)
 )
 
-// Ops returns every built-in reduction.
+// The bitwise reductions are for integers and bools.
+var (
+	// And keeps the bits that are set on every rank.
+	And = Op(kernel.And)
+
+	// Or keeps the bits that are set on any rank.
+	Or = Op(kernel.Or)
+
+	// Xor keeps the bits that are set on an odd number of ranks.
+	Xor = Op(kernel.Xor)
+)
+
+// The logical reductions are for integers and bools. Any non-zero integer is
+// true, and the result is 0 or 1, even over one rank. Each element travels as
+// one byte.
+var (
+	// LogicalAnd is true if every rank's element is.
+	LogicalAnd = Op(kernel.LogicalAnd)
+
+	// LogicalOr is true if any rank's element is.
+	LogicalOr = Op(kernel.LogicalOr)
+
+	// LogicalXor is true if an odd number of ranks' elements are.
+	LogicalXor = Op(kernel.LogicalXor)
+)
+
+// Ops returns the five arithmetic reductions that "all" means to nccl-tests.
 func Ops() []Op { return []Op{Sum, Prod, Min, Max, Avg} }
 
-// Parse returns the Op whose [Op.String] is name.
+// Parse returns the Op named sum, prod, min, max, avg, and, or, xor, land, lor,
+// lxor, minloc or maxloc.
 func Parse(name string) (Op, error) {
 	var names []string
-	for _, o := range Ops() {
+	for _, o := range append(Ops(), And, Or, Xor, LogicalAnd, LogicalOr, LogicalXor, MinLoc, MaxLoc) {
 		if o.String() == name {
 			return o, nil
 		}
@@ -62,5 +93,6 @@ func Parse(name string) (Op, error) {
 	return Op{}, fmt.Errorf("unknown reduction %q: use one of %s", name, strings.Join(names, ", "))
 }
 
-// String returns "sum", "prod", "min", "max" or "avg", or "none" for the zero Op.
+// String returns the name that [Parse] takes, or "premulsum" or "func", or
+// "none" for the zero Op. Variants follow, as in "sum (wide, reproducible)".
 func (o Op) String() string { return kernel.Op(o).String() }

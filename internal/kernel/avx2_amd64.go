@@ -382,6 +382,33 @@ func maxFloat32AVX2(dst *byte, a *byte, b *byte, vectors int)
 //go:noescape
 func maxFloat64AVX2(dst *byte, a *byte, b *byte, vectors int)
 
+// andAVX2 does this over whole vectors:
+//
+//	for i := range dst {
+//		dst[i] = a[i] & b[i]
+//	}
+//
+//go:noescape
+func andAVX2(dst *byte, a *byte, b *byte, vectors int)
+
+// orAVX2 does this over whole vectors:
+//
+//	for i := range dst {
+//		dst[i] = a[i] | b[i]
+//	}
+//
+//go:noescape
+func orAVX2(dst *byte, a *byte, b *byte, vectors int)
+
+// xorAVX2 does this over whole vectors:
+//
+//	for i := range dst {
+//		dst[i] = a[i] ^ b[i]
+//	}
+//
+//go:noescape
+func xorAVX2(dst *byte, a *byte, b *byte, vectors int)
+
 // widenFloat16AVX2 does this over whole vectors:
 //
 //	for i := range dst {
@@ -453,3 +480,12 @@ func narrowFloat32AVX2(dst *byte, src *byte, vectors int, factor float64)
 //
 //go:noescape
 func narrowFloat64AVX2(dst *byte, src *byte, vectors int, factor float64)
+
+// roundFloat16AVX2 does this over whole vectors:
+//
+//	for i := range dst {
+//		dst[i] = round(canonical(src[i] * float32(factor)))
+//	}
+//
+//go:noescape
+func roundFloat16AVX2(dst *byte, src *byte, vectors int, factor float64)

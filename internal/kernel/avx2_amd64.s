@@ -3305,6 +3305,153 @@ after1:
 	VZEROUPPER
 	RET
 
+// func andAVX2(dst *byte, a *byte, b *byte, vectors int)
+// Requires: AVX, AVX2
+TEXT ·andAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+16(FP), DX
+	MOVQ vectors+24(FP), BX
+	CMPQ BX, $0x04
+	JB   after4
+
+by4:
+	VMOVDQU (CX), Y0
+	VPAND   (DX), Y0, Y0
+	VMOVDQU Y0, (AX)
+	VMOVDQU 32(CX), Y0
+	VPAND   32(DX), Y0, Y0
+	VMOVDQU Y0, 32(AX)
+	VMOVDQU 64(CX), Y0
+	VPAND   64(DX), Y0, Y0
+	VMOVDQU Y0, 64(AX)
+	VMOVDQU 96(CX), Y0
+	VPAND   96(DX), Y0, Y0
+	VMOVDQU Y0, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x04, BX
+	CMPQ    BX, $0x04
+	JAE     by4
+
+after4:
+	CMPQ BX, $0x01
+	JB   after1
+
+by1:
+	VMOVDQU (CX), Y0
+	VPAND   (DX), Y0, Y0
+	VMOVDQU Y0, (AX)
+	ADDQ    $0x00000020, AX
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x01, BX
+	CMPQ    BX, $0x01
+	JAE     by1
+
+after1:
+	VZEROUPPER
+	RET
+
+// func orAVX2(dst *byte, a *byte, b *byte, vectors int)
+// Requires: AVX, AVX2
+TEXT ·orAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+16(FP), DX
+	MOVQ vectors+24(FP), BX
+	CMPQ BX, $0x04
+	JB   after4
+
+by4:
+	VMOVDQU (CX), Y0
+	VPOR    (DX), Y0, Y0
+	VMOVDQU Y0, (AX)
+	VMOVDQU 32(CX), Y0
+	VPOR    32(DX), Y0, Y0
+	VMOVDQU Y0, 32(AX)
+	VMOVDQU 64(CX), Y0
+	VPOR    64(DX), Y0, Y0
+	VMOVDQU Y0, 64(AX)
+	VMOVDQU 96(CX), Y0
+	VPOR    96(DX), Y0, Y0
+	VMOVDQU Y0, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x04, BX
+	CMPQ    BX, $0x04
+	JAE     by4
+
+after4:
+	CMPQ BX, $0x01
+	JB   after1
+
+by1:
+	VMOVDQU (CX), Y0
+	VPOR    (DX), Y0, Y0
+	VMOVDQU Y0, (AX)
+	ADDQ    $0x00000020, AX
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x01, BX
+	CMPQ    BX, $0x01
+	JAE     by1
+
+after1:
+	VZEROUPPER
+	RET
+
+// func xorAVX2(dst *byte, a *byte, b *byte, vectors int)
+// Requires: AVX, AVX2
+TEXT ·xorAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ a+8(FP), CX
+	MOVQ b+16(FP), DX
+	MOVQ vectors+24(FP), BX
+	CMPQ BX, $0x04
+	JB   after4
+
+by4:
+	VMOVDQU (CX), Y0
+	VPXOR   (DX), Y0, Y0
+	VMOVDQU Y0, (AX)
+	VMOVDQU 32(CX), Y0
+	VPXOR   32(DX), Y0, Y0
+	VMOVDQU Y0, 32(AX)
+	VMOVDQU 64(CX), Y0
+	VPXOR   64(DX), Y0, Y0
+	VMOVDQU Y0, 64(AX)
+	VMOVDQU 96(CX), Y0
+	VPXOR   96(DX), Y0, Y0
+	VMOVDQU Y0, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x04, BX
+	CMPQ    BX, $0x04
+	JAE     by4
+
+after4:
+	CMPQ BX, $0x01
+	JB   after1
+
+by1:
+	VMOVDQU (CX), Y0
+	VPXOR   (DX), Y0, Y0
+	VMOVDQU Y0, (AX)
+	ADDQ    $0x00000020, AX
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x01, BX
+	CMPQ    BX, $0x01
+	JAE     by1
+
+after1:
+	VZEROUPPER
+	RET
+
 // func widenFloat16AVX2(dst *byte, src *byte, vectors int, factor float64)
 // Requires: AVX, AVX2, F16C
 TEXT ·widenFloat16AVX2(SB), NOSPLIT, $0-32
@@ -3856,6 +4003,65 @@ by1:
 	SUBQ    $0x01, DX
 	CMPQ    DX, $0x01
 	JAE     by1
+
+after1:
+	VZEROUPPER
+	RET
+
+// func roundFloat16AVX2(dst *byte, src *byte, vectors int, factor float64)
+// Requires: AVX, AVX2, F16C
+TEXT ·roundFloat16AVX2(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	VBROADCASTSD factor+24(FP), Y0
+	VCVTPD2PSY   Y0, X0
+	VBROADCASTSS X0, Y0
+	MOVQ         vectors+16(FP), DX
+	CMPQ         DX, $0x04
+	JB           after4
+
+by4:
+	VMOVDQU   (CX), Y1
+	VMULPS    Y0, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VORPS     Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, (AX)
+	VMOVDQU   32(CX), Y1
+	VMULPS    Y0, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VORPS     Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 16(AX)
+	VMOVDQU   64(CX), Y1
+	VMULPS    Y0, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VORPS     Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 32(AX)
+	VMOVDQU   96(CX), Y1
+	VMULPS    Y0, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VORPS     Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, 48(AX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000080, CX
+	SUBQ      $0x04, DX
+	CMPQ      DX, $0x04
+	JAE       by4
+
+after4:
+	CMPQ DX, $0x01
+	JB   after1
+
+by1:
+	VMOVDQU   (CX), Y1
+	VMULPS    Y0, Y1, Y1
+	VCMPPS    $0x03, Y1, Y1, Y2
+	VORPS     Y2, Y1, Y1
+	VCVTPS2PH $0x00, Y1, (AX)
+	ADDQ      $0x00000010, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x01, DX
+	CMPQ      DX, $0x01
+	JAE       by1
 
 after1:
 	VZEROUPPER

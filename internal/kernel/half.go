@@ -25,7 +25,7 @@ func combineBFloat16s(o Op) Func {
 	}
 }
 
-// apply returns x o y, for any o but Avg.
+// apply returns x o y, for Sum, Prod, Min or Max.
 func (o Op) apply(x, y float32) float32 {
 	switch o.code {
 	case codeProd:

@@ -5,16 +5,12 @@
 // processors, and must end with identical bits. IEEE 754 fixes every result
 // but the sign and payload of a NaN, so each kernel writes one NaN only, the
 // one with every bit set. Twins then agree bit for bit, and a op b is b op a.
+// MinLoc and MaxLoc compute nothing: they copy the winner of a total order.
 package kernel
 
 //go:generate go run -C gen . -out ../avx2_amd64.s -stubs ../avx2_amd64.go -pkg kernel
 
-import (
-	"errors"
-	"fmt"
-
-	"github.com/tutti/tutti/datatype"
-)
+import "github.com/tutti/tutti/datatype"
 
 // Func sets dst[i] = a[i] op b[i]. The operands have equal lengths, hold a
 // whole number of elements, and may be empty or unaligned. dst may be exactly
@@ -25,35 +21,24 @@ type Func func(dst, a, b []byte)
 type Reduction struct {
 	// Combine merges two runs of Size-byte elements.
 	Combine Func
-	// Size is the bytes in one element as it is combined and travels, at most 16.
+	// Size is the bytes in one element as it is combined and travels.
 	Size int
 	// Widen turns a rank's input into Size-byte elements, and Narrow turns
-	// their total over 1 to 65536 ranks into the result. Both are nil except
-	// for Avg. dst and src hold equally many elements and may be unaligned;
-	// they may be the same slice if Size is the size of the element type.
+	// their total over 1 to 65536 ranks into the result. Both are set, or both
+	// nil. dst and src hold equally many elements and may be unaligned; they
+	// may be the same slice if Size is the size of the element type.
 	Widen, Narrow func(dst, src []byte, ranks int)
 }
 
+// A converter is a Widen or a Narrow.
+type converter = func(dst, src []byte, ranks int)
+
 const typeLimit = datatype.Complex128 + 1
 
-// table holds every Reduction, by operation code and element type.
+// table holds the Reductions of numbers that need no argument, by operation code and element type.
 type table [codeLimit][typeLimit]Reduction
 
 var selected, selectedName = fastestTable()
 
 // Name returns the kernels in use: "avx2" or "portable".
 func Name() string { return selectedName }
-
-// For returns the fastest Reduction that applies o to elements of type t.
-func For(o Op, t datatype.Type) (Reduction, error) {
-	if t < typeLimit && selected[o.code][t].Combine != nil {
-		return selected[o.code][t], nil
-	}
-	switch {
-	case o == Op{}:
-		return Reduction{}, errors.New("no reduction given: pass op.Sum, op.Prod, op.Min, op.Max or op.Avg")
-	case t.Size() == 0:
-		return Reduction{}, fmt.Errorf("%v is not an element type: use one of %v", t, datatype.Types())
-	}
-	return Reduction{}, fmt.Errorf("%v has no %v, as complex numbers have no order: use op.Sum, op.Prod or op.Avg, or reduce real numbers", t, o)
-}

@@ -1,7 +1,17 @@
 package kernel
 
-// Op is a built-in reduction. The zero Op means none.
-type Op struct{ code uint8 }
+import (
+	"strings"
+
+	"github.com/tutti/tutti/internal/element"
+)
+
+// Op is a reduction. The zero Op means none.
+type Op struct {
+	code  uint8
+	flags flags
+	bound *binding // nil for the built-ins, which need no argument
+}
 
 // The codes index the tables of kernels.
 const (
@@ -10,19 +20,120 @@ const (
 	codeMin
 	codeMax
 	codeAvg
+	codeAnd
+	codeOr
+	codeXor
+	codeLogicalAnd
+	codeLogicalOr
+	codeLogicalXor
+	codeMinLoc
+	codeMaxLoc
+	codePreMulSum
+	codeCustom
+	codeWideSum // No Op has this code or the next: they are the rows that flagWide leads to.
+	codeWideProd
 	codeLimit
 )
 
-// The built-in reductions. Package op documents their semantics.
-var (
-	Sum  = Op{codeSum}
-	Prod = Op{codeProd}
-	Min  = Op{codeMin}
-	Max  = Op{codeMax}
-	Avg  = Op{codeAvg}
+// A flag is set only where it can have an effect, so that Ops that act alike are equal and print alike.
+type flags uint8
+
+const (
+	flagCommutative flags = 1 << iota
+	flagWide
+	flagReproducible
+	flagUser
 )
 
-var opNames = [codeLimit]string{"none", "sum", "prod", "min", "max", "avg"}
+// flagNames follows the order of the bits.
+var flagNames = [...]string{"commutative", "wide", "reproducible"}
 
-// String returns "sum", "prod", "min", "max" or "avg", or "none" for the zero Op.
-func (o Op) String() string { return opNames[o.code] }
+// A binding is what a constructor was given. It ties its Op to one element type.
+type binding struct {
+	name    string
+	typ     *element.Type
+	combine Func   // for codeCustom
+	scalar  []byte // for codePreMulSum; it may be the user's own variable
+	err     error  // a bad argument, reported when the Op is used
+}
+
+// The built-in reductions. Package op documents their semantics.
+var (
+	Sum        = Op{code: codeSum}
+	Prod       = Op{code: codeProd}
+	Min        = Op{code: codeMin}
+	Max        = Op{code: codeMax}
+	Avg        = Op{code: codeAvg}
+	And        = Op{code: codeAnd}
+	Or         = Op{code: codeOr}
+	Xor        = Op{code: codeXor}
+	LogicalAnd = Op{code: codeLogicalAnd}
+	LogicalOr  = Op{code: codeLogicalOr}
+	LogicalXor = Op{code: codeLogicalXor}
+	MinLoc     = Op{code: codeMinLoc}
+	MaxLoc     = Op{code: codeMaxLoc}
+)
+
+var builtinNames = [...]string{
+	"none", "sum", "prod", "min", "max", "avg", "and", "or", "xor", "land", "lor", "lxor", "minloc", "maxloc",
+}
+
+// Custom returns an Op that applies combine to elements of type t, for the library's own composite reductions.
+// It commutes, is reproducible and counts as the user's if like does. Ranks that agree must give the same name.
+func Custom(name string, t *element.Type, combine Func, like Op) Op {
+	return Op{codeCustom, like.flags &^ flagWide, &binding{name: name, typ: t, combine: combine}}
+}
+
+// Commutative returns o with leave to apply it in any order. Only a user function needs that.
+func (o Op) Commutative() Op { return o.with(flagCommutative, o.IsUser()) }
+
+// Wide returns o accumulating 16-bit floats in float32, if it is Sum, Prod or a PreMulSum.
+func (o Op) Wide() Op {
+	return o.with(flagWide, o.code == codeSum || o.code == codeProd || o.code == codePreMulSum)
+}
+
+// Reproducible returns o with the flag that IsReproducible reports.
+func (o Op) Reproducible() Op { return o.with(flagReproducible, o != Op{}) }
+
+func (o Op) with(flag flags, applies bool) Op {
+	if applies {
+		o.flags |= flag
+	}
+	return o
+}
+
+func (o Op) has(flag flags) bool { return o.flags&flag != 0 }
+
+// Commutes reports whether ranks may be combined in any order.
+func (o Op) Commutes() bool { return !o.IsUser() || o.has(flagCommutative) }
+
+// IsReproducible reports whether ranks must be combined in one fixed tree.
+func (o Op) IsReproducible() bool { return o.has(flagReproducible) }
+
+// IsUser reports whether o's Combine runs the user's code, which may panic.
+func (o Op) IsUser() bool { return o.has(flagUser) }
+
+// IsAvg reports whether o is Avg, with any flags.
+func (o Op) IsAvg() bool { return o.code == codeAvg }
+
+// String returns o's name and flags, as in "sum (wide, reproducible)". Ranks
+// compare it, so it leaves out what may differ between them: scalars and addresses.
+func (o Op) String() string {
+	var set []string
+	for bit, name := range flagNames {
+		if o.has(1 << bit) {
+			set = append(set, name)
+		}
+	}
+	if set == nil {
+		return o.name()
+	}
+	return o.name() + " (" + strings.Join(set, ", ") + ")"
+}
+
+func (o Op) name() string {
+	if o.bound != nil {
+		return o.bound.name
+	}
+	return builtinNames[o.code]
+}

@@ -26,7 +26,7 @@ var portableCombiners = [typeLimit]combiners{
 var averages = [typeLimit]struct {
 	lanes         int
 	lane          datatype.Type
-	widen, narrow func(dst, src []byte, ranks int)
+	widen, narrow converter
 }{
 	datatype.Int8:       {1, datatype.Int32, widenIntegers[int8, int32], narrowIntegers[int8, int32]},
 	datatype.Int16:      {1, datatype.Int32, widenIntegers[int16, int32], narrowIntegers[int16, int32]},
@@ -58,6 +58,8 @@ func portableTable() *table {
 			Narrow:  avg.narrow,
 		}
 	}
+	all.addBitwise(andBytes, orBytes, xorBytes)
+	all.addWide(roundFloat16s)
 	return &all
 }
 

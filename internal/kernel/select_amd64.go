@@ -64,6 +64,13 @@ func fastestTable() (*table, string) {
 			avg.Narrow = bodies.narrow.withTail(avg.Narrow, avgDivisor, narrowStep, vectorBytes)
 		}
 	}
+	all.addBitwise(
+		vectorCombiner(andAVX2).withTail(andBytes),
+		vectorCombiner(orAVX2).withTail(orBytes),
+		vectorCombiner(xorAVX2).withTail(xorBytes),
+	)
+	one := func(int) float64 { return 1 }
+	all.addWide(vectorConverter(roundFloat16AVX2).withTail(roundFloat16s, one, vectorBytes/2, vectorBytes))
 	return all, "avx2"
 }
 
@@ -85,7 +92,7 @@ func (body vectorCombiner) withTail(twin Func) Func {
 
 // withTail does the same for Widen and Narrow, where one vector writes dstStep
 // bytes and reads srcStep.
-func (body vectorConverter) withTail(twin func(dst, src []byte, ranks int), factor func(ranks int) float64, dstStep, srcStep int) func(dst, src []byte, ranks int) {
+func (body vectorConverter) withTail(twin converter, factor func(ranks int) float64, dstStep, srcStep int) converter {
 	return func(dst, src []byte, ranks int) {
 		for len(dst) >= dstStep {
 			vectors := min(len(dst)/dstStep, maxVectors)

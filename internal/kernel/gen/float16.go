@@ -37,3 +37,9 @@ func narrowFloat16(factor operand.Op) func(dst, src operand.Mem) {
 		build.VCVTPS2PH(nearestEven, choose(finite, clamped, mean), dst)
 	}
 }
+
+// roundFloat16 is narrowFloat16 for totals, which may overflow.
+func roundFloat16(factor operand.Op) func(dst, src operand.Mem) {
+	factors := single.broadcast(factor)
+	return func(dst, src operand.Mem) { build.VCVTPS2PH(nearestEven, single.prod(load(src), factors), dst) }
+}

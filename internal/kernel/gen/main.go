@@ -75,6 +75,10 @@ var combiners = []struct {
 	{"maxBFloat16", halfMax, bfloat16s(single.max)},
 	{"maxFloat32", "canonical(max(a[i], b[i]))", floats(single.max)},
 	{"maxFloat64", "canonical(max(a[i], b[i]))", floats(double.max)},
+
+	{"and", "a[i] & b[i]", direct(ternary(build.VPAND))},
+	{"or", "a[i] | b[i]", direct(ternary(build.VPOR))},
+	{"xor", "a[i] ^ b[i]", direct(ternary(build.VPXOR))},
 }
 
 const (
@@ -97,6 +101,7 @@ var converters = []struct {
 	{"narrowBFloat16", "round(canonical(src[i] / float32(factor)))", 16, 32, narrowBFloat16},
 	{"narrowFloat32", "canonical(src[i] / float32(factor))", 32, 32, single.scale(single.quotient)},
 	{"narrowFloat64", "canonical(src[i] / factor)", 32, 32, double.scale(double.quotient)},
+	{"roundFloat16", "round(canonical(src[i] * float32(factor)))", 16, 32, roundFloat16},
 }
 
 func main() {
