@@ -6,7 +6,7 @@ import "github.com/tutti/tutti/internal/sched"
 // It takes lg p rounds, and at most one more if p is not a power of two.
 // Allreduce sends n in each round, and allgather n(p-1)/p in all.
 var Doubling = define("doubling", sched.Methods{
-	sched.AllReduce: {Write: doublingAllReduce, Ordered: true},
+	sched.AllReduce: {Write: doublingAllReduce, Order: sched.FixedOrder},
 	sched.AllGather: {Write: doublingAllGather},
 })
 

@@ -8,7 +8,7 @@ import "github.com/tutti/tutti/internal/sched"
 // Allreduce is Rabenseifner's, which halves and then doubles: 2 lg p rounds and 2n(p-1)/p sent a rank.
 // If p is not a power of two, some ranks first hand all their input to a neighbour.
 var Halving = define("halving", sched.Methods{
-	sched.AllReduce:     {Write: halvingAllReduce, Split: sched.ByRank, Ordered: true},
+	sched.AllReduce:     {Write: halvingAllReduce, Split: sched.ByRank, Order: sched.FixedOrder},
 	sched.ReduceScatter: {Write: halvingReduceScatter},
 })
 

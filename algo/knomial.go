@@ -4,10 +4,10 @@ import "github.com/tutti/tutti/internal/sched"
 
 // Binomial uses a binomial tree. Broadcast and reduce take lg p rounds, with n sent over each of the p-1 edges;
 // allreduce and barrier go up the tree and down again.
-var Binomial = define("binomial", treeMethods(whole, knomial(2), true))
+var Binomial = define("binomial", treeMethods(whole, knomial(2), sched.RankOrder))
 
 // KNomial is [Binomial] with radix 4: the tree is half as deep, and a rank has up to three children on each level.
-var KNomial = define("knomial", treeMethods(whole, knomial(4), true))
+var KNomial = define("knomial", treeMethods(whole, knomial(4), sched.RankOrder))
 
 // knomial merges radix neighbouring groups of ranks at each level. A group is led by the root if it holds it,
 // and otherwise by its first rank. Groups are never rotated to suit the root, so reductions stay in rank order.

@@ -1,9 +1,13 @@
 package algo
 
-import "github.com/tutti/tutti/internal/sched"
+import (
+	"iter"
+
+	"github.com/tutti/tutti/internal/sched"
+)
 
 // Auto picks an algorithm from the collective, its size, the number of ranks and whether they share memory.
-var Auto = Algorithm(sched.DefineChoice("auto", choose))
+var Auto = Algorithm(sched.DefineChoice("auto", members(), preferred))
 
 // A rule picks an algorithm for the calls within its limits. A limit of zero is none.
 type rule struct {
@@ -60,12 +64,23 @@ var rooted = []rule{
 	{algorithm: DoubleBinary},
 }
 
-func choose(q sched.Query) sched.Algorithm {
-	rules := table[q.Collective]
-	for !rules[0].fits(q) {
-		rules = rules[1:]
+func members() []sched.Algorithm {
+	var all []sched.Algorithm
+	for _, a := range All() {
+		all = append(all, sched.Algorithm(a))
 	}
-	return sched.Algorithm(rules[0].algorithm)
+	return all
+}
+
+// preferred yields the algorithms of the rules that fit q.
+func preferred(q sched.Query) iter.Seq[sched.Algorithm] {
+	return func(yield func(sched.Algorithm) bool) {
+		for _, r := range table[q.Collective] {
+			if r.fits(q) && !yield(sched.Algorithm(r.algorithm)) {
+				return
+			}
+		}
+	}
 }
 
 func (r rule) fits(q sched.Query) bool {

@@ -24,14 +24,14 @@ const (
 )
 
 // treeMethods returns every collective that can be done on the trees of f.
-func treeMethods(pipeline bool, f forest, ordered bool) sched.Methods {
+func treeMethods(pipeline bool, f forest, order sched.Order) sched.Methods {
 	split := sched.Whole
 	if pipeline {
 		split = sched.BySegment
 	}
 	methods := sched.Methods{
-		sched.AllReduce: {Write: allReduceOn(pipeline, f), Split: split, Ordered: ordered},
-		sched.Reduce:    {Write: reduceOn(pipeline, f), Split: split, Ordered: ordered},
+		sched.AllReduce: {Write: allReduceOn(pipeline, f), Split: split, Order: order},
+		sched.Reduce:    {Write: reduceOn(pipeline, f), Split: split, Order: order},
 		sched.Broadcast: {Write: broadcastOn(pipeline, f), Split: split},
 	}
 	if !pipeline {

@@ -59,7 +59,7 @@ func awkwardCases(c sched.Collective, size int) []verify.Case {
 func TestEveryAlgorithmIsRight(t *testing.T) {
 	eachMethod(t, func(t *testing.T, _ string, c sched.Collective, m sched.Method, size int) {
 		for _, k := range awkwardCases(c, size) {
-			_, err := verify.Check(k, verify.Build(k, m.Write), m.Ordered)
+			_, err := verify.Check(k, verify.Build(k, m.Write), m.Order >= sched.RankOrder)
 			require.NoError(t, err, "%+v", k)
 		}
 	})
@@ -147,7 +147,7 @@ func TestCostsAreTheTextbooks(t *testing.T) {
 			count = size
 		}
 		k := verify.Case{Collective: c, Size: size, Count: count, Stride: count, Segment: 1}
-		got, err := verify.Check(k, verify.Build(k, m.Write), m.Ordered)
+		got, err := verify.Check(k, verify.Build(k, m.Write), m.Order >= sched.RankOrder)
 		require.NoError(t, err)
 
 		want, slack := textbook(name, size, count*max(in, out))

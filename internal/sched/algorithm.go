@@ -1,74 +1,98 @@
 package sched
 
-// An Algorithm is a named family of methods, at most one for each collective. The zero value is none.
-// It is opaque so that package algo can offer it to users without showing the schedule format.
-type Algorithm struct{ def *definition }
-
-type definition struct {
-	name    string
-	methods Methods
-	choose  func(Query) Algorithm
-}
-
-// Methods holds how an algorithm does each collective that it supports.
-type Methods map[Collective]Method
-
-// A Method is how one algorithm does one collective.
-type Method struct {
-	Write func(*Builder)
-	Split Split
-	// Ordered is set if operands are combined in rank order, as an operation that does not commute needs.
-	Ordered bool
-}
-
-// A Split says into how many messages a method cuts a block, which decides how long a slice of a large call is.
-type Split uint8
-
-// The ways to cut a block.
-const (
-	Whole Split = iota
-	ByRank
-	BySegment
+import (
+	"fmt"
+	"iter"
+	"unique"
 )
 
-// A Query describes a call by what all ranks know alike.
-type Query struct {
-	Collective Collective
-	Ranks      int
-	Bytes      int  // in one block
-	Shared     bool // every pair of ranks shares memory
+// An Algorithm is a named family of methods, at most one for each collective, and the parameters set on it.
+// The zero value is none. Algorithms with the same definition and parameters are equal.
+// It is opaque so that package algo can offer it to users without showing the schedule format.
+type Algorithm struct{ handle unique.Handle[settings] }
+
+type settings struct {
+	*definition
+	values [parameters]int
+	isSet  [parameters]bool
 }
+
+type definition struct {
+	name      string
+	methods   Methods
+	withRadix func(radix int) Methods // nil if there is no radix
+	family    *family
+	automatic bool // it stands for whichever of its family suits a call
+}
+
+// A family is the algorithms that an automatic one picks from.
+type family struct {
+	members []Algorithm
+	prefer  func(Query) iter.Seq[Algorithm]
+}
+
+var none = definition{name: "none", family: &family{}}
 
 // Define returns an algorithm with these methods.
 func Define(name string, methods Methods) Algorithm {
-	return Algorithm{&definition{name: name, methods: methods}}
+	return settings{definition: &definition{name: name, methods: methods, family: none.family}}.algorithm()
 }
 
-// DefineChoice returns an algorithm that stands for whichever choose picks.
-func DefineChoice(name string, choose func(Query) Algorithm) Algorithm {
-	return Algorithm{&definition{name: name, choose: choose}}
+// DefineRadix returns an algorithm whose methods depend on a radix, which is standard unless it is set.
+func DefineRadix(name string, standard int, methods func(radix int) Methods) Algorithm {
+	a := Define(name, methods(standard))
+	a.settings().withRadix = methods
+	return a
 }
 
-func (a Algorithm) String() string {
-	if a.def == nil {
-		return "none"
+// DefineChoice returns an algorithm that stands for the first that can do a call: of those that prefer yields,
+// and then of all members. It also decides for a member above that member's [UpTo].
+func DefineChoice(name string, members []Algorithm, prefer func(Query) iter.Seq[Algorithm]) Algorithm {
+	f := &family{members: members, prefer: prefer}
+	for _, a := range members {
+		a.settings().family = f
 	}
-	return a.def.name
+	return settings{definition: &definition{name: name, family: f, automatic: true}}.algorithm()
 }
 
-// Resolve returns the algorithm that a stands for in this call.
+func (s settings) algorithm() Algorithm { return Algorithm{unique.Make(s)} }
+
+func (a Algorithm) settings() settings {
+	if a == (Algorithm{}) {
+		return settings{definition: &none}
+	}
+	return a.handle.Value()
+}
+
+// String returns the name and the parameters that are set, as in "pipelined,radix=3,segment=32768".
+func (a Algorithm) String() string { return a.settings().String() }
+
+func (s settings) String() string {
+	text := s.name
+	for _, p := range Parameters() {
+		if s.isSet[p] {
+			text += fmt.Sprintf(",%s=%d", p, s.values[p])
+		}
+	}
+	return text
+}
+
+// Resolve returns the algorithm that a stands for in this call, or none if [Algorithm.Choose] fails to find one.
 func (a Algorithm) Resolve(q Query) Algorithm {
-	if a.def != nil && a.def.choose != nil {
-		return a.def.choose(q)
+	s := a.settings()
+	if s.defers(q) {
+		return s.family.pick(q, s.definition)
 	}
 	return a
 }
 
 // Method returns how a resolved algorithm does c, if it does.
 func (a Algorithm) Method(c Collective) (Method, bool) {
-	if a.def == nil {
-		return Method{}, false
+	s := a.settings()
+	methods := s.methods
+	if s.isSet[Radix] && a.Check() == nil {
+		methods = s.withRadix(s.values[Radix])
 	}
-	m, ok := a.def.methods[c]
+	m, ok := methods[c]
 	return m, ok
 }

@@ -17,6 +17,9 @@ type Builder struct {
 // Build returns the schedule that write describes for a shape.
 func Build(shape Shape, write func(*Builder)) *Schedule {
 	inBlocks, outBlocks := shape.Collective.Blocks(shape.Size)
+	if shape.Collective.Rooted() && shape.Rank != shape.Root && inBlocks != outBlocks {
+		shape.InPlace = false // there is no longer buffer here
+	}
 	b := &Builder{
 		Shape: shape,
 		In:    Span{buf: In, len: inBlocks * shape.Count, ranks: shape.Size},
@@ -62,23 +65,32 @@ func (b *Builder) Scratch(n int) Span {
 
 // Send sends src to peer. The k-th send to a peer meets that peer's k-th receive from this rank.
 // Empty spans travel too, so that ranks that disagree about a call find out.
-func (b *Builder) Send(peer int, src Span) { b.add(Send, peer, Span{}, src, src.len) }
+func (b *Builder) Send(peer int, src Span) { b.add(Send, peer, Span{}, src, Span{}) }
 
 // Recv receives dst from peer.
-func (b *Builder) Recv(peer int, dst Span) { b.add(Recv, peer, dst, Span{}, dst.len) }
+func (b *Builder) Recv(peer int, dst Span) { b.add(Recv, peer, dst, Span{}, Span{}) }
 
 // RecvReduce sets dst to src combined with what peer sends, the lower rank's operand first.
 // dst is either src or apart from it.
 func (b *Builder) RecvReduce(peer int, dst, src Span) {
 	mustMatch(dst, src)
-	b.add(RecvReduce, peer, dst, src, dst.len)
+	b.add(RecvReduce, peer, dst, src, Span{})
 }
 
 // Copy sets dst to src, unless they are the same span.
 func (b *Builder) Copy(dst, src Span) {
 	mustMatch(dst, src)
 	if dst != src && dst.len > 0 {
-		b.add(Copy, 0, dst, src, dst.len)
+		b.add(Copy, 0, dst, src, Span{})
+	}
+}
+
+// Reduce sets dst to first combined with second, in that order. dst is one of them, or apart from both.
+func (b *Builder) Reduce(dst, first, second Span) {
+	mustMatch(dst, first)
+	mustMatch(dst, second)
+	if dst.len > 0 {
+		b.add(Combine, 0, dst, first, second)
 	}
 }
 
@@ -91,14 +103,14 @@ func mustMatch(dst, src Span) {
 	}
 }
 
-// add records a step on n elements: one step, or one a block where blocks do not adjoin.
-func (b *Builder) add(verb Verb, peer int, dst, src Span, n int) {
+// add records one step, or one a block where blocks do not adjoin.
+func (b *Builder) add(verb Verb, peer int, dst, src, src2 Span) {
 	pieces := 1
 	if b.Stride != b.Count {
-		pieces = max(n/b.Count, 1)
+		pieces = max(max(dst.len, src.len)/b.Count, 1)
 	}
 	for i := range pieces {
-		step := Step{Verb: verb, Peer: peer, Dst: b.region(dst.Part(i, pieces)), Src: b.region(src.Part(i, pieces))}
+		step := Step{Verb: verb, Peer: peer, Dst: b.region(dst, i, pieces), Src: b.region(src, i, pieces), Src2: b.region(src2, i, pieces)}
 		switch verb {
 		case Send:
 			step.Tag = b.sent[peer]
@@ -111,11 +123,15 @@ func (b *Builder) add(verb Verb, peer int, dst, src Span, n int) {
 	}
 }
 
-func (b *Builder) region(s Span) Region {
+// region returns where the i-th piece of s lies.
+func (b *Builder) region(s Span, i, pieces int) Region {
 	if s.len == 0 {
 		return Region{}
 	}
-	if s.buf != Scratch {
+	if pieces > 1 {
+		s = s.Part(i, pieces)
+	}
+	if s.buf != Scratch && b.Stride != b.Count {
 		s.off = s.off/b.Count*b.Stride + s.off%b.Count
 	}
 	return Region{Buf: s.buf, Off: s.off * b.ElemSize, Len: s.len * b.ElemSize}

@@ -12,7 +12,7 @@ type use struct {
 func order(steps []Step) {
 	var cuts [Scratch + 1][]int
 	for _, step := range steps {
-		for _, r := range [...]Region{step.Dst, step.Src} {
+		for _, r := range [...]Region{step.Dst, step.Src, step.Src2} {
 			cuts[r.Buf] = append(cuts[r.Buf], r.Off, r.Off+r.Len)
 		}
 	}
@@ -47,10 +47,11 @@ func order(steps []Step) {
 			}
 			fence = i
 		}
-		read := within(step.Src)
-		for j := range read {
-			after(read[j].writer)
-			read[j].readers = append(read[j].readers, i)
+		for _, read := range [...][]use{within(step.Src), within(step.Src2)} {
+			for j := range read {
+				after(read[j].writer)
+				read[j].readers = append(read[j].readers, i)
+			}
 		}
 		written := within(step.Dst)
 		for j := range written {

@@ -14,6 +14,10 @@ const (
 	ReduceScatter
 	AllToAll
 	Barrier
+	Gather  // only the root has Out
+	Scatter // only the root has In
+	Scan
+	ExScan // leaves rank 0's Out untouched
 )
 
 // Collectives lists every collective.
@@ -22,21 +26,28 @@ func Collectives() []Collective {
 }
 
 func (c Collective) String() string {
-	return [...]string{"none", "allreduce", "reduce", "broadcast", "allgather", "reducescatter", "alltoall", "barrier"}[c]
+	return [...]string{
+		"none", "allreduce", "reduce", "broadcast", "allgather", "reducescatter", "alltoall", "barrier",
+		"gather", "scatter", "scan", "exscan",
+	}[c]
 }
 
 // Rooted reports whether the collective has a root.
-func (c Collective) Rooted() bool { return c == Reduce || c == Broadcast }
+func (c Collective) Rooted() bool {
+	return c == Reduce || c == Broadcast || c == Gather || c == Scatter
+}
 
 // Reduces reports whether the collective combines elements.
-func (c Collective) Reduces() bool { return c == AllReduce || c == Reduce || c == ReduceScatter }
+func (c Collective) Reduces() bool {
+	return c == AllReduce || c == Reduce || c == ReduceScatter || c == Scan || c == ExScan
+}
 
-// Blocks returns how many blocks of equal length a rank's input and output hold.
+// Blocks returns how many blocks of equal length a rank's input and output hold, where it has them.
 func (c Collective) Blocks(ranks int) (in, out int) {
 	switch c {
-	case AllGather:
+	case AllGather, Gather:
 		return 1, ranks
-	case ReduceScatter:
+	case ReduceScatter, Scatter:
 		return ranks, 1
 	case AllToAll:
 		return ranks, ranks
@@ -82,6 +93,7 @@ const (
 	RecvReduce             // Dst is Src combined with what comes from Peer, the lower rank's operand first
 	Copy                   // Dst is Src
 	Fence                  // only orders other steps
+	Combine                // Dst is Src combined with Src2, in that order; it is exactly one of them, or apart from both
 )
 
 // A Step is one action. It may start once Needs other steps have finished.
@@ -90,6 +102,7 @@ type Step struct {
 	Peer     int
 	Tag      uint32 // how many earlier steps move data in the same direction with the same peer
 	Dst, Src Region
+	Src2     Region // only for Combine
 	Needs    int32
 	Next     []int32 // the steps that wait for this one
 }
