@@ -5,13 +5,14 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
+	"unsafe"
 
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/element"
 )
 
 // A locator is MinLoc or MaxLoc on one struct type. It compares bits, so that
-// one loop serves all 96 pairs of a value type and an index type.
+// one loop a width serves all 96 pairs of a value type and an index type.
 type locator struct {
 	size         int
 	value, index field
@@ -38,7 +39,7 @@ func locReduction(o Op, t *element.Type) (Reduction, error) {
 			if o.code == codeMaxLoc {
 				l.value.reverse = ^uint64(0)
 			}
-			return Reduction{Combine: l.combine, Size: t.Size}, nil
+			return Reduction{Combine: l.kernel(), Size: t.Size}, nil
 		}
 	}
 	return Reduction{}, fmt.Errorf("%s has no %s: use op.Loc of a real number, or any struct of two fields, a real number and then an integer", t.Name, o.name())
@@ -52,40 +53,57 @@ func newField(offset uintptr, t datatype.Type) field {
 	return f
 }
 
-func (l *locator) combine(dst, a, b []byte) {
-	for at := 0; at < len(dst); at += l.size {
-		winner, other := a[at:at+l.size], b[at:at+l.size]
-		if l.beats(other, winner) {
-			winner = other
+func (l *locator) kernel() Func {
+	switch l.value.size {
+	case 1:
+		return locKernel[uint8]{l}.combine
+	case 2:
+		return locKernel[uint16]{l}.combine
+	case 4:
+		return locKernel[uint32]{l}.combine
+	}
+	return locKernel[uint64]{l}.combine
+}
+
+// A locKernel is a locator whose values, which open each element, are as wide as U.
+type locKernel[U integer] struct{ *locator }
+
+func (l locKernel[U]) combine(dst, a, b []byte) {
+	size := l.size
+	for at := 0; at < len(dst); at += size {
+		x, y := a[at:at+size], b[at:at+size]
+		p := l.value.key(uint64(load((*U)(unsafe.Pointer(&x[0])))))
+		q := l.value.key(uint64(load((*U)(unsafe.Pointer(&y[0])))))
+		if q < p || q == p && l.winsTie(y, x) {
+			x = y
 		}
-		copy(dst[at:], winner)
+		copy(dst[at:at+size], x)
 	}
 }
 
-func (l *locator) beats(x, y []byte) bool {
-	if p, q := l.value.key(x), l.value.key(y); p != q {
-		return p < q
-	}
-	if p, q := l.index.key(x), l.index.key(y); p != q {
+func (l *locator) winsTie(x, y []byte) bool {
+	if p, q := l.index.key(l.index.bits(x)), l.index.key(l.index.bits(y)); p != q {
 		return p < q
 	}
 	// NaN payloads and padding may still differ, and the order of ranks must not choose between them.
 	return bytes.Compare(x, y) < 0
 }
 
-// key ranks the field of one element: the lowest key wins.
-func (f *field) key(element []byte) uint64 {
-	var bits uint64
-	switch b := element[f.offset:]; f.size {
+func (f *field) bits(element []byte) uint64 {
+	b := element[f.offset:]
+	switch f.size {
 	case 8:
-		bits = binary.NativeEndian.Uint64(b)
+		return binary.NativeEndian.Uint64(b)
 	case 4:
-		bits = uint64(binary.NativeEndian.Uint32(b))
+		return uint64(binary.NativeEndian.Uint32(b))
 	case 2:
-		bits = uint64(binary.NativeEndian.Uint16(b))
-	default:
-		bits = uint64(b[0])
+		return uint64(binary.NativeEndian.Uint16(b))
 	}
+	return uint64(b[0])
+}
+
+// key ranks the bits of a number: the lowest key wins.
+func (f *field) key(bits uint64) uint64 {
 	if f.infinity != 0 {
 		if bits&^f.sign > f.infinity {
 			return 0 // NaN. No other float has this key, in either direction.
