@@ -1,6 +1,9 @@
 package sched
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Builder records the steps of one rank's schedule. An algorithm writes them as straight-line code,
 // and steps that touch different memory are free to run in any order.
@@ -40,9 +43,9 @@ func Build(shape Shape, write func(*Builder)) *Schedule {
 
 	order(b.steps)
 	schedule := &Schedule{Steps: b.steps}
-	for _, step := range b.steps {
-		if step.Dst.Buf == Scratch {
-			schedule.Scratch = max(schedule.Scratch, step.Dst.Off+step.Dst.Len)
+	for i := range b.steps {
+		if dst := b.steps[i].Dst; dst.Buf == Scratch {
+			schedule.Scratch = max(schedule.Scratch, dst.Off+dst.Len)
 		}
 	}
 	return schedule
@@ -108,6 +111,9 @@ func (b *Builder) add(verb Verb, peer int, dst, src, src2 Span) {
 	pieces := 1
 	if b.Stride != b.Count {
 		pieces = max(max(dst.len, src.len)/b.Count, 1)
+	}
+	if cap(b.steps)-len(b.steps) < pieces {
+		b.steps = slices.Grow(b.steps, len(b.steps)+pieces) // append would grow a long schedule only by a quarter
 	}
 	for i := range pieces {
 		step := Step{Verb: verb, Peer: peer, Dst: b.region(dst, i, pieces), Src: b.region(src, i, pieces), Src2: b.region(src2, i, pieces)}
