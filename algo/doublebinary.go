@@ -6,15 +6,9 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// Pipelined streams k segments through a binary tree. Broadcast and reduce take about 2(k + lg p) rounds,
-// and an inner rank moves 2n. Allreduce streams up and down at once.
-var Pipelined = define("pipelined", treeMethods(segmented, binary, sched.AnyOrder))
-
 // DoubleBinary streams half of the data through each of two binary trees. An inner rank of one is a leaf of the
 // other, so in a broadcast or reduce no rank sends or receives more than n, as on a ring, at a depth of lg p.
 var DoubleBinary = define("doublebinary", treeMethods(segmented, doubleBinary, sched.AnyOrder))
-
-func binary(s *sched.Builder) []tree { return []tree{inOrder(s, 0)} }
 
 func doubleBinary(s *sched.Builder) []tree { return []tree{inOrder(s, 0), inOrder(s, 1)} }
 

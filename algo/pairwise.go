@@ -4,36 +4,59 @@ import "github.com/tutti/tutti/internal/sched"
 
 // Pairwise sends each block straight to the rank that needs it: p-1 messages and n(p-1)/p a rank, twice that for
 // allreduce. Nothing is forwarded, so no rank waits for a third, but every rank needs a link to every other.
+// In a gather or scatter, only the root does.
 var Pairwise = define("pairwise", sched.Methods{
 	sched.AllReduce:     {Write: pairwiseAllReduce, Split: sched.ByRank},
-	sched.AllGather:     {Write: pairwiseAllGather},
-	sched.ReduceScatter: {Write: func(s *sched.Builder) { pairwiseReduce(s, s.Out) }},
-	sched.AllToAll:      {Write: pairwiseAllToAll},
+	sched.AllGather:     {Write: pairwiseAllGather, Uneven: true},
+	sched.ReduceScatter: {Write: func(s *sched.Builder) { pairwiseReduce(s, s.Out) }, Uneven: true},
+	sched.AllToAll:      {Write: pairwiseAllToAll, Uneven: true},
+	sched.Gather:        {Write: pairwiseGather, Uneven: true},
+	sched.Scatter:       {Write: pairwiseScatter, Uneven: true},
 })
 
 func pairwiseAllReduce(s *sched.Builder) {
 	own := s.Out.Block(s.Rank)
 	pairwiseReduce(s, own)
 	sendToEach(s, func(int) sched.Span { return own })
-	recvFromEach(s)
+	recvFromEach(s, s.Out)
 }
 
 func pairwiseAllGather(s *sched.Builder) {
 	sendToEach(s, func(int) sched.Span { return s.In })
 	s.Copy(s.Out.Block(s.Rank), s.In)
-	recvFromEach(s)
+	recvFromEach(s, s.Out)
 }
 
 func pairwiseAllToAll(s *sched.Builder) {
 	outgoing := s.In
 	if s.InPlace {
 		outgoing = s.Scratch(s.In.Len())
-		s.Copy(outgoing.Blocks(0, s.Rank), s.In.Blocks(0, s.Rank))
-		s.Copy(outgoing.Blocks(s.Rank+1, s.Size), s.In.Blocks(s.Rank+1, s.Size))
+		for d := 1; d < s.Size; d++ {
+			to := s.Wrap(s.Rank + d)
+			s.Copy(outgoing.Block(to), s.In.Block(to))
+		}
 	}
 	sendToEach(s, outgoing.Block)
 	s.Copy(s.Out.Block(s.Rank), s.In.Block(s.Rank))
-	recvFromEach(s)
+	recvFromEach(s, s.Out)
+}
+
+func pairwiseGather(s *sched.Builder) {
+	if s.Rank != s.Root {
+		s.Send(s.Root, s.In)
+		return
+	}
+	s.Copy(s.Out.Block(s.Rank), s.In)
+	recvFromEach(s, s.Out)
+}
+
+func pairwiseScatter(s *sched.Builder) {
+	if s.Rank != s.Root {
+		s.Recv(s.Root, s.Out)
+		return
+	}
+	sendToEach(s, s.In.Block)
+	s.Copy(s.Out, s.In.Block(s.Rank))
 }
 
 // pairwiseReduce leaves in result the reduction of every rank's block for this one.
@@ -55,9 +78,9 @@ func sendToEach(s *sched.Builder, meantFor func(rank int) sched.Span) {
 	}
 }
 
-func recvFromEach(s *sched.Builder) {
+func recvFromEach(s *sched.Builder, into sched.Span) {
 	for d := 1; d < s.Size; d++ {
 		from := s.Wrap(s.Rank - d)
-		s.Recv(from, s.Out.Block(from))
+		s.Recv(from, into.Block(from))
 	}
 }

@@ -5,13 +5,15 @@ import "github.com/tutti/tutti/internal/sched"
 // Ring passes data between neighbours only, and moves the least possible.
 //
 // Allgather and reduce-scatter take p-1 rounds and send n(p-1)/p a rank; allreduce is one after the other.
-// Broadcast and reduce run a pipeline along the ring, and send n a rank.
+// Broadcast, reduce and the scans stream k segments along a chain, in k+p-2 rounds, and send n a rank.
 var Ring = define("ring", sched.Methods{
 	sched.AllReduce:     {Write: ringAllReduce, Split: sched.ByRank},
-	sched.AllGather:     {Write: ringAllGather},
+	sched.AllGather:     {Write: ringAllGather, Uneven: true},
 	sched.ReduceScatter: {Write: ringReduceScatter},
 	sched.Reduce:        {Write: reduceOn(segmented, chain), Split: sched.BySegment},
 	sched.Broadcast:     {Write: broadcastOn(segmented, chain), Split: sched.BySegment},
+	sched.Scan:          {Write: ringScan, Split: sched.BySegment, Order: sched.RankOrder},
+	sched.ExScan:        {Write: ringExScan, Split: sched.BySegment, Order: sched.RankOrder},
 })
 
 func ringAllReduce(s *sched.Builder) {
@@ -52,6 +54,41 @@ func ringGather(s *sched.Builder, own sched.Span) {
 		s.Send(s.Right(), held)
 		held = s.Out.Block(s.Wrap(s.Rank - round - 1))
 		s.Recv(s.Left(), held)
+	}
+}
+
+func ringScan(s *sched.Builder) {
+	for i, n := 0, turns(s, 1); i < n; i++ {
+		prefix, out := s.In.Part(i, n), s.Out.Part(i, n)
+		if s.Rank > 0 {
+			s.RecvReduce(s.Left(), out, prefix)
+			prefix = out
+		}
+		if s.Rank < s.Size-1 {
+			s.Send(s.Right(), prefix)
+		}
+		s.Copy(out, prefix)
+	}
+}
+
+func ringExScan(s *sched.Builder) {
+	onward, before := s.Scratch(s.Count), s.Out
+	if s.InPlace && s.Rank < s.Size-1 {
+		before = s.Scratch(s.Count) // the input is needed until the prefix has arrived
+	}
+	for i, n := 0, turns(s, 1); i < n; i++ {
+		if s.Rank > 0 {
+			s.Recv(s.Left(), before.Part(i, n))
+		}
+		switch s.Rank {
+		case s.Size - 1:
+		case 0:
+			s.Send(s.Right(), s.In.Part(i, n))
+		default:
+			s.Reduce(onward.Part(i, n), before.Part(i, n), s.In.Part(i, n))
+			s.Send(s.Right(), onward.Part(i, n))
+			s.Copy(s.Out.Part(i, n), before.Part(i, n))
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 )
 
 // Auto picks an algorithm from the collective, its size, the number of ranks and whether they share memory.
+// It keeps to those that have the operand order, and take the uneven counts, that the call needs.
 var Auto = Algorithm(sched.DefineChoice("auto", members(), preferred))
 
 // A rule picks an algorithm for the calls within its limits. A limit of zero is none.
@@ -19,24 +20,41 @@ type rule struct {
 
 const kib = 1 << 10
 
-// table holds the rules of each collective. The first that fits wins, and the last always fits.
-// The limits for up to 8 ranks come from tutti bench. Those beyond are estimates.
+// table holds the rules of each collective. The first wins that fits the call and whose algorithm can do it, so
+// rules that seem out of reach are for calls that need an order or uneven counts.
+// For plain calls of the first seven collectives, the limits for up to 8 ranks come from tutti bench.
+// All others are estimates.
 var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
 		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
 		{maxBytes: 16 * kib, algorithm: Doubling},
 		{maxBytes: 64 * kib, network: true, algorithm: Doubling},
 		{maxRanks: 3, algorithm: Ring},
+		{maxRanks: 2, algorithm: Halving},
+		{maxRanks: 3, algorithm: Folding},
 		{maxBytes: 512 * kib, algorithm: Halving},
 		{algorithm: Ring},
+		{algorithm: Halving},
 	},
-	sched.Reduce:    rooted,
-	sched.Broadcast: rooted,
+	sched.Reduce: {
+		{maxBytes: 64 * kib, algorithm: Binomial},
+		{maxRanks: 8, algorithm: Ring},
+		{algorithm: DoubleBinary},
+		{maxRanks: 3, algorithm: Doubling},
+		{maxBytes: 64 * kib, algorithm: Doubling},
+		{algorithm: Halving},
+	},
+	sched.Broadcast: {
+		{maxBytes: 64 * kib, algorithm: Binomial},
+		{maxRanks: 8, algorithm: Ring},
+		{algorithm: DoubleBinary},
+	},
 	sched.AllGather: {
 		{maxRanks: 2, algorithm: Pairwise},
 		{maxRanks: 3, algorithm: Ring},
 		{maxBytes: 8 * kib, algorithm: Bruck},
 		{maxBytes: 32 * kib, network: true, algorithm: Bruck},
+		{maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
 		{algorithm: Ring},
 	},
 	sched.ReduceScatter: {
@@ -45,6 +63,12 @@ var table = map[sched.Collective][]rule{
 		{maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
 		{maxBytes: 8 * kib, algorithm: Halving},
 		{algorithm: Ring},
+		{algorithm: Pairwise},
+		{maxRanks: 3, algorithm: Folding},
+		{maxBytes: 32 * kib, network: true, algorithm: Doubling},
+		{maxRanks: 8, algorithm: Folding},
+		{maxBytes: 8 * kib, algorithm: Doubling},
+		{algorithm: Folding},
 	},
 	sched.AllToAll: {
 		{maxRanks: 7, algorithm: Pairwise},
@@ -56,12 +80,22 @@ var table = map[sched.Collective][]rule{
 	sched.Barrier: {
 		{algorithm: Bruck},
 	},
+	sched.Gather:  gathers,
+	sched.Scatter: gathers,
+	sched.Scan:    scans,
+	sched.ExScan:  scans,
 }
 
-var rooted = []rule{
-	{maxBytes: 64 * kib, algorithm: Binomial},
-	{maxRanks: 8, algorithm: Ring},
-	{algorithm: DoubleBinary},
+var gathers = []rule{
+	{maxRanks: 8, algorithm: Pairwise},
+	{maxBytes: 8 * kib, algorithm: Binomial},
+	{algorithm: Pairwise},
+}
+
+var scans = []rule{
+	{maxBytes: 64 * kib, algorithm: Doubling},
+	{algorithm: Ring},
+	{algorithm: Doubling},
 }
 
 func members() []sched.Algorithm {

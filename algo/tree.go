@@ -48,12 +48,17 @@ func broadcastOn(pipeline bool, f forest) func(*sched.Builder) {
 
 func reduceOn(pipeline bool, f forest) func(*sched.Builder) {
 	return func(s *sched.Builder) {
-		sum := s.Out
-		if s.Rank != s.Root {
-			sum = s.Scratch(s.Count)
-		}
+		sum := rootedSum(s)
 		eachPart(s, pipeline, f, func(t tree, i, n int) { t.up(s, sum.Part(i, n), s.In.Part(i, n)) })
 	}
+}
+
+// rootedSum returns where a rank adds up in a reduce, which has an output only on the root.
+func rootedSum(s *sched.Builder) sched.Span {
+	if s.Rank == s.Root {
+		return s.Out
+	}
+	return s.Scratch(s.Count)
 }
 
 func allReduceOn(pipeline bool, f forest) func(*sched.Builder) {
@@ -86,13 +91,15 @@ func eachPart(s *sched.Builder, pipeline bool, f forest, write func(t tree, i, n
 	trees := f(s)
 	n := len(trees)
 	if pipeline {
-		perTurn := s.Segment * len(trees)
-		n *= max((s.Count+perTurn-1)/perTurn, 1)
+		n *= turns(s, len(trees))
 	}
 	for i := range n {
 		write(trees[i%len(trees)], i, n)
 	}
 }
+
+// turns returns how many segments each of some pipelines takes if they share the data.
+func turns(s *sched.Builder, pipelines int) int { return max(s.Count-1, 0)/s.Segment/pipelines + 1 }
 
 // up combines own with the children's sums and passes that on. The root is left with the total in sum.
 func (t tree) up(s *sched.Builder, sum, own sched.Span) {

@@ -22,7 +22,7 @@ const (
 
 // Collectives lists every collective.
 func Collectives() []Collective {
-	return []Collective{AllReduce, Reduce, Broadcast, AllGather, ReduceScatter, AllToAll, Barrier}
+	return []Collective{AllReduce, Reduce, Broadcast, AllGather, ReduceScatter, AllToAll, Barrier, Gather, Scatter, Scan, ExScan}
 }
 
 func (c Collective) String() string {

@@ -12,32 +12,39 @@ type rank struct {
 	steps  []sched.Step
 	memory [sched.Scratch + 1][]cell
 
+	reads []read // for checkOrder
+
 	state   []stepState
-	first   int    // the first step that has not finished
-	heardOf uint64 // the ranks whose start some finished step depends on
+	local   []int32 // the steps that are ready and need no peer
+	sends   []int32 // the sends that are ready, in order
+	heardOf uint64  // the ranks whose start some finished step depends on
 	sent    int
 }
 
+// A cell holds no pointers, since the garbage collector would spend longer on them than the checks take.
 type cell struct {
 	symbol
 	writable bool
-	// For checkOrder: steps, counted from 1.
-	writer  int
-	readers []int
+	// For checkOrder: a step and a read, counted from 1.
+	writer, lastRead int32
 }
+
+// A read is a link in the list of the steps that have read a cell since it was written.
+type read struct{ step, previous int32 }
 
 type stepState struct {
 	needs   int32
 	done    bool
-	partner int // of a send: the peer's receive
+	partner int32 // of a send: the peer's receive
+	behind  int32 // of a receive: the next from the same peer, counted from 1
 	heardOf uint64
 }
 
 // newRank lays out memory as a caller does, so in place two buffers really overlap.
 func newRank(c Case, number int, schedule *sched.Schedule) *rank {
 	r := &rank{number: number, steps: schedule.Steps, state: make([]stepState, len(schedule.Steps)), heardOf: 1 << number}
-	for i, step := range r.steps {
-		r.state[i] = stepState{needs: step.Needs, heardOf: r.heardOf}
+	for i := range r.steps {
+		r.state[i] = stepState{needs: r.steps[i].Needs, heardOf: r.heardOf}
 	}
 	inBlocks, outBlocks := c.Collective.Blocks(c.Size)
 	in, out := make([]cell, inBlocks*c.Stride), make([]cell, outBlocks*c.Stride)
@@ -46,7 +53,9 @@ func newRank(c Case, number int, schedule *sched.Schedule) *rank {
 		if in = nil; number == c.Root {
 			in = out
 		}
-	case c.Collective == sched.Reduce && number != c.Root:
+	case c.Collective == sched.Scatter && number != c.Root:
+		in = nil
+	case c.Collective.Rooted() && number != c.Root:
 		out = nil
 	case !c.inPlace(number):
 	case inBlocks < outBlocks:
@@ -62,7 +71,7 @@ func newRank(c Case, number int, schedule *sched.Schedule) *rank {
 		}
 	}
 	for i := range out {
-		out[i].writable = i%c.Stride < c.Count && (c.Collective != sched.Broadcast || number != c.Root)
+		out[i].writable = i%c.Stride < c.Count && c.writes(number)
 	}
 	scratch := make([]cell, schedule.Scratch)
 	for i := range scratch {
@@ -70,6 +79,17 @@ func newRank(c Case, number int, schedule *sched.Schedule) *rank {
 	}
 	r.memory = [...][]cell{sched.In: in, sched.Out: out, sched.Scratch: scratch}
 	return r
+}
+
+// writes reports whether a rank may write its Out, if it has one.
+func (c Case) writes(rank int) bool {
+	switch c.Collective {
+	case sched.Broadcast:
+		return rank != c.Root
+	case sched.ExScan:
+		return rank != 0
+	}
+	return true
 }
 
 func (r *rank) cells(region sched.Region) []cell {
@@ -81,11 +101,13 @@ func (r *rank) cells(region sched.Region) []cell {
 func (r *rank) checkOrder() error {
 	words := len(r.steps)/64 + 1
 	before := make([]uint64, words*len(r.steps)) // for each step, the set that it waits for, counted from 1
-	for i, step := range r.steps {
+	r.reads = make([]read, 1, 1+len(r.steps))
+	for i := range r.steps {
+		step := &r.steps[i]
 		earlier := before[i*words:][:words]
 		earlier[0] |= 1 // step 0 stands for none
 		earlier[(i+1)/64] |= 1 << ((i + 1) % 64)
-		if err := r.touch(i+1, step, func(j int) bool { return earlier[j/64]>>(j%64)&1 != 0 }); err != nil {
+		if err := r.touch(int32(i+1), step, func(j int32) bool { return earlier[j/64]>>(j%64)&1 != 0 }); err != nil {
 			return fmt.Errorf("step %d %w", i, err)
 		}
 		for _, next := range step.Next {
@@ -97,32 +119,41 @@ func (r *rank) checkOrder() error {
 	return nil
 }
 
-func (r *rank) touch(number int, step sched.Step, waitsFor func(int) bool) error {
-	for _, region := range [...]sched.Region{step.Src, step.Dst} {
+func (r *rank) touch(number int32, step *sched.Step, waitsFor func(int32) bool) error {
+	for _, region := range [...]*sched.Region{&step.Src, &step.Src2, &step.Dst} {
 		if region.Off < 0 || region.Off+region.Len > len(r.memory[region.Buf]) {
 			return fmt.Errorf("reaches outside buffer %d", region.Buf)
 		}
 	}
-	src, dst := r.cells(step.Src), r.cells(step.Dst)
-	for i := range src {
-		if !waitsFor(src[i].writer) {
-			return fmt.Errorf("does not wait for step %d, which writes what it reads", src[i].writer-1)
+	dst := r.cells(step.Dst)
+	for _, src := range [...][]cell{r.cells(step.Src), r.cells(step.Src2)} {
+		same := len(src) > 0 && len(src) == len(dst) && &src[0] == &dst[0]
+		for i := range src {
+			if !waitsFor(src[i].writer) {
+				return fmt.Errorf("does not wait for step %d, which writes what it reads", src[i].writer-1)
+			}
+			if !same {
+				r.reads = append(r.reads, read{step: number, previous: src[i].lastRead})
+				src[i].lastRead = int32(len(r.reads) - 1)
+			}
 		}
-		src[i].readers = append(src[i].readers, number)
 	}
 	for i := range dst {
 		if !dst[i].writable {
 			return fmt.Errorf("writes element %d of buffer %d, which is not an output", step.Dst.Off+i, step.Dst.Buf)
 		}
-		for _, other := range append(dst[i].readers, dst[i].writer) {
-			if other == number && &dst[i] != &src[i] {
+		if !waitsFor(dst[i].writer) {
+			return fmt.Errorf("does not wait for step %d, which writes what it writes", dst[i].writer-1)
+		}
+		for at := dst[i].lastRead; at != 0; at = r.reads[at].previous {
+			switch reader := r.reads[at].step; {
+			case reader == number:
 				return fmt.Errorf("overwrites element %d of its own operand", i)
-			}
-			if !waitsFor(other) {
-				return fmt.Errorf("does not wait for step %d, which uses what it writes", other-1)
+			case !waitsFor(reader):
+				return fmt.Errorf("does not wait for step %d, which reads what it writes", reader-1)
 			}
 		}
-		dst[i].writer, dst[i].readers = number, dst[i].readers[:0]
+		dst[i].writer, dst[i].lastRead = number, 0
 	}
 	return nil
 }
