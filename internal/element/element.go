@@ -120,6 +120,9 @@ func shapeOf(t reflect.Type, path string) (string, error) {
 	return "", fmt.Errorf("its field %s (%s) holds a pointer", path, t)
 }
 
+// Opaque returns the description of an array of so many bytes.
+func Opaque(bytes int) *Type { return For(reflect.ArrayOf(bytes, reflect.TypeFor[byte]())) }
+
 // NameOf returns what can be told of a type from its ID.
 func NameOf(id uint32) string {
 	if id > 0 && int64(id) < int64(len(numbers)) {

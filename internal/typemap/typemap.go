@@ -59,10 +59,13 @@ func (m *Map) Extent() int {
 	return b.upper - b.lower
 }
 
+// Mixed reports whether m has leaves of several types.
+func (m *Map) Mixed() bool { return m.orZero().element == mixed }
+
 // Element returns the one type of all m's leaves, or element.Byte if there is no such type.
 // Zero copies of a type still have that type.
 func (m *Map) Element() *element.Type {
-	if e := m.orZero().element; e != nil {
+	if e := m.orZero().element; e != nil && e != mixed {
 		return e
 	}
 	return element.Byte
