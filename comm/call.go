@@ -1,84 +1,22 @@
 package comm
 
 import (
-	"context"
-
 	"github.com/tutti/tutti/algo"
-	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/datatype/layout"
+	"github.com/tutti/tutti/internal/compose"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/internal/typemap"
 )
 
 // A Call describes one operation and refers to its buffers. Making one does nothing; a [Comm] runs it.
+// Its methods return a changed copy, and can be chained in any order.
 //
+// The elements of a buffer may be of any type that holds no pointer: numbers, bools, and arrays and structs of those.
 // Counts come from the lengths of the slices. dst and src must not overlap, except in place: when they are the same
 // slice, or the shorter is this rank's block of the longer.
 type Call struct {
 	call engine.Call // the only field: see engineCalls
-}
-
-// AllReduce combines the src of all ranks, element by element, into every rank's dst.
-// All ranks get the same bits.
-func AllReduce[T datatype.Number](dst, src []T, o op.Op) Call {
-	return collective(sched.AllReduce, dst, src, o, 0)
-}
-
-// Reduce combines the src of all ranks, element by element, into the root's dst. On other ranks dst is ignored.
-func Reduce[T datatype.Number](dst, src []T, o op.Op, root int) Call {
-	return collective(sched.Reduce, dst, src, o, root)
-}
-
-// Broadcast copies the root's buf into that of every other rank.
-func Broadcast[T datatype.Number](buf []T, root int) Call {
-	return collective(sched.Broadcast, buf, nil, op.Op{}, root)
-}
-
-// AllGather puts the src of all ranks, in rank order, into every rank's dst, which is Size times as long.
-func AllGather[T datatype.Number](dst, src []T) Call {
-	return collective(sched.AllGather, dst, src, op.Op{}, 0)
-}
-
-// ReduceScatter combines the src of all ranks, which is Size times as long as dst,
-// and puts block i of the result into rank i's dst.
-func ReduceScatter[T datatype.Number](dst, src []T, o op.Op) Call {
-	return collective(sched.ReduceScatter, dst, src, o, 0)
-}
-
-// AllToAll cuts dst and src into Size blocks, and puts block j of rank i's src into block i of rank j's dst.
-func AllToAll[T datatype.Number](dst, src []T) Call {
-	return collective(sched.AllToAll, dst, src, op.Op{}, 0)
-}
-
-// Barrier ends on no rank until it has begun on all.
-func Barrier() Call {
-	return collective[byte](sched.Barrier, nil, nil, op.Op{}, 0)
-}
-
-func collective[T datatype.Number](kind sched.Collective, dst, src []T, o op.Op, root int) Call {
-	return Call{engine.Call{
-		Collective: kind, Dst: kernel.Bytes(dst), Src: kernel.Bytes(src), Type: datatype.Of[T](), Op: kernel.Op(o), Peer: root,
-	}}
-}
-
-// MaxTag is the highest tag of a message. The lowest is 0.
-const MaxTag = engine.MaxTag
-
-// Send sends buf to a rank, which may be this one. Messages with the same tag arrive in the order sent.
-//
-// The call is over when buf may be reused. For a long message that means waiting for the receive, so two ranks that
-// send to each other should each give the Send and the [Recv] to one [Comm.Do].
-func Send[T datatype.Number](buf []T, to, tag int) Call {
-	return Call{engine.Call{Send: true, Src: kernel.Bytes(buf), Type: datatype.Of[T](), Peer: to, Tag: tag}}
-}
-
-// Recv receives into buf the next message with that tag from a rank.
-//
-// A shorter message leaves the rest of buf alone. A longer one is [ErrTruncated], and one of another element type is
-// [ErrMismatch] unless either type is byte. In both cases the message is consumed and buf is unchanged.
-func Recv[T datatype.Number](buf []T, from, tag int) Call {
-	return Call{engine.Call{Recv: true, Dst: kernel.Bytes(buf), Type: datatype.Of[T](), Peer: from, Tag: tag}}
 }
 
 // Using returns the collective with its algorithm forced. Every rank must force the same one.
@@ -87,12 +25,85 @@ func (c Call) Using(a algo.Algorithm) Call {
 	return c
 }
 
-// AllReduceOne combines one number from each rank, and returns the result on all.
-func AllReduceOne[T datatype.Number](ctx context.Context, c *Comm, x T, o op.Op) (T, error) {
-	buf := []T{x, x}
-	if err := c.Do(ctx, AllReduce(buf[:1], buf[1:], o)); err != nil {
-		var zero T
-		return zero, err
+// From returns the call with only the elements that a layout picks from src taking part, as if they were the slice.
+// Other ranks need not use the same layout, or any. They are read as the call starts, so other calls of its group may
+// write them. If src is in parts, give one layout for all or one for each.
+func (c Call) From(layouts ...layout.Layout) Call {
+	return c.with(func(r *compose.Recipe) { r.From = typemaps(layouts) })
+}
+
+// Into is [Call.From] for dst, or for the buffer of a receive. What the layout does not pick stays untouched.
+// The one buffer of a broadcast needs only one of the two.
+func (c Call) Into(layouts ...layout.Layout) Call {
+	return c.with(func(r *compose.Recipe) { r.Into = typemaps(layouts) })
+}
+
+func typemaps(layouts []layout.Layout) []*typemap.Map {
+	maps := make([]*typemap.Map, len(layouts))
+	for i, l := range layouts {
+		maps[i] = typemap.Handle(l).Map()
 	}
-	return buf[0], nil
+	return maps
+}
+
+// A Sync says how closely a collective ties the ranks together as they enter or leave it.
+type Sync uint8
+
+const (
+	// MySync is the default. A rank's buffers are used only from when it enters the call until it leaves.
+	MySync Sync = iota
+	// NoSync asks for less than MySync, which stands in for it.
+	NoSync
+	// AllSync on entry lets no rank's buffers be used until all ranks have entered.
+	// On exit it lets no rank leave until all have finished with their buffers.
+	AllSync
+)
+
+// Sync returns the collective with these modes. Every rank must ask for [AllSync] in the same places.
+func (c Call) Sync(entry, exit Sync) Call {
+	switch {
+	case c.call.Kind != 0:
+		return c.invalid("only collectives have sync modes; for a send, use Mode")
+	case entry > AllSync || exit > AllSync:
+		return c.invalid("there is no such sync mode; give MySync, NoSync or AllSync")
+	}
+	return c.with(func(r *compose.Recipe) { r.SyncEntry, r.SyncExit = entry == AllSync, exit == AllSync })
+}
+
+// Cyclic returns a reduction or scan that takes the src of all ranks as one array, dealt out in blocks as in UPC:
+// element i is on rank (offset+i)/block mod Size, or on that image. The array is combined in the order of i.
+//
+// [Reduce] and [AllReduce] then give one element, so dst has length 1; an empty array leaves it unchanged. [Scan] and
+// [ExScan] give each element's prefix in its place, and ExScan leaves that of element 0 unchanged. If the lengths of
+// src do not fit the dealing, every rank gets [ErrMismatch] and the communicator stays usable.
+//
+// A block of 0 means element by element, as without Cyclic.
+func (c Call) Cyclic(block, offset int) Call {
+	return c.with(func(r *compose.Recipe) {
+		if r.Cyclic, r.Block, r.Offset = block != 0, block, offset; block == 0 {
+			r.Offset = 0
+		}
+	})
+}
+
+func (c Call) with(change func(*compose.Recipe)) Call {
+	compose.Change(&c.call, change)
+	return c
+}
+
+// invalid returns the call with a fault that running it will report.
+func (c Call) invalid(format string, args ...any) Call {
+	extra := c.call.Extras()
+	if extra.Err == nil {
+		extra.Err = engine.Invalid(format, args...)
+	}
+	c.call.Extra = &extra
+	return c
+}
+
+// named returns the call with the name that its errors show.
+func (c Call) named(name string) Call {
+	extra := c.call.Extras()
+	extra.Name, c.call.Extra = name, &extra
+	return c
 }

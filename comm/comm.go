@@ -20,10 +20,11 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 )
 
-// A Comm is one rank's handle on a job. Its methods are safe for concurrent use, but if several goroutines start
-// collectives, the program must see that they do so in the same order on every rank.
+// A Comm is one rank's handle on a communicator: all ranks of a job, or some of them.
+// Its methods are safe for concurrent use, but if several goroutines start collectives on it,
+// the program must see that they do so in the same order on every rank.
 type Comm struct {
-	engine *engine.Engine
+	team *engine.Team
 }
 
 // Rank returns this rank's number, from 0 to Size()-1.
@@ -31,7 +32,7 @@ func (c *Comm) Rank() int {
 	if !c.usable() {
 		return NoRank
 	}
-	return c.engine.Rank
+	return c.team.Rank
 }
 
 // Size returns the number of ranks.
@@ -39,7 +40,7 @@ func (c *Comm) Size() int {
 	if !c.usable() {
 		return 0
 	}
-	return c.engine.Size
+	return c.team.Size
 }
 
 // Do runs the calls together, and returns when all are over. If one is invalid, none starts.
@@ -51,7 +52,7 @@ func (c *Comm) Do(ctx context.Context, calls ...Call) error {
 	if !c.usable() {
 		return errNoComm()
 	}
-	return c.errorOf(c.engine.Do(ctx, engineCalls(calls), nil))
+	return c.errorOf(c.team.Do(ctx, engineCalls(calls), nil))
 }
 
 // Start begins the calls as [Comm.Do] would, and returns at once. They go on in the background until they are over
@@ -60,7 +61,7 @@ func (c *Comm) Start(ctx context.Context, calls ...Call) *Request {
 	if !c.usable() {
 		return &Request{}
 	}
-	return &Request{comm: c, request: c.engine.Start(ctx, engineCalls(calls), nil)}
+	return &Request{comm: c, request: c.team.Start(ctx, engineCalls(calls), nil)}
 }
 
 // Prepare checks the calls once, for running any number of times. It involves no other rank.
@@ -68,29 +69,75 @@ func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
 	if !c.usable() {
 		return nil, errNoComm()
 	}
-	group, fault := c.engine.Prepare(engineCalls(calls))
+	group, fault := c.team.Prepare(engineCalls(calls))
 	if fault != nil {
 		return nil, c.errorOf(fault)
 	}
 	return &Prepared{comm: c, group: group}, nil
 }
 
-// Close leaves the job. It does not wait for the other ranks, only for sent messages to reach their hosts,
+// Close leaves the communicator. It does not wait for the other ranks, only for sent messages to reach their hosts,
 // and reports those that have not within 10 seconds. Calls in progress fail with [ErrClosed].
 // Closing again does nothing.
 //
-// A process that exits without Close counts as lost: within half a second, the communicator fails on every rank.
+// Closing the job's first communicator, the one from [Init], [Join] or [Local], closes all that were made from it.
+// A process that exits without that counts as lost: within half a second, they fail on every rank.
 func (c *Comm) Close() error {
 	if !c.usable() {
 		return errNoComm()
 	}
-	if err := c.engine.Close(); err != nil {
-		return &Error{Op: "close", Rank: c.Rank(), Peer: NoRank, Err: err}
-	}
-	return nil
+	return c.closing("close", c.team.Close())
 }
 
-func (c *Comm) usable() bool { return c != nil && c.engine != nil }
+// Finalize is [Comm.Close], after waiting until all that this rank has started is over, buffered sends too.
+// It closes the communicator even if ctx ends first. The requests keep their outcomes for [Request.Wait].
+func (c *Comm) Finalize(ctx context.Context) error {
+	if !c.usable() {
+		return errNoComm()
+	}
+	return c.closing("finalize", c.team.Finalize(ctx))
+}
+
+// Abort ends all calls in progress, fails the communicator on every rank, and closes it here.
+// Their errors are [ErrAborted], and name this rank and the cause, which may be nil.
+func (c *Comm) Abort(cause error) {
+	if c.usable() {
+		c.team.Abort(cause)
+		_ = c.team.Close() // messages that were lost are what the caller asked for
+	}
+}
+
+func (c *Comm) closing(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Op: op, Rank: c.Rank(), Peer: NoRank, Err: err}
+}
+
+// Err returns why the communicator has failed, or [ErrClosed] once it is closed, or else nil.
+// Failures on other ranks show here without any call being made.
+func (c *Comm) Err() error {
+	if !c.usable() {
+		return errNoComm()
+	}
+	return c.errorOf(c.team.Err())
+}
+
+// Done returns a channel that is closed when [Comm.Err] stops being nil, for use in a select.
+func (c *Comm) Done() <-chan struct{} {
+	if !c.usable() {
+		return closedChannel()
+	}
+	return c.team.Done()
+}
+
+func closedChannel() <-chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}
+
+func (c *Comm) usable() bool { return c != nil && c.team != nil }
 
 // engineCalls unwraps the calls in place, since a copy would be an allocation on every call.
 func engineCalls(calls []Call) []engine.Call {

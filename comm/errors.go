@@ -17,16 +17,15 @@ var (
 	ErrClosed = engine.ErrClosed
 	// ErrPeerLost means that a rank died, cannot be reached, or closed its communicator while it was needed.
 	ErrPeerLost = engine.ErrPeerLost
-	// ErrAborted means that some rank gave up a call that others depended on.
+	// ErrAborted means that some rank called Abort, or gave up a call that others depended on.
 	ErrAborted = engine.ErrAborted
 	// ErrMismatch means that two ranks disagree about a collective, or about the type of a message.
 	ErrMismatch = engine.ErrMismatch
 	// ErrTruncated means that a message was longer than the buffer of its receive.
 	ErrTruncated = engine.ErrTruncated
+	// ErrNoRoom means that a buffered send did not fit the send buffer; the call did nothing.
+	ErrNoRoom = engine.ErrNoRoom
 )
-
-// NoRank stands in an [Error] for a rank that is unknown or does not apply.
-const NoRank = engine.NoPeer
 
 // An Error says which operation failed on which rank, and why.
 type Error struct {
@@ -52,12 +51,15 @@ func (c *Comm) errorOf(fault *engine.Fault) error {
 	return &Error{Op: fault.Op, Rank: c.Rank(), Peer: fault.Peer, Err: fault.Err}
 }
 
-func invalid(op, format string, args ...any) error {
-	return &Error{Op: op, Rank: NoRank, Peer: NoRank, Err: fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))}
+func (c *Comm) invalid(op, format string, args ...any) error {
+	return &Error{Op: op, Rank: c.Rank(), Peer: NoRank, Err: fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))}
 }
 
+// invalid is for a bad argument outside any communicator.
+func invalid(op, format string, args ...any) error { return (*Comm)(nil).invalid(op, format, args...) }
+
 func errNoComm() error {
-	return invalid("call", "there is no communicator; get one from Init, Join or Local, and check their error")
+	return invalid("call", "there is no communicator; get one from Init, Join or Local, and check their error; Split gives nil to a rank that joins none")
 }
 
 // joinError gives an error of the bootstrap service the kind and the peer that other errors have.
@@ -76,7 +78,7 @@ func joinError(rank int, err error) error {
 		case bootstrap.RankLost:
 			kind = ErrPeerLost
 		}
-		if failure.Err = fmt.Errorf("%w: %w", kind, err); refusal.Rank != rank {
+		if failure.Err = fmt.Errorf("%w: %w", kind, err); refusal.Rank != rank && refusal.Rank >= 0 {
 			failure.Peer = refusal.Rank
 		}
 	}

@@ -70,7 +70,7 @@ func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Optio
 	if err != nil {
 		return nil, joinError(rank, err)
 	}
-	return &Comm{engine: e}, nil
+	return &Comm{team: e.World()}, nil
 }
 
 // Local returns the n ranks of a job that lives in this process. Use each from a goroutine of its own, and close each.
@@ -88,7 +88,7 @@ func Local(ctx context.Context, n int, options ...Option) ([]*Comm, error) {
 	}
 	comms := make([]*Comm, n)
 	for rank, e := range engines {
-		comms[rank] = &Comm{engine: e}
+		comms[rank] = &Comm{team: e.World()}
 	}
 	return comms, nil
 }

@@ -21,12 +21,21 @@ func (r *Request) Wait() error {
 	return r.comm.errorOf(r.request.Wait())
 }
 
+// Test reports whether the calls are over, without waiting, and if so their outcome.
+func (r *Request) Test() (over bool, err error) {
+	if !r.isOver() {
+		r.request.GiveWay()
+		return false, nil
+	}
+	return true, r.Wait()
+}
+
+func (r *Request) isOver() bool { return r == nil || r.request == nil || r.request.Test() }
+
 // Done returns a channel that is closed when the calls are over, for use in a select. [Request.Wait] gives the outcome.
 func (r *Request) Done() <-chan struct{} {
 	if r == nil || r.request == nil {
-		done := make(chan struct{})
-		close(done)
-		return done
+		return closedChannel()
 	}
 	return r.request.Done()
 }
@@ -43,7 +52,7 @@ func (p *Prepared) Do(ctx context.Context) error {
 	if p == nil || p.group == nil {
 		return errNoComm()
 	}
-	return p.comm.errorOf(p.comm.engine.Do(ctx, nil, p.group))
+	return p.comm.errorOf(p.comm.team.Do(ctx, nil, p.group))
 }
 
 // Start begins the calls as [Comm.Start] does.
@@ -51,5 +60,5 @@ func (p *Prepared) Start(ctx context.Context) *Request {
 	if p == nil || p.group == nil {
 		return &Request{}
 	}
-	return &Request{comm: p.comm, request: p.comm.engine.Start(ctx, nil, p.group)}
+	return &Request{comm: p.comm, request: p.comm.team.Start(ctx, nil, p.group)}
 }

@@ -31,7 +31,7 @@ func randomProgram(ctx context.Context, c *comm.Comm, seed uint64) error {
 	for i := range calls {
 		k := reference.Case{
 			Collective: pick(shared, reference.Collectives()), Count: shared.IntN(1 << shared.IntN(18)),
-			Op: pick(shared, op.Ops()[:5]), Root: shared.IntN(c.Size()), InPlace: own.IntN(2) == 0, Salt: i,
+			Op: pick(shared, op.Ops()), Root: shared.IntN(c.Size()), InPlace: own.IntN(2) == 0, Salt: i,
 		}
 		k.Algorithm = pick(shared, append(algo.For(k.Collective), algo.Algorithm{}))
 		more, check := k.Calls(c)

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/tutti/tutti/internal/sched"
+import (
+	"github.com/tutti/tutti/internal/sched"
+	"github.com/tutti/tutti/internal/share"
+)
 
 // An action is one step in progress. A message that arrives before its receive is held in an action with no task.
 type action struct {
@@ -9,40 +12,64 @@ type action struct {
 	step  *sched.Step // nil outside a collective
 	needs int32
 
-	fingerprint uint32 // outside a collective, the element type
+	fingerprint uint32 // outside a collective, the ID of the element type
 	key         uint64
-	peer        *peer  // set while the action is under way
+	wild        uint64 // the bits of key that match anything
+	order       uint64 // among the receives that were posted, or the messages that came early
+	peer        *peer  // set while the action is under way with one
 	buf         []byte // what is sent, or where it is received
 	operand     []byte // what a received message is reduced with
 	size        int    // of the received message
 	done        int
-	offer       uint64   // the number of the offer that announced the message; 0 if it came unannounced
-	partial     [16]byte // the start of an element whose rest has not arrived
+	offer       uint64    // the number of the offer that announced the message; 0 if it came unannounced
+	frame       frameKind // what brought an early message, or how a receive will answer its offer
+	partial     []byte    // the start of an element whose rest has not arrived
+
+	loan share.Loan  // of a send
+	note *share.Note // where a lent message lies
 }
 
 func (a *action) prepare(t *task, step *sched.Step) {
-	a.task, a.step, a.done, a.offer = t, step, 0, 0
+	a.task, a.step, a.done, a.offer, a.wild = t, step, 0, 0, 0
 }
 
-// bind points the action at its memory, and returns the rank of its peer.
-func (a *action) bind() int {
-	t := a.task
-	switch {
-	case a.step == nil && t.call.Send:
-		a.buf = t.call.Src
-		return t.call.Peer
-	case a.step == nil:
-		a.buf = t.call.Dst
-		return t.call.Peer
-	case a.step.Verb == sched.Send:
-		a.buf = t.buffers.at(a.step.Src)
-	default:
-		a.buf, a.operand = t.buffers.at(a.step.Dst), t.buffers.at(a.step.Src)
+// bind gives the action its memory and its key, and returns its peer, or nil if it has none in particular.
+func (a *action) bind() (m *member) {
+	t, rank := a.task, a.task.call.Peer
+	if a.step == nil {
+		a.buf, a.key, a.fingerprint = t.call.Dst, messageKey(t.call.Tag), t.call.Elem.ID
+		if t.call.Kind == Send {
+			a.buf = t.call.Src
+		} else if t.call.Tag == AnyTag {
+			a.wild = MaxTag
+		}
+	} else {
+		rank, a.key, a.fingerprint = a.step.Peer, collectiveKey(t.seq, t.round, a.step.Tag), t.fingerprint
+		if a.step.Verb == sched.Send {
+			a.buf = t.at(a.step.Src)
+		} else {
+			a.buf, a.operand = t.at(a.step.Dst), t.at(a.step.Src)
+		}
 	}
-	return a.step.Peer
+	if rank >= 0 {
+		m = &t.team.members[rank]
+	}
+	if a.sends() {
+		a.key |= teamKey(m.slot)
+	} else {
+		a.key |= teamKey(t.team.slot)
+	}
+	return m
 }
 
-func (a *action) sends() bool { return a.task.call.Send || a.step != nil && a.step.Verb == sched.Send }
+func (a *action) sends() bool {
+	return a.task.call.Kind == Send || a.step != nil && a.step.Verb == sched.Send
+}
+
+func (a *action) probes() bool { return a.task.call.Kind == Probe || a.task.call.Kind == TryProbe }
+
+// wants reports whether a message with this key is for a.
+func (a *action) wants(key uint64) bool { return (a.key^key)&^a.wild == 0 }
 
 // absorb takes the next bytes of a message. Those beyond buf are dropped.
 func (a *action) absorb(data []byte) {
@@ -53,73 +80,23 @@ func (a *action) absorb(data []byte) {
 		a.done += len(data)
 		return
 	}
-	size := a.task.plan.reduction.Size // a power of two
-	if have := a.done & (size - 1); have > 0 {
-		n := copy(a.partial[have:size], data)
+	size := a.task.plan.reduction.Size
+	if have := a.done % size; have > 0 {
+		n := min(size-have, len(data))
+		a.partial = append(a.partial, data[:n]...)
 		a.done, data = a.done+n, data[n:]
 		if have+n < size {
 			return
 		}
-		a.reduce(a.done-size, a.partial[:size])
+		a.reduce(a.done-size, a.partial)
 	}
-	whole := len(data) &^ (size - 1)
+	whole := len(data) - len(data)%size
 	a.reduce(a.done, data[:whole])
-	if whole < len(data) {
-		copy(a.partial[:], data[whole:])
-	}
+	a.partial = append(a.partial[:0], data[whole:]...)
 	a.done += len(data)
 }
 
 func (a *action) reduce(at int, theirs []byte) {
 	end := at + len(theirs)
-	a.task.plan.combine(a.peer, a.buf[at:end], a.operand[at:end], theirs)
-}
-
-// A queue holds actions in order, without allocating.
-type queue struct{ head, tail *action }
-
-func (q *queue) push(a *action) {
-	if q.head == nil {
-		q.head = a
-	} else {
-		q.tail.next = a
-	}
-	q.tail = a
-}
-
-// pop removes the first action, which must exist.
-func (q *queue) pop() *action {
-	a := q.head
-	q.head, a.next = a.next, nil
-	return a
-}
-
-// take removes and returns the first action that fits, or nil.
-func (q *queue) take(fits func(*action) bool) *action {
-	var before *action
-	for a := q.head; a != nil; before, a = a, a.next {
-		if !fits(a) {
-			continue
-		}
-		if before == nil {
-			return q.pop()
-		}
-		if before.next, a.next = a.next, nil; q.tail == a {
-			q.tail = before
-		}
-		return a
-	}
-	return nil
-}
-
-func (q *queue) takeKey(key uint64) *action {
-	return q.take(func(a *action) bool { return a.key == key })
-}
-
-func (q *queue) takeOffer(offer uint64) *action {
-	return q.take(func(a *action) bool { return a.offer == offer })
-}
-
-func (q *queue) remove(target *action) bool {
-	return q.take(func(a *action) bool { return a == target }) != nil
+	a.task.plan.combine(a.step.Peer < a.task.team.Rank, a.buf[at:end], a.operand[at:end], theirs)
 }

@@ -12,21 +12,24 @@ import (
 const cancelGrace = 500 * time.Millisecond
 
 // cancel ends a request whose context has ended. Sends and receives that no peer knows of are withdrawn.
-// Anything else would leave peers waiting, and fails the communicator unless it ends by itself.
+// Anything else would leave peers waiting, and fails the team unless it ends by itself.
 func (e *Engine) cancel(ctx context.Context, r *Request) {
-	if r.pending == 0 {
+	if r.team == nil {
+		e.endStandIn(r)
+	}
+	if r.pending == 0 || r.team.fault != nil {
 		return
 	}
 	for _, t := range r.tasks {
-		if t.plan != nil && t.left > 0 {
-			e.failCancelled(ctx, t)
+		if t.collective && t.left > 0 {
+			t.failCancelled(ctx)
 			return
 		}
 	}
 	for _, t := range slices.Clone(r.tasks) {
-		if peer := t.call.Peer; t.left > 0 && t.withdraw() {
-			r.record(t, peer, whileWaiting(ctx, peer))
-			e.finish(&t.actions[0])
+		if t.left > 0 && t.withdraw() {
+			peer := t.awaited()
+			e.failAction(&t.actions[0], peer, whileWaiting(ctx, peer))
 		}
 	}
 	if r.pending > 0 {
@@ -46,7 +49,7 @@ func (e *Engine) allowGrace(ctx context.Context, r *Request) {
 		case r.bytesMoved() > moved:
 			e.allowGrace(ctx, r)
 		default:
-			e.failCancelled(ctx, r.unfinished())
+			r.unfinished().failCancelled(ctx)
 		}
 	})
 	r.grace = grace
@@ -54,8 +57,10 @@ func (e *Engine) allowGrace(ctx context.Context, r *Request) {
 
 func (r *Request) bytesMoved() (n int) {
 	for _, t := range r.tasks {
-		if t.plan == nil {
+		if !t.collective && t.left > 0 {
 			n += t.actions[0].done
+		} else {
+			n += len(t.call.Dst) + len(t.call.Src)
 		}
 	}
 	return n
@@ -63,8 +68,15 @@ func (r *Request) bytesMoved() (n int) {
 
 // withdraw takes back a send or receive if its peer knows nothing of it.
 func (t *task) withdraw() bool {
-	a := &t.actions[0]
-	return t.plan == nil && (a.peer.posted.remove(a) || a.peer.unsent.remove(a) || a.peer.unsend(a))
+	e, a := t.team.engine, &t.actions[0]
+	switch p := a.peer; {
+	case t.collective:
+		return false
+	case p == nil:
+		return e.listening.remove(a) || e.awaiting.remove(a) || e.ready.remove(a)
+	default:
+		return p.posted.remove(a) || p.unsent.remove(a) || p.unsend(a)
+	}
 }
 
 // unfinished returns the first task that is not over, or the last one.
@@ -77,25 +89,26 @@ func (r *Request) unfinished() *task {
 	return r.tasks[len(r.tasks)-1]
 }
 
-func (e *Engine) failCancelled(ctx context.Context, t *task) {
+func (t *task) failCancelled(ctx context.Context) {
 	peer := t.awaited()
-	t.request.record(t, peer, whileWaiting(ctx, peer))
-	e.failAll(e.cancelNotice(ctx, t.call.name()+waitingFor(peer)))
+	t.record(peer, whileWaiting(ctx, peer))
+	t.team.failCancelled(ctx, t.name()+waitingFor(peer))
 }
 
 // cancelUnstarted returns the fault of calls whose context had ended before they began.
-func (e *Engine) cancelUnstarted(ctx context.Context, calls []Call) *Fault {
+func (t *Team) cancelUnstarted(ctx context.Context, calls []Call) *Fault {
 	if i := slices.IndexFunc(calls, func(c Call) bool { return c.Collective != 0 }); i >= 0 {
-		e.failAll(e.cancelNotice(ctx, calls[i].name()))
+		t.failCancelled(ctx, calls[i].Name())
 	}
 	return &Fault{Op: nameOf(calls), Peer: NoPeer, Err: whileWaiting(ctx, NoPeer)}
 }
 
-func (e *Engine) cancelNotice(ctx context.Context, what string) Notice {
+func (t *Team) failCancelled(ctx context.Context, what string) {
+	notice := Notice{Culprit: t.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d cancelled its %s", t.Rank, what)}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return Notice{Culprit: e.Rank, Class: TimedOut, Text: fmt.Sprintf("rank %d gave up its %s", e.Rank, what)}
+		notice.Class, notice.Text = TimedOut, fmt.Sprintf("rank %d gave up its %s", t.Rank, what)
 	}
-	return Notice{Culprit: e.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d cancelled its %s", e.Rank, what)}
+	t.failAll(notice)
 }
 
 func whileWaiting(ctx context.Context, peer int) error {

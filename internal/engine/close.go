@@ -5,66 +5,102 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/tutti/tutti/internal/linkio"
 	"github.com/tutti/tutti/transport"
 )
 
-const (
-	// lingerFor bounds how long Close waits for sent messages to reach their peers.
-	lingerFor = 10 * time.Second
-	// announceWithin bounds how long a failed call waits for the other ranks to be told.
-	announceWithin = 250 * time.Millisecond
-)
+// lingerFor bounds how long Close waits for sent messages to reach their peers.
+const lingerFor = 10 * time.Second
 
-// ending is how an engine stops.
-type ending struct {
-	fault      *Fault        // set once it has failed or closed; nothing runs after that
-	loss       *Notice       // of a lost rank, for which it will soon fail
-	announced  chan struct{} // closed once the other ranks have been told of the fault
-	closed     bool
-	background sync.WaitGroup
+// Finalize closes the team once all its requests are over. After an error it is closed all the same.
+func (t *Team) Finalize(ctx context.Context) error {
+	fault := t.awaitRequests(ctx, finalize)
+	if err := t.Close(); fault == nil {
+		return err
+	}
+	return fault.Err
 }
 
-// failAll fails the communicator on every rank.
-func (e *Engine) failAll(n Notice) { e.fail(n.Culprit, n.err(), &n) }
+// Close stops the team and releases all it holds; the world releases the engine. Calls in progress fail; if peers were
+// counting on one, the team fails on every rank. The error reports sent messages that may not have arrived.
+func (t *Team) Close() error {
+	e := t.engine
+	ctx, cancel := context.WithTimeout(context.Background(), lingerFor)
+	defer cancel()
+	unsent := t.lingerForBuffered(ctx)
 
-// fail stops the engine, tells the other ranks if there is a notice for them, and closes the links.
-func (e *Engine) fail(culprit int, err error, notice *Notice) {
-	if e.fault != nil {
-		return
-	}
-	if culprit == e.Rank {
-		culprit = NoPeer
-	}
-	e.stop(culprit, err)
-	e.background.Go(func() {
-		if notice != nil {
-			e.Network.Abort(*notice)
-		}
-		close(e.announced)
-		// Closed links tell the neighbours even if the notice cannot.
-		e.lock()
-		links := e.takeLinks()
+	e.lock()
+	if t.closed {
 		e.unlock()
-		for _, link := range links {
-			linkio.Drop(link)
+		return nil
+	}
+	t.closed = true
+	var links map[int]transport.Link
+	var farewells []News
+	if task := t.committed(); task != nil {
+		t.fail(NoPeer, ErrClosed, &Notice{Culprit: t.Rank, Class: Lost, Text: fmt.Sprintf(
+			"rank %d closed its communicator during %s", t.Rank, task.name())})
+	} else if t.fault == nil {
+		t.stop(NoPeer, ErrClosed)
+		close(t.announced)
+		if t == e.world {
+			links = e.takeLinks()
+		} else {
+			farewells = t.sayFarewell()
 		}
-	})
+	}
+	t.leave(t.fault)
+
+	for _, news := range farewells {
+		_ = e.Network.Publish(news) // without the service, members that have no link with this rank do not find out
+	}
+	if t != e.world {
+		return unsent
+	}
+	return errors.Join(unsent, e.release(ctx, links))
 }
 
-// stop ends every request with an error.
-func (e *Engine) stop(culprit int, err error) {
-	e.fault = &Fault{Peer: culprit, Err: err}
-	for len(e.requests) > 0 {
-		r := e.requests[len(e.requests)-1]
-		r.record(r.unfinished(), culprit, err)
-		e.complete(r)
+// sayFarewell tells the members that this rank has closed. Where there is a link, the word must follow the messages
+// on it. The other members have been sent none, and are to be told by the news that it returns.
+func (t *Team) sayFarewell() (farewells []News) {
+	e := t.engine
+	for first := 0; first < t.Size; first += 8 * MaxText {
+		members := t.members[first:min(first+8*MaxText, t.Size)]
+		unlinked, some := make([]byte, (len(members)+7)/8), false
+		for i, m := range members {
+			switch p := e.peers[m.job]; {
+			case first+i == t.Rank || m.closed || e.left[m.job]:
+			case p != nil && p.link != nil:
+				p.farewells = append(p.farewells, header{kind: frameClosed, key: teamKey(m.slot), size: t.nextSeq})
+				e.flush(p)
+				e.attend(p)
+			default:
+				unlinked[i/8] |= 1 << (i % 8)
+				some = true
+			}
+		}
+		if some {
+			farewells = append(farewells, News{Kind: Closed, Team: t.id, Rank: e.Rank, Seq: t.nextSeq, First: first, Text: string(unlinked)})
+		}
 	}
-	e.waiter.Wake()
-	signal(e.poke)
+	return farewells
+}
+
+// closesWith reports whether closing other closes t.
+func (t *Team) closesWith(other *Team) bool { return t == other || other == t.engine.world }
+
+// committed withdraws what it can of all that closes with the team, and returns a call that a peer is counting on, or nil.
+func (t *Team) committed() *task {
+	for _, r := range t.engine.requests {
+		if !r.team.closesWith(t) {
+			continue
+		}
+		if i := slices.IndexFunc(r.tasks, func(t *task) bool { return t.left > 0 && !t.withdraw() }); i >= 0 {
+			return r.tasks[i]
+		}
+	}
+	return nil
 }
 
 // takeLinks returns the open links by rank, and lets go of all that a stopped engine holds.
@@ -74,80 +110,27 @@ func (e *Engine) takeLinks() map[int]transport.Link {
 		if p.link != nil {
 			links[p.rank] = p.link
 		}
+		p.endBorrowing()
 	}
-	e.peers, e.linked, e.active, e.ready, e.spare = nil, nil, nil, queue{}, spares{}
+	e.borrower.Close()
+	e.peers, e.linked, e.active, e.spare = nil, nil, nil, spares{}
+	e.ready, e.listening, e.awaiting = queue{}, queue{}, queue{}
 	return links
 }
 
-// faultOf returns the fault of calls made on a stopped engine.
-func (e *Engine) faultOf(calls []Call) *Fault {
-	if e.closed {
-		return &Fault{Op: nameOf(calls), Peer: NoPeer, Err: fmt.Errorf("%w; make calls before Close", ErrClosed)}
-	}
-	return &Fault{Op: nameOf(calls), Peer: e.fault.Peer, Err: e.fault.Err}
-}
-
-// leave releases the lock as a call returns. A program that gets an error is likely to exit at once,
-// so the others are told the cause first; else they would blame this rank.
-func (e *Engine) leave(fault *Fault) *Fault {
-	stopped := e.fault != nil
-	e.unlock()
-	if stopped && fault != nil {
-		e.awaitAnnouncement()
-	}
-	return fault
-}
-
-func (e *Engine) awaitAnnouncement() {
-	select {
-	case <-e.announced:
-	case <-time.After(announceWithin):
-	}
-}
-
-// Close stops the engine and releases all it holds. Calls in progress fail; if peers were counting on one,
-// the communicator fails on every rank. The error reports sent messages that may not have arrived.
-func (e *Engine) Close() error {
-	e.lock()
-	if e.closed {
-		e.unlock()
-		return nil
-	}
-	e.closed = true
-	var links map[int]transport.Link
-	if t := e.committed(); t != nil {
-		e.fail(NoPeer, ErrClosed, &Notice{Culprit: e.Rank, Class: Lost, Text: fmt.Sprintf(
-			"rank %d closed its communicator during %s", e.Rank, t.call.name())})
-	} else if e.fault == nil {
-		e.stop(NoPeer, ErrClosed)
-		close(e.announced)
-		links = e.takeLinks()
-	}
-	e.unlock()
-
-	e.awaitAnnouncement()
+// release leaves the job, once the engine has stopped.
+func (e *Engine) release(ctx context.Context, links map[int]transport.Link) error {
 	e.Network.Leave()
-	err := closeLinks(links)
+	err := closeLinks(ctx, links)
 	e.background.Wait()
+	e.Lender.Close()
 	e.bedroom.Lock()
 	defer e.bedroom.Unlock()
 	e.waiter.Close()
 	return err
 }
 
-// committed withdraws what it can, and returns a call that a peer is counting on, or nil.
-func (e *Engine) committed() *task {
-	for _, r := range e.requests {
-		if i := slices.IndexFunc(r.tasks, func(t *task) bool { return t.left > 0 && !t.withdraw() }); i >= 0 {
-			return r.tasks[i]
-		}
-	}
-	return nil
-}
-
-func closeLinks(links map[int]transport.Link) error {
-	ctx, cancel := context.WithTimeout(context.Background(), lingerFor)
-	defer cancel()
+func closeLinks(ctx context.Context, links map[int]transport.Link) error {
 	results := make(chan error)
 	for rank, link := range links {
 		go func() {

@@ -9,6 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/share"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -20,23 +23,35 @@ const (
 // Config describes a rank's place in its job.
 type Config struct {
 	Rank, Size int
-	// Shared is set if every pair of ranks shares memory. All ranks must agree on it.
-	Shared bool
+	// Places has an entry for each rank. All ranks must agree on it.
+	Places []Place
 	// Crowded is set if this host has more ranks than cores for them, so that spinning only delays a peer.
 	Crowded bool
 	// OneProcess is set if all ranks are goroutines of this process.
 	OneProcess bool
 	Network    Network
+	Log        *zap.Logger
+}
+
+// A Place is where a rank runs.
+type Place struct {
+	Host   int32 // the first rank there
+	Memory bool  // it prefers to reach the ranks of its host through memory
+}
+
+// near reports whether two ranks talk through memory.
+func (c *Config) near(a, b int) bool {
+	return a == b || c.Places[a].Memory && c.Places[a] == c.Places[b]
 }
 
 // A Network is the rest of the job, as an engine sees it. It answers through the engine's event methods.
 type Network interface {
 	// Connect asks for a link to a peer, and does not wait for it. Attach or Unreachable follows.
 	Connect(peer int)
-	// Abort tells every other rank that the communicator has failed.
+	// Abort tells every other rank that the world has failed.
 	Abort(Notice)
-	// Refuse tells every other rank that this one will not take part in a collective.
-	Refuse(Refusal) error
+	// Publish gives every other rank news of a team.
+	Publish(News) error
 	// Leave makes no more links, and tells every other rank that this one has gone.
 	Leave()
 }
@@ -44,38 +59,64 @@ type Network interface {
 // An Engine runs the calls of one rank. Its methods are safe for concurrent use.
 type Engine struct {
 	Config
+	// Lender holds the memory that peers may read in place.
+	Lender share.Lender
 	limits limits
 
 	mu       sync.Mutex
 	knocking atomic.Int32 // goroutines waiting for mu, which a driver would otherwise keep
 
-	peers    []*peer // by rank; nil until first used
-	left     []bool  // by rank: it has closed its communicator
-	linked   []*peer // those that have had a link
-	active   []*peer // those with something to write, or expected to send something
-	ready    queue   // actions free to start
-	requests []*Request
-	nextSeq  uint32           // the number of the next collective
-	running  map[uint32]*task // checkStrays' working memory
-	refusals refusals
-	plans    planCache
-	checked  checked
-	spare    spares
-	scratch  memory // of sprints
+	world    *Team
+	teams    map[uint32]*Team // by slot
+	lastSlot uint32
+	dead     []*Team // stopped, and still to be buried
+
+	peers     []*peer // by rank; nil until first used
+	left      []bool  // by rank: it has closed the world
+	linked    []*peer // those that have had a link
+	active    []*peer // those with something to write, or expected to send something
+	ready     queue   // actions free to start
+	listening queue   // receives and probes for a message from any rank
+	awaiting  queue   // waits for other requests to end
+	arrivals  uint64  // counts posted receives and early messages
+	requests  []*Request
+	unsent    map[*Team]*Fault // of buffered sends; not yet reported
+
+	borrower share.Borrower
+	declined bool // a peer has failed to read in place
+
+	// Working memory.
+	checked []*plan
+	extents extents
+	running map[numbered]*task
+	spare   spares
+	scratch memory // of sprints
 
 	waiting
 	helper
-	ending
+	fault      *Fault  // the world's; nothing runs once it is set
+	loss       *Notice // of a lost rank, for which the world will soon fail
+	background sync.WaitGroup
 }
 
-// New returns an engine, which the caller must close.
+// New returns an engine. The caller must close its world.
 func New(cfg Config) *Engine {
-	e := &Engine{Config: cfg, limits: limitsFor(cfg.Size), peers: make([]*peer, cfg.Size), left: make([]bool, cfg.Size)}
+	e := &Engine{
+		Config: cfg, limits: limitsFor(cfg.Size), peers: make([]*peer, cfg.Size), left: make([]bool, cfg.Size),
+		teams: map[uint32]*Team{}, unsent: map[*Team]*Fault{}, running: map[numbered]*task{},
+	}
 	e.waiter = transport.NewWaiter()
-	e.running = map[uint32]*task{}
-	e.announced = make(chan struct{})
+	members := make([]member, cfg.Size)
+	for rank := range members {
+		members[rank].job = int32(rank)
+	}
+	e.world = e.newTeam(0, 0)
+	e.world.setMembers(members)
 	return e
 }
+
+// World returns the team of all ranks.
+func (e *Engine) World() *Team { return e.world }
 
 func (e *Engine) lock() {
 	if !e.mu.TryLock() {
@@ -85,20 +126,34 @@ func (e *Engine) lock() {
 	}
 }
 
-func (e *Engine) unlock() { e.mu.Unlock() }
+func (e *Engine) unlock() {
+	if e.dead != nil {
+		e.bury()
+	}
+	e.mu.Unlock()
+}
 
 // progress moves what can be moved without waiting, and reports whether anything did.
 func (e *Engine) progress() (moved bool) {
+	if moved = e.ready.head != nil; moved {
+		e.startReady()
+	}
 	// The list may grow meanwhile; the newcomers wait for the next pass.
 	for _, p := range e.active {
 		// Reading comes first, since it may leave something to write.
 		if e.receive(p, false) {
 			moved = true
 		}
+		if e.borrow(p) {
+			moved = true
+		}
 		if e.flush(p) {
 			moved = true
 			e.startReady()
 		}
+	}
+	if e.dead != nil {
+		e.bury()
 	}
 	e.prune()
 	return moved

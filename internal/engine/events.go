@@ -29,6 +29,7 @@ type departure struct {
 	ended    error // why there is no link, and will be none
 	waiting  bool  // for word of the cause
 	overdue  bool  // no word came
+	cut      bool  // none came for so long that it cannot merely have closed
 }
 
 // Attach gives the engine its link to a peer.
@@ -53,7 +54,7 @@ func (e *Engine) Unreachable(rank int, err error) {
 	}
 }
 
-// Left reports that a peer has closed its communicator. What it sent can still be received.
+// Left reports that a peer has closed the world. What it sent can still be received.
 func (e *Engine) Left(rank int) {
 	e.lock()
 	defer e.unlock()
@@ -63,8 +64,10 @@ func (e *Engine) Left(rank int) {
 	e.left[rank] = true
 	if p := e.peers[rank]; p != nil {
 		p.deaf = true
-		e.notice(p)
+		e.attend(p)
 	}
+	e.checkListeners()
+	e.rouse()
 }
 
 // Lost reports that a peer has gone without closing its communicator.
@@ -85,11 +88,11 @@ func (e *Engine) Lost(rank int) {
 	}
 }
 
-// Failed reports that another rank has found the communicator to have failed.
+// Failed reports that another rank has found the world to have failed.
 func (e *Engine) Failed(n Notice) {
 	e.lock()
 	defer e.unlock()
-	e.fail(n.Culprit, n.err(), nil)
+	e.world.fail(n.Culprit, n.err(), nil)
 }
 
 // notice acts on news of a peer that did not come through a driver.
@@ -104,42 +107,46 @@ func (e *Engine) linkEnded(p *peer, err error) {
 		err = errors.New("its link has closed")
 	}
 	p.link, p.ended, p.deaf = nil, err, true
+	if !e.left[p.rank] {
+		// A listener does not mind a peer's closing, so it gives word of that more time to come.
+		e.after(lateLinkWithin, p, &p.cut)
+	}
 	e.giveUpOn(p)
 }
 
 // giveUpOn fails whatever depends on a peer that has no link any more.
 func (e *Engine) giveUpOn(p *peer) {
-	for a := p.anyAction(); a != nil && e.fault == nil; a = p.anyAction() {
-		switch {
-		case e.loss != nil:
-			e.fail(e.loss.Culprit, e.loss.err(), nil) // every rank has been told
-		case e.left[p.rank] && a.task.plan == nil:
-			// Nothing has been lost, so other calls can carry on.
-			p.forget(a)
-			a.task.request.record(a.task, p.rank, fmt.Errorf("%w: rank %d has closed its communicator", ErrPeerLost, p.rank))
-			e.finish(a)
-		case e.left[p.rank]:
-			e.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf(
-				"rank %d closed its communicator while rank %d needed it for %s", p.rank, e.Rank, a.task.call.name())})
-		case p.overdue:
-			e.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf(
-				"rank %d is out of reach from rank %d: %v", p.rank, e.Rank, p.ended)})
-		default:
-			e.awaitCause(p)
-			return
+	if e.left[p.rank] && e.loss == nil {
+		for gone := p.abandon(func(*action) bool { return true }); gone.head != nil; {
+			if a := gone.pop(); a.task.collective {
+				a.task.team.failNeeded(a.task, a.task.team.rankOf(p.rank))
+			} else {
+				e.failClosed(a, a.task.team.rankOf(p.rank))
+			}
 		}
+		e.checkListeners()
+		return
+	}
+	switch {
+	case p.anyAction() == nil && (!p.cut || e.listenerFor(p) == nil):
+	case e.loss != nil:
+		e.world.fail(e.loss.Culprit, e.loss.err(), nil) // every rank has been told
+	case p.overdue || p.cut:
+		e.world.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf(
+			"rank %d is out of reach from rank %d: %v", p.rank, e.Rank, p.ended)})
+	case !p.waiting:
+		p.waiting = true
+		e.after(explainWithin, p, &p.overdue)
 	}
 }
 
-func (e *Engine) awaitCause(p *peer) {
-	if p.waiting {
-		return
-	}
-	p.waiting = true
-	time.AfterFunc(explainWithin, func() {
+// after sets one of a peer's flags when a time has passed, and gives up on it again.
+func (e *Engine) after(wait time.Duration, p *peer, flag *bool) {
+	time.AfterFunc(wait, func() {
 		e.lock()
 		defer e.unlock()
-		p.overdue = true
-		e.giveUpOn(p)
+		if *flag = true; e.fault == nil {
+			e.notice(p)
+		}
 	})
 }

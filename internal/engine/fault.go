@@ -14,23 +14,22 @@ var (
 	ErrAborted   = errors.New("the communicator has failed")
 	ErrMismatch  = errors.New("ranks disagree")
 	ErrTruncated = errors.New("message too long")
+	ErrNoRoom    = errors.New("no room in the send buffer")
 )
-
-// NoPeer stands for a rank where no other is at fault.
-const NoPeer = -1
 
 // A Fault is why a call failed.
 type Fault struct {
 	Op   string
-	Peer int
+	Peer int // the other rank at fault, or NoPeer
 	Err  error
 }
 
-func invalid(format string, args ...any) error {
+// Invalid returns an error of the kind ErrInvalid.
+func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
-// A Notice carries a failure of the communicator from the rank that found it to the others.
+// A Notice carries a failure of a team from the rank that found it to the others.
 type Notice struct {
 	Culprit int
 	Class   Class

@@ -10,16 +10,21 @@ import (
 // A short message goes at once, and is paid for with credit that the receiver returns when a receive takes it.
 // That bounds the memory for messages that nobody has asked for. A message that is long, or cannot be paid for, is
 // offered instead, and its data follows when the receiver accepts. If credit for a short one returns first,
-// it is pushed, so that a moment's shortage does not make its sender depend on the receive.
+// it is pushed (unless it is synchronous), so that a moment's shortage does not make its sender depend on the receive.
 type frameKind uint8
 
 const (
-	frameMessage frameKind = iota + 1 // a whole message
-	frameOffer                        // announces a message; both ends number offers from 1
-	frameAccept                       // asks for the data of an offer
-	frameData                         // the next part of an accepted offer
-	framePush                         // all the data of an offer, accepted or not
-	frameCredit                       // only returns credit, as any frame may
+	frameMessage  frameKind = iota + 1 // a whole message
+	frameOffer                         // announces a message; both ends number offers, of all three kinds, from 1
+	frameStarved                       // an offer that may be pushed
+	frameLoan                          // an offer whose payload says where the message can be read in place
+	frameAccept                        // asks for the data of an offer
+	frameDeclined                      // asks for the data of a loan that could not be read
+	frameTaken                         // says that a loan has been read
+	frameData                          // the next part of an accepted offer
+	framePush                          // all the data of an offer, accepted or not
+	frameCredit                        // only returns credit, as any frame may
+	frameClosed                        // the sender has closed the key's team, before the collective whose number is in size
 )
 
 const (
@@ -66,15 +71,35 @@ func padding(data []byte) int {
 	return n
 }
 
-// collectiveBit keeps the keys of collectives apart from users' tags.
-const collectiveBit = MaxTag + 1
+// A key holds, from the top, the receiver's slot for the team and then collectiveBit. If that is set, there follow
+// the low bits of the collective's number, the round of its script and the step's tag. Otherwise the user's tag does.
+const (
+	stepBits, roundBits, seqBits = 17, 4, 22
 
-func messageKey(tag int) uint64 { return uint64(tag) }
+	collectiveBit = 1 << (seqBits + roundBits + stepBits)
+	slotShift     = seqBits + roundBits + stepBits + 1
+	maxTeams      = 1 << (64 - slotShift)
+)
 
-func collectiveKey(seq, step uint32) uint64 { return uint64(seq)<<32 | collectiveBit | uint64(step) }
+func teamKey(slot uint32) uint64 { return uint64(slot) << slotShift }
 
-// collectiveOf returns the number of the collective that a key belongs to, if any.
-func collectiveOf(key uint64) (seq uint32, ok bool) { return uint32(key >> 32), key&collectiveBit != 0 }
+func slotOf(key uint64) uint32 { return uint32(key >> slotShift) }
+
+// messageKey gives AnyTag some key, which a wildcard hides.
+func messageKey(tag int) uint64 { return uint64(tag) & MaxTag }
+
+func tagOf(key uint64) int { return int(key & MaxTag) }
+
+func collectiveKey(seq uint64, round, step uint32) uint64 {
+	return collectiveBit | seq%(1<<seqBits)<<(roundBits+stepBits) | uint64(round)<<stepBits | uint64(step)
+}
+
+// collectiveOf returns the collective nearest to near that a key can belong to, and its round.
+func collectiveOf(key, near uint64) (seq uint64, round uint32) {
+	const unused = 64 - seqBits
+	ahead := int64((key>>(roundBits+stepBits)-near)<<unused) >> unused
+	return near + uint64(ahead), uint32(key>>stepBits) % (1 << roundBits)
+}
 
 // limits are the bounds of flow control, alike on every rank of a job.
 type limits struct {

@@ -2,114 +2,248 @@ package engine
 
 import (
 	"fmt"
+	"math"
 
-	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/sys"
 )
 
-// post gives a receive the oldest message with its key, or leaves it to wait for one.
-func (e *Engine) post(a *action, rank int) {
-	p := e.peer(rank)
+// post gives a receive or probe the oldest message that it wants, or leaves it to wait for one.
+// from is nil if any rank will do.
+func (e *Engine) post(a *action, from *member) {
+	e.arrivals++
+	if a.order = e.arrivals; from == nil {
+		e.listen(a)
+		return
+	}
+	p := e.peer(int(from.job))
 	a.peer = p
-	if early := p.early.takeKey(a.key); early == nil {
+	switch {
+	case e.takeEarly(p, a):
+	case a.task.call.Kind == TryProbe:
+		a.task.reportNothing()
+		e.finish(a)
+	case from.closed && a.step == nil:
+		e.failClosed(a, a.task.call.Peer)
+	default:
 		p.posted.push(a)
-	} else {
+		e.attend(p)
+	}
+}
+
+// takeEarly serves a from the messages that have come from p, if it wants one.
+func (e *Engine) takeEarly(p *peer, a *action) bool {
+	if p.early.head == nil {
+		return false
+	}
+	wanted := func(early *action) bool { return a.wants(early.key) }
+	if a.probes() {
+		early := p.early.find(wanted)
+		if early != nil {
+			e.answerProbe(p, a, early.key, early.size)
+		}
+		return early != nil
+	}
+	early := p.early.take(wanted)
+	if early != nil {
 		e.deliver(p, a, early)
 		e.flush(p)
+		e.attend(p)
 	}
-	e.attend(p)
+	return early != nil
+}
+
+// takePosted returns the receive that has waited longest for such a message from p, or nil.
+// It answers the probes that are ahead of that.
+func (e *Engine) takePosted(p *peer, key uint64, size int) *action {
+	wanted := func(a *action) bool { return a.wants(key) }
+	for {
+		q := &p.posted
+		if listener := e.listening.find(wanted); listener != nil {
+			if a := q.find(wanted); a == nil || listener.order < a.order {
+				q = &e.listening
+			}
+		}
+		a := q.take(wanted)
+		if a == nil || !a.probes() {
+			return a
+		}
+		e.answerProbe(p, a, key, size)
+	}
+}
+
+func (e *Engine) answerProbe(p *peer, a *action, key uint64, size int) {
+	a.task.report(p, key, size)
+	e.finish(a)
+}
+
+// report fills in a call's status.
+func (t *task) report(from *peer, key uint64, size int) {
+	if status := t.call.Status; status != nil {
+		*status = Status{Rank: t.team.rankOf(from.rank), Tag: tagOf(key), Count: size / t.call.Elem.Size, Bytes: size}
+	}
+}
+
+func (t *task) reportNothing() {
+	if status := t.call.Status; status != nil {
+		*status = Status{Rank: NoPeer, Tag: AnyTag}
+	}
+	if extra := t.call.Extra; extra != nil && extra.Grow != nil {
+		extra.Grow(0)
+	}
 }
 
 // deliver hands a receive what has arrived of an early message, and redirects the rest to it.
 func (e *Engine) deliver(p *peer, a, early *action) {
 	defer e.spare.putEarly(early)
-	e.match(a, early.size, early.fingerprint)
-	if early.offer != 0 {
-		if a.offer = early.offer; early.size <= e.limits.eager {
-			p.starving--
-		}
-		p.accepting.push(a)
-		return
+	e.match(p, a, early.key, early.size, early.fingerprint)
+	if a.offer = early.offer; early.frame == frameStarved {
+		p.starving--
 	}
-	p.owed += cost(early.size)
-	a.absorb(early.buf[:early.done])
-	if p.filling == early {
-		p.filling = a
-	} else {
-		e.finish(a)
+	switch early.frame {
+	case frameLoan:
+		a.note, early.note = early.note, a.note
+		p.borrowing.push(a)
+	case frameOffer, frameStarved:
+		p.answer(a, frameAccept)
+	default:
+		p.owed += cost(early.size)
+		a.absorb(early.buf[:early.done])
+		if p.filling == early {
+			p.filling = a
+		} else {
+			e.finish(a)
+		}
 	}
 }
 
 func (e *Engine) onMessage(p *peer, h header) *action {
-	if a := p.posted.takeKey(h.key); a != nil {
-		e.match(a, int(h.size), h.fingerprint)
-		p.owed += cost(a.size)
+	size := int(h.size)
+	if a := e.takePosted(p, h.key, size); a != nil {
+		e.match(p, a, h.key, size, h.fingerprint)
+		p.owed += cost(size)
 		return a
 	}
-	early := e.holdEarly(p, h)
-	early.buf = e.spare.buffer(early.size)
+	if !e.isOpen(h.key) {
+		return p.discard(size)
+	}
+	early := e.newEarly(h)
+	early.buf = e.spare.buffer(size)
+	p.early.push(early)
 	return early
 }
 
-func (e *Engine) onOffer(p *peer, h header) {
+// onOffer takes an offer, with its note if it is a loan.
+func (e *Engine) onOffer(p *peer, early *action) {
 	p.offersSeen++
-	a := p.posted.takeKey(h.key)
-	if a != nil {
-		e.match(a, int(h.size), h.fingerprint)
-		p.accepting.push(a)
-	} else if a = e.holdEarly(p, h); a.size <= e.limits.eager {
+	if early.offer, early.done = p.offersSeen, 0; early.frame == frameLoan {
+		early.buf = nil
+	}
+	a := e.takePosted(p, early.key, early.size)
+	if a == nil && !e.isOpen(early.key) {
+		return // the sender learns that the team has ended
+	}
+	if early.frame == frameStarved {
 		p.starving++
 	}
-	a.offer = p.offersSeen
+	if a == nil {
+		p.early.push(early)
+	} else {
+		e.deliver(p, a, early)
+	}
 }
 
-// onPush returns where the data of an offer goes, or nil if there is no such offer.
+// onPush returns where the data of an offer goes.
 func (e *Engine) onPush(p *peer, h header) *action {
-	meant := func(a *action) bool { return h.key != 0 && a.offer == h.key && a.size == int(h.size) && a.done == 0 }
-	for _, q := range [...]*queue{&p.accepted, &p.accepting} {
+	meant := func(a *action) bool { return a.offer == h.key && a.size == int(h.size) && a.done == 0 }
+	for _, q := range [...]*queue{&p.accepted, &p.answering} {
 		if a := q.take(meant); a != nil {
 			p.owed += cost(a.size)
 			return a
 		}
 	}
-	for early := p.early.head; early != nil; early = early.next {
-		if meant(early) {
+	early := p.early.find(func(a *action) bool { return a.frame == frameStarved && meant(a) })
+	if early == nil {
+		return p.discard(int(h.size)) // its team has ended
+	}
+	p.starving--
+	early.frame, early.offer, early.buf = frameMessage, 0, e.spare.buffer(early.size)
+	return early
+}
+
+func (e *Engine) newEarly(h header) *action {
+	early := e.spare.early()
+	e.arrivals++
+	early.frame, early.key, early.size, early.fingerprint, early.order = h.kind, h.key, int(h.size), h.fingerprint, e.arrivals
+	return early
+}
+
+// isOpen reports whether the team that a key belongs to may yet receive.
+func (e *Engine) isOpen(key uint64) bool { return slotOf(key) == 0 || e.teams[slotOf(key)] != nil }
+
+// dropEarly forgets what has come for teams that have ended.
+func (e *Engine) dropEarly(p *peer) {
+	var stale queue
+	p.early.takeAll(&stale, func(early *action) bool { return !e.isOpen(early.key) })
+	for stale.head != nil {
+		switch early := stale.pop(); {
+		case early.frame == frameStarved:
 			p.starving--
-			early.offer, early.buf = 0, e.spare.buffer(early.size)
-			return early
+		case early.frame != frameMessage:
+		case p.filling == early:
+			p.filling = p.discard(early.size)
+		default:
+			p.owed += cost(early.size)
 		}
+	}
+}
+
+// match checks that a message suits its receive. If not, the message is consumed and nothing is written.
+func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uint32) {
+	t := a.task
+	if a.peer, a.size = p, size; a.step != nil {
+		if size != len(a.buf) || fingerprint != a.fingerprint {
+			t.failMismatch(a, fingerprint)
+			a.buf, a.operand = nil, nil
+		}
+		return
+	}
+	t.report(p, key, size)
+	if size == len(a.buf) && fingerprint == a.fingerprint && t.call.Extra == nil {
+		return
+	}
+	from := t.team.rankOf(p.rank)
+	if err := a.fit(from, tagOf(key), fingerprint); err != nil {
+		t.record(from, err)
+		a.buf = nil
+	}
+}
+
+// fit checks a message against the buffer of its receive, which it makes first if that sizes itself.
+func (a *action) fit(from, tag int, sent uint32) error {
+	c := &a.task.call
+	grow := c.Extras().Grow
+	switch {
+	case sent != c.Elem.ID && sent != element.Byte.ID && c.Elem != element.Byte:
+		return fmt.Errorf("%w: rank %d sent %s with tag %d, and the receive is for %s; use the same type at both ends",
+			ErrMismatch, from, element.NameOf(sent), tag, c.Elem)
+	case grow == nil && a.size > len(a.buf):
+		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d; receive into a longer one",
+			ErrTruncated, from, a.size, tag, len(a.buf))
+	case grow == nil:
+	case a.size%c.Elem.Size != 0:
+		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, which is no whole number of %s; use the same type at both ends",
+			ErrMismatch, from, a.size, tag, c.Elem)
+	case !FitsInMemory(int64(a.size)):
+		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, which is more than this host's memory", ErrTruncated, from, a.size, tag)
+	default:
+		a.buf = grow(a.size)
 	}
 	return nil
 }
 
-func (e *Engine) holdEarly(p *peer, h header) *action {
-	early := e.spare.early()
-	early.key, early.size, early.fingerprint = h.key, int(h.size), h.fingerprint
-	p.early.push(early)
-	return early
-}
-
-// match checks that a message suits its receive. If not, the message is consumed and nothing is written.
-func (e *Engine) match(a *action, size int, fingerprint uint32) {
-	a.size = size
-	if size == len(a.buf) && fingerprint == a.fingerprint {
-		return
-	}
-	t, from := a.task, a.peer.rank
-	var err error
-	switch sent := datatype.Type(fingerprint); {
-	case t.plan != nil:
-		e.failMismatch(t, from)
-	case sent != t.call.Type && sent != datatype.Uint8 && t.call.Type != datatype.Uint8:
-		err = fmt.Errorf("%w: rank %d sent %s with tag %d, and the receive is for %s; use the same type at both ends",
-			ErrMismatch, from, sent, t.call.Tag, t.call.Type)
-	case size > len(a.buf):
-		err = fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d; receive into a longer one",
-			ErrTruncated, from, size, t.call.Tag, len(a.buf))
-	default:
-		return
-	}
-	if err != nil {
-		t.request.record(t, from, err)
-	}
-	a.buf, a.operand = nil, nil
+// FitsInMemory reports whether a length that another rank gave is fit to allocate.
+func FitsInMemory(bytes int64) bool {
+	const surely = 64 << 20
+	return bytes >= 0 && (bytes <= surely || bytes <= min(sys.Memory(), math.MaxInt))
 }

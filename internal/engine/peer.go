@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
 	"time"
 
@@ -10,11 +11,11 @@ import (
 
 // A peer is the state of this rank's conversation with another, or with itself.
 type peer struct {
-	rank   int
-	lower  bool           // than this rank
-	link   transport.Link // nil before it is made and after it has ended
-	dialed bool
-	active bool // is in the engine's list
+	rank      int            // in the job
+	link      transport.Link // nil before it is made and after it has ended
+	dialed    bool
+	active    bool   // is in the engine's list
+	listening *queue // the engine's
 	outbound
 	inbound
 	departure
@@ -24,9 +25,12 @@ func (e *Engine) peer(rank int) *peer {
 	if p := e.peers[rank]; p != nil {
 		return p
 	}
-	p := &peer{rank: rank, lower: rank < e.Rank}
+	p := &peer{rank: rank, listening: &e.listening}
 	p.credit, p.returnAt = e.limits.window, e.limits.window/4
 	p.deaf = e.left[rank]
+	if p.near = e.near(e.Rank, rank); p.near {
+		p.reach = reachRegistered
+	}
 	e.peers[rank] = p
 	if rank == e.Rank {
 		e.attach(p, heaplink.Loop())
@@ -51,26 +55,30 @@ func (e *Engine) attend(p *peer) {
 		e.giveUpOn(p)
 	case p.anyAction() != nil:
 		// A receiver connects too: a link is how it learns of its peer's death if nobody else tells it.
-		if !p.dialed {
-			p.dialed = true
-			e.Network.Connect(p.rank)
-		}
-		if p.deaf && !p.lastCall {
-			p.lastCall = true
-			time.AfterFunc(lateLinkWithin, func() { e.Unreachable(p.rank, errors.New("it has gone")) })
-		}
+		e.connect(p)
+	}
+}
+
+func (e *Engine) connect(p *peer) {
+	if !p.dialed {
+		p.dialed = true
+		e.Network.Connect(p.rank)
+	}
+	if p.deaf && !p.lastCall {
+		p.lastCall = true
+		time.AfterFunc(lateLinkWithin, func() { e.Unreachable(p.rank, errors.New("it has gone")) })
 	}
 }
 
 func (p *peer) needsPolling() bool {
-	return p.link != nil && (p.expectsInput() || p.hasOutput())
+	return p.link != nil && (p.expectsInput() || p.hasOutput() || p.borrowing.head != nil)
 }
 
 // expectsInput reports whether any call needs something from the peer. If none does, its messages stay in the link,
 // where the receive that comes for them can use them without a copy.
 func (p *peer) expectsInput() bool {
 	return p.posted.head != nil || p.filling != nil && p.filling.task != nil ||
-		p.accepted.head != nil || p.unanswered > 0 || p.deaf
+		p.accepted.head != nil || p.unanswered > 0 || p.deaf || p.listening.head != nil
 }
 
 // anyAction returns one of the actions that depend on the peer, or nil.
@@ -86,20 +94,34 @@ func (p *peer) anyAction() *action {
 	return p.finishing
 }
 
-// forget removes an action from wherever the peer holds it.
-func (p *peer) forget(a *action) {
+// abandon takes out the actions that fit, wherever the peer holds them, and lets go of their memory.
+// Frames that are under way for them go on, so that the link stays of use to others.
+func (p *peer) abandon(fits func(*action) bool) (gone queue) {
+	if a := p.borrowing.head; a != nil && fits(a) {
+		p.endBorrowing()
+	}
 	for _, q := range p.queues() {
-		q.remove(a)
+		if n := q.takeAll(&gone, fits); q == &p.offered || q == &p.starved {
+			p.unanswered -= n
+		}
 	}
-	if p.filling == a {
-		p.filling = nil
+	if a := p.filling; a != nil && a.task != nil && fits(a) {
+		p.filling = &p.sink
+		gone.push(a)
 	}
-	if p.finishing == a {
+	if a := p.finishing; a != nil && fits(a) {
 		p.finishing = nil
+		gone.push(a)
 	}
-	p.head, p.body = nil, nil
+	if gone.head != nil {
+		p.body = bytes.Clone(p.body)
+	}
+	for a := gone.head; a != nil; a = a.next {
+		a.endLoan()
+	}
+	return gone
 }
 
-func (p *peer) queues() [8]*queue {
-	return [...]*queue{&p.posted, &p.accepting, &p.accepted, &p.unsent, &p.steps, &p.offered, &p.starved, &p.streaming}
+func (p *peer) queues() [9]*queue {
+	return [...]*queue{&p.posted, &p.answering, &p.accepted, &p.borrowing, &p.unsent, &p.steps, &p.offered, &p.starved, &p.streaming}
 }

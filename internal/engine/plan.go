@@ -5,7 +5,7 @@ import (
 	"hash/crc32"
 
 	"github.com/tutti/tutti/algo"
-	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
 )
@@ -20,43 +20,45 @@ const (
 	maxCachedSteps = 1 << 15
 )
 
-// A plan is how to run one collective. A large call runs as a series of slices, each a schedule for the next stretch
-// of every block, so neither schedules nor working memory grow with the data.
+// A plan is how to run one collective, or a script. A large call runs as a series of slices, each a schedule for the
+// next stretch of every block, so neither schedules nor working memory grow with the data.
 type plan struct {
+	script *script // if it is set, nothing else is
+
 	full, last *sched.Schedule
-	count      int // elements in a block
+	count      int // elements in a block, unless it is uneven
 	perSlice   int
+	elemSize   int // in the caller's buffers
 	reduction  kernel.Reduction
 	// fingerprint sums up all that the ranks must agree on. Every message carries it.
 	fingerprint uint32
+	uneven      bool
+	sprints     bool // it is one slice, straight on the caller's buffers, and runs none of the caller's code
 }
 
 type planKey struct {
 	bytes      int // in the shorter buffer
 	root       int
 	algorithm  sched.Algorithm
-	collective sched.Collective
-	typ        datatype.Type
+	elem       *element.Type
 	op         kernel.Op
+	collective sched.Collective
 	inPlace    bool
+	uneven     bool
+	widened    bool
 }
 
 type planCache struct {
-	byKey   map[planKey]*plan
-	steps   int
-	lastKey planKey
-	last    *plan
+	byKey map[planKey]*plan
+	steps int
 }
 
-func (e *Engine) plan(key planKey) (*plan, error) {
-	cache := &e.plans
-	if key == cache.lastKey {
-		return cache.last, nil
-	}
+func (t *Team) plan(key planKey) (*plan, error) {
+	cache := &t.plans
 	p := cache.byKey[key]
 	if p == nil {
 		var err error
-		if p, err = e.newPlan(key); err != nil {
+		if p, err = t.newPlan(key); err != nil {
 			return nil, err
 		}
 		if cache.byKey == nil || cache.steps > maxCachedSteps {
@@ -65,79 +67,121 @@ func (e *Engine) plan(key planKey) (*plan, error) {
 		cache.byKey[key] = p
 		cache.steps += 1 + len(p.full.Steps) + len(p.last.Steps)
 	}
-	cache.lastKey, cache.last = key, p
 	return p, nil
 }
 
-func (e *Engine) newPlan(key planKey) (*plan, error) {
-	p := &plan{count: key.bytes / key.typ.Size(), reduction: kernel.Reduction{Size: key.typ.Size()}}
-	if key.collective == sched.AllToAll {
-		p.count /= e.Size
+func reductionOf(c sched.Collective, o kernel.Op, elem *element.Type) (kernel.Reduction, error) {
+	switch {
+	case !c.Reduces():
+		return kernel.Reduction{Size: elem.Size}, nil
+	case o.IsAvg() && (c == sched.Scan || c == sched.ExScan):
+		return kernel.Reduction{}, Invalid("a scan has no average; scan with op.Sum, and divide")
 	}
-	if key.collective.Reduces() {
-		var err error
-		if p.reduction, err = kernel.For(key.op, key.typ); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
-		}
+	r, err := kernel.ForElement(o, elem)
+	if err != nil {
+		return r, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	elemSize := p.reduction.Size
+	return r, nil
+}
 
-	algorithm := key.algorithm
-	if algorithm == (sched.Algorithm{}) {
-		algorithm = sched.Algorithm(algo.Auto)
+func (t *Team) newPlan(key planKey) (*plan, error) {
+	reduction, err := reductionOf(key.collective, key.op, key.elem)
+	if err != nil {
+		return nil, err
 	}
-	algorithm = algorithm.Resolve(sched.Query{
-		Collective: key.collective, Ranks: e.Size, Bytes: p.count * elemSize, Shared: e.Shared,
-	})
-	method, ok := algorithm.Method(key.collective)
-	if !ok {
-		return nil, invalid("algorithm %s has no %s; choose from %v", algorithm, key.collective, algo.For(key.collective.String()))
+	p := &plan{elemSize: key.elem.Size, reduction: reduction, uneven: key.uneven}
+	if key.widened {
+		p.elemSize, p.reduction.Widen, p.reduction.Narrow = reduction.Size, nil, nil
 	}
-
-	chunk := max(e.limits.eager, minChunk)
-	p.perSlice = max(e.sliceBytes(key.collective, method.Split, chunk)/elemSize, 1)
-	build := func(count int) *sched.Schedule {
-		shape := sched.Shape{
-			Collective: key.collective, Rank: e.Rank, Size: e.Size, Root: key.root,
-			ElemSize: elemSize, Count: count, Stride: count, Segment: chunk / elemSize,
-		}
-		if !p.staged() {
-			shape.InPlace = key.inPlace
-			if in, out := key.collective.Blocks(e.Size); max(in, out) > 1 {
-				shape.Stride = p.count
+	if key.op.IsUser() {
+		p.reduction.Combine = func(dst, a, b []byte) {
+			defer t.failOnPanic()
+			if t.fault == nil {
+				reduction.Combine(dst, a, b)
 			}
 		}
-		return sched.Build(shape, method.Write)
 	}
-	p.full = build(min(p.count, p.perSlice))
-	p.last = p.full
-	if rest := p.count % p.perSlice; p.count > p.perSlice && rest > 0 {
-		p.last = build(rest)
+	if p.count = key.bytes / p.elemSize; key.collective == sched.AllToAll {
+		p.count /= t.Size
 	}
-	p.fingerprint = crc32.ChecksumIEEE(fmt.Append(nil, key.collective, p.count, key.typ, key.op, key.root, algorithm))
+	choice, err := t.choose(key, p.count*reduction.Size)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	t.schedule(p, key, choice)
+	p.fingerprint = crc32.ChecksumIEEE(fmt.Appendln(nil, key.collective, key.uneven, p.count, key.elem.ID, key.op, key.root, choice.Name))
+	p.sprints = p.count <= p.perSlice && !p.staged() && !p.uneven && !key.op.IsUser()
 	return p, nil
 }
 
+func (t *Team) choose(key planKey, blockBytes int) (sched.Choice, error) {
+	query := sched.Query{Collective: key.collective, Ranks: t.Size, Bytes: blockBytes, Shared: t.shared, Uneven: key.uneven}
+	switch {
+	case key.op.IsReproducible():
+		query.Order = sched.FixedOrder
+	case key.collective.Reduces() && !key.op.Commutes():
+		query.Order = sched.RankOrder
+	}
+	if key.algorithm == (sched.Algorithm{}) {
+		return sched.Algorithm(algo.Auto).Choose(query)
+	}
+	return key.algorithm.Choose(query)
+}
+
+// schedule decides the length of a plan's slices, and writes their schedules.
+func (t *Team) schedule(p *plan, key planKey, choice sched.Choice) {
+	size := p.reduction.Size
+	chunk := max(t.engine.limits.eager, minChunk)
+	if choice.Segment > 0 && choice.Split == sched.BySegment {
+		chunk = min(choice.Segment, maxSlice)
+	}
+	p.perSlice = max(t.sliceBytes(key.collective, choice.Split, chunk)/size, 1)
+	build := func(count, stride, elemSize int) *sched.Schedule {
+		return sched.Build(sched.Shape{
+			Collective: key.collective, Rank: t.Rank, Size: t.Size, Root: key.root, InPlace: key.inPlace && !p.staged(),
+			ElemSize: elemSize, Count: count, Stride: stride, Segment: max(chunk/size, 1),
+		}, choice.Write)
+	}
+	if p.uneven {
+		p.full = build(1, 1, 1)
+		p.last = p.full
+		return
+	}
+	slice := func(count int) *sched.Schedule {
+		if in, out := key.collective.Blocks(t.Size); max(in, out) > 1 && !p.staged() {
+			return build(count, p.count, size)
+		}
+		return build(count, count, size)
+	}
+	p.full = slice(min(p.count, p.perSlice))
+	p.last = p.full
+	if rest := p.count % p.perSlice; p.count > p.perSlice && rest > 0 {
+		p.last = slice(rest)
+	}
+}
+
+// A schedule's scratch is a few times its slice. Many ranks get more, lest their messages become tiny.
+const minSlice, maxSlice = 2 << 20, 8 << 20
+
 // sliceBytes returns how much of each block one slice covers.
-func (e *Engine) sliceBytes(c sched.Collective, split sched.Split, chunk int) int {
+func (t *Team) sliceBytes(c sched.Collective, split sched.Split, chunk int) int {
+	limit := min(max(t.Size*minChunk, minSlice, chunk), maxSlice)
 	switch split {
 	case sched.ByRank:
-		chunk *= e.Size
+		chunk *= t.Size
 	case sched.BySegment:
 		chunk *= pipelineDepth
 	}
-	// A schedule's scratch is a few times its slice. Many ranks get more, lest their messages become tiny.
-	limit := min(max(e.Size*minChunk, 2<<20), 8<<20)
-	in, out := c.Blocks(e.Size)
+	in, out := c.Blocks(t.Size)
 	return min(chunk, limit/max(in, out))
 }
 
-// staged reports whether each slice is converted to a form that cannot overflow, and reduced in that form.
+// staged reports whether each slice is converted to another form, such as one that cannot overflow, and reduced in that.
 func (p *plan) staged() bool { return p.reduction.Widen != nil }
 
 // combine reduces this rank's data with a peer's, the lower rank's first.
-func (p *plan) combine(with *peer, dst, ours, theirs []byte) {
-	if with.lower {
+func (p *plan) combine(peerIsLower bool, dst, ours, theirs []byte) {
+	if peerIsLower {
 		ours, theirs = theirs, ours
 	}
 	p.reduction.Combine(dst, ours, theirs)

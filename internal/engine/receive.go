@@ -3,6 +3,8 @@ package engine
 import (
 	"errors"
 	"math"
+
+	"github.com/tutti/tutti/internal/share"
 )
 
 // minDirectRead is the shortest payload worth a read of its own, straight into its buffer.
@@ -14,8 +16,12 @@ var errBadFrame = errors.New("it sent a malformed frame")
 type inbound struct {
 	posted    queue // receives that have no message yet, in the order in which they were posted
 	early     queue // messages and offers that have no receive yet, in the order of their arrival
-	accepting queue // receives whose offer is still to be accepted
+	answering queue // receives whose offer is still to be answered
 	accepted  queue // receives waiting for the data of an offer
+	borrowing queue // receives that read their message in place, one after another
+
+	view    share.View // of the first of those
+	viewing bool
 
 	held       int // credit that the peer has spent and not got back
 	owed       int // the part of that which may go back
@@ -28,6 +34,18 @@ type inbound struct {
 	have     int     // bytes in gathered
 	filling  *action // where the payload goes
 	due      int     // bytes of it still to come
+	sink     action  // takes a payload that nobody wants
+}
+
+func (p *peer) answer(a *action, with frameKind) {
+	a.frame = with
+	p.answering.push(a)
+}
+
+// discard returns the action for a paid message that nobody wants.
+func (p *peer) discard(size int) *action {
+	p.owed += cost(size)
+	return &p.sink
 }
 
 func (p *peer) mustReturnCredit() bool { return p.owed >= p.returnAt || p.owed > 0 && p.starving > 0 }
@@ -49,9 +67,9 @@ func (e *Engine) receive(p *peer, all bool) (moved bool) {
 		moved = true
 		if p.filling != nil && p.due == 0 {
 			e.endPayload(p)
-			// The next receive must be posted before its message is read, or that would be copied aside.
-			e.startReady()
 		}
+		// The next receive must be posted before its message is read, or that would be copied aside.
+		e.startReady()
 	}
 	return moved
 }
@@ -105,24 +123,48 @@ func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 			return errBadFrame
 		}
 	}
-	var a *action
+	if (h.kind == framePush || h.kind == frameData) && (h.key == 0 || h.key > p.offersSeen) {
+		return errBadFrame
+	}
 	switch h.kind {
 	case frameMessage:
-		a = e.onMessage(p, h)
+		p.filling, p.due = e.onMessage(p, h), size
 	case framePush:
-		a = e.onPush(p, h)
+		p.filling, p.due = e.onPush(p, h), size
 	case frameData:
-		a = p.accepted.take(func(a *action) bool { return a.offer == h.key && size <= a.size-a.done })
-	case frameOffer:
-		e.onOffer(p, h)
-		return nil
+		return p.onData(h.key, size)
+	case frameOffer, frameStarved:
+		e.onOffer(p, e.newEarly(h))
+	case frameLoan:
+		early := e.newEarly(h)
+		if early.note == nil {
+			early.note = new(share.Note)
+		}
+		early.buf = early.note[:]
+		p.filling, p.due = early, share.NoteSize
 	case frameAccept:
 		p.onAccept(h.key)
-		return nil
+	case frameDeclined:
+		e.onDeclined(p, h.key)
+	case frameTaken:
+		e.onTaken(p, h.key)
+	case frameClosed:
+		if t := e.teams[slotOf(h.key)]; t != nil && t != e.world {
+			t.hear(News{Kind: Closed, Rank: p.rank, Seq: h.size})
+		}
 	case frameCredit:
-		return nil
+	default:
+		return errBadFrame
 	}
+	return nil
+}
+
+func (p *peer) onData(offer uint64, size int) error {
+	a := p.accepted.takeOffer(offer)
 	if a == nil {
+		a = &p.sink // its team has ended
+	} else if size > a.size-a.done {
+		p.accepted.push(a)
 		return errBadFrame
 	}
 	p.filling, p.due = a, size
@@ -133,7 +175,10 @@ func (e *Engine) endPayload(p *peer) {
 	a := p.filling
 	p.filling = nil
 	switch {
+	case a.task == nil && a.frame == frameLoan:
+		e.onOffer(p, a)
 	case a.task == nil:
+		p.sink.done = 0
 	case a.done < a.size:
 		p.accepted.push(a)
 	default:

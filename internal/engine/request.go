@@ -8,7 +8,7 @@ import (
 
 // A Request is a group of calls in progress.
 type Request struct {
-	engine  *Engine
+	team    *Team
 	tasks   []*task
 	pending int // tasks that have not finished
 	index   int // in the engine's list
@@ -20,6 +20,11 @@ type Request struct {
 	done      chan struct{} // if it is nonblocking
 	stopWatch func() bool   // of a nonblocking request's context
 	grace     *time.Timer   // runs after a cancellation
+
+	waiters []*Request // stand-ins, which end when this or any other of theirs does
+
+	buffered bool // it sends copied, and has no waiter
+	copied   []byte
 }
 
 // A Group is a set of calls checked once, to be started any number of times.
@@ -30,55 +35,67 @@ type Group struct {
 }
 
 // Prepare checks calls and returns them as a group. Other ranks take no part in it.
-func (e *Engine) Prepare(calls []Call) (*Group, *Fault) {
-	e.lock()
-	defer e.unlock()
-	if e.fault != nil {
-		return nil, e.faultOf(calls)
+func (t *Team) Prepare(calls []Call) (*Group, *Fault) {
+	t.engine.lock()
+	defer t.engine.unlock()
+	if t.fault != nil {
+		return nil, t.faultOf(nameOf(calls))
 	}
-	plans, fault := e.check(calls)
+	plans, fault := t.check(calls)
 	if fault != nil {
 		return nil, fault
+	}
+	for _, p := range plans {
+		if p != nil && p.script != nil {
+			p.script.prepared = true
+		}
 	}
 	return &Group{calls: slices.Clone(calls), plans: slices.Clone(plans)}, nil
 }
 
 // Do runs calls together, or the group if that is not nil, and returns when all are over.
-func (e *Engine) Do(ctx context.Context, calls []Call, group *Group) *Fault {
+func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
+	e := t.engine
 	e.lock()
 	e.tick()
 	if group != nil {
 		calls = group.calls
 	}
-	plans, fault := e.admit(ctx, calls, group)
+	plans, fault := t.admit(ctx, calls, group)
 	if fault != nil {
 		e.rouse() // for what a sweep has left to do
-		return e.leave(fault)
+		return t.leave(fault)
 	}
 	var s sprint
-	if e.canSprint() {
-		if s = e.sprint(calls, plans); s.calls == len(calls) && len(e.active) == 0 {
+	if e.canSprint() && !t.wary() {
+		if s = t.sprint(calls, plans); s.calls == len(calls) && len(e.active) == 0 {
 			e.unlock()
 			return nil
 		}
 	}
 	r := e.spare.request()
+	r.team = t
 	e.submit(r, calls[s.calls:], plans[s.calls:], group, s)
 	e.await(ctx, r)
-	fault, r.fault = r.fault, nil
-	e.spare.requests = append(e.spare.requests, r)
-	return e.leave(fault)
+	if fault, r.fault, r.team = r.fault, nil, nil; t.fault == nil {
+		e.spare.requests = append(e.spare.requests, r)
+	}
+	if len(calls) > 0 && calls[0].Kind == TryProbe {
+		e.giveWay()
+	}
+	return t.leave(fault)
 }
 
 // Start is Do without the wait. The request is cancelled if ctx ends first.
-func (e *Engine) Start(ctx context.Context, calls []Call, group *Group) *Request {
-	r := &Request{engine: e, wake: make(chan struct{}, 1), done: make(chan struct{})}
+func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
+	e := t.engine
+	r := &Request{team: t, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	e.lock()
 	defer e.unlock()
 	if group != nil {
 		calls = group.calls
 	}
-	plans, fault := e.admit(ctx, calls, group)
+	plans, fault := t.admit(ctx, calls, group)
 	if r.fault = fault; fault != nil {
 		close(r.done)
 		return r
@@ -95,34 +112,22 @@ func (e *Engine) Start(ctx context.Context, calls []Call, group *Group) *Request
 	return r
 }
 
-// Wait returns when a started request is over.
-func (r *Request) Wait() *Fault {
-	r.engine.lock()
-	r.engine.await(context.Background(), r)
-	return r.engine.leave(r.fault)
-}
-
-// Done returns a channel that is closed when a started request is over.
-func (r *Request) Done() <-chan struct{} {
-	e := r.engine
-	e.lock()
-	defer e.unlock()
-	if r.pending > 0 {
-		e.hurryHelper()
-	}
-	return r.done
-}
-
 // submit starts admitted calls, the first from where a sprint left it.
 func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s sprint) {
-	r.index = len(e.requests)
-	e.requests = append(e.requests, r)
+	e.enlist(r)
 	if len(calls) == 0 {
 		e.complete(r)
 		return
 	}
 	if r.group = group; group != nil {
 		group.active = true
+	}
+	for _, p := range plans {
+		if p != nil && p.script != nil {
+			for _, f := range p.script.first {
+				f()
+			}
+		}
 	}
 	r.pending = len(calls)
 	for i := 0; i < len(calls) && e.fault == nil; i++ {
@@ -135,33 +140,43 @@ func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s
 	}
 }
 
+func (e *Engine) enlist(r *Request) {
+	r.index = len(e.requests)
+	e.requests = append(e.requests, r)
+}
+
 // admit returns the plans of calls that may start.
-func (e *Engine) admit(ctx context.Context, calls []Call, group *Group) (plans []*plan, fault *Fault) {
+func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*plan, fault *Fault) {
+	var buffers, looks bool
+	for i := range calls {
+		buffers, looks = buffers || calls[i].Mode == Buffered, looks || calls[i].Kind == TryProbe
+	}
+	if e := t.engine; (looks || buffers && t.used > 0) && e.fault == nil {
+		// The outcome depends on what has arrived, or gone.
+		e.progress()
+		e.sweep()
+	}
 	switch {
-	case e.fault != nil:
-		return nil, e.faultOf(calls)
+	case t.fault != nil:
+		return nil, t.faultOf(nameOf(calls))
 	case ctx == nil:
-		fault = &Fault{Op: nameOf(calls), Peer: NoPeer, Err: invalid("the context is nil; pass context.Background()")}
+		fault = &Fault{Op: nameOf(calls), Peer: NoPeer, Err: Invalid("the context is nil; pass context.Background()")}
 	case group == nil:
-		plans, fault = e.check(calls)
+		plans, fault = t.check(calls)
 	case group.active:
-		fault = &Fault{Op: nameOf(calls), Peer: NoPeer, Err: invalid("these prepared calls are still running; wait for them first")}
+		fault = &Fault{Op: nameOf(calls), Peer: NoPeer, Err: Invalid("these prepared calls are still running; wait for them first")}
 	default:
 		plans = group.plans
 	}
+	if buffers && fault == nil {
+		fault = t.checkRoom(calls, plans)
+	}
 	if fault != nil {
-		e.refuse(calls, fault)
+		t.refuse(calls, fault)
 	} else if ctx.Err() != nil {
-		fault = e.cancelUnstarted(ctx, calls)
+		fault = t.cancelUnstarted(ctx, calls)
 	}
 	return plans, fault
-}
-
-// record notes the first thing to go wrong in a request.
-func (r *Request) record(t *task, peer int, err error) {
-	if r.fault == nil {
-		r.fault = &Fault{Op: t.call.name(), Peer: peer, Err: err}
-	}
 }
 
 // complete ends a request. From here on nothing touches its buffers.
@@ -170,8 +185,8 @@ func (e *Engine) complete(r *Request) {
 		e.requests[r.index], last.index = last, r.index
 	}
 	for len(r.tasks) > 0 {
-		// After a failure the peers still point into tasks, but nothing runs again.
-		if t := pop(&r.tasks); e.fault == nil {
+		// After a failure, callers further up may still point into tasks.
+		if t := pop(&r.tasks); r.team.fault == nil {
 			e.spare.putTask(t)
 		}
 	}
@@ -185,6 +200,15 @@ func (e *Engine) complete(r *Request) {
 	}
 	if r.stopWatch != nil {
 		r.stopWatch()
+	}
+	if r.buffered {
+		e.endBuffered(r)
+	}
+	for len(r.waiters) > 0 {
+		e.endStandIn(pop(&r.waiters))
+	}
+	for e.awaiting.head != nil {
+		e.ready.push(e.awaiting.pop())
 	}
 	if r.done != nil {
 		close(r.done)
@@ -203,7 +227,7 @@ func nameOf(calls []Call) string {
 	if len(calls) == 0 {
 		return "call"
 	}
-	return calls[0].name()
+	return calls[0].Name()
 }
 
 func signal(c chan<- struct{}) {

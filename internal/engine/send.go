@@ -1,16 +1,21 @@
 package engine
 
+import "github.com/tutti/tutti/internal/share"
+
 // framesPerTurn bounds the work on one link before the others, and the caller's context, get a look.
 const framesPerTurn = 16
 
 // outbound is the sending half of a peer.
 type outbound struct {
-	unsent    queue // the user's messages, in the order in which they must arrive
-	steps     queue // messages of collectives, which must not be held up by those
-	offered   queue // long messages waiting to be accepted
-	starved   queue // short messages that were offered for lack of credit
-	streaming queue // accepted messages, which take turns
+	unsent    queue    // the user's messages, in the order in which they must arrive
+	steps     queue    // messages of collectives, which must not be held up by those
+	offered   queue    // long messages waiting to be accepted
+	starved   queue    // short messages that were offered for lack of credit
+	streaming queue    // accepted messages, which take turns
+	farewells []header // for teams that this rank has closed
 
+	near       bool // the link goes through memory
+	reach      reach
 	turn       uint8 // which of unsent, steps and streaming went last
 	credit     int
 	offers     uint64 // made so far
@@ -18,12 +23,17 @@ type outbound struct {
 
 	// The frame being written.
 	head, body []byte
-	finishing  *action // the send that it completes
+	finishing  *action // the send, or the receive of a loan, that it completes
+	note       share.Note
 	encoded    [paddedSize]byte
 }
 
-func (e *Engine) send(a *action, rank int) {
-	p := e.peer(rank)
+func (e *Engine) send(a *action, to *member) {
+	if to.closed && a.step == nil {
+		e.failClosed(a, a.task.call.Peer)
+		return
+	}
+	p := e.peer(int(to.job))
 	a.peer = p
 	if a.step == nil {
 		p.unsent.push(a)
@@ -35,7 +45,8 @@ func (e *Engine) send(a *action, rank int) {
 }
 
 func (p *peer) hasOutput() bool {
-	return !p.deaf && (len(p.head)+len(p.body) > 0 || p.hasMessage() || p.accepting.head != nil || p.mustReturnCredit())
+	return !p.deaf && (len(p.head)+len(p.body) > 0 || p.hasMessage() || p.answering.head != nil ||
+		p.mustReturnCredit() || len(p.farewells) > 0)
 }
 
 func (p *peer) hasMessage() bool {
@@ -89,14 +100,19 @@ func (p *peer) wrote(n int) bool {
 func (e *Engine) nextFrame(p *peer) {
 	h := header{kind: frameCredit}
 	switch {
-	case p.accepting.head != nil:
-		a := p.accepting.pop()
-		p.accepted.push(a)
-		h = header{kind: frameAccept, key: a.offer}
+	case p.answering.head != nil:
+		a := p.answering.pop()
+		if h = (header{kind: a.frame, key: a.offer}); a.frame == frameTaken {
+			p.finishing = a
+		} else {
+			p.accepted.push(a)
+		}
+	case len(p.farewells) > 0:
+		h = pop(&p.farewells)
 	case p.hasMessage():
 		h = e.nextInTurn(p)
 	}
-	p.head = e.encode(p, h, len(p.body))
+	p.head = p.encode(h, len(p.body))
 }
 
 // nextInTurn serves the three kinds of traffic in turn, so that none can starve another.
@@ -118,18 +134,23 @@ func (e *Engine) nextInTurn(p *peer) header {
 // begin sends a message whole if it can, and otherwise offers it.
 func (e *Engine) begin(p *peer, a *action) header {
 	h := header{kind: frameMessage, key: a.key, size: uint64(len(a.buf)), fingerprint: a.fingerprint}
-	short := len(a.buf) <= e.limits.eager
-	if short && cost(len(a.buf)) <= p.credit {
+	switch short := len(a.buf) <= e.limits.eager && a.task.call.Mode != Synchronous; {
+	case e.lend(p, a):
+		h.kind = frameLoan
+		p.offered.push(a)
+	case !short:
+		h.kind = frameOffer
+		p.offered.push(a)
+	case cost(len(a.buf)) > p.credit:
+		h.kind = frameStarved
+		p.starved.push(a)
+	default:
 		p.pay(a)
 		return h
 	}
 	p.offers++
 	p.unanswered++
-	if a.offer, h.kind = p.offers, frameOffer; short {
-		p.starved.push(a)
-	} else {
-		p.offered.push(a)
-	}
+	a.offer = p.offers
 	return h
 }
 
@@ -164,11 +185,11 @@ func (p *peer) unsend(a *action) bool {
 }
 
 // encode returns what goes before a payload. It carries the credit that is owed.
-func (e *Engine) encode(p *peer, h header, payload int) []byte {
+func (p *peer) encode(h header, payload int) []byte {
 	head := p.encoded[paddedSize-headerSize:]
 	h.encode((*[headerSize]byte)(head), p.owed)
 	p.held, p.owed = p.held-p.owed, 0
-	if payload >= minPadded && !e.Shared {
+	if payload >= minPadded && !p.near {
 		return p.encoded[:]
 	}
 	return head
@@ -180,14 +201,16 @@ func (p *peer) pay(a *action) {
 	p.body, p.finishing = a.buf, a
 }
 
-// onAccept starts the data of an offer, unless that has been pushed meanwhile.
-func (p *peer) onAccept(offer uint64) {
+// onAccept starts the data of an offer, unless that has been pushed or abandoned meanwhile.
+func (p *peer) onAccept(offer uint64) bool {
 	a := p.offered.takeOffer(offer)
 	if a == nil {
 		a = p.starved.takeOffer(offer)
 	}
 	if a != nil {
 		p.unanswered--
+		a.endLoan()
 		p.streaming.push(a)
 	}
+	return a != nil
 }

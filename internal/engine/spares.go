@@ -45,10 +45,15 @@ func (s *spares) task() *task {
 }
 
 func (s *spares) putTask(t *task) {
+	for len(t.borrowed) > 0 {
+		s.putBuffer(pop(&t.borrowed))
+	}
 	if bytes := s.taskBytes + taskOverhead + len(t.memory); bytes <= maxSpareTaskBytes {
 		// The caller's buffers must not be kept from the garbage collector.
-		t.call.Dst, t.call.Src = nil, nil
-		clear(t.buffers[:])
+		t.call, t.buffers, t.script, t.stages, t.plan = Call{}, buffers{}, nil, nil, nil
+		for _, parts := range &t.parts {
+			clear(parts[:cap(parts)])
+		}
 		s.tasks, s.taskBytes = append(s.tasks, t), bytes
 	}
 }
@@ -64,6 +69,9 @@ func (s *spares) buffer(size int) []byte {
 	if size == 0 {
 		return nil
 	}
+	if size > maxSpareBufferBytes {
+		return make([]byte, size)
+	}
 	class := bits.Len(uint(size - 1))
 	if len(s.buffers[class]) == 0 {
 		return make([]byte, size, 1<<class)
@@ -72,11 +80,15 @@ func (s *spares) buffer(size int) []byte {
 	return pop(&s.buffers[class])[:size]
 }
 
-func (s *spares) putEarly(a *action) {
-	if size := cap(a.buf); size > 0 && s.bufferBytes+size <= maxSpareBufferBytes {
+func (s *spares) putBuffer(buf []byte) {
+	if size := cap(buf); size > 0 && s.bufferBytes+size <= maxSpareBufferBytes {
 		class := bits.Len(uint(size - 1))
-		s.buffers[class], s.bufferBytes = append(s.buffers[class], a.buf), s.bufferBytes+size
+		s.buffers[class], s.bufferBytes = append(s.buffers[class], buf), s.bufferBytes+size
 	}
-	*a = action{}
+}
+
+func (s *spares) putEarly(a *action) {
+	s.putBuffer(a.buf)
+	*a = action{note: a.note}
 	s.actions.push(a)
 }

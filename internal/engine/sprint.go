@@ -21,7 +21,8 @@ const sprintPolls = 128
 
 func (e *Engine) canSprint() bool { return len(e.requests)+len(e.active) == 0 && !e.driving }
 
-func (e *Engine) sprint(calls []Call, plans []*plan) (s sprint) {
+func (t *Team) sprint(calls []Call, plans []*plan) (s sprint) {
+	e := t.engine
 	for ; s.calls < len(calls); s.calls++ {
 		c, p := &calls[s.calls], plans[s.calls]
 		// Waiting would hold up the calls behind this one.
@@ -29,12 +30,13 @@ func (e *Engine) sprint(calls []Call, plans []*plan) (s sprint) {
 		var ok bool
 		switch {
 		case p != nil:
-			ok = e.sprintCollective(&s, c, p, patient)
-		case c.Send:
-			ok = e.sendNow(&s, c.Peer, messageKey(c.Tag), uint32(c.Type), c.Src)
-		default:
-			if from := e.expect(c.Peer, messageKey(c.Tag), uint32(c.Type), len(c.Dst), patient); from != nil {
-				ok = e.takeNow(&s, from, c.Dst, nil, nil)
+			ok = p.sprints && t.sprintCollective(&s, c, p, patient)
+		case c.Peer < 0 || c.Tag < 0 || c.Mode == Synchronous || c.Mode == Buffered || c.Status != nil || c.Extra != nil:
+		case c.Kind == Send:
+			ok = e.sendNow(&s, c, t.members[c.Peer], messageKey(c.Tag), c.Elem.ID, c.Src)
+		case c.Kind == Recv:
+			if from := t.expect(c.Peer, messageKey(c.Tag), c.Elem.ID, len(c.Dst), patient); from != nil {
+				ok = e.takeNow(&s, from, c.Dst, nil, nil, false)
 			}
 		}
 		if !ok {
@@ -44,40 +46,41 @@ func (e *Engine) sprint(calls []Call, plans []*plan) (s sprint) {
 	return s
 }
 
-func (e *Engine) sprintCollective(s *sprint, c *Call, p *plan, patient bool) bool {
-	if p.count > p.perSlice || p.staged() || len(e.refusals.others) > 0 {
-		return false
-	}
+func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, patient bool) bool {
+	e := t.engine
 	memory := buffers{sched.In: c.Src, sched.Out: c.Dst, sched.Scratch: e.scratch.reserve(p.full.Scratch)}
 	for i := range p.full.Steps {
 		step := &p.full.Steps[i]
-		key, ok := collectiveKey(e.nextSeq, step.Tag), true
+		key, ok := collectiveKey(t.nextSeq, 0, step.Tag), true
 		switch step.Verb {
 		case sched.Send:
-			ok = e.sendNow(s, step.Peer, key, p.fingerprint, memory.at(step.Src))
+			ok = e.sendNow(s, c, t.members[step.Peer], key, p.fingerprint, memory.at(step.Src))
 		case sched.Recv, sched.RecvReduce:
-			from := e.expect(step.Peer, key, p.fingerprint, step.Dst.Len, patient)
-			ok = from != nil && e.takeNow(s, from, memory.at(step.Dst), memory.at(step.Src), p)
+			from := t.expect(step.Peer, key, p.fingerprint, step.Dst.Len, patient)
+			ok = from != nil && e.takeNow(s, from, memory.at(step.Dst), memory.at(step.Src), p, step.Peer < t.Rank)
 		case sched.Copy:
 			copy(memory.at(step.Dst), memory.at(step.Src))
+		case sched.Combine:
+			p.reduction.Combine(memory.at(step.Dst), memory.at(step.Src), memory.at(step.Src2))
 		}
 		if !ok {
 			s.steps = i
 			return false
 		}
 	}
-	e.nextSeq++
+	t.nextSeq++
 	return true
 }
 
 // sendNow writes a whole message, if that needs no waiting.
-func (e *Engine) sendNow(s *sprint, to int, key uint64, fingerprint uint32, data []byte) bool {
-	p := e.peers[to]
-	if p == nil || p.link == nil || p.deaf || p.active || len(data) > e.limits.eager || cost(len(data)) > p.credit {
+func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint uint32, data []byte) bool {
+	p := e.peers[to.job]
+	if p == nil || p.link == nil || p.deaf || p.active || len(data) > e.limits.eager || cost(len(data)) > p.credit ||
+		len(data) >= minLent && e.wouldLend(p, c, data) {
 		return false
 	}
 	p.credit -= cost(len(data))
-	head := e.encode(p, header{kind: frameMessage, size: uint64(len(data)), key: key, fingerprint: fingerprint}, len(data))
+	head := p.encode(header{kind: frameMessage, size: uint64(len(data)), key: teamKey(to.slot) | key, fingerprint: fingerprint}, len(data))
 	n, err := p.link.Write(head, data)
 	if n == len(head)+len(data) {
 		return true
@@ -89,9 +92,9 @@ func (e *Engine) sendNow(s *sprint, to int, key uint64, fingerprint uint32, data
 }
 
 // expect returns the peer if the next frame from it is exactly this message. Its header is then consumed.
-func (e *Engine) expect(from int, key uint64, fingerprint uint32, size int, patient bool) *peer {
-	p := e.peers[from]
-	if p == nil || p.link == nil || p.early.head != nil || p.have > 0 {
+func (t *Team) expect(from int, key uint64, fingerprint uint32, size int, patient bool) *peer {
+	p := t.engine.peers[t.members[from].job]
+	if p == nil || p.link == nil || p.early.head != nil || p.have > 0 || p.filling != nil {
 		return nil
 	}
 	data, err := p.link.Peek(headerSize)
@@ -104,7 +107,7 @@ func (e *Engine) expect(from int, key uint64, fingerprint uint32, size int, pati
 		return nil
 	}
 	h, credit := decodeHeader((*[headerSize]byte)(data[skip:]))
-	if h != (header{kind: frameMessage, size: uint64(size), key: key, fingerprint: fingerprint}) {
+	if h != (header{kind: frameMessage, size: uint64(size), key: teamKey(t.slot) | key, fingerprint: fingerprint}) {
 		return nil
 	}
 	p.link.Discard(skip + headerSize)
@@ -115,15 +118,17 @@ func (e *Engine) expect(from int, key uint64, fingerprint uint32, size int, pati
 }
 
 // takeNow reads a payload into dst, reduced with operand if there is one, if all of it has arrived.
-func (e *Engine) takeNow(s *sprint, p *peer, dst, operand []byte, plan *plan) bool {
+func (e *Engine) takeNow(s *sprint, p *peer, dst, operand []byte, plan *plan, peerIsLower bool) bool {
 	for done := 0; done < len(dst); {
 		var n int
 		if len(operand) == 0 {
 			n, _ = p.link.Read(dst[done:]) // a task will meet the error again
 		} else {
 			data, _ := p.link.Peek(len(dst) - done)
-			n = min(len(data), len(dst)-done) &^ (plan.reduction.Size - 1)
-			plan.combine(p, dst[done:done+n], operand[done:done+n], data[:n])
+			if n = len(dst) - done; len(data) < n {
+				n = len(data) - len(data)%plan.reduction.Size
+			}
+			plan.combine(peerIsLower, dst[done:done+n], operand[done:done+n], data[:n])
 			p.link.Discard(n)
 		}
 		if n == 0 {

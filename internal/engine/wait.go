@@ -133,7 +133,7 @@ func (e *Engine) pause(ctx context.Context, idle *idleness) {
 	switch waited := time.Since(idle.since); {
 	case waited >= yieldFor || len(e.active) == 0: // with no link to poll, it waits for one to be made
 		*idle = idleness{}
-		if !e.sweep() && e.busy() {
+		if !e.sweep() && e.busy() && e.ready.head == nil {
 			e.sleep(ctx)
 		}
 	case waited >= spinFor || e.Crowded:
@@ -149,6 +149,15 @@ func (e *Engine) yield() {
 	if toGoroutines {
 		runtime.Gosched()
 	} else {
+		sys.Yield()
+	}
+}
+
+// giveWay lets other goroutines, and on a crowded host other processes, do what a polling caller is waiting for.
+func (e *Engine) giveWay() {
+	e.unlock()
+	defer e.lock()
+	if runtime.Gosched(); e.Crowded && !e.OneProcess {
 		sys.Yield()
 	}
 }

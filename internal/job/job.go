@@ -24,6 +24,7 @@ type Options struct {
 // A card is what a rank tells the others about itself.
 type card struct {
 	Machine   string
+	Network   string // tells apart the containers of a machine, which share no memory
 	CPUs      []byte // the set on which it may run, as a big-endian bit mask
 	Addresses []mesh.Address
 }
@@ -33,16 +34,24 @@ func newCard(addresses []mesh.Address) card {
 	for _, cpu := range sys.CPUs() {
 		cpus.SetBit(&cpus, cpu, 1)
 	}
-	return card{Machine: sys.Machine(), CPUs: cpus.Bytes(), Addresses: addresses}
+	return card{Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Addresses: addresses}
 }
 
-// sharesMemory reports whether all ranks are on one machine and prefer to talk through its memory.
-// It guides only the choice of algorithm, so a wrong guess costs speed alone.
-func sharesMemory(cards []card) bool {
-	return !slices.ContainsFunc(cards, func(c card) bool {
-		return c.Machine != cards[0].Machine || len(c.Addresses) == 0 ||
-			c.Addresses[0].Transport != "shm" && c.Addresses[0].Transport != "inproc"
-	})
+// placesOf says which ranks share a host, and which prefer to talk through its memory.
+// A wrong guess about memory costs speed alone.
+func placesOf(cards []card) []engine.Place {
+	places, hosts := make([]engine.Place, len(cards)), map[[2]string]int32{}
+	for rank, c := range cards {
+		host := [2]string{c.Machine, c.Network}
+		if _, known := hosts[host]; !known {
+			hosts[host] = int32(rank)
+		}
+		places[rank] = engine.Place{
+			Host:   hosts[host],
+			Memory: len(c.Addresses) > 0 && (c.Addresses[0].Transport == "shm" || c.Addresses[0].Transport == "inproc"),
+		}
+	}
+	return places
 }
 
 // crowded reports whether the ranks on this one's machine outnumber the CPUs that they may use.

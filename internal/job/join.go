@@ -14,9 +14,6 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// maxText keeps a note within the bootstrap service's limit.
-const maxText = 2 << 10
-
 // Join returns one rank of the job that id names, once all have joined.
 func Join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options) (*engine.Engine, error) {
 	session, err := bootstrap.Dial(ctx, id)
@@ -37,7 +34,7 @@ func Join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options) (*
 		return nil, err
 	}
 	e := engine.New(engine.Config{
-		Rank: rank, Size: size, Shared: sharesMemory(cards), Crowded: crowded(cards, rank), Network: network,
+		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded(cards, rank), Network: network, Log: log,
 	})
 	serve(m, e, session.Key(), cards)
 	go network.follow(e)
@@ -79,12 +76,32 @@ func (m *member) Abort(n engine.Notice) {
 	}
 }
 
-func (m *member) Refuse(r engine.Refusal) error {
-	return m.session.Publish(withText(binary.BigEndian.AppendUint32(nil, r.Seq), r.Text))
+// newsHead is how news travels. Its text follows.
+type newsHead struct {
+	Kind        engine.NewsKind
+	Class       engine.Class
+	Rank, First uint32
+	Team, Seq   uint64
 }
 
+func (m *member) Publish(n engine.News) error {
+	head, err := binary.Append(nil, binary.BigEndian, newsHead{n.Kind, n.Class, uint32(n.Rank), uint32(n.First), n.Team, n.Seq})
+	if err != nil {
+		return err
+	}
+	return m.session.Publish(withText(head, n.Text))
+}
+
+func hear(e *engine.Engine, note []byte) {
+	var h newsHead
+	if n, err := binary.Decode(note, binary.BigEndian, &h); err == nil && h.Rank < uint32(e.Size) {
+		e.Hear(engine.News{Kind: h.Kind, Class: h.Class, Rank: int(h.Rank), First: int(h.First), Team: h.Team, Seq: h.Seq, Text: string(note[n:])})
+	}
+}
+
+// withText keeps a note within the bootstrap service's limit.
 func withText(note []byte, text string) []byte {
-	return append(note, text[:min(len(text), maxText)]...)
+	return append(note, text[:min(len(text), engine.MaxText)]...)
 }
 
 func (m *member) Leave() {
@@ -110,8 +127,8 @@ func (m *member) follow(e *engine.Engine) {
 			e.Lost(rank)
 		case event.Kind == bootstrap.Aborted && len(note) >= 1:
 			e.Failed(engine.Notice{Culprit: rank, Class: engine.Class(note[0]), Text: string(note[1:])})
-		case event.Kind == bootstrap.Noted && len(note) >= 4:
-			e.Refused(engine.Refusal{Rank: rank, Seq: binary.BigEndian.Uint32(note), Text: string(note[4:])})
+		case event.Kind == bootstrap.Noted:
+			hear(e, note)
 		}
 	}
 }

@@ -27,11 +27,11 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 		}
 		meshes[rank], cards[rank] = m, card{Addresses: m.Addresses()}
 	}
-	key, shared := []byte(rand.Text()), sharesMemory(cards)
+	key, places := []byte(rand.Text()), placesOf(cards)
 	engines := make([]*engine.Engine, size)
 	for rank, m := range meshes {
 		engines[rank] = engine.New(engine.Config{
-			Rank: rank, Size: size, Shared: shared, OneProcess: true,
+			Rank: rank, Size: size, Places: places, OneProcess: true, Log: opts.Log.With(zap.Int("rank", rank)),
 			Crowded: size > min(runtime.GOMAXPROCS(0), runtime.NumCPU()),
 			Network: &siblings{Mesh: m, rank: rank, engines: engines},
 		})
@@ -49,8 +49,8 @@ type siblings struct {
 
 func (s *siblings) Abort(n engine.Notice) { s.tell(func(e *engine.Engine) { e.Failed(n) }) }
 
-func (s *siblings) Refuse(r engine.Refusal) error {
-	s.tell(func(e *engine.Engine) { e.Refused(r) })
+func (s *siblings) Publish(news engine.News) error {
+	s.tell(func(e *engine.Engine) { e.Hear(news) })
 	return nil
 }
 

@@ -77,17 +77,8 @@ func (s settings) String() string {
 	return text
 }
 
-// Resolve returns the algorithm that a stands for in this call, or none if [Algorithm.Choose] fails to find one.
-func (a Algorithm) Resolve(q Query) Algorithm {
-	s := a.settings()
-	if s.defers(q) {
-		return s.family.pick(q, s.definition)
-	}
-	return a
-}
-
-// Method returns how a resolved algorithm does c, if it does.
-func (a Algorithm) Method(c Collective) (Method, bool) {
+// method returns how a resolved algorithm does c, if it does.
+func (a Algorithm) method(c Collective) (Method, bool) {
 	s := a.settings()
 	methods := s.methods
 	if s.isSet[Radix] && a.Check() == nil {

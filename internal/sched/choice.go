@@ -36,7 +36,7 @@ func (a Algorithm) Choose(q Query) (Choice, error) {
 	s = a.settings()
 	s.isSet[UpTo] = false
 	choice := Choice{Name: s.String()}
-	if choice.Method, _ = a.Method(q.Collective); choice.Split == BySegment {
+	if choice.Method, _ = a.method(q.Collective); choice.Split == BySegment {
 		choice.Segment = s.values[Segment]
 	}
 	return choice, nil

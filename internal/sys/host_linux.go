@@ -37,6 +37,12 @@ func Machine() string {
 	return strings.TrimSpace(string(id))
 }
 
+// Network returns a name that the processes of one machine share if they are in the same network namespace.
+func Network() string {
+	name, _ := os.Readlink("/proc/self/ns/net") // without it, a machine counts as one host
+	return name
+}
+
 // Memory returns the bytes of memory that this host has.
 func Memory() int64 {
 	var info unix.Sysinfo_t

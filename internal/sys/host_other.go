@@ -13,5 +13,8 @@ func CPUs() []int { return allCPUs() }
 // Machine returns a name that all processes on this host share.
 func Machine() string { return hostname() }
 
+// Network returns nothing, as there are no network namespaces.
+func Network() string { return "" }
+
 // Memory returns the most that can be addressed, since the host's memory is not known here.
 func Memory() int64 { return math.MaxInt }

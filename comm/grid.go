@@ -1,0 +1,141 @@
+package comm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tutti/tutti/internal/engine"
+)
+
+// A Grid is a communicator whose ranks stand on a Cartesian grid in row-major order: the last coordinate varies fastest.
+type Grid struct {
+	*Comm
+	dims     []int
+	periodic []bool
+}
+
+// Grid puts the first ranks on a grid with these dimensions, in their order here; [Dims] finds balanced ones.
+// periodic says which axes wrap round, and nil means none. Like [Comm.Split] it is a collective that makes a
+// communicator, and a rank beyond the grid gets nil and no error.
+func (c *Comm) Grid(ctx context.Context, dims []int, periodic []bool) (*Grid, error) {
+	g := &Grid{dims: slices.Clone(dims), periodic: make([]bool, len(dims))}
+	copy(g.periodic, periodic)
+	var refusal error
+	if periodic != nil && len(periodic) != len(dims) {
+		refusal = engine.Invalid("there are %d dimensions and %d values of periodic; give one for each, or nil", len(dims), len(periodic))
+	}
+	size := 1
+	for _, n := range dims {
+		if n < 1 || n > c.Size()/size {
+			refusal = engine.Invalid("a grid of %v does not fit %d ranks; give dimensions from 1 whose product is no more, as Dims does", dims, c.Size())
+			break
+		}
+		size *= n
+	}
+	b := ballot{Size: int64(size), Digest: digest(g.dims, g.periodic)}
+	if c.Rank() >= size {
+		b.Color = NoColor
+	}
+	return g.on(c.split(ctx, "grid", b, refusal))
+}
+
+func (g *Grid) on(c *Comm, err error) (*Grid, error) {
+	if g.Comm = c; c == nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+// Sub cuts the grid into smaller ones that have only the axes for which keep is true, such as its rows or columns,
+// and returns this rank's. It is a collective that makes a communicator.
+func (g *Grid) Sub(ctx context.Context, keep ...bool) (*Grid, error) {
+	if !g.exists() {
+		return nil, errNoGrid()
+	}
+	if len(keep) != len(g.dims) {
+		return new(Grid).on(g.split(ctx, "grid", ballot{}, engine.Invalid("the grid has %d axes and keep has %d; give one for each", len(g.dims), len(keep))))
+	}
+	sub, b := new(Grid), ballot{Size: 1, Digest: digest(keep)}
+	for axis, x := range g.Coords(g.Rank()) {
+		n := g.dims[axis]
+		if b.Color *= int64(n); keep[axis] {
+			sub.dims, sub.periodic, b.Size = append(sub.dims, n), append(sub.periodic, g.periodic[axis]), b.Size*int64(n)
+		} else {
+			b.Color += int64(x)
+		}
+	}
+	return sub.on(g.split(ctx, "grid", b, nil))
+}
+
+func (g *Grid) exists() bool { return g != nil && g.usable() }
+
+func errNoGrid() error {
+	return invalid("grid", "there is no grid; get one from Comm.Grid, which gives nil to a rank beyond it")
+}
+
+// Dims returns the number of ranks along each axis.
+func (g *Grid) Dims() []int {
+	if !g.exists() {
+		return nil
+	}
+	return slices.Clone(g.dims)
+}
+
+// Periodic returns whether each axis wraps round.
+func (g *Grid) Periodic() []bool {
+	if !g.exists() {
+		return nil
+	}
+	return slices.Clone(g.periodic)
+}
+
+// Coords returns the coordinates of a rank, or nil if the grid has no such rank.
+func (g *Grid) Coords(rank int) []int {
+	if !g.exists() || rank < 0 || rank >= g.Size() {
+		return nil
+	}
+	coords := make([]int, len(g.dims))
+	for axis, n := range slices.Backward(g.dims) {
+		coords[axis], rank = rank%n, rank/n
+	}
+	return coords
+}
+
+// RankAt returns the rank at some coordinates. They wrap round on a periodic axis; past the end of another it is [NoRank].
+func (g *Grid) RankAt(coords ...int) (int, error) {
+	switch {
+	case !g.exists():
+		return NoRank, errNoGrid()
+	case len(coords) != len(g.dims):
+		return NoRank, g.invalid("grid", "the grid has %d axes, and there are %d coordinates; give one for each", len(g.dims), len(coords))
+	}
+	return g.rankAt(coords), nil
+}
+
+func (g *Grid) rankAt(coords []int) (rank int) {
+	for axis, x := range coords {
+		n := g.dims[axis]
+		if !g.periodic[axis] && (x < 0 || x >= n) {
+			return NoRank
+		}
+		rank = rank*n + (x%n+n)%n
+	}
+	return rank
+}
+
+// Shift returns whom this rank receives from and sends to when data moves so many steps along an axis.
+// Past the end of an axis that is not periodic it gives [NoRank], with which a send or receive does nothing.
+func (g *Grid) Shift(axis, steps int) (from, to int, err error) {
+	switch {
+	case !g.exists():
+		return NoRank, NoRank, errNoGrid()
+	case axis < 0 || axis >= len(g.dims):
+		return NoRank, NoRank, g.invalid("grid", "a grid of %v has no axis %d; count the axes from 0", g.dims, axis)
+	case g.periodic[axis]:
+		steps %= g.dims[axis]
+	}
+	behind, ahead := g.Coords(g.Rank()), g.Coords(g.Rank())
+	behind[axis] -= steps
+	ahead[axis] += steps
+	return g.rankAt(behind), g.rankAt(ahead), nil
+}

@@ -1,0 +1,105 @@
+package comm
+
+import (
+	"errors"
+
+	"github.com/tutti/tutti/internal/engine"
+)
+
+// Requests is a set of requests to wait for or test together. They may be of different communicators.
+// Each method ignores nil entries, and sets to nil those that it reports, so that every request is reported once.
+// The error joins those of the requests reported. It is not safe for concurrent use.
+type Requests []*Request
+
+// WaitAll returns when all are over.
+func (rs Requests) WaitAll() error {
+	var err error
+	for i := range rs {
+		err = errors.Join(err, rs.take(i))
+	}
+	return err
+}
+
+// WaitAny returns the index of one that is over, as soon as there is one. If all are nil, it returns -1.
+func (rs Requests) WaitAny() (index int, err error) {
+	rs.awaitOne()
+	return rs.TestAny()
+}
+
+// WaitSome returns the indexes of all that are over, as soon as there is one. If all are nil, it returns none.
+func (rs Requests) WaitSome() (indexes []int, err error) {
+	rs.awaitOne()
+	return rs.TestSome()
+}
+
+// TestAll reports whether all are over, without waiting. If not, it changes nothing.
+func (rs Requests) TestAll() (over bool, err error) {
+	for _, r := range rs {
+		if !r.isOver() {
+			r.request.GiveWay()
+			return false, nil
+		}
+	}
+	return true, rs.WaitAll()
+}
+
+// TestAny returns the index of the first that is over, or -1, without waiting.
+func (rs Requests) TestAny() (index int, err error) {
+	if index = rs.firstOver(0); index < 0 {
+		rs.giveWay()
+		return -1, nil
+	}
+	return index, rs.take(index)
+}
+
+// TestSome returns the indexes of all that are over, without waiting.
+func (rs Requests) TestSome() (indexes []int, err error) {
+	for i := rs.firstOver(0); i >= 0; i = rs.firstOver(i + 1) {
+		indexes, err = append(indexes, i), errors.Join(err, rs.take(i))
+	}
+	if indexes == nil {
+		rs.giveWay()
+	}
+	return indexes, err
+}
+
+func (rs Requests) take(i int) error {
+	r := rs[i]
+	if rs[i] = nil; r == nil {
+		return nil
+	}
+	return r.Wait()
+}
+
+func (rs Requests) firstOver(from int) int {
+	for i := from; i < len(rs); i++ {
+		if rs[i] != nil && rs[i].isOver() {
+			return i
+		}
+	}
+	return -1
+}
+
+// giveWay lets others run, when no request is over.
+func (rs Requests) giveWay() {
+	for _, r := range rs {
+		if r != nil {
+			r.request.GiveWay()
+			return
+		}
+	}
+}
+
+// awaitOne returns when a request is over, or all are nil.
+func (rs Requests) awaitOne() {
+	if rs.firstOver(0) >= 0 {
+		return
+	}
+	var running []*engine.Request
+	for _, r := range rs {
+		if r != nil {
+			running = append(running, r.request)
+		}
+	}
+	engine.AwaitAny(running)
+}

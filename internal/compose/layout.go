@@ -1,0 +1,198 @@
+package compose
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
+	"github.com/tutti/tutti/internal/typemap"
+)
+
+// A piece is a buffer of the caller's, and the packed copy that a call uses instead.
+type piece struct {
+	layout      *typemap.Map
+	buf, packed []byte
+}
+
+func (p piece) pack() { p.layout.Pack(p.packed, p.buf) }
+
+// A side is the source or the destination of a call.
+type side struct {
+	modifier string
+	layouts  []*typemap.Map
+	written  bool
+	parted   bool
+	buf      *[]byte
+	parts    *[][]byte
+}
+
+// stageLayouts points c, which is the call of the rank or image at place, at packed copies of what its layouts pick.
+// It adds the packing, and returns the unpacking.
+func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, place int) (unpack []func() error, err error) {
+	if r.From == nil && r.Into == nil {
+		return nil, nil
+	}
+	src, dst, err := r.sides(c, place)
+	if err != nil {
+		return nil, err
+	}
+	if c.Elem, err = commonElement(c, src, dst); err != nil {
+		return nil, err
+	}
+	sources, err := src.stage(s, c.Elem)
+	if err != nil {
+		return nil, err
+	}
+	destinations, err := dst.stage(s, c.Elem)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range sources {
+		if r.SyncEntry {
+			s.Uses(p.buf, p.layout, false)
+			local(s, p.pack)
+		} else {
+			s.First(p.pack)
+		}
+	}
+	if c.Kind == engine.Recv {
+		c.Status = cmp.Or(c.Status, new(engine.Status))
+	}
+	if !c.Writes(place) && !r.Cyclic {
+		return nil, nil
+	}
+	for _, p := range destinations {
+		if s.Uses(p.buf, p.layout, true); r.Cyclic {
+			local(s, p.pack) // it may leave an element as it was
+		}
+		received := c.Status
+		unpack = append(unpack, func() error {
+			packed := p.packed
+			if received != nil {
+				packed = packed[:received.Bytes]
+			}
+			p.layout.Unpack(p.buf, packed)
+			return nil
+		})
+	}
+	return unpack, nil
+}
+
+// sides returns the buffers that c has at a place. One that it lacks or ignores there is nil.
+func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
+	src = &side{modifier: "From", layouts: r.From, buf: &c.Src}
+	dst = &side{modifier: "Into", layouts: r.Into, buf: &c.Dst, written: true}
+	if dst.parted, src.parted = c.Parted(); c.Uneven() {
+		dst.parts, src.parts = &c.Extra.DstParts, &c.Extra.SrcParts
+	}
+	switch {
+	case r.Inbox != nil && r.Into != nil:
+		return nil, nil, engine.Invalid("an Inbox lays out its own memory; remove Into, or receive into a slice")
+	case c.Kind == engine.Send && r.Into != nil:
+		return nil, nil, engine.Invalid("a send has no destination here; use From instead of Into")
+	case c.Kind == engine.Recv && r.From != nil:
+		return nil, nil, engine.Invalid("a receive has no source here; use Into instead of From")
+	case c.Collective == sched.Barrier || c.Kind == engine.Probe || c.Kind == engine.TryProbe:
+		return nil, nil, engine.Invalid("a %s has no buffer; remove From and Into", c.Name())
+	case c.Collective == sched.Broadcast && r.Inbox == nil:
+		// Its one buffer is the source on the root and the destination elsewhere, and either layout serves for both.
+		if src.buf = &c.Dst; src.layouts == nil {
+			src.layouts = r.Into
+		} else if dst.layouts == nil {
+			dst.layouts = r.From
+		}
+	}
+	if c.Kind == engine.Recv || c.Collective.Rooted() && !c.Reads(place) {
+		src = nil
+	}
+	if c.Kind == engine.Send || c.Collective.Rooted() && !c.Writes(place) || r.Inbox != nil {
+		dst = nil
+	}
+	return src, dst, nil
+}
+
+// commonElement returns the type of what travels: that of the layouts, where there are any.
+func commonElement(c *engine.Call, sides ...*side) (common *element.Type, err error) {
+	for _, side := range sides {
+		if side == nil {
+			continue
+		}
+		types := []*element.Type{c.Elem}
+		if side.layouts != nil {
+			if types, err = side.elements(c); err != nil {
+				return nil, err
+			}
+		}
+		for _, t := range types {
+			switch loose := !c.Collective.Reduces(); {
+			case common == nil || common == element.Byte && loose:
+				common = t
+			case t.ID != common.ID && (t != element.Byte || !loose):
+				return nil, engine.Invalid("the call has %s in one place and %s in another; give From and Into layouts of one type", common, t)
+			}
+		}
+	}
+	return cmp.Or(common, c.Elem), nil
+}
+
+func (d *side) elements(c *engine.Call) (types []*element.Type, err error) {
+	for _, layout := range d.layouts {
+		if err := layout.Err(); err != nil {
+			return nil, fmt.Errorf("%w: %s: %w", engine.ErrInvalid, d.modifier, err)
+		}
+		switch t := layout.Element(); {
+		case layout.Size() == 0 && len(d.layouts) > 1:
+		case layout.Mixed() && c.Collective.Reduces():
+			return nil, engine.Invalid("%s: a layout of mixed types cannot be reduced; reduce each type in a call of its own", d.modifier)
+		case layout.Size() > 0 && t != c.Elem && isIndivisible(c.Elem):
+			return nil, engine.Invalid("%s: the layout is not one of %s, which the slice holds; build it on layout.Of[%[2]s]()", d.modifier, c.Elem)
+		default:
+			types = append(types, t)
+		}
+	}
+	return types, nil
+}
+
+// isIndivisible reports whether a layout of any other type over a slice of t must be a mistake.
+func isIndivisible(t *element.Type) bool {
+	return t.Number != 0 && t != element.Byte && t.Number != datatype.Complex64 && t.Number != datatype.Complex128
+}
+
+// stage replaces the side's buffers with memory for their packed copies.
+func (d *side) stage(s *engine.Stages, elem *element.Type) (pieces []piece, err error) {
+	if d == nil {
+		return nil, nil
+	}
+	bufs := [][]byte{*d.buf}
+	if d.parted {
+		bufs = append([][]byte(nil), *d.parts...)
+	}
+	if d.layouts != nil && len(d.layouts) != 1 && (!d.parted || len(d.layouts) != len(bufs)) {
+		return nil, engine.Invalid("%s has %d layouts; give it one or, for a buffer in parts, one for each part", d.modifier, len(d.layouts))
+	}
+	for i, buf := range bufs {
+		if d.layouts != nil {
+			layout := d.layouts[i%len(d.layouts)]
+			if err := layout.Check(len(buf), d.written); err != nil {
+				return nil, fmt.Errorf("%w: %s: %w", engine.ErrInvalid, d.modifier, err)
+			}
+			if !engine.FitsInMemory(int64(layout.Size())) {
+				return nil, engine.Invalid("%s: the layout picks %d bytes, which is more than this host's memory", d.modifier, layout.Size())
+			}
+			bufs[i] = s.Memory(layout.Size())
+			pieces = append(pieces, piece{layout, buf, bufs[i]})
+		}
+		if len(bufs[i])%elem.Size != 0 {
+			return nil, engine.Invalid("a buffer of %d bytes holds no whole number of %s; give From and Into layouts of one type", len(bufs[i]), elem)
+		}
+	}
+	if d.parted {
+		*d.parts = bufs
+	} else {
+		*d.buf = bufs[0]
+	}
+	return pieces, nil
+}

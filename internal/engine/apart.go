@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"unsafe"
+
+	"github.com/tutti/tutti/internal/sched"
+	"github.com/tutti/tutti/internal/typemap"
+)
+
+// maxRemembered bounds how many pairs of layouts an engine remembers to be apart.
+const maxRemembered = 1 << 10
+
+// An extent is memory that a call uses.
+type extent struct {
+	from, to uintptr
+	layout   *typemap.Map // if it has holes
+	owner    int          // extents of one owner may overlap
+	written  bool
+}
+
+// extents is working memory for finding overlaps.
+type extents struct {
+	list  []extent
+	apart map[layoutPair]bool // comparing two faces of a grid takes longer than sending them
+}
+
+type layoutPair struct {
+	a, b  *typemap.Map
+	shift int
+}
+
+func appendExtent(list []extent, buf []byte, owner int, written bool) []extent {
+	if len(buf) == 0 {
+		return list
+	}
+	return append(list, extent{from: address(buf), to: address(buf) + uintptr(len(buf)), owner: owner, written: written})
+}
+
+// appendUses adds the memory that a call with no script uses on a rank.
+func appendUses(list []extent, c *Call, rank, owner int) []extent {
+	reads, writes := c.Reads(rank), c.Writes(rank)
+	if reads {
+		list = appendExtent(list, c.Src, owner, false)
+	}
+	if writes || c.Collective == sched.Broadcast {
+		list = appendExtent(list, c.Dst, owner, writes)
+	}
+	if c.Extra == nil {
+		return list
+	}
+	for i := 0; reads && i < len(c.Extra.SrcParts); i++ {
+		list = appendExtent(list, c.Extra.SrcParts[i], owner, false)
+	}
+	for i := 0; writes && i < len(c.Extra.DstParts); i++ {
+		list = appendExtent(list, c.Extra.DstParts[i], owner, true)
+	}
+	return list
+}
+
+// plainlyApart reports whether a few plain calls share no memory at all, which is quicker to see than to sort them.
+func plainlyApart(calls []Call) bool {
+	const few = 4
+	if len(calls) > few {
+		return false
+	}
+	for i := range calls {
+		a := &calls[i]
+		if a.Extra != nil {
+			return false
+		}
+		for j := range i {
+			if b := &calls[j]; Overlap(a.Dst, b.Dst) || Overlap(a.Dst, b.Src) || Overlap(a.Src, b.Dst) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// checkApart refuses a group in which one call writes memory that another uses. A send and a receive may have
+// buffers that start alike; the send's plan is then replaced by one that copies it first.
+func (t *Team) checkApart(calls []Call, plans []*plan) *Fault {
+	x := &t.engine.extents
+	x.list = x.list[:0]
+	for i, p := range plans {
+		if p == nil || p.script == nil {
+			x.list = appendUses(x.list, &calls[i], t.Rank, i)
+			continue
+		}
+		for _, use := range p.script.uses {
+			use.owner = i
+			x.list = append(x.list, use)
+		}
+	}
+	for a, b := range x.clashes {
+		send, recv := a, b
+		if a.written {
+			send, recv = b, a
+		}
+		if calls[send.owner].Kind == Send && calls[recv.owner].Kind == Recv && a.from == b.from {
+			plans[send.owner], _ = t.expand(&calls[send.owner], copyFirst{}) // the send has been checked
+			continue
+		}
+		first, second := min(a.owner, b.owner), max(a.owner, b.owner)
+		return &Fault{Op: calls[second].Name(), Peer: NoPeer, Err: Invalid(
+			"calls %d (%s) and %d (%s) of the group overlap in memory that one of them writes; give each its own buffer",
+			first+1, calls[first].Name(), second+1, calls[second].Name())}
+	}
+	return nil
+}
+
+// copyFirst is the script of a send whose buffer a receive overwrites.
+type copyFirst struct{}
+
+func (copyFirst) Write(s *Stages, c Call) error {
+	src := c.Src
+	c.Src, c.Extra = s.Memory(len(src)), nil
+	s.First(func() { copy(c.Src, src) })
+	s.Run(c)
+	return nil
+}
+
+// clashes yields the pairs of extents that have different owners and share memory which one of them writes.
+func (x *extents) clashes(yield func(a, b *extent) bool) {
+	slices.SortFunc(x.list, func(a, b extent) int { return cmp.Compare(a.from, b.from) })
+	for i := range x.list {
+		a := &x.list[i]
+		for j := i + 1; j < len(x.list) && x.list[j].from < a.to; j++ {
+			if b := &x.list[j]; a.owner != b.owner && (a.written || b.written) && x.touch(a, b) && !yield(a, b) {
+				return
+			}
+		}
+	}
+}
+
+// touch reports whether two extents whose bounds overlap share a byte.
+func (x *extents) touch(a, b *extent) bool {
+	if a.layout == nil && b.layout == nil {
+		return true
+	}
+	first, firstAt := a.placed()
+	second, secondAt := b.placed()
+	pair := layoutPair{first, second, int(secondAt - firstAt)}
+	if x.apart[pair] {
+		return false
+	}
+	if typemap.Overlap(first, second, pair.shift) {
+		return true
+	}
+	if x.apart == nil || len(x.apart) >= maxRemembered {
+		x.apart = map[layoutPair]bool{}
+	}
+	x.apart[pair] = true
+	return false
+}
+
+// placed returns the extent as a layout, and the address of its origin.
+func (e *extent) placed() (*typemap.Map, uintptr) {
+	if e.layout == nil {
+		return typemap.Run(int(e.to - e.from)), e.from
+	}
+	from, _ := e.layout.Reach()
+	return e.layout, e.from - uintptr(from)
+}
+
+// Overlap reports whether two buffers share a byte.
+func Overlap(a, b []byte) bool {
+	return max(address(a), address(b)) < min(address(a)+uintptr(len(a)), address(b)+uintptr(len(b)))
+}
+
+func same(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+// address is only for comparing. Buffers escape to the heap, where they do not move.
+func address(buf []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(buf))) }

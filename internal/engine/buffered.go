@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tutti/tutti/internal/element"
+)
+
+// sendBuffer accounts for a team's buffered sends. Each is copied, and sent by a request that nobody waits for.
+type sendBuffer struct {
+	room, used int // bytes
+}
+
+// roomFor returns how much of the send buffer a message takes. Empty ones count, so that their number is bounded.
+func roomFor(message []byte) int { return max(len(message), 1) }
+
+// SetSendBuffer waits for the buffered sends, and sets the room for later ones. It reports any that have failed.
+func (t *Team) SetSendBuffer(ctx context.Context, bytes int) *Fault {
+	if fault := t.awaitRequests(ctx, detach); fault != nil {
+		return fault
+	}
+	t.engine.lock()
+	t.room = bytes
+	return t.leave(t.engine.takeUnsent(t, detach))
+}
+
+// checkRoom fails unless all the buffered sends of a valid group fit.
+func (t *Team) checkRoom(calls []Call, plans []*plan) *Fault {
+	need := 0
+	for i := range calls {
+		if c := &calls[i]; c.Mode == Buffered && c.Peer != NoPeer {
+			if plans[i] != nil {
+				c = &plans[i].script.stages[0].call
+			}
+			need += roomFor(c.Src)
+		}
+	}
+	if need == 0 || need <= t.room-t.used {
+		return nil
+	}
+	return &Fault{Op: "send", Peer: NoPeer, Err: fmt.Errorf(
+		"%w: it needs %d bytes, and %d of %d are free; call SetSendBuffer with more, which also waits for those in use",
+		ErrNoRoom, need, max(t.room-t.used, 0), t.room)}
+}
+
+func (e *Engine) sendBuffered(t *task) {
+	call := t.call
+	call.Src, call.Mode = e.spare.buffer(len(call.Src)), Standard
+	copy(call.Src, t.call.Src)
+	t.team.used += roomFor(call.Src)
+	r := &Request{team: t.team, pending: 1, buffered: true, copied: call.Src}
+	e.enlist(r)
+	e.startTask(r, &call, nil, sprint{})
+}
+
+// endBuffered frees the room of a buffered send, and keeps its fault for the next caller that can be told.
+func (e *Engine) endBuffered(r *Request) {
+	r.team.used -= roomFor(r.copied)
+	if r.fault == nil {
+		e.spare.putBuffer(r.copied)
+	} else if e.unsent[r.team] == nil && !r.team.closed {
+		e.unsent[r.team] = &Fault{Op: "buffered send", Peer: r.fault.Peer, Err: fmt.Errorf("a buffered message was not sent: %w", r.fault.Err)}
+	}
+}
+
+// takeUnsent returns, once, the fault of a buffered send that a wait of this kind is for.
+func (e *Engine) takeUnsent(t *Team, kind Kind) *Fault {
+	for team, fault := range e.unsent {
+		if team == t || kind != detach && team.closesWith(t) {
+			delete(e.unsent, team)
+			return fault
+		}
+	}
+	return nil
+}
+
+// lingerForBuffered gives buffered sends until ctx ends, and reports any that have not gone.
+func (t *Team) lingerForBuffered(ctx context.Context) error {
+	e := t.engine
+	fault := t.awaitRequests(ctx, linger)
+	e.lock()
+	defer e.unlock()
+	if unsent := e.takeUnsent(t, linger); unsent != nil {
+		return unsent.Err
+	}
+	if fault != nil && t.fault == nil && errors.Is(fault.Err, ctx.Err()) {
+		return fmt.Errorf("a buffered message was not received within %v: %w", lingerFor, ctx.Err())
+	}
+	return nil
+}
+
+// awaitRequests returns when the requests that this kind of wait is for are over.
+func (t *Team) awaitRequests(ctx context.Context, kind Kind) *Fault {
+	return t.Do(ctx, []Call{{Kind: kind, Peer: AnyPeer, Elem: element.Byte}}, nil)
+}
+
+// awaitOthers ends such a wait, or leaves it to be looked at again when a request ends.
+func (e *Engine) awaitOthers(a *action) {
+	t, kind := a.task.team, a.task.call.Kind
+	if slices.ContainsFunc(e.requests, func(r *Request) bool {
+		return (r.team == t || kind != detach && r.team.closesWith(t)) &&
+			(r.buffered || kind == finalize && r.tasks[0].call.Kind < detach)
+	}) {
+		e.awaiting.push(a)
+	} else {
+		e.finish(a)
+	}
+}

@@ -1,0 +1,163 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tutti/tutti/internal/linkio"
+)
+
+// announceWithin bounds how long a failed call waits for the other ranks to be told.
+const announceWithin = 250 * time.Millisecond
+
+// Abort fails the team on every rank.
+func (t *Team) Abort(cause error) {
+	t.engine.lock()
+	notice := Notice{Culprit: t.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d aborted it", t.Rank)}
+	err := notice.err()
+	if cause != nil {
+		notice.Text, err = fmt.Sprintf("%s: %v", notice.Text, cause), fmt.Errorf("%w: %w", err, cause)
+	}
+	t.fail(t.Rank, err, &notice)
+	t.leave(t.fault)
+}
+
+// failAll fails the team on every rank.
+func (t *Team) failAll(n Notice) { t.fail(n.Culprit, n.err(), &n) }
+
+// fail stops the team, and tells the other ranks if there is a notice for them. The world takes the engine with it.
+func (t *Team) fail(culprit int, err error, notice *Notice) {
+	e := t.engine
+	if t.fault != nil {
+		return
+	}
+	if culprit == t.Rank {
+		culprit = NoPeer
+	}
+	switch t.stop(culprit, err); {
+	case t == e.world:
+		e.background.Go(func() { e.announce(notice) })
+	case notice != nil:
+		e.publish(News{Kind: Failed, Team: t.id, Rank: t.JobRank(notice.Culprit), Class: notice.Class, Text: notice.Text}, t.announced)
+	default:
+		close(t.announced)
+	}
+}
+
+// announce tells the other ranks of the world's failure. Closed links tell the neighbours even if the notice cannot.
+func (e *Engine) announce(notice *Notice) {
+	if notice != nil {
+		e.Network.Abort(*notice)
+	}
+	close(e.world.announced)
+	e.lock()
+	links := e.takeLinks()
+	e.unlock()
+	for _, link := range links {
+		linkio.Drop(link)
+	}
+}
+
+// stop gives a team its fault, after which none of its actions finishes. The world's requests end at once,
+// since nothing runs again. Another team's end in bury, when no action is in anybody's hands.
+func (t *Team) stop(culprit int, err error) {
+	e := t.engine
+	if t.fault != nil {
+		return
+	}
+	t.fault = &Fault{Peer: culprit, Err: err}
+	close(t.stopped)
+	if t != e.world {
+		if e.fault == nil {
+			e.dead = append(e.dead, t)
+		}
+		return
+	}
+	e.fault = t.fault
+	for _, other := range e.teams {
+		if other.members != nil {
+			other.endWithJob()
+		}
+	}
+	for len(e.requests) > 0 {
+		e.completeFailed(e.requests[len(e.requests)-1])
+	}
+	e.dead = nil
+	e.waiter.Wake()
+	signal(e.poke)
+}
+
+// endWithJob gives a team the world's fault.
+func (t *Team) endWithJob() {
+	if t.fault != nil {
+		return
+	}
+	world := t.engine.world
+	t.fault = &Fault{Peer: t.rankOf(world.fault.Peer), Err: world.fault.Err}
+	if !world.closed {
+		t.fault.Err = fmt.Errorf("in the whole job, where this is rank %d: %w", world.Rank, t.fault.Err)
+	}
+	t.announced = world.announced
+	close(t.stopped)
+}
+
+func (e *Engine) completeFailed(r *Request) {
+	for _, t := range r.tasks {
+		for i := range t.actions {
+			t.actions[i].endLoan()
+		}
+	}
+	if r.fault == nil {
+		r.fault = &Fault{Op: r.unfinished().name(), Peer: r.team.fault.Peer, Err: r.team.fault.Err}
+	}
+	e.complete(r)
+}
+
+// bury takes all trace of stopped teams out of the engine, and ends their requests. The links carry on.
+func (e *Engine) bury() {
+	for _, t := range e.dead {
+		delete(e.teams, t.slot)
+		t.plans, t.recents = planCache{}, recents{}
+	}
+	e.dead = nil
+	ofDead := func(a *action) bool { return a.task.team.fault != nil }
+	for _, q := range [...]*queue{&e.ready, &e.listening, &e.awaiting} {
+		q.takeAll(&queue{}, ofDead)
+	}
+	for _, p := range e.peers {
+		if p != nil {
+			p.abandon(ofDead)
+			e.dropEarly(p)
+			e.attend(p)
+		}
+	}
+	for _, r := range slices.Clone(e.requests) {
+		if r.team.fault != nil && r.pending > 0 {
+			e.completeFailed(r)
+		}
+	}
+	e.rouse()
+}
+
+// faultOf returns the fault of an operation on a stopped team.
+func (t *Team) faultOf(op string) *Fault {
+	if t.closed || t.engine.world.closed {
+		return &Fault{Op: op, Peer: NoPeer, Err: fmt.Errorf("%w; make calls before Close", ErrClosed)}
+	}
+	return &Fault{Op: op, Peer: t.fault.Peer, Err: t.fault.Err}
+}
+
+// leave releases the lock as a call returns. A program that gets an error is likely to exit at once,
+// so the others are told the cause first; else they would blame this rank.
+func (t *Team) leave(fault *Fault) *Fault {
+	stopped, announced := t.fault != nil, t.announced
+	t.engine.unlock()
+	if stopped && fault != nil {
+		select {
+		case <-announced:
+		case <-time.After(announceWithin):
+		}
+	}
+	return fault
+}

@@ -1,0 +1,77 @@
+package engine
+
+import "fmt"
+
+// News is what a rank tells all others of one team, apart from the links. Ranks outside the team ignore it.
+type News struct {
+	Kind  NewsKind
+	Team  uint64
+	Rank  int // in the job: whom it is about
+	Seq   uint64
+	Class Class
+	First int    // the member that the first bit of Text stands for
+	Text  string // for Closed, a bit for each member that it is meant for
+}
+
+// A NewsKind says what has happened.
+type NewsKind uint8
+
+// The kinds of news.
+const (
+	Refused NewsKind = iota + 1 // Rank found its arguments to collective Seq invalid
+	Failed                      // the team has failed, because of Rank
+	Closed                      // Rank has closed the team, before collective Seq
+)
+
+// MaxText is the length of the longest Text that is sure to arrive whole.
+const MaxText = 2 << 10
+
+// Hear reports another rank's news.
+func (e *Engine) Hear(news News) {
+	e.lock()
+	defer e.unlock()
+	for _, t := range e.teams {
+		if t.id == news.Team {
+			t.hear(news)
+		}
+	}
+	e.rouse()
+}
+
+func (t *Team) hear(news News) {
+	if t.members == nil {
+		t.unheard = append(t.unheard, news)
+		return
+	}
+	switch rank := t.rankOf(news.Rank); {
+	case t.fault != nil:
+	case news.Kind == Failed:
+		t.fail(rank, Notice{Class: news.Class, Text: news.Text}.err(), nil)
+	case rank == NoPeer:
+	case news.Kind == Refused:
+		t.onRefusal(refusal{rank: rank, seq: news.Seq, text: news.Text})
+	case news.Kind == Closed && news.meantFor(t.Rank):
+		t.onClosed(rank, news.Seq)
+	}
+}
+
+func (n News) meantFor(rank int) bool {
+	bit := rank - n.First
+	return n.Text == "" || bit >= 0 && bit/8 < len(n.Text) && n.Text[bit/8]>>(bit%8)&1 != 0
+}
+
+// publish tells the other ranks news that they would otherwise wait for, in the background, and then closes told.
+// If it cannot, the job fails: closing the links is the only way left to tell them.
+func (e *Engine) publish(news News, told chan struct{}) {
+	e.background.Go(func() {
+		if err := e.Network.Publish(news); err != nil {
+			e.lock()
+			e.world.failAll(Notice{Culprit: news.Rank, Class: news.Class, Text: fmt.Sprintf(
+				"a communicator failed, and rank %d could not tell the others (%v): %s", e.Rank, err, news.Text)})
+			e.unlock()
+		}
+		if told != nil {
+			close(told)
+		}
+	})
+}

@@ -1,0 +1,40 @@
+package engine
+
+import (
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+const recentBits = 4
+
+// recents remembers plain collectives that were valid. Programs repeat theirs in loops, and checking one and looking
+// up its plan takes a fifth as long as running a short one.
+type recents [1 << recentBits]recent
+
+// A recent does not keep its buffers alive.
+type recent struct {
+	dst, src             uintptr
+	dstLen, srcLen, root int
+	elem                 *element.Type
+	op                   kernel.Op
+	algorithm            sched.Algorithm
+	collective           sched.Collective
+	plan                 *plan
+}
+
+// checkPlain is checkCollective for a call with no Extra.
+func (t *Team) checkPlain(c *Call) (*plan, error) {
+	const golden = 0x9e3779b97f4a7c15
+	hash := (uint64(address(c.Dst)) + uint64(len(c.Dst))<<8 + uint64(c.Collective)<<16 + uint64(c.Peer)) * golden
+	r := &t.recents[hash>>(64-recentBits)]
+	if r.collective == c.Collective && r.dst == address(c.Dst) && r.src == address(c.Src) && r.dstLen == len(c.Dst) &&
+		r.srcLen == len(c.Src) && r.root == c.Peer && r.elem == c.Elem && r.op == c.Op && r.algorithm == c.Algorithm {
+		return r.plan, nil
+	}
+	p, err := t.checkCollective(c)
+	if err == nil {
+		*r = recent{address(c.Dst), address(c.Src), len(c.Dst), len(c.Src), c.Peer, c.Elem, c.Op, c.Algorithm, c.Collective, p}
+	}
+	return p, err
+}

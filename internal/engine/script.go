@@ -1,0 +1,177 @@
+package engine
+
+import (
+	"fmt"
+	"hash/crc32"
+	"runtime"
+	"strings"
+
+	"github.com/tutti/tutti/internal/typemap"
+)
+
+// A Script makes a call out of simpler ones and local work, which run one after another. The whole counts as one call:
+// as a collective it has one number, so any call may start while it runs.
+type Script interface {
+	// Write records the stages of c, or says why c is invalid. It touches no buffer.
+	Write(s *Stages, c Call) error
+}
+
+// A script is what a Script has written. A prepared one runs many times.
+type script struct {
+	name     string
+	agreed   string // what the ranks must agree on, beyond what each stage checks
+	salt     uint32
+	first    []func()
+	stages   []stage
+	uses     []extent
+	memory   [][]byte
+	prepared bool
+}
+
+// A stage is local work, or work that writes more stages, or else a call.
+type stage struct {
+	local func() error
+	later func(*Stages)
+	call  Call
+	plan  *plan
+}
+
+// Stages records a script. Functions given to it run under the engine's lock, on any goroutine.
+type Stages struct {
+	*Team
+	err error
+	script
+}
+
+func (t *Team) newStages() *Stages { return &Stages{Team: t} }
+
+func (t *Team) expand(c *Call, by Script) (*plan, error) {
+	s := t.newStages()
+	if err := by.Write(s, *c); err != nil {
+		return nil, err
+	}
+	s.name = c.Name()
+	return &plan{script: &s.script}, s.err
+}
+
+// Run adds a call that has no script. If that is invalid, so is the whole. A script may run up to 16 collectives.
+func (s *Stages) Run(c Call) {
+	if s.err != nil {
+		return
+	}
+	var p *plan
+	p, s.err = s.checkCall(&c)
+	s.stages = append(s.stages, stage{call: c, plan: p})
+	s.uses = appendUses(s.uses, &c, s.Rank, 0)
+}
+
+// Check returns why a call that has no script would be invalid, or nil.
+func (s *Stages) Check(c Call) error {
+	_, err := s.checkCall(&c)
+	return err
+}
+
+// Fail makes the script invalid.
+func (s *Stages) Fail(err error) { s.err = err }
+
+// First adds work that is done before any call of the group starts, so what it reads is theirs to write.
+func (s *Stages) First(f func()) { s.first = append(s.first, f) }
+
+// Local adds work. An error ends the call and leaves the team usable, so in a collective all ranks must meet it alike.
+func (s *Stages) Local(f func() error) { s.stages = append(s.stages, stage{local: f}) }
+
+// Later adds stages that can be written only when the earlier ones have run. If one is invalid, the team fails.
+func (s *Stages) Later(write func(*Stages)) { s.stages = append(s.stages, stage{later: write}) }
+
+// Agree adds to what all ranks must have said alike.
+func (s *Stages) Agree(format string, args ...any) {
+	s.agreed += ", " + fmt.Sprintf(format, args...)
+	s.salt = crc32.ChecksumIEEE([]byte(s.agreed))
+}
+
+// Memory returns working memory with arbitrary contents.
+func (s *Stages) Memory(bytes int) []byte {
+	buf := s.engine.spare.buffer(bytes)
+	s.memory = append(s.memory, buf)
+	return buf
+}
+
+// Uses declares the caller's memory that local work or a later stage reads or writes: all of buf, or what layout picks.
+func (s *Stages) Uses(buf []byte, layout *typemap.Map, written bool) {
+	if layout != nil {
+		from, to := layout.Reach()
+		buf = buf[from:to]
+	}
+	if s.uses = appendExtent(s.uses, buf, 0, written); len(buf) > 0 {
+		s.uses[len(s.uses)-1].layout = layout
+	}
+}
+
+// UsesApart declares the buffers of calls that act as the ranks from first on, and fails if one writes what another uses.
+func (s *Stages) UsesApart(calls []Call, first int) error {
+	x := &s.engine.extents
+	x.list = x.list[:0]
+	for i := range calls {
+		x.list = appendUses(x.list, &calls[i], first+i, i)
+	}
+	s.uses = append(s.uses, x.list...)
+	for a, b := range x.clashes {
+		return Invalid("calls %d and %d overlap in memory that one of them writes; give each its own buffer",
+			min(a.owner, b.owner)+1, max(a.owner, b.owner)+1)
+	}
+	return nil
+}
+
+// nextStage does a script's local work up to its next call, and starts that. It reports whether there was one.
+func (e *Engine) nextStage(t *task) bool {
+	for len(t.stages) > 0 && !t.failed && t.team.fault == nil {
+		next := &t.stages[0]
+		t.stages = t.stages[1:]
+		switch {
+		case next.local != nil:
+			t.runLocal(next.local)
+		case next.later != nil:
+			t.writeLater(next.later)
+		default:
+			t.call, t.plan = next.call, next.plan
+			e.startCall(t, sprint{})
+			return true
+		}
+	}
+	return false
+}
+
+func (t *task) runLocal(f func() error) {
+	defer t.team.failOnPanic()
+	if err := f(); err != nil {
+		t.record(NoPeer, err)
+	}
+}
+
+func (t *task) writeLater(write func(*Stages)) {
+	s := t.team.newStages()
+	if write(s); s.err != nil {
+		t.record(NoPeer, s.err)
+		t.team.failAll(Notice{Culprit: t.team.Rank, Class: GaveUp, Text: fmt.Sprintf(
+			"rank %d could not go on with collective %d: %s: %v", t.team.Rank, t.seq+1, t.name(), s.err)})
+	}
+	s.stages = append(s.stages, t.stages...)
+	t.stages, t.borrowed = s.stages, append(t.borrowed, s.memory...)
+}
+
+// failOnPanic is deferred round the user's reduction functions. A panic would leave the engine locked,
+// and may be on a goroutine where the user could not recover it.
+func (t *Team) failOnPanic() {
+	value := recover()
+	if value == nil {
+		return
+	}
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
+	frame, more := frames.Next()
+	for more && strings.HasPrefix(frame.Function, "runtime.") {
+		frame, more = frames.Next()
+	}
+	t.failAll(Notice{Culprit: t.Rank, Class: GaveUp, Text: fmt.Sprintf(
+		"the reduction panicked on rank %d, at %s:%d: %v", t.Rank, frame.File, frame.Line, value)})
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"slices"
+)
+
+// Wait returns when a started request is over.
+func (r *Request) Wait() *Fault {
+	e := r.team.engine
+	e.lock()
+	e.await(context.Background(), r)
+	return r.team.leave(r.fault)
+}
+
+// Test does what can be done without waiting, and reports whether a started request is over.
+func (r *Request) Test() bool {
+	e := r.team.engine
+	e.lock()
+	defer e.unlock()
+	if r.pending > 0 && !e.driving {
+		for turn := 0; turn < turnsPerSweep && r.pending > 0 && e.progress(); turn++ {
+			e.tick()
+		}
+		e.rouse()
+	}
+	return r.pending == 0
+}
+
+// GiveWay lets others run, for a caller that polls in a loop.
+func (r *Request) GiveWay() {
+	e := r.team.engine
+	e.lock()
+	defer e.unlock()
+	e.giveWay()
+}
+
+// Done returns a channel that is closed when a started request is over.
+func (r *Request) Done() <-chan struct{} {
+	e := r.team.engine
+	e.lock()
+	defer e.unlock()
+	if r.pending > 0 {
+		e.hurryHelper()
+	}
+	return r.done
+}
+
+// AwaitAny returns when one of some started requests is over, or if there are none.
+// If they are all of one engine, the caller drives it as any waiter does.
+func AwaitAny(requests []*Request) {
+	byEngine := map[*Engine][]*Request{}
+	for _, r := range requests {
+		byEngine[r.team.engine] = append(byEngine[r.team.engine], r)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	for e, own := range byEngine {
+		if len(byEngine) == 1 {
+			e.awaitAny(ctx, own)
+			return
+		}
+		go func() {
+			e.awaitAny(ctx, own)
+			cancel()
+		}()
+	}
+	if len(byEngine) > 0 {
+		<-ctx.Done()
+	}
+}
+
+// awaitAny waits for a stand-in: a request that has no calls, and that the engine does not list.
+func (e *Engine) awaitAny(ctx context.Context, requests []*Request) {
+	e.lock()
+	defer e.unlock()
+	if slices.ContainsFunc(requests, func(r *Request) bool { return r.pending == 0 }) {
+		return
+	}
+	standIn := &Request{pending: 1, wake: make(chan struct{}, 1)}
+	for _, r := range requests {
+		r.waiters = append(r.waiters, standIn)
+	}
+	e.await(ctx, standIn)
+	for _, r := range requests {
+		r.waiters = slices.DeleteFunc(r.waiters, func(w *Request) bool { return w == standIn })
+	}
+}
+
+func (e *Engine) endStandIn(r *Request) {
+	if r.pending = 0; r.watched {
+		signal(r.wake)
+		e.wokeOther = true
+	}
+}
