@@ -51,7 +51,7 @@ func (l launcher) testBench(t *testing.T) {
 		"allreduce -np 2":                     "give --ranks",
 		"allreduce --ranks 0":                 "from 1 to",
 		"allreduce --ranks 2 -d quad":         "float32",
-		"allreduce --ranks 2 -o xor":          "sum",
+		"allreduce --ranks 2 -o median":       "sum",
 		"allreduce --ranks 2 --algo bruck":    "choose --algo from",
 		"allreduce --ranks 2 --transport udp": "auto, shm, tcp",
 		"allreduce --transport udp":           "auto shm tcp",
