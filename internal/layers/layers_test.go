@@ -15,7 +15,7 @@ const module = "github.com/tutti/tutti/"
 
 // A package may import only those in later rows.
 var layers = [][]string{
-	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg"},
+	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "docs"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"comm"},
 	{"internal/job", "internal/compose"},
