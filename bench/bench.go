@@ -3,13 +3,13 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/op"
 )
 
@@ -19,7 +19,7 @@ var ErrWrong = errors.New("wrong results")
 // A Row is the measurement of one size.
 type Row struct {
 	Size       int64  `json:"size"`  // bytes in the longer buffer
-	Count      int64  `json:"count"` // elements in one rank's block
+	Count      int64  `json:"count"` // elements in one rank's block; if the blocks are uneven, in all
 	Type       string `json:"type"`
 	Op         string `json:"redop"` // "none" if there is no reduction
 	Root       int    `json:"root"`  // -1 if there is none
@@ -37,12 +37,15 @@ type Timing struct {
 
 // A Report is the outcome of a run.
 type Report struct {
-	Collective string  `json:"collective"`
-	Ranks      int     `json:"ranks"`
-	Algorithm  string  `json:"algorithm"`
-	Rows       []Row   `json:"rows"`
-	Wrong      int64   `json:"wrong"`
-	AverageBus float64 `json:"avgBusbw"`
+	Collective   string  `json:"collective"`
+	Ranks        int     `json:"ranks"`
+	Algorithm    string  `json:"algorithm"`
+	Memory       Memory  `json:"memory"`
+	Wide         bool    `json:"wide"`
+	Reproducible bool    `json:"reproducible"`
+	Rows         []Row   `json:"rows"`
+	Wrong        int64   `json:"wrong"`
+	AverageBus   float64 `json:"avgBusbw"`
 }
 
 // Run measures on c, whose ranks must all call it with the same config. All get the same report.
@@ -52,18 +55,22 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 	if err := cfg.Check(c.Size()); err != nil {
 		return nil, err
 	}
-	kind := collectiveNamed(cfg.Collective)
-	report := &Report{Collective: kind.name, Ranks: c.Size(), Algorithm: cfg.Algorithm.String()}
-	for _, v := range cfg.variants(c.Size()) {
-		s := newSubject(c, cfg, v)
-		for size := range cfg.sizes() {
-			row, err := measure(ctx, c, cfg, v, s, size)
-			if err != nil {
-				return nil, err
-			}
-			if report.add(row); each != nil {
-				each(row)
-			}
+	variants, err := cfg.variants(c.Size())
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{
+		Collective: variants[0].name, Ranks: c.Size(), Algorithm: cfg.Algorithm.String(),
+		Memory: cmp.Or(cfg.Memory, PlainMemory), Wide: cfg.Wide, Reproducible: cfg.Reproducible,
+	}
+	record := func(row Row) {
+		if report.add(row); each != nil {
+			each(row)
+		}
+	}
+	for _, v := range variants {
+		if err := sweep(ctx, c, cfg, v, record); err != nil {
+			return nil, err
 		}
 	}
 	if report.Wrong > 0 {
@@ -82,23 +89,34 @@ func (r *Report) add(row Row) {
 	}
 }
 
-// A variant is one combination of the settings that may be swept.
-type variant struct {
-	collective
-	typ  datatype.Type
-	op   op.Op
-	root int
+// sweep measures one variant at every size.
+func sweep(ctx context.Context, c *comm.Comm, cfg Config, v variant, record func(Row)) error {
+	s, err := newSubject(c, cfg, v)
+	if err != nil {
+		return err
+	}
+	defer s.release()
+	for size := range cfg.sizes() {
+		row, err := measure(ctx, c, cfg, v, s, size)
+		if err != nil {
+			return err
+		}
+		record(row)
+	}
+	return nil
 }
 
 func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s subject, size int64) (Row, error) {
-	blocks := int64(v.blocks(c.Size()))
-	count := size / int64(v.typ.Size()) / blocks
-	row := Row{Size: count * blocks * int64(v.typ.Size()), Count: count, Type: v.typ.String(), Op: v.op.String(), Root: v.root}
+	shape := v.shapeOf(size, c.Size())
+	row := Row{
+		Size: int64(shape.length) * int64(v.typ.Size()), Count: int64(shape.count()),
+		Type: v.typ.String(), Op: v.op.String(), Root: v.root,
+	}
 	if v.name == barrier {
 		row.Type = "none"
 	}
 	for i, timing := range []*Timing{&row.OutOfPlace, &row.InPlace} {
-		trial := s.trial(int(count), i == 1)
+		trial := s.trial(shape, i == 1)
 		seconds, err := timeCalls(ctx, c, cfg, trial)
 		if err != nil {
 			return row, err

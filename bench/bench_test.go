@@ -2,21 +2,16 @@ package bench
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/linktest"
 	"github.com/tutti/tutti/op"
-	"github.com/tutti/tutti/transport"
-	"github.com/tutti/tutti/transport/inproc"
 )
 
 func quick(collective string, size int64) Config {
@@ -37,13 +32,37 @@ func run(t *testing.T, ranks int, cfg Config, options ...comm.Option) (report *R
 
 func TestEveryTypeAndReductionIsRight(t *testing.T) {
 	for collective, rows := range map[string]int{
-		allReduce: 66, reduce: 3 * 66, reduceScatter: 66, broadcast: 3 * 14, allGather: 14, allToAll: 14, sendRecv: 14, barrier: 1,
+		allReduce: 66 + 48, reduce: 3 * (66 + 48), reduceScatter: 66 + 48, reduceScatterV: 66 + 48, scan: 52 + 48, exScan: 52 + 48,
+		broadcast: 3 * 14, gather: 3 * 14, gatherV: 3 * 14, scatter: 3 * 14, scatterV: 3 * 14,
+		allGather: 14, allGatherV: 14, allToAll: 14, allToAllV: 14, sendRecv: 14, barrier: 1,
 	} {
-		cfg := quick(collective, 20_000)
-		cfg.Types, cfg.Ops, cfg.Root = datatype.Types(), op.Ops(), AllRoots
+		cfg := quick(collective, 10_000)
+		cfg.Types, cfg.Ops, cfg.Root = datatype.Types(), Ops(), AllRoots
 		report, err := run(t, 3, cfg)
 		require.NoError(t, err, collective)
 		assert.Len(t, report.Rows, rows, collective)
+	}
+}
+
+func TestFewerElementsThanRanks(t *testing.T) {
+	for _, collective := range Collectives() {
+		for _, ranks := range []int{1, 5} {
+			cfg := quick(collective, 0)
+			cfg.MaxBytes, cfg.Types, cfg.Root = 16, []datatype.Type{datatype.Int8}, ranks-1
+			_, err := run(t, ranks, cfg)
+			require.NoError(t, err, "%s on %d ranks", collective, ranks)
+		}
+	}
+}
+
+func TestVariantsAndMemory(t *testing.T) {
+	for _, memory := range []Memory{PlainMemory, AllocatedMemory, RegisteredMemory} {
+		cfg := quick(scan, 1<<18)
+		cfg.Types, cfg.Wide, cfg.Reproducible, cfg.Memory = []datatype.Type{datatype.Half}, true, true, memory
+		report, err := run(t, 2, cfg)
+		require.NoError(t, err)
+		assert.Equal(t, []any{memory, true, true, "sum"}, []any{report.Memory, report.Wide, report.Reproducible, report.Rows[0].Op})
+		assert.Equal(t, op.Sum.Wide().Reproducible(), cfg.applied(op.Sum))
 	}
 }
 
@@ -59,13 +78,22 @@ func TestColumns(t *testing.T) {
 		columns string
 		factor  float64
 	}{
-		allReduce:     {"1000 250 float32 sum -1", 1.5},
-		reduce:        {"1000 250 float32 sum 0", 1},
-		broadcast:     {"1000 250 float32 none 0", 1},
-		"all_gather":  {"992 62 float32 none -1", 0.75},
-		reduceScatter: {"992 62 float32 sum -1", 0.75},
-		allToAll:      {"992 62 float32 none -1", 0.75},
-		sendRecv:      {"1000 250 float32 none -1", 1},
+		allReduce:      {"1000 250 float32 sum -1", 1.5},
+		reduce:         {"1000 250 float32 sum 0", 1},
+		broadcast:      {"1000 250 float32 none 0", 1},
+		"all_gather":   {"992 62 float32 none -1", 0.75},
+		reduceScatter:  {"992 62 float32 sum -1", 0.75},
+		allToAll:       {"992 62 float32 none -1", 0.75},
+		gather:         {"992 62 float32 none 0", 0.75},
+		scatter:        {"992 62 float32 none 0", 0.75},
+		scan:           {"1000 250 float32 sum -1", 1},
+		exScan:         {"1000 250 float32 sum -1", 1},
+		gatherV:        {"1000 250 float32 none 0", 0.75},
+		scatterV:       {"1000 250 float32 none 0", 0.75},
+		allGatherV:     {"1000 250 float32 none -1", 0.75},
+		allToAllV:      {"1000 250 float32 none -1", 0.75},
+		reduceScatterV: {"1000 250 float32 sum -1", 0.75},
+		sendRecv:       {"1000 250 float32 none -1", 1},
 	} {
 		report, err := run(t, 4, quick(collective, 1000))
 		require.NoError(t, err)
@@ -79,63 +107,5 @@ func TestColumns(t *testing.T) {
 			assert.InEpsilon(t, want.factor, timing.BusBandwidth/timing.AlgBandwidth, 1e-9)
 		}
 		assert.InEpsilon(t, (row.OutOfPlace.BusBandwidth+row.InPlace.BusBandwidth)/2, report.AverageBus, 1e-9)
-	}
-}
-
-// corrupting changes the last byte of long writes.
-type corrupting struct{ transport.Link }
-
-func (l corrupting) Write(head, body []byte) (int, error) {
-	if len(body) > 1000 {
-		body = slices.Clone(body)
-		body[len(body)-1] ^= 0x40
-	}
-	return l.Link.Write(head, body)
-}
-
-func TestWrongResultsAreCaught(t *testing.T) {
-	faulty := comm.WithTransports(linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return corrupting{l} }))
-	for _, collective := range slices.DeleteFunc(Collectives(), func(name string) bool { return name == barrier }) {
-		cfg := quick(collective, 8000)
-		report, err := run(t, 2, cfg, faulty)
-		require.ErrorIs(t, err, ErrWrong, collective)
-		assert.Positive(t, *report.Rows[0].OutOfPlace.Wrong)
-		assert.Positive(t, *report.Rows[0].InPlace.Wrong)
-		assert.Contains(t, report.Summary(), "FAILED")
-
-		cfg.Checks = 0
-		report, err = run(t, 2, cfg, faulty)
-		require.NoError(t, err)
-		assert.Contains(t, report.Rows[0].String(), "N/A")
-	}
-}
-
-func TestSizes(t *testing.T) {
-	sizes := func(first, last, factor, step int64) []int64 {
-		return slices.Collect(Config{Collective: allReduce, MinBytes: first, MaxBytes: last, StepFactor: factor, StepBytes: step}.sizes())
-	}
-	assert.Equal(t, []int64{8, 32, 128}, sizes(8, 511, 4, 1))
-	assert.Equal(t, []int64{0, 1, 2, 4}, sizes(0, 4, 2, 1))
-	assert.Equal(t, []int64{0}, sizes(0, 0, 2, 1))
-	assert.Equal(t, []int64{10, 25, 40}, sizes(10, 40, 1, 15))
-	assert.Equal(t, []int64{8}, sizes(8, 64, 1<<62, 1))
-}
-
-func TestABadConfigSaysWhatToChange(t *testing.T) {
-	for want, spoil := range map[string]func(*Config){
-		"choose from [allreduce": func(c *Config) { c.Collective = "gossip" },
-		"change -b or -e":        func(c *Config) { c.MinBytes = c.MaxBytes + 1 },
-		"lower -e":               func(c *Config) { c.MaxBytes = 1<<62 + 1 },
-		"never grow":             func(c *Config) { c.StepFactor, c.StepBytes = 1, 0 },
-		"give -n at least 1":     func(c *Config) { c.Iterations = 0 },
-		"give 0 or more":         func(c *Config) { c.Checks = -1 },
-		"give -r from 0 to 3":    func(c *Config) { c.Root = 4 },
-		"choose --algo from":     func(c *Config) { c.Algorithm = algo.Bruck },
-		"change -d or -o":        func(c *Config) { c.Types, c.Ops = []datatype.Type{datatype.Complex64}, []op.Op{op.Min} },
-	} {
-		cfg := DefaultConfig(reduce)
-		require.NoError(t, cfg.Check(4))
-		spoil(&cfg)
-		assert.ErrorContains(t, cfg.Check(4), want)
 	}
 }

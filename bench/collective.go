@@ -1,33 +1,55 @@
 package bench
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tutti/tutti/internal/sched"
+)
 
 const (
-	allReduce     = "allreduce"
-	reduce        = "reduce"
-	broadcast     = "broadcast"
-	allGather     = "allgather"
-	reduceScatter = "reducescatter"
-	allToAll      = "alltoall"
-	barrier       = "barrier"
-	sendRecv      = "sendrecv"
+	allReduce      = "allreduce"
+	reduce         = "reduce"
+	broadcast      = "broadcast"
+	allGather      = "allgather"
+	reduceScatter  = "reducescatter"
+	allToAll       = "alltoall"
+	gather         = "gather"
+	scatter        = "scatter"
+	scan           = "scan"
+	exScan         = "exscan"
+	gatherV        = "gatherv"
+	scatterV       = "scatterv"
+	allGatherV     = "allgatherv"
+	allToAllV      = "alltoallv"
+	reduceScatterV = "reducescatterv"
+	barrier        = "barrier"
+	sendRecv       = "sendrecv"
 )
 
 // A collective is an operation that can be measured.
 type collective struct {
-	name            string
-	reduces, rooted bool
-	blocked         bool // its longer buffer has a block for each rank
+	name   string
+	kind   sched.Collective // none for sendrecv
+	uneven bool
 }
 
 var collectives = []collective{
-	{name: allReduce, reduces: true},
-	{name: reduce, reduces: true, rooted: true},
-	{name: broadcast, rooted: true},
-	{name: allGather, blocked: true},
-	{name: reduceScatter, reduces: true, blocked: true},
-	{name: allToAll, blocked: true},
-	{name: barrier},
+	{name: allReduce, kind: sched.AllReduce},
+	{name: reduce, kind: sched.Reduce},
+	{name: broadcast, kind: sched.Broadcast},
+	{name: allGather, kind: sched.AllGather},
+	{name: reduceScatter, kind: sched.ReduceScatter},
+	{name: allToAll, kind: sched.AllToAll},
+	{name: gather, kind: sched.Gather},
+	{name: scatter, kind: sched.Scatter},
+	{name: scan, kind: sched.Scan},
+	{name: exScan, kind: sched.ExScan},
+	{name: gatherV, kind: sched.Gather, uneven: true},
+	{name: scatterV, kind: sched.Scatter, uneven: true},
+	{name: allGatherV, kind: sched.AllGather, uneven: true},
+	{name: allToAllV, kind: sched.AllToAll, uneven: true},
+	{name: reduceScatterV, kind: sched.ReduceScatter, uneven: true},
+	{name: barrier, kind: sched.Barrier},
 	{name: sendRecv},
 }
 
@@ -51,20 +73,26 @@ func collectiveNamed(name string) collective {
 	return collective{}
 }
 
-func (c collective) blocks(ranks int) int {
-	if c.blocked {
-		return ranks
-	}
-	return 1
+// gathers reports whether the output has a block from each rank.
+func (c collective) gathers() bool {
+	return c.kind == sched.AllGather || c.kind == sched.Gather || c.kind == sched.AllToAll
 }
 
+// scatters reports whether the input has a block for each rank.
+func (c collective) scatters() bool {
+	return c.kind == sched.ReduceScatter || c.kind == sched.Scatter || c.kind == sched.AllToAll
+}
+
+func (c collective) blocked() bool { return c.gathers() || c.scatters() }
+
 // busFactor turns algorithm bandwidth into bus bandwidth.
+// An uneven collective has the factor of its even twin, so that the two compare directly.
 func (c collective) busFactor(ranks int) float64 {
 	others := float64(ranks-1) / float64(ranks)
 	switch {
 	case c.name == allReduce:
 		return 2 * others
-	case c.blocked:
+	case c.blocked():
 		return others
 	}
 	return 1

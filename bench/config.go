@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/op"
 )
@@ -26,11 +24,20 @@ type Config struct {
 	Iterations int    // -n: timed calls at each size
 	Warmups    int    // -w: untimed calls before them
 	Checks     int    // -c: checked calls after them
-	// Every type is measured with every reduction that it has.
+	// Every type is measured with every reduction that it and the collective have.
 	Types     []datatype.Type // -d
-	Ops       []op.Op         // -o
+	Ops       []op.Op         // -o: from Ops
 	Root      int             // -r
 	Algorithm algo.Algorithm  // --algo
+
+	Wide         bool   // --wide: use the variant of each reduction that [op.Op.Wide] gives
+	Reproducible bool   // --reproducible: likewise for [op.Op.Reproducible]
+	Memory       Memory // --memory
+}
+
+// Ops returns the reductions that can be measured: the arithmetic, bitwise and logical ones.
+func Ops() []op.Op {
+	return append(op.Ops(), op.And, op.Or, op.Xor, op.LogicalAnd, op.LogicalOr, op.LogicalXor)
 }
 
 // DefaultConfig sums float32, doubling from 8 bytes to 32 MiB.
@@ -38,15 +45,17 @@ func DefaultConfig(collective string) Config {
 	return Config{
 		Collective: collective, MinBytes: 8, MaxBytes: 32 << 20, StepFactor: 2, StepBytes: 1 << 20,
 		Iterations: 20, Warmups: 5, Checks: 1, Types: []datatype.Type{datatype.Float32}, Ops: []op.Op{op.Sum},
+		Memory: PlainMemory,
 	}
 }
 
 // Check reports what keeps the config from running on that many ranks.
 func (cfg Config) Check(ranks int) error {
-	kind := collectiveNamed(cfg.Collective)
-	algorithms := append([]algo.Algorithm{algo.Auto}, algo.For(kind.name)...)
+	c := collectiveNamed(cfg.Collective)
 	switch memory := sys.Memory(); {
-	case kind.name == "":
+	case ranks < 1:
+		return fmt.Errorf("cannot run on %d ranks; give at least 1", ranks)
+	case c.name == "":
 		return fmt.Errorf("unknown collective %q; choose from %v", cfg.Collective, Collectives())
 	case cfg.MinBytes < 0 || cfg.MinBytes > cfg.MaxBytes:
 		return fmt.Errorf("the first size, %d bytes, is not between 0 and the last, %d; change -b or -e", cfg.MinBytes, cfg.MaxBytes)
@@ -58,14 +67,40 @@ func (cfg Config) Check(ranks int) error {
 		return fmt.Errorf("cannot time %d iterations; give -n at least 1", cfg.Iterations)
 	case cfg.Warmups < 0 || cfg.Checks < 0:
 		return errors.New("-w and -c are numbers of calls; give 0 or more")
-	case kind.rooted && (cfg.Root < AllRoots || cfg.Root >= ranks):
+	case c.kind.Rooted() && (cfg.Root < AllRoots || cfg.Root >= ranks):
 		return fmt.Errorf("root %d is out of range; give -r from 0 to %d, or all", cfg.Root, ranks-1)
-	case cfg.Algorithm != algo.Algorithm{} && !slices.Contains(algorithms, cfg.Algorithm):
-		return fmt.Errorf("algorithm %s has no %s; choose --algo from %v", cfg.Algorithm, kind.name, algorithms)
-	case len(cfg.variants(ranks)) == 0:
-		return fmt.Errorf("no type of %v has a reduction of %v; change -d or -o", cfg.Types, cfg.Ops)
+	}
+	if err := cfg.Memory.check(); err != nil {
+		return err
+	}
+	variants, err := cfg.variants(ranks)
+	if err != nil {
+		return err
+	}
+	for _, v := range variants {
+		if err := cfg.checkAlgorithm(v, ranks); err != nil {
+			return fmt.Errorf("--algo: %w", err)
+		}
 	}
 	return nil
+}
+
+// applied returns the variant of o that the calls use.
+func (cfg Config) applied(o op.Op) op.Op {
+	if cfg.Wide {
+		o = o.Wide()
+	}
+	if cfg.Reproducible {
+		o = o.Reproducible()
+	}
+	return o
+}
+
+func (cfg Config) lastSize() (last int64) {
+	for size := range cfg.sizes() {
+		last = size
+	}
+	return last
 }
 
 func (cfg Config) sizes() iter.Seq[int64] {
@@ -87,32 +122,4 @@ func (cfg Config) sizes() iter.Seq[int64] {
 			}
 		}
 	}
-}
-
-func (cfg Config) variants(ranks int) []variant {
-	kind := collectiveNamed(cfg.Collective)
-	if kind.name == barrier {
-		return []variant{{collective: kind, typ: datatype.Uint8, root: -1}}
-	}
-	ops, firstRoot, lastRoot := cfg.Ops, cfg.Root, cfg.Root
-	if !kind.reduces {
-		ops = []op.Op{{}}
-	}
-	if !kind.rooted {
-		firstRoot, lastRoot = -1, -1
-	} else if cfg.Root == AllRoots {
-		firstRoot, lastRoot = 0, ranks-1
-	}
-	var variants []variant
-	for _, typ := range cfg.Types {
-		for _, o := range ops {
-			if _, err := kernel.For(kernel.Op(o), typ); !slices.Contains(datatype.Types(), typ) || kind.reduces && err != nil {
-				continue
-			}
-			for root := firstRoot; root <= lastRoot; root++ {
-				variants = append(variants, variant{collective: kind, typ: typ, op: o, root: root})
-			}
-		}
-	}
-	return variants
 }

@@ -9,6 +9,32 @@ const period = 1021
 // unwritten fills outputs before a call. No result equals it.
 const unwritten = -1
 
+// A pattern is the data of a run, and the reference that results are checked against.
+type pattern[T any] struct {
+	input     func(rank, i int) T
+	reduced   func(below, i int) T // the reduction of the inputs of the ranks below that one
+	unwritten T
+}
+
+func arithmeticPattern[T any](o op.Op, ranks int, from func(float64) T) pattern[T] {
+	return pattern[T]{
+		input:     func(rank, i int) T { return from(input(o, rank, ranks, i)) },
+		reduced:   func(below, i int) T { return from(reduced(o, below, ranks, i)) },
+		unwritten: from(unwritten),
+	}
+}
+
+// fill sets buf to values that repeat every period.
+func fill[T any](buf []T, value func(i int) T) {
+	n := min(len(buf), period)
+	for i := range n {
+		buf[i] = value(i)
+	}
+	for n < len(buf) {
+		n += copy(buf[n:], buf[:n])
+	}
+}
+
 // input returns element i of a rank's input: a small whole number, chosen so that every partial result of o is exact
 // in every type. The result then does not depend on the algorithm.
 func input(o op.Op, rank, ranks, i int) float64 {
@@ -31,10 +57,10 @@ func input(o op.Op, rank, ranks, i int) float64 {
 	return float64(noise % 127)
 }
 
-// reduced returns element i of the reduction of all ranks' inputs.
-func reduced(o op.Op, ranks, i int) float64 {
+// reduced returns element i of the reduction of the inputs of the ranks below that one.
+func reduced(o op.Op, below, ranks, i int) float64 {
 	result := input(o, 0, ranks, i)
-	for rank := 1; rank < ranks; rank++ {
+	for rank := 1; rank < below; rank++ {
 		switch x := input(o, rank, ranks, i); o {
 		case op.Prod:
 			result *= x

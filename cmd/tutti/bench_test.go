@@ -52,7 +52,7 @@ func (l launcher) testBench(t *testing.T) {
 		"allreduce --ranks 0":                 "from 1 to",
 		"allreduce --ranks 2 -d quad":         "float32",
 		"allreduce --ranks 2 -o median":       "sum",
-		"allreduce --ranks 2 --algo bruck":    "choose --algo from",
+		"allreduce --ranks 2 --algo bruck":    "--algo: algorithm bruck has no allreduce; choose from",
 		"allreduce --ranks 2 --transport udp": "auto, shm, tcp",
 		"allreduce --transport udp":           "auto shm tcp",
 		"reduce --ranks 2 -r 2":               "give -r from 0 to 1",

@@ -1,0 +1,45 @@
+package bench
+
+import (
+	"errors"
+	"math/bits"
+
+	"github.com/tutti/tutti/algo"
+	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// checkAlgorithm makes the choice that the longest call will make, which needs no communicator.
+func (cfg Config) checkAlgorithm(v variant, ranks int) error {
+	switch {
+	case cfg.Algorithm == algo.Algorithm{} || cfg.Algorithm == algo.Auto:
+		return nil
+	case v.name == sendRecv:
+		return errors.New("sendrecv has no algorithms; leave it out")
+	}
+	query := sched.Query{Collective: v.kind, Ranks: ranks, Uneven: v.uneven, Bytes: cfg.blockBytes(v, ranks)}
+	if cfg.Reproducible {
+		query.Order = sched.FixedOrder
+	}
+	_, err := sched.Algorithm(cfg.Algorithm).Choose(query)
+	return err
+}
+
+// blockBytes returns the length that the longest call holds against an algorithm's upto.
+func (cfg Config) blockBytes(v variant, ranks int) int {
+	s := v.shapeOf(cfg.lastSize(), ranks)
+	longest := 0
+	for i := range s.blocks {
+		longest = max(longest, s.edge(i+1)-s.edge(i))
+	}
+	switch {
+	case longest == 0, v.name == gatherV, v.name == scatterV, v.name == allToAllV:
+		return 0 // in these three, not every rank knows every length
+	case v.uneven:
+		longest = 1 << bits.Len(uint(longest-1))
+	}
+	if reduction, err := kernel.For(kernel.Op(cfg.applied(v.op)), v.typ); err == nil {
+		return longest * reduction.Size
+	}
+	return longest * v.typ.Size()
+}

@@ -1,0 +1,119 @@
+package bench
+
+import (
+	"context"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/comm/commtest"
+	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/linktest"
+	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/transport"
+	"github.com/tutti/tutti/transport/inproc"
+)
+
+// corrupting changes the last byte of long writes.
+type corrupting struct{ transport.Link }
+
+func (l corrupting) Write(head, body []byte) (int, error) {
+	if len(body) > 1000 {
+		body = slices.Clone(body)
+		body[len(body)-1] ^= 0x40
+	}
+	return l.Link.Write(head, body)
+}
+
+func TestWrongResultsAreCaught(t *testing.T) {
+	faulty := comm.WithTransports(linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return corrupting{l} }))
+	for _, collective := range slices.DeleteFunc(Collectives(), func(name string) bool { return name == barrier }) {
+		cfg := quick(collective, 8000)
+		report, err := run(t, 2, cfg, faulty)
+		require.ErrorIs(t, err, ErrWrong, collective)
+		assert.Positive(t, *report.Rows[0].OutOfPlace.Wrong)
+		assert.Positive(t, *report.Rows[0].InPlace.Wrong)
+		assert.Contains(t, report.Summary(), "FAILED")
+
+		cfg.Checks = 0
+		report, err = run(t, 2, cfg, faulty)
+		require.NoError(t, err)
+		assert.Contains(t, report.Rows[0].String(), "N/A")
+	}
+}
+
+func TestAnotherReductionIsCaught(t *testing.T) {
+	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
+		for _, asked := range Ops() {
+			v := variant{collective: collectiveNamed(allReduce), typ: datatype.Int16, op: asked}
+			s, err := newSubject(c, quick(allReduce, 200), v)
+			if err != nil {
+				return err
+			}
+			for _, done := range Ops() {
+				s.(*buffers[int16]).applied = done
+				wrong, err := countWrong(ctx, c, 1, s.trial(v.shapeOf(200, 3), false))
+				if err != nil {
+					return err
+				}
+				assert.Equal(t, asked != done, wrong > 0, "%s in place of %s", done, asked)
+			}
+		}
+		return nil
+	})
+}
+
+// The wire cannot spoil what never travels: a rank's own block, or the first rank's output in an exscan.
+func TestEveryElementOfTheOutputIsChecked(t *testing.T) {
+	const ranks, length = 3, 60
+	for name, want := range map[string]int64{
+		gather: length, gatherV: length, scatter: length, scatterV: length, reduceScatterV: length,
+		scan: ranks * length, exScan: ranks * length, allGatherV: ranks * length, allToAllV: ranks * length,
+	} {
+		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
+			v := variant{collective: collectiveNamed(name), typ: datatype.Int8, op: op.Xor, root: 1}
+			s, err := newSubject(c, quick(name, length), v)
+			if err != nil {
+				return err
+			}
+			for _, inPlace := range []bool{false, true} {
+				spoilt := s.trial(v.shapeOf(length, ranks), inPlace)
+				call, out := spoilt.call, s.(*buffers[int8]).out
+				spoilt.call = func(ctx context.Context) error {
+					err := call(ctx)
+					for i := range out {
+						out[i]++
+					}
+					return err
+				}
+				wrong, err := countWrong(ctx, c, 1, spoilt)
+				if err != nil {
+					return err
+				}
+				assert.Equal(t, want, wrong, "%s, in place %t", name, inPlace)
+			}
+			return nil
+		})
+	}
+}
+
+func TestBitPatternsStayVariedOnManyRanks(t *testing.T) {
+	const ranks = 200
+	for _, o := range slices.DeleteFunc(Ops(), func(o op.Op) bool { return !onBits(o) }) {
+		long, short := integerPattern[uint64](o, ranks), integerPattern[int8](o, ranks)
+		var set, unset uint64
+		for i := range period {
+			result := long.reduced(ranks, i)
+			set, unset = set|result, unset|^result
+			require.NotEqual(t, short.unwritten, short.reduced(ranks, i), o)
+		}
+		varied := ^uint64(0)
+		if isLogical(o) {
+			varied = 1
+		}
+		assert.Equal(t, varied, set&unset, o)
+	}
+}
