@@ -29,9 +29,12 @@ func newBenchCommand() *cobra.Command {
 		Long: `Time a collective over a range of sizes, and check its results.
 
 COLLECTIVE is one of ` + strings.Join(bench.Collectives(), ", ") + `.
+Those that end in v cut the size into uneven blocks, in the proportions 1 : 2 : ... : ranks.
 The flags and the table are those of nccl-tests, so -n is iterations. Sizes may end in K, M or G (powers of 1024).
 With --ranks the command starts a job of its own; without, it is one rank of the job that started it.`,
 		Example: `  tutti bench allreduce --ranks 4 -b 8 -e 64M -f 2
+  tutti bench scan --ranks 4 -d int64 -o xor --memory alloc
+  tutti bench broadcast --ranks 8 --algo pipelined,radix=3,segment=32768
   tutti run -n 4 tutti bench allgather --algo ring --json`,
 	}
 	var f benchFlags
@@ -108,14 +111,7 @@ func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlag
 	if f.json {
 		table = io.Discard
 	}
-	fmt.Fprintf(table, "# tutti bench %s: ranks %d, transport %s, algorithm %s, kernels %s\n",
-		cfg.Collective, c.Size(), transport, cfg.Algorithm, kernel.Name())
-	fmt.Fprintf(table, "# at each size: %d warm-up, %d timed and %d checked calls; times are means over calls and ranks\n",
-		cfg.Warmups, cfg.Iterations, cfg.Checks)
-	if c.Size() == 1 {
-		fmt.Fprintln(table, "# one rank sends nothing: give --ranks for more")
-	}
-	fmt.Fprintf(table, "#\n%s\n", bench.Heading())
+	printBenchHeader(table, cfg, c.Size(), transport)
 	report, err := bench.Run(ctx, c, cfg, func(row bench.Row) { fmt.Fprintln(table, row) })
 	if report == nil {
 		return err
@@ -130,4 +126,16 @@ func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlag
 		}{transport, report}))
 	}
 	return err
+}
+
+func printBenchHeader(out io.Writer, cfg bench.Config, ranks int, transport string) {
+	fmt.Fprintf(out, "# tutti bench %s: ranks %d, transport %s, algorithm %s, kernels %s\n",
+		cfg.Collective, ranks, transport, cfg.Algorithm, kernel.Name())
+	fmt.Fprintf(out, "# memory %s, wide %t, reproducible %t\n", cfg.Memory, cfg.Wide, cfg.Reproducible)
+	fmt.Fprintf(out, "# at each size: %d warm-up, %d timed and %d checked calls; times are means over calls and ranks\n",
+		cfg.Warmups, cfg.Iterations, cfg.Checks)
+	if ranks == 1 {
+		fmt.Fprintln(out, "# one rank sends nothing: give --ranks for more")
+	}
+	fmt.Fprintf(out, "#\n%s\n", bench.Heading())
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -18,6 +19,7 @@ import (
 type benchFlags struct {
 	cfg                      bench.Config
 	op, typ, root, algorithm string
+	localRegister            int
 	ranks                    int
 	transport                string
 	json                     bool
@@ -35,10 +37,15 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.IntVarP(&cfg.Iterations, "iters", "n", cfg.Iterations, "timed calls at each size")
 	flags.IntVarP(&cfg.Warmups, "warmup_iters", "w", cfg.Warmups, "untimed calls before them")
 	flags.IntVarP(&cfg.Checks, "check", "c", cfg.Checks, "checked calls after them; 0 for none")
-	flags.StringVarP(&f.op, "op", "o", "sum", fmt.Sprintf("the reduction: one of %v, or all", op.Ops()))
+	flags.StringVarP(&f.op, "op", "o", "sum", fmt.Sprintf("the reduction: one of %v, or all for %v", bench.Ops(), op.Ops()))
+	flags.BoolVar(&cfg.Wide, "wide", false, "accumulate sums and products of float16 and bfloat16 in float32")
+	flags.BoolVar(&cfg.Reproducible, "reproducible", false, "reduce in the one fixed order")
 	flags.StringVarP(&f.typ, "datatype", "d", "float32", "the element type, such as int32, float16 or double, or all")
 	flags.StringVarP(&f.root, "root", "r", "0", "the root, or all")
-	flags.StringVar(&f.algorithm, "algo", "auto", fmt.Sprintf("force one of %v", algo.All()))
+	flags.StringVar(&f.algorithm, "algo", "auto", fmt.Sprintf("force one of %v;\n"+
+		"add any of radix=N, segment=BYTES and upto=BYTES, as in knomial,radix=8 or pipelined,radix=3,segment=32768", algo.All()))
+	flags.StringVar((*string)(&cfg.Memory), "memory", string(cfg.Memory), "the buffers: plain, alloc (comm.Alloc) or register (comm.Register)")
+	flags.IntVarP(&f.localRegister, "local_register", "R", 0, "--memory by number: 0 plain, 1 register, 2 alloc")
 	flags.StringVar(&f.transport, "transport", "", transportUsage())
 	flags.BoolVar(&f.json, "json", false, "print JSON instead of the table")
 }
@@ -65,12 +72,29 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 	if cfg.Algorithm, err = algo.Parse(f.algorithm); err != nil {
 		return cfg, fmt.Errorf("--algo: %w", err)
 	}
+	if cfg.Memory, err = f.memory(flags); err != nil {
+		return cfg, err
+	}
 	if f.root == "all" {
 		cfg.Root = bench.AllRoots
 	} else if cfg.Root, err = strconv.Atoi(f.root); err != nil {
 		return cfg, fmt.Errorf("-r: %q is not a rank; give a number, or all", f.root)
 	}
 	return cfg, nil
+}
+
+// memory reconciles --memory with nccl-tests' -R, whose 2 is memory that peers map, as that of comm.Alloc is.
+func (f *benchFlags) memory(flags *pflag.FlagSet) (bench.Memory, error) {
+	byNumber := []bench.Memory{bench.PlainMemory, bench.RegisteredMemory, bench.AllocatedMemory}
+	switch {
+	case !flags.Changed("local_register"):
+		return cmp.Or(f.cfg.Memory, bench.PlainMemory), nil
+	case f.localRegister < 0 || f.localRegister >= len(byNumber):
+		return "", fmt.Errorf("-R: %d is no kind of memory; give 0 for plain, 1 for register or 2 for alloc", f.localRegister)
+	case flags.Changed("memory") && f.cfg.Memory != byNumber[f.localRegister]:
+		return "", fmt.Errorf("-R %d means --memory %s, not %s; give only one of the two", f.localRegister, byNumber[f.localRegister], f.cfg.Memory)
+	}
+	return byNumber[f.localRegister], nil
 }
 
 func oneOrAll[T any](name string, parse func(string) (T, error), all []T) ([]T, error) {

@@ -35,6 +35,12 @@ func (l launcher) testBench(t *testing.T) {
 		assert.Equal(t, "# Out of bounds values : 0 OK", lines[len(lines)-2])
 		assert.Regexp(t, `^# Avg bus bandwidth +: \d`, lines[len(lines)-1])
 	})
+	t.Run("passes variants, memory and parameters to its ranks", func(t *testing.T) {
+		out := l.bench(t, "reducescatterv --ranks 2 -b 1M -e 1M -n 1 -w 0 -d half --wide --reproducible -R 2 --algo folding,upto=9999999").start().finish(0)
+		assert.Contains(t, out, "algorithm folding,upto=9999999, ")
+		assert.Contains(t, out, "# memory alloc, wide true, reproducible true\n")
+		assert.Regexp(t, `1048576 +524288 +float16 +sum +-1 `, out)
+	})
 	t.Run("joins a job and prints JSON", func(t *testing.T) {
 		out := l.command(t, "-n", "2", l.tutti, "bench", "broadcast", "-b", "1K", "-e", "3K", "-i", "1K", "-r", "1", "--json").start().finish(0)
 		var report bench.Report
@@ -44,18 +50,23 @@ func (l launcher) testBench(t *testing.T) {
 	})
 	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
 	for args, want := range map[string]string{
-		"":                                    "name one collective",
-		"gossip --ranks 2":                    "choose from [allreduce",
-		"allreduce --ranks 2 --gpus 1":        "see the flags with 'tutti bench --help'",
-		"allreduce --ranks 2 -b 4X":           "such as 8, 4K, 64M or 1G",
-		"allreduce -np 2":                     "give --ranks",
-		"allreduce --ranks 0":                 "from 1 to",
-		"allreduce --ranks 2 -d quad":         "float32",
-		"allreduce --ranks 2 -o median":       "sum",
-		"allreduce --ranks 2 --algo bruck":    "--algo: algorithm bruck has no allreduce; choose from",
-		"allreduce --ranks 2 --transport udp": "auto, shm, tcp",
-		"allreduce --transport udp":           "auto shm tcp",
-		"reduce --ranks 2 -r 2":               "give -r from 0 to 1",
+		"":                                     "name one collective",
+		"gossip --ranks 2":                     "choose from [allreduce",
+		"allreduce --ranks 2 --gpus 1":         "see the flags with 'tutti bench --help'",
+		"allreduce --ranks 2 -b 4X":            "such as 8, 4K, 64M or 1G",
+		"allreduce -np 2":                      "give --ranks",
+		"allreduce --ranks 0":                  "from 1 to",
+		"allreduce --ranks 2 -d quad":          "float32",
+		"allreduce --ranks 2 -o median":        "sum",
+		"allreduce --ranks 2 --algo bruck":     "--algo: algorithm bruck has no allreduce; choose from",
+		"allreduce --ranks 2 -o xor":           "float32 has no xor, which is for integers",
+		"reduce --ranks 2 --algo flat,radix=3": "takes no radix",
+		"scan --ranks 2 --memory pinned":       "[plain alloc register]",
+		"scan --ranks 2 -R 3":                  "1 for register",
+		"scan --ranks 2 -R 1 --memory alloc":   "give only one of the two",
+		"allreduce --ranks 2 --transport udp":  "auto, shm, tcp",
+		"allreduce --transport udp":            "auto shm tcp",
+		"reduce --ranks 2 -r 2":                "give -r from 0 to 1",
 	} {
 		t.Run("refuses "+args, func(t *testing.T) { l.bench(t, args).expectError(1, want) })
 	}
