@@ -23,6 +23,9 @@ func (e *Engine) canSprint() bool { return len(e.requests)+len(e.active) == 0 &&
 
 func (t *Team) sprint(calls []Call, plans []*plan) (s sprint) {
 	e := t.engine
+	if len(plans) > 1 && readsFirst(plans) {
+		return s
+	}
 	for ; s.calls < len(calls); s.calls++ {
 		c, p := &calls[s.calls], plans[s.calls]
 		// Waiting would hold up the calls behind this one.
@@ -44,6 +47,16 @@ func (t *Team) sprint(calls []Call, plans []*plan) (s sprint) {
 		}
 	}
 	return s
+}
+
+// readsFirst reports whether a call must read its source before any other of its group may write.
+func readsFirst(plans []*plan) bool {
+	for _, p := range plans {
+		if p != nil && p.script != nil && len(p.script.first) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, patient bool) bool {
