@@ -47,8 +47,9 @@ func (c *Comm) Create(ctx context.Context, g Group) (*Comm, error) {
 		refusal = engine.Invalid("the group has ranks that this communicator lacks; make it from this one's Group")
 	}
 	b := ballot{Color: NoColor}
-	if g.Rank() != NoRank {
-		b = ballot{Color: int64(g.ranks[0]), Key: int64(g.Rank()), Size: int64(g.Size()), Digest: digest(g.ranks)}
+	// Not g.Rank, since in a Local job the group may be another rank's.
+	if rank := g.find(c.team.Engine().Rank); rank != NoRank {
+		b = ballot{Color: int64(g.ranks[0]), Key: int64(rank), Size: int64(g.Size()), Digest: digest(g.ranks)}
 	}
 	return c.split(ctx, "create", b, refusal)
 }
