@@ -57,6 +57,18 @@ type factoring struct {
 
 func spread(factors []int) int { return factors[0] - factors[len(factors)-1] }
 
+func (f *factoring) largestPrime(n int) (prime int) {
+	for _, d := range f.divisors[1:] {
+		for ; n%d == 0; n /= d {
+			prime = d
+		}
+		if n == 1 {
+			break
+		}
+	}
+	return prime
+}
+
 // try extends descending factors in every way that leaves rest.
 func (f *factoring) try(factors []int, rest int) {
 	left := f.count - len(factors)
@@ -66,7 +78,9 @@ func (f *factoring) try(factors []int, rest int) {
 		}
 		return
 	}
-	for _, d := range f.divisors {
+	// The next factor is the largest of those left, so no prime of rest is above it.
+	least, _ := slices.BinarySearch(f.divisors, f.largestPrime(rest))
+	for _, d := range f.divisors[least:] {
 		if left == 0 || len(factors) > 0 && d > factors[len(factors)-1] {
 			return
 		}
