@@ -67,7 +67,7 @@ func (g *Grid) Sub(ctx context.Context, keep ...bool) (*Grid, error) {
 	return sub.on(g.split(ctx, "grid", b, nil))
 }
 
-func (g *Grid) exists() bool { return g != nil && g.usable() }
+func (g *Grid) exists() bool { return g.comm().usable() }
 
 func errNoGrid() error {
 	return invalid("grid", "there is no grid; get one from Comm.Grid, which gives nil to a rank beyond it")
