@@ -18,7 +18,7 @@ const (
 	borrowStep = 256 << 10
 )
 
-// A reach is what a peer can read in place. It starts as the most, and drops each time the peer fails to.
+// A reach is what a peer can read in place. It starts as the most, and drops below any kind that the peer fails to read.
 type reach uint8
 
 const (
@@ -72,11 +72,16 @@ func (e *Engine) onTaken(p *peer, offer uint64) {
 
 // onDeclined sends the data of a loan that the peer could not read.
 func (e *Engine) onDeclined(p *peer, offer uint64) {
-	if p.onAccept(offer) && p.reach > reachNothing {
-		if p.reach--; !e.declined {
-			e.declined = true
-			e.Log.Info("a peer cannot read this rank's buffers in place, so they are copied", zap.Int("peer", p.rank))
-		}
+	a := p.onAccept(offer)
+	if a == nil {
+		return
+	}
+	if p.reach = min(p.reach, reachAllocated); e.Lender.Covers(a.buf, true) {
+		p.reach = reachNothing
+	}
+	if !e.declined {
+		e.declined = true
+		e.Log.Info("a peer cannot read this rank's buffers in place, so they are copied", zap.Int("peer", p.rank))
 	}
 }
 

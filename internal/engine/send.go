@@ -201,8 +201,8 @@ func (p *peer) pay(a *action) {
 	p.body, p.finishing = a.buf, a
 }
 
-// onAccept starts the data of an offer, unless that has been pushed or abandoned meanwhile.
-func (p *peer) onAccept(offer uint64) bool {
+// onAccept starts the data of an offer and returns its send, or nil if that has been pushed or abandoned meanwhile.
+func (p *peer) onAccept(offer uint64) *action {
 	a := p.offered.takeOffer(offer)
 	if a == nil {
 		a = p.starved.takeOffer(offer)
@@ -212,5 +212,5 @@ func (p *peer) onAccept(offer uint64) bool {
 		a.endLoan()
 		p.streaming.push(a)
 	}
-	return a != nil
+	return a
 }
