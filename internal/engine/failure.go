@@ -116,6 +116,18 @@ func (e *Engine) completeFailed(r *Request) {
 
 // bury takes all trace of stopped teams out of the engine, and ends their requests. The links carry on.
 func (e *Engine) bury() {
+	for e.dead != nil {
+		e.clearDead() // which may find a peer gone, and so stop more teams
+	}
+	for _, r := range slices.Clone(e.requests) {
+		if r.team.fault != nil && r.pending > 0 {
+			e.completeFailed(r)
+		}
+	}
+	e.rouse()
+}
+
+func (e *Engine) clearDead() {
 	for _, t := range e.dead {
 		delete(e.teams, t.slot)
 		t.plans, t.recents = planCache{}, recents{}
@@ -132,12 +144,6 @@ func (e *Engine) bury() {
 			e.attend(p)
 		}
 	}
-	for _, r := range slices.Clone(e.requests) {
-		if r.team.fault != nil && r.pending > 0 {
-			e.completeFailed(r)
-		}
-	}
-	e.rouse()
 }
 
 // faultOf returns the fault of an operation on a stopped team.
