@@ -89,7 +89,7 @@ func (t *Team) onClosed(rank int, seq uint64) {
 			e.failClosed(gone.pop(), rank)
 		}
 	}
-	e.checkListeners()
+	e.doubtListeners()
 }
 
 // checkAbsent fails a collective that another rank will not take part in.

@@ -71,16 +71,15 @@ type Engine struct {
 	lastSlot uint32
 	dead     []*Team // stopped, and still to be buried
 
-	peers     []*peer // by rank; nil until first used
-	left      []bool  // by rank: it has closed the world
-	linked    []*peer // those that have had a link
-	active    []*peer // those with something to write, or expected to send something
-	ready     queue   // actions free to start
-	listening queue   // receives and probes for a message from any rank
-	awaiting  queue   // waits for other requests to end
-	arrivals  uint64  // counts posted receives and early messages
-	requests  []*Request
-	unsent    map[*Team]*Fault // of buffered sends; not yet reported
+	peers    []*peer // by rank; nil until first used
+	left     []bool  // by rank: it has closed the world
+	linked   []*peer // those that have had a link
+	active   []*peer // those with something to write, or expected to send something
+	ready    queue   // actions free to start
+	awaiting queue   // waits for other requests to end
+	arrivals uint64  // counts posted receives and early messages
+	requests []*Request
+	unsent   map[*Team]*Fault // of buffered sends; not yet reported
 
 	borrower share.Borrower
 	declined bool // a peer has failed to read in place
@@ -92,6 +91,7 @@ type Engine struct {
 	spare   spares
 	scratch memory // of sprints
 
+	listeners
 	waiting
 	helper
 	fault      *Fault  // the world's; nothing runs once it is set
@@ -151,6 +151,9 @@ func (e *Engine) progress() (moved bool) {
 			moved = true
 			e.startReady()
 		}
+	}
+	if e.inDoubt && e.failDeserted() {
+		moved = true
 	}
 	if e.dead != nil {
 		e.bury()

@@ -66,7 +66,7 @@ func (e *Engine) Left(rank int) {
 		p.deaf = true
 		e.attend(p)
 	}
-	e.checkListeners()
+	e.doubtListeners()
 	e.rouse()
 }
 
@@ -124,7 +124,7 @@ func (e *Engine) giveUpOn(p *peer) {
 				e.failClosed(a, a.task.team.rankOf(p.rank))
 			}
 		}
-		e.checkListeners()
+		e.doubtListeners()
 		return
 	}
 	switch {

@@ -2,8 +2,13 @@ package engine
 
 import "fmt"
 
-// A listener is a receive or probe that takes a message from any rank. It has no peer until one comes.
-// While there is one, every link is polled. It makes no links, since senders do.
+// listeners are the receives and probes that take a message from any rank. They have no peer until one comes.
+// While there is one, every link is polled. They make no links, since senders do.
+type listeners struct {
+	listening queue
+	listens   uint // how many there have been
+	inDoubt   bool // some may be deserted
+}
 
 func (e *Engine) listen(a *action) {
 	var oldest *action
@@ -22,26 +27,36 @@ func (e *Engine) listen(a *action) {
 		e.finish(a)
 	default:
 		e.listening.push(a)
-		for _, p := range e.linked {
-			e.attend(p)
+		// The first to be polled wins, so the peers take turns at that.
+		e.listens++
+		for i := range uint(len(e.linked)) {
+			e.attend(e.linked[(e.listens+i)%uint(len(e.linked))])
 		}
-		e.checkListener(a)
+		e.doubtListeners()
 	}
 }
 
-// checkListeners fails those that no other rank is left to send to.
-func (e *Engine) checkListeners() {
-	for a := e.listening.head; a != nil && e.fault == nil; {
-		next := a.next
-		e.checkListener(a)
-		a = next
-	}
-}
+// doubtListeners has the driver see whether anybody is left to send to them.
+func (e *Engine) doubtListeners() { e.inDoubt = e.listening.head != nil }
 
-func (e *Engine) checkListener(a *action) {
-	if e.fault == nil && a.task != nil && e.deserted(a.task.team) && e.listening.remove(a) {
-		e.failAction(a, NoPeer, fmt.Errorf("%w: every other rank has closed its communicator", ErrPeerLost))
+// failDeserted fails the listeners that no rank is left to send to, and reports whether there were any.
+// It waits until this rank's messages to itself have arrived, since they may be what a listener is for.
+func (e *Engine) failDeserted() bool {
+	if e.fault != nil || e.ready.head != nil {
+		return false
 	}
+	if self := e.peers[e.Rank]; self != nil && e.listening.head != nil {
+		if unread, _ := self.link.Peek(1); len(unread) > 0 || self.hasOutput() {
+			return false
+		}
+	}
+	e.inDoubt = false
+	var gone queue
+	n := e.listening.takeAll(&gone, func(a *action) bool { return e.deserted(a.task.team) })
+	for gone.head != nil {
+		e.failAction(gone.pop(), NoPeer, fmt.Errorf("%w: every other rank has closed its communicator", ErrPeerLost))
+	}
+	return n > 0
 }
 
 // deserted reports whether all other members have closed, and all that they sent has arrived.
