@@ -107,11 +107,11 @@ func (c *Comm) Abort(cause error) {
 	}
 }
 
-func (c *Comm) closing(op string, err error) error {
-	if err == nil {
+func (c *Comm) closing(op string, fault *engine.Fault) error {
+	if fault == nil {
 		return nil
 	}
-	return &Error{Op: op, Rank: c.Rank(), Peer: NoRank, Err: err}
+	return &Error{Op: op, Rank: c.Rank(), Peer: fault.Peer, Err: fault.Err}
 }
 
 // Err returns why the communicator has failed, or [ErrClosed] once it is closed, or else nil.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -71,23 +70,31 @@ func (e *Engine) takeUnsent(t *Team, kind Kind) *Fault {
 	for team, fault := range e.unsent {
 		if team == t || kind != detach && team.closesWith(t) {
 			delete(e.unsent, team)
+			if fault.Peer != NoPeer {
+				fault.Peer = t.rankOf(team.JobRank(fault.Peer))
+			}
 			return fault
 		}
 	}
 	return nil
 }
 
-// lingerForBuffered gives buffered sends until ctx ends, and reports any that have not gone.
-func (t *Team) lingerForBuffered(ctx context.Context) error {
+// lingerForBuffered gives buffered sends a while, or until ctx ends, and reports any that have not gone.
+func (t *Team) lingerForBuffered(ctx context.Context) *Fault {
 	e := t.engine
-	fault := t.awaitRequests(ctx, linger)
+	ctx, cancel := context.WithTimeout(ctx, lingerFor)
+	defer cancel()
+	_ = t.awaitRequests(ctx, linger) // what is left tells more
 	e.lock()
 	defer e.unlock()
-	if unsent := e.takeUnsent(t, linger); unsent != nil {
-		return unsent.Err
+	if unsent := e.takeUnsent(t, linger); unsent != nil || ctx.Err() == nil {
+		return unsent
 	}
-	if fault != nil && t.fault == nil && errors.Is(fault.Err, ctx.Err()) {
-		return fmt.Errorf("a buffered message was not received within %v: %w", lingerFor, ctx.Err())
+	for _, r := range e.requests {
+		if r.buffered && r.team.closesWith(t) {
+			to := t.rankOf(r.team.JobRank(r.tasks[0].call.Peer))
+			return &Fault{Peer: to, Err: fmt.Errorf("a buffered message was not received by rank %d in time: %w", to, ctx.Err())}
+		}
 	}
 	return nil
 }

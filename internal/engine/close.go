@@ -13,22 +13,31 @@ import (
 // lingerFor bounds how long Close waits for sent messages to reach their peers.
 const lingerFor = 10 * time.Second
 
-// Finalize closes the team once all its requests are over. After an error it is closed all the same.
-func (t *Team) Finalize(ctx context.Context) error {
-	fault := t.awaitRequests(ctx, finalize)
-	if err := t.Close(); fault == nil {
-		return err
+// Finalize closes the team once all its requests are over, or ctx has ended.
+func (t *Team) Finalize(ctx context.Context) *Fault {
+	t.engine.lock()
+	closed := t.closed || t.engine.world.closed
+	t.engine.unlock()
+	if closed {
+		return t.Close()
 	}
-	return fault.Err
+	fault := t.awaitRequests(ctx, finalize)
+	if ctx == nil {
+		return fault
+	}
+	return fault.and(t.close(ctx))
 }
 
 // Close stops the team and releases all it holds; the world releases the engine. Calls in progress fail; if peers were
-// counting on one, the team fails on every rank. The error reports sent messages that may not have arrived.
-func (t *Team) Close() error {
+// counting on one, the team fails on every rank. The fault reports sent messages that may not have arrived.
+func (t *Team) Close() *Fault { return t.close(context.Background()) }
+
+// close stops waiting for buffered sends when patience ends. Messages whose sends are over get their full time.
+func (t *Team) close(patience context.Context) *Fault {
 	e := t.engine
 	ctx, cancel := context.WithTimeout(context.Background(), lingerFor)
 	defer cancel()
-	unsent := t.lingerForBuffered(ctx)
+	unsent := t.lingerForBuffered(patience)
 
 	e.lock()
 	if t.closed {
@@ -58,7 +67,10 @@ func (t *Team) Close() error {
 	if t != e.world {
 		return unsent
 	}
-	return errors.Join(unsent, e.release(ctx, links))
+	if err := e.release(ctx, links); err != nil {
+		return unsent.and(&Fault{Peer: NoPeer, Err: err})
+	}
+	return unsent
 }
 
 // sayFarewell tells the members that this rank has closed. Where there is a link, the word must follow the messages

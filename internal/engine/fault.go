@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,18 @@ type Fault struct {
 	Op   string
 	Peer int // the other rank at fault, or NoPeer
 	Err  error
+}
+
+// and returns one fault for two, either of which may be nil.
+func (f *Fault) and(other *Fault) *Fault {
+	if f == nil || other == nil {
+		return cmp.Or(f, other)
+	}
+	both := &Fault{Op: f.Op, Peer: f.Peer, Err: fmt.Errorf("%w; %w", f.Err, other.Err)}
+	if f.Peer == NoPeer {
+		both.Peer = other.Peer
+	}
+	return both
 }
 
 // Invalid returns an error of the kind ErrInvalid.
