@@ -62,7 +62,9 @@ func (t *Team) close(patience context.Context) *Fault {
 	t.leave(t.fault)
 
 	for _, news := range farewells {
-		_ = e.Network.Publish(news) // without the service, members that have no link with this rank do not find out
+		if e.Network.Publish(news) != nil {
+			t.deliverFarewell(news)
+		}
 	}
 	if t != e.world {
 		return unsent
@@ -84,9 +86,7 @@ func (t *Team) sayFarewell() (farewells []News) {
 			switch p := e.peers[m.job]; {
 			case first+i == t.Rank || m.closed || e.left[m.job]:
 			case p != nil && p.link != nil:
-				p.farewells = append(p.farewells, header{kind: frameClosed, key: teamKey(m.slot), size: t.nextSeq})
-				e.flush(p)
-				e.attend(p)
+				t.sendFarewell(p, m)
 			default:
 				unlinked[i/8] |= 1 << (i % 8)
 				some = true
@@ -97,6 +97,27 @@ func (t *Team) sayFarewell() (farewells []News) {
 		}
 	}
 	return farewells
+}
+
+func (t *Team) sendFarewell(p *peer, to member) {
+	p.farewells = append(p.farewells, header{kind: frameClosed, key: teamKey(to.slot), size: t.nextSeq})
+	t.engine.flush(p)
+	t.engine.attend(p)
+}
+
+// deliverFarewell makes links to carry news of a close, when there is no service to do so.
+func (t *Team) deliverFarewell(news News) {
+	e := t.engine
+	e.lock()
+	defer e.unlock()
+	for rank, m := range t.members {
+		if e.fault == nil && news.meantFor(rank) {
+			p := e.peer(int(m.job))
+			e.connect(p)
+			t.sendFarewell(p, m)
+		}
+	}
+	e.rouse()
 }
 
 // closesWith reports whether closing other closes t.
