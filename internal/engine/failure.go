@@ -39,7 +39,8 @@ func (t *Team) fail(culprit int, err error, notice *Notice) {
 	case t == e.world:
 		e.background.Go(func() { e.announce(notice) })
 	case notice != nil:
-		e.publish(News{Kind: Failed, Team: t.id, Rank: t.JobRank(notice.Culprit), Class: notice.Class, Text: notice.Text}, t.announced)
+		t.failure = News{Kind: Failed, Team: t.id, Rank: t.JobRank(notice.Culprit), Class: notice.Class, Text: notice.Text}
+		e.publish(t.announced, t.failure)
 	default:
 		close(t.announced)
 	}

@@ -46,6 +46,7 @@ func (t *Team) hear(news News) {
 	switch rank := t.rankOf(news.Rank); {
 	case t.fault != nil:
 	case news.Kind == Failed:
+		t.failure = news
 		t.fail(rank, Notice{Class: news.Class, Text: news.Text}.err(), nil)
 	case rank == NoPeer:
 	case news.Kind == Refused:
@@ -62,13 +63,15 @@ func (n News) meantFor(rank int) bool {
 
 // publish tells the other ranks news that they would otherwise wait for, in the background, and then closes told.
 // If it cannot, the job fails: closing the links is the only way left to tell them.
-func (e *Engine) publish(news News, told chan struct{}) {
+func (e *Engine) publish(told chan struct{}, inOrder ...News) {
 	e.background.Go(func() {
-		if err := e.Network.Publish(news); err != nil {
-			e.lock()
-			e.world.failAll(Notice{Culprit: news.Rank, Class: news.Class, Text: fmt.Sprintf(
-				"a communicator failed, and rank %d could not tell the others (%v): %s", e.Rank, err, news.Text)})
-			e.unlock()
+		for _, news := range inOrder {
+			if err := e.Network.Publish(news); err != nil {
+				e.lock()
+				e.world.failAll(Notice{Culprit: news.Rank, Class: news.Class, Text: fmt.Sprintf(
+					"a communicator failed, and rank %d could not tell the others (%v): %s", e.Rank, err, news.Text)})
+				e.unlock()
+			}
 		}
 		if told != nil {
 			close(told)

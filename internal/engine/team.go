@@ -25,6 +25,7 @@ type Team struct {
 	absences
 	sendBuffer
 	unheard []News // that came before the members were known
+	failure News   // that made it fail, if any did
 
 	fault     *Fault        // set once it has failed or closed; nothing of it runs after that
 	closed    bool          // by this rank
@@ -127,9 +128,10 @@ func (t *Team) Withdraw(parent *Team) {
 	e := t.engine
 	e.lock()
 	defer e.unlock()
-	if parent.fault != nil && e.fault == nil {
-		e.publish(News{Kind: Failed, Team: t.id, Rank: e.Rank, Class: GaveUp, Text: fmt.Sprintf(
-			"rank %d of the communicator that it was made from did not get it: %v", parent.Rank, parent.fault.Err)}, nil)
+	if parent.failure.Kind == Failed && e.fault == nil {
+		// A rank that has not proposed it yet ignores news of the team, so it must have heard of the parent by then.
+		e.publish(nil, parent.failure, News{Kind: Failed, Team: t.id, Rank: e.Rank, Class: GaveUp, Text: fmt.Sprintf(
+			"rank %d of the communicator that it was made from did not get it: %v", parent.Rank, parent.fault.Err)})
 	}
 	t.stop(NoPeer, ErrClosed)
 }
