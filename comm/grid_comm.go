@@ -71,3 +71,6 @@ func (g *Grid) Err() error { return g.comm().Err() }
 
 // Done is [Comm.Done].
 func (g *Grid) Done() <-chan struct{} { return g.comm().Done() }
+
+// Images is [Comm.Images].
+func (g *Grid) Images(ctx context.Context, n int) (*Images, error) { return g.comm().Images(ctx, n) }
