@@ -47,6 +47,11 @@ func TestJobs(t *testing.T) {
 		t.Run(transport+"/a rank that forgets Close does not spoil the last call of the others", func(t *testing.T) {
 			assert.Empty(t, job(t, 4, "forget").start().finish(0))
 		})
+		t.Run(transport+"/halves take wildcards, and one fails alone", func(t *testing.T) {
+			assert.Equal(t, []string{
+				"rank 0 heard [0 2 4]", "rank 1 heard [1 3 5]", "rank 1 was aborted by 2", "rank 3 was aborted by 2",
+			}, job(t, 6, "split").sortedLines())
+		})
 		t.Run(transport+"/a gibibyte needs under 32 MiB more", func(t *testing.T) {
 			if testing.Short() {
 				t.Skip("needs 2 GiB")
@@ -58,6 +63,9 @@ func TestJobs(t *testing.T) {
 			}
 		})
 	}
+	t.Run("allocated memory is read in place", func(t *testing.T) {
+		assert.Equal(t, slices.Repeat([]string{"right; lent: true"}, 2), l.command(t, "-n", "2", l.rank, "lend").sortedLines())
+	})
 	t.Run("hello", l.testHello)
 	t.Run("train", l.testTrain)
 	t.Run("another module", l.testAnotherModule)

@@ -46,6 +46,12 @@ func main() {
 			}
 		}
 		fmt.Println(peakKiB() - before)
+	case "split":
+		connect()
+		splitAndListen(ctx, c)
+	case "lend":
+		lend(ctx)
+		return
 	case "forget":
 		connect()
 		must(c.Do(ctx, comm.Barrier()))
