@@ -58,7 +58,7 @@ func (in *Inbox[T]) resize(lengths []int64, fresh bool) [][]byte {
 	for _, bytes := range lengths {
 		total += int(bytes / size)
 	}
-	if fresh || total > cap(in.Data) {
+	if fresh || in.Data == nil || total > cap(in.Data) {
 		in.Data, in.Parts = make([]T, total), nil // the caller may have kept the old ones
 	}
 	in.Data, in.Parts = in.Data[:total], in.Parts[:0]
