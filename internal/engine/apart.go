@@ -82,6 +82,9 @@ func plainlyApart(calls []Call) bool {
 // checkApart refuses a group in which one call writes memory that another uses. A send and a receive may have
 // buffers that start alike; the send's plan is then replaced by one that copies it first.
 func (t *Team) checkApart(calls []Call, plans []*plan) *Fault {
+	if len(calls) == 1 {
+		return nil
+	}
 	x := &t.engine.extents
 	x.list = x.list[:0]
 	for i, p := range plans {

@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
@@ -26,16 +27,20 @@ func (t *Team) check(calls []Call) ([]*plan, *Fault) {
 	for i := range calls {
 		p, err := t.checkCall(&calls[i])
 		if err != nil {
+			clear(e.checked)
 			return nil, &Fault{Op: calls[i].Name(), Peer: NoPeer, Err: err}
 		}
 		e.checked = append(e.checked, p)
 	}
-	if len(calls) > 1 && !plainlyApart(calls) {
-		if fault := t.checkApart(calls, e.checked); fault != nil {
-			return nil, fault
-		}
+	if len(calls) == 1 && calls[0].Extra == nil || plainlyApart(calls) {
+		return e.checked, nil
 	}
-	return e.checked, nil
+	plans, fault := e.checked, t.checkApart(calls, e.checked)
+	if slices.ContainsFunc(plans, func(p *plan) bool { return p != nil && p.script != nil }) {
+		plans = slices.Clone(plans)
+		clear(e.checked) // a script would keep the caller's buffers from the garbage collector
+	}
+	return plans, fault
 }
 
 // Malformed returns what is wrong with a call wherever it runs, or nil.
