@@ -44,7 +44,8 @@ type cyclic struct {
 	dealing    dealing
 	calls      []engine.Call
 	converters []converter
-	size       int // of an element as it is combined
+	optionals
+	combining engine.Call // the first call, with the type and operation of optionals
 }
 
 func (r *Recipe) writeCyclic(s *engine.Stages, calls []engine.Call, im *Images) error {
@@ -55,15 +56,14 @@ func (r *Recipe) writeCyclic(s *engine.Stages, calls []engine.Call, im *Images) 
 	if err != nil {
 		return err
 	}
-	k := &cyclic{Images: im, calls: calls, converters: converters, size: converters[0].Size}
-	k.dealing = dealing{block: r.Block, images: im.Total(), skipped: r.Offset % (r.Block * im.Total())}
-	trial := calls[0] // whatever is wrong with the algorithm must show before any rank has begun
-	if trial.Dst, trial.Src, trial.Peer = nil, nil, 0; trial.Collective == sched.Scan {
-		trial.Collective = sched.ExScan
-	}
-	if err := s.Check(trial); err != nil {
+	if err := checkMethod(s, calls[0]); err != nil {
 		return err
 	}
+	k := &cyclic{Images: im, calls: calls, converters: converters, combining: calls[0]}
+	k.optionals = optionals{converters[0].Size, converters[0].Combine}
+	k.combining.Elem = element.Opaque(k.size + 1)
+	k.combining.Op = kernel.Custom("cyclic", k.combining.Elem, k.combineOptionals, calls[0].Op)
+	k.dealing = dealing{block: r.Block, images: im.Total(), skipped: r.Offset % (r.Block * im.Total())}
 
 	own, lengths := make([]int64, len(calls)), make([]int64, im.Total())
 	for i := range calls {
@@ -86,6 +86,11 @@ func (r *Recipe) checkCyclic(s *engine.Stages, calls []engine.Call, im *Images) 
 	case c.Op.IsAvg():
 		return engine.Invalid("a block-cyclic array has no average; use op.Sum, and divide")
 	}
+	for i := range calls {
+		if isScan(&calls[i]) {
+			s.Uses(i, calls[i].Dst, nil, true) // image 0 writes too
+		}
+	}
 	if err := im.admit(s, calls); err != nil {
 		return err
 	}
@@ -95,7 +100,6 @@ func (r *Recipe) checkCyclic(s *engine.Stages, calls []engine.Call, im *Images) 
 			if _, err := engine.CheckLengths(c, 0, 1); err != nil {
 				return err
 			}
-			s.Uses(c.Dst, nil, true) // image 0 writes too
 		} else if c.Writes(im.First[s.Rank]+i) && len(c.Dst) != c.Elem.Size {
 			return engine.Invalid("dst has %d elements; a block-cyclic array reduces to one, so give it 1", len(c.Dst)/c.Elem.Size)
 		}
@@ -125,43 +129,13 @@ func (k *cyclic) learnLength(lengths []int64) error {
 	return nil
 }
 
-// An optional is an element followed by a byte that says whether it is there: images may have nothing of the first
-// and last rounds, and an operation need have no identity.
-func (k *cyclic) optional(vector []byte, i int) []byte { return vector[i*(k.size+1):][:k.size+1] }
-
-// add folds one element into an optional, from the right.
-func (k *cyclic) add(sum, x []byte) {
-	if sum[k.size] == 0 {
-		copy(sum, x[:k.size])
-		sum[k.size] = 1
-	} else {
-		k.converters[0].Combine(sum[:k.size], sum[:k.size], x[:k.size])
-	}
-}
-
-func (k *cyclic) combineOptionals(dst, a, b []byte) {
-	for i := range len(dst) / (k.size + 1) {
-		switch d, x, y := k.optional(dst, i), k.optional(a, i), k.optional(b, i); {
-		case x[k.size] == 0:
-			copy(d, y)
-		case y[k.size] == 0:
-			copy(d, x)
-		default:
-			k.converters[0].Combine(d[:k.size], x[:k.size], y[:k.size])
-			d[k.size] = 1
-		}
-	}
-}
-
 func (k *cyclic) write(s *engine.Stages) {
-	first, c := k.First[s.Rank], k.calls[0]
+	first, c := k.First[s.Rank], k.combining
 	wide, sums := make([][]byte, len(k.calls)), make([][]byte, len(k.calls))
 	for i := range k.calls {
 		wide[i], sums[i] = k.converters[i].widened(s, k.calls[i].Src), s.Memory(k.dealing.rounds()*(k.size+1))
 		local(s, func() { k.foldBlocks(sums[i], wide[i], first+i) })
 	}
-	c.Elem = element.Opaque(k.size + 1)
-	c.Op = kernel.Custom("cyclic", c.Elem, k.combineOptionals, c.Op)
 	f := k.newFold(s, c, k.combineOptionals, sums)
 	if !isScan(&c) {
 		totals := f.total(c.Collective)

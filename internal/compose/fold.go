@@ -149,6 +149,9 @@ func (c converter) narrow(dst, wide []byte) {
 
 // writeReduction reduces or scans the images' sources element by element.
 func (im *Images) writeReduction(s *engine.Stages, calls []engine.Call) error {
+	if err := checkMethod(s, calls[0]); err != nil {
+		return err
+	}
 	converters, err := convertersOf(calls, im.Total())
 	if err != nil {
 		return err

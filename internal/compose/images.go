@@ -15,6 +15,15 @@ type Images struct {
 	First []int // by rank, and then the total
 }
 
+// digest tells placements apart.
+func (im *Images) digest() uint32 {
+	hash := uint32(2166136261) // FNV-1a over words
+	for _, first := range im.First {
+		hash = (hash ^ uint32(first)) * 16777619
+	}
+	return hash
+}
+
 func oneEach(ranks int) *Images {
 	first := make([]int, ranks+1)
 	for rank := range first {
@@ -58,7 +67,7 @@ func (r *Recipe) imageCalls(s *engine.Stages, whole engine.Call) ([]engine.Call,
 		}
 		switch own := RecipeOf(&c); {
 		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil:
-			return nil, engine.Invalid("images cannot merge a %s of this kind; give them a collective with even counts on slices", c.Name())
+			return nil, engine.Invalid("images cannot merge this %s; give them a collective with even counts on slices", c.Name())
 		case c.Collective != first.Collective || c.Peer != first.Peer || c.Op.String() != first.Op.String() ||
 			c.Algorithm != first.Algorithm || own.Manner != RecipeOf(first).Manner:
 			return nil, engine.Invalid("calls 1 and %d differ in more than their buffers; give all images the same collective", i+1)
@@ -75,13 +84,17 @@ func (im *Images) admit(s *engine.Stages, calls []engine.Call) error {
 	if err := engine.CheckRoot(first, im.Total()); err != nil {
 		return err
 	}
-	s.Agree("of %d images, root %d, type %x, %s", im.Total(), first.Peer, first.Elem.ID, first.Op)
+	s.Agree("of %d images placed as %x, root %d, type %x, %s", im.Total(), im.digest(), first.Peer, first.Elem.ID, first.Op)
 	for i := range calls {
 		if calls[i].Elem.ID != first.Elem.ID {
 			return engine.Invalid("call 1 is of %s and call %d of %s; give all images one type", first.Elem, i+1, calls[i].Elem)
 		}
+		s.UsesBuffersOf(i, &calls[i], im.First[s.Rank]+i)
 	}
-	return s.UsesApart(calls, im.First[s.Rank])
+	if a, b, found := s.Clash(); found {
+		return engine.Invalid("calls %d and %d overlap in memory that one of them writes; give each its own buffer", a+1, b+1)
+	}
+	return nil
 }
 
 func (im *Images) write(s *engine.Stages, calls []engine.Call) error {

@@ -24,8 +24,8 @@ func (in *Inbox) write(s *engine.Stages, c engine.Call) error {
 	}
 	receives := c.Collective != sched.Gather || s.Rank == c.Peer
 	if receives {
-		s.Uses(in.Self, nil, true)
-		s.Uses(in.Memory(), nil, true)
+		s.Uses(0, in.Self, nil, true)
+		s.Uses(0, in.Memory(), nil, true)
 	}
 	if c.Kind == engine.Recv {
 		c.Extra = &engine.Extra{Grow: func(bytes int) []byte { return in.Resize([]int64{int64(bytes)}, false)[0] }}
@@ -49,7 +49,7 @@ func (in *Inbox) write(s *engine.Stages, c engine.Call) error {
 	sent, coming := make([]int64, len(sources)), make([]int64, parts)
 	for i, part := range sources {
 		sent[i] = int64(len(part))
-		s.Uses(part, nil, false)
+		s.Uses(0, part, nil, false)
 	}
 
 	// Whatever else is wrong must show before any rank has begun.

@@ -3,6 +3,7 @@ package compose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/element"
@@ -30,8 +31,8 @@ type side struct {
 }
 
 // stageLayouts points c, which is the call of the rank or image at place, at packed copies of what its layouts pick.
-// It adds the packing, and returns the unpacking.
-func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, place int) (unpack []func() error, err error) {
+// It adds the packing, and returns the unpacking. image counts among this rank's own.
+func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int) (unpack []func() error, err error) {
 	if r.From == nil && r.Into == nil {
 		return nil, nil
 	}
@@ -50,9 +51,20 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, place int) (unpa
 	if err != nil {
 		return nil, err
 	}
+	if !c.Writes(place) && !r.Cyclic {
+		destinations = nil
+	}
+	for part, p := range destinations {
+		s.Uses(image+part, p.buf, p.layout, true) // images have no parts
+	}
+	if len(destinations) > 1 {
+		if a, b, found := s.Clash(); found {
+			return nil, engine.Invalid("Into: parts %d and %d of dst overlap; give them layouts or memory that keep them apart", a, b)
+		}
+	}
 	for _, p := range sources {
 		if r.SyncEntry {
-			s.Uses(p.buf, p.layout, false)
+			s.Uses(image, p.buf, p.layout, false)
 			local(s, p.pack)
 		} else {
 			s.First(p.pack)
@@ -61,14 +73,11 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, place int) (unpa
 	if c.Kind == engine.Recv {
 		c.Status = cmp.Or(c.Status, new(engine.Status))
 	}
-	if !c.Writes(place) && !r.Cyclic {
-		return nil, nil
-	}
+	received := c.Status
 	for _, p := range destinations {
-		if s.Uses(p.buf, p.layout, true); r.Cyclic {
+		if r.Cyclic {
 			local(s, p.pack) // it may leave an element as it was
 		}
-		received := c.Status
 		unpack = append(unpack, func() error {
 			packed := p.packed
 			if received != nil {
@@ -100,9 +109,9 @@ func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 	case c.Collective == sched.Broadcast && r.Inbox == nil:
 		// Its one buffer is the source on the root and the destination elsewhere, and either layout serves for both.
 		if src.buf = &c.Dst; src.layouts == nil {
-			src.layouts = r.Into
+			src.modifier, src.layouts = dst.modifier, r.Into
 		} else if dst.layouts == nil {
-			dst.layouts = r.From
+			dst.modifier, dst.layouts = src.modifier, r.From
 		}
 	}
 	if c.Kind == engine.Recv || c.Collective.Rooted() && !c.Reads(place) {
@@ -115,39 +124,59 @@ func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 }
 
 // commonElement returns the type of what travels: that of the layouts, where there are any.
-func commonElement(c *engine.Call, sides ...*side) (common *element.Type, err error) {
+// Bytes go with any type that is not reduced. With a root, the buffer that every rank has then decides.
+func commonElement(c *engine.Call, src, dst *side) (common *element.Type, err error) {
+	sides := []*side{src, dst}
+	if c.Collective == sched.Scatter {
+		slices.Reverse(sides)
+	}
+	sides = slices.DeleteFunc(sides, func(d *side) bool { return d == nil })
 	for _, side := range sides {
-		if side == nil {
-			continue
-		}
-		types := []*element.Type{c.Elem}
-		if side.layouts != nil {
-			if types, err = side.elements(c); err != nil {
-				return nil, err
-			}
+		types, err := side.elements(c)
+		if err != nil {
+			return nil, err
 		}
 		for _, t := range types {
 			switch loose := !c.Collective.Reduces(); {
-			case common == nil || common == element.Byte && loose:
+			case common == nil || loose && common == element.Byte && !c.Collective.Rooted():
 				common = t
-			case t.ID != common.ID && (t != element.Byte || !loose):
+			case t.ID != common.ID && (!loose || t != element.Byte && common != element.Byte):
 				return nil, engine.Invalid("the call has %s in one place and %s in another; give From and Into layouts of one type", common, t)
 			}
 		}
 	}
-	return cmp.Or(common, c.Elem), nil
+	if common == nil {
+		return elementOfNothing(c.Elem, sides), nil
+	}
+	return common, nil
 }
 
+// elementOfNothing returns the type of a call whose layouts are all empty, which must still be that of the other ranks.
+func elementOfNothing(ofSlice *element.Type, sides []*side) *element.Type {
+	for _, side := range sides {
+		for _, layout := range side.layouts {
+			if layout.Typed() && !isIndivisible(ofSlice) {
+				return layout.Element()
+			}
+		}
+	}
+	return ofSlice
+}
+
+// elements returns the types that the side holds. An empty layout holds none.
 func (d *side) elements(c *engine.Call) (types []*element.Type, err error) {
+	if d.layouts == nil {
+		return []*element.Type{c.Elem}, nil
+	}
 	for _, layout := range d.layouts {
 		if err := layout.Err(); err != nil {
 			return nil, fmt.Errorf("%w: %s: %w", engine.ErrInvalid, d.modifier, err)
 		}
 		switch t := layout.Element(); {
-		case layout.Size() == 0 && len(d.layouts) > 1:
+		case layout.Size() == 0:
 		case layout.Mixed() && c.Collective.Reduces():
 			return nil, engine.Invalid("%s: a layout of mixed types cannot be reduced; reduce each type in a call of its own", d.modifier)
-		case layout.Size() > 0 && t != c.Elem && isIndivisible(c.Elem):
+		case t != c.Elem && isIndivisible(c.Elem):
 			return nil, engine.Invalid("%s: the layout is not one of %s, which the slice holds; build it on layout.Of[%[2]s]()", d.modifier, c.Elem)
 		default:
 			types = append(types, t)

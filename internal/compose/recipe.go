@@ -75,7 +75,7 @@ func (r *Recipe) Write(s *engine.Stages, c engine.Call) error {
 		}
 		own := RecipeOf(&calls[i])
 		own.Manner, calls[i] = r.Manner, plain(calls[i])
-		more, err := own.stageLayouts(s, &calls[i], place)
+		more, err := own.stageLayouts(s, &calls[i], i, place)
 		if err != nil {
 			return err
 		}
@@ -118,6 +118,12 @@ func local(s *engine.Stages, f func()) {
 		f()
 		return nil
 	})
+}
+
+// checkMethod returns what is wrong with a reduction's operation or algorithm, for one that runs later or in another form.
+func checkMethod(s *engine.Stages, c engine.Call) error {
+	c.Dst, c.Src, c.Peer = nil, nil, 0
+	return s.Check(c)
 }
 
 // uneven returns c with parts for one buffer or both.

@@ -97,29 +97,30 @@ func (s *Stages) Memory(bytes int) []byte {
 }
 
 // Uses declares the caller's memory that local work or a later stage reads or writes: all of buf, or what layout picks.
-func (s *Stages) Uses(buf []byte, layout *typemap.Map, written bool) {
+// The owner matters only to Clash.
+func (s *Stages) Uses(owner int, buf []byte, layout *typemap.Map, written bool) {
 	if layout != nil {
 		from, to := layout.Reach()
 		buf = buf[from:to]
 	}
-	if s.uses = appendExtent(s.uses, buf, 0, written); len(buf) > 0 {
+	if s.uses = appendExtent(s.uses, buf, owner, written); len(buf) > 0 {
 		s.uses[len(s.uses)-1].layout = layout
 	}
 }
 
-// UsesApart declares the buffers of calls that act as the ranks from first on, and fails if one writes what another uses.
-func (s *Stages) UsesApart(calls []Call, first int) error {
+// UsesBuffersOf declares the memory that a call with no script would use on a rank.
+func (s *Stages) UsesBuffersOf(owner int, c *Call, rank int) {
+	s.uses = appendUses(s.uses, c, rank, owner)
+}
+
+// Clash looks, in what has been declared so far, for two owners of which one writes what the other uses.
+func (s *Stages) Clash() (lower, higher int, found bool) {
 	x := &s.engine.extents
-	x.list = x.list[:0]
-	for i := range calls {
-		x.list = appendUses(x.list, &calls[i], first+i, i)
-	}
-	s.uses = append(s.uses, x.list...)
+	x.list = append(x.list[:0], s.uses...)
 	for a, b := range x.clashes {
-		return Invalid("calls %d and %d overlap in memory that one of them writes; give each its own buffer",
-			min(a.owner, b.owner)+1, max(a.owner, b.owner)+1)
+		return min(a.owner, b.owner), max(a.owner, b.owner), true
 	}
-	return nil
+	return 0, 0, false
 }
 
 // nextStage does a script's local work up to its next call, and starts that. It reports whether there was one.

@@ -62,6 +62,9 @@ func (m *Map) Extent() int {
 // Mixed reports whether m has leaves of several types.
 func (m *Map) Mixed() bool { return m.orZero().element == mixed }
 
+// Typed reports whether m was built on any element type, if only on zero copies of it.
+func (m *Map) Typed() bool { return m.orZero().element != nil }
+
 // Element returns the one type of all m's leaves, or element.Byte if there is no such type.
 // Zero copies of a type still have that type.
 func (m *Map) Element() *element.Type {
