@@ -2,7 +2,6 @@ package bench
 
 import (
 	"errors"
-	"math/bits"
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/kernel"
@@ -32,11 +31,8 @@ func (cfg Config) blockBytes(v variant, ranks int) int {
 	for i := range s.blocks {
 		longest = max(longest, s.edge(i+1)-s.edge(i))
 	}
-	switch {
-	case longest == 0, v.name == gatherV, v.name == scatterV, v.name == allToAllV:
+	if v.name == gatherV || v.name == scatterV || v.name == allToAllV {
 		return 0 // in these three, not every rank knows every length
-	case v.uneven:
-		longest = 1 << bits.Len(uint(longest-1))
 	}
 	if reduction, err := kernel.For(kernel.Op(cfg.applied(v.op)), v.typ); err == nil {
 		return longest * reduction.Size

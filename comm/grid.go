@@ -25,9 +25,13 @@ func (c *Comm) Grid(ctx context.Context, dims []int, periodic []bool) (*Grid, er
 		refusal = engine.Invalid("there are %d dimensions and %d values of periodic; give one for each, or nil", len(dims), len(periodic))
 	}
 	size := 1
-	for _, n := range dims {
-		if n < 1 || n > c.Size()/size {
-			refusal = engine.Invalid("a grid of %v does not fit %d ranks; give dimensions from 1 whose product is no more, as Dims does", dims, c.Size())
+	for axis, n := range dims {
+		if n < 1 {
+			refusal = engine.Invalid("dimension %d is %d; give 1 or more, or let Dims choose it first", axis, n)
+			break
+		}
+		if n > c.Size()/size {
+			refusal = engine.Invalid("a grid of %v does not fit a communicator of %d; give dimensions whose product is no more, as Dims does", dims, c.Size())
 			break
 		}
 		size *= n

@@ -116,7 +116,7 @@ func TestABadGridHarmsNothing(t *testing.T) {
 	grids := deriveAll(t, comms, func(c *comm.Comm) (*comm.Grid, error) { return c.Grid(ctx, []int{2, 2}, nil) })
 	for want, derive := range map[string]func(*comm.Grid) (*comm.Grid, error){
 		"[5] does not fit":   func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{5}, nil) },
-		"[2 0] does not fit": func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{2, 0}, nil) },
+		"dimension 1 is 0":   func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{2, 0}, nil) },
 		"] does not fit":     func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{2, math.MaxInt}, nil) },
 		"values of periodic": func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{4}, []bool{}) },
 		"keep has 1":         func(g *comm.Grid) (*comm.Grid, error) { return g.Sub(ctx, true) },

@@ -239,3 +239,14 @@ func TestUnevenPartsAreAveragedInSlices(t *testing.T) {
 		return err
 	})
 }
+
+func TestUpToMeetsTheTrueLengthOfTheLongestPart(t *testing.T) {
+	_, comms := local(t, 1)
+	prepare := func(limit int) error {
+		part := make([]byte, 600)
+		_, err := comms[0].Prepare(comm.ReduceScatterV(part, [][]byte{part}, op.Sum.Reproducible()).Using(algo.Folding.UpTo(limit)))
+		return err
+	}
+	require.NoError(t, prepare(600))
+	require.ErrorContains(t, prepare(599), "raise its upto to 600")
+}

@@ -50,8 +50,9 @@ func (t *Team) checkParts(c *Call) (bytes int, inPlace bool, err error) {
 	for range x.clashes {
 		return 0, false, Invalid("a part of dst overlaps another, or src; keep them apart or, to work in place, pass the very same slice on both sides")
 	}
-	if longest := longest(c.sharedParts()); longest > 0 {
-		bytes = 1 << bits.Len(uint(longest-1)) // few plans, however the lengths vary
+	// Rounding keeps plans few, however the lengths vary. A forced algorithm's limit needs the true length.
+	if bytes = longest(c.sharedParts()); bytes > 0 && c.Algorithm == (sched.Algorithm{}) {
+		bytes = 1 << bits.Len(uint(bytes-1))
 	}
 	return bytes, inPlace, nil
 }
