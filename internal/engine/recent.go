@@ -20,21 +20,38 @@ type recent struct {
 	op                   kernel.Op
 	algorithm            sched.Algorithm
 	collective           sched.Collective
-	plan                 *plan
+	plan                 [1]*plan // as a group's
+}
+
+func (rs *recents) placeOf(c *Call) *recent {
+	const golden = 0x9e3779b97f4a7c15
+	hash := (uint64(address(c.Dst)) + uint64(len(c.Dst))<<8 + uint64(c.Collective)<<16 + uint64(c.Peer)) * golden
+	return &rs[hash>>(64-recentBits)]
+}
+
+// find returns the plan of a call that it remembers, or nil. The result is valid until the next check.
+func (rs *recents) find(c *Call) []*plan {
+	if c.Collective == 0 || c.Extra != nil {
+		return nil
+	}
+	r := rs.placeOf(c)
+	if r.collective == c.Collective && r.dst == address(c.Dst) && r.src == address(c.Src) && r.dstLen == len(c.Dst) &&
+		r.srcLen == len(c.Src) && r.root == c.Peer && r.elem == c.Elem && r.op == c.Op && r.algorithm == c.Algorithm {
+		return r.plan[:]
+	}
+	return nil
 }
 
 // checkPlain is checkCollective for a call with no Extra.
 func (t *Team) checkPlain(c *Call) (*plan, error) {
-	const golden = 0x9e3779b97f4a7c15
-	hash := (uint64(address(c.Dst)) + uint64(len(c.Dst))<<8 + uint64(c.Collective)<<16 + uint64(c.Peer)) * golden
-	r := &t.recents[hash>>(64-recentBits)]
-	if r.collective == c.Collective && r.dst == address(c.Dst) && r.src == address(c.Src) && r.dstLen == len(c.Dst) &&
-		r.srcLen == len(c.Src) && r.root == c.Peer && r.elem == c.Elem && r.op == c.Op && r.algorithm == c.Algorithm {
-		return r.plan, nil
+	if plans := t.recents.find(c); plans != nil {
+		return plans[0], nil
 	}
 	p, err := t.checkCollective(c)
 	if err == nil {
-		*r = recent{address(c.Dst), address(c.Src), len(c.Dst), len(c.Src), c.Peer, c.Elem, c.Op, c.Algorithm, c.Collective, p}
+		*t.recents.placeOf(c) = recent{
+			address(c.Dst), address(c.Src), len(c.Dst), len(c.Src), c.Peer, c.Elem, c.Op, c.Algorithm, c.Collective, [1]*plan{p},
+		}
 	}
 	return p, err
 }

@@ -147,6 +147,11 @@ func (e *Engine) enlist(r *Request) {
 
 // admit returns the plans of calls that may start.
 func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*plan, fault *Fault) {
+	if len(calls) == 1 && group == nil && t.fault == nil && ctx != nil && ctx.Err() == nil {
+		if plans = t.recents.find(&calls[0]); plans != nil {
+			return plans, nil
+		}
+	}
 	var buffers, looks bool
 	for i := range calls {
 		buffers, looks = buffers || calls[i].Mode == Buffered, looks || calls[i].Kind == TryProbe

@@ -61,7 +61,8 @@ func readsFirst(plans []*plan) bool {
 
 func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, patient bool) bool {
 	e := t.engine
-	memory := buffers{sched.In: c.Src, sched.Out: c.Dst, sched.Scratch: e.scratch.reserve(p.full.Scratch)}
+	var memory buffers // a literal would be built aside and then copied
+	memory[sched.In], memory[sched.Out], memory[sched.Scratch] = c.Src, c.Dst, e.scratch.reserve(p.full.Scratch)
 	for i := range p.full.Steps {
 		step := &p.full.Steps[i]
 		key, ok := collectiveKey(t.nextSeq, 0, step.Tag), true
