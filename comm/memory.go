@@ -30,8 +30,8 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 // Register lets the ranks on this host read long messages straight from buf, until release is called or the job's
 // first communicator is closed. It involves no other rank.
 //
-// They read through the kernel, and cannot reduce as they do, so memory from [Alloc] is faster.
-// Where the system forbids it, messages go as usual.
+// They read through the kernel, which is slower than reading memory from [Alloc], and is used only for the sends and
+// uneven collectives that move 512 KiB or more at once. Where the system forbids it, messages go as usual.
 func Register[T any](c *Comm, buf []T) (release func(), err error) {
 	if _, err := c.lendable("register", element.Of[T]()); err != nil {
 		return func() {}, err
