@@ -423,3 +423,12 @@ func TestASplitPhaseBarrierComparesIDs(t *testing.T) {
 		}
 	}
 }
+
+func TestSplitByHostWithInterleavedHosts(t *testing.T) {
+	ctx, comms := local(t, 5)
+	comm.PretendHosts(comms[0], 0, 1, 0, 3, 1)
+	hosts := deriveAll(t, comms, func(c *comm.Comm) (*comm.Comm, error) { return c.SplitByHost(ctx) })
+	requireMembers(ctx, t, hosts, 0, 2)
+	requireMembers(ctx, t, hosts, 1, 4)
+	requireMembers(ctx, t, hosts, 3)
+}

@@ -14,11 +14,25 @@ import (
 	"github.com/tutti/tutti/op"
 )
 
+// assertNoAllocation repeats each on every rank, and counts the allocations of all.
+func assertNoAllocation(t *testing.T, c *comm.Comm, each func()) {
+	const warmUps, runs = 30, 100
+	for range warmUps {
+		each()
+	}
+	if c.Rank() == 0 {
+		assert.Zero(t, testing.AllocsPerRun(runs-1, each)) // which calls each once more than it is told
+	}
+	for i := 0; c.Rank() != 0 && i < runs; i++ {
+		each()
+	}
+}
+
 func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
 	if testing.Short() {
 		t.Skip("many repeats")
 	}
-	const ranks, warmUps, runs = 3, 30, 100
+	const ranks = 3
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		for _, n := range []int{8, 100_000} {
 			commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) (err error) {
@@ -39,16 +53,7 @@ func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
 					do(comm.Send(a, (c.Rank()+1)%ranks, 0), comm.Recv(b, (c.Rank()+ranks-1)%ranks, 0))
 					do(comm.Barrier())
 				}
-				for range warmUps {
-					each()
-				}
-				if c.Rank() == 0 {
-					// This counts the allocations of all ranks, and calls each once more than it is told.
-					assert.Zero(t, testing.AllocsPerRun(runs-1, each), "%d elements", n)
-				}
-				for i := 0; c.Rank() != 0 && i < runs; i++ {
-					each()
-				}
+				assertNoAllocation(t, c, each)
 				do(comm.Barrier()) // closing allocates
 				return err
 			}, transport)

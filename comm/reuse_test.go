@@ -15,7 +15,7 @@ import (
 )
 
 func TestRepeatedGathersScansPartsAndLayoutsAllocateNothing(t *testing.T) {
-	const ranks, warmUps, runs = 3, 30, 100
+	const ranks = 3
 	for _, n := range []int{8, 20_000} {
 		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) (err error) {
 			a, b := make([]float32, ranks*n), make([]float32, ranks*n)
@@ -49,16 +49,7 @@ func TestRepeatedGathersScansPartsAndLayoutsAllocateNothing(t *testing.T) {
 					err = prepared[i].Do(ctx)
 				}
 			}
-			for range warmUps {
-				each()
-			}
-			if c.Rank() == 0 {
-				// This counts the allocations of all ranks, and calls each once more than it is told.
-				assert.Zero(t, testing.AllocsPerRun(runs-1, each), "%d elements", n)
-			}
-			for i := 0; c.Rank() != 0 && i < runs; i++ {
-				each()
-			}
+			assertNoAllocation(t, c, each)
 			do(comm.Barrier()) // closing allocates
 			return err
 		})
