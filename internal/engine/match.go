@@ -1,13 +1,5 @@
 package engine
 
-import (
-	"fmt"
-	"math"
-
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/sys"
-)
-
 // post gives a receive or probe the oldest message that it wants, or leaves it to wait for one.
 // from is nil if any rank will do.
 func (e *Engine) post(a *action, from *member) {
@@ -75,22 +67,6 @@ func (e *Engine) takePosted(p *peer, key uint64, size int) *action {
 func (e *Engine) answerProbe(p *peer, a *action, key uint64, size int) {
 	a.task.report(p, key, size)
 	e.finish(a)
-}
-
-// report fills in a call's status.
-func (t *task) report(from *peer, key uint64, size int) {
-	if status := t.call.Status; status != nil {
-		*status = Status{Rank: t.team.rankOf(from.rank), Tag: tagOf(key), Count: size / t.call.Elem.Size, Bytes: size}
-	}
-}
-
-func (t *task) reportNothing() {
-	if status := t.call.Status; status != nil {
-		*status = Status{Rank: NoPeer, Tag: AnyTag}
-	}
-	if extra := t.call.Extra; extra != nil && extra.Grow != nil {
-		extra.Grow(0)
-	}
 }
 
 // deliver hands a receive what has arrived of an early message, and redirects the rest to it.
@@ -196,54 +172,4 @@ func (e *Engine) dropEarly(p *peer) {
 			p.owed += cost(early.size)
 		}
 	}
-}
-
-// match checks that a message suits its receive. If not, the message is consumed and nothing is written.
-func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uint32) {
-	t := a.task
-	if a.peer, a.size = p, size; a.step != nil {
-		if size != len(a.buf) || fingerprint != a.fingerprint {
-			t.failMismatch(a, fingerprint)
-			a.buf, a.operand = nil, nil
-		}
-		return
-	}
-	t.report(p, key, size)
-	if size == len(a.buf) && fingerprint == a.fingerprint && t.call.Extra == nil {
-		return
-	}
-	from := t.team.rankOf(p.rank)
-	if err := a.fit(from, tagOf(key), fingerprint); err != nil {
-		t.record(from, err)
-		a.buf = nil
-	}
-}
-
-// fit checks a message against the buffer of its receive, which it makes first if that sizes itself.
-func (a *action) fit(from, tag int, sent uint32) error {
-	c := &a.task.call
-	grow := c.Extras().Grow
-	switch {
-	case sent != c.Elem.ID && sent != element.Byte.ID && c.Elem != element.Byte:
-		return fmt.Errorf("%w: rank %d sent %s with tag %d, and the receive is for %s; use the same type at both ends",
-			ErrMismatch, from, element.NameOf(sent), tag, c.Elem)
-	case grow == nil && a.size > len(a.buf):
-		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d; receive into a longer one",
-			ErrTruncated, from, a.size, tag, len(a.buf))
-	case grow == nil:
-	case a.size%c.Elem.Size != 0:
-		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, which is no whole number of %s; use the same type at both ends",
-			ErrMismatch, from, a.size, tag, c.Elem)
-	case !FitsInMemory(int64(a.size)):
-		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, which is more than this host's memory", ErrTruncated, from, a.size, tag)
-	default:
-		a.buf = grow(a.size)
-	}
-	return nil
-}
-
-// FitsInMemory reports whether a length that another rank gave is fit to allocate.
-func FitsInMemory(bytes int64) bool {
-	const surely = 64 << 20
-	return bytes >= 0 && (bytes <= surely || bytes <= min(sys.Memory(), math.MaxInt))
 }
