@@ -46,12 +46,12 @@ func typemaps(layouts []layout.Layout) []*typemap.Map {
 	return maps
 }
 
-// A Sync says how closely a collective ties the ranks together as they enter or leave it.
-type Sync uint8
+// A SyncMode says how closely a collective ties the ranks together as they enter or leave it.
+type SyncMode uint8
 
 const (
 	// MySync is the default. A rank's buffers are used only from when it enters the call until it leaves.
-	MySync Sync = iota
+	MySync SyncMode = iota
 	// NoSync asks for less than MySync, which stands in for it.
 	NoSync
 	// AllSync on entry lets no rank's buffers be used until all ranks have entered.
@@ -60,7 +60,7 @@ const (
 )
 
 // Sync returns the collective with these modes. Every rank must ask for [AllSync] in the same places.
-func (c Call) Sync(entry, exit Sync) Call {
+func (c Call) Sync(entry, exit SyncMode) Call {
 	switch {
 	case c.call.Kind != 0:
 		return c.invalid("only collectives have sync modes; for a send, use Mode")

@@ -10,7 +10,7 @@
 //	err = c.Do(ctx, comm.AllReduce(sum, part, op.Sum))
 //
 // Every rank must make the same collective calls in the same order. Once a call has returned, even with an error,
-// nothing touches its buffers. Every error is an [*Error].
+// nothing touches its buffers. Every error is an [*Error], or joins several.
 package comm
 
 import (

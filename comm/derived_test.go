@@ -85,7 +85,7 @@ func requireMembers(ctx context.Context, t *testing.T, children []*comm.Comm, me
 func TestSplitOrdersByKeyAndThenByRank(t *testing.T) {
 	localAndJoined(t, func(t *testing.T, world worldMaker) {
 		ctx, comms := world(t, 7)
-		colors, keys := []int{-1, 5, -1, comm.NoColor, -1, 5, 0}, []int{2, 0, -9, 0, 2, 0, 0}
+		colors, keys := []int{9, 5, 9, comm.NoColor, 9, 5, 0}, []int{2, 0, -9, 0, 2, 0, 0}
 		parts := deriveAll(t, comms, func(c *comm.Comm) (*comm.Comm, error) { return c.Split(ctx, colors[c.Rank()], keys[c.Rank()]) })
 		requireMembers(ctx, t, parts, 2, 0, 4)
 		requireMembers(ctx, t, parts, 1, 5)

@@ -35,6 +35,7 @@ type Error struct {
 	Err  error
 }
 
+// Error names the operation and the rank, and says what went wrong.
 func (e *Error) Error() string {
 	if e.Rank == NoRank {
 		return fmt.Sprintf("tutti: %s: %v", e.Op, e.Err)
@@ -42,6 +43,7 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("tutti: %s on rank %d: %v", e.Op, e.Rank, e.Err)
 }
 
+// Unwrap returns Err, for errors.Is and errors.As.
 func (e *Error) Unwrap() error { return e.Err }
 
 func (c *Comm) errorOf(fault *engine.Fault) error {

@@ -34,7 +34,7 @@ func ExampleProbe() {
 		fmt.Printf("%+v\n", status)
 		return c.Do(ctx, comm.Recv(make([]float64, status.Count), status.Rank, status.Tag))
 	})
-	// Output: {Rank:1 Tag:7 Count:3 Bytes:24}
+	// Output: {Rank:1 Tag:7 Count:3 Bytes:24 Missing:false}
 }
 
 func ExampleInbox_Recv() {

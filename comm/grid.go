@@ -8,8 +8,9 @@ import (
 )
 
 // A Grid is a communicator whose ranks stand on a Cartesian grid in row-major order: the last coordinate varies fastest.
+// It has the communicator's commonest methods, and [Grid.Comm] gives the rest.
 type Grid struct {
-	*Comm
+	comm     *Comm
 	dims     []int
 	periodic []bool
 }
@@ -44,7 +45,7 @@ func (c *Comm) Grid(ctx context.Context, dims []int, periodic []bool) (*Grid, er
 }
 
 func (g *Grid) on(c *Comm, err error) (*Grid, error) {
-	if g.Comm = c; c == nil {
+	if g.comm = c; c == nil {
 		return nil, err
 	}
 	return g, nil
@@ -57,7 +58,7 @@ func (g *Grid) Sub(ctx context.Context, keep ...bool) (*Grid, error) {
 		return nil, errNoGrid()
 	}
 	if len(keep) != len(g.dims) {
-		return new(Grid).on(g.split(ctx, "grid", ballot{}, engine.Invalid("the grid has %d axes and keep has %d; give one for each", len(g.dims), len(keep))))
+		return new(Grid).on(g.comm.split(ctx, "grid", ballot{}, engine.Invalid("the grid has %d axes and keep has %d; give one for each", len(g.dims), len(keep))))
 	}
 	sub, b := new(Grid), ballot{Size: 1, Digest: digest(keep)}
 	for axis, x := range g.Coords(g.Rank()) {
@@ -68,10 +69,10 @@ func (g *Grid) Sub(ctx context.Context, keep ...bool) (*Grid, error) {
 			b.Color += int64(x)
 		}
 	}
-	return sub.on(g.split(ctx, "grid", b, nil))
+	return sub.on(g.comm.split(ctx, "grid", b, nil))
 }
 
-func (g *Grid) exists() bool { return g.comm().usable() }
+func (g *Grid) exists() bool { return g.Comm().usable() }
 
 func errNoGrid() error {
 	return invalid("grid", "there is no grid; get one from Comm.Grid, which gives nil to a rank beyond it")
@@ -111,7 +112,7 @@ func (g *Grid) RankAt(coords ...int) (int, error) {
 	case !g.exists():
 		return NoRank, errNoGrid()
 	case len(coords) != len(g.dims):
-		return NoRank, g.invalid("grid", "the grid has %d axes, and there are %d coordinates; give one for each", len(g.dims), len(coords))
+		return NoRank, g.comm.invalid("grid", "the grid has %d axes, and there are %d coordinates; give one for each", len(g.dims), len(coords))
 	}
 	return g.rankAt(coords), nil
 }
@@ -134,7 +135,7 @@ func (g *Grid) Shift(axis, steps int) (from, to int, err error) {
 	case !g.exists():
 		return NoRank, NoRank, errNoGrid()
 	case axis < 0 || axis >= len(g.dims):
-		return NoRank, NoRank, g.invalid("grid", "a grid of %v has no axis %d; count the axes from 0", g.dims, axis)
+		return NoRank, NoRank, g.comm.invalid("grid", "a grid of %v has no axis %d; count the axes from 0", g.dims, axis)
 	case g.periodic[axis]:
 		steps %= g.dims[axis]
 	}

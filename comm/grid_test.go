@@ -104,7 +104,7 @@ func TestAGridIsRowMajor(t *testing.T) {
 		var parts []*comm.Comm
 		subs := deriveAll(t, grids[:6], func(g *comm.Grid) (*comm.Grid, error) { return g.Sub(ctx, keep[:]...) })
 		for _, sub := range subs {
-			parts = append(parts, sub.Comm)
+			parts = append(parts, sub.Comm())
 		}
 		requireMembers(ctx, t, parts, members...)
 		assert.Equal(t, keep[1], slices.Contains(subs[4].Periodic(), true))
@@ -115,12 +115,12 @@ func TestABadGridHarmsNothing(t *testing.T) {
 	ctx, comms := local(t, 4)
 	grids := deriveAll(t, comms, func(c *comm.Comm) (*comm.Grid, error) { return c.Grid(ctx, []int{2, 2}, nil) })
 	for want, derive := range map[string]func(*comm.Grid) (*comm.Grid, error){
-		"[5] does not fit":   func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{5}, nil) },
-		"dimension 1 is 0":   func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{2, 0}, nil) },
-		"] does not fit":     func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{2, math.MaxInt}, nil) },
-		"values of periodic": func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{4}, []bool{}) },
+		"[5] does not fit":   func(g *comm.Grid) (*comm.Grid, error) { return g.Comm().Grid(ctx, []int{5}, nil) },
+		"dimension 1 is 0":   func(g *comm.Grid) (*comm.Grid, error) { return g.Comm().Grid(ctx, []int{2, 0}, nil) },
+		"] does not fit":     func(g *comm.Grid) (*comm.Grid, error) { return g.Comm().Grid(ctx, []int{2, math.MaxInt}, nil) },
+		"values of periodic": func(g *comm.Grid) (*comm.Grid, error) { return g.Comm().Grid(ctx, []int{4}, []bool{}) },
 		"keep has 1":         func(g *comm.Grid) (*comm.Grid, error) { return g.Sub(ctx, true) },
-		"ask for different":  func(g *comm.Grid) (*comm.Grid, error) { return g.Grid(ctx, []int{4}, []bool{g.Rank() == 3}) },
+		"ask for different":  func(g *comm.Grid) (*comm.Grid, error) { return g.Comm().Grid(ctx, []int{4}, []bool{g.Rank() == 3}) },
 		"ranks disagree":     func(g *comm.Grid) (*comm.Grid, error) { return g.Sub(ctx, g.Rank() == 3, g.Rank() != 3) },
 	} {
 		made, errs := tryToDerive(grids, derive)
@@ -129,5 +129,5 @@ func TestABadGridHarmsNothing(t *testing.T) {
 			require.ErrorContains(t, err, want)
 		}
 	}
-	requireUsable(ctx, t, []*comm.Comm{grids[0].Comm, grids[1].Comm, grids[2].Comm, grids[3].Comm})
+	requireUsable(ctx, t, []*comm.Comm{grids[0].Comm(), grids[1].Comm(), grids[2].Comm(), grids[3].Comm()})
 }

@@ -66,6 +66,11 @@ const (
 	Identical                 // they have the same members in the same order
 )
 
+// String returns "unequal", "similar" or "identical".
+func (l Likeness) String() string {
+	return map[Likeness]string{Unequal: "unequal", Similar: "similar", Identical: "identical"}[l]
+}
+
 // Compare says how alike two groups are.
 func (g Group) Compare(other Group) Likeness {
 	switch {

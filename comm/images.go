@@ -53,8 +53,8 @@ func (im *Images) First() int {
 	return im.images.First[im.images.Team.Rank]
 }
 
-// Rank returns the rank that holds an image, or [NoRank] if there is no such image.
-func (im *Images) Rank(image int) int {
+// RankOf returns the rank that holds an image, or [NoRank] if there is no such image.
+func (im *Images) RankOf(image int) int {
 	if image < 0 || image >= im.Size() {
 		return NoRank
 	}
@@ -64,6 +64,7 @@ func (im *Images) Rank(image int) int {
 // Merge makes one collective out of a call for each of this rank's images, in their order. Write each call as if
 // its image were a rank of a communicator with [Images.Size] ranks; a root is the number of an image.
 // The calls must be one collective with even counts, and differ only in their buffers, layouts and scalars.
+// Functions cannot be compared, so of a user's reduction the first call's is used.
 func (im *Images) Merge(calls ...Call) Call {
 	merged := Barrier()
 	if len(calls) > 0 && calls[0].call.Collective != 0 {

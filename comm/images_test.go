@@ -53,11 +53,11 @@ func TestImagesAreNumberedRankByRank(t *testing.T) {
 	for rank, images := range placeImages(ctx, t, comms, 2, 1, 3).images {
 		assert.Equal(t, []int{6, []int{0, 2, 3}[rank]}, []int{images.Size(), images.First()})
 		for i, want := range []int{comm.NoRank, 0, 0, 1, 2, 2, 2, comm.NoRank} {
-			assert.Equal(t, want, images.Rank(i-1))
+			assert.Equal(t, want, images.RankOf(i-1))
 		}
 	}
 	var none *comm.Images
-	assert.Equal(t, []int{0, comm.NoRank, comm.NoRank}, []int{none.Size(), none.First(), none.Rank(0)})
+	assert.Equal(t, []int{0, comm.NoRank, comm.NoRank}, []int{none.Size(), none.First(), none.RankOf(0)})
 }
 
 func TestAnyImageCanBeTheRoot(t *testing.T) {

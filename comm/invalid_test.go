@@ -103,3 +103,24 @@ func TestNilsAreErrorsNotPanics(t *testing.T) {
 	_, err := comm.Local(ctx, 1, comm.WithTransports(transport.FromConn("none", nil, nil)))
 	assert.ErrorContains(t, err, "needs both")
 }
+
+func TestHabitsFromOtherLibrariesAreNamed(t *testing.T) {
+	ctx, comms := local(t, 2)
+	a, b := make([]int, 4), make([]int, 2)
+	for want, call := range map[string]comm.Call{
+		"NoRank for none or, to receive, AnyRank": comm.Recv(a, -1, 0),
+		"or, to receive, AnyTag":                  comm.Recv(a, 0, -1),
+		"the rank first and then the tag":         comm.Recv(a, comm.AnyTag, comm.AnyRank),
+		"a root cannot be NoRank":                 comm.Broadcast(a, comm.NoRank),
+		"such as AllToAllV":                       comm.AllToAll([][]int{a, a}, [][]int{b, b}),
+		"the destination comes first":             comm.AllGather(b, a),
+		"only what the layouts pick":              comm.AllReduce(a, a, op.Sum).From(intsAt(0, 1)),
+	} {
+		requireRefused(ctx, t, comms, want, func(int) []comm.Call { return []comm.Call{call} })
+	}
+	_, errs := tryToDerive(comms, func(c *comm.Comm) (*comm.Comm, error) { return c.Split(ctx, -1, 0) })
+	for _, err := range errs {
+		requireError(t, err, comm.ErrInvalid, comm.NoRank, "or NoColor")
+	}
+	requireError(t, comms[0].Do(brief(t), comm.Recv(a, 1, 6)), context.DeadlineExceeded, 1, "(tag 6)")
+}

@@ -19,13 +19,16 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+func transports() []transport.Transport {
+	if runtime.GOOS == "linux" {
+		return []transport.Transport{inproc.New(), tcp.New(), shm.New()}
+	}
+	return []transport.Transport{inproc.New(), tcp.New()}
+}
+
 // eachTransport runs a subtest with the option that selects each built-in transport.
 func eachTransport(t *testing.T, test func(*testing.T, comm.Option)) {
-	transports := []transport.Transport{inproc.New(), tcp.New()}
-	if runtime.GOOS == "linux" {
-		transports = append(transports, shm.New())
-	}
-	for _, tr := range transports {
+	for _, tr := range transports() {
 		t.Run(tr.Name(), func(t *testing.T) { test(t, comm.WithTransports(tr)) })
 	}
 }

@@ -86,7 +86,7 @@ func (m *matchingModel) send(from, to *modelSeat) {
 	}
 	m.inFlight[to.inWorld] = from.inWorld
 	message := &modelMessage{from: from.Rank(), tag: m.random.IntN(3), data: m.pools[from.inWorld][m.random.IntN(4096):][:m.length()]}
-	mode := comm.Mode(m.random.IntN(4))
+	mode := comm.SendMode(m.random.IntN(4))
 	sending := from.Start(m.ctx, comm.Send(message.data, to.Rank(), message.tag).Mode(mode))
 	if mode == comm.Synchronous {
 		message.held = sending

@@ -12,7 +12,7 @@ const (
 	MaxTag = engine.MaxTag
 	// AnyTag lets a receive or probe take a message with any tag.
 	AnyTag = engine.AnyTag
-	// AnyRank lets a receive or probe take a message from any rank of the communicator, the one that came first.
+	// AnyRank lets a receive or probe take a message from any rank of the communicator. No sender is starved.
 	// If there are other ranks and all have closed, it fails with [ErrPeerLost].
 	AnyRank = engine.AnyPeer
 	// NoRank is the null rank: a send, receive or probe with it is over at once, and moves nothing.
@@ -47,7 +47,7 @@ func Probe[T any](status *Status, from, tag int) Call {
 	return Call{engine.Call{Kind: engine.Probe, Elem: element.Of[T](), Peer: from, Tag: tag}}.Status(status)
 }
 
-// TryProbe is [Probe] without the wait. If no such message has arrived, it sets status.Rank to [NoRank].
+// TryProbe is [Probe] without the wait. If no such message has arrived, it sets status.Missing.
 func TryProbe[T any](status *Status, from, tag int) Call {
 	c := Probe[T](status, from, tag)
 	c.call.Kind = engine.TryProbe
@@ -56,8 +56,9 @@ func TryProbe[T any](status *Status, from, tag int) Call {
 
 // A Status describes a message. Where there is none, Rank is [NoRank], Tag is [AnyTag] and the lengths are 0.
 type Status struct {
-	Rank, Tag    int // the sender's
-	Count, Bytes int // its length, in whole elements of the receiver's type and in bytes
+	Rank, Tag    int  // the sender's
+	Count, Bytes int  // its length, in whole elements of the receiver's type and in bytes
+	Missing      bool // a TryProbe found nothing yet, which it never does with NoRank
 }
 
 // Status returns a receive that describes its message in status, also if that did not fit.
@@ -70,24 +71,24 @@ func (c Call) Status(status *Status) Call {
 	return c
 }
 
-// A Mode says when a send is over.
-type Mode uint8
+// A SendMode says when a send is over.
+type SendMode uint8
 
 const (
 	// Standard is the default: a short send is over at once, and a long one when it has been received.
-	Standard = Mode(engine.Standard)
+	Standard = SendMode(engine.Standard)
 	// Synchronous is over only when a receive has matched it, however short it is.
-	Synchronous = Mode(engine.Synchronous)
+	Synchronous = SendMode(engine.Synchronous)
 	// Ready is the program's word that the receive has started already. It goes as Standard does,
 	// so nothing is lost if that is untrue.
-	Ready = Mode(engine.Ready)
+	Ready = SendMode(engine.Ready)
 	// Buffered copies the message and is over at once. If the copy does not fit the room that [Comm.SetSendBuffer]
 	// has set, it is [ErrNoRoom] and nothing is sent.
-	Buffered = Mode(engine.Buffered)
+	Buffered = SendMode(engine.Buffered)
 )
 
 // Mode returns the send in that mode.
-func (c Call) Mode(m Mode) Call {
+func (c Call) Mode(m SendMode) Call {
 	switch {
 	case c.call.Kind != engine.Send:
 		return c.invalid("only sends have a mode; remove Mode")

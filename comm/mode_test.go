@@ -33,7 +33,7 @@ func TestOrderHoldsAcrossModesAndLengths(t *testing.T) {
 		require.NoError(t, comms[0].SetSendBuffer(ctx, 2*long))
 		var sends comm.Requests
 		var lengths []int
-		for _, mode := range []comm.Mode{comm.Buffered, comm.Synchronous, comm.Ready, comm.Standard} {
+		for _, mode := range []comm.SendMode{comm.Buffered, comm.Synchronous, comm.Ready, comm.Standard} {
 			for _, length := range []int{long, 1, 0} {
 				sends = append(sends, comms[0].Start(ctx, comm.Send(make([]byte, length), 1, len(sends)).Mode(mode)))
 				lengths = append(lengths, length)
@@ -187,4 +187,31 @@ func TestMistakesInMessagesSayWhatToChange(t *testing.T) {
 		requireError(t, comms[0].Do(ctx, call), comm.ErrInvalid, comm.NoRank, want)
 	}
 	requireUsable(ctx, t, comms)
+}
+
+func TestEachStartOfAPreparedSendKeepsItsMode(t *testing.T) {
+	ctx, comms := local(t, 2)
+	requireUsable(ctx, t, comms)
+	for _, mode := range []comm.SendMode{comm.Synchronous, comm.Ready} {
+		out, in := []int{0}, []int{0}
+		send, err := comms[0].Prepare(comm.Send(out, 1, 0).Mode(mode))
+		require.NoError(t, err)
+		for out[0] = 1; out[0] <= 3; out[0]++ {
+			sending := send.Start(ctx)
+			require.NoError(t, comms[1].Do(ctx, comm.Probe[int](nil, 0, 0)))
+			assert.Equal(t, mode == comm.Ready, isDone(sending))
+			require.NoError(t, comms[1].Do(ctx, comm.Recv(in, 0, 0)))
+			require.NoError(t, sending.Wait())
+			assert.Equal(t, out, in)
+		}
+	}
+}
+
+func TestOnlyAMessageThatMayYetComeIsMissing(t *testing.T) {
+	ctx, comms := local(t, 2)
+	for from, missing := range map[int]bool{1: true, comm.AnyRank: true, comm.NoRank: false} {
+		status := comm.Status{Missing: !missing}
+		require.NoError(t, comms[0].Do(ctx, comm.TryProbe[int](&status, from, 0)))
+		assert.Equal(t, missing, status.Missing, from)
+	}
 }

@@ -125,7 +125,7 @@ type modelCall struct {
 	symmetric       bool // the parts of an alltoall let it be in place
 	reproducible    bool
 	count, root     int
-	entry, exit     comm.Sync
+	entry, exit     comm.SyncMode
 	block, offset   int // of Cyclic; count is then the length of the whole array
 	algorithm       algo.Algorithm
 	salt            uint64
@@ -169,7 +169,7 @@ func randomModelCall(shared *rand.Rand, team modelTeam) modelCall {
 		k.block, k.offset, k.count = 1+shared.IntN(1<<shared.IntN(7)), shared.IntN(1<<shared.IntN(10)), k.count%250
 	}
 	if !k.is("shift") && shared.IntN(4) == 0 {
-		modes := []comm.Sync{comm.MySync, comm.NoSync, comm.AllSync}
+		modes := []comm.SyncMode{comm.MySync, comm.NoSync, comm.AllSync}
 		k.entry, k.exit = pick(shared, modes), pick(shared, modes)
 	}
 	k.root, k.symmetric, k.reproducible = shared.IntN(k.places), shared.IntN(2) == 0, shared.IntN(4) == 0

@@ -35,7 +35,6 @@ func callEveryMethod(t *testing.T, receiver any) map[string]error {
 	return errs
 }
 
-// A method that is added to Comm must be spelled out for Grid too, in grid_comm.go.
 func TestNoMethodOfANilOrZeroValuePanics(t *testing.T) {
 	for _, receiver := range []any{
 		(*comm.Comm)(nil), new(comm.Comm), (*comm.Grid)(nil), new(comm.Grid), (*comm.Request)(nil), new(comm.Request),

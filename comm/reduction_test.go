@@ -262,3 +262,18 @@ func TestMistakesWithReductions(t *testing.T) {
 		"only algorithm doubling can do this scan, so r": comm.Scan(f, f, op.Sum.Reproducible()).Using(algo.Doubling.UpTo(4)),
 	})
 }
+
+func TestReproducibleDoesNotDependOnPlacement(t *testing.T) {
+	const ranks, length = 6, 12_000 // where the table's choice depends on whether all ranks share memory
+	src := illConditioned(ranks, length)
+	total := func(hosts ...int32) []float32 {
+		ctx, comms := local(t, ranks)
+		comm.PretendHosts(comms[0], hosts...)
+		comms, dst := dupAll(ctx, t, comms), rowsOf[float32](ranks, length)
+		runTogether(ctx, t, comms, func(rank int) comm.Call { return comm.AllReduce(dst[rank], src[rank], op.Sum.Reproducible()) })
+		return dst[0]
+	}
+	together := total(0, 0, 0, 0, 0, 0)
+	assert.True(t, slices.Equal(together, total(0, 1, 0, 1, 0, 1)))
+	assert.True(t, slices.Equal(together, total(0, 0, 0, 0, 4, 5)))
+}

@@ -15,8 +15,6 @@ import (
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/internal/linktest"
 	"github.com/tutti/tutti/transport"
-	"github.com/tutti/tutti/transport/inproc"
-	"github.com/tutti/tutti/transport/tcp"
 )
 
 // A modelTeam is a communicator of a random program.
@@ -133,7 +131,7 @@ func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64, r
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
-			test(t, seed, 2+int(seed%5), []transport.Transport{inproc.New(), tcp.New()}[seed%2])
+			test(t, seed, 2+int(seed%5), transports()[seed/3%uint64(len(transports()))])
 		})
 	}
 }

@@ -14,13 +14,17 @@ import (
 // NoColor is the color of a rank that joins none of the communicators of a [Comm.Split].
 const NoColor = math.MinInt32
 
-// Split makes a communicator for each color, and returns this rank's. Its ranks are in the order of their keys, and for
+// Split makes a communicator for each color from 0, and returns this rank's. Its ranks are in the order of their keys, and for
 // equal keys in their order here. It is a collective, so a rank with [NoColor] calls it too, and gets nil and no error.
 //
 // The new communicator shares this one's links, but no message crosses between them and it fails on its own.
 // It stays open when this one is closed, unless this is the job's first. Close it when it is no longer needed.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
-	return c.split(ctx, "split", ballot{Color: int64(color), Key: int64(key)}, nil)
+	var refusal error
+	if color < 0 && color != NoColor {
+		refusal = engine.Invalid("the color is %d; give one from 0, or NoColor to join none", color)
+	}
+	return c.split(ctx, "split", ballot{Color: int64(color), Key: int64(key)}, refusal)
 }
 
 // SplitByHost is [Comm.Split] into the ranks that share a host, in their order here.

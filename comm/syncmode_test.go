@@ -43,7 +43,7 @@ func TestAllSyncOnEntryReadsNothingUntilAllHaveEntered(t *testing.T) {
 }
 
 func TestAllSyncOnExitLetsNoRankLeaveUntilAllHaveTheirData(t *testing.T) {
-	for _, exit := range []comm.Sync{comm.MySync, comm.NoSync, comm.AllSync} {
+	for _, exit := range []comm.SyncMode{comm.MySync, comm.NoSync, comm.AllSync} {
 		ctx, comms := local(t, 3)
 		bufs := [][]int{{0, 7}, {0, 0}, {0, 0}}
 		requireUsable(ctx, t, comms)

@@ -12,7 +12,7 @@ import (
 	"github.com/tutti/tutti/comm"
 )
 
-var noMessageStatus = comm.Status{Rank: comm.NoRank, Tag: comm.AnyTag}
+var noMessageStatus = comm.Status{Rank: comm.NoRank, Tag: comm.AnyTag, Missing: true}
 
 func TestReceivesAreServedInPostingOrder(t *testing.T) {
 	ctx, comms := local(t, 2)
@@ -103,7 +103,7 @@ func TestTheNullRankIsOverAtOnce(t *testing.T) {
 		request := comms[0].Start(ctx, call.Status(&status), comm.Send(buf, comm.NoRank, 0).Mode(comm.Synchronous))
 		assert.True(t, isDone(request))
 		require.NoError(t, request.Wait())
-		assert.Equal(t, noMessageStatus, status)
+		assert.Equal(t, comm.Status{Rank: comm.NoRank, Tag: comm.AnyTag}, status)
 	}
 	assert.Equal(t, []int{7, 0}, []int{buf[0], len(inbox.Data)})
 }

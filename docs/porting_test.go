@@ -38,6 +38,7 @@ var (
 	err, cause error
 	over bool
 	addr string
+	packed []byte
 	scalar float32
 	rank, size, n, root, from, to, tag, color, key, code, index, axis, block, offset, blockLen, stride int
 	indexes, dims, blockLens, offsets []int

@@ -68,6 +68,8 @@ func TestJobs(t *testing.T) {
 	})
 	t.Run("hello", l.testHello)
 	t.Run("train", l.testTrain)
+	t.Run("lbm", l.testLBM)
+	t.Run("cg", l.testCG)
 	t.Run("another module", l.testAnotherModule)
 	t.Run("bench", l.testBench)
 }
@@ -78,6 +80,22 @@ func (l launcher) testHello(t *testing.T) {
 		"hello from rank 1 of 3: the ranks add up to 3",
 		"hello from rank 2 of 3: the ranks add up to 3",
 	}, l.command(t, "-n", "3", "../../examples/hello").sortedLines())
+}
+
+func (l launcher) testLBM(t *testing.T) {
+	picture := filepath.Join(t.TempDir(), "flow.png")
+	checksum := func(ranks string) string {
+		out := l.command(t, "-n", ranks, "../../examples/lbm", "--ny", "6", "--steps", "300", "--png", picture).start().finish(0)
+		return regexp.MustCompile(`(?m)^checksum = \w+$`).FindString(out)
+	}
+	alone := checksum("1")
+	require.NotEmpty(t, alone)
+	assert.Equal(t, alone, checksum("6"))
+	assert.FileExists(t, picture)
+}
+
+func (l launcher) testCG(t *testing.T) {
+	assert.Contains(t, l.command(t, "-n", "3", "../../examples/cg", "--class", "S").sortedLines(), "zeta = 8.5971775078648")
 }
 
 func (l launcher) testTrain(t *testing.T) {

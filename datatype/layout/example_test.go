@@ -69,3 +69,12 @@ func ExampleLayout_Err() {
 	fmt.Println(l.Err())
 	// Output: layout.Contiguous: count is -1; it must not be negative
 }
+
+// Some of the values of each cell, for every cell.
+func ExampleIndexed() {
+	picked := layout.Indexed([]int{1, 2}, []int{0, 2}, layout.Of[byte]())
+	cell := layout.Resized(picked, 0, 5)
+	packed, err := layout.Pack(nil, []byte("abcdeABCDE"), layout.Contiguous(2, cell))
+	fmt.Println(string(packed), err)
+	// Output: acdACD <nil>
+}

@@ -84,7 +84,8 @@ func (im *Images) admit(s *engine.Stages, calls []engine.Call) error {
 	if err := engine.CheckRoot(first, im.Total()); err != nil {
 		return err
 	}
-	s.Agree("of %d images placed as %x, root %d, type %x, %s", im.Total(), im.digest(), first.Peer, first.Elem.ID, first.Op)
+	s.Agree("of %d images placed as %x, root %d, %s", im.Total(), im.digest(), first.Peer, first.Op)
+	s.AgreeOnType(first.Elem)
 	for i := range calls {
 		if calls[i].Elem.ID != first.Elem.ID {
 			return engine.Invalid("call 1 is of %s and call %d of %s; give all images one type", first.Elem, i+1, calls[i].Elem)

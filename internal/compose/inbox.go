@@ -63,7 +63,8 @@ func (in *Inbox) write(s *engine.Stages, c engine.Call) error {
 	if c.Collective == sched.Broadcast {
 		copy(coming, sent)
 	}
-	s.Agree("into an Inbox of type %x", c.Elem.ID)
+	s.Agree("into an Inbox")
+	s.AgreeOnType(c.Elem)
 	s.Run(engine.Call{Collective: c.Collective, Peer: c.Peer, Elem: element.Of[int64](), Dst: element.Bytes(coming), Src: element.Bytes(sent)})
 	s.Later(func(s *engine.Stages) {
 		var dst [][]byte

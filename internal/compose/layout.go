@@ -43,6 +43,9 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int
 	if c.Elem, err = commonElement(c, src, dst); err != nil {
 		return nil, err
 	}
+	if c.Elem == element.Mixed && c.Collective != 0 {
+		c.Elem = element.Byte // which other ranks may give, since a collective's types must be equal
+	}
 	sources, err := src.stage(s, c.Elem)
 	if err != nil {
 		return nil, err
@@ -178,6 +181,8 @@ func (d *side) elements(c *engine.Call) (types []*element.Type, err error) {
 			return nil, engine.Invalid("%s: a layout of mixed types cannot be reduced; reduce each type in a call of its own", d.modifier)
 		case t != c.Elem && isIndivisible(c.Elem):
 			return nil, engine.Invalid("%s: the layout is not one of %s, which the slice holds; build it on layout.Of[%[2]s]()", d.modifier, c.Elem)
+		case layout.Mixed():
+			types = append(types, element.Mixed)
 		default:
 			types = append(types, t)
 		}

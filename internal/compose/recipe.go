@@ -3,6 +3,8 @@
 package compose
 
 import (
+	"fmt"
+
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/sched"
@@ -83,6 +85,9 @@ func (r *Recipe) Write(s *engine.Stages, c engine.Call) error {
 	}
 	if err := r.writeBody(s, calls, images); err != nil {
 		return err
+	}
+	if err := s.Invalid(); err != nil && (r.From != nil || r.Into != nil) {
+		return fmt.Errorf("%w (counting only what the layouts pick)", err)
 	}
 	for _, f := range unpack {
 		s.Local(f)

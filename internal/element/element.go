@@ -45,6 +45,9 @@ var (
 // Byte is the type that matches any other in a message.
 var Byte = number[byte]()
 
+// Mixed is the type of a message that a layout of several types has packed. No slice but one of bytes holds such.
+var Mixed = &Type{Name: "a layout of mixed types", Size: 1, Align: 1, ID: otherBit - 1}
+
 func describeNumbers() (types [datatype.Complex128 + 1]Type) {
 	for _, n := range datatype.Types() {
 		types[n] = Type{Name: n.String(), Size: n.Size(), Align: n.Size(), Number: n, ID: uint32(n)}
@@ -82,6 +85,8 @@ func describe(t reflect.Type) *Type {
 	d := &Type{Name: t.String(), Size: int(t.Size())}
 	shape, err := shapeOf(t, "")
 	switch {
+	case t.Kind() == reflect.Slice:
+		d.Err = fmt.Errorf("%s cannot be sent as an element: it holds a pointer; pass a flat slice, or a slice for each rank to a V call such as AllToAllV", t)
 	case err != nil:
 		d.Err = fmt.Errorf("%s cannot be sent: %w; use numbers, bools, and arrays and structs of those", t, err)
 	case t.Size() == 0:
@@ -127,6 +132,9 @@ func Opaque(bytes int) *Type { return For(reflect.ArrayOf(bytes, reflect.TypeFor
 func NameOf(id uint32) string {
 	if id > 0 && int64(id) < int64(len(numbers)) {
 		return numbers[id].Name
+	}
+	if id == Mixed.ID {
+		return Mixed.Name
 	}
 	return "another type"
 }

@@ -67,6 +67,7 @@ const (
 type Status struct {
 	Rank, Tag    int
 	Count, Bytes int
+	Missing      bool
 }
 
 // Extras returns a copy of the call's Extra, which is zero if it has none.

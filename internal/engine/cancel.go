@@ -29,7 +29,11 @@ func (e *Engine) cancel(ctx context.Context, r *Request) {
 	for _, t := range slices.Clone(r.tasks) {
 		if t.left > 0 && t.withdraw() {
 			peer := t.awaited()
-			e.failAction(&t.actions[0], peer, whileWaiting(ctx, peer))
+			err := whileWaiting(ctx, peer)
+			if t.call.Kind < detach && t.call.Tag != AnyTag {
+				err = fmt.Errorf("%w (tag %d)", err, t.call.Tag)
+			}
+			e.failAction(&t.actions[0], peer, err)
 		}
 	}
 	if r.pending > 0 {

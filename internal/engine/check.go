@@ -74,10 +74,12 @@ func (t *Team) checkMessage(c *Call) error {
 	switch {
 	case c.Kind == Send && (c.Peer == AnyPeer || c.Tag == AnyTag):
 		return Invalid("AnyRank and AnyTag are for receives and probes; give a send one rank and one tag")
+	case c.Peer == AnyTag || c.Tag == AnyPeer || c.Tag == NoPeer:
+		return Invalid("AnyRank and NoRank are ranks, and AnyTag is a tag; give the rank first and then the tag")
 	case (c.Peer < 0 || c.Peer >= t.Size) && c.Peer != NoPeer && c.Peer != AnyPeer:
-		return Invalid("there is no rank %d; give one from 0 to %d", c.Peer, t.Size-1)
+		return Invalid("there is no rank %d; give one from 0 to %d, NoRank for none or, to receive, AnyRank", c.Peer, t.Size-1)
 	case (c.Tag < 0 || c.Tag > MaxTag) && c.Tag != AnyTag:
-		return Invalid("tag %d is out of range; give one from 0 to %d", c.Tag, MaxTag)
+		return Invalid("tag %d is out of range; give one from 0 to %d or, to receive, AnyTag", c.Tag, MaxTag)
 	case c.Algorithm != sched.Algorithm{}:
 		return Invalid("only collectives have algorithms; remove Using")
 	}
@@ -86,10 +88,13 @@ func (t *Team) checkMessage(c *Call) error {
 
 // CheckRoot fails unless a rooted collective's root is one of n ranks.
 func CheckRoot(c *Call, n int) error {
-	if c.Collective.Rooted() && (c.Peer < 0 || c.Peer >= n) {
-		return Invalid("root %d is out of range; give one from 0 to %d", c.Peer, n-1)
+	switch {
+	case !c.Collective.Rooted() || c.Peer >= 0 && c.Peer < n:
+		return nil
+	case c.Peer == NoPeer || c.Peer == AnyPeer:
+		return Invalid("a root cannot be NoRank or AnyRank; give one from 0 to %d", n-1)
 	}
-	return nil
+	return Invalid("root %d is out of range; give one from 0 to %d", c.Peer, n-1)
 }
 
 func (t *Team) checkCollective(c *Call) (*plan, error) {
@@ -132,13 +137,13 @@ func CheckLengths(c *Call, rank, size int) (int, error) {
 	switch c.Collective {
 	case sched.AllGather, sched.Gather:
 		if len(c.Dst) != size*len(c.Src) {
-			return 0, Invalid("dst has %d elements; it needs %d, which is %d ranks times the %d of src",
-				c.count(c.Dst), size*c.count(c.Src), size, c.count(c.Src))
+			return 0, Invalid("dst has %d elements; it needs %d, which is %d ranks times the %d of src%s",
+				c.count(c.Dst), size*c.count(c.Src), size, c.count(c.Src), ifSwapped(c.Src, c.Dst, size))
 		}
 	case sched.ReduceScatter, sched.Scatter:
 		if len(c.Src) != size*len(c.Dst) {
-			return 0, Invalid("src has %d elements; it needs %d, which is %d ranks times the %d of dst",
-				c.count(c.Src), size*c.count(c.Dst), size, c.count(c.Dst))
+			return 0, Invalid("src has %d elements; it needs %d, which is %d ranks times the %d of dst%s",
+				c.count(c.Src), size*c.count(c.Dst), size, c.count(c.Dst), ifSwapped(c.Dst, c.Src, size))
 		}
 	default:
 		if len(c.Dst) != len(c.Src) {
@@ -149,6 +154,14 @@ func CheckLengths(c *Call, rank, size int) (int, error) {
 		}
 	}
 	return min(len(c.Dst), len(c.Src)), nil
+}
+
+// ifSwapped returns advice if the lengths would be right the other way round.
+func ifSwapped(short, long []byte, size int) string {
+	if len(short) == size*len(long) {
+		return "; the destination comes first"
+	}
+	return ""
 }
 
 // checkOverlap reports whether a call is in place, and refuses any other overlap.

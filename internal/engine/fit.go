@@ -35,7 +35,7 @@ func (a *action) fit(from, tag int, sent uint32) error {
 	grow := c.Extras().Grow
 	switch {
 	case sent != c.Elem.ID && sent != element.Byte.ID && c.Elem != element.Byte:
-		return fmt.Errorf("%w: rank %d sent %s with tag %d, and the receive is for %s; use the same type at both ends",
+		return fmt.Errorf("%w: rank %d sent %s with tag %d, and the receive is for %s; use the same type, or layouts of it, at both ends",
 			ErrMismatch, from, element.NameOf(sent), tag, c.Elem)
 	case grow == nil && a.size > len(a.buf):
 		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d; receive into a longer one",
@@ -67,7 +67,7 @@ func (t *task) report(from *peer, key uint64, size int) {
 
 func (t *task) reportNothing() {
 	if status := t.call.Status; status != nil {
-		*status = Status{Rank: NoPeer, Tag: AnyTag}
+		*status = Status{Rank: NoPeer, Tag: AnyTag, Missing: t.call.Peer != NoPeer}
 	}
 	if extra := t.call.Extra; extra != nil && extra.Grow != nil {
 		extra.Grow(0)

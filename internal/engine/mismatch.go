@@ -1,6 +1,10 @@
 package engine
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tutti/tutti/internal/sched"
+)
 
 const agreeAdvice = "every rank must make the same collective calls in the same order, " +
 	"with the same length, type, reduction, root and algorithm"
@@ -23,8 +27,12 @@ func (t *task) failDifferent(other int) {
 	if t.script != nil && t.script.agreed != "" {
 		what = fmt.Sprintf("%s%s (at its %s)", t.script.name, t.script.agreed, what)
 	}
+	advice := agreeAdvice
+	if c := t.call.Collective; !c.Reduces() && c != sched.Barrier {
+		advice += "; for lengths that differ, all must use the V form or all an Inbox"
+	}
 	t.team.failAll(Notice{Culprit: other, Class: Mismatch, Text: fmt.Sprintf(
-		"collective %d is %s on rank %d, and something else on rank %d; %s", t.seq+1, what, t.team.Rank, other, agreeAdvice)})
+		"collective %d is %s on rank %d, and something else on rank %d; %s", t.seq+1, what, t.team.Rank, other, advice)})
 }
 
 // A numbered is one collective of one team.

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"runtime"
 	"strings"
 
+	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/typemap"
 )
 
@@ -71,6 +73,9 @@ func (s *Stages) Check(c Call) error {
 	return err
 }
 
+// Invalid returns why the stages so far are invalid, or nil.
+func (s *Stages) Invalid() error { return s.err }
+
 // Fail makes the script invalid.
 func (s *Stages) Fail(err error) { s.err = err }
 
@@ -85,8 +90,15 @@ func (s *Stages) Later(write func(*Stages)) { s.stages = append(s.stages, stage{
 
 // Agree adds to what all ranks must have said alike.
 func (s *Stages) Agree(format string, args ...any) {
-	s.agreed += ", " + fmt.Sprintf(format, args...)
-	s.salt = crc32.ChecksumIEEE([]byte(s.agreed))
+	text := ", " + fmt.Sprintf(format, args...)
+	s.agreed += text
+	s.salt = crc32.Update(s.salt, crc32.IEEETable, []byte(text))
+}
+
+// AgreeOnType is Agree for an element type, which the ranks may know by different names.
+func (s *Stages) AgreeOnType(t *element.Type) {
+	s.agreed += ", of " + t.Name
+	s.salt = crc32.Update(s.salt, crc32.IEEETable, binary.BigEndian.AppendUint32(nil, t.ID))
 }
 
 // Memory returns working memory with arbitrary contents.

@@ -129,7 +129,7 @@ func (x *traffic) start(ctx context.Context, call comm.Call, buf []byte, want by
 func (x *traffic) add(ctx context.Context, shared *rand.Rand, tag int, mayBeUnasked bool) {
 	length := shared.IntN([]int{10, 5000, 256 << 10, 256 << 10, longest}[shared.IntN(5)])
 	from, to, fill, lent := shared.IntN(x.Size()), shared.IntN(x.Size()), byte(1+shared.IntN(20)), shared.IntN(2) == 0
-	mode, way := comm.Mode(shared.IntN(4)), shared.IntN(8)
+	mode, way := comm.SendMode(shared.IntN(4)), shared.IntN(8)
 	if way == 0 {
 		buf := x.buffer(length, fill, lent)
 		x.start(ctx, comm.AllReduce(buf, buf, op.Sum), buf, fill*byte(x.Size()))
