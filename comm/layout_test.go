@@ -239,3 +239,14 @@ func TestALongDoubleTravelsAsSixteenBytes(t *testing.T) {
 	runTogether(ctx, t, comms, func(rank int) comm.Call { return comm.Broadcast(bufs[rank], 0) })
 	assert.Equal(t, [16]byte{0: 1, 9: 0x3f, 15: 7}, bufs[1][0])
 }
+
+func TestAReceiveWithALayoutDoesNotRelyOnItsStatus(t *testing.T) {
+	ctx, comms := local(t, 2)
+	src, dst := slices.Repeat([]byte{7}, long), make([]byte, 2*long)
+	var shared comm.Status
+	everyOther := layout.Vector(long, 1, 2, layout.Of[byte]())
+	receiving := comms[0].Start(ctx, comm.Recv(dst, 1, 0).Into(everyOther).Status(&shared), comm.Recv([]byte{0}, 1, 1).Status(&shared))
+	require.NoError(t, comms[1].Do(ctx, comm.Send(src, 0, 0), comm.Send([]byte{1}, 0, 1)))
+	require.NoError(t, receiving.Wait())
+	assert.True(t, slices.Equal(slices.Repeat([]byte{7, 0}, long), dst))
+}

@@ -4,12 +4,14 @@ package comm_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"math"
 	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -222,4 +224,26 @@ func TestAllocAndRegisterRefuseBadArguments(t *testing.T) {
 	release()
 	assert.Equal(t, 7, slices.Min(kept))
 	requireError(t, failure(comm.Alloc[int](c, 1)), comm.ErrClosed, comm.NoRank, "alloc on rank 0")
+}
+
+// A dawdlingLink slows down the engine that polls it.
+type dawdlingLink struct{ transport.Link }
+
+func (l dawdlingLink) Peek(want int) ([]byte, error) {
+	time.Sleep(5 * time.Millisecond)
+	return l.Link.Peek(want)
+}
+
+func TestCancelledLoansThatAreBeingReadAreFinished(t *testing.T) {
+	ctx, comms := local(t, 2, comm.WithTransports(linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return dawdlingLink{l} })))
+	requireUsable(ctx, t, comms)
+	const length = 32 << 20 // takes longer to read than a cancelled message may stand still
+	src, got := allocated(t, comms[0], length, byte(7)), [2][]byte{make([]byte, length), make([]byte, length)}
+	polling := comms[1].Start(ctx, comm.Recv([]byte{}, 0, 1))
+	receiving := comms[1].Start(ctx, comm.Recv(got[0], 0, 0), comm.Recv(got[1], 0, 0))
+	cancellable, cancel := context.WithCancel(ctx)
+	sends := comm.Requests{comms[0].Start(cancellable, comm.Send(src, 1, 0)), comms[0].Start(cancellable, comm.Send(src, 1, 0))}
+	cancel()
+	require.NoError(t, errors.Join(sends.WaitAll(), receiving.Wait(), comms[0].Do(ctx, comm.Send([]byte{}, 1, 1)), polling.Wait()))
+	assert.True(t, bytes.Equal(src, got[0]) && bytes.Equal(src, got[1]))
 }

@@ -13,11 +13,13 @@ type Requests []*Request
 
 // WaitAll returns when all are over.
 func (rs Requests) WaitAll() error {
-	var err error
+	var errs []error
 	for i := range rs {
-		err = errors.Join(err, rs.take(i))
+		if err := rs.take(i); err != nil {
+			errs = append(errs, err)
+		}
 	}
-	return err
+	return errors.Join(errs...)
 }
 
 // WaitAny returns the index of one that is over, as soon as there is one. If all are nil, it returns -1.
@@ -54,13 +56,14 @@ func (rs Requests) TestAny() (index int, err error) {
 
 // TestSome returns the indexes of all that are over, without waiting.
 func (rs Requests) TestSome() (indexes []int, err error) {
+	var over Requests
 	for i := rs.firstOver(0); i >= 0; i = rs.firstOver(i + 1) {
-		indexes, err = append(indexes, i), errors.Join(err, rs.take(i))
+		indexes, over, rs[i] = append(indexes, i), append(over, rs[i]), nil
 	}
 	if indexes == nil {
 		rs.giveWay()
 	}
-	return indexes, err
+	return indexes, over.WaitAll()
 }
 
 func (rs Requests) take(i int) error {

@@ -2,8 +2,10 @@ package compose
 
 import (
 	"fmt"
+	"hash/crc32"
 	"sort"
 
+	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/sched"
 )
@@ -13,15 +15,6 @@ import (
 type Images struct {
 	Team  *engine.Team
 	First []int // by rank, and then the total
-}
-
-// digest tells placements apart.
-func (im *Images) digest() uint32 {
-	hash := uint32(2166136261) // FNV-1a over words
-	for _, first := range im.First {
-		hash = (hash ^ uint32(first)) * 16777619
-	}
-	return hash
 }
 
 func oneEach(ranks int) *Images {
@@ -84,7 +77,7 @@ func (im *Images) admit(s *engine.Stages, calls []engine.Call) error {
 	if err := engine.CheckRoot(first, im.Total()); err != nil {
 		return err
 	}
-	s.Agree("of %d images placed as %x, root %d, %s", im.Total(), im.digest(), first.Peer, first.Op)
+	s.Agree("of %d images placed as %x, root %d, %s", im.Total(), crc32.ChecksumIEEE(element.Bytes(im.First)), first.Peer, first.Op)
 	s.AgreeOnType(first.Elem)
 	for i := range calls {
 		if calls[i].Elem.ID != first.Elem.ID {

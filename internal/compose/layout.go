@@ -1,7 +1,6 @@
 package compose
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -73,10 +72,11 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int
 			s.First(p.pack)
 		}
 	}
+	var received *int
 	if c.Kind == engine.Recv {
-		c.Status = cmp.Or(c.Status, new(engine.Status))
+		received = new(int)
+		c.Extra = &engine.Extra{Received: received}
 	}
-	received := c.Status
 	for _, p := range destinations {
 		if r.Cyclic {
 			local(s, p.pack) // it may leave an element as it was
@@ -84,7 +84,7 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int
 		unpack = append(unpack, func() error {
 			packed := p.packed
 			if received != nil {
-				packed = packed[:received.Bytes]
+				packed = packed[:*received]
 			}
 			p.layout.Unpack(p.buf, packed)
 			return nil

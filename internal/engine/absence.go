@@ -76,6 +76,9 @@ func (t *Team) onClosed(rank int, seq uint64) {
 	if t.closer == nil || seq < t.closer.seq {
 		t.closer = &closer{rank, seq}
 	}
+	if t.requests == 0 {
+		return
+	}
 	for _, r := range e.requests {
 		for _, task := range r.tasks {
 			if r.team == t && task.collective && task.left > 0 {

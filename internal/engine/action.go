@@ -7,10 +7,11 @@ import (
 
 // An action is one step in progress. A message that arrives before its receive is held in an action with no task.
 type action struct {
-	next  *action // in the one queue that holds it
-	task  *task
-	step  *sched.Step // nil outside a collective
-	needs int32
+	in         *queue // the one that holds it, if any
+	prev, next *action
+	task       *task
+	step       *sched.Step // nil outside a collective
+	needs      int32
 
 	fingerprint uint32 // outside a collective, the ID of the element type
 	key         uint64
@@ -25,8 +26,9 @@ type action struct {
 	frame       frameKind // what brought an early message, or how a receive will answer its offer
 	partial     []byte    // the start of an element whose rest has not arrived
 
-	loan share.Loan  // of a send
-	note *share.Note // where a lent message lies
+	loan  share.Loan  // of a send
+	beats int         // signs that a loan is being read, since its sender sees no bytes move
+	note  *share.Note // where a lent message lies
 }
 
 func (a *action) prepare(t *task, step *sched.Step) {
@@ -37,7 +39,7 @@ func (a *action) prepare(t *task, step *sched.Step) {
 func (a *action) bind() (m *member) {
 	t, rank := a.task, a.task.call.Peer
 	if a.step == nil {
-		a.buf, a.key, a.fingerprint = t.call.Dst, messageKey(t.call.Tag), t.call.Elem.ID
+		a.buf, a.key, a.fingerprint = t.call.Dst, t.team.messageKey(t.call.Tag), t.call.Elem.ID
 		if t.call.Kind == Send {
 			a.buf = t.call.Src
 		} else if t.call.Tag == AnyTag {

@@ -14,10 +14,11 @@ const maxRemembered = 1 << 10
 
 // An extent is memory that a call uses.
 type extent struct {
-	from, to uintptr
-	layout   *typemap.Map // if it has holes
-	owner    int          // extents of one owner may overlap
-	written  bool
+	from, to   uintptr
+	layout     *typemap.Map // if it has holes
+	owner      int          // extents of one owner may overlap
+	written    bool
+	nextWriter int // in the sorted list
 }
 
 // extents is working memory for finding overlaps.
@@ -128,10 +129,22 @@ func (copyFirst) Write(s *Stages, c Call) error {
 // clashes yields the pairs of extents that have different owners and share memory which one of them writes.
 func (x *extents) clashes(yield func(a, b *extent) bool) {
 	slices.SortFunc(x.list, func(a, b extent) int { return cmp.Compare(a.from, b.from) })
+	nextWriter := len(x.list)
+	for i := len(x.list) - 1; i >= 0; i-- {
+		if x.list[i].nextWriter = nextWriter; x.list[i].written {
+			nextWriter = i
+		}
+	}
 	for i := range x.list {
 		a := &x.list[i]
-		for j := i + 1; j < len(x.list) && x.list[j].from < a.to; j++ {
-			if b := &x.list[j]; a.owner != b.owner && (a.written || b.written) && x.touch(a, b) && !yield(a, b) {
+		after := func(j int) int {
+			if a.written {
+				return j + 1
+			}
+			return x.list[j].nextWriter // many may read one buffer, and need not be compared
+		}
+		for j := after(i); j < len(x.list) && x.list[j].from < a.to; j = after(j) {
+			if b := &x.list[j]; a.owner != b.owner && x.touch(a, b) && !yield(a, b) {
 				return
 			}
 		}

@@ -32,7 +32,7 @@ func (t *Team) checkRoom(calls []Call, plans []*plan) *Fault {
 	for i := range calls {
 		if c := &calls[i]; c.Mode == Buffered && c.Peer != NoPeer {
 			if plans[i] != nil {
-				c = &plans[i].script.stages[0].call
+				c = plans[i].script.send()
 			}
 			need += roomFor(c.Src)
 		}
@@ -68,7 +68,7 @@ func (e *Engine) endBuffered(r *Request) {
 // takeUnsent returns, once, the fault of a buffered send that a wait of this kind is for.
 func (e *Engine) takeUnsent(t *Team, kind Kind) *Fault {
 	for team, fault := range e.unsent {
-		if team == t || kind != detach && team.closesWith(t) {
+		if t.awaits(kind, team) {
 			delete(e.unsent, team)
 			if fault.Peer != NoPeer {
 				fault.Peer = t.rankOf(team.JobRank(fault.Peer))
@@ -104,12 +104,16 @@ func (t *Team) awaitRequests(ctx context.Context, kind Kind) *Fault {
 	return t.Do(ctx, []Call{{Kind: kind, Peer: AnyPeer, Elem: element.Byte}}, nil)
 }
 
+// awaits reports whether this kind of wait on t takes in the requests of a team.
+func (t *Team) awaits(kind Kind, team *Team) bool {
+	return team == t || kind != detach && team.closesWith(t)
+}
+
 // awaitOthers ends such a wait, or leaves it to be looked at again when a request ends.
 func (e *Engine) awaitOthers(a *action) {
 	t, kind := a.task.team, a.task.call.Kind
-	if slices.ContainsFunc(e.requests, func(r *Request) bool {
-		return (r.team == t || kind != detach && r.team.closesWith(t)) &&
-			(r.buffered || kind == finalize && r.tasks[0].call.Kind < detach)
+	if (t.requests > 1 || t == e.world) && slices.ContainsFunc(e.requests, func(r *Request) bool {
+		return t.awaits(kind, r.team) && (r.buffered || kind == finalize && r.tasks[0].call.Kind < detach)
 	}) {
 		e.awaiting.push(a)
 	} else {

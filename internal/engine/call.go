@@ -33,8 +33,10 @@ type Extra struct {
 	// Widened says that the buffers hold elements in the form in which Op combines them.
 	Widened bool
 	// Grow gives a receive its buffer, once the length of the message is known.
-	Grow   func(bytes int) []byte
-	Script Script
+	Grow func(bytes int) []byte
+	// Received is told the length of the message of a receive, in bytes.
+	Received *int
+	Script   Script
 }
 
 // A Kind is an operation other than a collective.

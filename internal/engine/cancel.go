@@ -43,14 +43,14 @@ func (e *Engine) cancel(ctx context.Context, r *Request) {
 
 // allowGrace lets a cancelled request's messages go on for as long as they move, since otherwise they would be lost.
 func (e *Engine) allowGrace(ctx context.Context, r *Request) {
-	moved := r.bytesMoved()
+	before := r.movement()
 	var grace *time.Timer
 	grace = time.AfterFunc(cancelGrace, func() {
 		e.lock()
 		defer e.unlock()
 		switch {
 		case r.grace != grace:
-		case r.bytesMoved() > moved:
+		case r.movement() != before:
 			e.allowGrace(ctx, r)
 		default:
 			r.unfinished().failCancelled(ctx)
@@ -59,15 +59,15 @@ func (e *Engine) allowGrace(ctx context.Context, r *Request) {
 	r.grace = grace
 }
 
-func (r *Request) bytesMoved() (n int) {
+// movement returns a value that changes whenever one of the request's messages moves or ends.
+func (r *Request) movement() (m struct{ pending, moved int }) {
 	for _, t := range r.tasks {
 		if !t.collective && t.left > 0 {
-			n += t.actions[0].done
-		} else {
-			n += len(t.call.Dst) + len(t.call.Src)
+			m.moved += t.actions[0].done + t.actions[0].beats
 		}
 	}
-	return n
+	m.pending = r.pending
+	return m
 }
 
 // withdraw takes back a send or receive if its peer knows nothing of it.

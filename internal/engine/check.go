@@ -57,9 +57,9 @@ func (c *Call) Malformed() error {
 }
 
 func (t *Team) checkCall(c *Call) (*plan, error) {
-	switch {
-	case c.Elem == nil || c.Elem.Err != nil || c.Extra != nil && c.Extra.Err != nil:
-		return nil, c.Malformed()
+	switch err := c.Malformed(); {
+	case err != nil:
+		return nil, err
 	case c.Extra != nil && c.Extra.Script != nil:
 		return t.expand(c, c.Extra.Script)
 	case c.Collective == 0:

@@ -35,8 +35,6 @@ func (t *Team) Close() *Fault { return t.close(context.Background()) }
 // close stops waiting for buffered sends when patience ends. Messages whose sends are over get their full time.
 func (t *Team) close(patience context.Context) *Fault {
 	e := t.engine
-	ctx, cancel := context.WithTimeout(context.Background(), lingerFor)
-	defer cancel()
 	unsent := t.lingerForBuffered(patience)
 
 	e.lock()
@@ -69,7 +67,7 @@ func (t *Team) close(patience context.Context) *Fault {
 	if t != e.world {
 		return unsent
 	}
-	if err := e.release(ctx, links); err != nil {
+	if err := e.release(links); err != nil {
 		return unsent.and(&Fault{Peer: NoPeer, Err: err})
 	}
 	return unsent
@@ -100,7 +98,7 @@ func (t *Team) sayFarewell() (farewells []News) {
 }
 
 func (t *Team) sendFarewell(p *peer, to member) {
-	p.farewells = append(p.farewells, header{kind: frameClosed, key: teamKey(to.slot), size: t.nextSeq})
+	p.notices = append(p.notices, header{kind: frameClosed, key: teamKey(to.slot), size: t.nextSeq})
 	t.engine.flush(p)
 	t.engine.attend(p)
 }
@@ -125,6 +123,9 @@ func (t *Team) closesWith(other *Team) bool { return t == other || other == t.en
 
 // committed withdraws what it can of all that closes with the team, and returns a call that a peer is counting on, or nil.
 func (t *Team) committed() *task {
+	if t.requests == 0 && t != t.engine.world {
+		return nil
+	}
 	for _, r := range t.engine.requests {
 		if !r.team.closesWith(t) {
 			continue
@@ -152,9 +153,9 @@ func (e *Engine) takeLinks() map[int]transport.Link {
 }
 
 // release leaves the job, once the engine has stopped.
-func (e *Engine) release(ctx context.Context, links map[int]transport.Link) error {
+func (e *Engine) release(links map[int]transport.Link) error {
 	e.Network.Leave()
-	err := closeLinks(ctx, links)
+	err := closeLinks(links)
 	e.background.Wait()
 	e.Lender.Close()
 	e.bedroom.Lock()
@@ -163,7 +164,9 @@ func (e *Engine) release(ctx context.Context, links map[int]transport.Link) erro
 	return err
 }
 
-func closeLinks(ctx context.Context, links map[int]transport.Link) error {
+func closeLinks(links map[int]transport.Link) error {
+	ctx, cancel := context.WithTimeout(context.Background(), lingerFor)
+	defer cancel()
 	results := make(chan error)
 	for rank, link := range links {
 		go func() {

@@ -176,15 +176,29 @@ func (e *Engine) prune() {
 	e.active = e.active[:kept]
 }
 
-// sweep reads the links on which nothing is expected, so that peers that send ahead are not held up.
+// sweep reads the links on which nothing is expected, so that peers that send ahead are not held up,
+// and looks for messages that will never be received.
 func (e *Engine) sweep() (moved bool) {
+	moved = e.readAhead()
+	e.checkStrays()
+	return moved
+}
+
+// catchUp is for a call whose outcome depends on what has arrived, or gone.
+func (e *Engine) catchUp() {
+	if e.fault == nil {
+		e.progress()
+		e.readAhead()
+	}
+}
+
+func (e *Engine) readAhead() (moved bool) {
 	for _, p := range e.linked {
 		for turn := 0; turn < turnsPerSweep && !p.expectsInput() && e.receive(p, true); turn++ {
 			moved = true
 			e.attend(p)
 		}
 	}
-	e.checkStrays()
 	return moved
 }
 

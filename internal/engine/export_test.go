@@ -38,3 +38,10 @@ func (e *Engine) MissingCredit(peer *Engine) int {
 	defer peer.unlock()
 	return spent - peer.peer(e.Rank).held
 }
+
+// WrapSlots puts the engine where a million teams would have.
+func (e *Engine) WrapSlots() {
+	e.lock()
+	defer e.unlock()
+	e.lastSlot = 0
+}

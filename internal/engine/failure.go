@@ -117,34 +117,44 @@ func (e *Engine) completeFailed(r *Request) {
 
 // bury takes all trace of stopped teams out of the engine, and ends their requests. The links carry on.
 func (e *Engine) bury() {
+	busy := false
 	for e.dead != nil {
-		e.clearDead() // which may find a peer gone, and so stop more teams
+		busy = e.clearDead() || busy // which may find a peer gone, and so stop more teams
 	}
-	for _, r := range slices.Clone(e.requests) {
-		if r.team.fault != nil && r.pending > 0 {
-			e.completeFailed(r)
+	if busy {
+		for _, r := range slices.Clone(e.requests) {
+			if r.team.fault != nil && r.pending > 0 {
+				e.completeFailed(r)
+			}
 		}
 	}
 	e.rouse()
 }
 
-func (e *Engine) clearDead() {
+// clearDead reports whether any of the teams has requests.
+func (e *Engine) clearDead() (busy bool) {
 	for _, t := range e.dead {
 		delete(e.teams, t.slot)
-		t.plans, t.recents = planCache{}, recents{}
+		t.plans, t.recents, busy = planCache{}, recents{}, busy || t.requests > 0
 	}
 	e.dead = nil
 	ofDead := func(a *action) bool { return a.task.team.fault != nil }
-	for _, q := range [...]*queue{&e.ready, &e.listening, &e.awaiting} {
-		q.takeAll(&queue{}, ofDead)
-	}
-	for _, p := range e.peers {
-		if p != nil {
-			p.abandon(ofDead)
-			e.dropEarly(p)
-			e.attend(p)
+	if busy {
+		for _, q := range [...]*queue{&e.ready, &e.listening, &e.awaiting} {
+			q.takeAll(&queue{}, ofDead)
 		}
 	}
+	for _, p := range e.peers {
+		if p == nil {
+			continue
+		}
+		if busy {
+			p.abandon(ofDead)
+		}
+		e.dropEarly(p)
+		e.attend(p)
+	}
+	return busy
 }
 
 // faultOf returns the fault of an operation on a stopped team.

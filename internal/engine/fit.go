@@ -63,13 +63,16 @@ func (t *task) report(from *peer, key uint64, size int) {
 	if status := t.call.Status; status != nil {
 		*status = Status{Rank: t.team.rankOf(from.rank), Tag: tagOf(key), Count: size / t.call.Elem.Size, Bytes: size}
 	}
+	if extra := t.call.Extra; extra != nil && extra.Received != nil {
+		*extra.Received = size
+	}
 }
 
 func (t *task) reportNothing() {
 	if status := t.call.Status; status != nil {
 		*status = Status{Rank: NoPeer, Tag: AnyTag, Missing: t.call.Peer != NoPeer}
 	}
-	if extra := t.call.Extra; extra != nil && extra.Grow != nil {
-		extra.Grow(0)
+	if grow := t.call.Extras().Grow; grow != nil {
+		grow(0)
 	}
 }

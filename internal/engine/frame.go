@@ -20,6 +20,7 @@ const (
 	frameLoan                          // an offer whose payload says where the message can be read in place
 	frameAccept                        // asks for the data of an offer
 	frameDeclined                      // asks for the data of a loan that could not be read
+	frameReading                       // says that a loan is being read, or is next to be
 	frameTaken                         // says that a loan has been read
 	frameData                          // the next part of an accepted offer
 	framePush                          // all the data of an offer, accepted or not
@@ -72,7 +73,9 @@ func padding(data []byte) int {
 }
 
 // A key holds, from the top, the receiver's slot for the team and then collectiveBit. If that is set, there follow
-// the low bits of the collective's number, the round of its script and the step's tag. Otherwise the user's tag does.
+// the low bits of the collective's number, the round of its script and the step's tag. Otherwise a few bits of the
+// team's id and the user's tag do. Those bits, like the fingerprint of a collective, keep a stale message from being taken
+// by a team that has reused the slot.
 const (
 	stepBits, roundBits, seqBits = 17, 4, 22
 
@@ -86,7 +89,7 @@ func teamKey(slot uint32) uint64 { return uint64(slot) << slotShift }
 func slotOf(key uint64) uint32 { return uint32(key >> slotShift) }
 
 // messageKey gives AnyTag some key, which a wildcard hides.
-func messageKey(tag int) uint64 { return uint64(tag) & MaxTag }
+func (t *Team) messageKey(tag int) uint64 { return t.id&(collectiveBit-1)&^MaxTag | uint64(tag)&MaxTag }
 
 func tagOf(key uint64) int { return int(key & MaxTag) }
 

@@ -32,7 +32,7 @@ func (e *Engine) listen(a *action) {
 		for i := range uint(len(e.linked)) {
 			e.attend(e.linked[(e.listens+i)%uint(len(e.linked))])
 		}
-		e.doubtListeners()
+		e.inDoubt = e.inDoubt || a.task.team.othersClosed()
 	}
 }
 
@@ -59,14 +59,21 @@ func (e *Engine) failDeserted() bool {
 	return n > 0
 }
 
-// deserted reports whether all other members have closed, and all that they sent has arrived.
-func (e *Engine) deserted(t *Team) bool {
+func (t *Team) othersClosed() bool {
 	for rank, m := range t.members {
-		if rank != t.Rank && !m.closed && !e.left[m.job] {
+		if rank != t.Rank && !m.closed && !t.engine.left[m.job] {
 			return false
 		}
 	}
-	drained := t.Size > 1
+	return t.Size > 1
+}
+
+// deserted reports whether all other members have closed, and all that they sent has arrived.
+func (e *Engine) deserted(t *Team) bool {
+	if !t.othersClosed() {
+		return false
+	}
+	drained := true
 	for rank, m := range t.members {
 		if rank == t.Rank || m.closed {
 			continue

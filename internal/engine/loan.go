@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/share"
@@ -95,6 +97,7 @@ func (e *Engine) borrow(p *peer) bool {
 	if len(a.buf) == 0 {
 		a.done = a.size // it did not suit its receive
 	} else if err = e.readLent(p, a); err == nil && a.done < a.size {
+		p.reportReading()
 		return true
 	}
 	// A loan ends early only when its team has failed, and this rank will hear of that.
@@ -107,6 +110,24 @@ func (e *Engine) borrow(p *peer) bool {
 		p.answer(a, frameTaken)
 	}
 	return true
+}
+
+// reportReading shows now and then that the loans in hand are moving, lest a cancelled one be taken for stuck.
+func (p *peer) reportReading() {
+	if len(p.notices) > 0 || time.Since(p.reported) < cancelGrace/5 {
+		return
+	}
+	p.reported = time.Now()
+	for a := p.borrowing.head; a != nil; a = a.next {
+		a.beats++
+		p.notices = append(p.notices, header{kind: frameReading, key: a.offer})
+	}
+}
+
+func (p *peer) onReading(offer uint64) {
+	if a := p.offered.find(func(a *action) bool { return a.offer == offer }); a != nil {
+		a.beats++
+	}
 }
 
 func (e *Engine) readLent(p *peer, a *action) (err error) {

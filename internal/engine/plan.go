@@ -109,7 +109,7 @@ func (t *Team) newPlan(key planKey) (*plan, error) {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	t.schedule(p, key, choice)
-	p.fingerprint = crc32.ChecksumIEEE(fmt.Appendln(nil, key.collective, key.uneven, p.count, key.elem.ID, key.op, key.root, choice.Name))
+	p.fingerprint = crc32.ChecksumIEEE(fmt.Appendln(nil, t.id, key.collective, key.uneven, p.count, key.elem.ID, key.op, key.root, choice.Name))
 	p.sprints = p.count <= p.perSlice && !p.staged() && !p.uneven && !key.op.IsUser()
 	return p, nil
 }

@@ -4,7 +4,7 @@ package engine
 type queue struct{ head, tail *action }
 
 func (q *queue) push(a *action) {
-	if q.head == nil {
+	if a.in, a.prev = q, q.tail; q.head == nil {
 		q.head = a
 	} else {
 		q.tail.next = a
@@ -15,8 +15,22 @@ func (q *queue) push(a *action) {
 // pop removes the first action, which must exist.
 func (q *queue) pop() *action {
 	a := q.head
-	q.head, a.next = a.next, nil
+	q.unlink(a)
 	return a
+}
+
+func (q *queue) unlink(a *action) {
+	if a.prev == nil {
+		q.head = a.next
+	} else {
+		a.prev.next = a.next
+	}
+	if a.next == nil {
+		q.tail = a.prev
+	} else {
+		a.next.prev = a.prev
+	}
+	a.in, a.prev, a.next = nil, nil, nil
 }
 
 // find returns the first action that fits, or nil.
@@ -30,32 +44,21 @@ func (q *queue) find(fits func(*action) bool) *action {
 
 // take removes and returns the first action that fits, or nil.
 func (q *queue) take(fits func(*action) bool) *action {
-	var before *action
-	for a := q.head; a != nil; before, a = a, a.next {
-		if !fits(a) {
-			continue
-		}
-		if before == nil {
-			return q.pop()
-		}
-		if before.next, a.next = a.next, nil; q.tail == a {
-			q.tail = before
-		}
-		return a
+	a := q.find(fits)
+	if a != nil {
+		q.unlink(a)
 	}
-	return nil
+	return a
 }
 
 // takeAll moves every action that fits to another queue, and returns how many those were.
 func (q *queue) takeAll(to *queue, fits func(*action) bool) (n int) {
-	all := *q
-	*q = queue{}
-	for all.head != nil {
-		if a := all.pop(); fits(a) {
+	for next := q.head; next != nil; {
+		a := next
+		if next = a.next; fits(a) {
+			q.unlink(a)
 			to.push(a)
 			n++
-		} else {
-			q.push(a)
 		}
 	}
 	return n
@@ -65,6 +68,11 @@ func (q *queue) takeOffer(offer uint64) *action {
 	return q.take(func(a *action) bool { return a.offer == offer })
 }
 
-func (q *queue) remove(target *action) bool {
-	return q.take(func(a *action) bool { return a == target }) != nil
+// remove takes out an action, and reports whether it was there.
+func (q *queue) remove(a *action) bool {
+	held := a.in == q
+	if held {
+		q.unlink(a)
+	}
+	return held
 }

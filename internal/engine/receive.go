@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"math"
+	"time"
 
 	"github.com/tutti/tutti/internal/share"
 )
@@ -20,8 +21,9 @@ type inbound struct {
 	accepted  queue // receives waiting for the data of an offer
 	borrowing queue // receives that read their message in place, one after another
 
-	view    share.View // of the first of those
-	viewing bool
+	view     share.View // of the first of those
+	viewing  bool
+	reported time.Time // when the peer was last told that they are being read
 
 	held       int // credit that the peer has spent and not got back
 	owed       int // the part of that which may go back
@@ -146,6 +148,8 @@ func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 		p.onAccept(h.key)
 	case frameDeclined:
 		e.onDeclined(p, h.key)
+	case frameReading:
+		p.onReading(h.key)
 	case frameTaken:
 		e.onTaken(p, h.key)
 	case frameClosed:

@@ -142,6 +142,7 @@ func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s
 
 func (e *Engine) enlist(r *Request) {
 	r.index = len(e.requests)
+	r.team.requests++
 	e.requests = append(e.requests, r)
 }
 
@@ -156,10 +157,8 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 	for i := range calls {
 		buffers, looks = buffers || calls[i].Mode == Buffered, looks || calls[i].Kind == TryProbe
 	}
-	if e := t.engine; (looks || buffers && t.used > 0) && e.fault == nil {
-		// The outcome depends on what has arrived, or gone.
-		e.progress()
-		e.sweep()
+	if looks || buffers && t.used > 0 {
+		t.engine.catchUp()
 	}
 	switch {
 	case t.fault != nil:
@@ -196,6 +195,7 @@ func (e *Engine) complete(r *Request) {
 		}
 	}
 	r.pending = 0
+	r.team.requests--
 	if r.group != nil {
 		r.group.active, r.group = false, nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/tutti/tutti/internal/element"
@@ -28,6 +29,11 @@ type script struct {
 	uses     []extent
 	memory   [][]byte
 	prepared bool
+}
+
+// send returns the stage of a send's script that does the sending.
+func (s *script) send() *Call {
+	return &s.stages[slices.IndexFunc(s.stages, func(s stage) bool { return s.call.Kind == Send })].call
 }
 
 // A stage is local work, or work that writes more stages, or else a call.

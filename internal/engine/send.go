@@ -12,7 +12,7 @@ type outbound struct {
 	offered   queue    // long messages waiting to be accepted
 	starved   queue    // short messages that were offered for lack of credit
 	streaming queue    // accepted messages, which take turns
-	farewells []header // for teams that this rank has closed
+	notices   []header // frames that need no answer, in any order
 
 	near       bool // the link goes through memory
 	reach      reach
@@ -46,7 +46,7 @@ func (e *Engine) send(a *action, to *member) {
 
 func (p *peer) hasOutput() bool {
 	return !p.deaf && (len(p.head)+len(p.body) > 0 || p.hasMessage() || p.answering.head != nil ||
-		p.mustReturnCredit() || len(p.farewells) > 0)
+		p.mustReturnCredit() || len(p.notices) > 0)
 }
 
 func (p *peer) hasMessage() bool {
@@ -107,8 +107,8 @@ func (e *Engine) nextFrame(p *peer) {
 		} else {
 			p.accepted.push(a)
 		}
-	case len(p.farewells) > 0:
-		h = pop(&p.farewells)
+	case len(p.notices) > 0:
+		h = pop(&p.notices)
 	case p.hasMessage():
 		h = e.nextInTurn(p)
 	}

@@ -1,13 +1,15 @@
 package engine
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 const (
 	// Bounds on the memory that an idle engine keeps for reuse.
 	maxSpareTaskBytes   = 32 << 20
 	maxSpareBufferBytes = 16 << 20
-	// taskOverhead is roughly the size of a task with a short schedule.
-	taskOverhead = 4 << 10
+	maxSpareActions     = 1 << 14
 )
 
 // spares holds what finished calls leave for later ones, so that a repeated call allocates nothing.
@@ -15,7 +17,7 @@ type spares struct {
 	requests    []*Request
 	tasks       []*task
 	taskBytes   int
-	actions     queue
+	actions     []*action
 	buffers     [bits.UintSize][][]byte // by the logarithm of their capacity
 	bufferBytes int
 }
@@ -40,15 +42,24 @@ func (s *spares) task() *task {
 		return new(task)
 	}
 	t := pop(&s.tasks)
-	s.taskBytes -= taskOverhead + len(t.memory)
+	s.taskBytes -= t.footprint()
 	return t
+}
+
+// footprint returns the bytes that a finished task holds.
+func (t *task) footprint() int {
+	bytes := int(unsafe.Sizeof(*t)) + cap(t.actions)*int(unsafe.Sizeof(action{})) + len(t.memory)
+	for _, parts := range &t.parts {
+		bytes += cap(parts) * int(unsafe.Sizeof(parts))
+	}
+	return bytes
 }
 
 func (s *spares) putTask(t *task) {
 	for len(t.borrowed) > 0 {
 		s.putBuffer(pop(&t.borrowed))
 	}
-	if bytes := s.taskBytes + taskOverhead + len(t.memory); bytes <= maxSpareTaskBytes {
+	if bytes := s.taskBytes + t.footprint(); bytes <= maxSpareTaskBytes {
 		// The caller's buffers must not be kept from the garbage collector.
 		t.call, t.buffers, t.script, t.stages, t.plan = Call{}, buffers{}, nil, nil, nil
 		for _, parts := range &t.parts {
@@ -59,10 +70,10 @@ func (s *spares) putTask(t *task) {
 }
 
 func (s *spares) early() *action {
-	if s.actions.head == nil {
+	if len(s.actions) == 0 {
 		return new(action)
 	}
-	return s.actions.pop()
+	return pop(&s.actions)
 }
 
 func (s *spares) buffer(size int) []byte {
@@ -89,6 +100,7 @@ func (s *spares) putBuffer(buf []byte) {
 
 func (s *spares) putEarly(a *action) {
 	s.putBuffer(a.buf)
-	*a = action{note: a.note}
-	s.actions.push(a)
+	if *a = (action{note: a.note}); len(s.actions) < maxSpareActions {
+		s.actions = append(s.actions, a)
+	}
 }

@@ -36,9 +36,9 @@ func (t *Team) sprint(calls []Call, plans []*plan) (s sprint) {
 			ok = p.sprints && t.sprintCollective(&s, c, p, patient)
 		case c.Peer < 0 || c.Tag < 0 || c.Mode == Synchronous || c.Mode == Buffered || c.Status != nil || c.Extra != nil:
 		case c.Kind == Send:
-			ok = e.sendNow(&s, c, t.members[c.Peer], messageKey(c.Tag), c.Elem.ID, c.Src)
+			ok = e.sendNow(&s, c, t.members[c.Peer], t.messageKey(c.Tag), c.Elem.ID, c.Src)
 		case c.Kind == Recv:
-			if from := t.expect(c.Peer, messageKey(c.Tag), c.Elem.ID, len(c.Dst), patient); from != nil {
+			if from := t.expect(c.Peer, t.messageKey(c.Tag), c.Elem.ID, len(c.Dst), patient); from != nil {
 				ok = e.takeNow(&s, from, c.Dst, nil, nil, false)
 			}
 		}

@@ -19,9 +19,10 @@ type Team struct {
 	byJob   map[int]int // ranks by their rank in the job; nil for the world
 	shared  bool        // every pair of members shares memory
 
-	nextSeq uint64 // the number of the next collective
-	plans   planCache
-	recents recents
+	requests int    // in progress; with none, ending the team need not look through those of others
+	nextSeq  uint64 // the number of the next collective
+	plans    planCache
+	recents  recents
 	absences
 	sendBuffer
 	unheard []News // that came before the members were known
