@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
 )
 
 const maxRanks = 1 << 16
@@ -20,12 +21,12 @@ const maxRanks = 1 << 16
 func meanOf[T datatype.Number](r Reduction, inputs ...[]T) []T {
 	result := make([]T, len(inputs[0]))
 	total, wide := make([]byte, len(result)*r.Size), make([]byte, len(result)*r.Size)
-	r.Widen(total, Bytes(inputs[0]), len(inputs))
+	r.Widen(total, element.Bytes(inputs[0]), len(inputs))
 	for _, input := range inputs[1:] {
-		r.Widen(wide, Bytes(input), len(inputs))
+		r.Widen(wide, element.Bytes(input), len(inputs))
 		r.Combine(total, total, wide)
 	}
-	r.Narrow(Bytes(result), total, len(inputs))
+	r.Narrow(element.Bytes(result), total, len(inputs))
 	return result
 }
 

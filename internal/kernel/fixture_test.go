@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
 )
 
 var (
@@ -68,7 +69,7 @@ func randomElements(rng *rand.Rand, typ datatype.Type, n int) []byte {
 
 func randomSlice[T datatype.Number](rng *rand.Rand, n int) []T {
 	s := make([]T, n)
-	copy(Bytes(s), randomElements(rng, datatype.Of[T](), n))
+	copy(element.Bytes(s), randomElements(rng, datatype.Of[T](), n))
 	return s
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
 )
 
 func TestForServesAllButOrderingsOfComplexNumbers(t *testing.T) {
@@ -41,9 +42,9 @@ func TestCodesAreStable(t *testing.T) {
 }
 
 func TestBytesSharesMemory(t *testing.T) {
-	assert.Nil(t, Bytes[float32](nil))
+	assert.Nil(t, element.Bytes[float32](nil))
 	s := make([]uint16, 2, 8)
-	b := Bytes(s)
+	b := element.Bytes(s)
 	require.Equal(t, 4, cap(b))
 	b[2], b[3] = 1, 1
 	assert.Equal(t, []uint16{0, 0x101}, s)

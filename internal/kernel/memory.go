@@ -5,23 +5,18 @@ import (
 	"unsafe"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
 )
 
 // unalignedOK tells whether plain loads and stores work at any address.
 const unalignedOK = runtime.GOARCH == "amd64" || runtime.GOARCH == "386" || runtime.GOARCH == "arm64" ||
 	runtime.GOARCH == "ppc64le" || runtime.GOARCH == "s390x" || runtime.GOARCH == "wasm"
 
-// Bytes returns the memory of s, without a copy.
-func Bytes[T datatype.Number](s []T) []byte {
-	var element T
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(element)))
-}
-
-// view is the inverse of Bytes. The result may be unaligned, so its elements
+// view is the inverse of element.Bytes. The result may be unaligned, so its elements
 // are reached only through load and store.
 func view[T datatype.Number](b []byte) []T {
-	var element T
-	n := len(b) / int(unsafe.Sizeof(element))
+	var zero T
+	n := len(b) / int(unsafe.Sizeof(zero))
 	if n == 0 {
 		return nil // A *T made from b would reach past b's allocation.
 	}
@@ -33,7 +28,7 @@ func load[T datatype.Number](p *T) T {
 		return *p
 	}
 	var aligned [1]T
-	copy(Bytes(aligned[:]), Bytes(unsafe.Slice(p, 1)))
+	copy(element.Bytes(aligned[:]), element.Bytes(unsafe.Slice(p, 1)))
 	return aligned[0]
 }
 
@@ -42,7 +37,7 @@ func store[T datatype.Number](p *T, v T) {
 		*p = v
 		return
 	}
-	copy(Bytes(unsafe.Slice(p, 1)), Bytes([]T{v}))
+	copy(element.Bytes(unsafe.Slice(p, 1)), element.Bytes([]T{v}))
 }
 
 // operands views the arguments of a Func.

@@ -15,7 +15,7 @@ func PreMulSumAt[T datatype.Number](scalar *T) Op {
 	if scalar == nil {
 		bound.err = errors.New("op.PreMulSumAt was given a nil pointer: pass the address of the scalar")
 	} else {
-		bound.scalar = Bytes(unsafe.Slice(scalar, 1))
+		bound.scalar = element.Bytes(unsafe.Slice(scalar, 1))
 	}
 	return Op{code: codePreMulSum, bound: bound}
 }

@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
 )
 
 func checkPreMul[T datatype.Number, W any](t *testing.T, variant func(Op) Op, multiply func(s, x T) W, sum func(a, b W) W, narrow func(W) T) {
@@ -45,7 +46,7 @@ func TestPreMulSumSpansBatchesAndRereadsItsScalar(t *testing.T) {
 		src[i] = complex(float64(i), 1)
 	}
 	for _, scalar = range []complex128{2, 3i} {
-		r.Widen(Bytes(dst), Bytes(src), 2)
+		r.Widen(element.Bytes(dst), element.Bytes(src), 2)
 		for i := range src {
 			require.Equal(t, scalar*src[i], dst[i])
 		}

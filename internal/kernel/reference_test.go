@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
 )
 
 // requireLike checks a portable kernel against a scalar function.
@@ -15,7 +16,7 @@ func requireLike[T datatype.Number](t *testing.T, o Op, scalar func(x, y T) T, s
 	t.Helper()
 	const n = 4000
 	a, b, dst := randomSlice[T](seeded(1), n), randomSlice[T](seeded(2), n), make([]T, n)
-	portable[o.code][datatype.Of[T]()].Combine(Bytes(dst), Bytes(a), Bytes(b))
+	portable[o.code][datatype.Of[T]()].Combine(element.Bytes(dst), element.Bytes(a), element.Bytes(b))
 	for i, got := range dst {
 		if want := scalar(a[i], b[i]); !same(want, got) {
 			t.Fatalf("%v of %T %v and %v = %v, want %v", o, got, a[i], b[i], got, want)
@@ -89,7 +90,7 @@ func TestComplexProductIsNotFused(t *testing.T) {
 	for range 1000 {
 		a, b, c, d := rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64(), rng.NormFloat64()
 		got := []complex128{complex(a, b)}
-		portable[codeProd][datatype.Complex128].Combine(Bytes(got), Bytes(got), Bytes([]complex128{complex(c, d)}))
+		portable[codeProd][datatype.Complex128].Combine(element.Bytes(got), element.Bytes(got), element.Bytes([]complex128{complex(c, d)}))
 		require.Equal(t, complex(times(a, c)-times(b, d), times(a, d)+times(b, c)), got[0])
 	}
 }

@@ -1,6 +1,10 @@
 package kernel
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/tutti/tutti/internal/element"
+)
 
 // batchBytes is how much a kernel stages at a time, to stay in the first-level cache.
 const batchBytes = 4 << 10
@@ -20,5 +24,5 @@ func (s *scratch) bytes(n int) []byte {
 	if n > 8*len(s.words) {
 		s.words = make([]uint64, (max(n, 2*batchBytes)+7)/8)
 	}
-	return Bytes(s.words)[:n]
+	return element.Bytes(s.words)[:n]
 }

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/element"
 )
 
 // guarded is a copy of some data at a chosen misalignment, between guard bytes.
@@ -120,8 +121,8 @@ func TestEvery16BitFloatMatchesTwin(t *testing.T) {
 		others := randomElements(seeded(1), typ, len(every))
 		got, want := make([]byte, len(others)), make([]byte, len(others))
 		for _, o := range []Op{Sum, Prod, Min, Max} {
-			mustFor(t, o, typ).Combine(got, Bytes(every), others)
-			portable[o.code][typ].Combine(want, Bytes(every), others)
+			mustFor(t, o, typ).Combine(got, element.Bytes(every), others)
+			portable[o.code][typ].Combine(want, element.Bytes(every), others)
 			require.True(t, bytes.Equal(want, got), "%v of %v", o, typ)
 		}
 	}

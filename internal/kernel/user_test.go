@@ -41,7 +41,7 @@ func checkUser[T any](t *testing.T, longest int, f func(a, b T) T) {
 		in := [][]T{make([]T, n), make([]T, n), make([]T, n)}
 		for _, input := range in {
 			memory := element.Bytes(input)
-			copy(memory, Bytes(randomSlice[uint64](rng, len(memory)/8+1)))
+			copy(memory, element.Bytes(randomSlice[uint64](rng, len(memory)/8+1)))
 		}
 		requireSameBits(t, plainFold(in, f), fold(t, o, in...))
 	})
@@ -79,7 +79,7 @@ func TestUserFunctionServesManyGoroutines(t *testing.T) {
 
 func TestUserPanicIsNotRecovered(t *testing.T) {
 	r := mustForElement[int64](t, User(func(_, _, _ []int64) { panic("mine") }))
-	memory := Bytes(make([]int64, 2))
+	memory := element.Bytes(make([]int64, 2))
 	for _, b := range [][]byte{memory[:8], memory[1:9]} {
 		assert.PanicsWithValue(t, "mine", func() { r.Combine(b, b, b) })
 	}
