@@ -6,16 +6,9 @@ import "github.com/tutti/tutti/internal/sched"
 // in the fixed order of [Doubling]. That takes n of working memory. Reduce-scatter takes p-1 rounds and sends
 // n(p-1)/p a rank, and allreduce twice that.
 var Folding = define("folding", sched.Methods{
-	sched.AllReduce:     {Write: foldingAllReduce, Split: sched.ByRank, Order: sched.FixedOrder},
+	sched.AllReduce:     {Write: directAllReduce(foldingReduce), Split: sched.ByRank, Order: sched.FixedOrder},
 	sched.ReduceScatter: {Write: func(s *sched.Builder) { foldingReduce(s, s.Out) }, Order: sched.FixedOrder, Uneven: true},
 })
-
-func foldingAllReduce(s *sched.Builder) {
-	own := s.Out.Block(s.Rank)
-	foldingReduce(s, own)
-	sendToEach(s, func(int) sched.Span { return own })
-	recvFromEach(s, s.Out)
-}
 
 // foldingReduce leaves in result the reduction of every rank's block for this one.
 func foldingReduce(s *sched.Builder, result sched.Span) {

@@ -6,7 +6,7 @@ import "github.com/tutti/tutti/internal/sched"
 // allreduce. Nothing is forwarded, so no rank waits for a third, but every rank needs a link to every other.
 // In a gather or scatter, only the root does.
 var Pairwise = define("pairwise", sched.Methods{
-	sched.AllReduce:     {Write: pairwiseAllReduce, Split: sched.ByRank},
+	sched.AllReduce:     {Write: directAllReduce(pairwiseReduce), Split: sched.ByRank},
 	sched.AllGather:     {Write: pairwiseAllGather, Uneven: true},
 	sched.ReduceScatter: {Write: func(s *sched.Builder) { pairwiseReduce(s, s.Out) }, Uneven: true},
 	sched.AllToAll:      {Write: pairwiseAllToAll, Uneven: true},
@@ -14,11 +14,14 @@ var Pairwise = define("pairwise", sched.Methods{
 	sched.Scatter:       {Write: pairwiseScatter, Uneven: true},
 })
 
-func pairwiseAllReduce(s *sched.Builder) {
-	own := s.Out.Block(s.Rank)
-	pairwiseReduce(s, own)
-	sendToEach(s, func(int) sched.Span { return own })
-	recvFromEach(s, s.Out)
+// directAllReduce has each rank reduce its own block, and send that to all the others.
+func directAllReduce(reduce func(s *sched.Builder, result sched.Span)) func(*sched.Builder) {
+	return func(s *sched.Builder) {
+		own := s.Out.Block(s.Rank)
+		reduce(s, own)
+		sendToEach(s, func(int) sched.Span { return own })
+		recvFromEach(s, s.Out)
+	}
 }
 
 func pairwiseAllGather(s *sched.Builder) {

@@ -75,12 +75,14 @@ func collectiveNamed(name string) collective {
 
 // gathers reports whether the output has a block from each rank.
 func (c collective) gathers() bool {
-	return c.kind == sched.AllGather || c.kind == sched.Gather || c.kind == sched.AllToAll
+	_, out := c.kind.Blocks(2)
+	return out > 1
 }
 
 // scatters reports whether the input has a block for each rank.
 func (c collective) scatters() bool {
-	return c.kind == sched.ReduceScatter || c.kind == sched.Scatter || c.kind == sched.AllToAll
+	in, _ := c.kind.Blocks(2)
+	return in > 1
 }
 
 func (c collective) blocked() bool { return c.gathers() || c.scatters() }

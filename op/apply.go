@@ -3,7 +3,6 @@ package op
 import (
 	"errors"
 	"fmt"
-	"unsafe"
 
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/kernel"
@@ -58,6 +57,5 @@ func applyWidened[T any](dst, a, b []T, r kernel.Reduction) {
 
 // overlapPartly reports whether two equally long slices share some bytes but not all.
 func overlapPartly(x, y []byte) bool {
-	p, q := uintptr(unsafe.Pointer(unsafe.SliceData(x))), uintptr(unsafe.Pointer(unsafe.SliceData(y)))
-	return p != q && max(p, q)-min(p, q) < uintptr(len(x))
+	return element.Overlap(x, y) && element.Address(x) != element.Address(y)
 }

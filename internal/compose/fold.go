@@ -45,12 +45,8 @@ func (f *fold) gathers() bool { return f.call.Op.IsReproducible() && f.Team != n
 func (f *fold) first(n int) [][]byte {
 	length := len(f.own[0])
 	if f.all == nil {
-		images := make([]engine.Call, len(f.own))
-		for i := range images {
-			images[i].Src = f.own[i]
-		}
 		f.all = f.s.Memory(f.Total() * length)
-		f.s.Run(uneven(bytesCall(sched.AllGather, join(f.s, images)), f.cut(f.all), nil))
+		f.s.Run(uneven(bytesCall(sched.AllGather, join(f.s, f.own)), f.cut(f.all), nil))
 	}
 	vectors := make([][]byte, n)
 	for i := range vectors {

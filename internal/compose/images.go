@@ -121,7 +121,11 @@ func (im *Images) write(s *engine.Stages, calls []engine.Call) error {
 		s.Run(c)
 		spread(s, calls, root)
 	case sched.Gather, sched.AllGather:
-		c.Dst, c.Src = nil, join(s, calls)
+		sources := make([][]byte, len(calls))
+		for i := range calls {
+			sources[i] = calls[i].Src
+		}
+		c.Dst, c.Src = nil, join(s, sources)
 		s.Run(uneven(c, im.cut(root.Dst), nil))
 		if c.Collective == sched.AllGather {
 			spread(s, calls, root)
@@ -142,12 +146,12 @@ func (im *Images) write(s *engine.Stages, calls []engine.Call) error {
 	return nil
 }
 
-// join returns memory that will hold the images' sources, end to end.
-func join(s *engine.Stages, calls []engine.Call) []byte {
-	joined := s.Memory(len(calls) * len(calls[0].Src))
+// join returns memory that will hold some equally long buffers, end to end.
+func join(s *engine.Stages, bufs [][]byte) []byte {
+	joined := s.Memory(len(bufs) * len(bufs[0]))
 	local(s, func() {
-		for i := range calls {
-			copy(joined[i*len(calls[i].Src):], calls[i].Src)
+		for i, buf := range bufs {
+			copy(joined[i*len(buf):], buf)
 		}
 	})
 	return joined

@@ -74,7 +74,7 @@ func (in *Inbox) write(s *engine.Stages, c engine.Call) error {
 				return
 			}
 			memory := in.Memory()
-			dst = in.Resize(coming, slices.ContainsFunc(sources, func(part []byte) bool { return engine.Overlap(part, memory) }))
+			dst = in.Resize(coming, slices.ContainsFunc(sources, func(part []byte) bool { return element.Overlap(part, memory) }))
 		}
 		s.Run(filling(c, dst, s.Rank))
 	})

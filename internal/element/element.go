@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"reflect"
 	"sync"
-	"unsafe"
 
 	"github.com/tutti/tutti/datatype"
 )
@@ -140,9 +139,3 @@ func NameOf(id uint32) string {
 }
 
 func (t *Type) String() string { return t.Name }
-
-// Bytes returns the memory of s, without a copy. It must not be written unless T is free of pointers.
-func Bytes[T any](s []T) []byte {
-	var element T
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(element)))
-}

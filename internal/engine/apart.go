@@ -3,8 +3,8 @@ package engine
 import (
 	"cmp"
 	"slices"
-	"unsafe"
 
+	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/internal/typemap"
 )
@@ -36,7 +36,7 @@ func appendExtent(list []extent, buf []byte, owner int, written bool) []extent {
 	if len(buf) == 0 {
 		return list
 	}
-	return append(list, extent{from: address(buf), to: address(buf) + uintptr(len(buf)), owner: owner, written: written})
+	return append(list, extent{from: element.Address(buf), to: element.Address(buf) + uintptr(len(buf)), owner: owner, written: written})
 }
 
 // appendUses adds the memory that a call with no script uses on a rank.
@@ -72,7 +72,7 @@ func plainlyApart(calls []Call) bool {
 			return false
 		}
 		for j := range i {
-			if b := &calls[j]; Overlap(a.Dst, b.Dst) || Overlap(a.Dst, b.Src) || Overlap(a.Src, b.Dst) {
+			if b := &calls[j]; element.Overlap(a.Dst, b.Dst) || element.Overlap(a.Dst, b.Src) || element.Overlap(a.Src, b.Dst) {
 				return false
 			}
 		}
@@ -181,12 +181,4 @@ func (e *extent) placed() (*typemap.Map, uintptr) {
 	return e.layout, e.from - uintptr(from)
 }
 
-// Overlap reports whether two buffers share a byte.
-func Overlap(a, b []byte) bool {
-	return max(address(a), address(b)) < min(address(a)+uintptr(len(a)), address(b)+uintptr(len(b)))
-}
-
 func same(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
-
-// address is only for comparing. Buffers escape to the heap, where they do not move.
-func address(buf []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(buf))) }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
 )
@@ -166,10 +167,10 @@ func ifSwapped(short, long []byte, size int) string {
 
 // checkOverlap reports whether a call is in place, and refuses any other overlap.
 func (t *Team) checkOverlap(c *Call) (inPlace bool, err error) {
-	if !Overlap(c.Dst, c.Src) || !bothBuffers(c, t.Rank) {
+	if !element.Overlap(c.Dst, c.Src) || !bothBuffers(c, t.Rank) {
 		return false, nil
 	}
-	dst, src := address(c.Dst), address(c.Src)
+	dst, src := element.Address(c.Dst), element.Address(c.Src)
 	way := "pass the same slice as both"
 	switch c.Collective {
 	case sched.AllGather, sched.Gather:

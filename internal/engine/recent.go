@@ -25,7 +25,7 @@ type recent struct {
 
 func (rs *recents) placeOf(c *Call) *recent {
 	const golden = 0x9e3779b97f4a7c15
-	hash := (uint64(address(c.Dst)) + uint64(len(c.Dst))<<8 + uint64(c.Collective)<<16 + uint64(c.Peer)) * golden
+	hash := (uint64(element.Address(c.Dst)) + uint64(len(c.Dst))<<8 + uint64(c.Collective)<<16 + uint64(c.Peer)) * golden
 	return &rs[hash>>(64-recentBits)]
 }
 
@@ -35,7 +35,7 @@ func (rs *recents) find(c *Call) []*plan {
 		return nil
 	}
 	r := rs.placeOf(c)
-	if r.collective == c.Collective && r.dst == address(c.Dst) && r.src == address(c.Src) && r.dstLen == len(c.Dst) &&
+	if r.collective == c.Collective && r.dst == element.Address(c.Dst) && r.src == element.Address(c.Src) && r.dstLen == len(c.Dst) &&
 		r.srcLen == len(c.Src) && r.root == c.Peer && r.elem == c.Elem && r.op == c.Op && r.algorithm == c.Algorithm {
 		return r.plan[:]
 	}
@@ -50,7 +50,7 @@ func (t *Team) checkPlain(c *Call) (*plan, error) {
 	p, err := t.checkCollective(c)
 	if err == nil {
 		*t.recents.placeOf(c) = recent{
-			address(c.Dst), address(c.Src), len(c.Dst), len(c.Src), c.Peer, c.Elem, c.Op, c.Algorithm, c.Collective, [1]*plan{p},
+			element.Address(c.Dst), element.Address(c.Src), len(c.Dst), len(c.Src), c.Peer, c.Elem, c.Op, c.Algorithm, c.Collective, [1]*plan{p},
 		}
 	}
 	return p, err

@@ -218,9 +218,8 @@ func (e *Engine) complete(r *Request) {
 	if r.done != nil {
 		close(r.done)
 		e.wokeOther = true
-	} else if r.watched {
-		signal(r.wake)
-		e.wokeOther = true
+	} else {
+		e.wakeFollower(r)
 	}
 	if e.asleep {
 		e.waiter.Wake()

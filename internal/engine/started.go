@@ -88,8 +88,6 @@ func (e *Engine) awaitAny(ctx context.Context, requests []*Request) {
 }
 
 func (e *Engine) endStandIn(r *Request) {
-	if r.pending = 0; r.watched {
-		signal(r.wake)
-		e.wokeOther = true
-	}
+	r.pending = 0
+	e.wakeFollower(r)
 }

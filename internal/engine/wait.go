@@ -70,6 +70,14 @@ func (e *Engine) follow(ctx context.Context, r *Request) {
 	e.followers = slices.Delete(e.followers, i, i+1)
 }
 
+// wakeFollower tells the goroutine that follows r, if there is one, that r is over.
+func (e *Engine) wakeFollower(r *Request) {
+	if r.watched {
+		signal(r.wake)
+		e.wokeOther = true
+	}
+}
+
 // rouse sees to it that somebody looks at the outstanding work.
 func (e *Engine) rouse() {
 	switch {

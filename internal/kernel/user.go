@@ -69,7 +69,7 @@ func (f userFunc[T]) combineStaged(dst, a, b []byte) {
 func (userFunc[T]) size() int { return int(unsafe.Sizeof(*new(T))) }
 
 func (userFunc[T]) aligned(b []byte) bool {
-	return uintptr(unsafe.Pointer(unsafe.SliceData(b)))%unsafe.Alignof(*new(T)) == 0
+	return element.Address(b)%unsafe.Alignof(*new(T)) == 0
 }
 
 // elements views b, which is aligned and not empty.

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"unsafe"
 	"weak"
+
+	"github.com/tutti/tutti/internal/element"
 )
 
 const (
@@ -59,7 +61,7 @@ func (l *Lender) allocShared(bytes int) []byte {
 	dataOffset := roundUp(headerSize, page)
 	fileSize := dataOffset + roundUp(bytes, page)
 	block := make([]byte, fileSize+page)
-	skip := int(-addressOf(block) & uintptr(page-1))
+	skip := int(-element.Address(block) & uintptr(page-1))
 	file := block[skip : skip+fileSize]
 
 	fileID := randomNonZero()
@@ -68,7 +70,7 @@ func (l *Lender) allocShared(bytes int) []byte {
 		return nil
 	}
 	a := &allocation{
-		start: addressOf(file), end: endOf(file),
+		start: element.Address(file), end: endOf(file),
 		fd: int32(fd), fileID: fileID, closeFile: sync.OnceFunc(func() { closeFile(fd) }),
 		header: weak.Make(headerOf(file)), lender: weak.Make(l),
 	}
@@ -136,7 +138,7 @@ func (l *Lender) allocationsUpTo(address uintptr) int {
 
 // allocationOf returns the allocation that holds all of buf and its header, or nils.
 func (l *Lender) allocationOf(buf []byte) (*allocation, *header) {
-	if n := l.allocationsUpTo(addressOf(buf)); n > 0 && len(buf) > 0 {
+	if n := l.allocationsUpTo(element.Address(buf)); n > 0 && len(buf) > 0 {
 		if a := l.allocations[n-1]; endOf(buf) <= a.end {
 			if h := a.header.Value(); h != nil {
 				return a, h

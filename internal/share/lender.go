@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/tutti/tutti/internal/element"
 )
 
 // A Lender keeps track of memory that peers may read, and lends parts of it.
@@ -41,7 +43,7 @@ func (l *Lender) Lend(buf []byte, mappedOnly bool, note *Note) (Loan, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if a, h := l.allocationOf(buf); a != nil {
-		i, ticket, ok := h.slots.take(addressOf(buf)-a.start, len(buf))
+		i, ticket, ok := h.slots.take(element.Address(buf)-a.start, len(buf))
 		if !ok {
 			return Loan{}, false
 		}
@@ -51,7 +53,7 @@ func (l *Lender) Lend(buf []byte, mappedOnly bool, note *Note) (Loan, bool) {
 	if mappedOnly || !l.isRegistered(buf) {
 		return Loan{}, false
 	}
-	i, ticket, ok := l.registeredSlots.take(addressOf(buf), len(buf))
+	i, ticket, ok := l.registeredSlots.take(element.Address(buf), len(buf))
 	if !ok {
 		return Loan{}, false
 	}
@@ -99,5 +101,4 @@ func (ln Loan) End() {
 	}
 }
 
-func addressOf(buf []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(buf))) }
-func endOf(buf []byte) uintptr     { return addressOf(buf) + uintptr(len(buf)) }
+func endOf(buf []byte) uintptr { return element.Address(buf) + uintptr(len(buf)) }

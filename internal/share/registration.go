@@ -3,6 +3,8 @@ package share
 import (
 	"slices"
 	"sort"
+
+	"github.com/tutti/tutti/internal/element"
 )
 
 type registration struct {
@@ -22,7 +24,7 @@ func (l *Lender) Register(buf []byte) (release func()) {
 		l.registeredSlots = new(slotTable)
 	}
 	r := &registration{buf: buf}
-	l.setRegistrations(slices.Insert(l.registrations, l.registrationsUpTo(addressOf(buf)), r))
+	l.setRegistrations(slices.Insert(l.registrations, l.registrationsUpTo(element.Address(buf)), r))
 	return func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -45,10 +47,10 @@ func (l *Lender) setRegistrations(sorted []*registration) {
 
 // registrationsUpTo counts the registrations that start at or before address.
 func (l *Lender) registrationsUpTo(address uintptr) int {
-	return sort.Search(len(l.registrations), func(i int) bool { return addressOf(l.registrations[i].buf) > address })
+	return sort.Search(len(l.registrations), func(i int) bool { return element.Address(l.registrations[i].buf) > address })
 }
 
 func (l *Lender) isRegistered(buf []byte) bool {
-	n := l.registrationsUpTo(addressOf(buf))
+	n := l.registrationsUpTo(element.Address(buf))
 	return len(buf) > 0 && n > 0 && endOf(buf) <= l.registrations[n-1].reach
 }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/internal/element"
 )
 
 func TestAllocIsZeroedAndAligned(t *testing.T) {
@@ -16,7 +18,7 @@ func TestAllocIsZeroedAndAligned(t *testing.T) {
 		buf := l.Alloc(size)
 		require.Equal(t, make([]byte, size), buf)
 		assert.Equal(t, size, cap(buf))
-		assert.Zero(t, addressOf(buf)%8)
+		assert.Zero(t, element.Address(buf)%8)
 		loan, ok := l.Lend(buf, false, new(Note))
 		assert.Equal(t, supported && size >= minShared, ok, size)
 		assert.Equal(t, ok, loan != Loan{})

@@ -134,9 +134,6 @@ func joined(n int, part func(i int) Map) Map {
 	return whole
 }
 
-// mixed stands for leaves of several types.
-var mixed = new(element.Type)
-
 // commonElement returns the type that describes both a and b, either of which may be nil for none.
 func commonElement(a, b *element.Type) *element.Type {
 	switch {
@@ -145,5 +142,5 @@ func commonElement(a, b *element.Type) *element.Type {
 	case b == nil || a == b:
 		return a
 	}
-	return mixed
+	return element.Mixed
 }
