@@ -40,20 +40,26 @@ func (a Algorithm) String() string { return a.orAuto().String() }
 
 // All returns every algorithm but [Auto].
 func All() []Algorithm {
-	return []Algorithm{Ring, Binomial, KNomial, Flat, Pipelined, DoubleBinary, Bruck, Doubling, Halving, Pairwise, Folding}
+	return []Algorithm{
+		Ring, Binomial, KNomial, Flat, Pipelined, DoubleBinary, Bruck, Doubling, Halving, Pairwise, Folding,
+		BruckInline, NBX, Accumulate, ReduceScatter, AllToAll,
+	}
 }
 
 // For returns the algorithms that do a collective: "allreduce", "reduce", "broadcast", "allgather",
 // "reducescatter", "alltoall", "barrier", "gather", "scatter", "scan" or "exscan"; or, with blocks of uneven lengths,
-// "allgatherv", "reducescatterv", "alltoallv", "gatherv" or "scatterv".
+// "allgatherv", "reducescatterv", "alltoallv", "gatherv" or "scatterv"; or "sparse", for sparse exchange, or
+// "sparsereducescatter".
 func For(collective string) []Algorithm {
 	name, uneven := strings.CutSuffix(collective, "v")
-	var found []Algorithm
+	byName := map[string]sched.Collective{"sparse": sched.SparseExchange, "sparsereducescatter": sched.SparseReduceScatter}
 	for _, c := range sched.Collectives() {
-		for _, a := range All() {
-			if c.String() == name && sched.Algorithm(a).Does(sched.Query{Collective: c, Uneven: uneven}) {
-				found = append(found, a)
-			}
+		byName[c.String()] = c
+	}
+	var found []Algorithm
+	for _, a := range All() {
+		if sched.Algorithm(a).Does(sched.Query{Collective: byName[name], Uneven: uneven}) {
+			found = append(found, a)
 		}
 	}
 	return found

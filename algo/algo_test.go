@@ -72,17 +72,17 @@ func TestChooseSaysWhatToChange(t *testing.T) {
 		a Algorithm
 		q sched.Query
 	}{
-		"algorithm knomial,radix=1: radix must be at least 2":                                                 {KNomial.Radix(1), reduce},
-		"algorithm ring,segment=0: segment must be at least 1":                                                {Ring.Segment(0), reduce},
-		"algorithm ring,upto=-1: upto must be at least 0":                                                     {Ring.UpTo(-1), reduce},
-		"algorithm auto takes no radix; leave it out, or choose from [knomial pipelined bruck]":               {Algorithm{}.Radix(2), reduce},
-		"algorithm flat takes no segment; leave it out, or choose from [ring pipelined doublebinary]":         {Flat.Segment(8), reduce},
-		"algorithm bruck has no scan; choose from [ring doubling]":                                            {Bruck, sched.Query{Collective: sched.Scan}},
-		"algorithm bruck has no allgather for uneven counts; choose from [ring pairwise]":                     {Bruck, sched.Query{Collective: sched.AllGather, Uneven: true}},
-		"algorithm ring does not keep the fixed order that reproducible results need; choose from [doubling]": {Ring, sched.Query{Collective: sched.Scan, Order: sched.FixedOrder}},
-		"algorithm ring does not keep rank order, which this operation needs; choose from [doubling folding]": {Ring, sched.Query{Collective: sched.ReduceScatter, Order: sched.RankOrder}},
-		"only algorithm doubling can do this scan, so raise its upto to 9 or leave that out":                  {Doubling.UpTo(8), sched.Query{Collective: sched.Scan, Bytes: 9, Order: sched.FixedOrder}},
-		"no algorithm can do this broadcast":                                                                  {Auto, sched.Query{Collective: sched.Broadcast, Uneven: true}},
+		"algorithm knomial,radix=1: radix must be at least 2":                                                              {KNomial.Radix(1), reduce},
+		"algorithm ring,segment=0: segment must be at least 1":                                                             {Ring.Segment(0), reduce},
+		"algorithm ring,upto=-1: upto must be at least 0":                                                                  {Ring.UpTo(-1), reduce},
+		"algorithm auto takes no radix; leave it out, or choose from [knomial pipelined bruck bruckinline nbx accumulate]": {Algorithm{}.Radix(2), reduce},
+		"algorithm flat takes no segment; leave it out, or choose from [ring pipelined doublebinary]":                      {Flat.Segment(8), reduce},
+		"algorithm bruck has no scan; choose from [ring doubling]":                                                         {Bruck, sched.Query{Collective: sched.Scan}},
+		"algorithm bruck has no allgather for uneven counts; choose from [ring pairwise]":                                  {Bruck, sched.Query{Collective: sched.AllGather, Uneven: true}},
+		"algorithm ring does not keep the fixed order that reproducible results need; choose from [doubling]":              {Ring, sched.Query{Collective: sched.Scan, Order: sched.FixedOrder}},
+		"algorithm ring does not keep rank order, which this operation needs; choose from [doubling folding]":              {Ring, sched.Query{Collective: sched.ReduceScatter, Order: sched.RankOrder}},
+		"only algorithm doubling can do this scan, so raise its upto to 9 or leave that out":                               {Doubling.UpTo(8), sched.Query{Collective: sched.Scan, Bytes: 9, Order: sched.FixedOrder}},
+		"no algorithm can do this broadcast":                                                                               {Auto, sched.Query{Collective: sched.Broadcast, Uneven: true}},
 	} {
 		_, err := sched.Algorithm(k.a).Choose(k.q)
 		require.EqualError(t, err, want)

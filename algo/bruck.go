@@ -7,11 +7,17 @@ import "github.com/tutti/tutti/internal/sched"
 //
 // With a radix r set by [Algorithm.Radix], it works in log_r p phases of up to r-1 messages that travel at once,
 // and alltoall sends about n(r-1)/r in each phase.
+//
+// A sparse exchange routes a header for each message along those paths, and the radix is its degree. Up to 512 bytes
+// ride with their header, and longer messages go straight. A sparse reduce-scatter combines its blocks on the way.
 var Bruck = defineRadix("bruck", 2, func(radix int) sched.Methods {
 	return sched.Methods{
 		sched.AllGather: {Write: func(s *sched.Builder) { bruckAllGather(s, fit(s, radix)) }},
 		sched.AllToAll:  {Write: func(s *sched.Builder) { bruckAllToAll(s, fit(s, radix)) }},
 		sched.Barrier:   {Write: func(s *sched.Builder) { bruckBarrier(s, fit(s, radix)) }},
+
+		sched.SparseExchange:      {Protocol: sched.Protocol{Kind: sched.ByBruck, Radix: radix}},
+		sched.SparseReduceScatter: {Protocol: sched.Protocol{Kind: sched.ByBruck, Radix: radix}, Order: sched.FixedOrder},
 	}
 })
 

@@ -19,7 +19,7 @@ func ExampleAlgorithm_Radix() {
 	// Output:
 	// pipelined,radix=3,segment=32768
 	// true <nil>
-	// algorithm ring takes no radix; leave it out, or choose from [knomial pipelined bruck]
+	// algorithm ring takes no radix; leave it out, or choose from [knomial pipelined bruck bruckinline nbx accumulate]
 }
 
 func ExampleAlgorithm_UpTo() {

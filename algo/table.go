@@ -84,6 +84,13 @@ var table = map[sched.Collective][]rule{
 	sched.Scatter: gathers,
 	sched.Scan:    scans,
 	sched.ExScan:  scans,
+
+	sched.SparseExchange:      routes,
+	sched.SparseReduceScatter: routes,
+}
+
+var routes = []rule{
+	{algorithm: Bruck},
 }
 
 var gathers = []rule{

@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/compose"
@@ -13,12 +14,14 @@ import (
 // Its methods make calls that fill it. The zero value is ready.
 //
 // Each call reuses the memory of Data if that is large enough, so set Data to nil to keep what it held.
-// A call's source may lie in the inbox. In a collective the ranks first exchange the lengths, so all must use an inbox.
+// A call's source may lie in the inbox. In a collective the ranks first find out the lengths, so all must use an inbox.
 type Inbox[T any] struct {
 	// Data is all that came, end to end.
 	Data []T
-	// Parts cuts Data by sender: into one part for each rank, or into one if there is only one sender.
+	// Parts cuts Data by sender, with a part even for one that sent an empty message.
 	Parts [][]T
+	// Sources holds the sender of each part, in ascending order.
+	Sources []int
 }
 
 // Recv is [Recv] for a message of any length. Matching and receiving are one step, so unlike a [Probe] followed by a
@@ -44,28 +47,37 @@ func (in *Inbox[T]) AllToAll(src [][]T) Call { return in.fill(AllToAllV(nil, src
 
 func (in *Inbox[T]) fill(c Call) Call {
 	if in == nil {
-		return c.invalid("the Inbox is nil; declare a variable of its type, or use new")
+		return c.withoutInbox()
 	}
-	return c.with(func(r *compose.Recipe) {
-		r.Inbox = &compose.Inbox{Self: element.Bytes(unsafe.Slice(in, 1)), Memory: in.memory, Resize: in.resize, Elem: c.call.Elem}
-	})
+	return c.with(func(r *compose.Recipe) { r.Inbox = (*filler[T])(in) })
 }
 
-func (in *Inbox[T]) memory() []byte { return element.Bytes(in.Data[:cap(in.Data)]) }
-
-func (in *Inbox[T]) resize(lengths []int64, fresh bool) [][]byte {
-	size, total := int64(element.Of[T]().Size), 0
-	for _, bytes := range lengths {
-		total += int(bytes / size)
-	}
-	if fresh || in.Data == nil || total > cap(in.Data) {
-		in.Data, in.Parts = make([]T, total), nil // the caller may have kept the old ones
-	}
-	in.Data, in.Parts = in.Data[:total], in.Parts[:0]
-	rest := in.Data
-	for _, bytes := range lengths {
-		n := bytes / size
-		in.Parts, rest = append(in.Parts, rest[:n:n]), rest[n:]
-	}
-	return partsOf(in.Parts)
+func (c Call) withoutInbox() Call {
+	return c.invalid("the Inbox is nil; declare a variable of its type, or use new")
 }
+
+// A filler is an Inbox as the engine sees it, with methods that users do not.
+type filler[T any] Inbox[T]
+
+func (in *filler[T]) Elem() *element.Type { return element.Of[T]() }
+
+func (in *filler[T]) Self() []byte { return element.Bytes(unsafe.Slice(in, 1)) }
+
+func (in *filler[T]) Memory() []byte { return element.Bytes(in.Data[:cap(in.Data)]) }
+
+func (in *filler[T]) Reset(bytes int, fresh bool) {
+	if total := in.count(bytes); fresh || in.Data == nil || total > cap(in.Data) {
+		in.Data, in.Parts, in.Sources = make([]T, total), nil, nil // the caller may have kept the old ones
+	}
+	in.Data, in.Parts, in.Sources = in.Data[:0], in.Parts[:0], in.Sources[:0]
+}
+
+func (in *filler[T]) Add(source, bytes int) []byte {
+	start := len(in.Data)
+	in.Data = in.Data[:start+in.count(bytes)]
+	part := slices.Clip(in.Data[start:])
+	in.Parts, in.Sources = append(in.Parts, part), append(in.Sources, source)
+	return element.Bytes(part)
+}
+
+func (in *filler[T]) count(bytes int) int { return bytes / int(unsafe.Sizeof(*new(T))) }

@@ -190,7 +190,7 @@ func TestAnInboxReusesItsMemoryUnlessDataIsTaken(t *testing.T) {
 		kept := in
 		in.Data = nil
 		require.NoError(t, comms[0].Do(ctx, in.AllGather(next)))
-		assert.Equal(t, comm.Inbox[int]{Data: []int{4, 5}, Parts: [][]int{{4, 5}}}, kept)
+		assert.Equal(t, comm.Inbox[int]{Data: []int{4, 5}, Parts: [][]int{{4, 5}}, Sources: []int{0}}, kept)
 	}
 }
 

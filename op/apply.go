@@ -8,9 +8,6 @@ import (
 	"github.com/tutti/tutti/internal/kernel"
 )
 
-// widenBatch is how many elements Apply widens at a time, to stay in cache.
-const widenBatch = 512
-
 // Apply sets dst[i] = a[i] o b[i] in this process, as a collective over two
 // ranks would with a on rank 0: Avg is the mean of the two, and a PreMulSum
 // scales both. T must hold no pointer, and the slices must be equally long. dst
@@ -33,26 +30,8 @@ func Apply[T any](dst, a, b []T, o Op) error {
 	if err != nil {
 		return fmt.Errorf("op.Apply: %w", err)
 	}
-	if r.Widen != nil {
-		applyWidened(dst, a, b, r)
-	} else {
-		r.Combine(out, x, y)
-	}
+	r.Apply(out, x, y, t.Size)
 	return nil
-}
-
-func applyWidened[T any](dst, a, b []T, r kernel.Reduction) {
-	const ranks = 2
-	scratch := make([]byte, ranks*min(len(dst), widenBatch)*r.Size)
-	for start := 0; start < len(dst); start += widenBatch {
-		end := min(start+widenBatch, len(dst))
-		size := (end - start) * r.Size
-		x, y := scratch[:size], scratch[size:2*size]
-		r.Widen(x, element.Bytes(a[start:end]), ranks)
-		r.Widen(y, element.Bytes(b[start:end]), ranks)
-		r.Combine(x, x, y)
-		r.Narrow(element.Bytes(dst[start:end]), x, ranks)
-	}
 }
 
 // overlapPartly reports whether two equally long slices share some bytes but not all.

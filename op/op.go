@@ -77,6 +77,15 @@ var (
 	LogicalXor = Op(kernel.LogicalXor)
 )
 
+// These are only for the Accumulate and GetAccumulate of a window, and for any element type.
+var (
+	// Replace overwrites the window's element.
+	Replace = Op(kernel.Replace)
+
+	// NoOp leaves the window's element as it is.
+	NoOp = Op(kernel.NoOp)
+)
+
 // Ops returns the five arithmetic reductions that "all" means to nccl-tests.
 func Ops() []Op { return []Op{Sum, Prod, Min, Max, Avg} }
 
@@ -93,6 +102,6 @@ func Parse(name string) (Op, error) {
 	return Op{}, fmt.Errorf("unknown reduction %q: use one of %s", name, strings.Join(names, ", "))
 }
 
-// String returns the name that [Parse] takes, or "premulsum" or "func", or
-// "none" for the zero Op. Variants follow, as in "sum (wide, reproducible)".
+// String returns the name that [Parse] takes, or "premulsum", "func", "replace" or "noop",
+// or "none" for the zero Op. Variants follow, as in "sum (wide, reproducible)".
 func (o Op) String() string { return kernel.Op(o).String() }

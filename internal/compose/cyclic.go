@@ -78,7 +78,7 @@ func (r *Recipe) writeCyclic(s *engine.Stages, calls []engine.Call, im *Images) 
 
 func (r *Recipe) checkCyclic(s *engine.Stages, calls []engine.Call, im *Images) error {
 	switch c := &calls[0]; {
-	case !c.Collective.Reduces() || c.Collective == sched.ReduceScatter:
+	case !c.Collective.Reduces() || c.Collective == sched.ReduceScatter || c.Collective.Sparse():
 		return engine.Invalid("only Reduce, AllReduce, Scan and ExScan can be block-cyclic; remove Cyclic")
 	case r.Block < 1 || r.Block > math.MaxInt/4/im.Total() || r.Offset < 0:
 		return engine.Invalid("Cyclic has block %d and offset %d; give a block from 1 to %d, and an offset from 0",

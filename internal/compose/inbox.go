@@ -1,34 +1,23 @@
 package compose
 
 import (
-	"slices"
-
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// An Inbox is a destination that takes the size of what comes. A collective exchanges the lengths first.
-type Inbox struct {
-	Self []byte // the caller's variable, which two calls must not share
-	// Memory returns all that Resize may reuse.
-	Memory func() []byte
-	// Resize lays out parts of these lengths in bytes, end to end; with fresh, in new memory.
-	Resize func(lengths []int64, fresh bool) [][]byte
-	Elem   *element.Type
-}
-
-func (in *Inbox) write(s *engine.Stages, c engine.Call) error {
-	if c.Elem != in.Elem {
-		return engine.Invalid("From picks %s, and the Inbox holds %s; give it a layout of that type", c.Elem, in.Elem)
+// writeInbox writes a call whose destination takes the size of what comes. A collective exchanges the lengths first.
+func writeInbox(s *engine.Stages, c engine.Call, in engine.Inbox) error {
+	if err := engine.CheckInbox(&c, in); err != nil {
+		return err
 	}
 	receives := c.Collective != sched.Gather || s.Rank == c.Peer
 	if receives {
-		s.Uses(0, in.Self, nil, true)
+		s.Uses(0, in.Self(), nil, true)
 		s.Uses(0, in.Memory(), nil, true)
 	}
 	if c.Kind == engine.Recv {
-		c.Extra = &engine.Extra{Grow: func(bytes int) []byte { return in.Resize([]int64{int64(bytes)}, false)[0] }}
+		c.Extra = &engine.Extra{Inbox: in}
 		s.Run(c)
 		return nil
 	}
@@ -69,12 +58,18 @@ func (in *Inbox) write(s *engine.Stages, c engine.Call) error {
 	s.Later(func(s *engine.Stages) {
 		var dst [][]byte
 		if receives {
-			if err := checkLengths(coming, in.Elem); err != nil {
+			total, err := totalOf(coming, c.Elem)
+			if err != nil {
 				s.Fail(err)
 				return
 			}
-			memory := in.Memory()
-			dst = in.Resize(coming, slices.ContainsFunc(sources, func(part []byte) bool { return element.Overlap(part, memory) }))
+			in.Reset(total, engine.LiesIn(in, sources))
+			for source, bytes := range coming {
+				if c.Collective == sched.Broadcast || c.Collective == sched.Scatter {
+					source = c.Peer
+				}
+				dst = append(dst, in.Add(source, int(bytes)))
+			}
 		}
 		s.Run(filling(c, dst, s.Rank))
 	})
@@ -97,12 +92,12 @@ func filling(c engine.Call, dst [][]byte, rank int) engine.Call {
 	return uneven(c, dst, c.Extra.SrcParts)
 }
 
-func checkLengths(lengths []int64, elem *element.Type) error {
+func totalOf(lengths []int64, elem *element.Type) (int, error) {
 	var total int64
 	for _, n := range lengths {
 		if total += n; n < 0 || n%int64(elem.Size) != 0 || !engine.FitsInMemory(total) {
-			return engine.Invalid("%d bytes of %s are coming, which this host cannot hold; send less at a time", total, elem)
+			return 0, engine.TooMuch(total)
 		}
 	}
-	return nil
+	return int(total), nil
 }

@@ -78,7 +78,7 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int
 		c.Extra = &engine.Extra{Received: received}
 	}
 	for _, p := range destinations {
-		if r.Cyclic {
+		if r.Cyclic || c.Collective.Sparse() {
 			local(s, p.pack) // it may leave an element as it was
 		}
 		unpack = append(unpack, func() error {
@@ -100,8 +100,9 @@ func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 	if dst.parted, src.parted = c.Parted(); c.Uneven() {
 		dst.parts, src.parts = &c.Extra.DstParts, &c.Extra.SrcParts
 	}
+	inbox := r.Inbox != nil || c.Collective == sched.SparseExchange
 	switch {
-	case r.Inbox != nil && r.Into != nil:
+	case inbox && r.Into != nil:
 		return nil, nil, engine.Invalid("an Inbox lays out its own memory; remove Into, or receive into a slice")
 	case c.Kind == engine.Send && r.Into != nil:
 		return nil, nil, engine.Invalid("a send has no destination here; use From instead of Into")
@@ -120,7 +121,7 @@ func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 	if c.Kind == engine.Recv || c.Collective.Rooted() && !c.Reads(place) {
 		src = nil
 	}
-	if c.Kind == engine.Send || c.Collective.Rooted() && !c.Writes(place) || r.Inbox != nil {
+	if c.Kind == engine.Send || c.Collective.Rooted() && !c.Writes(place) || inbox {
 		dst = nil
 	}
 	return src, dst, nil

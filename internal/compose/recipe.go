@@ -17,7 +17,7 @@ type Recipe struct {
 	Manner
 
 	// At most one of these:
-	Inbox     *Inbox
+	Inbox     engine.Inbox
 	BarrierID *int
 	Images    *Images
 	Calls     []engine.Call // of the images
@@ -106,7 +106,7 @@ func (r *Recipe) writeBody(s *engine.Stages, calls []engine.Call, images *Images
 	case images != nil:
 		return images.write(s, calls)
 	case r.Inbox != nil:
-		return r.Inbox.write(s, calls[0])
+		return writeInbox(s, calls[0], r.Inbox)
 	case r.BarrierID != nil:
 		writeBarrierID(s, calls[0], *r.BarrierID)
 	default:

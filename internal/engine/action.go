@@ -12,6 +12,7 @@ type action struct {
 	task       *task
 	step       *sched.Step // nil outside a collective
 	needs      int32
+	role       role // in a routine
 
 	fingerprint uint32 // outside a collective, the ID of the element type
 	key         uint64

@@ -51,6 +51,9 @@ func appendUses(list []extent, c *Call, rank, owner int) []extent {
 	if c.Extra == nil {
 		return list
 	}
+	if inbox := c.Extra.Inbox; inbox != nil {
+		list = appendExtent(appendExtent(list, inbox.Self(), owner, true), inbox.Memory(), owner, true)
+	}
 	for i := 0; reads && i < len(c.Extra.SrcParts); i++ {
 		list = appendExtent(list, c.Extra.SrcParts[i], owner, false)
 	}

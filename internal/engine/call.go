@@ -32,11 +32,14 @@ type Extra struct {
 	DstParts, SrcParts [][]byte
 	// Widened says that the buffers hold elements in the form in which Op combines them.
 	Widened bool
-	// Grow gives a receive its buffer, once the length of the message is known.
-	Grow func(bytes int) []byte
+	// Inbox stands in for Dst in a receive or a routine.
+	Inbox Inbox
 	// Received is told the length of the message of a receive, in bytes.
 	Received *int
 	Script   Script
+	Routine  Routine
+	// Salt is what the ranks of a routine must agree on, beyond the call's fields.
+	Salt uint32
 }
 
 // A Kind is an operation other than a collective.
@@ -90,7 +93,7 @@ func (c *Call) Name() string {
 		return c.Extra.Name
 	case c.Collective == 0:
 		return [...]string{"call", "send", "receive", "probe", "probe", "buffered send", "buffered send", "finalize"}[c.Kind]
-	case c.Uneven():
+	case c.Uneven() && !c.Collective.Sparse():
 		return c.Collective.String() + "v"
 	}
 	return c.Collective.String()
@@ -101,12 +104,12 @@ func (c *Call) describe() string {
 	text := c.Name()
 	switch {
 	case c.Collective == sched.Barrier:
-	case c.Uneven():
+	case c.Collective == sched.SparseExchange || c.Uneven() && !c.Collective.Sparse():
 		text += " of " + c.Elem.Name
 		if parts := c.sharedParts(); parts != nil {
 			text += " in parts of " + c.counts(parts)
 		}
-	case c.Collective == sched.Broadcast || c.Collective == sched.Scatter:
+	case c.Collective == sched.Broadcast || c.Collective == sched.Scatter || c.Collective == sched.SparseReduceScatter:
 		text += fmt.Sprintf(" of %d %s", c.count(c.Dst), c.Elem)
 	default:
 		text += fmt.Sprintf(" of %d %s", c.count(c.Src), c.Elem)
@@ -170,7 +173,7 @@ func (c *Call) Parted() (dst, src bool) {
 		return false, false
 	}
 	in, out := c.Collective.Blocks(2)
-	return out > 1, in > 1
+	return out > 1, in > 1 || c.Collective.Sparse()
 }
 
 // sharedParts returns the parts whose lengths all ranks know, or nil.

@@ -72,15 +72,14 @@ func (r *Request) movement() (m struct{ pending, moved int }) {
 
 // withdraw takes back a send or receive if its peer knows nothing of it.
 func (t *task) withdraw() bool {
-	e, a := t.team.engine, &t.actions[0]
-	switch p := a.peer; {
-	case t.collective:
+	if t.collective {
 		return false
-	case p == nil:
-		return e.listening.remove(a) || e.awaiting.remove(a) || e.ready.remove(a)
-	default:
+	}
+	e, a := t.team.engine, &t.actions[0]
+	if p := a.peer; p != nil {
 		return p.posted.remove(a) || p.unsent.remove(a) || p.unsend(a)
 	}
+	return e.listening.remove(a) || e.awaiting.remove(a) || e.ready.remove(a)
 }
 
 // unfinished returns the first task that is not over, or the last one.

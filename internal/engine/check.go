@@ -65,6 +65,8 @@ func (t *Team) checkCall(c *Call) (*plan, error) {
 		return t.expand(c, c.Extra.Script)
 	case c.Collective == 0:
 		return nil, t.checkMessage(c)
+	case c.Collective.Sparse():
+		return t.checkRoutine(c)
 	case c.Extra != nil:
 		return t.checkCollective(c)
 	}

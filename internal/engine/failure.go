@@ -105,8 +105,8 @@ func (t *Team) endWithJob() {
 
 func (e *Engine) completeFailed(r *Request) {
 	for _, t := range r.tasks {
-		for i := range t.actions {
-			t.actions[i].endLoan()
+		for a := range t.allActions {
+			a.endLoan()
 		}
 	}
 	if r.fault == nil {

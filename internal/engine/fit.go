@@ -12,7 +12,9 @@ import (
 func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uint32) {
 	t := a.task
 	if a.peer, a.size = p, size; a.step != nil {
-		if size != len(a.buf) || fingerprint != a.fingerprint {
+		if a.role == fetches && fingerprint == a.fingerprint {
+			t.post.fetch(a)
+		} else if size != len(a.buf) || fingerprint != a.fingerprint {
 			t.failMismatch(a, fingerprint)
 			a.buf, a.operand = nil, nil
 		}
@@ -32,22 +34,23 @@ func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uin
 // fit checks a message against the buffer of its receive, which it makes first if that sizes itself.
 func (a *action) fit(from, tag int, sent uint32) error {
 	c := &a.task.call
-	grow := c.Extras().Grow
+	inbox := c.Extras().Inbox
 	switch {
 	case sent != c.Elem.ID && sent != element.Byte.ID && c.Elem != element.Byte:
 		return fmt.Errorf("%w: rank %d sent %s with tag %d, and the receive is for %s; use the same type, or layouts of it, at both ends",
 			ErrMismatch, from, element.NameOf(sent), tag, c.Elem)
-	case grow == nil && a.size > len(a.buf):
+	case inbox == nil && a.size > len(a.buf):
 		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d; receive into a longer one",
 			ErrTruncated, from, a.size, tag, len(a.buf))
-	case grow == nil:
+	case inbox == nil:
 	case a.size%c.Elem.Size != 0:
 		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, which is no whole number of %s; use the same type at both ends",
 			ErrMismatch, from, a.size, tag, c.Elem)
 	case !FitsInMemory(int64(a.size)):
 		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, which is more than this host's memory", ErrTruncated, from, a.size, tag)
 	default:
-		a.buf = grow(a.size)
+		inbox.Reset(a.size, false)
+		a.buf = inbox.Add(from, a.size)
 	}
 	return nil
 }
@@ -56,6 +59,11 @@ func (a *action) fit(from, tag int, sent uint32) error {
 func FitsInMemory(bytes int64) bool {
 	const surely = 64 << 20
 	return bytes >= 0 && (bytes <= surely || bytes <= min(sys.Memory(), math.MaxInt))
+}
+
+// TooMuch is the error for a length that does not fit in memory.
+func TooMuch(bytes int64) error {
+	return Invalid("%d bytes are coming, which this host cannot hold; send less at a time", bytes)
 }
 
 // report fills in a call's status.
@@ -72,7 +80,8 @@ func (t *task) reportNothing() {
 	if status := t.call.Status; status != nil {
 		*status = Status{Rank: NoPeer, Tag: AnyTag, Missing: t.call.Peer != NoPeer}
 	}
-	if grow := t.call.Extras().Grow; grow != nil {
-		grow(0)
+	if inbox := t.call.Extras().Inbox; inbox != nil {
+		inbox.Reset(0, false)
+		inbox.Add(NoPeer, 0)
 	}
 }

@@ -2,7 +2,7 @@ package engine
 
 import "fmt"
 
-// listeners are the receives and probes that take a message from any rank. They have no peer until one comes.
+// listeners are the receives, probes and watchers that are for any rank. They have no peer until a message comes.
 // While there is one, every link is polled. They make no links, since senders do.
 type listeners struct {
 	listening queue
@@ -26,14 +26,18 @@ func (e *Engine) listen(a *action) {
 		a.task.reportNothing()
 		e.finish(a)
 	default:
-		e.listening.push(a)
-		// The first to be polled wins, so the peers take turns at that.
-		e.listens++
-		for i := range uint(len(e.linked)) {
-			e.attend(e.linked[(e.listens+i)%uint(len(e.linked))])
-		}
-		e.inDoubt = e.inDoubt || a.task.team.othersClosed()
+		e.addListener(a)
 	}
+}
+
+func (e *Engine) addListener(a *action) {
+	e.listening.push(a)
+	// The first to be polled wins, so the peers take turns at that.
+	e.listens++
+	for i := range uint(len(e.linked)) {
+		e.attend(e.linked[(e.listens+i)%uint(len(e.linked))])
+	}
+	e.inDoubt = e.inDoubt || a.task.team.othersClosed()
 }
 
 // doubtListeners has the driver see whether anybody is left to send to them.
@@ -54,7 +58,11 @@ func (e *Engine) failDeserted() bool {
 	var gone queue
 	n := e.listening.takeAll(&gone, func(a *action) bool { return e.deserted(a.task.team) })
 	for gone.head != nil {
-		e.failAction(gone.pop(), NoPeer, fmt.Errorf("%w: every other rank has closed its communicator", ErrPeerLost))
+		if a := gone.pop(); a.role == watches {
+			a.task.team.failNeeded(a.task, (a.task.team.Rank+1)%a.task.team.Size)
+		} else {
+			e.failAction(a, NoPeer, fmt.Errorf("%w: every other rank has closed its communicator", ErrPeerLost))
+		}
 	}
 	return n > 0
 }

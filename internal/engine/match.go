@@ -46,12 +46,16 @@ func (e *Engine) takeEarly(p *peer, a *action) bool {
 }
 
 // takePosted returns the receive that has waited longest for such a message from p, or nil.
-// It answers the probes that are ahead of that.
-func (e *Engine) takePosted(p *peer, key uint64, size int) *action {
+// It answers the probes that are ahead of that, and tells a watcher.
+func (e *Engine) takePosted(p *peer, key uint64, size int, fingerprint uint32) *action {
 	wanted := func(a *action) bool { return a.wants(key) }
 	for {
 		q := &p.posted
 		if listener := e.listening.find(wanted); listener != nil {
+			if listener.role == watches {
+				listener.task.post.see(p, size, fingerprint)
+				return nil
+			}
 			if a := q.find(wanted); a == nil || listener.order < a.order {
 				q = &e.listening
 			}
@@ -95,7 +99,7 @@ func (e *Engine) deliver(p *peer, a, early *action) {
 
 func (e *Engine) onMessage(p *peer, h header) *action {
 	size := int(h.size)
-	if a := e.takePosted(p, h.key, size); a != nil {
+	if a := e.takePosted(p, h.key, size, h.fingerprint); a != nil {
 		e.match(p, a, h.key, size, h.fingerprint)
 		p.owed += cost(size)
 		return a
@@ -115,7 +119,7 @@ func (e *Engine) onOffer(p *peer, early *action) {
 	if early.offer, early.done = p.offersSeen, 0; early.frame == frameLoan {
 		early.buf = nil
 	}
-	a := e.takePosted(p, early.key, early.size)
+	a := e.takePosted(p, early.key, early.size, early.fingerprint)
 	if a == nil && !e.isOpen(early.key) {
 		return // the sender learns that the team has ended
 	}

@@ -23,12 +23,12 @@ func (t *task) failMismatch(a *action, fingerprint uint32) {
 }
 
 func (t *task) failDifferent(other int) {
-	what := t.call.describe()
+	what := t.ownCall().describe()
 	if t.script != nil && t.script.agreed != "" {
 		what = fmt.Sprintf("%s%s (at its %s)", t.script.name, t.script.agreed, what)
 	}
 	advice := agreeAdvice
-	if c := t.call.Collective; !c.Reduces() && c != sched.Barrier {
+	if c := t.ownCall().Collective; !c.Reduces() && !c.Sparse() && c != sched.Barrier {
 		advice += "; for lengths that differ, all must use the V form or all an Inbox"
 	}
 	t.team.failAll(Notice{Culprit: other, Class: Mismatch, Text: fmt.Sprintf(

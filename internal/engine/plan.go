@@ -25,6 +25,7 @@ const (
 type plan struct {
 	script *script // if it is set, nothing else is
 
+	protocol   sched.Protocol // of a routine, which has no schedules
 	full, last *sched.Schedule
 	count      int // elements in a block, unless it is uneven
 	perSlice   int
@@ -65,7 +66,9 @@ func (t *Team) plan(key planKey) (*plan, error) {
 			cache.byKey, cache.steps = map[planKey]*plan{}, 0
 		}
 		cache.byKey[key] = p
-		cache.steps += 1 + len(p.full.Steps) + len(p.last.Steps)
+		if cache.steps++; p.full != nil {
+			cache.steps += len(p.full.Steps) + len(p.last.Steps)
+		}
 	}
 	return p, nil
 }
@@ -108,9 +111,11 @@ func (t *Team) newPlan(key planKey) (*plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	t.schedule(p, key, choice)
 	p.fingerprint = crc32.ChecksumIEEE(fmt.Appendln(nil, t.id, key.collective, key.uneven, p.count, key.elem.ID, key.op, key.root, choice.Name))
-	p.sprints = p.count <= p.perSlice && !p.staged() && !p.uneven && !key.op.IsUser()
+	if p.protocol = choice.Protocol; !key.collective.Sparse() {
+		t.schedule(p, key, choice)
+		p.sprints = p.count <= p.perSlice && !p.staged() && !p.uneven && !key.op.IsUser()
+	}
 	return p, nil
 }
 

@@ -170,9 +170,7 @@ func (t *task) runLocal(f func() error) {
 func (t *task) writeLater(write func(*Stages)) {
 	s := t.team.newStages()
 	if write(s); s.err != nil {
-		t.record(NoPeer, s.err)
-		t.team.failAll(Notice{Culprit: t.team.Rank, Class: GaveUp, Text: fmt.Sprintf(
-			"rank %d could not go on with collective %d: %s: %v", t.team.Rank, t.seq+1, t.name(), s.err)})
+		t.giveUp(s.err)
 	}
 	s.stages = append(s.stages, t.stages...)
 	t.stages, t.borrowed = s.stages, append(t.borrowed, s.memory...)

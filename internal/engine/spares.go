@@ -52,6 +52,9 @@ func (t *task) footprint() int {
 	for _, parts := range &t.parts {
 		bytes += cap(parts) * int(unsafe.Sizeof(parts))
 	}
+	if t.post != nil {
+		bytes += len(t.post.letters) * int(unsafe.Sizeof(letter{}))
+	}
 	return bytes
 }
 

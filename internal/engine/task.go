@@ -14,6 +14,7 @@ type task struct {
 	script   *script
 	stages   []stage  // still to run
 	borrowed [][]byte // memory that goes back when the task ends
+	post     *Post    // nil until it first runs a routine
 
 	// For a collective:
 	collective  bool
@@ -32,7 +33,29 @@ func (t *task) name() string {
 	if t.script != nil {
 		return t.script.name
 	}
-	return t.call.Name()
+	return t.ownCall().Name()
+}
+
+// ownCall returns the current call, or the routine that it is part of.
+func (t *task) ownCall() *Call {
+	if t.inRoutine() {
+		return &t.post.Call
+	}
+	return &t.call
+}
+
+// allActions yields the task's actions. Those that are over have no peer.
+func (t *task) allActions(yield func(*action) bool) {
+	for i := range t.actions {
+		if !yield(&t.actions[i]) {
+			return
+		}
+	}
+	for i := 0; t.inRoutine() && i < len(t.post.letters); i++ {
+		if !yield(&t.post.letters[i].action) {
+			return
+		}
+	}
 }
 
 // record notes what has gone wrong. A request reports the first thing.
@@ -74,6 +97,12 @@ func (e *Engine) startCall(t *task, s sprint) {
 		if t.script != nil {
 			t.fingerprint ^= t.script.salt
 		}
+		if t.inRoutine() {
+			t.fingerprint ^= t.post.fingerprint
+		} else if p.protocol.Kind != 0 {
+			e.beginRoutine(t)
+			return
+		}
 		if p.uneven {
 			t.fingerprint ^= hashLengths(t.call.sharedParts())
 			// Only a reduction goes in slices: the others need no working memory, and may not know the longest part.
@@ -108,8 +137,12 @@ func (t *task) setActions(n int) {
 	t.actions, t.left = t.actions[:n], n
 }
 
-// endCall goes on to the next call of a task's script, or ends the task.
+// endCall goes on with a task's routine or script, or ends the task.
 func (e *Engine) endCall(t *task) {
+	if t.inRoutine() {
+		t.post.resume()
+		return
+	}
 	if t.script != nil && e.nextStage(t) || t.team.fault != nil {
 		return
 	}
@@ -123,6 +156,10 @@ func (e *Engine) startReady() {
 	for e.ready.head != nil && e.fault == nil {
 		a := e.ready.pop()
 		if a.task.team.fault != nil {
+			continue
+		}
+		if a.role != 0 {
+			a.task.post.start(a)
 			continue
 		}
 		switch member := a.bind(); {
@@ -149,6 +186,10 @@ func (e *Engine) finish(a *action) {
 		return
 	}
 	a.peer, a.buf, a.operand = nil, nil, nil
+	if a.role != 0 {
+		t.post.finish(a)
+		return
+	}
 	if a.step != nil {
 		for _, i := range a.step.Next {
 			next := &t.actions[i]
@@ -171,8 +212,8 @@ func (e *Engine) failAction(a *action, peer int, err error) {
 // awaited returns a rank that the task is waiting for, preferring one that it waits to hear from.
 func (t *task) awaited() int {
 	rank := NoPeer
-	for i := range t.actions {
-		if a := &t.actions[i]; a.peer != nil {
+	for a := range t.allActions {
+		if a.peer != nil {
 			if rank = t.team.rankOf(a.peer.rank); !a.sends() {
 				break
 			}

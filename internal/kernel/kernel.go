@@ -30,6 +30,28 @@ type Reduction struct {
 	Widen, Narrow func(dst, src []byte, ranks int)
 }
 
+// Apply sets dst[i] = a[i] op b[i] as a collective over two ranks would. The elements are the caller's, of size bytes.
+func (r Reduction) Apply(dst, a, b []byte, size int) {
+	if r.Widen == nil {
+		r.Combine(dst, a, b)
+		return
+	}
+	const ranks = 2
+	memory := borrowScratch()
+	defer memory.release()
+	batch := max(batchBytes/r.Size, 1)
+	both := memory.bytes(ranks * batch * r.Size)
+	for len(dst) > 0 {
+		count := min(len(dst)/size, batch)
+		n, x, y := count*size, both[:count*r.Size], both[count*r.Size:][:count*r.Size]
+		r.Widen(x, a[:n], ranks)
+		r.Widen(y, b[:n], ranks)
+		r.Combine(x, x, y)
+		r.Narrow(dst[:n], x, ranks)
+		dst, a, b = dst[n:], a[n:], b[n:]
+	}
+}
+
 // A converter is a Widen or a Narrow.
 type converter = func(dst, src []byte, ranks int)
 

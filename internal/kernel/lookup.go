@@ -25,6 +25,8 @@ func ForElement(o Op, t *element.Type) (Reduction, error) {
 		return Reduction{}, errors.New("no reduction given: pass op.Sum, op.Prod, op.Min, op.Max, op.Avg or another of package op")
 	case codeMinLoc, codeMaxLoc:
 		return locReduction(o, t)
+	case codeReplace, codeNoOp:
+		return Reduction{}, fmt.Errorf("%s is only for the Accumulate and GetAccumulate of a window: pass op.Sum or another reduction", o.name())
 	case codePreMulSum:
 		return preMulReduction(o, t)
 	case codeCustom:

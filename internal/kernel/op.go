@@ -28,6 +28,8 @@ const (
 	codeLogicalXor
 	codeMinLoc
 	codeMaxLoc
+	codeReplace
+	codeNoOp
 	codePreMulSum
 	codeCustom
 	codeWideSum // No Op has this code or the next: they are the rows that flagWide leads to.
@@ -72,10 +74,13 @@ var (
 	LogicalXor = Op{code: codeLogicalXor}
 	MinLoc     = Op{code: codeMinLoc}
 	MaxLoc     = Op{code: codeMaxLoc}
+	Replace    = Op{code: codeReplace}
+	NoOp       = Op{code: codeNoOp}
 )
 
 var builtinNames = [...]string{
 	"none", "sum", "prod", "min", "max", "avg", "and", "or", "xor", "land", "lor", "lxor", "minloc", "maxloc",
+	"replace", "noop",
 }
 
 // Custom returns an Op that applies combine to elements of type t, for the library's own composite reductions.

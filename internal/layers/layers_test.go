@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "docs"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"comm"},
-	{"internal/job", "internal/compose"},
+	{"internal/job", "internal/compose", "internal/sparse"},
 	{"internal/engine", "internal/mesh", "bootstrap"},
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest"},
 	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio", "internal/linktest"},

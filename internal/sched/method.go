@@ -5,9 +5,10 @@ type Methods map[Collective]Method
 
 // A Method is how one algorithm does one collective.
 type Method struct {
-	Write func(*Builder)
-	Split Split
-	Order Order
+	Write    func(*Builder)
+	Protocol Protocol // instead of Write, for a sparse collective
+	Split    Split
+	Order    Order
 	// Uneven is set if the schedule for Count = Stride = ElemSize = 1 stays right when each block has a length of
 	// its own. Every region is then one block, and its Off says which. A block of scratch is as long as the rank's
 	// output in a reduce-scatter, and as the input block of the same number in an alltoall. Others have no scratch.

@@ -18,9 +18,13 @@ const (
 	Scatter // only the root has In
 	Scan
 	ExScan // leaves rank 0's Out untouched
+
+	// The messages of these depend on the data, so they have a protocol instead of a schedule.
+	SparseExchange
+	SparseReduceScatter
 )
 
-// Collectives lists every collective.
+// Collectives lists every collective that has schedules.
 func Collectives() []Collective {
 	return []Collective{AllReduce, Reduce, Broadcast, AllGather, ReduceScatter, AllToAll, Barrier, Gather, Scatter, Scan, ExScan}
 }
@@ -28,7 +32,7 @@ func Collectives() []Collective {
 func (c Collective) String() string {
 	return [...]string{
 		"none", "allreduce", "reduce", "broadcast", "allgather", "reducescatter", "alltoall", "barrier",
-		"gather", "scatter", "scan", "exscan",
+		"gather", "scatter", "scan", "exscan", "sparse exchange", "sparse reducescatter",
 	}[c]
 }
 
@@ -39,8 +43,11 @@ func (c Collective) Rooted() bool {
 
 // Reduces reports whether the collective combines elements.
 func (c Collective) Reduces() bool {
-	return c == AllReduce || c == Reduce || c == ReduceScatter || c == Scan || c == ExScan
+	return c == AllReduce || c == Reduce || c == ReduceScatter || c == Scan || c == ExScan || c == SparseReduceScatter
 }
+
+// Sparse reports whether each rank chooses whom it sends to.
+func (c Collective) Sparse() bool { return c >= SparseExchange }
 
 // Blocks returns how many blocks of equal length a rank's input and output hold, where it has them.
 func (c Collective) Blocks(ranks int) (in, out int) {

@@ -1,0 +1,173 @@
+package comm_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/algo"
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/linktest"
+)
+
+const costNeighbours = 6
+
+// A crowd is many ranks in this process, each of which sends one number to each of its neighbours.
+type crowd struct {
+	comms   []*comm.Comm
+	to      [][]int
+	inboxes []comm.Inbox[int64]
+}
+
+func newCrowd(tb testing.TB, ranks int, options ...comm.Option) *crowd {
+	comms, err := comm.Local(tb.Context(), ranks, options...)
+	require.NoError(tb, err)
+	all := &crowd{comms: comms, inboxes: make([]comm.Inbox[int64], ranks)}
+	for rank := range ranks {
+		var to []int
+		for _, skip := range rand.New(rand.NewPCG(6, uint64(rank))).Perm(ranks - 1)[:costNeighbours] {
+			to = append(to, (rank+1+skip)%ranks)
+		}
+		all.to = append(all.to, to)
+	}
+	return all
+}
+
+func (all *crowd) each(tb testing.TB, f func(ctx context.Context, c *comm.Comm) error) {
+	errs := make([]error, len(all.comms))
+	var ranks sync.WaitGroup
+	for rank, c := range all.comms {
+		ranks.Go(func() { errs[rank] = f(tb.Context(), c) })
+	}
+	ranks.Wait()
+	require.NoError(tb, errors.Join(errs...))
+}
+
+func (all *crowd) close(tb testing.TB) {
+	all.each(tb, func(_ context.Context, c *comm.Comm) error { return c.Close() })
+}
+
+func (all *crowd) exchange(tb testing.TB, protocol algo.Algorithm, rounds int) {
+	parts := slices.Repeat([][]int64{{1}}, costNeighbours)
+	all.each(tb, func(ctx context.Context, c *comm.Comm) (err error) {
+		for i := 0; i < rounds && err == nil; i++ {
+			err = c.Do(ctx, all.inboxes[c.Rank()].Exchange(all.to[c.Rank()], parts).Using(protocol))
+		}
+		return err
+	})
+	delivered := 0
+	for _, inbox := range all.inboxes {
+		delivered += len(inbox.Data)
+	}
+	require.Equal(tb, costNeighbours*len(all.comms), delivered)
+}
+
+// A cost is what one exchange takes, as the mean over ranks. Frames and bytes are those on the links, headers included.
+type cost struct{ frames, bytes float64 }
+
+func countCost(tb testing.TB, protocol algo.Algorithm, ranks int) cost {
+	var counter linktest.Counter
+	all := newCrowd(tb, ranks, comm.WithTransports(&counter))
+	defer all.close(tb)
+	all.exchange(tb, protocol, 1) // makes the links
+	counter.Frames.Store(0)
+	counter.Bytes.Store(0)
+	all.exchange(tb, protocol, 1)
+	p := float64(ranks)
+	return cost{float64(counter.Frames.Load()) / p, float64(counter.Bytes.Load()) / p}
+}
+
+// BenchmarkSparseCost counts, and does not time. Run it with -benchtime 1x.
+func BenchmarkSparseCost(b *testing.B) {
+	for _, protocol := range algo.For("sparse") {
+		for ranks := 16; ranks <= 1024; ranks *= 4 {
+			b.Run(fmt.Sprintf("%s/%d", protocol, ranks), func(b *testing.B) {
+				c := countCost(b, protocol, ranks)
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(c.frames, "messages/rank")
+				b.ReportMetric(c.bytes, "bytes/rank")
+			})
+		}
+	}
+}
+
+func TestNBXGrowsAsLogPAndAllToAllAsP(t *testing.T) {
+	const header, number, k = 24, 8, costNeighbours
+	for ranks := 16; ranks <= 1024 && (ranks <= 64 || !testing.Short()); ranks *= 4 {
+		rounds := float64(bits.Len(uint(ranks - 1)))
+		nbx := countCost(t, algo.NBX, ranks)
+		assert.InDelta(t, 2*k+rounds, nbx.frames, 0.1, "%d ranks", ranks)
+		assert.InDelta(t, (2*k+rounds)*header+k*number, nbx.bytes, 3, "%d ranks", ranks)
+		if ranks <= 256 { // beyond, making half a million links is left to the benchmark
+			all := countCost(t, algo.AllToAll, ranks)
+			assert.InDelta(t, ranks-1+k, all.frames, 0.1, "%d ranks", ranks)
+			assert.InDelta(t, (ranks-1+k)*(header+number), all.bytes, 3, "%d ranks", ranks)
+		}
+	}
+}
+
+func TestBruckSendsAtMostItsDegreeInEachPhase(t *testing.T) {
+	for degree, packets := range map[int]int{2: 6, 3: 8, 4: 9, 8: 14, 64: 63} {
+		assert.InDelta(t, packets, countCost(t, algo.Bruck.Radix(degree), 64).frames, 0.1, "degree %d", degree)
+	}
+}
+
+func TestUpTo512BytesRideAlong(t *testing.T) {
+	var counter linktest.Counter
+	ctx, comms := local(t, 2, comm.WithTransports(&counter))
+	requireUsable(ctx, t, comms)
+	frames := func(protocol algo.Algorithm, bytes int) int64 {
+		counter.Frames.Store(0)
+		runTogether(ctx, t, comms, func(rank int) comm.Call {
+			return new(comm.Inbox[byte]).Exchange([]int{1 - rank}, [][]byte{make([]byte, bytes)}).Using(protocol)
+		})
+		return counter.Frames.Load() / 2
+	}
+	assert.Equal(t, []int64{1, 2, 1}, []int64{frames(algo.Bruck, 512), frames(algo.Bruck, 513), frames(algo.BruckInline, 10_000)})
+}
+
+// firstCallMemory returns the bytes that a rank allocates for its first exchange, when it has its links already.
+// No later call needs more.
+func firstCallMemory(t *testing.T, protocol algo.Algorithm, ranks int) int {
+	all := newCrowd(t, ranks)
+	defer all.close(t)
+	all.each(t, func(ctx context.Context, c *comm.Comm) (err error) {
+		for _, to := range all.to[c.Rank()] {
+			err = errors.Join(err, c.Do(ctx, comm.Send([]byte{}, to, 0)))
+		}
+		for hop := 1; hop < ranks; hop *= 2 {
+			err = errors.Join(err, c.Do(ctx, comm.Send([]byte{}, (c.Rank()+hop)%ranks, 0)), c.Do(ctx, comm.Send([]byte{}, c.Rank()^hop, 0)))
+		}
+		return errors.Join(err, c.Do(ctx, comm.Barrier()))
+	})
+	runtime.GC()
+	runtime.GC() // the second empties the pools of what earlier ranks left
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	all.exchange(t, protocol, 1)
+	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc-before.TotalAlloc) / ranks
+}
+
+func TestNBXHoldsNothingOfSizeP(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a thousand ranks")
+	}
+	const few, many = 256, 1024
+	growth := func(protocol algo.Algorithm) int {
+		small, large := firstCallMemory(t, protocol, few), firstCallMemory(t, protocol, many)
+		t.Logf("%s: %d bytes on %d ranks, and %d on %d", protocol, small, few, large, many)
+		return large - small
+	}
+	assert.Less(t, growth(algo.NBX), many-few, "less than a byte for each added rank")
+	assert.Greater(t, growth(algo.ReduceScatter), many-few, "the measure must notice a vector of p")
+}

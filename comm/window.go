@@ -1,0 +1,136 @@
+package comm
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/sparse"
+	"github.com/tutti/tutti/op"
+)
+
+// A Window lets ranks read and write a slice on each other rank, with no matching call there.
+// Its methods are safe for concurrent use.
+//
+// Accesses are checked at once, and take effect in the next [Window.Fence]. One that is refused does nothing, and
+// disturbs no other. A rank's slice is touched only while that rank is in Fence, so at other times it may use it freely.
+//
+// The accesses to a slice happen one at a time: by the rank that made them, from the lowest, and then in the order in
+// which it did. Offsets count elements.
+type Window[T any] struct {
+	comm    *Comm
+	lengths []int // by rank
+	window  *sparse.Window
+	fencing atomic.Bool
+}
+
+// NewWindow returns a window over buf. It is a collective. Each rank gives a slice of its own, of any length.
+// A window holds nothing but memory, and need not be closed.
+func NewWindow[T any](ctx context.Context, c *Comm, buf []T) (*Window[T], error) {
+	type pane struct { // a type of its own, which no other collective meets
+		Length   int64
+		Elem, ID uint32
+	}
+	elem, panes := element.Of[T](), make([]pane, c.Size())
+	call := AllGather(panes, []pane{{int64(len(buf)), elem.ID, rand.Uint32()}}).named("window")
+	if elem.Err != nil {
+		call = call.invalid("%v", elem.Err)
+	}
+	if err := c.Do(ctx, call); err != nil {
+		return nil, err
+	}
+	w := &Window[T]{comm: c, window: sparse.NewWindow(element.Bytes(buf), elem, panes[0].ID)}
+	for rank, p := range panes {
+		if p.Elem != elem.ID {
+			return nil, &Error{Op: "window", Rank: c.Rank(), Peer: rank, Err: fmt.Errorf(
+				"%w: this rank's slice holds %s, and rank %d's %s; give all the same type", ErrMismatch, elem, rank, element.NameOf(p.Elem))}
+		}
+		w.lengths = append(w.lengths, int(p.Length))
+	}
+	return w, nil
+}
+
+// Len returns the length of a rank's slice, or 0 if there is no such rank.
+func (w *Window[T]) Len(rank int) int {
+	if !w.usable() || rank < 0 || rank >= len(w.lengths) {
+		return 0
+	}
+	return w.lengths[rank]
+}
+
+// Put writes src into a rank's slice, from offset on. It copies src, which may be reused at once.
+// Like the other accesses, it does nothing if the rank is [NoRank].
+func (w *Window[T]) Put(src []T, rank, offset int) error {
+	return w.access("put", nil, src, op.Replace, rank, offset)
+}
+
+// Get reads a rank's slice, from offset on, into dst. dst belongs to the window until the next fence is over.
+func (w *Window[T]) Get(dst []T, rank, offset int) error {
+	return w.access("get", dst, nil, op.NoOp, rank, offset)
+}
+
+// Accumulate is [Window.Put], but sets each element to itself combined with that of src.
+// It takes [op.Replace], [op.NoOp] and the reductions that need no argument, except [op.Avg].
+func (w *Window[T]) Accumulate(src []T, o op.Op, rank, offset int) error {
+	return w.access("accumulate", nil, src, o, rank, offset)
+}
+
+// GetAccumulate is [Window.Get] and then [Window.Accumulate], with no access between them.
+// dst and src have the same length, and may be the same slice. With [op.NoOp], src may be nil.
+func (w *Window[T]) GetAccumulate(dst, src []T, o op.Op, rank, offset int) error {
+	const name = "get-accumulate"
+	if w.usable() && len(src) != len(dst) && (o != op.NoOp || len(src) > 0) {
+		return w.comm.invalid(name, "dst has %d elements and src has %d; give them the same length", len(dst), len(src))
+	}
+	return w.access(name, dst, src, o, rank, offset)
+}
+
+func (w *Window[T]) access(name string, dst, src []T, o op.Op, rank, offset int) error {
+	if !w.usable() {
+		return errNoWindow(name)
+	}
+	elem, count := element.Of[T](), max(len(dst), len(src))
+	update, err := kernel.UpdateOf(kernel.Op(o), elem)
+	switch {
+	case err != nil:
+		return w.comm.invalid(name, "%w", err)
+	case rank == NoRank:
+		return nil
+	case rank < 0 || rank >= len(w.lengths):
+		return w.comm.invalid(name, "there is no rank %d; give one from 0 to %d, or NoRank for none", rank, len(w.lengths)-1)
+	case offset < 0 || offset > w.lengths[rank]-count:
+		return w.comm.invalid(name, "%d elements at offset %d reach outside the window, which has %d on rank %d; keep within Len(%[4]d)",
+			count, offset, w.lengths[rank], rank)
+	case update == kernel.Keep:
+		src = nil
+	}
+	if len(dst)+len(src) > 0 {
+		a := sparse.Access{Update: update, Fetches: len(dst) > 0, Offset: offset * elem.Size, Bytes: count * elem.Size}
+		w.window.Record(rank, a, element.Bytes(src), element.Bytes(dst))
+	}
+	return nil
+}
+
+// Fence carries out the accesses that all ranks have made since the last one. It is a collective, and ends on no rank
+// until it has begun on all. When it returns, this rank's slice has been updated and its gets have their results.
+func (w *Window[T]) Fence(ctx context.Context) error {
+	if !w.usable() {
+		return errNoWindow("fence")
+	}
+	call := Call{w.window.Fence()}
+	if w.fencing.Swap(true) {
+		return w.comm.Do(ctx, call.invalid("another goroutine is in a fence of this window; wait for it first"))
+	}
+	defer w.fencing.Store(false)
+	defer w.window.EndFence()
+	return w.comm.Do(ctx, call)
+}
+
+func (w *Window[T]) usable() bool { return w != nil && w.window != nil }
+
+func errNoWindow(op string) error {
+	return invalid(op, "there is no window; get one from NewWindow, and check its error")
+}

@@ -1,0 +1,34 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/tutti/tutti/internal/element"
+)
+
+// An Inbox is a destination that takes the size of what comes.
+type Inbox interface {
+	Elem() *element.Type
+	// Self returns the caller's variable, which two calls must not share.
+	Self() []byte
+	// Memory returns all that Reset may reuse.
+	Memory() []byte
+	// Reset empties it and makes room for so many bytes; with fresh, in new memory.
+	Reset(bytes int, fresh bool)
+	// Add cuts the next part from that room.
+	Add(source, bytes int) []byte
+}
+
+// CheckInbox fails if a layout has changed a call's type from that of its inbox.
+func CheckInbox(c *Call, in Inbox) error {
+	if c.Elem != in.Elem() {
+		return Invalid("From picks %s, and the Inbox holds %s; give it a layout of that type", c.Elem, in.Elem())
+	}
+	return nil
+}
+
+// LiesIn reports whether any of a call's sources is in memory that its inbox would reuse.
+func LiesIn(in Inbox, sources [][]byte) bool {
+	memory := in.Memory()
+	return slices.ContainsFunc(sources, func(part []byte) bool { return element.Overlap(part, memory) })
+}

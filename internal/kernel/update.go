@@ -1,0 +1,49 @@
+package kernel
+
+import (
+	"fmt"
+
+	"github.com/tutti/tutti/internal/element"
+)
+
+// An Update is an operation that one rank has another apply to its memory. It is one byte, so that it can travel.
+type Update uint8
+
+// The updates that the library names.
+const (
+	Add       Update = codeSum
+	Overwrite Update = codeReplace
+	Keep      Update = codeNoOp
+)
+
+// UpdateOf returns o as an update of elements of type t.
+func UpdateOf(o Op, t *element.Type) (Update, error) {
+	if o.bound != nil || o.IsAvg() {
+		return 0, fmt.Errorf("a window cannot apply %s: pass a built-in reduction other than op.Avg, or op.Replace or op.NoOp", o.name())
+	}
+	_, err := Update(o.code).reduction(t)
+	return Update(o.code), err
+}
+
+func (u Update) reduction(t *element.Type) (Reduction, error) {
+	switch {
+	case u == Overwrite || u == Keep:
+		return Reduction{}, nil
+	case u > Keep || u == codeAvg:
+		return Reduction{}, fmt.Errorf("there is no update %d", u)
+	}
+	return ForElement(Op{code: uint8(u)}, t)
+}
+
+// Apply sets target[i] = target[i] u operand[i]. Keep takes no operand.
+func (u Update) Apply(t *element.Type, target, operand []byte) error {
+	switch r, err := u.reduction(t); {
+	case err != nil || u == Keep:
+		return err
+	case u == Overwrite:
+		copy(target, operand)
+	default:
+		r.Apply(target, target, operand, t.Size)
+	}
+	return nil
+}

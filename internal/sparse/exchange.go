@@ -1,0 +1,137 @@
+package sparse
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// An exchange is one run of a sparse exchange. Its protocol finds out what is coming, and then deliver receives that.
+// All protocols share that last step, which is why their results are alike.
+type exchange struct {
+	post     *engine.Post
+	protocol sched.Protocol
+	tag      int          // of the data
+	inbox    engine.Inbox // if nil, the result stays in incoming, in working memory
+	next     turn
+
+	outgoing, incoming []message
+
+	router  router
+	barrier phase
+	counts  []byte
+	counter *counter
+}
+
+// A turn returns the one that follows it, or nil.
+type turn func(*exchange) turn
+
+func start(x *exchange) turn {
+	switch x.protocol.Kind {
+	case sched.ByAllToAll:
+		return sendLengths(x)
+	case sched.ByReduceScatter:
+		return sumMarks(x)
+	case sched.ByAccumulate:
+		return addToCounters(x)
+	case sched.ByNBX:
+		return sendForReceipts(x)
+	}
+	return startRouting(x)
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+func newExchange(p *engine.Post, protocol sched.Protocol, tag int, inbox engine.Inbox) *exchange {
+	x := exchanges.Get().(*exchange)
+	x.post, x.protocol, x.tag, x.inbox, x.next = p, protocol, tag, inbox, start
+	return x
+}
+
+func (x *exchange) release() {
+	x.post, x.inbox, x.counts = nil, nil, nil
+	x.outgoing, x.incoming = emptied(x.outgoing), emptied(x.incoming)
+	x.router.end()
+	exchanges.Put(x)
+}
+
+func (x *exchange) add(to int, data []byte) {
+	m := message{to: to, from: x.post.Rank, size: len(data), data: data}
+	if to == m.from {
+		x.incoming = append(x.incoming, m)
+	} else {
+		x.outgoing = append(x.outgoing, m)
+	}
+}
+
+// Turn implements [engine.Run].
+func (x *exchange) Turn() bool {
+	if x.step() {
+		return true
+	}
+	x.release()
+	return false
+}
+
+// step takes a turn, and reports whether there is another.
+func (x *exchange) step() bool {
+	x.next = x.next(x)
+	return x.next != nil
+}
+
+func (x *exchange) fail(err error) turn {
+	x.post.Fail(err)
+	return nil
+}
+
+func (x *exchange) sendAll() {
+	for _, m := range x.outgoing {
+		x.post.Send(m.to, x.tag, m.data)
+	}
+}
+
+// deliverWatched is deliver for the messages that a watch has seen.
+func deliverWatched(x *exchange) turn {
+	x.post.EndWatch()
+	for _, seen := range x.post.Arrivals() {
+		x.incoming = append(x.incoming, message{from: seen.From, size: seen.Bytes})
+	}
+	return deliver(x)
+}
+
+// deliver lays out the incoming messages by source, and receives those that are not here yet.
+func deliver(x *exchange) turn {
+	slices.SortFunc(x.incoming, bySource)
+	var total int64
+	for i, m := range x.incoming {
+		if total += int64(m.size); !engine.FitsInMemory(total) {
+			return x.fail(engine.TooMuch(total))
+		}
+		if i > 0 && m.from == x.incoming[i-1].from || x.inbox != nil && m.size%x.post.Call.Elem.Size != 0 {
+			return x.fail(malformed(m.from))
+		}
+	}
+	if x.inbox != nil {
+		x.inbox.Reset(int(total), engine.LiesIn(x.inbox, x.post.Call.Extra.SrcParts))
+	}
+	for i := range x.incoming {
+		x.place(&x.incoming[i])
+	}
+	return nil
+}
+
+func (x *exchange) place(m *message) {
+	straight := m.from != x.post.Rank && !x.rides(m.size)
+	if x.inbox != nil {
+		part := x.inbox.Add(m.from, m.size)
+		copy(part, m.data)
+		m.data = part
+	} else if straight {
+		m.data = x.post.Memory(m.size)
+	}
+	if straight {
+		x.post.Recv(m.from, x.tag, m.data)
+	}
+}

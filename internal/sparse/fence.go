@@ -1,0 +1,117 @@
+package sparse
+
+import (
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// A fence carries out an epoch. A sparse exchange takes the accesses to their targets, which apply them in the order
+// of their origins, and reply with what they fetch.
+type fence struct {
+	post     *engine.Post
+	epoch    *epoch
+	memory   []byte
+	elem     *element.Type
+	exchange *exchange // nil once the accesses are applied
+	arrived  bool
+}
+
+func (f *fence) begin(p *engine.Post, radix int, e *epoch, memory []byte, elem *element.Type) {
+	*f = fence{post: p, epoch: e, memory: memory, elem: elem}
+	f.exchange = newExchange(p, sched.Protocol{Kind: sched.ByBruck, Radix: radix}, tagAccesses, nil)
+	for _, b := range e.batches {
+		f.exchange.add(b.target, b.accesses)
+	}
+}
+
+// Turn implements [engine.Run]. The epoch's accesses may still be on their way after the last.
+func (f *fence) Turn() bool {
+	switch {
+	case !f.arrived:
+		f.arrived = !f.exchange.step()
+	case f.exchange != nil:
+		if err := f.serve(); err != nil {
+			f.post.Fail(err)
+			return false
+		}
+		f.exchange.release()
+		f.exchange = nil
+	default:
+		f.storeResults()
+		*f = fence{}
+		return false
+	}
+	return true
+}
+
+// serve applies what has come, and asks for the replies to this rank's own accesses.
+func (f *fence) serve() error {
+	var ownReply []byte
+	for _, m := range f.exchange.incoming {
+		reply, err := f.replyFor(m)
+		if err == nil {
+			err = f.apply(m, reply)
+		}
+		switch {
+		case err != nil:
+			return err
+		case m.from == f.post.Rank:
+			ownReply = reply
+		case len(reply) > 0:
+			f.post.Send(m.from, tagFetched, reply)
+		}
+	}
+	for i := range f.epoch.batches {
+		b, bytes := &f.epoch.batches[i], 0
+		for _, result := range b.results {
+			bytes += len(result)
+		}
+		if b.target == f.post.Rank {
+			b.reply = ownReply
+		} else if bytes > 0 {
+			b.reply = f.post.Memory(bytes)
+			f.post.Recv(b.target, tagFetched, b.reply)
+		}
+	}
+	return nil
+}
+
+// replyFor checks one origin's accesses, and returns memory for what they fetch.
+func (f *fence) replyFor(m message) ([]byte, error) {
+	var total int64
+	for in := (reader{rest: m.data}); len(in.rest) > 0; {
+		a, _ := in.access(len(f.memory), f.elem.Size)
+		if in.bad {
+			return nil, malformed(m.from)
+		}
+		if a.Fetches {
+			if total += int64(a.Bytes); !engine.FitsInMemory(total) {
+				return nil, engine.TooMuch(total)
+			}
+		}
+	}
+	return f.post.Memory(int(total)), nil
+}
+
+func (f *fence) apply(m message, reply []byte) error {
+	for in := (reader{rest: m.data}); len(in.rest) > 0; {
+		a, operand := in.access(len(f.memory), f.elem.Size)
+		target := f.memory[a.Offset:][:a.Bytes]
+		if a.Fetches {
+			reply = reply[copy(reply, target):]
+		}
+		if a.Update.Apply(f.elem, target, operand) != nil {
+			return malformed(m.from)
+		}
+	}
+	return nil
+}
+
+func (f *fence) storeResults() {
+	for _, b := range f.epoch.batches {
+		for _, result := range b.results {
+			b.reply = b.reply[copy(result, b.reply):]
+		}
+	}
+}

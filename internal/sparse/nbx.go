@@ -1,0 +1,26 @@
+package sparse
+
+// NBX is the protocol of Hoefler, Siebert and Lumsdaine. A rank enters a barrier once its messages have all been seen,
+// and watches for those of others meanwhile. So when the barrier ends, every rank has seen all that are for it.
+
+func sendForReceipts(x *exchange) turn {
+	x.sendAll()
+	x.post.Watch(x.tag, tagReceipt)
+	for _, m := range x.outgoing {
+		x.post.Recv(m.to, tagReceipt, nil)
+	}
+	x.barrier = firstPhase(x.post, x.protocol.Radix)
+	return passBarrier
+}
+
+func passBarrier(x *exchange) turn {
+	if x.barrier.isPastLast() {
+		return deliverWatched(x)
+	}
+	for hop := range x.barrier.hops() {
+		x.post.Send(x.barrier.ahead(hop), tagBarrier, nil)
+		x.post.Recv(x.barrier.behind(hop), tagBarrier, nil)
+	}
+	x.barrier.advance()
+	return passBarrier
+}
