@@ -70,6 +70,7 @@ func TestJobs(t *testing.T) {
 	t.Run("train", l.testTrain)
 	t.Run("lbm", l.testLBM)
 	t.Run("cg", l.testCG)
+	t.Run("bfs", l.testBFS)
 	t.Run("another module", l.testAnotherModule)
 	t.Run("bench", l.testBench)
 }
@@ -96,6 +97,12 @@ func (l launcher) testLBM(t *testing.T) {
 
 func (l launcher) testCG(t *testing.T) {
 	assert.Contains(t, l.command(t, "-n", "3", "../../examples/cg", "--class", "S").sortedLines(), "zeta = 8.5971775078648")
+}
+
+// The checksum is that of one rank.
+func (l launcher) testBFS(t *testing.T) {
+	lines := l.command(t, "-n", "3", "../../examples/bfs", "--scale", "10", "--protocol", "nbx").sortedLines()
+	assert.Contains(t, lines, "checksum = 4ab8964715f5d9ba")
 }
 
 func (l launcher) testTrain(t *testing.T) {

@@ -15,7 +15,7 @@ const module = "github.com/tutti/tutti/"
 
 // A package may import only those in later rows.
 var layers = [][]string{
-	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "docs"},
+	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "docs"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"comm"},
 	{"internal/job", "internal/compose", "internal/sparse"},
