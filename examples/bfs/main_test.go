@@ -40,7 +40,11 @@ func checksum(t *testing.T, ranks int, commandLine string) string {
 
 func TestChecksumIsTheSameForAnyRanksAndProtocol(t *testing.T) {
 	names := []string{"auto", "alltoall", "reducescatter", "accumulate", "nbx", "bruck", "bruckinline", "bruck,radix=4"}
-	for scale, counts := range map[int][]int{1: {3}, 2: {7}, 8: {1, 2, 3, 4, 6}} {
+	countsByScale := map[int][]int{1: {3}, 2: {7}, 8: {1, 2, 3, 4, 6}}
+	if testing.Short() {
+		countsByScale = map[int][]int{5: {3}}
+	}
+	for scale, counts := range countsByScale {
 		graph := fmt.Sprint("--roots 2 --scale ", scale)
 		want := checksum(t, 1, graph)
 		for _, ranks := range counts {
