@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/op"
@@ -52,6 +51,9 @@ type Report struct {
 // If each is not nil, it is given every row as soon as that is known.
 // If a result is wrong, the run still ends, and its report comes with an error that wraps [ErrWrong].
 func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report, error) {
+	if cfg.Collective == Sparse {
+		return nil, errors.New("sparse exchange has a report of its own; call RunSparse")
+	}
 	if err := cfg.Check(c.Size()); err != nil {
 		return nil, err
 	}
@@ -117,7 +119,11 @@ func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s subject
 	}
 	for i, timing := range []*Timing{&row.OutOfPlace, &row.InPlace} {
 		trial := s.trial(shape, i == 1)
-		seconds, err := timeCalls(ctx, c, cfg, trial)
+		trial.reset()
+		if err := trial.repeat(ctx, cfg.Warmups); err != nil {
+			return row, err
+		}
+		seconds, err := timeCalls(ctx, c, cfg.Iterations, trial, op.Avg)
 		if err != nil {
 			return row, err
 		}
@@ -135,35 +141,4 @@ func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s subject
 		}
 	}
 	return row, nil
-}
-
-func timeCalls(ctx context.Context, c *comm.Comm, cfg Config, t trial) (seconds float64, err error) {
-	repeat := func(n int) {
-		for i := 0; i < n && err == nil; i++ {
-			err = t.call(ctx)
-		}
-	}
-	t.reset()
-	if repeat(cfg.Warmups); err == nil {
-		err = c.Do(ctx, comm.Barrier())
-	}
-	start := time.Now()
-	if repeat(cfg.Iterations); err != nil {
-		return 0, err
-	}
-	return comm.AllReduceOne(ctx, c, time.Since(start).Seconds()/float64(cfg.Iterations), op.Avg)
-}
-
-func countWrong(ctx context.Context, c *comm.Comm, checks int, t trial) (int64, error) {
-	var wrong int64
-	for range checks {
-		t.reset()
-		if err := t.call(ctx); err != nil {
-			return 0, err
-		}
-		wrong += t.wrong()
-	}
-	// Each rank counts its own too, lest a faulty sum hide a fault.
-	total, err := comm.AllReduceOne(ctx, c, wrong, op.Sum)
-	return max(total, wrong), err
 }

@@ -53,7 +53,7 @@ var collectives = []collective{
 	{name: sendRecv},
 }
 
-// Collectives returns the names of what can be measured. In sendrecv each rank sends to the next on a ring.
+// Collectives returns the names of what [Run] can measure. In sendrecv each rank sends to the next on a ring.
 func Collectives() []string {
 	var names []string
 	for _, c := range collectives {

@@ -1,13 +1,13 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/op"
 )
 
@@ -16,7 +16,7 @@ const AllRoots = -1
 
 // A Config says what to measure. Start from [DefaultConfig]. Comments give the matching flag of tutti bench.
 type Config struct {
-	Collective string // one of Collectives
+	Collective string // one of Collectives, or Sparse
 	MinBytes   int64  // -b
 	MaxBytes   int64  // -e
 	StepFactor int64  // -f: each size is this many times the last, if it is above 1
@@ -33,6 +33,10 @@ type Config struct {
 	Wide         bool   // --wide: use the variant of each reduction that [op.Op.Wide] gives
 	Reproducible bool   // --reproducible: likewise for [op.Op.Reproducible]
 	Memory       Memory // --memory
+
+	// These two are for [Sparse] alone, which has no use for those from Types to Memory.
+	Neighbours []int    // --neighbours: how many others each rank sends to; if empty, 6 or as many as there are
+	Protocols  []string // --protocol: each is "all", "dense" or what [algo.Parse] takes; if empty, all
 }
 
 // Ops returns the reductions that can be measured: the arithmetic, bitwise and logical ones.
@@ -40,27 +44,29 @@ func Ops() []op.Op {
 	return append(op.Ops(), op.And, op.Or, op.Xor, op.LogicalAnd, op.LogicalOr, op.LogicalXor)
 }
 
-// DefaultConfig sums float32, doubling from 8 bytes to 32 MiB.
+// DefaultConfig sums float32, doubling from 8 bytes to 32 MiB. For [Sparse], it goes to 32 KiB by factors of 8.
 func DefaultConfig(collective string) Config {
-	return Config{
+	cfg := Config{
 		Collective: collective, MinBytes: 8, MaxBytes: 32 << 20, StepFactor: 2, StepBytes: 1 << 20,
 		Iterations: 20, Warmups: 5, Checks: 1, Types: []datatype.Type{datatype.Float32}, Ops: []op.Op{op.Sum},
 		Memory: PlainMemory,
 	}
+	if collective == Sparse {
+		cfg.MaxBytes, cfg.StepFactor = 32<<10, 8
+	}
+	return cfg
 }
 
 // Check reports what keeps the config from running on that many ranks.
 func (cfg Config) Check(ranks int) error {
 	c := collectiveNamed(cfg.Collective)
-	switch memory := sys.Memory(); {
+	switch {
 	case ranks < 1:
 		return fmt.Errorf("cannot run on %d ranks; give at least 1", ranks)
-	case c.name == "":
-		return fmt.Errorf("unknown collective %q; choose from %v", cfg.Collective, Collectives())
+	case c.name == "" && cfg.Collective != Sparse:
+		return fmt.Errorf("unknown collective %q; choose from %v", cfg.Collective, append(Collectives(), Sparse))
 	case cfg.MinBytes < 0 || cfg.MinBytes > cfg.MaxBytes:
 		return fmt.Errorf("the first size, %d bytes, is not between 0 and the last, %d; change -b or -e", cfg.MinBytes, cfg.MaxBytes)
-	case cfg.MaxBytes > memory/2:
-		return fmt.Errorf("two buffers of %d bytes do not fit in this host's %d; lower -e", cfg.MaxBytes, memory)
 	case cfg.StepFactor < 1 || cfg.StepFactor == 1 && cfg.StepBytes < 1:
 		return errors.New("the sizes would never grow; give -f at least 2, or -i at least 1")
 	case cfg.Iterations < 1:
@@ -70,7 +76,28 @@ func (cfg Config) Check(ranks int) error {
 	case c.kind.Rooted() && (cfg.Root < AllRoots || cfg.Root >= ranks):
 		return fmt.Errorf("root %d is out of range; give -r from 0 to %d, or all", cfg.Root, ranks-1)
 	}
-	if err := cfg.Memory.check(); err != nil {
+	if cfg.Collective == Sparse {
+		return cfg.checkSparse(ranks)
+	}
+	return cfg.checkCollective(ranks)
+}
+
+// CheckLocal is [Config.Check] for ranks that all run on this host, and so share its memory.
+func (cfg Config) CheckLocal(ranks int) error {
+	if err := cfg.Check(ranks); err != nil {
+		return err
+	}
+	return cfg.checkFit(ranks, ranks)
+}
+
+func (cfg Config) checkCollective(ranks int) error {
+	switch {
+	case len(cfg.Neighbours) > 0:
+		return fmt.Errorf("%s has no neighbours; leave out --neighbours, or measure sparse", cfg.Collective)
+	case len(cfg.Protocols) > 0:
+		return fmt.Errorf("%s has no protocols; give --algo in place of --protocol, or measure sparse", cfg.Collective)
+	}
+	if err := cmp.Or(cfg.checkFit(ranks, 1), cfg.Memory.check()); err != nil {
 		return err
 	}
 	variants, err := cfg.variants(ranks)

@@ -1,8 +1,6 @@
 package bench
 
 import (
-	"context"
-
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/datatype"
@@ -13,12 +11,6 @@ import (
 type subject interface {
 	trial(s shape, inPlace bool) trial
 	release()
-}
-
-type trial struct {
-	reset func() // writes the input, and spoils the output
-	call  func(context.Context) error
-	wrong func() int64 // counts the elements of the output that are not as they should be
 }
 
 func newSubject(c *comm.Comm, cfg Config, v variant) (subject, error) {

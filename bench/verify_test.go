@@ -28,8 +28,12 @@ func (l corrupting) Write(head, body []byte) (int, error) {
 	return l.Link.Write(head, body)
 }
 
+func corruptingTransport() comm.Option {
+	return comm.WithTransports(linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return corrupting{l} }))
+}
+
 func TestWrongResultsAreCaught(t *testing.T) {
-	faulty := comm.WithTransports(linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return corrupting{l} }))
+	faulty := corruptingTransport()
 	for _, collective := range slices.DeleteFunc(Collectives(), func(name string) bool { return name == barrier }) {
 		cfg := quick(collective, 8000)
 		report, err := run(t, 2, cfg, faulty)

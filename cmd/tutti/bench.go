@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,9 +16,7 @@ import (
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/jobenv"
-	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/launch"
-	"github.com/tutti/tutti/internal/sys"
 )
 
 func newBenchCommand() *cobra.Command {
@@ -28,13 +25,17 @@ func newBenchCommand() *cobra.Command {
 		Short: "Time a collective over a range of sizes, and check its results",
 		Long: `Time a collective over a range of sizes, and check its results.
 
-COLLECTIVE is one of ` + strings.Join(bench.Collectives(), ", ") + `.
+COLLECTIVE is one of ` + strings.Join(bench.Collectives(), ", ") + `, sparse.
 Those that end in v cut the size into uneven blocks, in the proportions 1 : 2 : ... : ranks.
 The flags and the table are those of nccl-tests, so -n is iterations. Sizes may end in K, M or G (powers of 1024).
-With --ranks the command starts a job of its own; without, it is one rank of the job that started it.`,
+With --ranks the command starts a job of its own; without, it is one rank of the job that started it.
+
+In sparse, each rank sends a message to a few others, who do not know that it is coming. The size is that of one message,
+and by default -e is 32K and -f is 8. Each protocol is compared with dense: an alltoall of the counts, and then an alltoallv.`,
 		Example: `  tutti bench allreduce --ranks 4 -b 8 -e 64M -f 2
   tutti bench scan --ranks 4 -d int64 -o xor --memory alloc
   tutti bench broadcast --ranks 8 --algo pipelined,radix=3,segment=32768
+  tutti bench sparse --ranks 32 --neighbours 1,6,26 --protocol dense,nbx,bruck,radix=4
   tutti run -n 4 tutti bench allgather --algo ring --json`,
 	}
 	var f benchFlags
@@ -47,7 +48,7 @@ With --ranks the command starts a job of its own; without, it is one rank of the
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
-			return fmt.Errorf("name one collective from %v, as in 'tutti bench allreduce --ranks 4'", bench.Collectives())
+			return fmt.Errorf("name one collective from %v, as in 'tutti bench allreduce --ranks 4'", append(bench.Collectives(), bench.Sparse))
 		}
 		cfg, err := f.config(args[0], cmd.Flags())
 		if err != nil {
@@ -67,12 +68,8 @@ func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
 		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks")
 	}
 	// Checked here, so that a mistake is reported once and not by every rank.
-	if err := cfg.Check(max(f.ranks, 1)); err != nil {
+	if err := cfg.CheckLocal(max(f.ranks, 1)); err != nil {
 		return err
-	}
-	if memory := sys.Memory(); cfg.MaxBytes > memory/2/int64(max(f.ranks, 1)) {
-		return fmt.Errorf("%d ranks with two buffers of %d bytes do not fit in this host's %d; lower -e or --ranks",
-			f.ranks, cfg.MaxBytes, memory)
 	}
 	self, err := os.Executable()
 	if err != nil {
@@ -80,8 +77,15 @@ func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
 	}
 	args := []string{"bench", cfg.Collective}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Name != "ranks" {
-			args = append(args, "--"+flag.Name+"="+flag.Value.String())
+		if flag.Name == "ranks" {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice() // its String is in brackets, which Set does not take
+		}
+		for _, value := range values {
+			args = append(args, "--"+flag.Name+"="+value)
 		}
 	})
 	return launch.Run(cmd.Context(), launch.Job{Path: self, Args: args, Ranks: f.ranks, Transport: f.transport})
@@ -107,35 +111,12 @@ func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlag
 	if c.Rank() != 0 {
 		out = io.Discard
 	}
-	table := out
+	printer := benchPrinter{table: out, json: io.Discard, transport: transport}
 	if f.json {
-		table = io.Discard
+		printer.table, printer.json = io.Discard, out
 	}
-	printBenchHeader(table, cfg, c.Size(), transport)
-	report, err := bench.Run(ctx, c, cfg, func(row bench.Row) { fmt.Fprintln(table, row) })
-	if report == nil {
-		return err
+	if cfg.Collective == bench.Sparse {
+		return printer.runSparse(ctx, c, cfg)
 	}
-	fmt.Fprintln(table, report.Summary())
-	if f.json {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		err = errors.Join(err, encoder.Encode(struct {
-			Transport string `json:"transport"`
-			*bench.Report
-		}{transport, report}))
-	}
-	return err
-}
-
-func printBenchHeader(out io.Writer, cfg bench.Config, ranks int, transport string) {
-	fmt.Fprintf(out, "# tutti bench %s: ranks %d, transport %s, algorithm %s, kernels %s\n",
-		cfg.Collective, ranks, transport, cfg.Algorithm, kernel.Name())
-	fmt.Fprintf(out, "# memory %s, wide %t, reproducible %t\n", cfg.Memory, cfg.Wide, cfg.Reproducible)
-	fmt.Fprintf(out, "# at each size: %d warm-up, %d timed and %d checked calls; times are means over calls and ranks\n",
-		cfg.Warmups, cfg.Iterations, cfg.Checks)
-	if ranks == 1 {
-		fmt.Fprintln(out, "# one rank sends nothing: give --ranks for more")
-	}
-	fmt.Fprintf(out, "#\n%s\n", bench.Heading())
+	return printer.run(ctx, c, cfg)
 }

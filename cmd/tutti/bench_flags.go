@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -17,12 +15,13 @@ import (
 )
 
 type benchFlags struct {
-	cfg                      bench.Config
-	op, typ, root, algorithm string
-	localRegister            int
-	ranks                    int
-	transport                string
-	json                     bool
+	cfg                               bench.Config
+	op, typ, root                     string
+	algorithms, protocols, neighbours []string
+	localRegister                     int
+	ranks                             int
+	transport                         string
+	json                              bool
 }
 
 func (f *benchFlags) register(flags *pflag.FlagSet) {
@@ -42,35 +41,41 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&cfg.Reproducible, "reproducible", false, "reduce in the one fixed order")
 	flags.StringVarP(&f.typ, "datatype", "d", "float32", "the element type, such as int32, float16 or double, or all")
 	flags.StringVarP(&f.root, "root", "r", "0", "the root, or all")
-	flags.StringVar(&f.algorithm, "algo", "auto", fmt.Sprintf("force one of %v;\n"+
+	flags.StringArrayVar(&f.algorithms, "algo", nil, fmt.Sprintf("force an `algorithm`, in place of auto: one of %v;\n"+
 		"add any of radix=N, segment=BYTES and upto=BYTES, as in knomial,radix=8 or pipelined,radix=3,segment=32768", algo.All()))
 	flags.StringVar((*string)(&cfg.Memory), "memory", string(cfg.Memory), "the buffers: plain, alloc (comm.Alloc) or register (comm.Register)")
 	flags.IntVarP(&f.localRegister, "local_register", "R", 0, "--memory by number: 0 plain, 1 register, 2 alloc")
+	f.registerSparse(flags)
 	flags.StringVar(&f.transport, "transport", "", transportUsage())
 	flags.BoolVar(&f.json, "json", false, "print JSON instead of the table")
 }
 
 func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Config, error) {
+	if strings.EqualFold(collective, bench.Sparse) {
+		collective = bench.Sparse
+	}
 	cfg := f.cfg
 	cfg.Collective = collective
-	if flags.Changed("stepbytes") && !flags.Changed("stepfactor") {
-		cfg.StepFactor = 1
-	}
-	if !flags.Changed("maxbytes") {
-		cfg.MaxBytes = max(cfg.MaxBytes, cfg.MinBytes)
-	}
-	if !flags.Changed("minbytes") {
-		cfg.MinBytes = min(cfg.MinBytes, cfg.MaxBytes)
-	}
+	completeSizes(&cfg, flags)
+	cfg.Protocols = splitProtocols(f.protocols)
 	var err error
+	if cfg.Neighbours, err = parseNeighbours(f.neighbours); err != nil {
+		return cfg, err
+	}
+	if collective == bench.Sparse {
+		cfg.Protocols = append(cfg.Protocols, splitProtocols(f.algorithms)...)
+		return cfg, checkSparseFlags(flags)
+	}
 	if cfg.Ops, err = oneOrAll(f.op, op.Parse, op.Ops()); err != nil {
 		return cfg, fmt.Errorf("-o: %w", err)
 	}
 	if cfg.Types, err = oneOrAll(f.typ, datatype.Parse, datatype.Types()); err != nil {
 		return cfg, fmt.Errorf("-d: %w", err)
 	}
-	if cfg.Algorithm, err = algo.Parse(f.algorithm); err != nil {
-		return cfg, fmt.Errorf("--algo: %w", err)
+	for _, text := range f.algorithms { // the last wins, as with any other flag
+		if cfg.Algorithm, err = algo.Parse(text); err != nil {
+			return cfg, fmt.Errorf("--algo: %w", err)
+		}
 	}
 	if cfg.Memory, err = f.memory(flags); err != nil {
 		return cfg, err
@@ -81,6 +86,23 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 		return cfg, fmt.Errorf("-r: %q is not a rank; give a number, or all", f.root)
 	}
 	return cfg, nil
+}
+
+// completeSizes gives the sizes that no flag set the collective's defaults, moved to suit those that a flag did.
+func completeSizes(cfg *bench.Config, flags *pflag.FlagSet) {
+	defaults := bench.DefaultConfig(cfg.Collective)
+	if !flags.Changed("stepfactor") {
+		cfg.StepFactor = defaults.StepFactor
+		if flags.Changed("stepbytes") {
+			cfg.StepFactor = 1
+		}
+	}
+	if !flags.Changed("maxbytes") {
+		cfg.MaxBytes = max(defaults.MaxBytes, cfg.MinBytes)
+	}
+	if !flags.Changed("minbytes") {
+		cfg.MinBytes = min(defaults.MinBytes, cfg.MaxBytes)
+	}
 }
 
 // memory reconciles --memory with nccl-tests' -R, whose 2 is memory that peers map, as that of comm.Alloc is.
@@ -103,36 +125,4 @@ func oneOrAll[T any](name string, parse func(string) (T, error), all []T) ([]T, 
 	}
 	one, err := parse(name)
 	return []T{one}, err
-}
-
-// A byteSize is a flag such as 8, 1.5K or 64M.
-type byteSize int64
-
-func (b *byteSize) Type() string { return "size" }
-
-func (b *byteSize) String() string {
-	n, suffix := int64(*b), ""
-	for _, unit := range []string{"K", "M", "G"} {
-		if n == 0 || n%1024 != 0 {
-			break
-		}
-		n, suffix = n/1024, unit
-	}
-	return strconv.FormatInt(n, 10) + suffix
-}
-
-func (b *byteSize) Set(text string) error {
-	number, unit := strings.TrimSuffix(strings.ToUpper(text), "B"), 1.0
-	for i, letter := range []string{"K", "M", "G"} {
-		if rest, ok := strings.CutSuffix(strings.TrimSuffix(number, "I"), letter); ok {
-			number, unit = rest, math.Ldexp(1, 10*(i+1))
-			break
-		}
-	}
-	n, err := strconv.ParseFloat(number, 64)
-	if n *= unit; err != nil || !(n >= 0 && n < math.MaxInt64) {
-		return errors.New("give a number of bytes, such as 8, 4K, 64M or 1G")
-	}
-	*b = byteSize(n)
-	return nil
 }

@@ -48,6 +48,7 @@ func (l launcher) testBench(t *testing.T) {
 		require.Len(t, report.Rows, 3)
 		assert.Equal(t, []int{2, 3072, 1}, []int{report.Ranks, int(report.Rows[2].Size), report.Rows[2].Root})
 	})
+	t.Run("sparse", l.testBenchSparse)
 	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
 	for args, want := range map[string]string{
 		"":                                     "name one collective",
