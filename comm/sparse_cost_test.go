@@ -135,39 +135,45 @@ func TestUpTo512BytesRideAlong(t *testing.T) {
 	assert.Equal(t, []int64{1, 2, 1}, []int64{frames(algo.Bruck, 512), frames(algo.Bruck, 513), frames(algo.BruckInline, 10_000)})
 }
 
-// firstCallMemory returns the bytes that a rank allocates for its first exchange, when it has its links already.
-// No later call needs more.
-func firstCallMemory(t *testing.T, protocol algo.Algorithm, ranks int) int {
-	all := newCrowd(t, ranks)
-	defer all.close(t)
-	all.each(t, func(ctx context.Context, c *comm.Comm) (err error) {
-		for _, to := range all.to[c.Rank()] {
-			err = errors.Join(err, c.Do(ctx, comm.Send([]byte{}, to, 0)))
+// allocatedInPiecesOf returns the bytes that the process has allocated in pieces of at least that size.
+func allocatedInPiecesOf(size uint32) uint64 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	for _, class := range stats.BySize {
+		if class.Size < size {
+			stats.TotalAlloc -= class.Mallocs * uint64(class.Size)
 		}
-		for hop := 1; hop < ranks; hop *= 2 {
-			err = errors.Join(err, c.Do(ctx, comm.Send([]byte{}, (c.Rank()+hop)%ranks, 0)), c.Do(ctx, comm.Send([]byte{}, c.Rank()^hop, 0)))
-		}
-		return errors.Join(err, c.Do(ctx, comm.Barrier()))
-	})
-	runtime.GC()
-	runtime.GC() // the second empties the pools of what earlier ranks left
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	all.exchange(t, protocol, 1)
-	runtime.ReadMemStats(&after)
-	return int(after.TotalAlloc-before.TotalAlloc) / ranks
+	}
+	return stats.TotalAlloc
 }
 
 func TestNBXHoldsNothingOfSizeP(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a thousand ranks")
 	}
-	const few, many = 256, 1024
-	growth := func(protocol algo.Algorithm) int {
-		small, large := firstCallMemory(t, protocol, few), firstCallMemory(t, protocol, many)
-		t.Logf("%s: %d bytes on %d ranks, and %d on %d", protocol, small, few, large, many)
-		return large - small
+	const ranks = 1024
+	all := newCrowd(t, ranks)
+	defer all.close(t)
+	// The links are made first, since they outlast the call.
+	all.each(t, func(ctx context.Context, c *comm.Comm) (err error) {
+		for _, to := range all.to[c.Rank()] {
+			err = errors.Join(err, c.Do(ctx, comm.Send([]byte{}, to, 0)))
+		}
+		for hop := 1; hop < ranks; hop *= 2 {
+			err = errors.Join(err, c.Do(ctx, comm.Send([]byte{}, (c.Rank()+hop)%ranks, 0)))
+		}
+		return errors.Join(err, c.Do(ctx, comm.Barrier()))
+	})
+	start, startLarge := allocatedInPiecesOf(0), allocatedInPiecesOf(ranks)
+	all.exchange(t, algo.NBX, 1) // the first, which finds no memory to reuse
+	total, large := (allocatedInPiecesOf(0)-start)/ranks, (allocatedInPiecesOf(ranks)-startLarge)/ranks
+	t.Logf("a rank allocated %d bytes, %d of them in pieces of p bytes or more", total, large)
+	assert.Less(t, large, uint64(ranks/2), "a rank's share of the pieces of p bytes or more")
+	assert.Less(t, total, uint64(16*ranks), "too little to be a small piece for each rank")
+
+	vector := make([][]byte, ranks)
+	for i := range vector {
+		vector[i] = make([]byte, ranks)
 	}
-	assert.Less(t, growth(algo.NBX), many-few, "less than a byte for each added rank")
-	assert.Greater(t, growth(algo.ReduceScatter), many-few, "the measure must notice a vector of p")
+	assert.GreaterOrEqual(t, (allocatedInPiecesOf(ranks)-startLarge)/ranks, uint64(len(vector[0])), "the measure must notice a byte for each rank")
 }

@@ -94,12 +94,12 @@ func (e *Engine) startCall(t *task, s sprint) {
 	switch p := t.plan; {
 	case p != nil:
 		t.fingerprint, t.count, t.to = p.fingerprint, p.count, 0
-		if t.script != nil {
-			t.fingerprint ^= t.script.salt
-		}
 		if t.inRoutine() {
 			t.fingerprint ^= t.post.fingerprint
-		} else if p.protocol.Kind != 0 {
+		} else if t.script != nil {
+			t.fingerprint ^= t.script.salt
+		}
+		if p.protocol.Kind != 0 {
 			e.beginRoutine(t)
 			return
 		}

@@ -49,11 +49,12 @@ func (f *fence) Turn() bool {
 func (f *fence) serve() error {
 	var ownReply []byte
 	for _, m := range f.exchange.incoming {
-		reply, err := f.replyFor(m)
-		if err == nil {
-			err = f.apply(m, reply)
+		bytes, err := f.replySize(m)
+		if err != nil {
+			return err
 		}
-		switch {
+		reply := f.post.Memory(bytes)
+		switch err := f.apply(m, reply); {
 		case err != nil:
 			return err
 		case m.from == f.post.Rank:
@@ -77,21 +78,21 @@ func (f *fence) serve() error {
 	return nil
 }
 
-// replyFor checks one origin's accesses, and returns memory for what they fetch.
-func (f *fence) replyFor(m message) ([]byte, error) {
+// replySize checks one origin's accesses, and returns how many bytes they fetch.
+func (f *fence) replySize(m message) (int, error) {
 	var total int64
 	for in := (reader{rest: m.data}); len(in.rest) > 0; {
 		a, _ := in.access(len(f.memory), f.elem.Size)
 		if in.bad {
-			return nil, malformed(m.from)
+			return 0, malformed(m.from)
 		}
 		if a.Fetches {
 			if total += int64(a.Bytes); !engine.FitsInMemory(total) {
-				return nil, engine.TooMuch(total)
+				return 0, engine.TooMuch(total)
 			}
 		}
 	}
-	return f.post.Memory(int(total)), nil
+	return int(total), nil
 }
 
 func (f *fence) apply(m message, reply []byte) error {
