@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -16,21 +17,56 @@ import (
 // errCrossed means that the peer is dialing too, and its link is the one to keep.
 var errCrossed = errors.New("the peer is making the link")
 
-// redialAfter is how long to wait for a crossing link before asking again, in case it was never made.
-const redialAfter = 200 * time.Millisecond
+const (
+	// redialAfter is how long to wait for a crossing link before asking again, in case it was never made.
+	// It doubles each time, since on an overloaded host that link is merely slow.
+	redialAfter = 200 * time.Millisecond
+	// maxDials is how many links a rank makes at once. Were all ranks to dial all others together, every dial would
+	// cross another, and the handshakes would be so slow as to time out.
+	maxDials = 16
+	// stuckAfter is when a dial stops counting among those, so that stopped peers do not keep a rank from the rest.
+	stuckAfter = 3 * time.Second
+)
 
-// Connect starts to make the link to a peer, unless there is one. It must not be called after Close.
+// Connect asks for the link to a peer, unless there is one. It must not be called after Close.
 func (m *Mesh) Connect(peer int) {
-	if m.change(peer, dialing, isApart) {
-		m.workers.Go(func() { m.connect(peer) })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pairs[peer] == apart {
+		m.wanted = append(m.wanted, peer)
+		m.startDials()
 	}
 }
 
+func (m *Mesh) startDials() {
+	for len(m.wanted) > 0 && m.dials < maxDials && m.ctx.Err() == nil {
+		peer := m.wanted[0]
+		if m.wanted = m.wanted[1:]; m.pairs[peer] == apart {
+			m.pairs[peer] = dialing
+			m.dials++
+			m.workers.Go(func() { m.connect(peer) })
+		}
+	}
+}
+
+// dialInTurn is dialAny, after which the next dial may start.
+func (m *Mesh) dialInTurn(peer int) (transport.Link, error) {
+	makeWay := sync.OnceFunc(func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.dials--
+		m.startDials()
+	})
+	defer makeWay()
+	defer time.AfterFunc(stuckAfter, makeWay).Stop()
+	return m.dialAny(peer)
+}
+
 func (m *Mesh) connect(peer int) {
-	link, err := m.dialAny(peer)
-	for errors.Is(err, errCrossed) {
+	link, err := m.dialInTurn(peer)
+	for pause := redialAfter; errors.Is(err, errCrossed); pause = min(2*pause, stuckAfter) {
 		select {
-		case <-time.After(redialAfter):
+		case <-time.After(pause):
 		case <-m.ctx.Done():
 		}
 		if m.ctx.Err() != nil || !m.change(peer, dialing, isDialing) {

@@ -46,8 +46,10 @@ type Mesh struct {
 	workers  sync.WaitGroup
 	fellBack sync.Once
 
-	mu    sync.Mutex
-	pairs map[int]pairState
+	mu     sync.Mutex
+	pairs  map[int]pairState
+	wanted []int // peers that wait for their turn to be dialed
+	dials  int
 }
 
 type pairState uint8
@@ -121,5 +123,4 @@ func (m *Mesh) change(peer int, to pairState, allowed func(pairState) bool) bool
 	return true
 }
 
-func isApart(s pairState) bool   { return s == apart }
 func isDialing(s pairState) bool { return s == dialing }

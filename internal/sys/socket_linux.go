@@ -10,26 +10,31 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Socket is a nonblocking stream socket that Go's poller does not know, so traffic on it wakes no thread.
-// Its calls cannot block, which lets them skip the scheduler's system call bookkeeping.
+// A Socket is a nonblocking stream socket. Its calls cannot block, which lets them skip the scheduler's system call bookkeeping.
 type Socket int
 
-// Detach turns conn into a Socket. It closes conn, also on failure.
+// Borrow returns the Socket of conn, which is valid until conn is closed.
+func Borrow(conn syscall.Conn) (s Socket, err error) {
+	raw, err := conn.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) { s = Socket(fd) })
+	}
+	return s, err
+}
+
+// Detach turns conn into a Socket that Go's poller does not know, so that traffic on it wakes no thread.
+// It closes conn, also on failure.
 func Detach(conn interface {
 	net.Conn
 	syscall.Conn
 }) (Socket, error) {
 	defer func() { _ = conn.Close() }()
-	raw, err := conn.SyscallConn()
+	old, err := Borrow(conn)
 	if err != nil {
 		return -1, err
 	}
-	var fd int
-	var dupErr error
-	if err := raw.Control(func(old uintptr) { fd, dupErr = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) }); err != nil {
-		return -1, err
-	}
-	return Socket(fd), os.NewSyscallError("dup", dupErr)
+	fd, err := unix.FcntlInt(uintptr(old), unix.F_DUPFD_CLOEXEC, 0)
+	return Socket(fd), os.NewSyscallError("dup", err)
 }
 
 // Recv reads into p, which must not be empty. It returns 0 and nil if nothing has arrived, and io.EOF at the end.

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tutti/tutti/internal/ring"
+	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -46,20 +47,20 @@ func (*endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) 
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })()
-	return newLink(conn, 1, func() ([]byte, error) { return receiveSegment(conn) })
+	return newLink(conn, 1, func() ([]byte, error) {
+		stop := context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })
+		mem, err := receiveSegment(conn)
+		if !stop() && err == nil { // the deadline would silence the bell
+			return nil, errors.Join(ctx.Err(), unix.Munmap(mem))
+		}
+		return mem, err
+	})
 }
 
 // checkUser fails unless the other process belongs to this user.
-func checkUser(conn *net.UnixConn) error {
-	raw, err := conn.SyscallConn()
+func checkUser(socket sys.Socket) error {
+	peer, err := unix.GetsockoptUcred(int(socket), unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
-		return err
-	}
-	var peer *unix.Ucred
-	var peerErr error
-	err = raw.Control(func(fd uintptr) { peer, peerErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err := errors.Join(err, peerErr); err != nil {
 		return err
 	}
 	if int(peer.Uid) != os.Geteuid() {
