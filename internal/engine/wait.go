@@ -15,6 +15,8 @@ import (
 const (
 	spinFor  = 50 * time.Microsecond
 	yieldFor = 2 * time.Millisecond
+	// minPolls matters where ranks so outnumber cores that one yield outlasts yieldFor. They would all sleep and wake in every step.
+	minPolls = 16
 	// yieldsPerGosched lets this process's other goroutines run too, without paying for that on every yield.
 	yieldsPerGosched = 8
 	// pollsPerClock keeps the clock off the path of a quick answer.
@@ -139,7 +141,7 @@ func (e *Engine) pause(ctx context.Context, idle *idleness) {
 		idle.since = time.Now()
 	}
 	switch waited := time.Since(idle.since); {
-	case waited >= yieldFor || len(e.active) == 0: // with no link to poll, it waits for one to be made
+	case waited >= yieldFor && idle.polls >= minPolls || len(e.active) == 0: // with no link to poll, it waits for one to be made
 		*idle = idleness{}
 		if !e.sweep() && e.busy() && e.ready.head == nil {
 			e.sleep(ctx)
