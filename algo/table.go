@@ -22,8 +22,8 @@ const kib = 1 << 10
 
 // table holds the rules of each collective. The first wins that fits the call and whose algorithm can do it, so
 // rules that seem out of reach are for calls that need an order or uneven counts.
-// For plain calls of the first seven collectives, the limits for up to 8 ranks come from tutti bench.
-// All others are estimates.
+// For plain calls of the first seven collectives, the limits for up to 8 ranks come from tutti bench, as do those
+// of sparse exchange. All others are estimates.
 var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
 		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
@@ -89,7 +89,10 @@ var table = map[sched.Collective][]rule{
 	sched.SparseReduceScatter: routes,
 }
 
+// routes must not look at lengths, which the ranks of a sparse exchange do not share.
 var routes = []rule{
+	{network: true, algorithm: Bruck},
+	{maxRanks: 32, algorithm: Algorithm(sched.Algorithm(Bruck).With(sched.Radix, 4))},
 	{algorithm: Bruck},
 }
 
