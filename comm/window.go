@@ -67,7 +67,8 @@ func (w *Window[T]) Put(src []T, rank, offset int) error {
 	return w.access("put", nil, src, op.Replace, rank, offset)
 }
 
-// Get reads a rank's slice, from offset on, into dst. dst belongs to the window until the next fence is over.
+// Get reads a rank's slice, from offset on, into dst. dst belongs to the window until the next fence is over,
+// and must not overlap that of another access.
 func (w *Window[T]) Get(dst []T, rank, offset int) error {
 	return w.access("get", dst, nil, op.NoOp, rank, offset)
 }

@@ -68,9 +68,12 @@ func (f *fence) serve() error {
 		for _, result := range b.results {
 			bytes += len(result)
 		}
-		if b.target == f.post.Rank {
+		switch {
+		case b.target == f.post.Rank:
 			b.reply = ownReply
-		} else if bytes > 0 {
+		case len(b.results) == 1:
+			f.post.Recv(b.target, tagFetched, b.results[0]) // which leaves nothing to store
+		case bytes > 0:
 			b.reply = f.post.Memory(bytes)
 			f.post.Recv(b.target, tagFetched, b.reply)
 		}
