@@ -36,12 +36,12 @@ type particle struct{ Mass float64 }
 var (
 	ctx context.Context
 	err, cause error
-	over bool
+	over, contributed bool
 	addr string
 	packed []byte
 	scalar float32
-	rank, size, n, root, from, to, tag, color, key, code, index, axis, block, offset, blockLen, stride int
-	indexes, dims, blockLens, offsets []int
+	rank, size, n, root, from, to, tag, color, key, code, index, axis, block, offset, blockLen, stride, degree int
+	ranks, indexes, dims, blockLens, offsets []int
 	periodic []bool
 	buf, dst, src []float32
 	dstParts, srcParts, dsts, srcs [][]float32
@@ -61,6 +61,7 @@ var (
 	prepared *comm.Prepared
 	status comm.Status
 	inbox comm.Inbox[float32]
+	window *comm.Window[float32]
 	g, other comm.Group
 	grid *comm.Grid
 	images *comm.Images
