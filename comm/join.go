@@ -21,6 +21,11 @@ func Init(ctx context.Context, options ...Option) (*Comm, error) {
 	if err != nil {
 		return nil, invalid("init", "%w", err)
 	}
+	defaults, err := optionsFromEnv()
+	if err != nil {
+		return nil, invalid("init", "%w", err)
+	}
+	options = append(defaults, options...)
 	if os.Getenv(jobenv.Rank)+os.Getenv(jobenv.Size)+os.Getenv(jobenv.ID) == "" {
 		world, err := Local(ctx, 1, options...)
 		if err != nil {

@@ -3,13 +3,12 @@ package comm
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/job"
-	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/shm"
 	"github.com/tutti/tutti/transport/tcp"
@@ -27,14 +26,31 @@ func WithTransports(transports ...transport.Transport) Option {
 	return Option{func(o *job.Options) { o.Transports = append([]transport.Transport{}, transports...) }}
 }
 
-// WithLogger sets where a communicator logs how it is connected. By default it logs nothing.
+// WithLogger sets where a communicator logs long stalls, at the level warn, and below that how it is connected.
+// By default it logs nothing, except that [Init] follows TUTTI_LOG, which tutti run sets.
 func WithLogger(log *zap.Logger) Option {
 	return Option{func(o *job.Options) { o.Log = log }}
 }
 
+// WithSilenceLimit sets how long this rank, or a link to it, may give no sign of life before it counts as lost.
+// A rank gives such signs however long it computes, so only a stopped process or a broken network reaches the limit.
+// The default is a minute, or for [Init] TUTTI_SILENCE. Zero turns the limit off, as for a debugger.
+func WithSilenceLimit(d time.Duration) Option {
+	return Option{func(o *job.Options) { o.Silence = d }}
+}
+
+// WithStallWarning sets how long a call may wait before that is logged, with the ranks that it is waiting for.
+// The default is 30 seconds, or for [Init] TUTTI_STALL. Zero turns the warning off.
+func WithStallWarning(after time.Duration) Option {
+	return Option{func(o *job.Options) { o.Stall = after }}
+}
+
+// minSilence is well above the pauses of a scheduler or a garbage collector.
+const minSilence = 500 * time.Millisecond
+
 // settle applies options. The transports are nil if none of them sets any.
 func settle(options []Option) (job.Options, error) {
-	var o job.Options
+	o := job.Options{Silence: time.Minute, Stall: 30 * time.Second}
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&o)
@@ -46,20 +62,13 @@ func settle(options []Option) (job.Options, error) {
 	if o.Transports != nil && (len(o.Transports) == 0 || slices.Contains(o.Transports, nil)) {
 		return o, errors.New("WithTransports needs at least one transport, and none may be nil")
 	}
+	if o.Silence != 0 && o.Silence < minSilence {
+		return o, fmt.Errorf("the silence limit is %v; give %v or more, or 0 for none", o.Silence, minSilence)
+	}
+	if o.Stall < 0 {
+		return o, fmt.Errorf("the time before a stall warning is %v; give more than 0, or 0 for none", o.Stall)
+	}
 	return o, nil
 }
 
 func defaultTransports() []transport.Transport { return []transport.Transport{shm.New(), tcp.New()} }
-
-func transportsFromEnv() ([]transport.Transport, error) {
-	switch name := os.Getenv(jobenv.Transport); name {
-	case "", "auto":
-		return defaultTransports(), nil
-	case "shm":
-		return []transport.Transport{shm.New()}, nil
-	case "tcp":
-		return []transport.Transport{tcp.New()}, nil
-	default:
-		return nil, fmt.Errorf("%s is %q; set it to one of %v", jobenv.Transport, name, jobenv.Transports())
-	}
-}

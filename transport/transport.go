@@ -23,8 +23,8 @@ type Config struct {
 	// Host is the local address to listen on: the one that reaches the bootstrap service.
 	// It is a loopback address when the job is confined to one host.
 	Host netip.Addr
-	// Ranks is the size of the job. Per-link buffers should shrink as it grows.
-	Ranks int
+	// Rank is this one's number, and Ranks the size of the job. Per-link buffers should shrink as that grows.
+	Rank, Ranks int
 }
 
 // An Endpoint makes the links of one rank. It must be safe for concurrent use.

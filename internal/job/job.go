@@ -6,9 +6,11 @@ import (
 	"math/big"
 	"math/bits"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
 	"github.com/tutti/tutti/internal/sys"
@@ -19,6 +21,11 @@ import (
 type Options struct {
 	Transports []transport.Transport // the preferred first
 	Log        *zap.Logger
+	// Silence is how long a rank or link may be silent before it counts as lost, and Stall how long a call may wait
+	// before that is logged. Zero is for ever.
+	Silence, Stall time.Duration
+	// Service is the bootstrap service that this rank hosts, if any. Once the rank has joined, it closes with it.
+	Service *bootstrap.Service
 }
 
 // A card is what a rank tells the others about itself.

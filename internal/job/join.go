@@ -21,7 +21,7 @@ func Join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options) (*
 		return nil, err
 	}
 	log := opts.Log.With(zap.Int("rank", rank))
-	m, err := mesh.Listen(ctx, opts.Transports, transport.Config{Host: session.LocalAddr(), Ranks: size}, log)
+	m, err := mesh.Listen(ctx, opts.Transports, transport.Config{Host: session.LocalAddr(), Rank: rank, Ranks: size}, log)
 	if err != nil {
 		_ = session.Close()
 		return nil, err

@@ -18,6 +18,7 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 	cfg := transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Ranks: size}
 	meshes, cards := make([]*mesh.Mesh, size), make([]card, size)
 	for rank := range meshes {
+		cfg.Rank = rank
 		m, err := mesh.Listen(ctx, opts.Transports, cfg, opts.Log.With(zap.Int("rank", rank)))
 		if err != nil {
 			for _, m := range meshes[:rank] {

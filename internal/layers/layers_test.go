@@ -15,16 +15,18 @@ const module = "github.com/tutti/tutti/"
 
 // A package may import only those in later rows.
 var layers = [][]string{
-	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "docs"},
+	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "examples/resilient", "docs", "internal/soak"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"comm"},
 	{"internal/job", "internal/compose", "internal/sparse"},
+	{"internal/regroup"},
 	{"internal/engine", "internal/mesh", "bootstrap"},
+	{"internal/secure"},
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest"},
 	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio", "internal/linktest"},
 	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},
 	{"internal/element"},
-	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers"},
+	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist"},
 }
 
 func goList(t *testing.T, args ...string) []string {

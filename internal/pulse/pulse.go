@@ -1,0 +1,41 @@
+// Package pulse tells a silent peer from a pause of the one that listens.
+package pulse
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// beats is how many signs of life a peer gives within its limit.
+const beats = 8
+
+// Interval returns how often to give a sign of life to a listener with that limit.
+func Interval(limit time.Duration) time.Duration { return limit / beats }
+
+// A Listener notes signs of life. The zero value is ready.
+type Listener struct{ heard atomic.Bool }
+
+// Hear notes one. Any goroutine may call it.
+func (l *Listener) Hear() { l.heard.Store(true) }
+
+// AwaitSilence returns true once there has been no sign for limit, or false when stop is closed. A limit of zero is none.
+//
+// It counts its own short sleeps instead of reading the clock. So time in which this process did not run, because the
+// whole job was suspended or the host is overloaded, is not held against the peer.
+func (l *Listener) AwaitSilence(limit time.Duration, stop <-chan struct{}) bool {
+	if limit == 0 {
+		<-stop
+		return false
+	}
+	for missed := 0; missed < beats; missed++ {
+		select {
+		case <-time.After(Interval(limit)):
+		case <-stop:
+			return false
+		}
+		if l.heard.Swap(false) {
+			missed = -1
+		}
+	}
+	return true
+}
