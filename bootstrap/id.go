@@ -8,35 +8,47 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"net"
 	"net/netip"
+	"strconv"
 	"strings"
 	"unique"
+
+	"github.com/tutti/tutti/internal/secure"
 )
 
 // ErrMalformedID is wrapped by the error for an ID that is empty, zero, truncated or otherwise damaged.
 var ErrMalformedID = errors.New("bootstrap: malformed ID")
 
 // An ID names a job, says where its service listens, and holds the secret that admits a rank to it.
-// It takes at most 128 bytes as text or as binary. IDs can be compared with ==.
+// It takes under 128 bytes as text or as binary. IDs can be compared with ==.
 //
 // Package fmt prints an ID without its secret; [ID.Text] and the Marshal methods give all of it.
 type ID struct {
-	addr   netip.AddrPort
+	addr   netip.AddrPort // only the port, if there is a name
+	name   string         // of the host, in a shared ID
+	tls    bool
 	job    uint64
 	secret unique.Handle[[secretSize]byte] // a pointer, which fmt does not follow when it prints an unexported field
 }
 
-// The binary form is: format, job, secret, address and port, checksum. The text form is a prefix and that in base64.
+// The binary form is: format, flags, job, secret, port, host, checksum. The text form is a prefix and that in base64.
 const (
-	idFormat     = 1
+	idFormat     = 2
 	secretSize   = 32
-	jobAt        = 1
+	flagsAt      = 1
+	jobAt        = flagsAt + 1
 	secretAt     = jobAt + 8
-	addrAt       = secretAt + secretSize
-	idSizeIPv4   = addrAt + 4 + 2 + crc32.Size
-	idSizeIPv6   = addrAt + 16 + 2 + crc32.Size
+	portAt       = secretAt + secretSize
+	hostAt       = portAt + 2
+	maxHost      = 42 // keeps the text under 128 bytes
 	textPrefix   = "tutti-"
 	hiddenPrefix = "tutti-job("
+)
+
+const (
+	flagTLS = 1 << iota
+	flagName
 )
 
 var (
@@ -68,10 +80,22 @@ func ParseID(text string) (ID, error) {
 	return id, err
 }
 
-// Text returns the whole ID, secret included, as one word that needs no quoting. It is empty for the zero ID.
+// Text returns the whole ID, secret included, as one word that needs no quoting. It is empty where
+// [ID.MarshalBinary] fails.
 func (id ID) Text() string {
 	text, _ := id.MarshalText()
 	return string(text)
+}
+
+// TLS reports whether the job encrypts its connections: those to the service, and TCP links between ranks.
+func (id ID) TLS() bool { return id.tls }
+
+// address returns where to dial the service.
+func (id ID) address() string {
+	if id.name != "" {
+		return net.JoinHostPort(id.name, strconv.Itoa(int(id.addr.Port())))
+	}
+	return id.addr.String()
 }
 
 // String describes the ID without its secret.
@@ -79,7 +103,7 @@ func (id ID) String() string {
 	if id == (ID{}) {
 		return hiddenPrefix + "none)"
 	}
-	return fmt.Sprintf("%s%016x@%s)", hiddenPrefix, id.job, id.addr)
+	return fmt.Sprintf("%s%016x@%s)", hiddenPrefix, id.job, id.address())
 }
 
 // Format prints the result of [ID.String] for every verb, so that none shows the secret.
@@ -90,7 +114,7 @@ func (id ID) Format(f fmt.State, verb rune) {
 	fmt.Fprintf(f, fmt.FormatString(f, verb), id.String())
 }
 
-// MarshalText returns the result of [ID.Text], or an error for the zero ID.
+// MarshalText returns the result of [ID.Text], or the error of [ID.MarshalBinary].
 func (id ID) MarshalText() ([]byte, error) {
 	data, err := id.MarshalBinary()
 	if err != nil {
@@ -108,14 +132,25 @@ func (id *ID) UnmarshalText(text []byte) error {
 	return err
 }
 
-// MarshalBinary returns the whole ID, secret included, or an error for the zero ID.
+// MarshalBinary returns the whole ID, secret included. It fails for the zero ID, and for a [SharedID] whose host
+// name is over 42 bytes.
 func (id ID) MarshalBinary() ([]byte, error) {
 	if id == (ID{}) {
 		return nil, errZeroID
 	}
-	data := binary.BigEndian.AppendUint64([]byte{idFormat}, id.job)
-	data, err := id.addr.AppendBinary(append(data, id.secretBytes()...))
-	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), err
+	flags, host := byte(0), id.addr.Addr().AsSlice()
+	if id.tls {
+		flags |= flagTLS
+	}
+	if id.name != "" {
+		flags, host = flags|flagName, []byte(id.name)
+	}
+	if len(host) > maxHost {
+		return nil, fmt.Errorf("bootstrap: an ID with a host name of over %d bytes cannot be passed on; call SharedID on each rank", maxHost)
+	}
+	data := binary.BigEndian.AppendUint64([]byte{idFormat, flags}, id.job)
+	data = append(binary.BigEndian.AppendUint16(append(data, id.secretBytes()...), id.addr.Port()), host...)
+	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), nil
 }
 
 // UnmarshalBinary reads the result of [ID.MarshalBinary].
@@ -123,18 +158,29 @@ func (id *ID) UnmarshalBinary(data []byte) error {
 	if len(data) == 0 {
 		return errEmptyID
 	}
-	if len(data) != idSizeIPv4 && len(data) != idSizeIPv6 {
+	if len(data) <= hostAt+crc32.Size || len(data) > hostAt+maxHost+crc32.Size {
 		return errDamagedID
 	}
 	body, checksum := data[:len(data)-crc32.Size], data[len(data)-crc32.Size:]
-	var addr netip.AddrPort
-	if crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(checksum) || addr.UnmarshalBinary(body[addrAt:]) != nil {
+	if crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(checksum) {
 		return errDamagedID
 	}
-	if body[0] != idFormat {
+	flags, host := body[flagsAt], body[hostAt:]
+	if body[0] != idFormat || flags&^(flagTLS|flagName) != 0 {
 		return malformed("another release of tutti made it; use one release throughout the job")
 	}
-	*id = ID{addr: addr, job: binary.BigEndian.Uint64(body[jobAt:]), secret: unique.Make([secretSize]byte(body[secretAt:]))}
+	var name string
+	ip, ok := netip.AddrFromSlice(host)
+	if flags&flagName != 0 {
+		name, ip, ok = string(host), netip.Addr{}, isHostName(string(host))
+	}
+	if !ok {
+		return errDamagedID
+	}
+	*id = ID{
+		addr: netip.AddrPortFrom(ip, binary.BigEndian.Uint16(body[portAt:])), name: name, tls: flags&flagTLS != 0,
+		job: binary.BigEndian.Uint64(body[jobAt:]), secret: unique.Make([secretSize]byte(body[secretAt:])),
+	}
 	return nil
 }
 
@@ -142,8 +188,8 @@ func (id *ID) UnmarshalBinary(data []byte) error {
 func (id ID) hello() []byte { return binary.BigEndian.AppendUint64(nil, id.job) }
 
 // Separate keys keep a handshake with the service from opening a data link, and the reverse.
-func (id ID) sessionKey() []byte { return id.deriveKey("session") }
-func (id ID) linkKey() []byte    { return id.deriveKey("link") }
+func (id ID) sessionKey() secure.Key { return secure.Key{Secret: id.deriveKey("session"), TLS: id.tls} }
+func (id ID) linkKey() []byte        { return id.deriveKey("link") }
 
 func (id ID) deriveKey(purpose string) []byte {
 	mac := hmac.New(sha256.New, id.secretBytes())

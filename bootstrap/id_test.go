@@ -54,7 +54,7 @@ func TestZeroIDIsRefused(t *testing.T) {
 	require.ErrorIs(t, err, ErrMalformedID)
 	_, err = Dial(t.Context(), ID{})
 	require.ErrorIs(t, err, ErrMalformedID)
-	require.ErrorIs(t, new(ID).UnmarshalBinary(make([]byte, idSizeIPv4)), ErrMalformedID)
+	require.ErrorIs(t, new(ID).UnmarshalBinary(make([]byte, hostAt+8)), ErrMalformedID)
 }
 
 func FuzzID(f *testing.F) {

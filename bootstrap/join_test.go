@@ -50,7 +50,7 @@ func TestJobsOfOneServiceAreApart(t *testing.T) {
 
 	assert.Equal(t, sessions[0].Key(), sessions[1].Key())
 	assert.NotEqual(t, sessions[0].Key(), a.dial().Key())
-	assert.NotEqual(t, sessions[0].Key(), b.id.sessionKey())
+	assert.NotEqual(t, sessions[0].Key(), b.id.sessionKey().Secret)
 	assert.Equal(t, "127.0.0.1", sessions[0].LocalAddr().String())
 }
 

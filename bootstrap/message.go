@@ -14,6 +14,9 @@ const (
 	maxNote = 4 << 10
 )
 
+// welcome follows the handshake, and tells a rank that the service can no longer evict it as a stranger.
+const welcome = 1
+
 // A message is the unit of a session's stream. On the wire it is: kind, rank, size, length of the body, body.
 type message struct {
 	kind       messageKind

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/secure"
 )
 
 const (
@@ -32,6 +32,8 @@ type Service struct {
 	listener *net.TCPListener
 	addr     netip.AddrPort
 	log      *zap.Logger
+	tls      bool
+	gate     secure.Gate
 	running  sync.WaitGroup
 
 	mu      sync.Mutex
@@ -47,6 +49,11 @@ type Option func(*Service)
 // WithLogger makes the service log to log. By default it logs nothing.
 func WithLogger(log *zap.Logger) Option {
 	return func(s *Service) { s.log = cmp.Or(log, s.log) }
+}
+
+// WithTLS makes the jobs of [Service.NewID] encrypt their connections. Their IDs tell the ranks so.
+func WithTLS() Option {
+	return func(s *Service) { s.tls = true }
 }
 
 // Listen starts a service on addr, the "host:port" that ranks will dial. Port 0 picks a free port,
@@ -92,15 +99,28 @@ func (s *Service) NewID() (ID, error) {
 	// Random job numbers let a service tell its own IDs from those of an earlier one on the same port.
 	var random [8 + secretSize]byte
 	rand.Read(random[:])
-	id := ID{addr: s.addr, job: binary.BigEndian.Uint64(random[:]), secret: unique.Make([secretSize]byte(random[8:]))}
+	id := ID{addr: s.addr, tls: s.tls, job: binary.BigEndian.Uint64(random[:]), secret: unique.Make([secretSize]byte(random[8:]))}
+	if err := s.Serve(id); err != nil {
+		return ID{}, err
+	}
+	return id, nil
+}
 
+// Serve starts a job with an ID from [SharedID]. A service takes one such job.
+func (s *Service) Serve(id ID) error {
+	if id == (ID{}) {
+		return errZeroID
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return ID{}, errors.New("bootstrap: the service is closed")
+		return errors.New("bootstrap: the service is closed")
+	}
+	if s.jobs[id.job] != nil {
+		return errors.New("bootstrap: the service has had a job with such an ID; close it and listen again")
 	}
 	s.jobs[id.job] = &job{id: id, members: map[int]*member{}, culprit: -1, onEnd: func() { s.retire(id) }}
-	return id, nil
+	return nil
 }
 
 // retire notes that a job has ended, and forgets the one that ended longest ago. The caller holds the lock.
@@ -177,8 +197,10 @@ func (s *Service) accept() {
 			time.Sleep(acceptRetryDelay) // descriptors may come free
 			continue
 		}
+		leaveGate := s.gate.Enter(func() { _ = conn.Close() })
 		s.running.Go(func() {
-			if err := s.serve(newMember(conn)); err != nil {
+			defer leaveGate()
+			if err := s.serve(newMember(conn), leaveGate); err != nil {
 				s.log.Debug("connection dropped", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
 			}
 		})
@@ -186,16 +208,20 @@ func (s *Service) accept() {
 }
 
 // serve runs one connection from its handshake to its end.
-func (s *Service) serve(m *member) error {
+func (s *Service) serve(m *member, leaveGate func()) error {
 	defer s.drop(m)
 	if !s.track(m, false) {
 		return net.ErrClosed
 	}
-	j, err := s.authenticate(m.conn)
+	conn, j, err := s.authenticate(m.conn)
 	if err != nil {
 		return err
 	}
-	mux, err := yamux.Server(drainingConn{m.conn}, muxConfig(s.log))
+	leaveGate()
+	if _, err := conn.Write([]byte{welcome}); err != nil {
+		return err
+	}
+	mux, err := yamux.Server(drainingConn{conn}, muxConfig(s.log))
 	if err != nil {
 		return err
 	}
@@ -221,21 +247,21 @@ func (s *Service) serve(m *member) error {
 	return err
 }
 
-func (s *Service) authenticate(conn net.Conn) (j *job, err error) {
+func (s *Service) authenticate(conn net.Conn) (secured net.Conn, j *job, err error) {
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
-	_, err = auth.Accept(conn, func(hello []byte) ([]byte, bool) {
+	secured, _, err = secure.Server(conn, func(hello []byte) (secure.Key, bool) {
 		if len(hello) != 8 {
-			return nil, false
+			return secure.Key{}, false
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if j = s.jobs[binary.BigEndian.Uint64(hello)]; j == nil {
-			return nil, false
+			return secure.Key{}, false
 		}
 		return j.id.sessionKey(), true
 	})
 	_ = conn.SetDeadline(time.Time{})
-	return j, err
+	return secured, j, err
 }
 
 // track records m for Close, and reports false if Close has already run.

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/secure"
 )
 
 // These bound what a stopped service can cost a rank. Together they stay under a second.
@@ -46,7 +47,11 @@ func Dial(ctx context.Context, id ID) (*Session, error) {
 	if id == (ID{}) {
 		return nil, errZeroID
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", id.addr.String())
+	return secure.Redial(ctx, func() (*Session, error) { return dial(ctx, id) })
+}
+
+func dial(ctx context.Context, id ID) (*Session, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", id.address())
 	if err != nil {
 		return nil, fmt.Errorf("bootstrap: cannot reach the service: %w; check that it is still running", err)
 	}
@@ -68,11 +73,15 @@ func Dial(ctx context.Context, id ID) (*Session, error) {
 	case errors.Is(err, auth.ErrWrongKey):
 		err = &Refusal{NoSuchJob, noRank, "wrong secret; give every rank the same ID, unchanged"}
 	}
-	return nil, fmt.Errorf("bootstrap: service at %s: %w", id.addr, err)
+	return nil, fmt.Errorf("bootstrap: service at %s: %w", id.address(), err)
 }
 
 func openSession(conn net.Conn, id ID) (*Session, error) {
-	if err := auth.Dial(conn, id.sessionKey(), id.hello()); err != nil {
+	conn, err := secure.Client(conn, id.sessionKey(), id.hello())
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.ReadFull(conn, []byte{welcome}); err != nil {
 		return nil, err
 	}
 	mux, err := yamux.Client(drainingConn{conn}, muxConfig(zap.NewNop()))
@@ -244,9 +253,9 @@ func (s *Session) broken(err error) error {
 	case s.closed.Load():
 		return fmt.Errorf("the session is closed: %w", net.ErrClosed)
 	case errors.Is(err, io.EOF) || s.mux.IsClosed():
-		return fmt.Errorf("the service at %s is gone", s.id.addr)
+		return fmt.Errorf("the service at %s is gone", s.id.address())
 	}
-	return fmt.Errorf("the service at %s failed: %s", s.id.addr, err.Error())
+	return fmt.Errorf("the service at %s failed: %s", s.id.address(), err.Error())
 }
 
 func (s *Session) failure(err error) error { return fmt.Errorf("bootstrap: %w", s.broken(err)) }

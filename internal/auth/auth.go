@@ -23,7 +23,7 @@ const MaxHello = 64
 
 const (
 	magic   = "tutti"
-	version = 1
+	version = 2
 
 	// The opening and the challenge keep their layout in every version, so that a mismatch can be named.
 	versionAt     = len(magic)
@@ -46,8 +46,8 @@ var (
 	ErrUnknownHello = errors.New("handshake: the listener does not know this job")
 	// ErrWrongKey means that the two sides hold different keys.
 	ErrWrongKey = errors.New("handshake: wrong secret")
-
-	errForeign = errors.New("handshake: the peer does not speak tutti's protocol")
+	// ErrForeign means that the peer is some other program.
+	ErrForeign = errors.New("handshake: the peer does not speak tutti's protocol")
 )
 
 // Dial runs the connecting side of the handshake. The hello tells the acceptor which key to use;
@@ -99,7 +99,7 @@ func Accept(rw io.ReadWriter, keyFor func(hello []byte) (key []byte, ok bool)) (
 		return nil, refuse(rw, challenge, err)
 	}
 	if opening[helloLenAt] > MaxHello {
-		return nil, errForeign
+		return nil, ErrForeign
 	}
 	hello = append(hello, opening[helloAt:][:opening[helloLenAt]]...)
 	key, ok := keyFor(hello)
@@ -140,7 +140,7 @@ func readGreeting(r io.Reader, size int) ([]byte, error) {
 		return nil, err
 	}
 	if string(greeting[:len(magic)]) != magic {
-		return nil, errForeign
+		return nil, ErrForeign
 	}
 	return greeting, read(r, greeting[len(magic):])
 }

@@ -45,7 +45,13 @@ func (m *Mesh) accept(endpoint transport.Endpoint) {
 		link, err := endpoint.Accept()
 		switch {
 		case err == nil:
-			m.workers.Go(func() { m.admit(link) })
+			ctx, cancel := context.WithTimeout(m.ctx, handshakeWithin)
+			leaveGate := m.gate.Enter(cancel)
+			m.workers.Go(func() {
+				defer cancel()
+				defer leaveGate()
+				m.admit(ctx, link, leaveGate)
+			})
 		case errors.Is(err, net.ErrClosed) || m.ctx.Err() != nil:
 			return
 		default:
@@ -55,9 +61,7 @@ func (m *Mesh) accept(endpoint transport.Endpoint) {
 	}
 }
 
-func (m *Mesh) admit(link transport.Link) {
-	ctx, cancel := context.WithTimeout(m.ctx, handshakeWithin)
-	defer cancel()
+func (m *Mesh) admit(ctx context.Context, link transport.Link, leaveGate func()) {
 	stream := linkio.New(ctx, link)
 	defer stream.Release()
 
@@ -65,6 +69,10 @@ func (m *Mesh) admit(link transport.Link) {
 		_, ok := m.sender(hello)
 		return m.job.Key, ok
 	})
+	if err == nil {
+		leaveGate()
+		err = ctx.Err() // it may have been evicted at the last moment
+	}
 	if err != nil {
 		m.log.Debug("turned away a connection", zap.Error(err))
 		_ = link.Close(ctx) // lets the dialer read why

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -94,7 +95,7 @@ func (m *Mesh) dialAny(peer int) (transport.Link, error) {
 		if !ok {
 			continue
 		}
-		link, err := m.dial(m.endpoints[i], addr, peer)
+		link, err := secure.Redial(m.ctx, func() (transport.Link, error) { return m.dial(m.endpoints[i], addr, peer) })
 		if err == nil && failures != nil {
 			m.fellBack.Do(func() {
 				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.Transport), zap.Error(failures))

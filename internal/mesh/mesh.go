@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -40,6 +41,7 @@ type Mesh struct {
 	log       *zap.Logger
 	job       Job
 	sink      Sink
+	gate      secure.Gate
 
 	ctx      context.Context // ends at Close
 	cancel   context.CancelFunc

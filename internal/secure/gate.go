@@ -1,0 +1,67 @@
+package secure
+
+import (
+	"container/list"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxPending is how many handshakes a Gate holds.
+	MaxPending = 256
+	// grace is how long a handshake is safe from eviction. Without it, a crowd of ranks would evict one another
+	// faster than any could finish.
+	grace = 250 * time.Millisecond
+)
+
+// A Gate bounds the connections that have yet to prove themselves. The zero value is ready.
+type Gate struct {
+	mu      sync.Mutex
+	pending list.List     // of *entrant, the oldest first
+	vacated chan struct{} // nil unless Enter is waiting
+}
+
+type entrant struct {
+	since time.Time
+	evict func()
+}
+
+// Enter admits one handshake. If the gate is full it waits for a place, at most until the oldest handshake has had
+// its grace, and then evicts that one. Call it from the loop that accepts, so that the rest wait in the kernel.
+//
+// evict must not block. Once leave has returned, evict has either run or never will. leave may be called again.
+func (g *Gate) Enter(evict func()) (leave func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for g.pending.Len() >= MaxPending {
+		oldest := g.pending.Front()
+		if left := grace - time.Since(oldest.Value.(*entrant).since); left > 0 {
+			g.awaitVacancy(left)
+		} else {
+			g.pending.Remove(oldest).(*entrant).evict()
+		}
+	}
+	place := g.pending.PushBack(&entrant{time.Now(), evict})
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.pending.Remove(place)
+		if g.vacated != nil {
+			close(g.vacated)
+			g.vacated = nil
+		}
+	}
+}
+
+func (g *Gate) awaitVacancy(limit time.Duration) {
+	if g.vacated == nil {
+		g.vacated = make(chan struct{})
+	}
+	vacated := g.vacated
+	g.mu.Unlock()
+	defer g.mu.Lock()
+	select {
+	case <-vacated:
+	case <-time.After(limit):
+	}
+}
