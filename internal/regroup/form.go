@@ -1,0 +1,110 @@
+package regroup
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/tutti/tutti/bootstrap"
+)
+
+func (s *Standby) idOf(p plan) (bootstrap.ID, error) {
+	return s.sharedID(p.Addr, hex.EncodeToString(derive(s.key.Secret, "job", []byte(p.Nonce))), s.key.TLS)
+}
+
+// host starts a service for a job of members, and invites them.
+func (m *meeting) host(members []int) (plan, error) {
+	m.closeService() // only now, so that those late for its job were told that it had failed
+	host, _, _ := net.SplitHostPort(m.Addr())
+	service, err := bootstrap.Listen(net.JoinHostPort(host, "0"), bootstrap.WithLogger(m.log))
+	if err != nil {
+		return plan{}, err
+	}
+	m.service = service
+	p := plan{Addr: service.Addr().String(), Nonce: rand.Text(), Gone: m.status.Gone}
+	id, err := m.idOf(p)
+	if err != nil {
+		return plan{}, err
+	}
+	if err := service.Serve(id); err != nil {
+		return plan{}, err
+	}
+	invited := make(map[int]uint64, len(members))
+	for _, rank := range members {
+		invited[rank] = m.heard[rank].Ticket
+	}
+	m.update(func() { m.hosted, m.invited, m.status.Awaited = p, invited, nil })
+	return p, nil
+}
+
+func (m *meeting) closeService() {
+	if m.service != nil {
+		_ = m.service.Close()
+		m.service = nil
+	}
+}
+
+// form joins the job of a plan. It returns nil if join did, whatever else happens, since the caller then owns a job.
+func (m *meeting) form(p plan, join JoinFunc) error {
+	id, err := m.idOf(p)
+	if err != nil {
+		return err
+	}
+	members := ranksExcept(len(m.addrs), p.Gone)
+	number, found := slices.BinarySearch(members, m.rank)
+	if !found {
+		return fmt.Errorf("%w: an invitation to a job without this rank", errMalformed)
+	}
+	ctx, cancel := context.WithCancel(m.ctx)
+	defer cancel()
+	joined := make(chan error, 1)
+	go func() { joined <- join(ctx, id, number, len(members)) }()
+	if m.status.Follows == m.rank {
+		return m.lead(id, members, joined)
+	}
+	for {
+		select {
+		case err := <-joined:
+			return err
+		case n := <-m.news:
+			if m.absorb(n); m.isGone(m.status.Follows) {
+				cancel()
+			}
+		}
+	}
+}
+
+// lead tells the service of members that will not come. After its own join it waits for theirs to end, for they would
+// give up if this rank left meanwhile.
+func (m *meeting) lead(id bootstrap.ID, members []int, joined <-chan error) error {
+	service := m.service
+	joining := slices.DeleteFunc(slices.Clone(members), func(rank int) bool { return rank == m.rank })
+	var interrupted <-chan struct{}
+	for joined != nil || len(joining) > 0 {
+		select {
+		case err := <-joined:
+			if err != nil {
+				service.Exited(id, 0)
+				return err
+			}
+			joined, interrupted = nil, m.ctx.Done()
+		case <-interrupted:
+			return nil
+		case n := <-m.news:
+			m.absorb(n)
+			joining = slices.DeleteFunc(joining, func(rank int) bool {
+				st := m.heard[rank]
+				if m.isGone(rank) || st.Ticket != m.invited[rank] {
+					number, _ := slices.BinarySearch(members, rank)
+					m.tasks.Go(func() { service.Exited(id, number) })
+					return true
+				}
+				return st.Follows == nobody
+			})
+		}
+	}
+	return nil
+}

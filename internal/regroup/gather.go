@@ -1,0 +1,102 @@
+package regroup
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/ranklist"
+)
+
+// tick paces what is too costly to do at every piece of news.
+const tick = 50 * time.Millisecond
+
+// gather asks for a job, and waits until there is a plan for one.
+func (m *meeting) gather() (plan, error) {
+	leader := ranksExcept(len(m.addrs), m.status.Gone)[0]
+	m.update(func() { m.status.Follows, m.status.Ticket = leader, m.status.Ticket+1 })
+	ticks, began, patience := time.Tick(tick), time.Now(), m.patience
+	for {
+		alive := ranksExcept(len(m.addrs), m.status.Gone)
+		if leader = alive[0]; leader != m.status.Follows {
+			m.update(func() { m.status.Follows = leader })
+		}
+		awaited := m.awaited(alive)
+		if err := m.interruption(); err != nil {
+			if m.life.Err() == nil {
+				err = fmt.Errorf("%w while waiting for %s to join the recovery", err, m.name(awaited))
+			}
+			return plan{}, err
+		}
+
+		if leader == m.rank {
+			// It watches itself too, which takes it past any dismissal in its listener's queue.
+			for _, rank := range alive {
+				m.startWatching(rank)
+			}
+			if len(awaited) == 0 {
+				return m.host(alive)
+			}
+		} else {
+			m.startWatching(leader)
+			if inv := m.heard[leader].Invitation; inv != nil && inv.Ticket == m.status.Ticket {
+				return inv.Plan, nil
+			}
+		}
+
+		select {
+		case n := <-m.news:
+			m.absorb(n)
+		case <-m.ctx.Done():
+		case <-ticks:
+			if leader != m.rank {
+				m.watchAhead(alive)
+			} else if !slices.Equal(awaited, m.status.Awaited) {
+				m.update(func() { m.status.Awaited = awaited })
+			}
+			if waited := time.Since(began); waited >= patience {
+				m.log.Warn("recovery is waiting for ranks that are alive or not yet given up",
+					zap.String("absent", m.name(awaited)), zap.Duration("waited", waited.Round(time.Second)))
+				patience = 2 * waited
+			}
+		}
+	}
+}
+
+// awaited returns the ranks that keep this one waiting.
+func (m *meeting) awaited(alive []int) []int {
+	if leader := alive[0]; leader != m.rank {
+		if theirs := m.heard[leader].Awaited; len(theirs) > 0 {
+			return theirs
+		}
+		return alive[:1]
+	}
+	return slices.DeleteFunc(slices.Clone(alive), func(rank int) bool {
+		st := m.heard[rank]
+		return st.Follows == m.rank && st.Ticket > m.invited[rank]
+	})
+}
+
+// watchAhead watches one more rank while none answers, so that a silent host costs one wait and not one for each rank.
+func (m *meeting) watchAhead(alive []int) {
+	for _, rank := range alive {
+		if _, answers := m.heard[rank]; answers {
+			return
+		}
+		if !m.watched[rank] {
+			m.startWatching(rank)
+			return
+		}
+	}
+}
+
+// name lists other ranks by the numbers that the caller knows.
+func (m *meeting) name(ranks []int) string {
+	others := slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool { return rank == m.rank })
+	if numbers := renumber(others, m.members); len(numbers) > 0 {
+		return ranklist.Format(numbers)
+	}
+	return "the other ranks"
+}

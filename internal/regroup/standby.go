@@ -1,0 +1,132 @@
+// Package regroup lets the survivors of a job agree on who they are, and start a new job.
+//
+// Every rank has a standby: a listener that outlives the generations of the job, under the rank's original number.
+// A standby does one thing: it keeps whoever connects up to date with its rank's status. To regroup, a rank announces
+// that it follows the lowest rank not known to be gone, and watches that one. This leader watches everybody. Once all
+// who are not gone follow it, it starts a bootstrap service and invites them. If the join fails, all ask again.
+//
+// Generations appear nowhere on the wire. So a rank whose join succeeded, and whose new job then failed, meets one
+// whose join failed as an equal. A rank follows one leader, and takes another only when that one is gone, so there
+// are two jobs only if living ranks cannot reach each other.
+package regroup
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/secure"
+)
+
+// ErrExcluded means that the others have given up on this rank.
+var ErrExcluded = errors.New("the other ranks have given up on this one, which did not answer in time")
+
+var errClosed = fmt.Errorf("this rank has left the job: %w", net.ErrClosed)
+
+const nobody = -1
+
+// A Standby is how the other ranks find this one after a failure.
+type Standby struct {
+	listener net.Listener
+	key      secure.Key
+	silence  time.Duration
+	patience time.Duration                                             // before a wait is logged
+	sharedID func(addr, secret string, tls bool) (bootstrap.ID, error) // slow by design, so tests cache it
+	log      *zap.Logger
+	gate     secure.Gate
+	running  sync.WaitGroup
+
+	life   context.Context
+	retire context.CancelCauseFunc // makes this rank gone for the others
+
+	// Start sets these. After it, only Regroup uses them.
+	addrs   []string
+	members []int // the current generation, in original numbers
+
+	// One goroutine at a time writes these, in Start or Regroup, so it needs no lock to read them.
+	mu      sync.Mutex
+	rank    int
+	status  status
+	hosted  plan           // the last that this rank made
+	invited map[int]uint64 // the tickets that it answers, by rank
+	changed chan struct{}
+}
+
+// Listen starts a standby on host. A rank that is silent for so long counts as gone; zero is for ever.
+func Listen(host netip.Addr, key secure.Key, silence time.Duration, log *zap.Logger) (*Standby, error) {
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(host, 0)))
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen for recovery: %w", err)
+	}
+	s := &Standby{
+		listener: listener,
+		key:      secure.Key{Secret: derive(key.Secret, "standby", nil), TLS: key.TLS},
+		silence:  silence,
+		patience: 10 * time.Second,
+		sharedID: bootstrap.SharedID,
+		log:      log,
+		rank:     nobody,
+		status:   status{Follows: nobody},
+		changed:  make(chan struct{}),
+	}
+	life, end := context.WithCancelCause(context.Background())
+	s.life, s.retire = life, func(cause error) {
+		end(cause)
+		_ = listener.Close()
+	}
+	s.running.Go(s.accept)
+	return s, nil
+}
+
+// Addr returns the address for the rank table.
+func (s *Standby) Addr() string { return s.listener.Addr().String() }
+
+// Start gives the standby its rank and everybody's address, once the first job has formed.
+func (s *Standby) Start(rank int, addrs []string) {
+	s.addrs = slices.Clone(addrs)
+	s.members = ranksExcept(len(addrs), nil)
+	s.update(func() { s.rank = rank })
+}
+
+// Close makes this rank gone for the others, and ends a Regroup in progress. It may be called again.
+func (s *Standby) Close() {
+	s.retire(errClosed)
+	s.running.Wait()
+}
+
+// update makes a change that watchers should hear of. Slices in the status are replaced, never written.
+func (s *Standby) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// statusFor returns what to tell a rank, and a channel that is closed when that may have changed.
+func (s *Standby) statusFor(rank int) (status, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st := s.status
+	if ticket, ok := s.invited[rank]; ok {
+		st.Invitation = &invitation{Ticket: ticket, Plan: s.hosted}
+	}
+	return st, s.changed
+}
+
+func derive(secret []byte, purpose string, data []byte) []byte {
+	mac := hmac.New(sha256.New, secret)
+	mac.Write([]byte(purpose))
+	mac.Write(data)
+	return mac.Sum(nil)
+}

@@ -1,0 +1,65 @@
+package regroup
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"io"
+)
+
+// A status is all that a standby says. It travels as a line of JSON, and an empty line is a sign of life.
+// Ranks have their original numbers.
+type status struct {
+	Gone       []int       // only ever grows
+	Follows    int         // the leader from which this rank wants a job, or nobody
+	Ticket     uint64      // counts the times that it has asked for one
+	Awaited    []int       // by this rank as leader, for the messages of its followers
+	Invitation *invitation // to the watcher
+}
+
+// An invitation answers one ticket, so that no rank takes an old plan for a new one.
+type invitation struct {
+	Ticket uint64
+	Plan   plan
+}
+
+// A plan describes a new job.
+type plan struct {
+	Addr  string // of its bootstrap service
+	Nonce string // from which its secret is derived
+	Gone  []int  // all others are its members
+}
+
+var errMalformed = errors.New("malformed status")
+
+func (st status) encode() []byte {
+	line, _ := json.Marshal(st) // it has nothing that can fail
+	return append(line, '\n')
+}
+
+// readStatuses reads those of a job that began with size ranks, until it fails. It calls hear for every line.
+func readStatuses(r io.Reader, size int, hear func(), deliver func(status)) error {
+	const fixed, perRank = 1024, 3 * len("65535,")
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, fixed+perRank*size)
+	for lines.Scan() {
+		hear()
+		if len(lines.Bytes()) == 0 {
+			continue
+		}
+		var st status
+		if json.Unmarshal(lines.Bytes(), &st) != nil || !st.valid(size) {
+			return errMalformed
+		}
+		deliver(st)
+	}
+	if err := lines.Err(); err != nil {
+		return err
+	}
+	return io.EOF
+}
+
+func (st status) valid(size int) bool {
+	return isSet(st.Gone, size) && isSet(st.Awaited, size) && st.Follows >= nobody && st.Follows < size &&
+		(st.Invitation == nil || isSet(st.Invitation.Plan.Gone, size))
+}
