@@ -19,7 +19,7 @@ func newRunCommand() *cobra.Command {
 
 PROGRAM is a Go package, .go files or an executable. Go source is built once, as by 'go run'.
 Flags after PROGRAM are the program's. Rank 0 gets stdin. If a rank fails, the others
-are stopped and tutti exits with that rank's code.`,
+are stopped, unless --keep-going is given, and tutti exits with that rank's code.`,
 		Example: `  tutti run -n 4 ./examples/hello
   tutti run -n 2 --transport tcp --tag main.go --steps 100`,
 		DisableFlagParsing: true, // -np has to be rewritten first
@@ -30,6 +30,8 @@ are stopped and tutti exits with that rank's code.`,
 	flags.IntVarP(&job.Ranks, "ranks", "n", 0, "number of ranks to start (also -np)")
 	flags.StringVar(&job.Transport, "transport", "", transportUsage())
 	flags.BoolVar(&job.Tag, "tag", false, "start each line of output with [RANK]")
+	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails; a killed rank is forgiven if another exits with 0")
+	flags.BoolVar(&job.TLS, "tls", false, "encrypt the job's TCP connections")
 	bind := flags.Bool("bind", true, "pin each rank to its own CPUs, if there are enough")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

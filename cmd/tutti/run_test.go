@@ -22,6 +22,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/tutti/tutti/bootstrap"
 )
 
 // A launcher is the built tutti command, and a program from testdata for it to run.
@@ -35,6 +37,8 @@ func TestRun(t *testing.T) {
 		"terminal": l.testTerminal, "closed stdout": l.testClosedStdout, "signals": l.testSignals,
 		"blame": l.testBlame, "stubborn rank": l.testStubbornRank, "descendants": l.testDescendants,
 		"killed while building": l.testKilledWhileBuilding, "slow save": l.testSlowSave,
+		"keep going": l.testKeepGoing, "keep going codes": l.testKeepGoingCodes, "stopped rank": l.testStoppedRank,
+		"suspended": l.testSuspended, "tls": l.testTLS,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -57,7 +61,7 @@ func (l launcher) command(t *testing.T, args ...string) *run {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
 	t.Cleanup(cancel)
 	r := &run{Cmd: exec.CommandContext(ctx, l.tutti, append([]string{"run"}, args...)...), t: t, tmp: t.TempDir()}
-	r.Env = append(os.Environ(), "TMPDIR="+r.tmp, "GOTMPDIR=", "GOMAXPROCS=", "TUTTI_TRANSPORT=")
+	r.Env = append(os.Environ(), "TMPDIR="+r.tmp, "GOTMPDIR=", "GOMAXPROCS=", "TUTTI_TRANSPORT=", "TUTTI_LOG=")
 	r.Stderr, r.SysProcAttr = &r.stderr, &syscall.SysProcAttr{Setsid: true}
 	stdout, w, err := os.Pipe()
 	require.NoError(t, err)
@@ -188,6 +192,12 @@ func (l launcher) testEnvironment(t *testing.T) {
 	r = l.command(t, "-n", "1", "--transport", "shm", "sh", "-c", "echo $TUTTI_TRANSPORT")
 	r.Env = append(r.Env, "TUTTI_TRANSPORT=tcp")
 	assert.Equal(t, []string{"shm"}, r.sortedLines())
+
+	for set, want := range map[string]string{"": "warn", "off": "off"} {
+		r = l.command(t, "-n", "1", "sh", "-c", "echo $TUTTI_LOG")
+		r.Env = append(r.Env, "TUTTI_LOG="+set)
+		assert.Equal(t, []string{want}, r.sortedLines())
+	}
 }
 
 func (l launcher) testAffinity(t *testing.T) {
@@ -320,6 +330,82 @@ func (l launcher) testStubbornRank(t *testing.T) {
 	r := l.command(t, "-n", "2", l.rank, "signals", "fail").start()
 	assert.Equal(t, "ready\nterminated\n", r.finish(5))
 	assert.Equal(t, "tutti: rank 1 exited with code 5\n", r.stderr.String())
+}
+
+// keepGoing returns a job of one shell script a rank.
+func (l launcher) keepGoing(t *testing.T, scripts ...string) *run {
+	const runOwn = `shift $TUTTI_RANK; eval "$1"`
+	return l.command(t, append([]string{"--keep-going", "-n", strconv.Itoa(len(scripts)), "sh", "-c", runOwn, "sh"}, scripts...)...)
+}
+
+func (l launcher) testKeepGoing(t *testing.T) {
+	r := l.keepGoing(t, "read go; sleep 1.2; echo done", "kill -9 $$") // outlasts the time after which it would get SIGTERM
+	r.Stderr = r.Stdout
+	stdin, err := r.StdinPipe()
+	require.NoError(t, err)
+	assert.Equal(t, "tutti: rank 1 was killed by signal 9 (killed)", r.start().line())
+	fmt.Fprintln(stdin)
+	assert.Equal(t, "done\n", r.finish(0))
+}
+
+func (l launcher) testKeepGoingCodes(t *testing.T) {
+	l.keepGoing(t, "kill -9 $$").expectError(137, "rank 0 was killed")
+	r := l.keepGoing(t, "true", "kill -9 $$", "exit 3").start()
+	r.finish(3)
+	assert.ElementsMatch(t, []string{"tutti: rank 1 was killed by signal 9 (killed)\n", "tutti: rank 2 exited with code 3\n"},
+		slices.Collect(strings.Lines(r.stderr.String())))
+
+	// A rank that the user's signal kills is not forgiven.
+	r = l.keepGoing(t, "trap 'exit 0' TERM; echo ready; while :; do sleep 0.1; done", "echo ready; exec sleep 60").start()
+	assert.Equal(t, []string{"ready", "ready"}, []string{r.line(), r.line()})
+	require.NoError(t, r.Process.Signal(syscall.SIGTERM))
+	r.finish(128 + int(syscall.SIGTERM))
+}
+
+func (l launcher) testStoppedRank(t *testing.T) {
+	for _, scripts := range [][]string{{"sleep 0.1", "kill -STOP $$"}, {"true", "sleep 0.1; kill -STOP $$"}} {
+		r := l.keepGoing(t, scripts...).start()
+		r.finish(0)
+		assert.Contains(t, r.stderr.String(), "tutti: rank 1 is stopped and all others have ended; killing it\n")
+	}
+}
+
+func awaitState(t *testing.T, pid, state string) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+		return strings.Contains(string(stat), ") "+state+" ") || state == "" && len(stat) == 0
+	}, 30*time.Second, time.Millisecond)
+}
+
+// Ctrl-Z stops the last rank too, which is no reason to kill it.
+func (l launcher) testSuspended(t *testing.T) {
+	r := l.keepGoing(t, "echo 0 $$; read go; echo done", "echo 1 $$")
+	stdin, err := r.StdinPipe()
+	require.NoError(t, err)
+	pids := []string{r.start().line(), r.line()}
+	slices.Sort(pids)
+	awaitState(t, pids[1][2:], "")
+	require.NoError(t, r.Process.Signal(syscall.SIGTSTP))
+	awaitState(t, pids[0][2:], "T")
+	awaitState(t, strconv.Itoa(r.Process.Pid), "T")
+	require.NoError(t, r.Process.Signal(syscall.SIGCONT))
+	fmt.Fprintln(stdin)
+	assert.Equal(t, "done\n", r.finish(0))
+	assert.Empty(t, r.stderr.String())
+}
+
+func (l launcher) testTLS(t *testing.T) {
+	for _, tls := range []bool{false, true} {
+		r := l.command(t, "-n", "1", fmt.Sprint("--tls=", tls), "sh", "-c", "echo $TUTTI_ID; read go")
+		stdin, err := r.StdinPipe()
+		require.NoError(t, err)
+		id, err := bootstrap.ParseID(r.start().line())
+		require.NoError(t, err)
+		assert.Equal(t, tls, id.TLS())
+		fmt.Fprintln(stdin)
+		r.finish(0)
+	}
 }
 
 func (l launcher) testDescendants(t *testing.T) {

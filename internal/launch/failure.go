@@ -11,7 +11,7 @@ import (
 const signalExitBase = 128
 
 // rankFailure describes how a rank ended, or returns nil if it succeeded.
-func rankFailure(rank int, status syscall.WaitStatus) error {
+func rankFailure(rank int, status syscall.WaitStatus) *ExitError {
 	if status.Signaled() {
 		sig := status.Signal()
 		return &ExitError{signalExitBase + int(sig), fmt.Sprintf("rank %d was killed by signal %d (%v)", rank, int(sig), sig)}

@@ -32,21 +32,30 @@ func (f *family) start(cmd *exec.Cmd) (pid int, err error) {
 	return pid, cmd.Process.Release()
 }
 
-// reap collects the children that have ended, adopted ones included.
-func (f *family) reap() []exit {
-	var exits []exit
+// reap collects the children that have ended, stopped or gone on, adopted ones included.
+func (f *family) reap() []change {
+	var changes []change
 	for {
-		e, ok := wait(-1, syscall.WNOHANG)
+		c, ok := wait(-1, syscall.WNOHANG|syscall.WUNTRACED|syscall.WCONTINUED)
 		if !ok {
-			return exits
+			return changes
 		}
-		if f.unreaped[e.pid] {
-			delete(f.unreaped, e.pid)
-			killLeftovers(e.pid)
+		if c.ended() && f.unreaped[c.pid] {
+			delete(f.unreaped, c.pid)
+			killLeftovers(c.pid)
 		}
-		exits = append(exits, e)
+		changes = append(changes, c)
 	}
 }
+
+// stopped does not use WaitStatus.Stopped, which on macOS is false for SIGSTOP.
+func (c change) stopped() bool {
+	const stopMark = 0x7f
+	return byte(c.status) == stopMark && syscall.Signal(byte(c.status>>8)) != syscall.SIGCONT
+}
+
+func suspends(sig os.Signal) bool { return sig == syscall.SIGTSTP }
+func resumes(sig os.Signal) bool  { return sig == syscall.SIGCONT }
 
 // signal sends sig to a child, and to its group where a terminal would, so that it passes wrapper scripts.
 func (f *family) signal(pid int, sig syscall.Signal) {
@@ -74,11 +83,11 @@ func (f *family) killAll() {
 	f.killOrphans()
 }
 
-func wait(pid, options int) (e exit, ok bool) {
+func wait(pid, options int) (c change, ok bool) {
 	for {
 		var err error
-		if e.pid, err = syscall.Wait4(pid, &e.status, options, nil); !errors.Is(err, syscall.EINTR) {
-			return e, err == nil && e.pid > 0
+		if c.pid, err = syscall.Wait4(pid, &c.status, options, nil); !errors.Is(err, syscall.EINTR) {
+			return c, err == nil && c.pid > 0
 		}
 	}
 }

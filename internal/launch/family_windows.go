@@ -30,7 +30,7 @@ type family struct {
 	waiting   sync.WaitGroup
 
 	mu    sync.Mutex
-	exits []exit
+	exits []change
 }
 
 func newFamily() (*family, error) {
@@ -68,7 +68,7 @@ func (f *family) start(cmd *exec.Cmd) (pid int, err error) {
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.exits = append(f.exits, exit{pid, status})
+		f.exits = append(f.exits, change{pid, status})
 		select {
 		case f.changed <- struct{}{}:
 		default:
@@ -77,13 +77,18 @@ func (f *family) start(cmd *exec.Cmd) (pid int, err error) {
 	return pid, nil
 }
 
-func (f *family) reap() []exit {
+func (f *family) reap() []change {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	exits := f.exits
 	f.exits = nil
 	return exits
 }
+
+// Nothing stops a process here.
+func (change) stopped() bool  { return false }
+func suspends(os.Signal) bool { return false }
+func resumes(os.Signal) bool  { return false }
 
 // signal kills the child, except for an interrupt, which the console has already given it.
 func (f *family) signal(pid int, sig syscall.Signal) {

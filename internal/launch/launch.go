@@ -27,6 +27,8 @@ type Job struct {
 	Transport string // one of jobenv.Transports; empty leaves the choice to the environment
 	Tag       bool   // start each line of output with "[RANK] "
 	NoBind    bool   // do not pin ranks to CPUs
+	KeepGoing bool   // a rank's failure does not stop the others
+	TLS       bool   // encrypt the job's TCP connections
 }
 
 // An ExitError is a failed job, with the code that the launcher should exit with.

@@ -24,6 +24,7 @@ type output struct {
 	failed         chan error    // receives a failed write's error
 	jobOver        chan struct{} // closed by finish
 	copying        sync.WaitGroup
+	said           chan struct{} // closed once the launcher's last message is out; nil if it has had none
 }
 
 func newOutput(stdout, stderr *os.File) *output {
@@ -48,6 +49,19 @@ func (o *output) pipe(to *sink, tag string, mayPrompt bool) (*os.File, error) {
 		_ = r.Close()
 	})
 	return w, nil
+}
+
+// say writes a message of the launcher's own, in turn, without making the caller wait for a slow reader.
+func (o *output) say(message string) {
+	previous, done := o.said, make(chan struct{})
+	o.said = done
+	o.copying.Go(func() {
+		defer close(done)
+		if previous != nil {
+			<-previous
+		}
+		(&source{sink: o.stderr}).write([]byte("tutti: " + message + "\n"))
+	})
 }
 
 // finish is called when the job's processes are gone. The channel is closed once their output has been written.

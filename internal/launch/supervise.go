@@ -39,6 +39,8 @@ type supervisor struct {
 	succeeded map[int]bool // ranks that have exited with 0
 	termed    map[int]bool // ranks that have been sent SIGTERM or SIGKILL
 
+	casualties *casualties // nil unless the job keeps going
+
 	failure     error
 	suspect     int // the rank that the first failed rank may have followed, or -1
 	stopSteps   int
@@ -48,8 +50,8 @@ type supervisor struct {
 	graceEnd    time.Time
 }
 
-// An exit is the end of a child process.
-type exit struct {
+// A change is the end of a child process or, on Unix, its stopping or going on.
+type change struct {
 	pid    int
 	status syscall.WaitStatus
 }
@@ -59,7 +61,11 @@ func supervise(ctx context.Context, job Job, argv []string, family *family, sign
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	service, err := bootstrap.Listen("")
+	var options []bootstrap.Option
+	if job.TLS {
+		options = append(options, bootstrap.WithTLS())
+	}
+	service, err := bootstrap.Listen("", options...)
 	if err != nil {
 		return err
 	}
@@ -72,11 +78,17 @@ func supervise(ctx context.Context, job Job, argv []string, family *family, sign
 		service: service, id: id, family: family, output: newOutput(os.Stdout, os.Stderr),
 		running: map[int]int{}, succeeded: map[int]bool{}, termed: map[int]bool{}, suspect: -1,
 	}
+	if job.KeepGoing {
+		s.casualties = &casualties{stopped: map[int]bool{}}
+	}
 	if s.failure = s.startRanks(ctx, job, argv); s.failure == nil {
 		s.watch(ctx, signals)
 	}
 	family.killAll()
 	s.drainOutput(ctx, signals)
+	if code := s.casualtyCode(); code != 0 {
+		return &ExitError{Code: code} // it has been reported
+	}
 	if s.failure == nil {
 		return ctx.Err()
 	}
@@ -99,6 +111,9 @@ func (s *supervisor) startRanks(ctx context.Context, job Job, argv []string) err
 	}
 	if os.Getenv("GOMAXPROCS") == "" {
 		env = append(env, "GOMAXPROCS="+strconv.Itoa(procs))
+	}
+	if os.Getenv(jobenv.Log) == "" {
+		env = append(env, jobenv.Log+"=warn") // shows stalls
 	}
 
 	for rank := 0; rank < job.Ranks && ctx.Err() == nil; rank++ {
@@ -157,9 +172,7 @@ func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
 	for len(s.running) > 0 {
 		select {
 		case <-s.family.changed:
-			for _, e := range s.family.reap() {
-				s.exited(e)
-			}
+			s.reap()
 		case sig := <-signals:
 			s.forward(sig)
 		case err := <-s.output.failed:
@@ -174,17 +187,34 @@ func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
 	}
 }
 
-func (s *supervisor) exited(e exit) {
-	rank, isRank := s.running[e.pid]
-	if !isRank {
-		return // an adopted orphan
+func (s *supervisor) reap() {
+	before := len(s.running)
+	for _, c := range s.family.reap() {
+		rank, isRank := s.running[c.pid]
+		switch {
+		case !isRank: // an adopted orphan
+		case c.ended():
+			s.exited(rank, c)
+		case s.casualties != nil:
+			s.casualties.stopped[c.pid] = c.stopped()
+		}
 	}
-	delete(s.running, e.pid)
+	if s.casualties != nil {
+		s.killStragglers(len(s.running) < before)
+	}
+}
+
+func (c change) ended() bool { return c.status.Exited() || c.status.Signaled() }
+
+func (s *supervisor) exited(rank int, c change) {
+	delete(s.running, c.pid)
 	s.service.Exited(s.id, rank)
-	failure := rankFailure(rank, e.status)
+	failure := rankFailure(rank, c.status)
 	switch {
 	case failure == nil:
 		s.succeeded[rank] = true
+	case s.casualties != nil && s.failure == nil && s.endSignal == nil:
+		s.tolerate(failure, c.status.Signaled())
 	case s.fail(failure):
 		// Ranks that fail because of another often end before it does.
 		if culprit, ok := s.service.Culprit(s.id); ok {
@@ -222,6 +252,9 @@ func (s *supervisor) stopStep() {
 func (s *supervisor) forward(sig os.Signal) {
 	if asksToEnd(sig) {
 		s.endSignal, s.graceEnd = sig, time.Now().Add(signalGrace)
+	}
+	if s.casualties != nil {
+		s.casualties.noteSignal(sig)
 	}
 	switch {
 	case sig != os.Interrupt:
