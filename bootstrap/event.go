@@ -3,11 +3,12 @@ package bootstrap
 import "strconv"
 
 // An Event is news of a job that has formed. All ranks see events in one order, and what a rank sent comes before
-// its Left or Lost. Only the job's first Lost or Aborted is reported, since later ones are its consequences.
+// its Left or Lost. Only the job's first Lost or Aborted is reported, since later ones are its consequences;
+// but a Lost with a Note, and that of the rank that hosted the service, always are.
 type Event struct {
 	Kind EventKind
 	Rank int
-	Note []byte // for Aborted and Noted
+	Note []byte // for Aborted and Noted; for Lost, a text such as "has been silent for 1m0s", unless its connection ended
 }
 
 // An EventKind says what happened to an event's rank.
@@ -15,10 +16,10 @@ type EventKind int
 
 // The kinds of event.
 const (
-	Left    EventKind = iota + 1 // Rank called Close
-	Lost                         // Rank's connection ended without Close
+	Left    EventKind = iota + 1 // Rank called Close or Leave
+	Lost                         // Rank's connection ended without Close, or Rank, perhaps this one, was given up
 	Aborted                      // some rank, perhaps this one, called Abort with Note and blamed Rank
-	Noted                        // Rank, which is not this one, published Note
+	Noted                        // Rank published Note, told it to this rank, or left it as its last words
 )
 
 // String returns the kind's name in lower case.

@@ -53,7 +53,7 @@ func (j testJob) dialFaulty() (*Session, *faultyConn) {
 	conn := &faultyConn{TCPConn: tcp, stopped: make(chan struct{}), closed: make(chan struct{})}
 	s, err := openSession(conn, j.id)
 	require.NoError(j, err)
-	j.Cleanup(func() { require.NoError(j, s.mux.Close()) })
+	j.Cleanup(s.hangUp)
 	return s, conn
 }
 
@@ -136,12 +136,12 @@ func TestBacklogIsBounded(t *testing.T) {
 	s := j.form(2)
 	j.service.mu.Lock()
 	deaf := j.service.jobs[j.id.job].members[1]
-	j.service.mu.Unlock()
 	note := message{kind: messageKind(Noted), body: make([]byte, maxNote)}.encode()
 	for range 3 * maxBacklog / maxNote {
 		deaf.post(note)
 	}
-	j.expect(s[0], Event{Kind: Lost, Rank: 1})
+	j.service.mu.Unlock()
+	j.expect(s[0], Event{Kind: Lost, Rank: 1, Note: []byte("has left 64 MiB of events unread")})
 }
 
 func TestStoppedServiceBlocksNoCall(t *testing.T) {

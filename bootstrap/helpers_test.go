@@ -39,7 +39,7 @@ func (j testJob) dial() *Session {
 }
 
 func (j testJob) join(rank, size int) error {
-	_, err := j.dial().Join(j.Context(), rank, size, nil)
+	_, err := j.dial().Join(j.Context(), rank, size, nil, 0)
 	return err
 }
 
@@ -47,7 +47,7 @@ func (j testJob) join(rank, size int) error {
 func (j testJob) startJoin(ctx context.Context, s *Session, rank, size int) <-chan error {
 	result := make(chan error, 1)
 	go func() {
-		_, err := s.Join(ctx, rank, size, nil)
+		_, err := s.Join(ctx, rank, size, nil, 0)
 		result <- err
 	}()
 	for !j.has(rank) && len(result) == 0 {

@@ -28,7 +28,7 @@ func TestTablesSurviveAnEarlyClose(t *testing.T) {
 		for rank := range size {
 			s := j.dial()
 			ranks.Go(func() error {
-				got, err := s.Join(t.Context(), rank, size, cards[rank])
+				got, err := s.Join(t.Context(), rank, size, cards[rank], 0)
 				if err != nil {
 					return err
 				}
@@ -82,16 +82,16 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 		"size 65537 is out of range": {0, MaxRanks + 1, 0},
 		"card of 4097 bytes":         {0, 1, maxCard + 1},
 	} {
-		_, err := s.Join(t.Context(), args.rank, args.size, make([]byte, args.card))
+		_, err := s.Join(t.Context(), args.rank, args.size, make([]byte, args.card), 0)
 		require.ErrorContains(t, err, want)
 	}
 	_, err := s.Next()
 	require.ErrorIs(t, err, errNotJoined)
 	require.ErrorIs(t, s.Publish(nil), errNotJoined)
 
-	_, err = s.Join(t.Context(), 0, 1, nil)
+	_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	require.NoError(t, err)
-	_, err = s.Join(t.Context(), 0, 1, nil)
+	_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	require.ErrorContains(t, err, "called Join before")
 	require.ErrorContains(t, s.Abort(1, nil), "rank 1 is out of range")
 	require.ErrorContains(t, s.Publish(make([]byte, maxNote+1)), "note of 4097 bytes")

@@ -1,88 +1,52 @@
 package bootstrap
 
 import (
-	"bufio"
 	"io"
 	"net"
-	"sync"
-)
+	"sync/atomic"
+	"time"
 
-// maxBacklog is how many bytes of events may wait for a rank that does not read, before it is cut off.
-const maxBacklog = 64 << 20
+	"github.com/tutti/tutti/internal/pulse"
+)
 
 // A member is the service's end of a session. Messages for it are queued, so that a slow rank holds up no other.
 type member struct {
-	conn *net.TCPConn
-	gone chan struct{} // closed once the job has heard all that the member sent
+	conn     *net.TCPConn
+	out      *outbox
+	pulse    pulse.Listener
+	gone     chan struct{} // closed once the job has heard all that the member sent
+	hasTable atomic.Bool
 
-	rank int // -1 until it joins; guarded by the service's lock
-	card []byte
-
-	mu       sync.Mutex
-	wake     sync.Cond
-	queue    [][]byte
-	backlog  int
-	finished bool
+	// The rest is guarded by the service's lock.
+	rank       int // -1 until it joins
+	card       []byte
+	hosts      bool           // it is in the service's process
+	tells      uint64         // how many it has been sent
+	lastTell   map[int]uint64 // by sender, as a value of tells
+	overflowed bool
+	onOverflow func()
 }
 
 func newMember(conn *net.TCPConn) *member {
-	m := &member{conn: conn, gone: make(chan struct{}), rank: -1}
-	m.wake.L = &m.mu
-	return m
+	return &member{conn: conn, out: newOutbox(), gone: make(chan struct{}), rank: noRank, lastTell: map[int]uint64{}}
 }
 
-// post queues an encoded message, which other members may share.
 func (m *member) post(encoded []byte) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.finished {
-		return
+	if !m.overflowed && !m.out.post(encoded) {
+		m.overflowed = true
+		m.onOverflow()
 	}
-	if m.backlog > maxBacklog {
-		m.queue, m.finished = nil, true
-		_ = m.conn.Close()
-	} else {
-		m.queue = append(m.queue, encoded)
-		m.backlog += min(len(encoded), headerSize+maxNote) // a table may be over the limit by itself
-	}
-	m.wake.Signal()
 }
 
-// finish makes deliver hang up after what is already queued.
-func (m *member) finish() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.finished = true
-	m.wake.Signal()
-}
+func (m *member) refuse(reason *Refusal) { m.out.finish(reason.message()) }
 
-func (m *member) refuse(reason *Refusal) {
-	m.post(reason.message().encode())
-	m.finish()
-}
-
-// deliver writes queued messages to the session's stream until the member is finished.
+// deliver writes queued messages to the session's stream until the outbox is finished, and then hangs up.
 func (m *member) deliver(stream io.Writer) {
+	m.out.deliver(stream)
 	// A full close could reset the connection and discard what is in flight; the rank closes when it has it all.
-	defer func() { _ = m.conn.CloseWrite() }()
-	w := bufio.NewWriter(stream)
-	for batch := m.nextBatch(); len(batch) > 0; batch = m.nextBatch() {
-		for _, encoded := range batch {
-			_, _ = w.Write(encoded) // Flush repeats the error
-		}
-		if w.Flush() != nil {
-			return
-		}
+	_ = m.conn.CloseWrite()
+	if m.hasTable.Load() {
+		// Little can be in flight, and the kernel of a stopped rank keeps it.
+		_ = m.conn.SetReadDeadline(time.Now().Add(replyTimeout))
 	}
-}
-
-func (m *member) nextBatch() [][]byte {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for len(m.queue) == 0 && !m.finished {
-		m.wake.Wait()
-	}
-	batch := m.queue
-	m.queue, m.backlog = nil, 0
-	return batch
 }

@@ -12,6 +12,8 @@ const MaxRanks = 1 << 16
 const (
 	maxCard = 4 << 10
 	maxNote = 4 << 10
+	// maxRequest is the longest body that a rank sends.
+	maxRequest = max(entryHeadSize+maxCard, leaveHeadSize+maxNote)
 )
 
 // welcome follows the handshake, and tells a rank that the service can no longer evict it as a stranger.
@@ -26,14 +28,17 @@ type message struct {
 
 const headerSize = 1 + 4 + 4 + 4
 
-// A messageKind is an EventKind or one of the constants below. A rank sends Left, Aborted and Noted to cause them.
+// A messageKind is an EventKind or one of the constants below. A rank sends an EventKind to cause that event.
 type messageKind byte
 
 const (
-	kindJoin    messageKind = iota + 64 // from a rank: its rank, size and card
-	kindGiveUp                          // from a rank whose context ended in Join
-	kindTable                           // from the service: all cards
-	kindRefusal                         // from the service: why Join failed
+	kindJoin     messageKind = iota + 64 // from a rank: its entry
+	kindGiveUp                           // from a rank whose context ended in Join
+	kindTable                            // from the service: all cards
+	kindRefusal                          // from the service: why Join failed
+	kindHasTable                         // from a rank: the table has arrived
+	kindHost                             // from the service: the rank in its process, or none
+	kindTell                             // a note for one rank; the message names the other end
 )
 
 func (m message) encode() []byte {
@@ -61,17 +66,6 @@ func readMessage(r io.Reader, maxBody int) (message, error) {
 	}
 	_, err := io.ReadFull(r, m.body)
 	return m, err
-}
-
-// checkJoin holds the rules for a join that need no knowledge of the job; both ends apply them.
-func checkJoin(m message) error {
-	switch {
-	case m.size < 1 || m.size > MaxRanks:
-		return fmt.Errorf("size %d is out of range; use 1 to %d", m.size, MaxRanks)
-	case len(m.body) > maxCard:
-		return fmt.Errorf("a card of %d bytes is over the limit of %d", len(m.body), maxCard)
-	}
-	return checkRank(m.rank, m.size)
 }
 
 func checkRank(rank, size int) error {

@@ -14,10 +14,11 @@ type Reason int
 
 // The reasons.
 const (
-	NoSuchJob Reason = iota + 1 // the ID is unknown, used up or has the wrong secret
-	Conflict                    // two ranks have the same number, or different sizes
-	RankLost                    // a rank went away before the job had formed
-	Abandoned                   // a rank gave up waiting, or the service was closed
+	NoSuchJob   Reason = iota + 1 // the ID is unknown, used up or has the wrong secret
+	Conflict                      // two ranks have the same number, or different sizes
+	RankLost                      // a rank went away before the job had formed
+	Abandoned                     // a rank gave up waiting, or the service was closed
+	Unavailable                   // the service of a [SharedID] is not there yet, or still has the job before; try again
 )
 
 const noRank = -1

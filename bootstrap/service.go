@@ -12,19 +12,16 @@ import (
 	"time"
 	"unique"
 
-	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/secure"
 )
 
 const (
-	handshakeTimeout = 30 * time.Second
-	drainTimeout     = time.Second // for the last messages to or from a rank
-	drainPerRank     = 50 * time.Millisecond
-	maxDrain         = 30 * time.Second
-	acceptRetryDelay = 50 * time.Millisecond
-	endedJobsKept    = 1024 // so that latecomers and launchers can learn how a job ended
+	drainTimeout  = time.Second // for the last messages to or from a rank
+	drainPerRank  = 50 * time.Millisecond
+	maxDrain      = 30 * time.Second
+	endedJobsKept = 1024 // so that latecomers and launchers can learn how a job ended
 )
 
 // A Service hands out IDs and serves the jobs that they name. Its methods are safe for concurrent use.
@@ -34,6 +31,8 @@ type Service struct {
 	log      *zap.Logger
 	tls      bool
 	gate     secure.Gate
+	process  process
+	misfit   sync.Once // warns of the first rank with the wrong secret or mode
 	running  sync.WaitGroup
 
 	mu      sync.Mutex
@@ -74,6 +73,7 @@ func Listen(addr string, opts ...Option) (*Service, error) {
 		listener: listener,
 		addr:     addrPort(listener.Addr()),
 		log:      zap.NewNop(),
+		process:  thisProcess(),
 		jobs:     map[uint64]*job{},
 		members:  map[*member]bool{},
 	}
@@ -119,7 +119,7 @@ func (s *Service) Serve(id ID) error {
 	if s.jobs[id.job] != nil {
 		return errors.New("bootstrap: the service has had a job with such an ID; close it and listen again")
 	}
-	s.jobs[id.job] = &job{id: id, members: map[int]*member{}, culprit: -1, onEnd: func() { s.retire(id) }}
+	s.jobs[id.job] = newJobState(id, func() { s.retire(id) })
 	return nil
 }
 
@@ -161,8 +161,9 @@ func (s *Service) Culprit(id ID) (rank int, ok bool) {
 }
 
 // Close stops the service. It first delivers the tables and events already queued, so a program may call it as soon
-// as its own rank has joined. Ranks then hear no more of each other from it. A rank that does not read delays Close
-// by a second, or in a job of over 20 ranks by 50 ms for each, up to 30 s.
+// as its own rank has joined. Ranks then hear no more of each other from it, and do not take its end for the loss of
+// a rank in its process, which may exit at once. A stopped rank delays Close by 250 ms. One that has yet to read
+// its table or a long backlog delays it by a second, or in a job of over 20 ranks by 50 ms for each, up to 30 s.
 func (s *Service) Close() error {
 	defer s.running.Wait()
 	s.mu.Lock()
@@ -176,107 +177,12 @@ func (s *Service) Close() error {
 	}
 	drain := min(max(drainTimeout, drainPerRank*time.Duration(len(s.members))), maxDrain)
 	for m, hasStream := range s.members {
-		m.finish()
 		if hasStream {
 			_ = m.conn.SetDeadline(time.Now().Add(drain))
 		} else {
 			_ = m.conn.Close()
 		}
+		m.out.finish(goodbye())
 	}
 	return s.listener.Close()
-}
-
-func (s *Service) accept() {
-	for {
-		conn, err := s.listener.AcceptTCP()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			s.log.Warn("cannot accept a connection", zap.Error(err))
-			time.Sleep(acceptRetryDelay) // descriptors may come free
-			continue
-		}
-		leaveGate := s.gate.Enter(func() { _ = conn.Close() })
-		s.running.Go(func() {
-			defer leaveGate()
-			if err := s.serve(newMember(conn), leaveGate); err != nil {
-				s.log.Debug("connection dropped", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
-			}
-		})
-	}
-}
-
-// serve runs one connection from its handshake to its end.
-func (s *Service) serve(m *member, leaveGate func()) error {
-	defer s.drop(m)
-	if !s.track(m, false) {
-		return net.ErrClosed
-	}
-	conn, j, err := s.authenticate(m.conn)
-	if err != nil {
-		return err
-	}
-	leaveGate()
-	if _, err := conn.Write([]byte{welcome}); err != nil {
-		return err
-	}
-	mux, err := yamux.Server(drainingConn{conn}, muxConfig(s.log))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = mux.Close() }()
-	stream, err := mux.AcceptStream()
-	if err != nil {
-		return err
-	}
-	if !s.track(m, true) {
-		return net.ErrClosed
-	}
-	s.running.Go(func() { m.deliver(stream) })
-
-	for more := true; more; {
-		var msg message
-		msg, err = readMessage(stream, max(maxCard, maxNote))
-		s.mu.Lock()
-		if more = err == nil && j.handle(m, msg); !more {
-			j.remove(m, Lost)
-		}
-		s.mu.Unlock()
-	}
-	return err
-}
-
-func (s *Service) authenticate(conn net.Conn) (secured net.Conn, j *job, err error) {
-	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
-	secured, _, err = secure.Server(conn, func(hello []byte) (secure.Key, bool) {
-		if len(hello) != 8 {
-			return secure.Key{}, false
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if j = s.jobs[binary.BigEndian.Uint64(hello)]; j == nil {
-			return secure.Key{}, false
-		}
-		return j.id.sessionKey(), true
-	})
-	_ = conn.SetDeadline(time.Time{})
-	return secured, j, err
-}
-
-// track records m for Close, and reports false if Close has already run.
-func (s *Service) track(m *member, hasStream bool) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.members[m] = hasStream
-	return !s.closed
-}
-
-func (s *Service) drop(m *member) {
-	m.finish()
-	_ = m.conn.Close()
-	close(m.gone)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.members, m)
 }

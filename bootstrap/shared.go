@@ -54,6 +54,8 @@ func SharedID(addr, secret string, tls bool) (ID, error) {
 	return id, nil
 }
 
+func (id ID) shared() bool { return id.job == sharedJob }
+
 func isHostName(host string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 	return host != "" && len(host) <= maxHostName && strings.Trim(host, allowed) == ""

@@ -56,7 +56,7 @@ func (m *member) exchangeCards(ctx context.Context, rank, size int) ([]card, err
 	if err != nil {
 		return nil, err
 	}
-	table, err := m.session.Join(ctx, rank, size, own)
+	table, err := m.session.Join(ctx, rank, size, own, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -101,7 +101,7 @@ func (r *rank) join(ctx context.Context, id bootstrap.ID, number, size int) erro
 	if err != nil {
 		return err
 	}
-	cards, err := session.Join(ctx, number, size, []byte{byte(r.original)})
+	cards, err := session.Join(ctx, number, size, []byte{byte(r.original)}, 0)
 	if err != nil {
 		_ = session.Close()
 		return err

@@ -50,7 +50,7 @@ func dial() *bootstrap.Session {
 
 func join() *bootstrap.Session {
 	session := dial()
-	must(session.Join(context.Background(), rank, size, nil))
+	must(session.Join(context.Background(), rank, size, nil, 0))
 	return session
 }
 
@@ -63,7 +63,7 @@ func absent() {
 // culprit has rank 2 leave early, and exit only after the ranks that blame it have been reaped.
 func culprit() {
 	session := dial()
-	pids := must(session.Join(context.Background(), rank, size, []byte(strconv.Itoa(os.Getpid()))))
+	pids := must(session.Join(context.Background(), rank, size, []byte(strconv.Itoa(os.Getpid())), 0))
 	if rank != 2 {
 		must(0, session.Abort(must(session.Next()).Rank, nil))
 		os.Exit(1)

@@ -1,0 +1,89 @@
+package bootstrap
+
+import (
+	"fmt"
+
+	"github.com/tutti/tutti/internal/ranklist"
+)
+
+// join takes m into the job or refuses it, and reports which.
+func (j *job) join(m *member, e entry, hosts bool) bool {
+	conflict := j.conflict(e.rank, e.size)
+	switch {
+	case j.id.shared() && (j.formed || j.refused[e.rank]):
+		// The next job has the same ID, and its ranks may start before this one's service has closed.
+		m.refuse(&Refusal{Unavailable, noRank, fmt.Sprintf("the service belongs to a job that has had its rank %d", e.rank)})
+	case j.ended != nil:
+		j.refuse(m, e.rank, j.ended)
+	case conflict != nil:
+		j.refuse(m, e.rank, conflict)
+		if !j.formed {
+			j.end(conflict) // the others would wait for a rank that is not coming
+		}
+	default:
+		m.rank, m.card, m.hosts = e.rank, e.card, hosts
+		j.size, j.members[m.rank] = e.size, m
+		if len(j.members) == j.size {
+			j.form()
+		}
+		return true
+	}
+	return false
+}
+
+func (j *job) refuse(m *member, rank int, reason *Refusal) {
+	j.refused[rank] = true
+	m.refuse(reason)
+}
+
+// conflict says why a rank does not fit with those before it, or returns nil.
+func (j *job) conflict(rank, size int) *Refusal {
+	if size != j.size {
+		for other := range j.members {
+			return &Refusal{Conflict, rank, fmt.Sprintf(
+				"sizes disagree: rank %d gave size %d and rank %d gave size %d; give all ranks the same size",
+				other, j.size, rank, size)}
+		}
+	}
+	if j.formed || j.members[rank] != nil {
+		return &Refusal{Conflict, rank, fmt.Sprintf(
+			"rank %d is used twice; give each process its own rank, and each job a new ID", rank)}
+	}
+	return nil
+}
+
+func (j *job) form() {
+	cards := make([][]byte, j.size)
+	for rank, m := range j.members {
+		cards[rank], m.card = m.card, nil
+	}
+	j.formed = true
+	j.chooseHost()
+	j.broadcast(message{kind: kindTable, body: encodeTable(cards)}, nil)
+}
+
+// failForming ends the job because of what culprit did, which is the text of r.
+func (j *job) failForming(culprit int, r Refusal) {
+	j.culprit = culprit
+	r.Text = fmt.Sprintf("%s had not arrived when rank %d %s", j.absentRanks(), culprit, r.Text)
+	j.end(&r)
+}
+
+func (j *job) firstAbsent() int {
+	rank := 0
+	for j.members[rank] != nil {
+		rank++
+	}
+	return rank
+}
+
+// absentRanks lists the ranks that have not joined.
+func (j *job) absentRanks() string {
+	var absent []int
+	for rank := range j.size {
+		if j.members[rank] == nil {
+			absent = append(absent, rank)
+		}
+	}
+	return ranklist.Format(absent)
+}

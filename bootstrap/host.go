@@ -1,0 +1,31 @@
+package bootstrap
+
+// A job's host is a rank in the service's process. A service that vanishes cannot report that rank's loss,
+// so the sessions of other processes are told beforehand whom to blame.
+
+func hostMessage(rank int) message { return message{kind: kindHost, size: rank - noRank} }
+
+func hostIn(m message) int { return m.size + noRank }
+
+// goodbye says that the end of the session, which follows, is no rank's loss.
+func goodbye() message { return hostMessage(noRank) }
+
+// chooseHost makes the lowest rank in the service's process the host, and tells the others if that is a change.
+func (j *job) chooseHost() {
+	host := noRank
+	for rank, m := range j.members {
+		if m.hosts && (host == noRank || rank < host) {
+			host = rank
+		}
+	}
+	if host == j.host {
+		return
+	}
+	j.host = host
+	encoded := hostMessage(host).encode()
+	for _, m := range j.members {
+		if !m.hosts {
+			m.post(encoded)
+		}
+	}
+}

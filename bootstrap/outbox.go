@@ -1,0 +1,103 @@
+package bootstrap
+
+import (
+	"bufio"
+	"io"
+	"sync"
+)
+
+// maxBacklog is how many bytes of messages may wait for a peer that does not read.
+const maxBacklog = 64 << 20
+
+// An outbox queues the encoded messages of one stream, so that no sender waits for the peer and many share a write.
+type outbox struct {
+	mu       sync.Mutex
+	wake     sync.Cond
+	next     batch
+	finished bool
+}
+
+type batch struct {
+	messages [][]byte
+	bytes    int
+	written  chan struct{} // nil unless somebody waits for it
+}
+
+func newOutbox() *outbox {
+	o := new(outbox)
+	o.wake.L = &o.mu
+	return o
+}
+
+// post queues a message, which other outboxes may share. It reports false if the backlog has no room.
+func (o *outbox) post(encoded []byte) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.next.bytes > maxBacklog {
+		return false
+	}
+	o.add(encoded)
+	return true
+}
+
+func (o *outbox) add(encoded []byte) {
+	if !o.finished {
+		o.next.messages = append(o.next.messages, encoded)
+		o.next.bytes += min(len(encoded), headerSize+maxNote) // a table may be over the limit by itself
+		o.wake.Signal()
+	}
+}
+
+// written returns a channel that is closed once all that is queued now has been written. After a failure it never is.
+func (o *outbox) written() <-chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.next.written == nil {
+		o.next.written = make(chan struct{})
+		o.wake.Signal()
+	}
+	return o.next.written
+}
+
+// finish makes deliver return after what is already queued, and then last. If the backlog is full, only last is sent.
+func (o *outbox) finish(last ...message) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.next.bytes > maxBacklog {
+		o.next = batch{}
+	}
+	for _, msg := range last {
+		o.add(msg.encode())
+	}
+	o.finished = true
+	o.wake.Signal()
+}
+
+// deliver writes the messages to stream until the outbox is finished or a write fails.
+func (o *outbox) deliver(stream io.Writer) {
+	w := bufio.NewWriter(stream)
+	for more := true; more; {
+		var b batch
+		b, more = o.take()
+		for _, encoded := range b.messages {
+			_, _ = w.Write(encoded) // Flush repeats the error
+		}
+		if w.Flush() != nil {
+			o.finish()
+			return
+		}
+		if b.written != nil {
+			close(b.written)
+		}
+	}
+}
+
+func (o *outbox) take() (b batch, more bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.next.messages) == 0 && o.next.written == nil && !o.finished {
+		o.wake.Wait()
+	}
+	b, o.next = o.next, batch{}
+	return b, !o.finished
+}

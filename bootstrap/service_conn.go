@@ -1,0 +1,144 @@
+package bootstrap
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/hashicorp/yamux"
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/secure"
+)
+
+const (
+	handshakeTimeout = 30 * time.Second
+	acceptRetryDelay = 50 * time.Millisecond
+)
+
+func (s *Service) accept() {
+	for {
+		conn, err := s.listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			s.log.Warn("cannot accept a connection", zap.Error(err))
+			time.Sleep(acceptRetryDelay) // descriptors may come free
+			continue
+		}
+		leaveGate := s.gate.Enter(func() { _ = conn.Close() })
+		s.running.Go(func() {
+			defer leaveGate()
+			if err := s.serve(newMember(conn), leaveGate); err != nil {
+				s.log.Debug("connection dropped", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
+			}
+		})
+	}
+}
+
+// serve runs one connection from its handshake to its end.
+func (s *Service) serve(m *member, leaveGate func()) error {
+	defer s.drop(m)
+	if !s.track(m, false) {
+		return net.ErrClosed
+	}
+	conn, j, err := s.authenticate(m.conn)
+	if errors.Is(err, auth.ErrWrongKey) || errors.Is(err, secure.ErrTLSMismatch) {
+		s.misfit.Do(func() { s.log.Warn("turned away a rank", zap.Stringer("from", m.conn.RemoteAddr()), zap.Error(err)) })
+	}
+	if err != nil {
+		return err
+	}
+	leaveGate()
+	if _, err := conn.Write([]byte{welcome}); err != nil {
+		return err
+	}
+	mux, err := yamux.Server(drainingConn{heardConn{conn, &m.pulse}}, muxConfig(s.log))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = mux.Close() }()
+	stream, err := mux.AcceptStream()
+	if err != nil {
+		return err
+	}
+	if !s.track(m, true) {
+		return net.ErrClosed
+	}
+	s.running.Go(func() { m.deliver(stream) })
+
+	for first, more := true, true; more; first = false {
+		var msg message
+		msg, err = readMessage(stream, maxRequest)
+		s.mu.Lock()
+		if err == nil && first && msg.kind == kindJoin {
+			s.enroll(j, m, msg)
+		} else if more = err == nil && !first && j.handle(m, msg); !more {
+			j.remove(m, Lost)
+		}
+		s.mu.Unlock()
+	}
+	return err
+}
+
+// enroll answers a request to join, and starts to watch the new member. The caller holds the lock.
+func (s *Service) enroll(j *job, m *member, request message) {
+	e, err := entryIn(request)
+	if err != nil {
+		m.refuse(&Refusal{Conflict, noRank, err.Error()})
+		return
+	}
+	expel := func(why string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		j.expel(m, why)
+	}
+	m.onOverflow = func() {
+		s.running.Go(func() { expel(fmt.Sprintf("has left %d MiB of events unread", maxBacklog>>20)) })
+	}
+	if limit := e.silence; j.join(m, e, e.process == s.process) && limit > 0 {
+		s.running.Go(func() {
+			if m.pulse.AwaitSilence(limit, m.gone) {
+				expel(silentFor(limit))
+			}
+		})
+	}
+}
+
+func (s *Service) authenticate(conn net.Conn) (secured net.Conn, j *job, err error) {
+	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	secured, _, err = secure.Server(conn, func(hello []byte) (secure.Key, bool) {
+		if len(hello) != 8 {
+			return secure.Key{}, false
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if j = s.jobs[binary.BigEndian.Uint64(hello)]; j == nil {
+			return secure.Key{}, false
+		}
+		return j.id.sessionKey(), true
+	})
+	_ = conn.SetDeadline(time.Time{})
+	return secured, j, err
+}
+
+// track records m for Close, and reports false if Close has already run.
+func (s *Service) track(m *member, hasStream bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.members[m] = hasStream
+	return !s.closed
+}
+
+func (s *Service) drop(m *member) {
+	m.out.finish()
+	_ = m.conn.Close()
+	close(m.gone)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.members, m)
+}

@@ -1,0 +1,93 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tutti/tutti/internal/pulse"
+)
+
+// Join enters the job as one of size ranks, waits for the others, and returns everybody's cards in rank order.
+// A card is at most 4 KiB and means nothing to the service. A job has at most 65,536 ranks.
+//
+// From then on the session and the service give each other signs of life, whether or not anybody calls Next, and each
+// gives up the other after hearing none for the silence limit. Zero is no limit. Time in which the one that listens
+// does not run is not counted, so a whole job can be suspended.
+//
+// The job fails for all ranks if two take the same rank, if sizes disagree, or if one is lost or gives up before
+// the last arrives. If ctx ends, the error wraps ctx.Err() and names the ranks that had not arrived.
+func (s *Session) Join(ctx context.Context, rank, size int, card []byte, silence time.Duration) ([][]byte, error) {
+	cards, err := s.join(ctx, entry{rank: rank, size: size, silence: silence, process: s.process, card: card})
+	if err != nil {
+		return nil, fmt.Errorf("bootstrap: join as rank %d of %d: %w", rank, size, err)
+	}
+	s.size.Store(int64(size))
+	return cards, nil
+}
+
+func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error) {
+	if err := e.check(); err != nil {
+		return nil, err
+	}
+	if s.joinCalled.Swap(true) {
+		return nil, errors.New("the session has called Join before; dial a new one")
+	}
+	defer func() {
+		if err != nil {
+			s.hangUp()
+		}
+	}()
+	s.out.post(e.message().encode())
+	if e.silence > 0 {
+		go s.giveSignsOfLife(e.silence)
+		go s.watchService(e.silence)
+	}
+	stop := context.AfterFunc(ctx, func() {
+		// The refusal that this brings names the absent ranks, so no traffic is needed while waiting.
+		_ = s.stream.SetReadDeadline(time.Now().Add(replyTimeout))
+		s.out.post(message{kind: kindGiveUp}.encode())
+	})
+	reply, err := s.read(maxTable(e.size), e.size)
+	stop()
+
+	refused := err == nil && reply.kind == kindRefusal
+	switch {
+	case ctx.Err() != nil && refused:
+		return nil, fmt.Errorf("%w: %w", ctx.Err(), refusalIn(reply))
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case refused:
+		return nil, refusalIn(reply)
+	case err != nil:
+		return nil, s.broken(err)
+	case reply.kind != kindTable:
+		return nil, errBadTable
+	}
+	s.out.post(message{kind: kindHasTable}.encode())
+	return decodeTable(reply.body, e.size)
+}
+
+// giveSignsOfLife pings the service, whose answers are its own signs.
+func (s *Session) giveSignsOfLife(limit time.Duration) {
+	ticker := time.NewTicker(pulse.Interval(limit))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			_, _ = s.mux.Ping() // it fails only once the session has ended
+		case <-s.mux.CloseChan():
+			return
+		}
+	}
+}
+
+// watchService interrupts the reader if the service falls silent. It leaves the connection open,
+// or a service that resumed would report this rank as lost.
+func (s *Session) watchService(limit time.Duration) {
+	if s.pulse.AwaitSilence(limit, s.mux.CloseChan()) {
+		s.silentFor.Store(int64(limit))
+		_ = s.stream.SetReadDeadline(time.Now())
+	}
+}

@@ -1,0 +1,80 @@
+package bootstrap
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"time"
+)
+
+var errBadEvent = errors.New("it sent a malformed event")
+
+// reader is the part of a session that belongs to Join and then to Next.
+type reader struct {
+	sync.Mutex
+	host      int // the rank in the service's process, if that is not this process
+	tellsRead uint64
+	ended     error
+}
+
+// Next waits for the job's next event. It returns an error once the session is closed or the service is gone or silent.
+// If that service was in the process of a rank other than this one's, and was not closed, that rank is first reported Lost.
+// A rank that leaves 64 MiB of events unread is cut off, and is Lost to the others.
+func (s *Session) Next() (Event, error) {
+	size, err := s.joinedSize()
+	if err != nil {
+		return Event{}, err
+	}
+	r := &s.reader
+	r.Lock()
+	defer r.Unlock()
+	if r.ended != nil {
+		return Event{}, r.ended
+	}
+	s.tellsHandled.Store(r.tellsRead)
+	msg, err := s.read(maxNote, size)
+	if err != nil {
+		return s.endEvents(err)
+	}
+	kind := EventKind(msg.kind)
+	if msg.kind == kindTell {
+		kind = Noted
+		r.tellsRead++
+	}
+	if kind < Left || kind > Noted || msg.rank >= size {
+		r.ended = s.failure(errBadEvent)
+		return Event{}, r.ended
+	}
+	return Event{Kind: kind, Rank: msg.rank, Note: msg.body}, nil
+}
+
+// read returns the next message, other than those that name the host.
+func (s *Session) read(maxBody, size int) (message, error) {
+	for {
+		msg, err := readMessage(s.stream, maxBody)
+		if err != nil || msg.kind != kindHost || hostIn(msg) >= size {
+			return msg, err
+		}
+		s.reader.host = hostIn(msg)
+	}
+}
+
+// endEvents turns the end of the service into the loss of its host, or else into an error.
+func (s *Session) endEvents(err error) (Event, error) {
+	r := &s.reader
+	r.ended = s.failure(err)
+	silence := time.Duration(s.silentFor.Load())
+	if silence > 0 {
+		_ = s.stream.SetReadDeadline(time.Time{})
+		go func() { _, _ = io.Copy(io.Discard, s.stream) }() // or a service that resumed would cut this rank off
+	}
+	if r.host == noRank || s.closed.Load() {
+		return Event{}, r.ended
+	}
+	lost := Event{Kind: Lost, Rank: r.host}
+	if silence > 0 {
+		lost.Note = []byte(silentFor(silence))
+		s.out.post(message{kind: messageKind(Lost), rank: r.host, body: lost.Note}.encode()) // for the host, if it resumes
+	}
+	return lost, nil
+}
