@@ -169,7 +169,11 @@ func TestADerivedCommunicatorFailsAlone(t *testing.T) {
 			kind error
 		}{
 			"rank 0 aborted it: out of ideas": {func(team []*comm.Comm) { team[0].Abort(cause) }, comm.ErrAborted},
-			"rank 0 gave up its barrier":      {func(team []*comm.Comm) { _ = team[0].Do(brief(t), comm.Barrier()) }, comm.ErrAborted},
+			"rank 0 cancelled its barrier": {func(team []*comm.Comm) {
+				cancellable, cancel := context.WithCancel(ctx)
+				defer cancel()
+				team[0].Start(cancellable, comm.Barrier())
+			}, comm.ErrAborted},
 			"rank 0 closed its communicator during barrier": {func(team []*comm.Comm) {
 				team[0].Start(ctx, comm.Barrier())
 				assert.NoError(t, team[0].Close())

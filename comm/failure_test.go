@@ -66,8 +66,11 @@ func TestACancelledCollectiveFailsEveryRank(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		ctx, comms := local(t, 3, transport)
 		bystander := comms[1].Start(ctx, comm.Recv([]int{0}, 2, 0))
-		requireError(t, comms[0].Do(brief(t), comm.Barrier()), context.DeadlineExceeded, 2, "barrier on rank 0", "waiting for rank 2")
-		requireError(t, bystander.Wait(), comm.ErrAborted, 0, "rank 0 gave up its barrier")
+		deadline, pass := context.WithCancel(ctx)
+		barrier := comms[0].Start(expiring{deadline}, comm.Barrier())
+		pass()
+		requireError(t, barrier.Wait(), context.DeadlineExceeded, 1, "barrier on rank 0", "ranks 1, 2 had not arrived")
+		requireError(t, bystander.Wait(), comm.ErrAborted, comm.NoRank, "rank 0 gave up its barrier")
 		for _, c := range comms {
 			require.ErrorIs(t, c.Do(ctx, comm.Barrier()), comm.ErrAborted)
 		}

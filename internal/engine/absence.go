@@ -2,6 +2,9 @@ package engine
 
 import "fmt"
 
+// maxRefusals bounds how many refusals a rank keeps of collectives that it has yet to reach.
+const maxRefusals = 1 << 12
+
 // absences is what a team knows of ranks that stay out of its collectives.
 type absences struct {
 	refused  map[uint64]bool    // by this rank
@@ -59,6 +62,8 @@ func (t *Team) refuse(calls []Call, fault *Fault) {
 
 func (t *Team) onRefusal(r refusal) {
 	switch {
+	case len(t.refusals) >= maxRefusals:
+		t.failRefused(r)
 	case r.seq >= t.nextSeq:
 		if t.refusals == nil {
 			t.refusals = map[uint64]refusal{}
@@ -114,6 +119,9 @@ func (t *Team) failRefused(r refusal) {
 
 // failNeeded fails the team for a collective that needs a rank which has closed.
 func (t *Team) failNeeded(task *task, rank int) {
+	if t.disputed != nil {
+		return // it is about to fail for a better reason
+	}
 	t.failAll(Notice{Culprit: rank, Class: Lost, Text: fmt.Sprintf(
 		"rank %d closed its communicator while rank %d needed it for %s", rank, t.Rank, task.name())})
 }

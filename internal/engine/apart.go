@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/sched"
@@ -50,6 +51,9 @@ func appendUses(list []extent, c *Call, rank, owner int) []extent {
 	}
 	if c.Extra == nil {
 		return list
+	}
+	if flag := c.Extra.Flag; flag != nil {
+		list = appendExtent(list, element.Bytes(unsafe.Slice(flag, 1)), owner, true)
 	}
 	if inbox := c.Extra.Inbox; inbox != nil {
 		list = appendExtent(appendExtent(list, inbox.Self(), owner, true), inbox.Memory(), owner, true)

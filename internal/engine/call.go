@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"fmt"
-
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
@@ -34,12 +32,15 @@ type Extra struct {
 	Widened bool
 	// Inbox stands in for Dst in a receive or a routine.
 	Inbox Inbox
+	// Flag is a second result of a routine.
+	Flag *bool
 	// Received is told the length of the message of a receive, in bytes.
 	Received *int
 	Script   Script
 	Routine  Routine
-	// Salt is what the ranks of a routine must agree on, beyond the call's fields.
-	Salt uint32
+	// Agreed is what the ranks of a routine must agree on beyond the call's fields, and Salt sums it up.
+	Agreed string
+	Salt   uint32
 }
 
 // A Kind is an operation other than a collective.
@@ -93,53 +94,18 @@ func (c *Call) Name() string {
 		return c.Extra.Name
 	case c.Collective == 0:
 		return [...]string{"call", "send", "receive", "probe", "probe", "buffered send", "buffered send", "finalize"}[c.Kind]
-	case c.Uneven() && !c.Collective.Sparse():
-		return c.Collective.String() + "v"
 	}
-	return c.Collective.String()
+	return nameOfCollective(c.Collective, c.Uneven())
 }
 
-// describe returns what the ranks of a collective must agree on.
-func (c *Call) describe() string {
-	text := c.Name()
-	switch {
-	case c.Collective == sched.Barrier:
-	case c.Collective == sched.SparseExchange || c.Uneven() && !c.Collective.Sparse():
-		text += " of " + c.Elem.Name
-		if parts := c.sharedParts(); parts != nil {
-			text += " in parts of " + c.counts(parts)
-		}
-	case c.Collective == sched.Broadcast || c.Collective == sched.Scatter || c.Collective == sched.SparseReduceScatter:
-		text += fmt.Sprintf(" of %d %s", c.count(c.Dst), c.Elem)
-	default:
-		text += fmt.Sprintf(" of %d %s", c.count(c.Src), c.Elem)
+func nameOfCollective(c sched.Collective, uneven bool) string {
+	if uneven && !c.Sparse() {
+		return c.String() + "v"
 	}
-	if c.Collective.Reduces() {
-		text += " with " + c.Op.String()
-	}
-	if c.Collective.Rooted() {
-		text += fmt.Sprintf(", root %d", c.Peer)
-	}
-	if c.Algorithm != (sched.Algorithm{}) {
-		text += ", using " + c.Algorithm.String()
-	}
-	return text
+	return c.String()
 }
 
 func (c *Call) count(buf []byte) int { return len(buf) / c.Elem.Size }
-
-// counts lists the lengths of the first parts.
-func (c *Call) counts(parts [][]byte) string {
-	const most = 16
-	var counts []int
-	for _, part := range parts[:min(len(parts), most)] {
-		counts = append(counts, c.count(part))
-	}
-	if len(parts) > most {
-		return fmt.Sprint(counts, " and more")
-	}
-	return fmt.Sprint(counts)
-}
 
 // Writes reports whether the call writes its destination on a rank.
 func (c *Call) Writes(rank int) bool {
@@ -178,6 +144,9 @@ func (c *Call) Parted() (dst, src bool) {
 
 // sharedParts returns the parts whose lengths all ranks know, or nil.
 func (c *Call) sharedParts() [][]byte {
+	if c.Extra == nil {
+		return nil
+	}
 	switch c.Collective {
 	case sched.AllGather:
 		return c.Extra.DstParts

@@ -20,11 +20,29 @@ func (e *Engine) cancel(ctx context.Context, r *Request) {
 	if r.pending == 0 || r.team.fault != nil {
 		return
 	}
-	for _, t := range r.tasks {
-		if t.collective && t.left > 0 {
+	if t := r.collective(); t != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		e.callRoll(ctx, t)
+	} else {
+		e.cancelNow(ctx, r)
+	}
+}
+
+// collective returns the first of a request's collectives that is not over, or nil.
+func (r *Request) collective() *task {
+	if i := slices.IndexFunc(r.tasks, func(t *task) bool { return t.collective && t.left > 0 }); i >= 0 {
+		return r.tasks[i]
+	}
+	return nil
+}
+
+func (e *Engine) cancelNow(ctx context.Context, r *Request) {
+	if t := r.collective(); t != nil {
+		if r.team.disputed != nil {
+			r.team.disputed.end() // that is the cause to give
+		} else {
 			t.failCancelled(ctx)
-			return
 		}
+		return
 	}
 	for _, t := range slices.Clone(r.tasks) {
 		if t.left > 0 && t.withdraw() {
@@ -59,14 +77,20 @@ func (e *Engine) allowGrace(ctx context.Context, r *Request) {
 	r.grace = grace
 }
 
-// movement returns a value that changes whenever one of the request's messages moves or ends.
-func (r *Request) movement() (m struct{ pending, moved int }) {
+// A movement changes whenever one of a request's messages moves or ends.
+type movement struct{ pending, steps, bytes int }
+
+func (r *Request) movement() movement {
+	m := movement{pending: r.pending}
 	for _, t := range r.tasks {
-		if !t.collective && t.left > 0 {
-			m.moved += t.actions[0].done + t.actions[0].beats
+		if t.left == 0 {
+			continue
+		}
+		m.steps += t.left + t.to + int(t.round)<<16
+		for a := range t.allActions {
+			m.bytes += a.done + a.beats
 		}
 	}
-	m.pending = r.pending
 	return m
 }
 

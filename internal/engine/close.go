@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -36,11 +37,21 @@ func (t *Team) Close() *Fault { return t.close(context.Background()) }
 func (t *Team) close(patience context.Context) *Fault {
 	e := t.engine
 	unsent := t.lingerForBuffered(patience)
+	t.settleBeforeClose()
 
 	e.lock()
 	if t.closed {
 		e.unlock()
 		return nil
+	}
+	if t.fault != nil && !t.reported && errors.Is(t.fault.Err, ErrMismatch) {
+		unsent = unsent.and(t.fault) // or the program might never know that its results are wrong
+	}
+	for _, team := range t.closing() {
+		if team.fault == nil && team.Unfenced.Load() > 0 {
+			unsent = unsent.and(&Fault{Peer: NoPeer, Err: Invalid("accesses to a window have not been carried out; call Fence after them, on every rank")})
+			break
+		}
 	}
 	t.closed = true
 	var links map[int]transport.Link
@@ -118,6 +129,14 @@ func (t *Team) deliverFarewell(news News) {
 	e.rouse()
 }
 
+// closing returns the teams that close with t.
+func (t *Team) closing() []*Team {
+	if t == t.engine.world {
+		return slices.Collect(maps.Values(t.engine.teams))
+	}
+	return []*Team{t}
+}
+
 // closesWith reports whether closing other closes t.
 func (t *Team) closesWith(other *Team) bool { return t == other || other == t.engine.world }
 
@@ -154,7 +173,10 @@ func (e *Engine) takeLinks() map[int]transport.Link {
 
 // release leaves the job, once the engine has stopped.
 func (e *Engine) release(links map[int]transport.Link) error {
-	e.Network.Leave()
+	e.lock()
+	lastWords := e.lastWords()
+	e.unlock()
+	e.Network.Leave(lastWords)
 	err := closeLinks(links)
 	e.background.Wait()
 	e.Lender.Close()

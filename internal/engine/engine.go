@@ -8,6 +8,7 @@ package engine
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -29,8 +30,11 @@ type Config struct {
 	Crowded bool
 	// OneProcess is set if all ranks are goroutines of this process.
 	OneProcess bool
-	Network    Network
-	Log        *zap.Logger
+	// Silence is how long a link that is waited on may bring nothing, and Stall how long a call may stand still before
+	// that is logged. Zero is for ever.
+	Silence, Stall time.Duration
+	Network        Network
+	Log            *zap.Logger
 }
 
 // A Place is where a rank runs.
@@ -52,8 +56,10 @@ type Network interface {
 	Abort(Notice)
 	// Publish gives every other rank news of a team.
 	Publish(News) error
+	// Tell gives one rank news. If that has left, this one hears its last words.
+	Tell(rank int, news News) error
 	// Leave makes no more links, and tells every other rank that this one has gone.
-	Leave()
+	Leave(lastWords News)
 }
 
 // An Engine runs the calls of one rank. Its methods are safe for concurrent use.
@@ -91,6 +97,9 @@ type Engine struct {
 	spare   spares
 	scratch memory // of sprints
 
+	history history
+	surveys
+	monitor
 	listeners
 	waiting
 	helper
@@ -112,6 +121,10 @@ func New(cfg Config) *Engine {
 	}
 	e.world = e.newTeam(0, 0)
 	e.world.setMembers(members)
+	e.openSurveys = map[uint64]*survey{}
+	e.lock()
+	defer e.unlock()
+	e.ticker = e.later(tickEvery, e.onTick)
 	return e
 }
 

@@ -58,7 +58,7 @@ func (e *Engine) Unreachable(rank int, err error) {
 func (e *Engine) Left(rank int) {
 	e.lock()
 	defer e.unlock()
-	if e.fault != nil {
+	if e.fault != nil || e.loss != nil && e.loss.Culprit == rank {
 		return
 	}
 	e.left[rank] = true
@@ -70,15 +70,22 @@ func (e *Engine) Left(rank int) {
 	e.rouse()
 }
 
-// Lost reports that a peer has gone without closing its communicator.
-func (e *Engine) Lost(rank int) {
+// Lost reports that a rank has gone without closing its communicator, or else how it has been silent.
+// That may be this rank, which others have given up on.
+func (e *Engine) Lost(rank int, silence string) {
 	e.lock()
 	defer e.unlock()
-	if e.fault != nil {
+	if e.loss != nil {
 		return
 	}
 	loss := Notice{Culprit: rank, Class: Lost, Text: fmt.Sprintf("rank %d died, was cut off, or exited without calling Close", rank)}
-	e.loss = &loss
+	if silence != "" {
+		loss.Text = fmt.Sprintf("rank %d %s, so it is stopped or cut off; if such pauses are meant, raise TUTTI_SILENCE", rank, silence)
+	}
+	if e.loss = &loss; e.fault != nil || silence != "" {
+		e.world.fail(rank, loss.err(), nil)
+		return
+	}
 	time.AfterFunc(finishWithin, func() { e.Failed(loss) })
 	e.peer(rank).deaf = true
 	for _, p := range e.peers {
@@ -90,6 +97,10 @@ func (e *Engine) Lost(rank int) {
 
 // Failed reports that another rank has found the world to have failed.
 func (e *Engine) Failed(n Notice) {
+	if n.Class == Died {
+		e.Lost(n.Culprit, "")
+		return
+	}
 	e.lock()
 	defer e.unlock()
 	e.world.fail(n.Culprit, n.err(), nil)
@@ -142,11 +153,8 @@ func (e *Engine) giveUpOn(p *peer) {
 
 // after sets one of a peer's flags when a time has passed, and gives up on it again.
 func (e *Engine) after(wait time.Duration, p *peer, flag *bool) {
-	time.AfterFunc(wait, func() {
-		e.lock()
-		defer e.unlock()
-		if *flag = true; e.fault == nil {
-			e.notice(p)
-		}
+	e.later(wait, func() {
+		*flag = true
+		e.notice(p)
 	})
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,6 +14,10 @@ const announceWithin = 250 * time.Millisecond
 
 // Abort fails the team on every rank.
 func (t *Team) Abort(cause error) {
+	if errors.Is(cause, ErrKilled) {
+		t.engine.die()
+		return
+	}
 	t.engine.lock()
 	notice := Notice{Culprit: t.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d aborted it", t.Rank)}
 	err := notice.err()
@@ -21,6 +26,31 @@ func (t *Team) Abort(cause error) {
 	}
 	t.fail(t.Rank, err, &notice)
 	t.leave(t.fault)
+}
+
+// ErrKilled as the cause of an Abort makes the other ranks take this one for dead. It is for package commtest.
+var ErrKilled = errors.New("this rank has been killed")
+
+func (e *Engine) die() {
+	e.lock()
+	e.world.fail(NoPeer, fmt.Errorf("%w: %w", ErrAborted, ErrKilled), &Notice{Culprit: e.Rank, Class: Died})
+	e.world.leave(e.fault)
+	_ = e.world.Close() // what it had yet to send dies with it
+}
+
+// Revoke fails the world for a recovery, unless it has failed already, and returns the ranks that are known to be lost.
+func (e *Engine) Revoke() (lost []int, fault *Fault) {
+	e.lock()
+	if e.world.closed {
+		return nil, e.world.leave(e.world.faultOf("shrink"))
+	}
+	if e.loss != nil {
+		lost = []int{e.loss.Culprit}
+		e.world.fail(e.loss.Culprit, e.loss.err(), nil)
+	}
+	e.world.failAll(Notice{Culprit: e.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d has called Shrink, and waits for the others to", e.Rank)})
+	e.world.leave(e.fault)
+	return lost, nil
 }
 
 // failAll fails the team on every rank.
@@ -76,6 +106,10 @@ func (t *Team) stop(culprit int, err error) {
 		return
 	}
 	e.fault = t.fault
+	e.ticker.Stop()
+	for _, s := range e.openSurveys {
+		s.end()
+	}
 	for _, other := range e.teams {
 		if other.members != nil {
 			other.endWithJob()
@@ -159,7 +193,7 @@ func (e *Engine) clearDead() (busy bool) {
 
 // faultOf returns the fault of an operation on a stopped team.
 func (t *Team) faultOf(op string) *Fault {
-	if t.closed || t.engine.world.closed {
+	if (t.closed || t.engine.world.closed) && !errors.Is(t.fault.Err, ErrKilled) {
 		return &Fault{Op: op, Peer: NoPeer, Err: fmt.Errorf("%w; make calls before Close", ErrClosed)}
 	}
 	return &Fault{Op: op, Peer: t.fault.Peer, Err: t.fault.Err}
@@ -169,6 +203,9 @@ func (t *Team) faultOf(op string) *Fault {
 // so the others are told the cause first; else they would blame this rank.
 func (t *Team) leave(fault *Fault) *Fault {
 	stopped, announced := t.fault != nil, t.announced
+	if stopped && fault != nil {
+		t.reported, t.engine.world.reported = true, t.engine.world.reported || t.engine.fault != nil
+	}
 	t.engine.unlock()
 	if stopped && fault != nil {
 		select {

@@ -58,6 +58,7 @@ const (
 	TimedOut
 	Lost
 	Mismatch
+	Died // stands for a loss, in a test
 )
 
 // err returns the notice as an error. A cancellation does not unwrap to context.Canceled, which callers take for

@@ -15,8 +15,7 @@ func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uin
 		if a.role == fetches && fingerprint == a.fingerprint {
 			t.post.fetch(a)
 		} else if size != len(a.buf) || fingerprint != a.fingerprint {
-			t.failMismatch(a, fingerprint)
-			a.buf, a.operand = nil, nil
+			t.onMismatch(a, fingerprint)
 		}
 		return
 	}
@@ -82,6 +81,5 @@ func (t *task) reportNothing() {
 	}
 	if inbox := t.call.Extras().Inbox; inbox != nil {
 		inbox.Reset(0, false)
-		inbox.Add(NoPeer, 0)
 	}
 }

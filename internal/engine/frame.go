@@ -26,6 +26,7 @@ const (
 	framePush                          // all the data of an offer, accepted or not
 	frameCredit                        // only returns credit, as any frame may
 	frameClosed                        // the sender has closed the key's team, before the collective whose number is in size
+	framePing                          // asks for any frame in return
 )
 
 const (
@@ -40,6 +41,8 @@ const (
 	maxEager = 256 << 10
 	// maxOffers is how many offers may await an answer from one peer before the user's further sends wait.
 	maxOffers = 1 << 16
+	// maxAllOffers is the same for those of collectives. A peer that makes this rank hold maxEarly is cut off.
+	maxAllOffers, maxEarly = 1 << 18, 1 << 19
 	// messageOverhead is the credit that a message costs beyond its length, for the action that holds it.
 	messageOverhead = 192
 )

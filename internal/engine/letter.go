@@ -11,6 +11,7 @@ const (
 	receives
 	fetches // receives a message of any length
 	watches
+	spoilt // its message was not the one for it, so it never finishes; in a schedule too
 )
 
 // A letter is the action for one of a routine's messages, with the step that a schedule would have given it.

@@ -2,37 +2,74 @@ package engine
 
 import (
 	"fmt"
-
-	"github.com/tutti/tutti/internal/sched"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 )
 
-const agreeAdvice = "every rank must make the same collective calls in the same order, " +
-	"with the same length, type, reduction, root and algorithm"
+const (
+	agreeAdvice = "every rank must make the same collective calls in the same order, " +
+		"with the same length, type, reduction, root and algorithm"
+	// explainedWithin is how long a rank that has found a mismatch waits for the other side's story.
+	explainedWithin = 2 * time.Second
+	unknownCall     = "something else"
+)
 
-// failMismatch fails a collective for a message that does not suit a's step.
-func (t *task) failMismatch(a *action, fingerprint uint32) {
+// onMismatch acts on a message that does not suit a's step. The step never finishes.
+func (t *task) onMismatch(a *action, fingerprint uint32) {
 	team, from := t.team, a.step.Peer
 	if fingerprint != a.fingerprint || !t.plan.uneven {
-		t.failDifferent(from)
-		return
+		team.dispute(from, t.seq, t.round, fingerprint)
+	} else {
+		size := t.plan.reduction.Size
+		team.failAll(Notice{Culprit: from, Class: Mismatch, Text: fmt.Sprintf(
+			"in collective %d, %s, rank %d sends %d elements to rank %d, which has a part of %d for them; "+
+				"make the lengths agree, or receive into an Inbox", t.seq+1, t.name(), from, a.size/size, team.Rank, len(a.buf)/size)})
 	}
-	size := t.plan.reduction.Size
-	team.failAll(Notice{Culprit: from, Class: Mismatch, Text: fmt.Sprintf(
-		"in collective %d, %s, rank %d sends %d elements to rank %d, which has a part of %d for them; "+
-			"make the lengths agree, or receive into an Inbox", t.seq+1, t.name(), from, a.size/size, team.Rank, len(a.buf)/size)})
+	a.role, a.buf, a.operand = spoilt, nil, nil
 }
 
-func (t *task) failDifferent(other int) {
-	what := t.ownCall().describe()
-	if t.script != nil && t.script.agreed != "" {
-		what = fmt.Sprintf("%s%s (at its %s)", t.script.name, t.script.agreed, what)
+// dispute fails the team for a message from a rank that is in a different collective, once that rank has said which.
+func (t *Team) dispute(other int, seq uint64, round, fingerprint uint32) {
+	if t.disputed != nil || t.fault != nil {
+		return
 	}
-	advice := agreeAdvice
-	if c := t.ownCall().Collective; !c.Reduces() && !c.Sparse() && c != sched.Barrier {
-		advice += "; for lengths that differ, all must use the V form or all an Inbox"
+	own := unknownCall
+	if task := t.engine.taskAt(t.id, seq); task != nil {
+		own = task.describe()
+	} else if rounds := t.engine.roundsFor(question{Why: forAgreement, Team: t.id, Seq: seq, Round: round}); rounds != nil {
+		own = rounds[0].Text
 	}
-	t.team.failAll(Notice{Culprit: other, Class: Mismatch, Text: fmt.Sprintf(
-		"collective %d is %s on rank %d, and something else on rank %d; %s", t.seq+1, what, t.team.Rank, other, advice)})
+	q := question{Why: forMismatch, Team: t.id, Seq: seq, Round: round, Fingerprint: fingerprint}
+	t.disputed = t.ask([]int{other}, q, explainedWithin, func(s *survey) {
+		theirs, rounds := unknownCall, s.answers[other].Rounds
+		if i := slices.IndexFunc(rounds, q.concerns); i >= 0 {
+			theirs = rounds[i].Text
+		}
+		t.failDifferent(seq, own, other, theirs)
+	})
+}
+
+func (q question) concerns(r round) bool {
+	return r.Team == q.Team && (r.Seq == q.Seq || r.Fingerprint == q.Fingerprint)
+}
+
+// checkAgreement fails the team if a survey has found a rank whose call differs from the asker's.
+func (s *survey) checkAgreement(own string) {
+	for _, rank := range slices.Sorted(maps.Keys(s.answers)) {
+		for _, r := range s.answers[rank].Rounds {
+			if r.Team == s.Team && r.Seq == s.Seq && r.Round == s.Round && r.Fingerprint != s.Fingerprint {
+				s.team.failDifferent(s.Seq, own, rank, r.Text)
+				return
+			}
+		}
+	}
+}
+
+func (t *Team) failDifferent(seq uint64, own string, other int, theirs string) {
+	t.failAll(Notice{Culprit: other, Class: Mismatch, Text: fmt.Sprintf(
+		"collective %d is %s on rank %d, and %s on rank %d; %s%s", seq+1, own, t.Rank, theirs, other, agreeAdvice, lengthAdvice(own))})
 }
 
 // A numbered is one collective of one team.
@@ -43,6 +80,9 @@ type numbered struct {
 
 // checkStrays looks for messages that no receive will ever take, because their sender is in a different collective.
 func (e *Engine) checkStrays() {
+	if e.ready.head != nil {
+		return // a routine may be about to say what its round is
+	}
 	defer clear(e.running)
 	for _, r := range e.requests {
 		for _, t := range r.tasks {
@@ -63,11 +103,39 @@ func (e *Engine) checkStrays() {
 func (e *Engine) checkStray(team *Team, from int, early *action) {
 	seq, round := collectiveOf(early.key, team.nextSeq)
 	switch t := e.running[numbered{team, seq}]; {
-	case seq >= team.nextSeq || from == NoPeer:
-	case t == nil:
-		team.failAll(Notice{Culprit: from, Class: Mismatch, Text: fmt.Sprintf(
-			"collective %d is not the same on ranks %d and %d; %s", seq+1, team.Rank, from, agreeAdvice)})
-	case round < t.round || round == t.round && t.fingerprint != early.fingerprint:
-		t.failDifferent(from)
+	case seq >= team.nextSeq || from == NoPeer || team.refused[seq]:
+	case t == nil || round < t.round || round == t.round && t.fingerprint != early.fingerprint:
+		team.dispute(from, seq, round, early.fingerprint)
 	}
+}
+
+// settleBeforeClose gives a mismatch its last chance to show, since both sides' calls may have returned with no error.
+func (t *Team) settleBeforeClose() {
+	const within = 300 * time.Millisecond
+	e := t.engine
+	e.lock()
+	defer e.unlock()
+	if t.fault == nil {
+		e.sweep()
+		e.rouse()
+	}
+	if t.fault == nil && t.disputed != nil {
+		e.unlock()
+		select {
+		case <-t.stopped:
+		case <-time.After(within):
+		}
+		e.lock()
+		t.disputed.end()
+	}
+}
+
+// lengthAdvice is for the collectives that have uneven forms and do not reduce, whose names start their descriptions.
+func lengthAdvice(call string) string {
+	for _, name := range []string{"broadcast", "gather", "scatter", "allgather", "alltoall"} {
+		if strings.HasPrefix(call, name) {
+			return "; for lengths that differ, all must use the V form or all an Inbox"
+		}
+	}
+	return ""
 }

@@ -18,9 +18,11 @@ type NewsKind uint8
 
 // The kinds of news.
 const (
-	Refused NewsKind = iota + 1 // Rank found its arguments to collective Seq invalid
-	Failed                      // the team has failed, because of Rank
-	Closed                      // Rank has closed the team, before collective Seq
+	Refused  NewsKind = iota + 1 // Rank found its arguments to collective Seq invalid
+	Failed                       // the team has failed, because of Rank
+	Closed                       // Rank has closed the team, before collective Seq
+	Asked                        // Rank puts the question in Text to this rank alone
+	Answered                     // Rank answers one
 )
 
 // MaxText is the length of the longest Text that is sure to arrive whole.
@@ -28,6 +30,17 @@ const MaxText = 2 << 10
 
 // Hear reports another rank's news.
 func (e *Engine) Hear(news News) {
+	switch news.Kind {
+	case Asked:
+		e.onAsked(news)
+	case Answered:
+		e.onAnswered(news)
+	default:
+		e.hearOfTeam(news)
+	}
+}
+
+func (e *Engine) hearOfTeam(news News) {
 	e.lock()
 	defer e.unlock()
 	for _, t := range e.teams {

@@ -19,6 +19,7 @@ type peer struct {
 	outbound
 	inbound
 	departure
+	quiet
 }
 
 func (e *Engine) peer(rank int) *peer {
@@ -39,7 +40,7 @@ func (e *Engine) peer(rank int) *peer {
 }
 
 func (e *Engine) attach(p *peer, link transport.Link) {
-	p.link, p.dialed = link, true
+	p.link, p.dialed, p.stirred, e.newLink = link, true, true, true
 	e.linked = append(e.linked, p)
 }
 

@@ -25,6 +25,7 @@ const (
 type plan struct {
 	script *script // if it is set, nothing else is
 
+	key        planKey
 	protocol   sched.Protocol // of a routine, which has no schedules
 	full, last *sched.Schedule
 	count      int // elements in a block, unless it is uneven
@@ -92,7 +93,7 @@ func (t *Team) newPlan(key planKey) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{elemSize: key.elem.Size, reduction: reduction, uneven: key.uneven}
+	p := &plan{key: key, elemSize: key.elem.Size, reduction: reduction, uneven: key.uneven}
 	if key.widened {
 		p.elemSize, p.reduction.Widen, p.reduction.Narrow = reduction.Size, nil, nil
 	}

@@ -1,7 +1,10 @@
 package engine
 
 // A queue holds actions in order, without allocating.
-type queue struct{ head, tail *action }
+type queue struct {
+	head, tail *action
+	len        int
+}
 
 func (q *queue) push(a *action) {
 	if a.in, a.prev = q, q.tail; q.head == nil {
@@ -10,6 +13,7 @@ func (q *queue) push(a *action) {
 		q.tail.next = a
 	}
 	q.tail = a
+	q.len++
 }
 
 // pop removes the first action, which must exist.
@@ -31,6 +35,7 @@ func (q *queue) unlink(a *action) {
 		a.next.prev = a.prev
 	}
 	a.in, a.prev, a.next = nil, nil, nil
+	q.len--
 }
 
 // find returns the first action that fits, or nil.

@@ -50,7 +50,9 @@ func (p *peer) discard(size int) *action {
 	return &p.sink
 }
 
-func (p *peer) mustReturnCredit() bool { return p.owed >= p.returnAt || p.owed > 0 && p.starving > 0 }
+func (p *peer) mustReturnCredit() bool {
+	return p.owed >= p.returnAt || p.owed > 0 && p.starving > 0 || p.pongDue
+}
 
 // receive reads frames while a call expects them or, with all, while there are any. It reports whether it read anything.
 func (e *Engine) receive(p *peer, all bool) (moved bool) {
@@ -66,7 +68,7 @@ func (e *Engine) receive(p *peer, all bool) (moved bool) {
 		if n == 0 {
 			break
 		}
-		moved = true
+		moved, p.stirred = true, true
 		if p.filling != nil && p.due == 0 {
 			e.endPayload(p)
 		}
@@ -116,7 +118,7 @@ func (e *Engine) readHeader(p *peer, data []byte) (used int, err error) {
 // onHeader acts on a frame's header, and says where its payload goes.
 func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 	h, credit := decodeHeader(encoded)
-	if p.credit += credit; p.credit > e.limits.window || h.size > math.MaxInt {
+	if p.credit += credit; p.credit > e.limits.window || h.size > math.MaxInt || p.early.len >= maxEarly {
 		return errBadFrame
 	}
 	size := int(h.size)
@@ -138,6 +140,9 @@ func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 	case frameOffer, frameStarved:
 		e.onOffer(p, e.newEarly(h))
 	case frameLoan:
+		if !p.near {
+			return errBadFrame // its note would name a process of this host
+		}
 		early := e.newEarly(h)
 		if early.note == nil {
 			early.note = new(share.Note)
@@ -156,6 +161,8 @@ func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 		if t := e.teams[slotOf(h.key)]; t != nil && t != e.world {
 			t.hear(News{Kind: Closed, Rank: p.rank, Seq: h.size})
 		}
+	case framePing:
+		p.pongDue = true
 	case frameCredit:
 	default:
 		return errBadFrame

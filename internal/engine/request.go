@@ -21,6 +21,7 @@ type Request struct {
 	stopWatch func() bool   // of a nonblocking request's context
 	grace     *time.Timer   // runs after a cancellation
 
+	stall
 	waiters []*Request // stand-ins, which end when this or any other of theirs does
 
 	buffered bool // it sends copied, and has no waiter
@@ -141,7 +142,7 @@ func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s
 }
 
 func (e *Engine) enlist(r *Request) {
-	r.index = len(e.requests)
+	r.index, r.stillTicks, r.overheard = len(e.requests), 0, false
 	r.team.requests++
 	e.requests = append(e.requests, r)
 }

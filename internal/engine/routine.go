@@ -68,6 +68,7 @@ func (p *Post) resume() {
 	t := p.task
 	t.call, t.plan, t.fingerprint = p.Call, p.plan, p.fingerprint
 	t.setActions(0)
+	t.team.engine.history.next().setRound(t)
 	p.readyTurn()
 }
 
@@ -98,8 +99,8 @@ func (p *Post) advance(due bool) {
 		p.readyTurn()
 	case p.run == nil && t.left == 0:
 		p.active, p.Call, p.plan = false, Call{}, nil
-		p.Arrivals()
 		clear(p.arrivals[:cap(p.arrivals)])
+		p.arrivals = p.arrivals[:0]
 		t.round++
 		t.team.engine.endCall(t)
 	}
@@ -133,6 +134,9 @@ func (p *Post) startInner() {
 	}
 	t.team.engine.startCall(t, sprint{})
 }
+
+// Failed reports whether the team has stopped in this turn. The call's buffers may then be the caller's again.
+func (p *Post) Failed() bool { return p.task.team.fault != nil }
 
 // Fail fails the team on every rank, since the others may be waiting for this one.
 func (p *Post) Fail(err error) { p.task.giveUp(err) }

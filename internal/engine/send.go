@@ -50,8 +50,10 @@ func (p *peer) hasOutput() bool {
 }
 
 func (p *peer) hasMessage() bool {
-	return p.steps.head != nil || p.canPush() || p.canStart() || p.streaming.head != nil
+	return p.canStep() || p.canPush() || p.canStart() || p.streaming.head != nil
 }
+
+func (p *peer) canStep() bool { return p.steps.head != nil && p.unanswered < maxAllOffers }
 
 func (p *peer) canStart() bool { return p.unsent.head != nil && p.unanswered < maxOffers }
 
@@ -119,7 +121,7 @@ func (e *Engine) nextFrame(p *peer) {
 func (e *Engine) nextInTurn(p *peer) header {
 	for {
 		switch p.turn = (p.turn + 1) % 3; {
-		case p.turn == 0 && p.steps.head != nil:
+		case p.turn == 0 && p.canStep():
 			return e.begin(p, p.steps.pop())
 		case p.turn == 1 && p.canPush():
 			return p.push(p.starved.pop())
@@ -188,7 +190,7 @@ func (p *peer) unsend(a *action) bool {
 func (p *peer) encode(h header, payload int) []byte {
 	head := p.encoded[paddedSize-headerSize:]
 	h.encode((*[headerSize]byte)(head), p.owed)
-	p.held, p.owed = p.held-p.owed, 0
+	p.held, p.owed, p.pongDue = p.held-p.owed, 0, false
 	if payload >= minPadded && !p.near {
 		return p.encoded[:]
 	}

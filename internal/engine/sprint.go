@@ -45,6 +45,9 @@ func (t *Team) sprint(calls []Call, plans []*plan) (s sprint) {
 		if !ok {
 			break
 		}
+		if p == nil {
+			e.history.next().setMessage(t, c)
+		}
 	}
 	return s
 }
@@ -82,6 +85,7 @@ func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, patient bool) bool 
 			return false
 		}
 	}
+	e.history.next().setCollective(t, t.nextSeq, c, p)
 	t.nextSeq++
 	return true
 }
@@ -121,7 +125,8 @@ func (t *Team) expect(from int, key uint64, fingerprint uint32, size int, patien
 		return nil
 	}
 	h, credit := decodeHeader((*[headerSize]byte)(data[skip:]))
-	if h != (header{kind: frameMessage, size: uint64(size), key: teamKey(t.slot) | key, fingerprint: fingerprint}) {
+	if h != (header{kind: frameMessage, size: uint64(size), key: teamKey(t.slot) | key, fingerprint: fingerprint}) ||
+		p.credit+credit > t.engine.limits.window {
 		return nil
 	}
 	p.link.Discard(skip + headerSize)

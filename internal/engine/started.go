@@ -79,7 +79,7 @@ func (e *Engine) awaitAny(ctx context.Context, requests []*Request) {
 	}
 	standIn := &Request{pending: 1, wake: make(chan struct{}, 1)}
 	for _, r := range requests {
-		r.waiters = append(r.waiters, standIn)
+		r.waiters, r.awaited = append(r.waiters, standIn), true
 	}
 	e.await(ctx, standIn)
 	for _, r := range requests {

@@ -33,15 +33,10 @@ func (t *task) name() string {
 	if t.script != nil {
 		return t.script.name
 	}
-	return t.ownCall().Name()
-}
-
-// ownCall returns the current call, or the routine that it is part of.
-func (t *task) ownCall() *Call {
 	if t.inRoutine() {
-		return &t.post.Call
+		return t.post.Call.Name()
 	}
-	return &t.call
+	return t.call.Name()
 }
 
 // allActions yields the task's actions. Those that are over have no peer.
@@ -91,6 +86,9 @@ func (e *Engine) startTask(r *Request, call *Call, plan *plan, s sprint) {
 
 // startCall begins a task's call, or its script's current one.
 func (e *Engine) startCall(t *task, s sprint) {
+	if t.plan == nil && t.call.Peer != NoPeer && t.call.Kind <= Probe {
+		e.history.next().setMessage(t.team, &t.call)
+	}
 	switch p := t.plan; {
 	case p != nil:
 		t.fingerprint, t.count, t.to = p.fingerprint, p.count, 0
@@ -110,6 +108,7 @@ func (e *Engine) startCall(t *task, s sprint) {
 				t.count = longest(t.call.sharedParts()) / p.elemSize
 			}
 		}
+		e.history.next().setRound(t)
 		if s.begun() > 0 && p.full.Scratch > 0 {
 			t.memory, e.scratch = e.scratch, t.memory // the sprint's partial results are in it
 		}
@@ -187,7 +186,9 @@ func (e *Engine) finish(a *action) {
 	}
 	a.peer, a.buf, a.operand = nil, nil, nil
 	if a.role != 0 {
-		t.post.finish(a)
+		if a.role != spoilt {
+			t.post.finish(a)
+		}
 		return
 	}
 	if a.step != nil {

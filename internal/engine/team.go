@@ -5,12 +5,15 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sync/atomic"
 )
 
 // A Team is a communicator: some of the job's ranks, with traffic and failures of their own.
 // All teams of a rank share its engine and its links. The first, the world, holds every rank, and the others end with it.
 type Team struct {
 	Rank, Size int
+	// Unfenced counts the windows that have accesses for a fence to carry out.
+	Unfenced atomic.Int32
 
 	engine  *Engine
 	id      uint64 // the same on every member; 0 for the world
@@ -24,11 +27,13 @@ type Team struct {
 	plans    planCache
 	recents  recents
 	absences
+	inquiries
 	sendBuffer
 	unheard []News // that came before the members were known
 	failure News   // that made it fail, if any did
 
 	fault     *Fault        // set once it has failed or closed; nothing of it runs after that
+	reported  bool          // a call has returned it
 	closed    bool          // by this rank
 	stopped   chan struct{} // closed when fault is set
 	announced chan struct{} // closed once the other ranks have been told of the fault

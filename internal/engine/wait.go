@@ -37,7 +37,7 @@ type waiting struct {
 
 // await returns when r is over. It drives if no other goroutine does.
 func (e *Engine) await(ctx context.Context, r *Request) {
-	for r.pending > 0 {
+	for r.awaited = true; r.pending > 0; {
 		if e.driving {
 			e.follow(ctx, r)
 		} else {

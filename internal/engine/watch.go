@@ -54,7 +54,7 @@ func (p *Post) see(sender *peer, size int, fingerprint uint32) {
 	case p.task.team.fault != nil || from == NoPeer: // a stranger's is stale, from a team that had this slot
 		return
 	case fingerprint != p.fingerprint:
-		p.task.failDifferent(from)
+		p.task.team.dispute(from, p.task.seq, p.task.round, fingerprint)
 		return
 	case p.receiptTag != NoReceipt:
 		p.Send(from, p.receiptTag, nil)

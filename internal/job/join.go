@@ -2,61 +2,84 @@ package job
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/regroup"
+	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/transport"
 )
 
 // Join returns one rank of the job that id names, once all have joined.
 func Join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options) (*engine.Engine, error) {
-	session, err := bootstrap.Dial(ctx, id)
+	return join(ctx, id, rank, size, opts, nil)
+}
+
+// join takes the standby of the job that this one follows, if any, and leaves that open if it fails.
+func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, standby *regroup.Standby) (_ *engine.Engine, err error) {
+	m := &member{opts: opts, standby: standby, log: opts.Log.With(zap.Int("rank", rank)), followed: make(chan struct{})}
+	closeOnError := func(release func()) {
+		if err != nil {
+			release()
+		}
+	}
+	if m.session, err = bootstrap.Dial(ctx, id); err != nil {
+		return nil, err
+	}
+	defer closeOnError(func() { _ = m.session.Close() })
+	host, key := m.session.LocalAddr(), secure.Key{Secret: m.session.Key(), TLS: id.TLS()}
+	if m.Mesh, err = mesh.Listen(ctx, secured(opts.Transports, key), transport.Config{Host: host, Rank: rank, Ranks: size}, m.log); err != nil {
+		return nil, err
+	}
+	defer closeOnError(m.Close)
+	if standby == nil {
+		if m.standby, err = regroup.Listen(host, key, opts.Silence, m.log); err != nil {
+			return nil, err
+		}
+		defer closeOnError(m.standby.Close)
+	}
+	cards, err := m.exchangeCards(ctx, rank, size)
 	if err != nil {
 		return nil, err
 	}
-	log := opts.Log.With(zap.Int("rank", rank))
-	m, err := mesh.Listen(ctx, opts.Transports, transport.Config{Host: session.LocalAddr(), Rank: rank, Ranks: size}, log)
-	if err != nil {
-		_ = session.Close()
-		return nil, err
-	}
-	network := &member{Mesh: m, session: session, log: log, followed: make(chan struct{})}
-	cards, err := network.exchangeCards(ctx, rank, size)
-	if err != nil {
-		m.Close()
-		_ = session.Close()
-		return nil, err
+	if standby == nil {
+		m.standby.Start(rank, standbysOf(cards))
 	}
 	e := engine.New(engine.Config{
-		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded(cards, rank), Network: network, Log: log,
+		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded(cards, rank),
+		Silence: opts.Silence, Stall: opts.Stall, Network: m, Log: m.log,
 	})
-	serve(m, e, session.Key(), cards)
-	go network.follow(e)
-	log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(m.Addresses())), zap.Bool("crowded", e.Crowded))
+	serve(m.Mesh, e, key.Secret, cards)
+	go m.follow(e)
+	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(m.Addresses())), zap.Bool("crowded", e.Crowded))
 	return e, nil
 }
 
-// member tells the other ranks things through the bootstrap service.
-// The job outlives the service: without it, news of a failure spreads as links close.
-type member struct {
-	*mesh.Mesh
-	session  *bootstrap.Session
-	log      *zap.Logger
-	followed chan struct{}
+// secured puts TLS in the place of plain TCP, if the job has TLS.
+func secured(transports []transport.Transport, key secure.Key) []transport.Transport {
+	transports = slices.Clone(transports)
+	for i, t := range transports {
+		if key.TLS && t.Name() == "tcp" {
+			transports[i] = secure.Transport(key.Secret)
+		}
+	}
+	return transports
 }
 
 func (m *member) exchangeCards(ctx context.Context, rank, size int) ([]card, error) {
-	own, err := json.Marshal(newCard(m.Addresses()))
+	own := newCard(m.Addresses())
+	own.Standby = m.standby.Addr()
+	encoded, err := json.Marshal(own)
 	if err != nil {
 		return nil, err
 	}
-	table, err := m.session.Join(ctx, rank, size, own, 0)
+	table, err := m.session.Join(ctx, rank, size, encoded, m.opts.Silence)
 	if err != nil {
 		return nil, err
 	}
@@ -70,65 +93,10 @@ func (m *member) exchangeCards(ctx context.Context, rank, size int) ([]card, err
 	return cards, checkReach(cards, rank)
 }
 
-func (m *member) Abort(n engine.Notice) {
-	if err := m.session.Abort(n.Culprit, withText([]byte{byte(n.Class)}, n.Text)); err != nil {
-		m.log.Debug("could not report a failure to the bootstrap service", zap.Error(err))
+func standbysOf(cards []card) []string {
+	addrs := make([]string, len(cards))
+	for rank, c := range cards {
+		addrs[rank] = c.Standby
 	}
-}
-
-// newsHead is how news travels. Its text follows.
-type newsHead struct {
-	Kind        engine.NewsKind
-	Class       engine.Class
-	Rank, First uint32
-	Team, Seq   uint64
-}
-
-func (m *member) Publish(n engine.News) error {
-	head, err := binary.Append(nil, binary.BigEndian, newsHead{n.Kind, n.Class, uint32(n.Rank), uint32(n.First), n.Team, n.Seq})
-	if err != nil {
-		return err
-	}
-	return m.session.Publish(withText(head, n.Text))
-}
-
-func hear(e *engine.Engine, note []byte) {
-	var h newsHead
-	if n, err := binary.Decode(note, binary.BigEndian, &h); err == nil && h.Rank < uint32(e.Size) {
-		e.Hear(engine.News{Kind: h.Kind, Class: h.Class, Rank: int(h.Rank), First: int(h.First), Team: h.Team, Seq: h.Seq, Text: string(note[n:])})
-	}
-}
-
-// withText keeps a note within the bootstrap service's limit.
-func withText(note []byte, text string) []byte {
-	return append(note, text[:min(len(text), engine.MaxText)]...)
-}
-
-func (m *member) Leave() {
-	m.Close()
-	_ = m.session.Close()
-	<-m.followed
-}
-
-// follow passes the job's news to the engine.
-func (m *member) follow(e *engine.Engine) {
-	defer close(m.followed)
-	for {
-		event, err := m.session.Next()
-		if err != nil {
-			m.log.Debug("no longer in touch with the bootstrap service", zap.Error(err))
-			return
-		}
-		switch rank, note := event.Rank, event.Note; {
-		case rank < 0 || rank >= e.Size:
-		case event.Kind == bootstrap.Left:
-			e.Left(rank)
-		case event.Kind == bootstrap.Lost:
-			e.Lost(rank)
-		case event.Kind == bootstrap.Aborted && len(note) >= 1:
-			e.Failed(engine.Notice{Culprit: rank, Class: engine.Class(note[0]), Text: string(note[1:])})
-		case event.Kind == bootstrap.Noted:
-			hear(e, note)
-		}
-	}
+	return addrs
 }

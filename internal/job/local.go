@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"net/netip"
 	"runtime"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -30,11 +31,13 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 	}
 	key, places := []byte(rand.Text()), placesOf(cards)
 	engines := make([]*engine.Engine, size)
+	reunion, telling := newReunion(size, opts), new(sync.RWMutex)
 	for rank, m := range meshes {
 		engines[rank] = engine.New(engine.Config{
 			Rank: rank, Size: size, Places: places, OneProcess: true, Log: opts.Log.With(zap.Int("rank", rank)),
+			Silence: opts.Silence, Stall: opts.Stall,
 			Crowded: size > min(runtime.GOMAXPROCS(0), runtime.NumCPU()),
-			Network: &siblings{Mesh: m, rank: rank, engines: engines},
+			Network: &siblings{Mesh: m, rank: rank, engines: engines, reunion: reunion, telling: telling},
 		})
 		serve(m, engines[rank], key, cards)
 	}
@@ -46,18 +49,41 @@ type siblings struct {
 	*mesh.Mesh
 	rank    int
 	engines []*engine.Engine
+	reunion *reunion
+	telling *sync.RWMutex // keeps word that a rank has left from overtaking the failure that made it leave
 }
 
-func (s *siblings) Abort(n engine.Notice) { s.tell(func(e *engine.Engine) { e.Failed(n) }) }
+func (s *siblings) Abort(n engine.Notice) {
+	s.telling.Lock()
+	defer s.telling.Unlock()
+	s.tell(func(e *engine.Engine) { e.Failed(n) })
+}
 
 func (s *siblings) Publish(news engine.News) error {
+	s.telling.Lock()
+	defer s.telling.Unlock()
 	s.tell(func(e *engine.Engine) { e.Hear(news) })
 	return nil
 }
 
-func (s *siblings) Leave() {
+func (s *siblings) Tell(rank int, news engine.News) error {
+	s.engines[rank].Hear(news) // which answers even if it has left
+	return nil
+}
+
+func (s *siblings) Leave(engine.News) {
 	s.Close()
+	s.telling.RLock()
 	s.tell(func(e *engine.Engine) { e.Left(s.rank) })
+	s.telling.RUnlock()
+	s.reunion.decide(s.rank, undecided, gone)
+}
+
+func (s *siblings) reserve() (recovery, bool) {
+	return func(ctx context.Context, _ []int) (*engine.Engine, []int, error) {
+			return s.reunion.attend(ctx, s.rank)
+		},
+		s.reunion.decide(s.rank, undecided, coming)
 }
 
 func (s *siblings) tell(news func(*engine.Engine)) {

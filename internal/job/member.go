@@ -1,0 +1,124 @@
+package job
+
+import (
+	"context"
+	"encoding/binary"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/regroup"
+)
+
+// member tells the other ranks things through the bootstrap service.
+// The job outlives the service: without it, news of a failure spreads as links close.
+type member struct {
+	*mesh.Mesh
+	opts     Options
+	session  *bootstrap.Session
+	log      *zap.Logger
+	followed chan struct{}
+
+	mu      sync.Mutex
+	standby *regroup.Standby // nil once a recovery has taken it
+}
+
+func (m *member) Abort(n engine.Notice) {
+	if err := m.session.Abort(n.Culprit, withText([]byte{byte(n.Class)}, n.Text)); err != nil {
+		m.log.Debug("could not report a failure to the bootstrap service", zap.Error(err))
+	}
+}
+
+func (m *member) Publish(n engine.News) error { return m.session.Publish(encodeNews(n)) }
+
+func (m *member) Tell(rank int, n engine.News) error { return m.session.Tell(rank, encodeNews(n)) }
+
+func (m *member) Leave(lastWords engine.News) {
+	m.Close()
+	m.session.Leave(encodeNews(lastWords))
+	<-m.followed
+	if standby := m.takeStandby(); standby != nil {
+		standby.Close()
+	}
+	if m.opts.Service != nil {
+		_ = m.opts.Service.Close() // nothing is lost with a listener
+	}
+}
+
+func (m *member) takeStandby() *regroup.Standby {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	standby := m.standby
+	m.standby = nil
+	return standby
+}
+
+func (m *member) reserve() (recovery, bool) {
+	standby, opts := m.takeStandby(), m.opts
+	opts.Service = nil
+	return func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error) {
+		outcome, err := standby.Regroup(ctx, lost, func(ctx context.Context, id bootstrap.ID, rank, size int) (err error) {
+			next, err = join(ctx, id, rank, size, opts, standby)
+			return err
+		})
+		if err != nil {
+			standby.Close()
+			return nil, nil, err
+		}
+		next.Network.(*member).opts.Service = outcome.Service
+		return next, outcome.Gone, nil
+	}, standby != nil
+}
+
+// follow passes the job's news to the engine.
+func (m *member) follow(e *engine.Engine) {
+	defer close(m.followed)
+	for {
+		event, err := m.session.Next()
+		if err != nil {
+			m.log.Debug("no longer in touch with the bootstrap service", zap.Error(err))
+			return
+		}
+		switch rank, note := event.Rank, event.Note; {
+		case rank < 0 || rank >= e.Size:
+		case event.Kind == bootstrap.Left:
+			e.Left(rank)
+		case event.Kind == bootstrap.Lost:
+			e.Lost(rank, string(note))
+		case event.Kind == bootstrap.Aborted && len(note) >= 1:
+			e.Failed(engine.Notice{Culprit: rank, Class: engine.Class(note[0]), Text: string(note[1:])})
+		case event.Kind == bootstrap.Noted:
+			if news, ok := decodeNews(note, e.Size); ok {
+				e.Hear(news)
+			}
+		}
+	}
+}
+
+// newsHead is how news travels. Its text follows.
+type newsHead struct {
+	Kind        engine.NewsKind
+	Class       engine.Class
+	Rank, First uint32
+	Team, Seq   uint64
+}
+
+func encodeNews(n engine.News) []byte {
+	head, _ := binary.Append(nil, binary.BigEndian, newsHead{n.Kind, n.Class, uint32(n.Rank), uint32(n.First), n.Team, n.Seq}) // its size is fixed
+	return withText(head, n.Text)
+}
+
+func decodeNews(note []byte, ranks int) (engine.News, bool) {
+	var h newsHead
+	n, err := binary.Decode(note, binary.BigEndian, &h)
+	news := engine.News{Kind: h.Kind, Class: h.Class, Rank: int(h.Rank), First: int(h.First), Team: h.Team, Seq: h.Seq, Text: string(note[n:])}
+	return news, err == nil && h.Rank < uint32(ranks)
+}
+
+// withText keeps a note within the bootstrap service's limit.
+func withText(note []byte, text string) []byte {
+	return append(note, text[:min(len(text), engine.MaxText)]...)
+}

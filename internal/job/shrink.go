@@ -1,0 +1,31 @@
+package job
+
+import (
+	"context"
+
+	"github.com/tutti/tutti/internal/engine"
+)
+
+// A recovery makes a new job out of the ranks that have survived one. lost are those that are known not to have.
+type recovery func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error)
+
+// A network is one of this package's two.
+type network interface {
+	// reserve keeps the rank within the others' reach when it leaves, and reports false if that is too late.
+	reserve() (recovery, bool)
+}
+
+// Shrink closes a rank's engine, and returns its engine in a job of all ranks that do likewise, with those that have not.
+// Nothing of the old job is reused, so no message or state of it can reach the new one.
+func Shrink(ctx context.Context, e *engine.Engine) (next *engine.Engine, gone []int, err error) {
+	lost, fault := e.Revoke()
+	if fault != nil {
+		return nil, nil, fault.Err
+	}
+	recovery, ok := e.Network.(network).reserve()
+	if !ok {
+		return nil, nil, engine.ErrClosed
+	}
+	_ = e.World().Close() // it has failed, so messages may have been lost anyway
+	return recovery(ctx, lost)
+}
