@@ -42,7 +42,7 @@ func (a Algorithm) String() string { return a.orAuto().String() }
 func All() []Algorithm {
 	return []Algorithm{
 		Ring, Binomial, KNomial, Flat, Pipelined, DoubleBinary, Bruck, Doubling, Halving, Pairwise, Folding,
-		BruckInline, NBX, Accumulate, ReduceScatter, AllToAll,
+		BruckInline, NBX, ByAccumulate, ByReduceScatter, ByAllToAll,
 	}
 }
 

@@ -4,7 +4,7 @@ import "github.com/tutti/tutti/internal/sched"
 
 // Radix returns a with a radix of k, which is at least 2 and may exceed the number of ranks.
 // It sets the radix of [KNomial] and [Bruck], and the number of children in [Pipelined].
-// In a sparse exchange it is the degree of [Bruck], [BruckInline], the barrier of [NBX] and the fence of [Accumulate].
+// In a sparse exchange it is the degree of [Bruck], [BruckInline], the barrier of [NBX] and the fence of [ByAccumulate].
 func (a Algorithm) Radix(k int) Algorithm { return a.with(sched.Radix, k) }
 
 // Segment returns a with a pipeline that moves this many bytes at a time, at least 1.

@@ -131,6 +131,16 @@ func (c *Comm) Done() <-chan struct{} {
 	return c.team.Done()
 }
 
+// hasStopped is Err without the lock.
+func (c *Comm) hasStopped() bool {
+	select {
+	case <-c.team.Done():
+		return true
+	default:
+		return false
+	}
+}
+
 func closedChannel() <-chan struct{} {
 	done := make(chan struct{})
 	close(done)

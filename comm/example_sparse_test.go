@@ -52,5 +52,5 @@ func ExampleWindow() {
 	})
 	// Output:
 	// [30]
-	// tutti: put on rank 3: invalid argument: 2 elements at offset 0 reach outside the window, which has 1 on rank 0; keep within Len(0)
+	// tutti: put on rank 3: invalid argument: offset 0 and length 2 reach outside the window, whose length on rank 0 is 1; keep within that
 }

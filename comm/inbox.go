@@ -13,7 +13,7 @@ import (
 // An Inbox is a destination that takes the size of whatever comes, for when the receiver does not know the lengths.
 // Its methods make calls that fill it. The zero value is ready.
 //
-// Each call reuses the memory of Data if that is large enough, so set Data to nil to keep what it held.
+// Each call reuses the memory of all three fields, unless Data is too short or nil. So set Data to nil to keep what they held.
 // A call's source may lie in the inbox. In a collective the ranks first find out the lengths, so all must use an inbox.
 type Inbox[T any] struct {
 	// Data is all that came, end to end.

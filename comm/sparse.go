@@ -6,8 +6,8 @@ import (
 	"github.com/tutti/tutti/op"
 )
 
-// Exchange is the sparse exchange: it sends parts[i] to rank to[i], and fills the inbox with whatever other ranks send
-// to this one. No rank need know who will. It is a collective, so a rank with nothing to send calls it too.
+// Exchange is the sparse exchange: it sends parts[i] to rank to[i], and fills the inbox with whatever is sent
+// to this rank. No rank need know who will. It is a collective, so a rank with nothing to send calls it too.
 //
 // The ranks may be listed in any order, each at most once. Empty parts, and one for this rank, are delivered like others.
 // The call keeps its own copy of both lists, so a prepared one always has the same destinations and lengths.

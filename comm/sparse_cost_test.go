@@ -17,6 +17,7 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/linktest"
+	"github.com/tutti/tutti/op"
 )
 
 const costNeighbours = 6
@@ -108,17 +109,36 @@ func TestNBXGrowsAsLogPAndAllToAllAsP(t *testing.T) {
 		assert.InDelta(t, 2*k+rounds, nbx.frames, 0.1, "%d ranks", ranks)
 		assert.InDelta(t, (2*k+rounds)*header+k*number, nbx.bytes, 3, "%d ranks", ranks)
 		if ranks <= 256 { // beyond, making half a million links is left to the benchmark
-			all := countCost(t, algo.AllToAll, ranks)
+			all := countCost(t, algo.ByAllToAll, ranks)
 			assert.InDelta(t, ranks-1+k, all.frames, 0.1, "%d ranks", ranks)
 			assert.InDelta(t, (ranks-1+k)*(header+number), all.bytes, 3, "%d ranks", ranks)
 		}
 	}
 }
 
-func TestBruckSendsAtMostItsDegreeInEachPhase(t *testing.T) {
-	for degree, packets := range map[int]int{2: 6, 3: 8, 4: 9, 8: 14, 64: 63} {
-		assert.InDelta(t, packets, countCost(t, algo.Bruck.Radix(degree), 64).frames, 0.1, "degree %d", degree)
+func TestEachProtocolHasTrafficOfItsOwn(t *testing.T) {
+	for protocol, want := range map[algo.Algorithm]cost{
+		algo.Bruck: {6, 337}, algo.BruckInline: {6, 337}, algo.ByAccumulate: {12, 512}, algo.ByReduceScatter: {12, 588},
+		algo.Auto: {6, 337}, algo.Bruck.Radix(3): {frames: 8}, algo.Bruck.Radix(8): {frames: 14}, algo.Bruck.Radix(64): {frames: 63},
+		algo.BruckInline.Radix(4): {frames: 9}, algo.NBX.Radix(4): {frames: 21}, algo.ByAccumulate.Radix(4): {frames: 15},
+	} {
+		got := countCost(t, protocol, 64)
+		if assert.InDelta(t, want.frames, got.frames, 0.1, protocol); want.bytes > 0 {
+			assert.InDelta(t, want.bytes, got.bytes, 3, protocol)
+		}
 	}
+}
+
+func TestSparseReduceScatterCombinesOnTheWay(t *testing.T) {
+	const ranks, block = 16, 1000
+	var counter linktest.Counter
+	ctx, comms := local(t, ranks, comm.WithTransports(&counter))
+	requireUsable(ctx, t, comms)
+	counter.Bytes.Store(0)
+	runTogether(ctx, t, comms, func(int) comm.Call {
+		return comm.SparseReduceScatter(make([]byte, block), nil, []int{0}, [][]byte{make([]byte, block)}, op.Sum).Using(algo.Bruck)
+	})
+	assert.InDelta(t, (ranks-1)*block, counter.Bytes.Load(), 2*block, "one block from each rank, and headers")
 }
 
 func TestUpTo512BytesRideAlong(t *testing.T) {

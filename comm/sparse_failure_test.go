@@ -3,6 +3,7 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/datatype/layout"
 	"github.com/tutti/tutti/internal/linktest"
+	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/op"
 	"github.com/tutti/tutti/transport"
 )
@@ -34,8 +36,8 @@ func TestSparseMistakesAreExplained(t *testing.T) {
 		"bruckinline,radix=-5: radix must be at least 2":    valid.Using(algo.BruckInline.Radix(-5)),
 		"bruck,radix=0: radix must be at least 2":           reduce(nil, nil, op.Sum).Using(algo.Bruck.Radix(0)),
 		"ring has no sparse exchange; choose from [bruck ":  valid.Using(algo.Ring),
-		"nbx has no sparse reducescatter":                   reduce(nil, nil, op.Sum).Using(algo.NBX),
-		"nbx has no barrier":                                comm.Barrier().Using(algo.NBX),
+		"and does no sparse reducescatter":                  reduce(nil, nil, op.Sum).Using(algo.NBX),
+		"nbx is a protocol of sparse exchange":              comm.Barrier().Using(algo.NBX),
 		"the part for rank 2 has 2 elements, and dst has 1": reduce([]int{2}, [][]int{{1, 2}}, op.Sum),
 		"replace is only for":                               reduce(nil, nil, op.Replace),
 		"noop is only for":                                  comm.AllReduce([]int{0}, []int{0}, op.NoOp),
@@ -45,6 +47,10 @@ func TestSparseMistakesAreExplained(t *testing.T) {
 		"Cyclic":                                            reduce(nil, nil, op.Sum).Cyclic(1, 0),
 	})
 	requireRefused(ctx, t, comms, "overlap", func(int) []comm.Call { return []comm.Call{valid, valid} })
+	flag := new(bool)
+	requireRefused(ctx, t, comms, "overlap", func(int) []comm.Call {
+		return []comm.Call{comm.SparseReduceScatter([]int{0}, flag, nil, nil, op.Sum), comm.SparseReduceScatter([]int{0}, flag, nil, nil, op.Sum)}
+	})
 }
 
 func TestOneRanksBadDestinationHangsNoPeer(t *testing.T) {
@@ -107,11 +113,11 @@ func TestAnExchangeEndsWhenARankNeverJoinsIt(t *testing.T) {
 		}
 		ctx, world := local(t, 3)
 		derived := dupAll(ctx, t, world)
-		brief, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
-		defer cancel()
-		first, second := exchange(ctx, derived[0]), exchange(brief, derived[1])
+		deadline, pass := context.WithCancel(ctx)
+		first, second := exchange(ctx, derived[0]), exchange(expiring{deadline}, derived[1])
+		pass()
 		require.ErrorIs(t, second.Wait(), context.DeadlineExceeded)
-		requireError(t, first.Wait(), comm.ErrAborted, 1, "gave up its sparse exchange")
+		requireError(t, first.Wait(), comm.ErrAborted, 2, "rank 1 gave up its sparse exchange, as rank 2 had not arrived")
 		requireUsable(ctx, t, world)
 
 		for _, comms := range [][]*comm.Comm{dupAll(ctx, t, world), world} {
@@ -145,4 +151,16 @@ func TestACutLinkGivesAnErrorAndNeverAWrongExchange(t *testing.T) {
 		}
 		require.NoError(t, err)
 	})
+}
+
+func TestPacketsBeyondTheHostsMemoryAreAnError(t *testing.T) {
+	const ranks = 256
+	ctx, comms := local(t, ranks)
+	var to []int
+	for rank := range ranks {
+		to = append(to, rank)
+	}
+	parts := slices.Repeat([][]byte{make([]byte, sys.Memory()/(ranks-2))}, ranks)
+	err := comms[0].Do(ctx, new(comm.Inbox[byte]).Exchange(to, parts).Using(algo.BruckInline.Radix(ranks)))
+	requireError(t, err, comm.ErrInvalid, comm.NoRank, "send less at a time")
 }

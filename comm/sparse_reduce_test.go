@@ -130,7 +130,12 @@ func TestSparseReductionsThatConvertTheirOperands(t *testing.T) {
 func TestAPanicInASparseReductionFailsEveryRank(t *testing.T) {
 	ctx, comms := local(t, 3)
 	faulty := op.Func(func(int, int) int { panic("no") })
-	errs := onAll(ctx, comms, func(int) comm.Call { return comm.SparseReduceScatter([]int{0}, nil, []int{0}, [][]int{{1}}, faulty) })
+	results := rowsOf[int](3, 1)
+	errs := onAll(ctx, comms, func(r int) comm.Call {
+		results[r][0] = 7
+		return comm.SparseReduceScatter(results[r], nil, []int{0}, [][]int{{1}}, faulty)
+	})
+	assert.Equal(t, []int{7}, results[0], "the call was over when the panic was caught")
 	requireError(t, errs[0], comm.ErrAborted, comm.NoRank, "panicked")
 	for _, c := range comms {
 		assert.ErrorContains(t, c.Do(ctx, comm.Barrier()), "panicked")

@@ -63,7 +63,7 @@ func TestTenThousandRoundsStayApart(t *testing.T) {
 func TestExchangeAtEveryRankCountAndDegree(t *testing.T) {
 	protocols := algo.For("sparse")
 	for _, radix := range []int{3, 4, 7, math.MaxInt} {
-		protocols = append(protocols, algo.Bruck.Radix(radix), algo.BruckInline.Radix(radix), algo.NBX.Radix(radix), algo.Accumulate.Radix(radix))
+		protocols = append(protocols, algo.Bruck.Radix(radix), algo.BruckInline.Radix(radix), algo.NBX.Radix(radix), algo.ByAccumulate.Radix(radix))
 	}
 	for _, ranks := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 16, 17, 28} {
 		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) (err error) {
@@ -222,9 +222,9 @@ func TestEveryInboxCallListsItsSources(t *testing.T) {
 		"scatter":   {func(in *comm.Inbox[int]) comm.Call { return in.Scatter(parts, 1) }, []int{1}},
 		"gather":    {func(in *comm.Inbox[int]) comm.Call { return in.Gather(nil, 0) }, []int{0, 1, 2}},
 		"alltoall":  {func(in *comm.Inbox[int]) comm.Call { return in.AllToAll(parts) }, []int{0, 1, 2}},
-		"null rank": {func(in *comm.Inbox[int]) comm.Call { return in.Recv(comm.NoRank, 0) }, []int{comm.NoRank}},
+		"null rank": {func(in *comm.Inbox[int]) comm.Call { return in.Recv(comm.NoRank, 0) }, []int{}},
 	} {
 		runTogether(ctx, t, comms, func(r int) comm.Call { return test.call(&inboxes[r]) })
-		assert.Equal(t, test.want, inboxes[0].Sources, name)
+		assert.Equal(t, test.want, append([]int{}, inboxes[0].Sources...), name)
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/tutti/tutti/op"
 )
 
-// A Window lets ranks read and write a slice on each other rank, with no matching call there.
-// Its methods are safe for concurrent use.
+// A Window lets ranks read and write a slice on each other rank, which need not know of each access.
+// Its methods are safe for concurrent use, but of two fences at once the second is refused.
 //
 // Accesses are checked at once, and take effect in the next [Window.Fence]. One that is refused does nothing, and
 // disturbs no other. A rank's slice is touched only while that rank is in Fence, so at other times it may use it freely.
@@ -42,7 +42,7 @@ func NewWindow[T any](ctx context.Context, c *Comm, buf []T) (*Window[T], error)
 	if err := c.Do(ctx, call); err != nil {
 		return nil, err
 	}
-	w := &Window[T]{comm: c, window: sparse.NewWindow(element.Bytes(buf), elem, panes[0].ID)}
+	w := &Window[T]{comm: c, window: sparse.NewWindow(c.team, element.Bytes(buf), elem, panes[0].ID)}
 	for rank, p := range panes {
 		if p.Elem != elem.ID {
 			return nil, &Error{Op: "window", Rank: c.Rank(), Peer: rank, Err: fmt.Errorf(
@@ -74,7 +74,7 @@ func (w *Window[T]) Get(dst []T, rank, offset int) error {
 }
 
 // Accumulate is [Window.Put], but sets each element to itself combined with that of src.
-// It takes [op.Replace], [op.NoOp] and the reductions that need no argument, except [op.Avg].
+// It takes [op.Replace], [op.NoOp] and the built-in reductions other than Avg and PreMulSum.
 func (w *Window[T]) Accumulate(src []T, o op.Op, rank, offset int) error {
 	return w.access("accumulate", nil, src, o, rank, offset)
 }
@@ -98,13 +98,15 @@ func (w *Window[T]) access(name string, dst, src []T, o op.Op, rank, offset int)
 	switch {
 	case err != nil:
 		return w.comm.invalid(name, "%w", err)
+	case w.comm.hasStopped():
+		return w.comm.Err()
 	case rank == NoRank:
 		return nil
 	case rank < 0 || rank >= len(w.lengths):
 		return w.comm.invalid(name, "there is no rank %d; give one from 0 to %d, or NoRank for none", rank, len(w.lengths)-1)
 	case offset < 0 || offset > w.lengths[rank]-count:
-		return w.comm.invalid(name, "%d elements at offset %d reach outside the window, which has %d on rank %d; keep within Len(%[4]d)",
-			count, offset, w.lengths[rank], rank)
+		return w.comm.invalid(name, "offset %d and length %d reach outside the window, whose length on rank %d is %d; keep within that",
+			offset, count, rank, w.lengths[rank])
 	case update == kernel.Keep:
 		src = nil
 	}
@@ -121,13 +123,12 @@ func (w *Window[T]) Fence(ctx context.Context) error {
 	if !w.usable() {
 		return errNoWindow("fence")
 	}
-	call := Call{w.window.Fence()}
 	if w.fencing.Swap(true) {
-		return w.comm.Do(ctx, call.invalid("another goroutine is in a fence of this window; wait for it first"))
+		return w.comm.invalid("fence", "another goroutine is in a fence of this window; wait for it first")
 	}
 	defer w.fencing.Store(false)
 	defer w.window.EndFence()
-	return w.comm.Do(ctx, call)
+	return w.comm.Do(ctx, Call{w.window.Fence()})
 }
 
 func (w *Window[T]) usable() bool { return w != nil && w.window != nil }

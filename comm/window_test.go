@@ -163,19 +163,19 @@ func TestARefusedAccessDisturbsNoOther(t *testing.T) {
 		one, three := []float32{1}, []float32{1, 2, 3}
 		err := errors.Join(w.Accumulate(one, op.Sum, 1, 2), w.Put(nil, 0, 2), w.Put(three, comm.NoRank, 5))
 		for want, refusal := range map[string]error{
-			"3 elements at offset 0 reach outside the window, which has 2 on rank 0": w.Put(three, 0, 0),
-			"1 elements at offset 3 reach outside the window, which has 3 on rank 1": w.Get(one, 1, 3),
-			"at offset -1 reach outside":       w.Accumulate(one, op.Sum, 1, -1),
-			"0 elements at offset 4 reach":     w.Get(nil, 1, 4),
-			"keep within Len(1)":               w.GetAccumulate(three, nil, op.NoOp, 1, math.MaxInt),
+			"offset 0 and length 3 reach outside the window, whose length on rank 0 is 2": w.Put(three, 0, 0),
+			"offset 3 and length 1 reach outside the window, whose length on rank 1 is 3": w.Get(one, 1, 3),
+			"offset -1 and length 1":           w.Accumulate(one, op.Sum, 1, -1),
+			"offset 4 and length 0":            w.Get(nil, 1, 4),
+			"and length 3 reach outside":       w.GetAccumulate(three, nil, op.NoOp, 1, math.MaxInt),
 			"there is no rank 2":               w.Put(one, 2, 0),
 			"there is no rank -1":              w.Get(one, -1, 0),
 			"dst has 1 elements and src has 3": w.GetAccumulate(one, three, op.Sum, 1, 0),
 			"cannot apply avg":                 w.Accumulate(one, op.Avg, 1, 0),
 			"cannot apply premulsum":           w.Accumulate(one, op.PreMulSum[float32](2), 1, 0),
 			"cannot apply func":                w.Accumulate(one, op.Func(func(a, _ float32) float32 { return a }), 1, 0),
-			"float32 has no xor":               w.Accumulate(one, op.Xor, 1, 0),
-			"no reduction given":               w.Accumulate(one, op.Op{}, 1, 0),
+			"cannot apply xor to float32":      w.Accumulate(one, op.Xor, 1, 0),
+			"cannot apply none":                w.Accumulate(one, op.Op{}, 1, 0),
 			"the context is nil":               w.Fence(nil), //nolint:staticcheck // the mistake under test
 		} {
 			err = errors.Join(err, unless(refusal, comm.ErrInvalid, want))
@@ -231,6 +231,15 @@ func TestAFenceWaitsForAllRanksAndRefusesASecond(t *testing.T) {
 	both := errors.Join(<-errs, <-errs)
 	require.ErrorContains(t, both, "another goroutine is in a fence")
 	require.ErrorIs(t, both, context.DeadlineExceeded)
+}
+
+func TestAccessesThatNoFenceFollowsAreReported(t *testing.T) {
+	ctx, comms := local(t, 1)
+	w, err := comm.NewWindow(ctx, dupAll(ctx, t, comms)[0], []int{0})
+	require.NoError(t, err)
+	require.NoError(t, w.Put([]int{1}, 0, 0))
+	requireError(t, comms[0].Close(), comm.ErrInvalid, comm.NoRank, "call Fence")
+	require.ErrorIs(t, w.Put([]int{1}, 0, 0), comm.ErrClosed)
 }
 
 func TestRepeatedEpochsAllocateNothing(t *testing.T) {

@@ -18,11 +18,11 @@ const (
 
 // UpdateOf returns o as an update of elements of type t.
 func UpdateOf(o Op, t *element.Type) (Update, error) {
-	if o.bound != nil || o.IsAvg() {
-		return 0, fmt.Errorf("a window cannot apply %s: pass a built-in reduction other than op.Avg, or op.Replace or op.NoOp", o.name())
+	if _, err := Update(o.code).reduction(t); err != nil {
+		return 0, fmt.Errorf("a window cannot apply %s to %s: pass op.Replace, op.NoOp, "+
+			"or a built-in reduction of that type other than Avg and PreMulSum", o.name(), t)
 	}
-	_, err := Update(o.code).reduction(t)
-	return Update(o.code), err
+	return Update(o.code), nil
 }
 
 func (u Update) reduction(t *element.Type) (Reduction, error) {

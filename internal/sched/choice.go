@@ -48,6 +48,8 @@ func (a Algorithm) Does(q Query) bool { return a.settings().lack(q) == "" }
 // lack says why d cannot do q, if it cannot.
 func (d *definition) lack(q Query) string {
 	switch m, ok := d.methods[q.Collective]; {
+	case !ok && len(d.methods) == 1 && d.methods[SparseExchange].Protocol.Kind != 0:
+		return "is a protocol of sparse exchange, and does no " + q.Collective.String()
 	case !ok:
 		return "has no " + q.Collective.String()
 	case q.Uneven && !m.Uneven:

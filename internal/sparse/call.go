@@ -21,10 +21,9 @@ const (
 
 // A call is a sparse exchange or reduce-scatter. It holds its own Extra, which saves an allocation on every call.
 type call struct {
-	extra       engine.Extra
-	to          []int
-	contributed *bool
-	few         [8]int // the memory of to, if that is enough
+	extra engine.Extra
+	to    []int
+	few   [8]int // the memory of to, if that is enough
 }
 
 // Exchange returns the Extra of a call that sends parts[i] to rank to[i], and fills an inbox.
@@ -37,7 +36,7 @@ func Exchange(inbox engine.Inbox, to []int, parts [][]byte) *engine.Extra {
 // ReduceScatter returns the Extra of a call that contributes parts[i] to rank to[i]. contributed may be nil.
 func ReduceScatter(contributed *bool, to []int, parts [][]byte) *engine.Extra {
 	c := newCall(to, parts)
-	c.contributed = contributed
+	c.extra.Flag = contributed
 	return &c.extra
 }
 
@@ -97,7 +96,7 @@ func checkDestinations(to []int, size int) error {
 // Begin implements [engine.Routine].
 func (c *call) Begin(p *engine.Post) engine.Run {
 	if p.Call.Collective == sched.SparseReduceScatter {
-		return beginReducing(p, c.to, c.contributed)
+		return beginReducing(p, c.to)
 	}
 	x := newExchange(p, p.Protocol(), tagData, p.Call.Extra.Inbox)
 	for i, part := range p.Call.Extra.SrcParts {

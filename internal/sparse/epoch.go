@@ -68,9 +68,18 @@ func (e *epoch) record(target int, a Access, operand, result []byte) {
 	}
 }
 
+// reset keeps the memory that was put to use. Were all kept, every batch would come to be as large as the largest.
 func (e *epoch) reset() {
-	for i := range e.batches {
-		b := &e.batches[i]
+	const small = 4 << 10
+	if len(e.batches) == 0 {
+		return
+	}
+	all := e.batches[:cap(e.batches)]
+	for i := range all {
+		b := &all[i]
+		if cap(b.accesses) > max(2*len(b.accesses), small) {
+			b.accesses = nil
+		}
 		b.accesses, b.results, b.reply = b.accesses[:0], emptied(b.results), nil
 	}
 	e.batches = e.batches[:0]

@@ -14,17 +14,16 @@ import (
 // The blocks that meet come from neighbours on the ring. So sorting them by source keeps rank order, if those that
 // start above their destination, and wrap round, are kept from the others until they have arrived.
 type reducer struct {
-	post        *engine.Post
-	contributed *bool
-	router      router
-	started     bool
+	post    *engine.Post
+	router  router
+	started bool
 }
 
 var reducers = sync.Pool{New: func() any { return new(reducer) }}
 
-func beginReducing(p *engine.Post, to []int, contributed *bool) *reducer {
+func beginReducing(p *engine.Post, to []int) *reducer {
 	r := reducers.Get().(*reducer)
-	r.post, r.contributed, r.started = p, contributed, false
+	r.post, r.started = p, false
 	r.router.begin(p, p.Protocol().Radix, math.MaxInt)
 	for i, block := range p.Call.Extra.SrcParts {
 		if !p.Call.Op.IsAvg() {
@@ -47,7 +46,7 @@ func (r *reducer) Turn() bool {
 	slices.SortFunc(r.router.held, func(a, b message) int { return cmp.Or(cmp.Compare(a.to, b.to), bySource(a, b)) })
 	if r.router.isPastLast() {
 		r.finish()
-		r.post, r.contributed = nil, nil
+		r.post = nil
 		r.router.end()
 		reducers.Put(r)
 		return false
@@ -56,7 +55,9 @@ func (r *reducer) Turn() bool {
 	if o := r.post.Call.Op; !o.IsAvg() && !o.IsReproducible() {
 		r.combineHeld(o.Commutes())
 	}
-	r.router.forward(r.post)
+	if !r.post.Failed() { // the reduction may have panicked
+		r.router.forward(r.post)
+	}
 	return true
 }
 
@@ -105,8 +106,8 @@ func (r *reducer) fold(blocks []message) []byte {
 
 func (r *reducer) finish() {
 	blocks, ranks := r.router.held, r.post.Size
-	if r.contributed != nil {
-		*r.contributed = len(blocks) > 0
+	if flag := r.post.Call.Extra.Flag; flag != nil {
+		*flag = len(blocks) > 0
 	}
 	if len(blocks) == 0 {
 		return
@@ -117,10 +118,12 @@ func (r *reducer) finish() {
 			blocks[i].data = r.widened(blocks[i].data, ranks)
 		}
 	}
-	if narrow := r.post.Reduction().Narrow; narrow != nil {
-		narrow(r.post.Call.Dst, r.fold(blocks), ranks)
-	} else {
-		copy(r.post.Call.Dst, r.fold(blocks))
+	switch total, narrow := r.fold(blocks), r.post.Reduction().Narrow; {
+	case r.post.Failed():
+	case narrow != nil:
+		narrow(r.post.Call.Dst, total, ranks)
+	default:
+		copy(r.post.Call.Dst, total)
 	}
 }
 

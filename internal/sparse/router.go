@@ -37,16 +37,20 @@ func (r *router) riding(m *message) []byte {
 func (r *router) forward(p *engine.Post) {
 	hops := r.hops()
 	r.sizes = slices.Grow(emptied(r.sizes), hops)[:hops]
-	total := 0
+	var total int64
 	for i := range r.held {
 		m := &r.held[i]
 		if hop := r.hopToward(m.to); hop >= 0 {
 			size := numberSize(m.to) + numberSize(m.from) + numberSize(m.size) + len(r.riding(m))
 			r.sizes[hop] += size
-			total += size
+			total += int64(size)
 		}
 	}
-	memory := p.Memory(total)
+	if !engine.FitsInMemory(total) {
+		p.Fail(engine.Invalid("%d bytes are to be forwarded at once, which this host cannot hold; send less at a time", total))
+		return
+	}
+	memory := p.Memory(int(total))
 	r.packets = emptied(r.packets)
 	for _, size := range r.sizes {
 		r.packets, memory = append(r.packets, memory[:0:size]), memory[size:]

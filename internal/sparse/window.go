@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/tutti/tutti/internal/element"
@@ -10,6 +11,7 @@ import (
 
 // A Window is one rank's memory for others to access, and its own accesses that wait for a fence.
 type Window struct {
+	team   *engine.Team
 	memory []byte
 	elem   *element.Type
 	extra  engine.Extra
@@ -23,9 +25,9 @@ type Window struct {
 }
 
 // NewWindow returns a window over memory. Its id must be the same on all ranks.
-func NewWindow(memory []byte, elem *element.Type, id uint32) *Window {
-	w := &Window{memory: memory, elem: elem}
-	w.extra = engine.Extra{Name: "fence", Routine: w, Salt: id}
+func NewWindow(team *engine.Team, memory []byte, elem *element.Type, id uint32) *Window {
+	w := &Window{team: team, memory: memory, elem: elem}
+	w.extra = engine.Extra{Name: "fence", Routine: w, Salt: id, Agreed: fmt.Sprintf(", on window %08x", id)}
 	return w
 }
 
@@ -33,6 +35,9 @@ func NewWindow(memory []byte, elem *element.Type, id uint32) *Window {
 func (w *Window) Record(target int, a Access, operand, result []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if len(w.open.batches) == 0 {
+		w.team.Unfenced.Add(1)
+	}
 	w.open.record(target, a, operand, result)
 }
 
@@ -57,7 +62,9 @@ func (*Window) Check(engine.Call, int) error { return nil }
 // Begin implements [engine.Routine].
 func (w *Window) Begin(p *engine.Post) engine.Run {
 	w.mu.Lock()
-	w.open, w.closing = w.closing, w.open
+	if w.open, w.closing = w.closing, w.open; len(w.closing.batches) > 0 {
+		w.team.Unfenced.Add(-1)
+	}
 	w.mu.Unlock()
 	w.fence.begin(p, p.Protocol().Radix, &w.closing, w.memory, w.elem)
 	return &w.fence
