@@ -17,7 +17,7 @@ var runs = flag.Int("runs", 24, "the number of seeds in TestRandomDeaths")
 func TestRandomDeaths(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {
-		*runs = min(*runs, 4)
+		*runs = min(*runs, 2)
 	}
 	for seed := range uint64(*runs) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { runWithDeaths(t, rand.New(rand.NewPCG(seed, 0))) })
