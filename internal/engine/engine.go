@@ -121,7 +121,7 @@ func New(cfg Config) *Engine {
 	}
 	e.world = e.newTeam(0, 0)
 	e.world.setMembers(members)
-	e.openSurveys = map[uint64]*survey{}
+	e.openSurveys, e.departed = map[uint64]*survey{}, map[int]answer{}
 	e.lock()
 	defer e.unlock()
 	e.ticker = e.later(tickEvery, e.onTick)

@@ -32,14 +32,17 @@ type stall struct {
 // inquiries is what a team knows of the surveys that its members have made.
 type inquiries struct {
 	disputed *survey
-	warnedAt int   // the tick of the last stall warning
-	stalled  *task // working memory of checkStalls
+	// The ticks of the last stall warnings. One of a receive, which may be meant to wait, must not hide one of a collective.
+	warnedAt, warnedOfCollectiveAt int
+	stalled                        *task // working memory of checkStalls
 }
 
 // overhear spares this rank a survey that another is making.
 func (t *Team) overhear(q question) {
 	switch task := t.engine.taskAt(t.id, q.Seq); {
 	case q.Why == forWarning:
+		t.warnedAt, t.warnedOfCollectiveAt = t.engine.ticks, t.engine.ticks
+	case q.Why == forMessageWarning:
 		t.warnedAt = t.engine.ticks
 	case task == nil || task.round != q.Round:
 	case q.Why == forAgreement:
@@ -106,13 +109,17 @@ func (t *task) compare() {
 // warn logs a stall, unless another member has since it began.
 func (t *task) warn() {
 	team, e, still := t.team, t.team.engine, t.request.stillTicks-1
-	if !e.Log.Core().Enabled(zap.WarnLevel) || team.warnedAt > 0 && e.ticks-team.warnedAt < max(still/2, 2) {
+	q, last := t.question(forMessageWarning), team.warnedAt
+	if t.collective {
+		q.Why, last = forWarning, team.warnedOfCollectiveAt
+	}
+	if !e.Log.Core().Enabled(zap.WarnLevel) || last > 0 && e.ticks-last < max(still/2, 2) {
 		return
 	}
-	team.warnedAt = e.ticks
+	team.overhear(q)
 	fields := []zap.Field{zap.String("call", t.describe()), zap.Stringer("for", time.Duration(still)*tickEvery)}
 	collective, awaited, own := t.collective, t.awaited(), e.history.lastCalls(team.id)
-	team.ask(team.others(), t.question(forWarning), stallSurveyWithin, func(s *survey) {
+	team.ask(team.others(), q, stallSurveyWithin, func(s *survey) {
 		late, silent := s.absent()
 		if collective && len(late) > 0 {
 			fields = append(fields, zap.String("absent", ranklist.Format(late)))

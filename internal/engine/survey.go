@@ -33,7 +33,8 @@ type purpose uint8
 const (
 	forMismatch purpose = iota
 	forAgreement
-	forWarning
+	forWarning // of a collective
+	forMessageWarning
 	forDeadline
 	forLink
 )
@@ -56,6 +57,7 @@ type round struct {
 type surveys struct {
 	openSurveys map[uint64]*survey
 	lastSurvey  uint64
+	departed    map[int]answer // the last words that have been heard, by rank in the job
 }
 
 func (t *task) question(why purpose) question {
@@ -78,10 +80,14 @@ func (t *Team) ask(members []int, q question, within time.Duration, conclude fun
 	e.lastSurvey++
 	q.ID = e.lastSurvey
 	s := &survey{question: q, team: t, waiting: map[int]int{}, answers: map[int]answer{}, conclude: conclude}
-	jobs := make([]int, len(members))
-	for i, rank := range members {
-		jobs[i] = t.JobRank(rank)
-		s.waiting[jobs[i]] = rank
+	var jobs []int
+	for _, rank := range members {
+		job := t.JobRank(rank)
+		if lastWords, ok := e.departed[job]; ok {
+			s.answers[rank] = lastWords
+		} else {
+			jobs, s.waiting[job] = append(jobs, job), rank
+		}
 	}
 	e.openSurveys[q.ID], s.timer = s, e.later(within, s.end)
 	e.background.Go(func() {
@@ -145,7 +151,7 @@ func (e *Engine) onAsked(news News) {
 			t.overhear(q)
 		}
 	}
-	if a.Arrived = a.Arrived || len(a.Rounds) > 0 && a.Rounds[0].Seq == q.Seq; q.Why == forWarning {
+	if a.Arrived = a.Arrived || len(a.Rounds) > 0 && a.Rounds[0].Seq == q.Seq; q.Why == forWarning || q.Why == forMessageWarning {
 		a.Calls = e.history.lastCalls(q.Team)
 	}
 	e.unlock()
@@ -211,6 +217,9 @@ func (e *Engine) onAnswered(news News) {
 	}
 	e.lock()
 	defer e.unlock()
+	if a.ID == 0 {
+		e.departed[news.Rank] = a
+	}
 	for _, s := range e.openSurveys {
 		if rank, asked := s.waiting[news.Rank]; asked && (a.ID == s.ID || a.ID == 0) {
 			delete(s.waiting, news.Rank)

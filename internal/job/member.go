@@ -38,6 +38,9 @@ func (m *member) Tell(rank int, n engine.News) error { return m.session.Tell(ran
 
 func (m *member) Leave(lastWords engine.News) {
 	m.Close()
+	if m.opts.Service != nil {
+		_ = m.Publish(lastWords) // since no service will be left to keep them
+	}
 	m.session.Leave(encodeNews(lastWords))
 	<-m.followed
 	if standby := m.takeStandby(); standby != nil {
