@@ -171,6 +171,9 @@ func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 }
 
 func (p *peer) onData(offer uint64, size int) error {
+	if size > maxPayload {
+		return errBadFrame
+	}
 	a := p.accepted.takeOffer(offer)
 	if a == nil {
 		a = &p.sink // its team has ended
