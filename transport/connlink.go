@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 )
 
 // connBuffer is the most that a connLink holds in each of its four buffers. They start small and grow with the traffic.
@@ -112,13 +113,19 @@ func (l *connLink) Close(ctx context.Context) error {
 	return err
 }
 
-// linger waits for the peer to close in turn. Closing a socket while input is arriving resets it,
-// which throws away output still in the kernel.
+// linger waits until the peer closes in turn or, since it may be stopped, until its host has all the output.
+// Closing a socket while input is arriving resets it, which throws away output still in the kernel.
 func (l *connLink) linger(ctx context.Context) {
-	if half, ok := l.conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
+	if half, ok := l.conn.(interface{ CloseWrite() error }); !ok || half.CloseWrite() != nil {
+		return
+	}
+	for pause := time.Millisecond; !acknowledged(l.conn); pause = min(2*pause, 20*time.Millisecond) {
 		select {
+		case <-time.After(pause):
 		case <-l.received:
+			return
 		case <-ctx.Done():
+			return
 		}
 	}
 }

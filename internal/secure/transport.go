@@ -81,3 +81,6 @@ func (c acceptedConn) Write(p []byte) (int, error) {
 }
 
 func (c acceptedConn) CloseWrite() error { return closeWrite(c.Conn) }
+
+// NetConn lets a link that is closing ask the socket what has arrived.
+func (c acceptedConn) NetConn() net.Conn { return c.Conn }
