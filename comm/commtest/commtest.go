@@ -1,8 +1,10 @@
-// Package commtest runs code on several ranks inside an ordinary test, with no launcher.
+// Package commtest runs code on several ranks inside an ordinary test, with no launcher. [Kill] and [Network]
+// inject faults.
 package commtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/engine"
 )
 
 // Run calls f once for each of n ranks, each on its own goroutine, and returns when all have returned.
@@ -34,7 +37,7 @@ func Run(t testing.TB, n int, f func(ctx context.Context, c *comm.Comm) error, o
 	for _, c := range comms {
 		ranks.Go(func() {
 			report := func(err error) {
-				if err != nil {
+				if err != nil && !errors.Is(err, engine.ErrKilled) {
 					failures <- fmt.Errorf("rank %d: %w", c.Rank(), err)
 				}
 			}
@@ -53,6 +56,12 @@ func Run(t testing.TB, n int, f func(ctx context.Context, c *comm.Comm) error, o
 		t.Error(err)
 	}
 }
+
+// Kill makes c's rank die without a word, so that the others get [comm.ErrPeerLost] as they would for a killed process.
+// c may be any of the rank's communicators, and any goroutine may call it.
+//
+// The rank's goroutines go on, but all its calls fail. [Run] does not count those errors against the test.
+func Kill(c *comm.Comm) { c.Abort(engine.ErrKilled) }
 
 // contextFor leaves a tenth of the test's remaining time for reporting.
 func contextFor(t testing.TB) (context.Context, context.CancelFunc) {

@@ -1,0 +1,74 @@
+package commtest
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+
+	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/transport"
+)
+
+// An endpoint is one rank's place on a [Network].
+type endpoint struct {
+	network *Network
+	job     *job
+	index   int // among the network's endpoints
+	rank    int
+	dialed  chan transport.Link
+	closed  chan struct{}
+	closing sync.Once
+}
+
+func (e *endpoint) Addr() string { return strconv.Itoa(e.index) }
+
+func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) {
+	target, near, far, err := e.connect(addr)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case target.dialed <- far:
+		return near, nil
+	case <-target.closed:
+		err = fmt.Errorf("rank %d no longer listens", target.rank)
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	linkio.Drop(near)
+	linkio.Drop(far)
+	return nil, err
+}
+
+func (e *endpoint) connect(addr string) (target *endpoint, near, far *link, err error) {
+	n := e.network
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	index, err := strconv.Atoi(addr)
+	if err != nil || index < 0 || index >= len(n.endpoints) {
+		return nil, nil, nil, fmt.Errorf("address %q is on another network; give all ranks the same one", addr)
+	}
+	target = n.endpoints[index]
+	w := e.job.wire(pairOf(e.rank, target.rank))
+	if w.cut {
+		return nil, nil, nil, errCut
+	}
+	near, far = w.newLink(&n.mu)
+	return target, near, far, nil
+}
+
+func (e *endpoint) Accept() (transport.Link, error) {
+	select {
+	case l := <-e.dialed:
+		return l, nil
+	case <-e.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (e *endpoint) Close() error {
+	e.closing.Do(func() { close(e.closed) })
+	return nil
+}
