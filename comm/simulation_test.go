@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/internal/linktest"
@@ -25,19 +26,31 @@ type modelTeam struct {
 	shared    *rand.Rand // alike on its ranks
 }
 
-// randomTeams returns the world and a random part of it.
-func randomTeams(ctx context.Context, world *comm.Comm, seed uint64, own *rand.Rand) ([]modelTeam, error) {
-	color := own.IntN(2)
+// A program is one rank's run of random calls.
+type program struct {
+	world *comm.Comm
+	// judge returns nil for a call's error if the program is to go on. It does so until the world has failed.
+	judge func(team *comm.Comm, err error) error
+	// distinctTags keeps a message from meeting another's receive, as it rightly would if its own were withdrawn.
+	distinctTags bool
+	failed       map[*modelGroup]keepsake // since its last run
+}
+
+// randomTeams returns the world and a random part of it, or nil if the world has failed.
+func (p *program) randomTeams(ctx context.Context, seed uint64, own *rand.Rand) ([]modelTeam, error) {
+	world, color := p.world, own.IntN(2)
 	part, err := world.Split(ctx, color, own.IntN(3))
 	if err != nil {
-		return nil, err
+		return nil, p.judge(world, err)
 	}
 	teams := []modelTeam{{Comm: world, shared: rand.New(rand.NewPCG(seed, 1<<20))}, {Comm: part, shared: rand.New(rand.NewPCG(seed, 2<<20+uint64(color)))}}
 	for i := range teams {
 		team := &teams[i]
 		team.ownImages = 1 + own.IntN(3)
 		if team.images, err = team.Images(ctx, team.ownImages); err != nil {
-			return nil, err
+			if err := p.judge(team.Comm, err); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return teams, nil
@@ -49,77 +62,138 @@ type modelGroup struct {
 	steps             []modelStep
 	prepares, started bool
 	prepared          *comm.Prepared
+	calls             []comm.Call // of the run in progress
 }
 
 // begin runs the group, or starts it and returns the wait for it.
-func (g *modelGroup) begin(ctx context.Context) (wait func() error, err error) {
-	var calls []comm.Call
+func (g *modelGroup) begin(ctx context.Context) (wait func() error) {
+	g.calls = nil
 	for _, step := range g.steps {
-		calls = append(calls, step.calls()...)
+		g.calls = append(g.calls, step.calls()...)
 	}
+	over := func(err error) func() error { return func() error { return err } }
 	if g.prepares && g.prepared == nil {
-		if g.prepared, err = g.team.Prepare(calls...); err != nil {
-			return nil, err
+		var err error
+		if g.prepared, err = g.team.Prepare(g.calls...); err != nil {
+			return over(err)
 		}
 	}
-	over := func() error { return nil }
 	switch {
 	case g.prepares && g.started:
-		return g.prepared.Start(ctx).Wait, nil
+		return g.prepared.Start(ctx).Wait
 	case g.prepares:
-		return over, g.prepared.Do(ctx)
+		return over(g.prepared.Do(ctx))
 	case g.started:
-		return g.team.Start(ctx, calls...).Wait, nil
+		return g.team.Start(ctx, g.calls...).Wait
 	}
-	return over, g.team.Do(ctx, calls...)
+	return over(g.team.Do(ctx, g.calls...))
+}
+
+// fill writes the inputs of a run, and returns the check of its outcome.
+func (g *modelGroup) fill(run int) (check func() error) {
+	var checks []func() error
+	for _, step := range g.steps {
+		checks = append(checks, step.fill(run))
+	}
+	return func() error { return firstFailure(checks) }
 }
 
 // runGroups runs the groups once on new data, with those that are started all outstanding together.
-func runGroups(ctx context.Context, groups []*modelGroup, run int, own *rand.Rand) error {
+func (p *program) runGroups(ctx context.Context, groups []*modelGroup, run int, own *rand.Rand) error {
 	var checks, waits []func() error
 	for _, g := range groups {
-		for _, step := range g.steps {
-			checks = append(checks, step.fill(run))
+		if err := p.failed[g].check(); err != nil {
+			return err
 		}
+		delete(p.failed, g)
+		checks = append(checks, g.fill(run))
 	}
 	for _, g := range groups {
-		wait, err := g.begin(ctx)
+		waits = append(waits, g.begin(ctx))
+	}
+	for _, i := range own.Perm(len(groups)) {
+		g, err := groups[i], waits[i]()
+		if err == nil {
+			err = checks[i]()
+		} else if err = p.judge(g.team, err); err == nil {
+			g.fill(run + 100) // a late read would now give a peer a wrong result
+			p.failed[g] = keep(g.calls)
+		}
 		if err != nil {
 			return err
 		}
-		waits = append(waits, wait)
 	}
-	own.Shuffle(len(waits), func(i, j int) { waits[i], waits[j] = waits[j], waits[i] })
-	return firstFailure(append(waits, checks...))
+	return nil
 }
 
-// randomProgram makes the same random calls on every rank, some of them several times, and compares all memory with
+// sparseStep is an exchange by a random protocol.
+func sparseStep(team modelTeam) modelStep {
+	traffic := pattern{seed: team.shared.Uint64(), ranks: team.Size(), lengths: []int{1, 0, 60, 70, team.shared.IntN(1 << team.shared.IntN(11))}}
+	if team.shared.IntN(40) == 0 {
+		traffic.lengths[0] = 40_000 // beyond what is sent unasked
+	}
+	protocol, inbox := pick(team.shared, algo.For("sparse")), new(comm.Inbox[uint64])
+	return modelStep{
+		calls: func() []comm.Call { return []comm.Call{traffic.call(inbox, 0, team.Rank()).Using(protocol)} },
+		fill: func(int) func() error {
+			clear(inbox.Data)
+			return func() error { return traffic.check(inbox, 0, team.Rank()) }
+		},
+	}
+}
+
+// randomStep counts the messages of a batch in shifts.
+func (p *program) randomStep(team modelTeam, shifts *uint64, own *rand.Rand) modelStep {
+	const tags = 3 // a message's is its salt modulo this
+	k := randomModelCall(team.shared, team)
+	if team.shared.IntN(10) == 0 || p.distinctTags && k.is("shift") && *shifts == tags {
+		return sparseStep(team)
+	}
+	if p.distinctTags && k.is("shift") {
+		k.salt = k.salt>>1/tags*tags + *shifts
+		*shifts++
+	}
+	return pick(team.shared, modelTypes).step(k, team.shared, own)
+}
+
+// run makes the same random calls on every rank, some of them several times, and compares all memory with
 // the model. Each rank decides for itself how to run them: at once or in the background, prepared or not,
 // alone or grouped, in place or not, with layouts or without.
-func randomProgram(ctx context.Context, c *comm.Comm, seed uint64) error {
-	shared, own := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, uint64(c.Rank())+1))
-	teams, err := randomTeams(ctx, c, seed, own)
-	if err != nil {
+func (p *program) run(ctx context.Context, seed uint64) error {
+	shared, own := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, uint64(p.world.Rank())+1))
+	teams, err := p.randomTeams(ctx, seed, own)
+	if teams == nil {
 		return err
 	}
 	const batches = 10
 	for range batches {
 		var groups []*modelGroup
+		shifts := make([]uint64, len(teams))
 		for range 1 + shared.IntN(8) {
-			team := teams[shared.IntN(3)/2]
+			i := shared.IntN(3) / 2
+			team := teams[i]
+			if team.images == nil {
+				continue // it has failed
+			}
 			if len(groups) == 0 || groups[len(groups)-1].team != team.Comm || own.IntN(4) > 0 {
 				groups = append(groups, &modelGroup{team: team.Comm, prepares: own.IntN(3) == 0, started: own.IntN(3) == 0})
 			}
-			g, k := groups[len(groups)-1], randomModelCall(team.shared, team)
-			g.steps = append(g.steps, pick(team.shared, modelTypes).step(k, team.shared, own))
+			g := groups[len(groups)-1]
+			g.steps = append(g.steps, p.randomStep(team, &shifts[i], own))
 		}
 		for run := range 1 + shared.IntN(3) {
-			if err := runGroups(ctx, groups, run, own); err != nil {
+			if err := p.runGroups(ctx, groups, run, own); err != nil || len(p.failed) > 0 && p.world.Err() != nil {
 				return err
 			}
 		}
 	}
 	return teams[1].Close()
+}
+
+// randomProgram runs a program that any error ends.
+func randomProgram(ctx context.Context, c *comm.Comm, seed uint64) error {
+	p := program{world: c, judge: func(_ *comm.Comm, err error) error { return err }}
+	return p.run(ctx, seed)
 }
 
 func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
