@@ -73,6 +73,8 @@ func explainDial(ctx context.Context, id ID, err error) error {
 	op, ok := errors.AsType[*net.OpError](err)
 	unreachable := ok && op.Op == "dial"
 	switch {
+	case secure.OutOfDescriptors(err):
+		return fmt.Errorf("this process is %w", secure.ShortBy(1))
 	case errors.Is(err, auth.ErrForeign):
 		return &Refusal{NoSuchJob, noRank, "something other than tutti answers there; check the address, or choose another port"}
 	case errors.Is(err, secure.ErrTLSMismatch):

@@ -23,6 +23,8 @@ func (j *job) join(m *member, e entry, hosts bool) bool {
 	default:
 		m.rank, m.card, m.hosts = e.rank, e.card, hosts
 		j.size, j.members[m.rank] = e.size, m
+		m.post(message{kind: kindEnrolled}.encode())
+		j.introduceHost(m)
 		if len(j.members) == j.size {
 			j.form()
 		}
@@ -58,7 +60,6 @@ func (j *job) form() {
 		cards[rank], m.card = m.card, nil
 	}
 	j.formed = true
-	j.chooseHost()
 	j.broadcast(message{kind: kindTable, body: encodeTable(cards)}, nil)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -16,10 +17,11 @@ type testJob struct {
 	*testing.T
 	service *Service
 	id      ID
+	silence time.Duration // of the ranks that join next
 }
 
-func newJob(t *testing.T) testJob {
-	service, err := Listen("")
+func newJob(t *testing.T, opts ...Option) testJob {
+	service, err := Listen("", opts...)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, service.Close()) })
 	return testJob{T: t, service: service}.another()
@@ -28,7 +30,7 @@ func newJob(t *testing.T) testJob {
 func (j testJob) another() testJob {
 	id, err := j.service.NewID()
 	require.NoError(j, err)
-	return testJob{j.T, j.service, id}
+	return testJob{T: j.T, service: j.service, id: id}
 }
 
 func (j testJob) dial() *Session {
@@ -47,7 +49,7 @@ func (j testJob) join(rank, size int) error {
 func (j testJob) startJoin(ctx context.Context, s *Session, rank, size int) <-chan error {
 	result := make(chan error, 1)
 	go func() {
-		_, err := s.Join(ctx, rank, size, nil, 0)
+		_, err := s.Join(ctx, rank, size, nil, j.silence)
 		result <- err
 	}()
 	for !j.has(rank) && len(result) == 0 {

@@ -10,6 +10,16 @@ func hostIn(m message) int { return m.size + noRank }
 // goodbye says that the end of the session, which follows, is no rank's loss.
 func goodbye() message { return hostMessage(noRank) }
 
+// introduceHost tells a new member who the host is, or the others that it is the one.
+func (j *job) introduceHost(m *member) {
+	switch {
+	case m.hosts && (j.host == noRank || m.rank < j.host):
+		j.chooseHost()
+	case !m.hosts && j.host != noRank:
+		m.post(hostMessage(j.host).encode())
+	}
+}
+
 // chooseHost makes the lowest rank in the service's process the host, and tells the others if that is a change.
 func (j *job) chooseHost() {
 	host := noRank

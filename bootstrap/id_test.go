@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 	"unique"
 
@@ -16,7 +17,9 @@ func sampleID(addr string) ID {
 }
 
 func TestIDRoundTrips(t *testing.T) {
-	for _, id := range []ID{sampleID("127.0.0.1:1"), sampleID("[::1]:65535")} {
+	named := sampleID("127.0.0.1:1")
+	named.addr, named.name, named.tls = netip.AddrPortFrom(netip.Addr{}, 1), strings.Repeat("h", maxHost), true
+	for _, id := range []ID{sampleID("127.0.0.1:1"), sampleID("[::1]:65535"), named} {
 		var fromText, fromBinary ID
 		data, err := id.MarshalBinary()
 		require.NoError(t, err)
@@ -24,7 +27,7 @@ func TestIDRoundTrips(t *testing.T) {
 		require.NoError(t, fromText.UnmarshalText([]byte(" \t"+id.Text()+"\r\n")))
 		assert.Equal(t, id, fromBinary)
 		assert.Equal(t, id, fromText)
-		assert.LessOrEqual(t, max(len(data), len(id.Text())), 128)
+		assert.Less(t, max(len(data), len(id.Text())), 128)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net"
+	"net/netip"
 	"testing"
 	"unique"
 
@@ -71,6 +72,8 @@ func TestListenErrors(t *testing.T) {
 		_, err := Listen(addr)
 		require.ErrorContains(t, err, want)
 	}
+	_, err := (&Service{addr: netip.MustParseAddrPort("[::]:1")}).NewID()
+	require.ErrorContains(t, err, "should dial")
 }
 
 func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
@@ -85,7 +88,9 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 		_, err := s.Join(t.Context(), args.rank, args.size, make([]byte, args.card), 0)
 		require.ErrorContains(t, err, want)
 	}
-	_, err := s.Next()
+	_, err := s.Join(t.Context(), 0, 1, nil, -1)
+	require.ErrorContains(t, err, "silence limit is -1ns")
+	_, err = s.Next()
 	require.ErrorIs(t, err, errNotJoined)
 	require.ErrorIs(t, s.Publish(nil), errNotJoined)
 
@@ -93,6 +98,8 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 	require.NoError(t, err)
 	_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	require.ErrorContains(t, err, "called Join before")
+	require.ErrorContains(t, s.Tell(1, nil), "rank 1 is out of range")
+	require.ErrorContains(t, s.Tell(0, make([]byte, maxNote+1)), "note of 4097 bytes")
 	require.ErrorContains(t, s.Abort(1, nil), "rank 1 is out of range")
 	require.ErrorContains(t, s.Publish(make([]byte, maxNote+1)), "note of 4097 bytes")
 }

@@ -36,6 +36,7 @@ const (
 	kindGiveUp                           // from a rank whose context ended in Join
 	kindTable                            // from the service: all cards
 	kindRefusal                          // from the service: why Join failed
+	kindEnrolled                         // from the service: the rank is in the job, and waits for the others
 	kindHasTable                         // from a rank: the table has arrived
 	kindHost                             // from the service: the rank in its process, or none
 	kindTell                             // a note for one rank; the message names the other end

@@ -56,18 +56,19 @@ func WithTLS() Option {
 }
 
 // Listen starts a service on addr, the "host:port" that ranks will dial. Port 0 picks a free port,
-// and an empty addr means a free port on loopback.
+// and an empty addr means a free port on loopback. With a port but no host it listens on all interfaces, and can then
+// only [Service.Serve].
 func Listen(addr string, opts ...Option) (*Service, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", cmp.Or(addr, "127.0.0.1:0"))
 	if err != nil {
 		return nil, fmt.Errorf("bootstrap: cannot listen on %q: %w; give host:port, with port 0 for a free one", addr, err)
 	}
-	if resolved.IP == nil || resolved.IP.IsUnspecified() || resolved.Zone != "" {
-		return nil, fmt.Errorf("bootstrap: %q cannot go into an ID; give the address of this host that ranks should dial", addr)
+	if (resolved.IP == nil || resolved.IP.IsUnspecified()) && resolved.Port == 0 || resolved.Zone != "" {
+		return nil, errNotDialable(addr)
 	}
 	listener, err := net.ListenTCP("tcp", resolved)
 	if err != nil {
-		return nil, fmt.Errorf("bootstrap: %w; give an address of this host and a free port, or port 0", err)
+		return nil, fmt.Errorf("bootstrap: %w; give an address of this host and a free port", err)
 	}
 	s := &Service{
 		listener: listener,
@@ -86,6 +87,10 @@ func Listen(addr string, opts ...Option) (*Service, error) {
 	return s, nil
 }
 
+func errNotDialable(addr string) error {
+	return fmt.Errorf("bootstrap: %q cannot go into an ID; give the address of this host that ranks should dial", addr)
+}
+
 func addrPort(addr net.Addr) netip.AddrPort {
 	mapped := addr.(*net.TCPAddr).AddrPort()
 	return netip.AddrPortFrom(mapped.Addr().Unmap(), mapped.Port())
@@ -96,6 +101,9 @@ func (s *Service) Addr() netip.AddrPort { return s.addr }
 
 // NewID starts a job and returns its ID. An ID serves one job, once.
 func (s *Service) NewID() (ID, error) {
+	if s.addr.Addr().IsUnspecified() {
+		return ID{}, errNotDialable(s.addr.String())
+	}
 	// Random job numbers let a service tell its own IDs from those of an earlier one on the same port.
 	var random [8 + secretSize]byte
 	rand.Read(random[:])

@@ -16,20 +16,26 @@ import (
 
 const (
 	handshakeTimeout = 30 * time.Second
-	acceptRetryDelay = 50 * time.Millisecond
+	acceptRetryDelay = 10 * time.Millisecond
+	// acceptPatience is how many failures in a row show that descriptors are not coming free.
+	acceptPatience = 100
 )
 
 func (s *Service) accept() {
-	for {
+	for failures := 0; ; {
 		conn, err := s.listener.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
 		if err != nil {
-			s.log.Warn("cannot accept a connection", zap.Error(err))
+			if !s.gate.MakeRoom() {
+				failures++
+				s.cannotAccept(err, failures)
+			}
 			time.Sleep(acceptRetryDelay) // descriptors may come free
 			continue
 		}
+		failures = 0
 		leaveGate := s.gate.Enter(func() { _ = conn.Close() })
 		s.running.Go(func() {
 			defer leaveGate()
@@ -37,6 +43,23 @@ func (s *Service) accept() {
 				s.log.Debug("connection dropped", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
 			}
 		})
+	}
+}
+
+// cannotAccept fails the jobs that wait for ranks which this process has no descriptors to let in.
+func (s *Service) cannotAccept(err error, failures int) {
+	if failures == acceptPatience {
+		s.log.Warn("cannot accept a connection", zap.Error(err))
+	}
+	if failures%acceptPatience != 0 || !secure.OutOfDescriptors(err) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, j := range s.jobs {
+		if absent := j.size - len(j.members); !j.formed && absent > 0 {
+			j.end(&Refusal{Abandoned, noRank, "the process of the bootstrap service is " + secure.ShortBy(absent+1).Error()})
+		}
 	}
 }
 

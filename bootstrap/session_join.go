@@ -49,7 +49,11 @@ func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error)
 		_ = s.stream.SetReadDeadline(time.Now().Add(replyTimeout))
 		s.out.post(message{kind: kindGiveUp}.encode())
 	})
-	reply, err := s.read(maxTable(e.size), e.size)
+	reply, err := s.read(maxNote, e.size)
+	enrolled := err == nil && reply.kind == kindEnrolled
+	if enrolled {
+		reply, err = s.read(maxTable(e.size), e.size)
+	}
 	stop()
 
 	refused := err == nil && reply.kind == kindRefusal
@@ -61,12 +65,25 @@ func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error)
 	case refused:
 		return nil, refusalIn(reply)
 	case err != nil:
-		return nil, s.broken(err)
+		return nil, s.brokenJoin(err, enrolled)
 	case reply.kind != kindTable:
 		return nil, errBadTable
 	}
 	s.out.post(message{kind: kindHasTable}.encode())
 	return decodeTable(reply.body, e.size)
+}
+
+// brokenJoin explains the end of the service before the job had formed.
+func (s *Session) brokenJoin(err error, enrolled bool) error {
+	err = s.broken(err)
+	switch host := s.reader.host; {
+	case s.closed.Load():
+	case host != noRank:
+		return &Refusal{RankLost, host, fmt.Sprintf("rank %d was lost while the job was forming: %v", host, err)}
+	case s.id.shared() && !enrolled:
+		return &Refusal{Unavailable, noRank, err.Error()} // it may have been the last job's
+	}
+	return err
 }
 
 // giveSignsOfLife pings the service, whose answers are its own signs.

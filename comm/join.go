@@ -3,12 +3,10 @@ package comm
 import (
 	"context"
 	"fmt"
-	"os"
-	"strconv"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
-	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 )
@@ -16,6 +14,9 @@ import (
 // Init joins the job that started this process, and returns when all its ranks have. The launcher describes the job
 // in TUTTI_RANK, TUTTI_SIZE and TUTTI_ID. A process that has none of them gets a world of one.
 // The context bounds the joining only.
+//
+// Ranks can also be started by hand, in any order, with TUTTI_ADDR (host:port) and TUTTI_SECRET in place of TUTTI_ID,
+// and TUTTI_TLS=1 to encrypt. Rank 0 then listens on that address, and the others wait up to 10 minutes for it.
 func Init(ctx context.Context, options ...Option) (*Comm, error) {
 	fromEnv, err := transportsFromEnv()
 	if err != nil {
@@ -26,54 +27,45 @@ func Init(ctx context.Context, options ...Option) (*Comm, error) {
 		return nil, invalid("init", "%w", err)
 	}
 	options = append(defaults, options...)
-	if os.Getenv(jobenv.Rank)+os.Getenv(jobenv.Size)+os.Getenv(jobenv.ID) == "" {
+	if !envDescribesJob() {
 		world, err := Local(ctx, 1, options...)
 		if err != nil {
 			return nil, err
 		}
 		return world[0], nil
 	}
-	rank, err := numberFromEnv(jobenv.Rank)
+	s, err := seatFromEnv()
 	if err != nil {
-		return nil, err
+		return nil, invalid("init", "%w", err)
 	}
-	size, err := numberFromEnv(jobenv.Size)
-	if err != nil {
-		return nil, err
-	}
-	id, err := bootstrap.ParseID(os.Getenv(jobenv.ID))
-	if err != nil {
-		return nil, invalid("init", "%s: %w; %s", jobenv.ID, err, envAdvice)
-	}
-	return Join(ctx, id, rank, size, append([]Option{WithTransports(fromEnv...)}, options...)...)
-}
-
-const envAdvice = "start the program with tutti run, or set all of " + jobenv.Rank + ", " + jobenv.Size + " and " + jobenv.ID
-
-func numberFromEnv(name string) (int, error) {
-	n, err := strconv.Atoi(os.Getenv(name))
-	if err != nil {
-		return 0, invalid("init", "%s is %q, not a number; %s", name, os.Getenv(name), envAdvice)
-	}
-	return n, nil
+	return s.join(ctx, append([]Option{WithTransports(fromEnv...)}, options...))
 }
 
 // Join becomes one of the size ranks of the job that id names, and returns when all have joined.
 // The context bounds the joining only.
 func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Option) (*Comm, error) {
-	o, err := checkSetup(ctx, "join", size, options)
+	return seat{id: id, rank: rank, size: size}.join(ctx, options)
+}
+
+func (s seat) join(ctx context.Context, options []Option) (*Comm, error) {
+	o, err := checkSetup(ctx, "join", s.size, options)
 	if err != nil {
 		return nil, err
 	}
-	if rank < 0 || rank >= size {
-		return nil, invalid("join", "rank %d is out of range; give one from 0 to %d", rank, size-1)
+	if s.rank < 0 || s.rank >= s.size {
+		return nil, invalid("join", "rank %d is out of range; give one from 0 to %d", s.rank, s.size-1)
 	}
 	if o.Transports == nil {
 		o.Transports = defaultTransports()
 	}
-	e, err := job.Join(ctx, id, rank, size, o)
+	var e *engine.Engine
+	if s.addr != "" {
+		e, err = joinByHand(ctx, s, o)
+	} else {
+		e, err = job.Join(ctx, s.id, s.rank, s.size, o)
+	}
 	if err != nil {
-		return nil, joinError(rank, err)
+		return nil, joinError(s.rank, err)
 	}
 	return &Comm{team: e.World()}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -227,5 +228,27 @@ func TestInitSaysWhatToSet(t *testing.T) {
 		setJobEnv(t, env[0], env[1], env[2], env[3])
 		_, err := comm.Init(t.Context())
 		requireError(t, err, comm.ErrInvalid, comm.NoRank, want)
+	}
+}
+
+func TestByHandInitSaysWhatToSet(t *testing.T) {
+	_, id := newJob(t)
+	for want, env := range map[string][]string{
+		`TUTTI_RANK is ""`:                          {"TUTTI_RANK", "", "TUTTI_SIZE", ""},
+		"rank 2 is out of range":                    {"TUTTI_RANK", "2"},
+		"neither TUTTI_ID nor TUTTI_ADDR is set":    {"TUTTI_ADDR", ""},
+		"both TUTTI_ID and TUTTI_ADDR are set":      {"TUTTI_ID", id.Text()},
+		"TUTTI_SECRET is not set":                   {"TUTTI_SECRET", ""},
+		`TUTTI_ADDR: bootstrap: the address "host"`: {"TUTTI_ADDR", "host"},
+		`TUTTI_TLS is "maybe"`:                      {"TUTTI_TLS", "maybe"},
+		"TUTTI_TLS asks for TLS, but":               {"TUTTI_TLS", "1", "TUTTI_ADDR", "", "TUTTI_ID", id.Text()},
+	} {
+		setJobEnv(t, "1", "2", "", "")
+		for pair := range slices.Chunk(append([]string{"TUTTI_ADDR", "127.0.0.1:1", "TUTTI_SECRET", "hush", "TUTTI_TLS", ""}, env...), 2) {
+			t.Setenv(pair[0], pair[1])
+		}
+		_, err := comm.Init(t.Context())
+		requireError(t, err, comm.ErrInvalid, comm.NoRank, want)
+		assert.NotContains(t, err.Error(), "hush")
 	}
 }

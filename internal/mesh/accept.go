@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -18,6 +19,7 @@ import (
 const (
 	dropLink byte = iota
 	keepLink
+	noDescriptors // a secure.Shortage follows
 )
 
 const (
@@ -25,6 +27,10 @@ const (
 	handshakeWithin = time.Minute
 	// acceptPause keeps a lasting fault, such as a lack of descriptors, from becoming a busy loop.
 	acceptPause = 10 * time.Millisecond
+	// starvedPauses is how many pauses in a row an endpoint may be without a descriptor, even from the reserve.
+	starvedPauses = 1000
+	// refuseWithin is how long a silent stranger may hold the last descriptors.
+	refuseWithin = time.Second
 )
 
 func hello(from, to int) []byte {
@@ -41,34 +47,69 @@ func (m *Mesh) sender(hello []byte) (int, bool) {
 }
 
 func (m *Mesh) accept(endpoint transport.Endpoint) {
-	for {
+	for starved := 0; starved < starvedPauses; {
 		link, err := endpoint.Accept()
 		switch {
 		case err == nil:
-			ctx, cancel := context.WithTimeout(m.ctx, handshakeWithin)
-			leaveGate := m.gate.Enter(cancel)
-			m.workers.Go(func() {
-				defer cancel()
-				defer leaveGate()
-				m.admit(ctx, link, leaveGate)
-			})
+			starved = 0
+			m.receive(link)
+			continue
 		case errors.Is(err, net.ErrClosed) || m.ctx.Err() != nil:
 			return
-		default:
+		case !secure.OutOfDescriptors(err):
 			m.log.Debug("could not accept a link", zap.Error(err))
-			time.Sleep(acceptPause)
+		case !m.gate.MakeRoom():
+			m.reserve.release()
+			starved++
 		}
+		time.Sleep(acceptPause)
 	}
+	// The program has taken the reserve too. Dialers would wait for ever unless refused.
+	m.log.Warn("no longer accepting links", zap.Error(m.shortage()))
+	_ = endpoint.Close() // nothing is lost with a listener
+}
+
+// receive starts the handshake on a new link.
+func (m *Mesh) receive(link transport.Link) {
+	if !m.reserve.fill() {
+		m.refuse(link)
+		return
+	}
+	ctx, cancel := context.WithTimeout(m.ctx, handshakeWithin)
+	leaveGate := m.gate.Enter(cancel)
+	m.workers.Go(func() {
+		defer cancel()
+		defer leaveGate()
+		m.admit(ctx, link, leaveGate)
+	})
+}
+
+// refuse tells the dialer that this rank is out of descriptors, and gives back the reserve's for the next one.
+func (m *Mesh) refuse(link transport.Link) {
+	ctx, cancel := context.WithTimeout(m.ctx, refuseWithin)
+	defer cancel()
+	stream := linkio.New(ctx, link)
+	defer stream.Release()
+	if _, err := m.authenticate(stream); err == nil {
+		verdict, _ := binary.Append([]byte{noDescriptors}, binary.BigEndian, m.shortage()) // its size is fixed
+		_, _ = stream.Write(verdict)
+	}
+	_ = link.Close(ctx) // lets the dialer read why
+}
+
+func (m *Mesh) authenticate(stream *linkio.Stream) (peer int, err error) {
+	_, err = auth.Accept(stream, func(hello []byte) (key []byte, ok bool) {
+		peer, ok = m.sender(hello)
+		return m.job.Key, ok
+	})
+	return peer, err
 }
 
 func (m *Mesh) admit(ctx context.Context, link transport.Link, leaveGate func()) {
 	stream := linkio.New(ctx, link)
 	defer stream.Release()
 
-	greeting, err := auth.Accept(stream, func(hello []byte) ([]byte, bool) {
-		_, ok := m.sender(hello)
-		return m.job.Key, ok
-	})
+	peer, err := m.authenticate(stream)
 	if err == nil {
 		leaveGate()
 		err = ctx.Err() // it may have been evicted at the last moment
@@ -78,7 +119,6 @@ func (m *Mesh) admit(ctx context.Context, link transport.Link, leaveGate func())
 		_ = link.Close(ctx) // lets the dialer read why
 		return
 	}
-	peer, _ := m.sender(greeting)
 	// When both dial at once, the lower rank's link wins.
 	if !m.change(peer, linked, func(s pairState) bool { return s == apart || s == dialing && peer < m.job.Rank }) {
 		_, _ = stream.Write([]byte{dropLink}) // without it the dialer tries its next transport, and hears the same

@@ -1,10 +1,12 @@
 package mesh
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -95,13 +97,13 @@ func (m *Mesh) dialAny(peer int) (transport.Link, error) {
 		if !ok {
 			continue
 		}
-		link, err := secure.Redial(m.ctx, func() (transport.Link, error) { return m.dial(m.endpoints[i], addr, peer) })
+		link, err := m.dialPatiently(m.endpoints[i], addr, peer)
 		if err == nil && failures != nil {
 			m.fellBack.Do(func() {
 				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.Transport), zap.Error(failures))
 			})
 		}
-		if err == nil || errors.Is(err, errCrossed) {
+		if err == nil || errors.Is(err, errCrossed) || errors.As(err, new(shortRank)) {
 			return link, err
 		}
 		if err = fmt.Errorf("%s: %w", own.Transport, err); failures != nil {
@@ -115,23 +117,55 @@ func (m *Mesh) dialAny(peer int) (transport.Link, error) {
 	return nil, failures
 }
 
+// dialPatiently tries again if the peer evicted this rank, or if pending handshakes hold this rank's descriptors.
+func (m *Mesh) dialPatiently(endpoint transport.Endpoint, addr string, peer int) (transport.Link, error) {
+	for range secure.MaxPending {
+		link, err := secure.Redial(m.ctx, func() (transport.Link, error) { return m.dial(endpoint, addr, peer) })
+		if !secure.OutOfDescriptors(err) {
+			return link, err
+		}
+		if !m.gate.MakeRoom() {
+			break
+		}
+		time.Sleep(acceptPause)
+	}
+	return nil, shortRank{m.job.Rank, m.shortage()}
+}
+
 func (m *Mesh) dial(endpoint transport.Endpoint, addr string, peer int) (transport.Link, error) {
+	if !m.reserve.fill() {
+		return nil, syscall.EMFILE
+	}
 	link, err := endpoint.Dial(m.ctx, addr)
 	if err != nil {
 		return nil, err
 	}
 	stream := linkio.New(m.ctx, link)
 	defer stream.Release()
-	var verdict [1]byte
 	if err = auth.Dial(stream, m.job.Key, hello(m.job.Rank, peer)); err == nil {
-		_, err = io.ReadFull(stream, verdict[:])
-	}
-	if err == nil && verdict[0] != keepLink {
-		err = errCrossed
+		err = readVerdict(stream, peer)
 	}
 	if err != nil {
 		linkio.Drop(link)
 		return nil, err
 	}
 	return link, nil
+}
+
+func readVerdict(r io.Reader, peer int) error {
+	var verdict [1]byte
+	if _, err := io.ReadFull(r, verdict[:]); err != nil {
+		return err
+	}
+	switch verdict[0] {
+	case keepLink:
+		return nil
+	case noDescriptors:
+		short := shortRank{rank: peer}
+		if err := binary.Read(r, binary.BigEndian, &short.Shortage); err != nil {
+			return err
+		}
+		return short
+	}
+	return errCrossed
 }

@@ -47,6 +47,8 @@ type Mesh struct {
 	cancel   context.CancelFunc
 	workers  sync.WaitGroup
 	fellBack sync.Once
+	ranOut   sync.Once
+	reserve  reserve
 
 	mu     sync.Mutex
 	pairs  map[int]pairState
@@ -68,12 +70,18 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 	var failures error
 	for _, t := range transports {
 		endpoint, err := t.Listen(ctx, cfg)
+		if secure.OutOfDescriptors(err) {
+			err = shortRank{cfg.Rank, shortOf(len(transports) + cfg.Ranks - 1)}
+		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("transport %s: %w", t.Name(), err))
 			continue
 		}
 		m.endpoints = append(m.endpoints, endpoint)
 		m.addresses = append(m.addresses, Address{Transport: t.Name(), Addr: endpoint.Addr()})
+		if t.Name() != "inproc" { // whose links take no descriptors
+			m.reserve.size = perHandshake
+		}
 	}
 	if len(m.endpoints) == 0 {
 		return nil, failures
@@ -91,6 +99,7 @@ func (m *Mesh) Addresses() []Address { return m.addresses }
 // Serve starts to accept links.
 func (m *Mesh) Serve(job Job, sink Sink) {
 	m.job, m.sink = job, sink
+	m.reserve.fill()
 	for _, endpoint := range m.endpoints {
 		m.workers.Go(func() { m.accept(endpoint) })
 	}
@@ -103,6 +112,7 @@ func (m *Mesh) Close() {
 		_ = endpoint.Close() // nothing is lost with a listener
 	}
 	m.workers.Wait()
+	m.reserve.release()
 }
 
 // Find returns the address on a transport, if there is one.

@@ -25,10 +25,10 @@ type outcomes chan outcome
 func (o outcomes) Attach(_ int, link transport.Link) { o <- outcome{link: link} }
 func (o outcomes) Unreachable(_ int, err error)      { o <- outcome{err: err} }
 
-func pair(t *testing.T, keys ...string) (meshes [2]*Mesh, sinks [2]outcomes) {
-	cfg := transport.Config{Host: netip.MustParseAddr("127.0.0.1"), Ranks: 2}
+func pair(t *testing.T, tr transport.Transport, keys ...string) (meshes [2]*Mesh, sinks [2]outcomes) {
+	cfg := transport.Config{Host: netip.MustParseAddr("127.0.0.1"), Ranks: 256} // for the smallest segments
 	for rank := range meshes {
-		m, err := Listen(t.Context(), []transport.Transport{tcp.New()}, cfg, zap.NewNop())
+		m, err := Listen(t.Context(), []transport.Transport{tr}, cfg, zap.NewNop())
 		require.NoError(t, err)
 		meshes[rank], sinks[rank] = m, make(outcomes, 4)
 	}
@@ -40,7 +40,7 @@ func pair(t *testing.T, keys ...string) (meshes [2]*Mesh, sinks [2]outcomes) {
 
 func TestDialingFromBothEndsMakesOneLink(t *testing.T) {
 	for round := range 100 {
-		meshes, sinks := pair(t, "key", "key")
+		meshes, sinks := pair(t, tcp.New(), "key", "key")
 		first := round % 2
 		meshes[first].Connect(1 - first)
 		meshes[1-first].Connect(first)
@@ -66,7 +66,7 @@ func TestDialingFromBothEndsMakesOneLink(t *testing.T) {
 }
 
 func TestAnotherJobsRankGetsNoLink(t *testing.T) {
-	meshes, sinks := pair(t, "ours", "theirs")
+	meshes, sinks := pair(t, tcp.New(), "ours", "theirs")
 	meshes[0].Connect(1)
 	require.ErrorIs(t, (<-sinks[0]).err, auth.ErrWrongKey)
 	meshes[0].Close()

@@ -18,7 +18,7 @@ const (
 type Gate struct {
 	mu      sync.Mutex
 	pending list.List     // of *entrant, the oldest first
-	vacated chan struct{} // nil unless Enter is waiting
+	vacated chan struct{} // nil unless somebody is waiting
 }
 
 type entrant struct {
@@ -34,12 +34,7 @@ func (g *Gate) Enter(evict func()) (leave func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for g.pending.Len() >= MaxPending {
-		oldest := g.pending.Front()
-		if left := grace - time.Since(oldest.Value.(*entrant).since); left > 0 {
-			g.awaitVacancy(left)
-		} else {
-			g.pending.Remove(oldest).(*entrant).evict()
-		}
+		g.makeRoom()
 	}
 	place := g.pending.PushBack(&entrant{time.Now(), evict})
 	return func() {
@@ -50,6 +45,27 @@ func (g *Gate) Enter(evict func()) (leave func()) {
 			close(g.vacated)
 			g.vacated = nil
 		}
+	}
+}
+
+// MakeRoom is for when descriptors run out before the gate is full: it waits for one handshake to leave, or evicts it,
+// as Enter would. It reports false if none is pending.
+func (g *Gate) MakeRoom() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.pending.Len() == 0 {
+		return false
+	}
+	g.makeRoom()
+	return true
+}
+
+func (g *Gate) makeRoom() {
+	oldest := g.pending.Front()
+	if left := grace - time.Since(oldest.Value.(*entrant).since); left > 0 {
+		g.awaitVacancy(left)
+	} else {
+		g.pending.Remove(oldest).(*entrant).evict()
 	}
 }
 

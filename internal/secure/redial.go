@@ -12,22 +12,26 @@ import (
 
 const (
 	maxAttempts = 20
-	firstPause  = 20 * time.Millisecond
-	maxPause    = 2 * time.Second
+	// maxAbrupt is for hang-ups too quick to be a Gate's. A listener that has just run out of descriptors makes one or two.
+	maxAbrupt  = 3
+	firstPause = 20 * time.Millisecond
+	maxPause   = 2 * time.Second
 )
 
 // Redial calls dial, which connects and shakes hands, again for as long as a [Gate] may have evicted it.
 func Redial[T any](ctx context.Context, dial func() (T, error)) (T, error) {
-	pause := firstPause
+	pause, abrupt := firstPause, 0
 	for attempt := 1; ; attempt++ {
 		start := time.Now()
 		result, err := dial()
-		// A Gate never hangs up at once. The margin is for the two clocks.
-		if !HungUp(err) || time.Since(start) < grace*9/10 || attempt == maxAttempts {
+		if time.Since(start) < grace/2 {
+			abrupt++
+		}
+		if !HungUp(err) || abrupt == maxAbrupt || attempt == maxAttempts {
 			return result, err
 		}
 		select {
-		case <-time.After(rand.N(pause)):
+		case <-time.After(pause/2 + rand.N(pause/2)):
 			pause = min(2*pause, maxPause)
 		case <-ctx.Done():
 			return result, ctx.Err()

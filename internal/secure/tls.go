@@ -13,9 +13,12 @@ import (
 	"net"
 )
 
-var asClient, asServer = tls.Client, tls.Server
+// A role is one side of TLS.
+type role func(net.Conn, *tls.Config) *tls.Conn
 
-func encrypt(conn net.Conn, secret []byte, as func(net.Conn, *tls.Config) *tls.Conn) (net.Conn, error) {
+var asClient, asServer role = tls.Client, tls.Server
+
+func encrypt(conn net.Conn, secret []byte, as role) (net.Conn, error) {
 	config, err := tlsConfig(secret)
 	if err != nil {
 		return nil, fmt.Errorf("TLS: %w", err)

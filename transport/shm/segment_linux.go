@@ -37,7 +37,7 @@ func sendSegment(conn *net.UnixConn, size int) ([]byte, error) {
 // receiveSegment maps the segment that the peer passes.
 func receiveSegment(conn *net.UnixConn) ([]byte, error) {
 	control := make([]byte, unix.CmsgSpace(4))
-	_, n, _, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	_, n, flags, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
 	if err != nil {
 		return nil, fmt.Errorf("the peer passed no shared memory: %w", err)
 	}
@@ -50,8 +50,16 @@ func receiveSegment(conn *net.UnixConn) ([]byte, error) {
 			_ = unix.Close(fd)
 		}
 	}()
+	if len(fds) == 0 && flags&unix.MSG_CTRUNC != 0 {
+		// The kernel gives no reason. If there is room for a descriptor, it was a security policy.
+		probe, err := unix.MemfdCreate("tutti", unix.MFD_CLOEXEC)
+		if err != nil {
+			return nil, fmt.Errorf("no shared memory arrived: %w", err)
+		}
+		_ = unix.Close(probe)
+	}
 	if len(fds) != 1 {
-		return nil, errors.New("no shared memory arrived: this process may be out of file descriptors")
+		return nil, errors.New("no shared memory arrived")
 	}
 	return mapSegment(fds[0])
 }

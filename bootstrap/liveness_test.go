@@ -1,0 +1,173 @@
+package bootstrap
+
+import (
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	testSilence = 400 * time.Millisecond
+	silentNote  = "has been silent for 400ms"
+)
+
+// A valveConn holds up the traffic in a direction while that direction's lock is held.
+type valveConn struct {
+	net.Conn
+	in, out sync.Mutex
+}
+
+func pass(valve *sync.Mutex) {
+	valve.Lock()
+	defer valve.Unlock()
+}
+
+func (c *valveConn) Read(p []byte) (int, error) {
+	defer pass(&c.in)
+	return c.Conn.Read(p)
+}
+
+func (c *valveConn) Write(p []byte) (int, error) {
+	pass(&c.out)
+	return c.Conn.Write(p)
+}
+
+// dialFromAfar returns a session that seems to be in another process than the service.
+func (j testJob) dialFromAfar() (*Session, *valveConn) {
+	tcp, err := net.Dial("tcp", j.service.Addr().String())
+	require.NoError(j, err)
+	conn := &valveConn{Conn: tcp}
+	s, err := openSession(conn, j.id)
+	require.NoError(j, err)
+	j.Cleanup(s.hangUp)
+	s.process = process{1}
+	return s, conn
+}
+
+func (j testJob) expectEnd(s *Session, text string) {
+	j.Helper()
+	for range 2 {
+		_, err := s.Next()
+		require.ErrorContains(j, err, text)
+	}
+}
+
+// crash ends the service's connections as the death of its process would.
+func (j testJob) crash() {
+	j.service.mu.Lock()
+	defer j.service.mu.Unlock()
+	for m := range j.service.members {
+		require.NoError(j, m.conn.Close())
+	}
+}
+
+// deafTo makes s deaf to the service for its limit, while the service has no limit for s.
+func (j testJob) deafTo(s *Session, conn *valveConn) {
+	conn.in.Lock()
+	defer conn.in.Unlock()
+	s.watchService(minSilence)
+}
+
+func TestASilentRankIsLostToAllAndLearnsOfIt(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.silence = testSilence
+	silent, conn := j.dialFromAfar()
+	s := j.form(3, j.dial(), silent)
+	require.NoError(t, s[0].Abort(2, nil)) // an earlier failure does not hide it
+	conn.out.Lock()
+	go func() { // a stopped process does not count the service's silence either
+		for ; !silent.mux.IsClosed(); time.Sleep(testSilence / 10) {
+			silent.pulse.Hear()
+		}
+	}()
+	aborted, lost := Event{Kind: Aborted, Rank: 2}, Event{Kind: Lost, Rank: 1, Note: []byte(silentNote)}
+	j.expect(s[0], aborted, lost)
+	conn.out.Unlock()
+	j.expect(silent, aborted, lost)
+	j.expectEnd(silent, "the service at") // and does not blame the host
+
+	require.NoError(t, s[0].Publish([]byte("still here")))
+	j.expect(s[2], aborted, lost, noted(0, "still here")) // it has not called Next in all that time
+}
+
+func TestASilentRankFailsTheForming(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	waiting := j.startJoin(t.Context(), j.dial(), 0, 3)
+	j.silence = testSilence
+	silent, conn := j.dialFromAfar()
+	own := j.startJoin(t.Context(), silent, 1, 3)
+	conn.out.Lock()
+	err := <-waiting
+	conn.out.Unlock()
+	require.ErrorContains(t, err, "rank 1 was lost while the job was forming: it "+silentNote)
+	require.Error(t, <-own)
+	j.expectCulprit(1)
+}
+
+func TestTheEndOfAServiceIsTheLossOfItsHost(t *testing.T) {
+	for name, c := range map[string]struct {
+		end  func(j testJob, s []*Session)
+		want []Event
+	}{
+		"crashed": {func(j testJob, _ []*Session) { j.crash() }, []Event{{Kind: Lost, Rank: 1}}},
+		"closed":  {func(j testJob, _ []*Session) { require.NoError(j, j.service.Close()) }, nil},
+		"crashed after one of its ranks left": {func(j testJob, s []*Session) {
+			require.NoError(j, s[1].Close())
+			j.expect(s[0], Event{Kind: Left, Rank: 1})
+			j.crash()
+		}, []Event{{Kind: Lost, Rank: 2}}},
+		"crashed after both left": {func(j testJob, s []*Session) {
+			for _, rank := range []int{1, 2} {
+				require.NoError(j, s[rank].Close())
+				j.expect(s[0], Event{Kind: Left, Rank: rank})
+			}
+			j.crash()
+		}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			j := newJob(t)
+			afar, _ := j.dialFromAfar()
+			c.end(j, j.form(3, afar))
+			j.expect(afar, c.want...)
+			j.expectEnd(afar, "is gone")
+		})
+	}
+}
+
+func TestNoRankBlamesItsOwnProcess(t *testing.T) {
+	j := newJob(t)
+	s := j.form(2)
+	j.crash()
+	j.expectEnd(s[1], "is gone")
+}
+
+func TestASilentHostIsLostAndLearnsOfIt(t *testing.T) {
+	j := newJob(t)
+	afar, conn := j.dialFromAfar()
+	s := j.form(2, afar)
+	j.deafTo(afar, conn)
+	lost := Event{Kind: Lost, Rank: 1, Note: []byte("has been silent for 10ms")}
+	j.expect(afar, lost)
+	j.expectEnd(afar, "has been silent for 10ms")
+	j.expect(s[1], lost)
+}
+
+func TestAServiceThatResumesLosesNobody(t *testing.T) {
+	j := newJob(t)
+	first, conn := j.dialFromAfar()
+	second, _ := j.dialFromAfar()
+	j.form(2, first, second)
+	j.deafTo(first, conn)
+	j.expectEnd(first, "has been silent")
+	require.ErrorContains(t, first.Tell(1, nil), "has been silent")
+	require.NoError(t, first.Close())
+	j.expect(second, Event{Kind: Left, Rank: 0})
+	_, blamed := j.service.Culprit(j.id)
+	assert.False(t, blamed)
+}

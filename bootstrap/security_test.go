@@ -1,0 +1,153 @@
+package bootstrap
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tutti/tutti/internal/secure"
+)
+
+// serveEach listens on loopback until the test ends, and closes each connection after handling it.
+func serveEach(t *testing.T, handle func(net.Conn)) net.Addr {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func() {
+				handle(conn)
+				_ = conn.Close()
+			}()
+		}
+	}()
+	return listener.Addr()
+}
+
+// relay joins conn to the service until either ends, and returns what each sent.
+func (j testJob) relay(conn net.Conn) []byte {
+	service, err := net.Dial("tcp", j.service.Addr().String())
+	if !assert.NoError(j, err) {
+		return nil
+	}
+	var up, down bytes.Buffer
+	var copying sync.WaitGroup
+	copying.Go(func() {
+		_, _ = io.Copy(io.MultiWriter(&up, service), conn)
+		_ = service.Close()
+	})
+	_, _ = io.Copy(io.MultiWriter(&down, conn), service)
+	_ = conn.Close()
+	copying.Wait()
+	return append(up.Bytes(), down.Bytes()...)
+}
+
+func TestTheWireNeverShowsAKeyAndWithTLSNoMessage(t *testing.T) {
+	marker := []byte("a planted marker")
+	for _, option := range []Option{nil, WithTLS()} {
+		j, recordings := newJob(t, option), make(chan []byte, 1)
+		assert.Equal(t, option != nil, j.id.TLS())
+		j.id.addr = addrPort(serveEach(t, func(conn net.Conn) { recordings <- j.relay(conn) }))
+		s := j.dial()
+		cards, err := s.Join(t.Context(), 0, 1, marker, 0)
+		require.NoError(t, err)
+		assert.Equal(t, [][]byte{marker}, cards)
+		require.NoError(t, s.Close())
+
+		wire := <-recordings
+		assert.Equal(t, !j.id.TLS(), bytes.Contains(wire, marker))
+		for _, key := range [][]byte{j.id.secretBytes(), j.id.sessionKey().Secret, j.id.linkKey(), []byte(j.id.Text())} {
+			assert.False(t, bytes.Contains(wire, key))
+		}
+	}
+}
+
+func TestARequestWithoutAHandshakeIsNotTaken(t *testing.T) {
+	j := newJob(t)
+	conn, err := net.Dial("tcp", j.service.Addr().String())
+	require.NoError(t, err)
+	defer func() { _ = conn.Close() }()
+	s, err := newSession(conn, j.id)
+	if err == nil { // or it has been turned away already
+		_, err = s.Join(t.Context(), 0, 1, nil, 0)
+	}
+	require.Error(t, err)
+	require.NoError(t, j.join(0, 1))
+}
+
+func TestSilentStrangersPastTheLimitLockNobodyOut(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	strangers := make([]net.Conn, secure.MaxPending+10)
+	for i := range strangers {
+		conn, err := net.Dial("tcp", j.service.Addr().String())
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		strangers[i] = conn
+	}
+	j.form(2)
+	for _, evicted := range strangers[:10] {
+		_, err := evicted.Read(make([]byte, 1))
+		require.ErrorIs(t, err, io.EOF)
+	}
+}
+
+func TestARankThatIsDroppedTriesAgain(t *testing.T) {
+	j := newJob(t)
+	var connections atomic.Int32
+	j.id.addr = addrPort(serveEach(t, func(conn net.Conn) {
+		if connections.Add(1) > 1 {
+			j.relay(conn)
+		}
+	}))
+	require.NoError(t, j.join(0, 1))
+	assert.Equal(t, int32(2), connections.Load())
+}
+
+func TestACrowdThatDialsAtOnceForms(t *testing.T) {
+	const size = 2 * secure.MaxPending
+	j := newJob(t)
+	var ranks errgroup.Group
+	for rank := range size {
+		ranks.Go(func() error {
+			s, err := Dial(t.Context(), j.id)
+			if err == nil {
+				t.Cleanup(s.hangUp)
+				_, err = s.Join(t.Context(), rank, size, nil, 0)
+			}
+			return err
+		})
+	}
+	require.NoError(t, ranks.Wait())
+}
+
+// FuzzRequests plays a rank that holds the secret and sends anything.
+func FuzzRequests(f *testing.F) {
+	join := entry{size: 1}.message().encode()
+	f.Add(append(join, leaveMessage(0, []byte("bye")).encode()...))
+	f.Add(append(join, message{kind: kindTell, rank: 7}.encode()...))
+	f.Add([]byte{byte(kindJoin), 0, 0, 0, 0, 0, 0, 0, 1, 255, 255, 255, 255})
+	f.Fuzz(func(t *testing.T, input []byte) {
+		j, m := newJobState(ID{}, func() {}), newMember(nil)
+		for r := bytes.NewReader(input); ; {
+			msg, err := readMessage(r, maxRequest)
+			require.LessOrEqual(t, len(msg.body), maxRequest)
+			if err != nil {
+				return
+			}
+			if e, err := entryIn(msg); err == nil && m.rank == noRank {
+				require.Equal(t, msg.body, e.message().body)
+				j.join(m, e, true)
+			} else if !j.handle(m, msg) {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,193 @@
+package comm_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/comm"
+)
+
+const (
+	puppetVariable = "TUTTI_TEST_PUPPET"
+	puppetSecret   = "correct-horse-battery-staple"
+)
+
+// With puppetVariable set, the test binary obeys commands from its input, and answers each with "ok" or an error.
+func init() {
+	if os.Getenv(puppetVariable) == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	var state puppetState
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		verb, argument, _ := strings.Cut(lines.Text(), " ")
+		answer := "ok"
+		if err := state.obey(ctx, verb, argument); err != nil {
+			answer = strconv.Quote(err.Error())
+		}
+		fmt.Println(answer)
+	}
+	cancel()
+	os.Exit(0)
+}
+
+type puppetState struct {
+	c     *comm.Comm
+	files []*os.File
+}
+
+func (s *puppetState) obey(ctx context.Context, verb, argument string) (err error) {
+	number, _ := strconv.Atoi(argument)
+	switch verb {
+	case "init":
+		s.c, err = comm.Init(ctx)
+	case "barrier":
+		err = s.c.Do(ctx, comm.Barrier())
+	case "send":
+		err = s.c.Do(ctx, comm.Send([]int{1}, number, 0))
+	case "receive":
+		err = s.c.Do(ctx, comm.Recv([]int{0}, number, 0))
+	case "close":
+		err = s.c.Close()
+	case "serve":
+		err = serveShared(argument)
+	case "spare-descriptors":
+		err = s.spareDescriptors(number)
+	case "forbid-segments":
+		err = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{})
+	case "become-user":
+		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(number), syscall.Setuid(number))
+	case "open":
+		_, err = os.Open(argument)
+	case "await-segment":
+		var conn net.Conn
+		if conn, err = net.Dial("unix", argument); err == nil {
+			_, err = conn.Read(make([]byte, 1))
+		}
+	default:
+		err = errors.New("unknown command")
+	}
+	return err
+}
+
+func serveShared(addr string) error {
+	id, err := bootstrap.SharedID(addr, puppetSecret, false)
+	if err != nil {
+		return err
+	}
+	service, err := bootstrap.Listen(addr)
+	if err != nil {
+		return err
+	}
+	return service.Serve(id)
+}
+
+// spareDescriptors lowers the limit to 100 and uses all but n.
+func (s *puppetState) spareDescriptors(n int) error {
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 100, Max: 100}); err != nil {
+		return err
+	}
+	for file, err := os.Open(os.DevNull); err == nil; file, err = os.Open(os.DevNull) {
+		s.files = append(s.files, file)
+	}
+	for _, file := range s.files[:n] {
+		_ = file.Close()
+	}
+	return nil
+}
+
+// A puppet is such a process.
+type puppet struct {
+	t       *testing.T
+	cmd     *exec.Cmd
+	input   io.WriteCloser
+	answers *bufio.Scanner
+	log     strings.Builder
+}
+
+func startPuppet(t *testing.T, env ...string) *puppet {
+	p := &puppet{t: t, cmd: exec.CommandContext(t.Context(), os.Args[0])}
+	p.cmd.Env, p.cmd.Stderr = append([]string{puppetVariable + "=1", "GORACE=atexit_sleep_ms=0"}, env...), &p.log
+	var err error
+	p.input, err = p.cmd.StdinPipe()
+	require.NoError(t, err)
+	output, err := p.cmd.StdoutPipe()
+	require.NoError(t, err)
+	p.answers = bufio.NewScanner(output)
+	require.NoError(t, p.cmd.Start())
+	t.Cleanup(func() { _ = p.cmd.Wait() })
+	return p
+}
+
+func (p *puppet) ask(command ...any) *puppet {
+	fmt.Fprintln(p.input, command...)
+	return p
+}
+
+func (p *puppet) answer() string {
+	p.t.Helper()
+	require.True(p.t, p.answers.Scan(), "the process has ended")
+	return p.answers.Text()
+}
+
+func (p *puppet) must(command ...any) {
+	p.t.Helper()
+	require.Equal(p.t, "ok", p.ask(command...).answer())
+}
+
+func (p *puppet) signal(s syscall.Signal) { require.NoError(p.t, p.cmd.Process.Signal(s)) }
+
+// exit ends the process and returns its log.
+func (p *puppet) exit() string {
+	require.NoError(p.t, p.input.Close())
+	require.NoError(p.t, p.cmd.Wait())
+	return p.log.String()
+}
+
+func allMust(ranks []*puppet, command string) {
+	for _, p := range ranks {
+		p.ask(command)
+	}
+	for rank, p := range ranks {
+		p.t.Helper()
+		require.Equal(p.t, "ok", p.answer(), "%s on rank %d", command, rank)
+	}
+}
+
+// unusedAddress is on a loopback address of its own, where nothing else will take the port meanwhile.
+func unusedAddress(t *testing.T) string {
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.%d.%d.%d:0", 1+rand.N(250), rand.N(256), 1+rand.N(250)))
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	return listener.Addr().String()
+}
+
+func startByHand(t *testing.T, addr string, rank, size int, env ...string) *puppet {
+	return startPuppet(t, append([]string{
+		fmt.Sprint("TUTTI_RANK=", rank), fmt.Sprint("TUTTI_SIZE=", size), "TUTTI_ADDR=" + addr, "TUTTI_SECRET=" + puppetSecret,
+	}, env...)...)
+}
+
+func joinedByHand(t *testing.T, size int, env ...string) []*puppet {
+	addr, ranks := unusedAddress(t), make([]*puppet, size)
+	for rank := range ranks {
+		ranks[rank] = startByHand(t, addr, rank, size, env...)
+	}
+	allMust(ranks, "init")
+	return ranks
+}

@@ -1,0 +1,111 @@
+package comm_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/transport"
+	"github.com/tutti/tutti/transport/tcp"
+)
+
+// A wiretap is a transport that dials through a relay on loopback, which records both directions.
+type wiretap struct {
+	transport.Transport
+	relays sync.WaitGroup
+	mu     sync.Mutex
+	wire   []byte
+}
+
+func (w *wiretap) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+	endpoint, err := w.Transport.Listen(ctx, cfg)
+	return tappedEndpoint{endpoint, w}, err
+}
+
+func (w *wiretap) record(to, from net.Conn) {
+	var seen bytes.Buffer
+	_, _ = io.Copy(io.MultiWriter(&seen, to), from)
+	_ = to.Close()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.wire = append(w.wire, seen.Bytes()...)
+}
+
+type tappedEndpoint struct {
+	transport.Endpoint
+	tap *wiretap
+}
+
+func (e tappedEndpoint) Dial(ctx context.Context, addr string) (transport.Link, error) {
+	relay, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	far, err := net.Dial("tcp", addr)
+	if err != nil {
+		return nil, errors.Join(err, relay.Close())
+	}
+	e.tap.relays.Go(func() {
+		near, err := relay.Accept()
+		if _ = relay.Close(); err == nil {
+			e.tap.relays.Go(func() { e.tap.record(near, far) })
+			e.tap.record(far, near)
+		}
+	})
+	return e.Endpoint.Dial(ctx, relay.Addr().String())
+}
+
+func TestLinksNeverShowAKeyAndWithTLSNoData(t *testing.T) {
+	marker := []byte("a planted marker")
+	for _, tls := range []bool{false, true} {
+		_, id := newJob(t)
+		session, err := bootstrap.Dial(t.Context(), id)
+		require.NoError(t, err)
+		require.NoError(t, session.Close())
+		// A job would replace a tapped "tcp" whole, so the tap goes round what it would put there.
+		tap := &wiretap{Transport: tcp.New()}
+		if tls {
+			tap.Transport = secure.Transport(session.Key())
+		}
+		options := []comm.Option{comm.WithTransports(tap)}
+		comms, err := join(t, id, options, options)
+		require.NoError(t, err)
+		buffers := [][]byte{marker, make([]byte, len(marker))}
+		require.Equal(t, []error{nil, nil}, onAll(t.Context(), comms, func(rank int) comm.Call { return comm.Broadcast(buffers[rank], 0) }))
+		assert.Equal(t, marker, buffers[1])
+		require.NoError(t, errors.Join(comms[0].Close(), comms[1].Close()))
+		tap.relays.Wait()
+		assert.Equal(t, !tls, bytes.Contains(tap.wire, marker))
+		assert.False(t, bytes.Contains(tap.wire, session.Key()))
+	}
+}
+
+func TestAJobWithTLSLeavesPlainTCPUnused(t *testing.T) {
+	service, err := bootstrap.Listen("", bootstrap.WithTLS())
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = service.Close() })
+	id, err := service.NewID()
+	require.NoError(t, err)
+	plain := spy{tcp.New(), make(chan string, 2)}
+	core, logs := observer.New(zap.DebugLevel)
+	options := []comm.Option{comm.WithTransports(plain), comm.WithLogger(zap.New(core))}
+	comms, err := join(t, id, options, options)
+	require.NoError(t, err)
+	requireUsable(t.Context(), t, comms)
+	assert.Empty(t, plain.addrs)
+	assert.Equal(t, []any{"tls"}, logs.FilterMessage("joined").All()[0].ContextMap()["transports"])
+	assert.NotContains(t, fmt.Sprint(logs.All()), id.Text())
+}
