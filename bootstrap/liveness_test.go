@@ -36,6 +36,16 @@ func (c *valveConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
+// stop silences s until out is unlocked. Like a stopped process, it does not count the service's silence meanwhile.
+func (c *valveConn) stop(s *Session) {
+	c.out.Lock()
+	go func() {
+		for ; !s.mux.IsClosed(); time.Sleep(testSilence / 10) {
+			s.pulse.Hear()
+		}
+	}()
+}
+
 // dialFromAfar returns a session that seems to be in another process than the service.
 func (j testJob) dialFromAfar() (*Session, *valveConn) {
 	tcp, err := net.Dial("tcp", j.service.Addr().String())
@@ -61,7 +71,7 @@ func (j testJob) crash() {
 	j.service.mu.Lock()
 	defer j.service.mu.Unlock()
 	for m := range j.service.members {
-		require.NoError(j, m.conn.Close())
+		_ = m.conn.Close() // that of a rank that has just left may be closed already
 	}
 }
 
@@ -79,12 +89,7 @@ func TestASilentRankIsLostToAllAndLearnsOfIt(t *testing.T) {
 	silent, conn := j.dialFromAfar()
 	s := j.form(3, j.dial(), silent)
 	require.NoError(t, s[0].Abort(2, nil)) // an earlier failure does not hide it
-	conn.out.Lock()
-	go func() { // a stopped process does not count the service's silence either
-		for ; !silent.mux.IsClosed(); time.Sleep(testSilence / 10) {
-			silent.pulse.Hear()
-		}
-	}()
+	conn.stop(silent)
 	aborted, lost := Event{Kind: Aborted, Rank: 2}, Event{Kind: Lost, Rank: 1, Note: []byte(silentNote)}
 	j.expect(s[0], aborted, lost)
 	conn.out.Unlock()
@@ -102,7 +107,7 @@ func TestASilentRankFailsTheForming(t *testing.T) {
 	j.silence = testSilence
 	silent, conn := j.dialFromAfar()
 	own := j.startJoin(t.Context(), silent, 1, 3)
-	conn.out.Lock()
+	conn.stop(silent)
 	err := <-waiting
 	conn.out.Unlock()
 	require.ErrorContains(t, err, "rank 1 was lost while the job was forming: it "+silentNote)

@@ -31,10 +31,11 @@ func serveEach(t *testing.T, handle func(net.Conn)) net.Addr {
 	return listener.Addr()
 }
 
-// relay joins conn to the service until either ends, and returns what each sent.
-func (j testJob) relay(conn net.Conn) []byte {
-	service, err := net.Dial("tcp", j.service.Addr().String())
-	if !assert.NoError(j, err) {
+// relay joins conn to a service until either ends, and returns what each sent.
+func relay(t *testing.T, conn net.Conn, to *Service) []byte {
+	service, err := net.Dial("tcp", to.Addr().String())
+	if err != nil {
+		t.Error(err)
 		return nil
 	}
 	var up, down bytes.Buffer
@@ -54,7 +55,8 @@ func TestTheWireNeverShowsAKeyAndWithTLSNoMessage(t *testing.T) {
 	for _, option := range []Option{nil, WithTLS()} {
 		j, recordings := newJob(t, option), make(chan []byte, 1)
 		assert.Equal(t, option != nil, j.id.TLS())
-		j.id.addr = addrPort(serveEach(t, func(conn net.Conn) { recordings <- j.relay(conn) }))
+		service := j.service
+		j.id.addr = addrPort(serveEach(t, func(conn net.Conn) { recordings <- relay(t, conn, service) }))
 		s := j.dial()
 		cards, err := s.Join(t.Context(), 0, 1, marker, 0)
 		require.NoError(t, err)
@@ -102,9 +104,10 @@ func TestSilentStrangersPastTheLimitLockNobodyOut(t *testing.T) {
 func TestARankThatIsDroppedTriesAgain(t *testing.T) {
 	j := newJob(t)
 	var connections atomic.Int32
+	service := j.service
 	j.id.addr = addrPort(serveEach(t, func(conn net.Conn) {
 		if connections.Add(1) > 1 {
-			j.relay(conn)
+			relay(t, conn, service)
 		}
 	}))
 	require.NoError(t, j.join(0, 1))

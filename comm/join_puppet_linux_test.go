@@ -184,6 +184,9 @@ func startByHand(t *testing.T, addr string, rank, size int, env ...string) *pupp
 }
 
 func joinedByHand(t *testing.T, size int, env ...string) []*puppet {
+	if testing.Short() {
+		t.Skip("stretching a secret is slow under the race detector")
+	}
 	addr, ranks := unusedAddress(t), make([]*puppet, size)
 	for rank := range ranks {
 		ranks[rank] = startByHand(t, addr, rank, size, env...)
