@@ -12,7 +12,8 @@ import (
 // unwired is a transport that never connects, for a test that attaches links itself.
 type unwired struct{ closed chan struct{} }
 
-func (unwired) Name() string { return "unwired" }
+// Name makes the ranks near, as they must be to lend each other memory.
+func (unwired) Name() string { return "inproc" }
 func (unwired) Addr() string { return "" }
 
 func (unwired) Listen(context.Context, transport.Config) (transport.Endpoint, error) {
