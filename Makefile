@@ -4,8 +4,11 @@ LINT := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 # The kernel generator is a module of its own, so that users do not download avo.
 GENERATOR := internal/kernel/gen
+SOAK_JOBS ?= 1000
+SOAK_SEED ?= 0
+FUZZ_TIME ?= 10s
 
-.PHONY: build test race lint vet generate check-generated cross clean
+.PHONY: build test race soak fuzz lint vet generate check-generated cross clean
 
 build:
 	$(GO) build -o bin/ ./cmd/tutti
@@ -17,6 +20,17 @@ test:
 # The race detector needs a C compiler.
 race:
 	$(GO) test -race -short ./...
+
+# Kills, stops and cancels ranks of real jobs. Without a package named, go test shows the summary.
+soak:
+	cd internal/soak && $(GO) test -run TestSoak -timeout 0 -jobs $(SOAK_JOBS) -seed $(SOAK_SEED)
+
+# go test fuzzes one target at a time. Left alone, it would spend a short run on minimizing what it finds.
+fuzz:
+	for found in $$(git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | sed 's/func //'); do \
+		echo $$found && $(GO) test ./$$(dirname $${found%:*}) -run '^$$' -fuzz "^$${found#*:}\$$" \
+			-fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x || exit 1; \
+	done
 
 lint: $(LINT)
 	$(LINT) run ./... ./cmd/tutti/testdata/*/

@@ -1,0 +1,6 @@
+// Package soak is a test that kills, stops and cancels the ranks of real jobs at random. It runs on Linux.
+//
+//	go test ./internal/soak -run TestSoak -v -jobs 1000 -seed 0
+//
+// A seed fixes a job's shape, its calls and its fault, but not how its processes are scheduled.
+package soak

@@ -1,0 +1,111 @@
+//go:build linux
+
+package soak
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+)
+
+// A fault is what happens to a job's victim.
+type fault string
+
+const (
+	kill     fault = "kill"
+	stop     fault = "stop"  // for good
+	pause    fault = "pause" // which must harm nothing
+	cancel   fault = "cancel"
+	deadline fault = "deadline"
+)
+
+// Consecutive seeds take these in turn, so that a short run has them all.
+var faults = []fault{kill, stop, cancel, kill, pause, deadline, kill}
+
+const nobody = -1
+
+// A plan is all that is decided about a job. Its ranks get it too.
+type plan struct {
+	Seed       uint64
+	Ranks      int
+	Transport  string
+	TLS        bool
+	SelfHosted bool // the service is in rank 0
+	Threads    int
+	Lends      bool // the buffers are allocated memory
+	Silence    time.Duration
+
+	Fault         fault
+	Victim        int
+	After, Paused time.Duration
+	Shrinks       bool
+	Rejoins       bool          // the victim shrinks too
+	Second        int           // a rank that is killed during the recovery, or nobody
+	SecondAfter   time.Duration // the first error
+
+	Patience time.Duration // for anything at all to happen
+	Plant    plant
+}
+
+func planFor(seed uint64) plan {
+	random := rand.New(rand.NewPCG(seed, 0))
+	// upTo favours short times, which land amid the making of links and the first steps of a recovery.
+	upTo := func(most time.Duration) time.Duration {
+		return time.Duration(random.Int64N(int64(most) >> random.IntN(6)))
+	}
+	p := plan{
+		Seed: seed, Ranks: 2 + random.IntN(4), SelfHosted: random.IntN(2) == 0, Threads: 1 + random.IntN(2), Lends: random.IntN(4) == 0,
+		Silence: time.Minute, Fault: faults[seed%uint64(len(faults))], After: upTo(300 * time.Millisecond),
+		Second: nobody, Patience: 40 * time.Second,
+	}
+	p.Transport, p.TLS = []string{"shm", "tcp", "tcp"}[seed%3], seed%3 == 2
+	p.Victim = random.IntN(p.Ranks)
+	switch p.Fault {
+	case stop:
+		p.Silence = time.Duration(1+random.IntN(2)) * 500 * time.Millisecond
+	case pause:
+		p.Silence, p.Paused = 2*time.Second, upTo(400*time.Millisecond)
+		return p
+	}
+	p.Shrinks = random.IntN(2) == 0
+	p.Rejoins = p.Shrinks && p.endsContext() && random.IntN(2) == 0
+	if p.Shrinks && p.Ranks > 2 && random.IntN(2) == 0 {
+		p.Second, p.SecondAfter = (p.Victim+1+random.IntN(p.Ranks-1))%p.Ranks, upTo(100*time.Millisecond)
+	}
+	return p
+}
+
+func (p plan) endsContext() bool { return p.Fault == cancel || p.Fault == deadline }
+
+// dies reports whether a rank's process does not end by itself.
+func (p plan) dies(rank int) bool {
+	return rank == p.Second || rank == p.Victim && (p.Fault == kill || p.Fault == stop)
+}
+
+// finishers returns the ranks that end their work together, with no error.
+func (p plan) finishers() (ranks []int) {
+	for rank := range p.Ranks {
+		if p.Fault == pause || p.Shrinks && rank != p.Second && (rank != p.Victim || p.Rejoins) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
+func (p plan) links() string {
+	if p.TLS {
+		return "tls"
+	}
+	return p.Transport
+}
+
+// kind is the plan's row in the summary.
+func (p plan) kind() string {
+	switch {
+	case p.Second != nobody:
+		return fmt.Sprint(p.Fault, ", shrink, kill")
+	case p.Shrinks:
+		return fmt.Sprint(p.Fault, ", shrink")
+	}
+	return string(p.Fault)
+}
