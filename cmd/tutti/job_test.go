@@ -66,6 +66,7 @@ func TestJobs(t *testing.T) {
 	t.Run("allocated memory is read in place", func(t *testing.T) {
 		assert.Equal(t, slices.Repeat([]string{"right; lent: true"}, 2), l.command(t, "-n", "2", l.rank, "lend").sortedLines())
 	})
+	t.Run("faults", l.testFaults)
 	t.Run("hello", l.testHello)
 	t.Run("train", l.testTrain)
 	t.Run("lbm", l.testLBM)

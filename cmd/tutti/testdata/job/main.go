@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -15,6 +16,11 @@ import (
 	"github.com/tutti/tutti/internal/reference"
 	"github.com/tutti/tutti/op"
 )
+
+// simple holds the scenarios that need only a communicator.
+var simple = map[string]func(context.Context, *comm.Comm){
+	"never": neverArrive, "late": arriveLate, "amid": killAmid, "stranger": killStranger, "doomed": awaitKill, "idle": idle,
+}
 
 func main() {
 	ctx := context.Background()
@@ -31,6 +37,10 @@ func main() {
 		segments, err := os.ReadFile("/proc/self/maps")
 		must(errors.Join(err, c.Do(ctx, comm.Barrier()))) // a peer that closed earlier would take its segment away
 		fmt.Println("right; shared memory:", strings.Contains(string(segments), "memfd:tutti"))
+	case "brief":
+		connect()
+		must(reference.Sweep(ctx, c, 1000))
+		fmt.Println("right with", runtime.GOMAXPROCS(0), "thread")
 	case "gibibyte":
 		data := make([]float32, 1<<28)
 		for i := range data {
@@ -56,8 +66,21 @@ func main() {
 		connect()
 		must(c.Do(ctx, comm.Barrier()))
 		return
+	case "disagree":
+		connect()
+		disagree(ctx, c, os.Args[2])
+	case "leave":
+		connect()
+		leaveEarly(ctx, c, os.Args[2])
+	case "escape":
+		escape(ctx, os.Args[2], os.Args[3])
+		return
 	default:
 		connect()
+		if run, ok := simple[scenario]; ok {
+			run(ctx, c)
+			break
+		}
 		failRankTwo(ctx, c, scenario)
 	}
 	must(c.Close())

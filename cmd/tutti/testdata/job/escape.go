@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tutti/tutti/comm"
+)
+
+// holdings counts goroutines and descriptors.
+func holdings() [2]int {
+	// The runtime opens its poller's descriptors when it is first needed, and keeps them.
+	r, w, err := os.Pipe()
+	must(errors.Join(err, r.Close(), w.Close()))
+	descriptors, err := os.ReadDir("/proc/self/fd")
+	must(err)
+	return [2]int{runtime.NumGoroutine(), len(descriptors)}
+}
+
+// eventually waits for a condition, for long enough that only a fault makes it give up.
+func eventually(holds func() bool) bool {
+	for began := time.Now(); !holds() && time.Since(began) < 10*time.Second; {
+		time.Sleep(tick)
+	}
+	return holds()
+}
+
+// escape has rank 0 call Abort or Close while it is blocked on rank 1, which is stopped.
+func escape(ctx context.Context, how, blockedIn string) {
+	watch, before := startStopwatch(), holdings()
+	c, err := comm.Init(ctx)
+	must(err)
+	if c.Rank() == 1 {
+		// The receive ends once this rank has been continued, and finds rank 0 gone.
+		c.Abort(c.Do(ctx, comm.Send([]int{os.Getpid()}, 0, 0), comm.Recv([]int{0}, 0, 0)))
+		return
+	}
+	pid := []int{0}
+	must(c.Do(ctx, comm.Recv(pid, 1, 0)))
+	must(syscall.Kill(pid[0], syscall.SIGSTOP))
+	defer func() { must(syscall.Kill(pid[0], syscall.SIGCONT)) }()
+	eventually(func() bool {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid[0]))
+		must(err)
+		return strings.Contains(string(status), "(stopped)")
+	})
+
+	calls := []comm.Call{comm.Recv([]int{0}, 1, 0)}
+	if blockedIn == "allreduce" {
+		calls = nil
+		for range 40 { // enough to fill the link
+			calls = append(calls, sumOf[byte](200<<10))
+		}
+	}
+	blocked := make(chan error)
+	go func() { blocked <- c.Do(ctx, calls...) }()
+	time.Sleep(100 * time.Millisecond)
+	if watch.reset(); how == "abort" {
+		c.Abort(nil)
+	} else {
+		must(c.Close())
+	}
+	err = <-blocked
+	timely := watch.within(time.Second)
+	fmt.Println(errors.Is(err, comm.ErrAborted) || errors.Is(err, comm.ErrClosed), timely, "clean", eventually(func() bool { return holdings() == before }))
+}
