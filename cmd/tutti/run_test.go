@@ -38,7 +38,7 @@ func TestRun(t *testing.T) {
 		"blame": l.testBlame, "stubborn rank": l.testStubbornRank, "descendants": l.testDescendants,
 		"killed while building": l.testKilledWhileBuilding, "slow save": l.testSlowSave,
 		"keep going": l.testKeepGoing, "keep going codes": l.testKeepGoingCodes, "stopped rank": l.testStoppedRank,
-		"suspended": l.testSuspended, "tls": l.testTLS,
+		"suspended": l.testSuspended, "tls": l.testTLS, "secret": l.testSecretIsOnNoCommandLine,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
