@@ -27,7 +27,7 @@ soak:
 
 # go test fuzzes one target at a time. Left alone, it would spend a short run on minimizing what it finds.
 fuzz:
-	for found in $$(git grep -o '^func Fuzz[A-Za-z0-9]*' -- '*_test.go' | sed 's/func //'); do \
+	for found in $$(grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' * | sed 's/func //'); do \
 		echo $$found && $(GO) test ./$$(dirname $${found%:*}) -run '^$$' -fuzz "^$${found#*:}\$$" \
 			-fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x || exit 1; \
 	done
