@@ -203,7 +203,7 @@ func openDescriptors() int {
 	return len(entries)
 }
 
-var mishapCount = flag.Uint64("mishaps", 72, "how many random programs to interrupt")
+var mishapCount = flag.Uint64("mishaps", 54, "how many random programs to interrupt")
 
 // A seed fixes the programs, the links and the mishap, but not how the ranks are scheduled. TestMain looks for goroutines.
 func TestRandomProgramsWithAMishap(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -59,9 +60,10 @@ func pass(ctx context.Context, c *comm.Comm, from, to int) error {
 
 // eachMoment runs three ranks, with a fault between 0 and 2 that comes before the job starts or once they have a link.
 func eachMoment(t *testing.T, fault func(*commtest.Network), f func(context.Context, *testing.T, *comm.Comm) error, options ...comm.Option) {
+	var moments sync.WaitGroup // they mostly wait, so t.Parallel's limit would waste time
+	defer moments.Wait()
 	for _, linked := range []bool{false, true} {
-		t.Run(fmt.Sprint("linked ", linked), func(t *testing.T) {
-			t.Parallel()
+		test := func(t *testing.T) {
 			network, struck := commtest.NewNetwork(t), make(chan struct{})
 			strike := func() {
 				fault(network)
@@ -80,7 +82,8 @@ func eachMoment(t *testing.T, fault func(*commtest.Network), f func(context.Cont
 				<-struck
 				return errors.Join(err, f(ctx, t, c))
 			}, append([]comm.Option{comm.WithTransports(network)}, options...)...)
-		})
+		}
+		moments.Go(func() { t.Run(fmt.Sprint("linked ", linked), test) })
 	}
 }
 
