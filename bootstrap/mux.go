@@ -7,8 +7,6 @@ import (
 
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
-
-	"github.com/tutti/tutti/internal/pulse"
 )
 
 // muxConfig turns off all of yamux's timers, because a paused process is not a dead one.
@@ -31,20 +29,6 @@ type drainingConn struct{ net.Conn }
 func (c drainingConn) Write(p []byte) (int, error) {
 	_, _ = c.Conn.Write(p)
 	return len(p), nil
-}
-
-// heardConn takes any bytes for a sign of life, also those that no stream's reader has asked for.
-type heardConn struct {
-	net.Conn
-	pulse *pulse.Listener
-}
-
-func (c heardConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if n > 0 {
-		c.pulse.Hear()
-	}
-	return n, err
 }
 
 func silentFor(limit time.Duration) string { return "has been silent for " + limit.String() }

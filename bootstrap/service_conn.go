@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/pulse"
 	"github.com/tutti/tutti/internal/secure"
 )
 
@@ -80,7 +81,7 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 	if _, err := conn.Write([]byte{welcome}); err != nil {
 		return err
 	}
-	mux, err := yamux.Server(drainingConn{heardConn{conn, &m.pulse}}, muxConfig(s.log))
+	mux, err := yamux.Server(drainingConn{pulse.Conn{Conn: conn, Hear: m.pulse.Hear}}, muxConfig(s.log))
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ type Session struct {
 
 func newSession(conn net.Conn, id ID) (s *Session, err error) {
 	s = &Session{id: id, out: newOutbox(), process: thisProcess(), reader: reader{host: noRank}}
-	if s.mux, err = yamux.Client(drainingConn{heardConn{conn, &s.pulse}}, muxConfig(zap.NewNop())); err != nil {
+	if s.mux, err = yamux.Client(drainingConn{pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, muxConfig(zap.NewNop())); err != nil {
 		return nil, err
 	}
 	if s.stream, err = s.mux.OpenStream(); err != nil {

@@ -77,8 +77,8 @@ func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
 }
 
 // Close leaves the communicator. It does not wait for the other ranks, only for sent messages to reach their hosts,
-// and reports those that have not within 10 seconds. Calls in progress fail with [ErrClosed].
-// Closing again does nothing.
+// and reports those that have not within 10 seconds, or 0.6 if a goroutine is waiting in a call. Calls in progress fail
+// with [ErrClosed]. It also reports a mismatch that no call has. Closing again does nothing.
 //
 // Closing the job's first communicator, the one from [Init], [Join] or [Local], closes all that were made from it.
 // A process that exits without that counts as lost: within half a second, they fail on every rank.

@@ -80,7 +80,7 @@ func (w wiring) testKill(t *testing.T) {
 }
 
 func (w wiring) testStoppedPeer(t *testing.T) {
-	for _, scenario := range []string{"abort receive", "abort allreduce", "close receive", "close allreduce"} {
+	for _, scenario := range []string{"abort receive", "abort allreduce", "close receive", "close allreduce", "close backlog"} {
 		assert.Equal(t, []string{"true in time clean true"}, w.job(t, 2, "escape "+scenario).sortedLines(), scenario)
 	}
 }

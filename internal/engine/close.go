@@ -11,8 +11,13 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// lingerFor bounds how long Close waits for sent messages to reach their peers.
-const lingerFor = 10 * time.Second
+const (
+	// lingerFor bounds how long Close waits for sent messages to reach their peers.
+	lingerFor = 10 * time.Second
+	// escapeWithin does so for a Close that ends another goroutine's wait, perhaps for a peer that has stopped.
+	// Peers that run empty their links as soon as they hear of it.
+	escapeWithin = 600 * time.Millisecond
+)
 
 // Finalize closes the team once all its requests are over, or ctx has ended.
 func (t *Team) Finalize(ctx context.Context) *Fault {
@@ -54,6 +59,10 @@ func (t *Team) close(patience context.Context) *Fault {
 		}
 	}
 	t.closed = true
+	linger := lingerFor
+	if slices.ContainsFunc(e.requests, func(r *Request) bool { return r.awaited }) {
+		linger = escapeWithin
+	}
 	var links map[int]transport.Link
 	var farewells []News
 	if task := t.committed(); task != nil {
@@ -78,7 +87,7 @@ func (t *Team) close(patience context.Context) *Fault {
 	if t != e.world {
 		return unsent
 	}
-	if err := e.release(links); err != nil {
+	if err := e.release(links, linger); err != nil {
 		return unsent.and(&Fault{Peer: NoPeer, Err: err})
 	}
 	return unsent
@@ -172,12 +181,12 @@ func (e *Engine) takeLinks() map[int]transport.Link {
 }
 
 // release leaves the job, once the engine has stopped.
-func (e *Engine) release(links map[int]transport.Link) error {
+func (e *Engine) release(links map[int]transport.Link, linger time.Duration) error {
 	e.lock()
 	lastWords := e.lastWords()
 	e.unlock()
 	e.Network.Leave(lastWords)
-	err := closeLinks(links)
+	err := closeLinks(links, linger)
 	e.background.Wait()
 	e.Lender.Close()
 	e.bedroom.Lock()
@@ -186,8 +195,8 @@ func (e *Engine) release(links map[int]transport.Link) error {
 	return err
 }
 
-func closeLinks(links map[int]transport.Link) error {
-	ctx, cancel := context.WithTimeout(context.Background(), lingerFor)
+func closeLinks(links map[int]transport.Link, linger time.Duration) error {
+	ctx, cancel := context.WithTimeout(context.Background(), linger)
 	defer cancel()
 	results := make(chan error)
 	for rank, link := range links {

@@ -2,6 +2,7 @@
 package pulse
 
 import (
+	"net"
 	"sync/atomic"
 	"time"
 )
@@ -38,4 +39,18 @@ func (l *Listener) AwaitSilence(limit time.Duration, stop <-chan struct{}) bool 
 		}
 	}
 	return true
+}
+
+// A Conn takes any bytes that it reads for a sign of life.
+type Conn struct {
+	net.Conn
+	Hear func()
+}
+
+func (c Conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.Hear()
+	}
+	return n, err
 }

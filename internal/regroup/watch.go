@@ -81,7 +81,7 @@ func (s *Standby) listenTo(ctx context.Context, rank int, hear func(), deliver f
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
 	hello, _ := binary.Append(nil, binary.BigEndian, watcher{uint32(s.rank), s.silence})
-	conn, err := secure.Client(raw, s.key, hello)
+	conn, err := secure.Client(pulse.Conn{Conn: raw, Hear: hear}, s.key, hello) // on a loaded host, a whole handshake may outlast the limit
 	if err != nil {
 		return err
 	}

@@ -58,13 +58,16 @@ func escape(ctx context.Context, how, blockedIn string) {
 			calls = append(calls, sumOf[byte](200<<10))
 		}
 	}
+	for i := 0; blockedIn == "backlog" && i < 4; i++ { // more than the peer's host takes, and less than this one does
+		must(c.Do(ctx, comm.Send(make([]byte, 100<<10), 1, 1)))
+	}
 	blocked := make(chan error)
 	go func() { blocked <- c.Do(ctx, calls...) }()
 	time.Sleep(100 * time.Millisecond)
 	if watch.reset(); how == "abort" {
 		c.Abort(nil)
-	} else {
-		must(c.Close())
+	} else if err := c.Close(); blockedIn != "backlog" { // which it reports as undelivered
+		must(err)
 	}
 	err = <-blocked
 	timely := watch.within(time.Second)
