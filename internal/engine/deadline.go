@@ -45,6 +45,10 @@ func (e *Engine) callRoll(ctx context.Context, t *task) {
 
 // failLate gives up a collective for the ranks that a roll call has missed, if there are any.
 func (t *task) failLate(ctx context.Context, s *survey) {
+	if e := t.team.engine; e.loss != nil {
+		e.world.fail(e.loss.Culprit, e.loss.err(), nil) // every rank has been told
+		return
+	}
 	late, silent := s.absent()
 	var findings []string
 	if len(late) > 0 {

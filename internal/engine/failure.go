@@ -107,13 +107,13 @@ func (t *Team) stop(culprit int, err error) {
 	}
 	e.fault = t.fault
 	e.ticker.Stop()
-	for _, s := range e.openSurveys {
-		s.end()
-	}
 	for _, other := range e.teams {
 		if other.members != nil {
 			other.endWithJob()
 		}
+	}
+	for _, s := range e.openSurveys {
+		s.end()
 	}
 	for len(e.requests) > 0 {
 		e.completeFailed(e.requests[len(e.requests)-1])

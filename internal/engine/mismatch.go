@@ -80,9 +80,6 @@ type numbered struct {
 
 // checkStrays looks for messages that no receive will ever take, because their sender is in a different collective.
 func (e *Engine) checkStrays() {
-	if e.ready.head != nil {
-		return // a routine may be about to say what its round is
-	}
 	defer clear(e.running)
 	for _, r := range e.requests {
 		for _, t := range r.tasks {

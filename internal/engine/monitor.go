@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"sync/atomic"
 	"time"
 )
 
@@ -16,9 +17,10 @@ const (
 )
 
 type monitor struct {
-	ticker  *time.Timer
-	ticks   int
-	newLink bool // one has been made since the last tick
+	ticker   *time.Timer
+	ticks    int
+	warnings atomic.Int32 // that are being logged
+	newLink  bool         // one has been made since the last tick
 }
 
 // quiet is how long a link that calls are waiting on has brought nothing.

@@ -64,7 +64,7 @@ func (e *Engine) checkStalls() {
 		team := r.team
 		if e.Stall > 0 && r.stillTicks > r.warnAt && (r.awaited || r.unfinished().collective) {
 			r.warnAt *= 2
-			e.whenStill(r, (*task).warn)
+			e.whenStill(r, func() { r.unfinished().warn() })
 		}
 		for _, task := range r.tasks {
 			// Only a team's oldest is compared, since thousands may be waiting behind it.
@@ -80,27 +80,27 @@ func (e *Engine) checkStalls() {
 		}
 	}
 	for _, team := range teams {
-		if stalled := team.stalled; !stalled.request.compared {
-			e.whenStill(stalled.request, func(*task) { stalled.compare() })
+		if r := team.stalled.request; !r.compared {
+			e.whenStill(r, r.compare)
 		}
 		team.stalled = nil
 	}
 }
 
 // whenStill calls f in this rank's turn, if the request has not moved by then.
-func (e *Engine) whenStill(r *Request, f func(*task)) {
+func (e *Engine) whenStill(r *Request, f func()) {
 	team, mark := r.team, r.mark
 	e.later(team.turnAmong(stallTurns), func() {
 		if r.pending > 0 && r.team == team && r.stillTicks > 0 && r.movement() == mark && team.fault == nil {
-			f(r.unfinished())
+			f()
 		}
 	})
 }
 
 // compare finds ranks that disagree in such a way that no message passes between them.
-func (t *task) compare() {
-	if !t.request.compared {
-		t.request.compared = true
+func (r *Request) compare() {
+	if t := r.collective(); t != nil && !r.compared {
+		r.compared = true
 		own := t.describe()
 		t.team.ask(t.team.others(), t.question(forAgreement), stallSurveyWithin, func(s *survey) { s.checkAgreement(own) })
 	}
@@ -130,8 +130,20 @@ func (t *task) warn() {
 			fields = append(fields, zap.String("notAnswering", ranklist.Format(silent)))
 		}
 		s.answers[team.Rank] = answer{ID: s.ID, Calls: own}
-		e.Log.Warn("a call has stalled", append(fields, zap.Strings("lastCalls", s.lastCalls()))...)
+		e.warnAside("a call has stalled", append(fields, zap.Strings("lastCalls", s.lastCalls())))
 	})
+}
+
+// warnAside logs without the lock, since the caller's logger may block, or use the communicator.
+func (e *Engine) warnAside(message string, fields []zap.Field) {
+	const most = 16
+	if e.warnings.Load() < most {
+		e.warnings.Add(1)
+		go func() {
+			defer e.warnings.Add(-1)
+			e.Log.Warn(message, fields...)
+		}()
+	}
 }
 
 // lastCalls lists each rank's, with those that are alike on one line. The rarest come first, since they tell most.

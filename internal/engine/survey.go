@@ -140,18 +140,22 @@ func (e *Engine) onAsked(news News) {
 		return
 	}
 	e.lock()
-	if q.Why == forLink && e.fault == nil {
-		e.catchUp()
-		e.rouse()
+	if q.Why == forLink && e.fault == nil && e.peers[news.Rank] != nil {
+		// The ping may be far back in the link, and this rank may not look again for a long time.
+		p := e.peers[news.Rank]
+		p.pongDue = true
+		e.flush(p)
+		e.startReady()
+		e.notice(p)
 	}
-	a := answer{ID: q.ID, Rounds: e.roundsFor(q)}
+	a := answer{ID: q.ID, Rounds: e.roundsFor(q), Arrived: true} // one that has closed the team is not awaited
 	for _, t := range e.teams {
 		if t.id == q.Team {
 			a.Arrived = t.nextSeq > q.Seq
 			t.overhear(q)
 		}
 	}
-	if a.Arrived = a.Arrived || len(a.Rounds) > 0 && a.Rounds[0].Seq == q.Seq; q.Why == forWarning || q.Why == forMessageWarning {
+	if q.Why == forWarning || q.Why == forMessageWarning {
 		a.Calls = e.history.lastCalls(q.Team)
 	}
 	e.unlock()

@@ -93,7 +93,7 @@ func (e *Engine) startCall(t *task, s sprint) {
 	case p != nil:
 		t.fingerprint, t.count, t.to = p.fingerprint, p.count, 0
 		if t.inRoutine() {
-			t.fingerprint ^= t.post.fingerprint
+			t.fingerprint = t.post.fingerprint // the routine decides its inner call, and a round has one fingerprint
 		} else if t.script != nil {
 			t.fingerprint ^= t.script.salt
 		}

@@ -67,7 +67,7 @@ func (s *siblings) Publish(news engine.News) error {
 }
 
 func (s *siblings) Tell(rank int, news engine.News) error {
-	s.engines[rank].Hear(news) // which answers even if it has left
+	go s.engines[rank].Hear(news) // a busy rank must not hold up questions to others; one that has left still answers
 	return nil
 }
 
