@@ -1,8 +1,6 @@
 package bootstrap
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
@@ -14,6 +12,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/secure"
 )
 
@@ -191,11 +190,7 @@ func (id ID) hello() []byte { return binary.BigEndian.AppendUint64(nil, id.job) 
 func (id ID) sessionKey() secure.Key { return secure.Key{Secret: id.deriveKey("session"), TLS: id.tls} }
 func (id ID) linkKey() []byte        { return id.deriveKey("link") }
 
-func (id ID) deriveKey(purpose string) []byte {
-	mac := hmac.New(sha256.New, id.secretBytes())
-	mac.Write([]byte(purpose))
-	return mac.Sum(nil)
-}
+func (id ID) deriveKey(purpose string) []byte { return auth.Derive(id.secretBytes(), purpose, nil) }
 
 func (id ID) secretBytes() []byte {
 	secret := id.secret.Value()

@@ -2,11 +2,12 @@ package commtest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
-	"sync"
 
+	"github.com/tutti/tutti/internal/heaplink"
 	"github.com/tutti/tutti/internal/linkio"
 	"github.com/tutti/tutti/transport"
 )
@@ -17,9 +18,7 @@ type endpoint struct {
 	job     *job
 	index   int // among the network's endpoints
 	rank    int
-	dialed  chan transport.Link
-	closed  chan struct{}
-	closing sync.Once
+	*heaplink.Door
 }
 
 func (e *endpoint) Addr() string { return strconv.Itoa(e.index) }
@@ -29,13 +28,11 @@ func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Link, error
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case target.dialed <- far:
+	if err = target.Hand(ctx, far); err == nil {
 		return near, nil
-	case <-target.closed:
+	}
+	if errors.Is(err, net.ErrClosed) {
 		err = fmt.Errorf("rank %d no longer listens", target.rank)
-	case <-ctx.Done():
-		err = ctx.Err()
 	}
 	linkio.Drop(near)
 	linkio.Drop(far)
@@ -57,18 +54,4 @@ func (e *endpoint) connect(addr string) (target *endpoint, near, far *link, err 
 	}
 	near, far = w.newLink(&n.mu)
 	return target, near, far, nil
-}
-
-func (e *endpoint) Accept() (transport.Link, error) {
-	select {
-	case l := <-e.dialed:
-		return l, nil
-	case <-e.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (e *endpoint) Close() error {
-	e.closing.Do(func() { close(e.closed) })
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tutti/tutti/internal/heaplink"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -120,7 +121,7 @@ func (n *Network) Listen(_ context.Context, cfg transport.Config) (transport.End
 			}
 		}
 	}
-	e := &endpoint{network: n, job: n.job, index: len(n.endpoints), rank: cfg.Rank, dialed: make(chan transport.Link), closed: make(chan struct{})}
+	e := &endpoint{network: n, job: n.job, index: len(n.endpoints), rank: cfg.Rank, Door: heaplink.NewDoor()}
 	n.endpoints = append(n.endpoints, e)
 	return e, nil
 }

@@ -63,9 +63,7 @@ func (e *Engine) cancelNow(ctx context.Context, r *Request) {
 func (e *Engine) allowGrace(ctx context.Context, r *Request) {
 	before := r.movement()
 	var grace *time.Timer
-	grace = time.AfterFunc(cancelGrace, func() {
-		e.lock()
-		defer e.unlock()
+	grace = e.later(cancelGrace, func() {
 		switch {
 		case r.grace != grace:
 		case r.movement() != before:

@@ -46,7 +46,7 @@ func (e *Engine) callRoll(ctx context.Context, t *task) {
 // failLate gives up a collective for the ranks that a roll call has missed, if there are any.
 func (t *task) failLate(ctx context.Context, s *survey) {
 	if e := t.team.engine; e.loss != nil {
-		e.world.fail(e.loss.Culprit, e.loss.err(), nil) // every rank has been told
+		e.failForLoss()
 		return
 	}
 	late, silent := s.absent()

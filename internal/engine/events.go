@@ -83,7 +83,7 @@ func (e *Engine) Lost(rank int, silence string) {
 		loss.Text = fmt.Sprintf("rank %d %s, so it is stopped or cut off; if such pauses are meant, raise TUTTI_SILENCE", rank, silence)
 	}
 	if e.loss = &loss; e.fault != nil || silence != "" {
-		e.world.fail(rank, loss.err(), nil)
+		e.failForLoss()
 		return
 	}
 	time.AfterFunc(finishWithin, func() { e.Failed(loss) })
@@ -94,6 +94,9 @@ func (e *Engine) Lost(rank int, silence string) {
 		}
 	}
 }
+
+// failForLoss fails the world for the lost rank. It sends no notice, since every rank has been told.
+func (e *Engine) failForLoss() { e.world.fail(e.loss.Culprit, e.loss.err(), nil) }
 
 // Failed reports that another rank has found the world to have failed.
 func (e *Engine) Failed(n Notice) {
@@ -141,7 +144,7 @@ func (e *Engine) giveUpOn(p *peer) {
 	switch {
 	case p.anyAction() == nil && (!p.cut || e.listenerFor(p) == nil):
 	case e.loss != nil:
-		e.world.fail(e.loss.Culprit, e.loss.err(), nil) // every rank has been told
+		e.failForLoss()
 	case p.overdue || p.cut:
 		e.world.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf(
 			"rank %d is out of reach from rank %d: %v", p.rank, e.Rank, p.ended)})

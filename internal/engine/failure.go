@@ -46,7 +46,7 @@ func (e *Engine) Revoke() (lost []int, fault *Fault) {
 	}
 	if e.loss != nil {
 		lost = []int{e.loss.Culprit}
-		e.world.fail(e.loss.Culprit, e.loss.err(), nil)
+		e.failForLoss()
 	}
 	e.world.failAll(Notice{Culprit: e.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d has called Shrink, and waits for the others to", e.Rank)})
 	e.world.leave(e.fault)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tutti/tutti/internal/heaplink"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -25,7 +26,7 @@ func (*Counter) Name() string { return "counter" }
 
 // Listen implements [transport.Transport].
 func (c *Counter) Listen(context.Context, transport.Config) (transport.Endpoint, error) {
-	e := &counterEnd{counter: c, addr: strconv.FormatInt(c.listens.Add(1), 10), dialed: make(chan transport.Link), closed: make(chan struct{})}
+	e := &counterEnd{counter: c, addr: strconv.FormatInt(c.listens.Add(1), 10), Door: heaplink.NewDoor()}
 	c.endpoints.Store(e.addr, e)
 	return e, nil
 }
@@ -33,40 +34,21 @@ func (c *Counter) Listen(context.Context, transport.Config) (transport.Endpoint,
 type counterEnd struct {
 	counter *Counter
 	addr    string
-	dialed  chan transport.Link
-	closed  chan struct{}
+	*heaplink.Door
 }
 
 func (e *counterEnd) Addr() string { return e.addr }
 
-func (e *counterEnd) Dial(_ context.Context, addr string) (transport.Link, error) {
+func (e *counterEnd) Dial(ctx context.Context, addr string) (transport.Link, error) {
 	found, ok := e.counter.endpoints.Load(addr)
 	if !ok {
 		return nil, net.ErrClosed
 	}
 	target, lanes := found.(*counterEnd), new([2]lane)
-	select {
-	case target.dialed <- &countedLink{e.counter, &lanes[0], &lanes[1]}:
-		return &countedLink{e.counter, &lanes[1], &lanes[0]}, nil
-	case <-target.closed:
-		return nil, net.ErrClosed
+	if err := target.Hand(ctx, &countedLink{e.counter, &lanes[0], &lanes[1]}); err != nil {
+		return nil, err
 	}
-}
-
-func (e *counterEnd) Accept() (transport.Link, error) {
-	select {
-	case link := <-e.dialed:
-		return link, nil
-	case <-e.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (e *counterEnd) Close() error {
-	if e.counter.endpoints.CompareAndDelete(e.addr, e) {
-		close(e.closed)
-	}
-	return nil
+	return &countedLink{e.counter, &lanes[1], &lanes[0]}, nil
 }
 
 // A lane is one direction of a link.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/secure"
 )
 
@@ -17,7 +18,7 @@ import (
 const dismissalTimeout = 250 * time.Millisecond // what an unreachable host costs
 
 func (s *Standby) dismissal(rank int) []byte {
-	return derive(s.key.Secret, "dismissal", binary.BigEndian.AppendUint32(nil, uint32(rank)))
+	return auth.Derive(s.key.Secret, "dismissal", binary.BigEndian.AppendUint32(nil, uint32(rank)))
 }
 
 func (s *Standby) isDismissal(hello []byte) bool {

@@ -9,10 +9,11 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/auth"
 )
 
 func (s *Standby) idOf(p plan) (bootstrap.ID, error) {
-	return s.sharedID(p.Addr, hex.EncodeToString(derive(s.key.Secret, "job", []byte(p.Nonce))), s.key.TLS)
+	return s.sharedID(p.Addr, hex.EncodeToString(auth.Derive(s.key.Secret, "job", []byte(p.Nonce))), s.key.TLS)
 }
 
 // host starts a service for a job of members, and invites them.

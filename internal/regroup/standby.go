@@ -12,8 +12,6 @@ package regroup
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -25,6 +23,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/secure"
 )
 
@@ -70,7 +69,7 @@ func Listen(host netip.Addr, key secure.Key, silence time.Duration, log *zap.Log
 	}
 	s := &Standby{
 		listener: listener,
-		key:      secure.Key{Secret: derive(key.Secret, "standby", nil), TLS: key.TLS},
+		key:      secure.Key{Secret: auth.Derive(key.Secret, "standby", nil), TLS: key.TLS},
 		silence:  silence,
 		patience: 10 * time.Second,
 		sharedID: bootstrap.SharedID,
@@ -122,11 +121,4 @@ func (s *Standby) statusFor(rank int) (status, <-chan struct{}) {
 		st.Invitation = &invitation{Ticket: ticket, Plan: s.hosted}
 	}
 	return st, s.changed
-}
-
-func derive(secret []byte, purpose string, data []byte) []byte {
-	mac := hmac.New(sha256.New, secret)
-	mac.Write([]byte(purpose))
-	mac.Write(data)
-	return mac.Sum(nil)
 }

@@ -4,6 +4,7 @@ package inproc
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -26,7 +27,7 @@ func (*hub) Name() string { return "inproc" }
 
 func (h *hub) Listen(_ context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	// A random address cannot be mistaken for one of another process's hub.
-	e := &endpoint{hub: h, addr: rand.Text(), ranks: cfg.Ranks, dialed: make(chan transport.Link), closed: make(chan struct{})}
+	e := &endpoint{hub: h, addr: rand.Text(), ranks: cfg.Ranks, Door: heaplink.NewDoor()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.endpoints[e.addr] = e
@@ -34,11 +35,10 @@ func (h *hub) Listen(_ context.Context, cfg transport.Config) (transport.Endpoin
 }
 
 type endpoint struct {
-	hub    *hub
-	addr   string
-	ranks  int
-	dialed chan transport.Link
-	closed chan struct{}
+	hub   *hub
+	addr  string
+	ranks int
+	*heaplink.Door
 }
 
 func (e *endpoint) Addr() string { return e.addr }
@@ -49,32 +49,19 @@ func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Link, error
 	e.hub.mu.Unlock()
 	if target != nil {
 		near, far := heaplink.Pair(e.ranks)
-		select {
-		case target.dialed <- far:
+		switch err := target.Hand(ctx, far); {
+		case err == nil:
 			return near, nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-target.closed:
+		case !errors.Is(err, net.ErrClosed):
+			return nil, err
 		}
 	}
 	return nil, fmt.Errorf("endpoint %s is closed, or belongs to another inproc transport", addr)
 }
 
-func (e *endpoint) Accept() (transport.Link, error) {
-	select {
-	case l := <-e.dialed:
-		return l, nil
-	case <-e.closed:
-		return nil, net.ErrClosed
-	}
-}
-
 func (e *endpoint) Close() error {
 	e.hub.mu.Lock()
 	defer e.hub.mu.Unlock()
-	if e.hub.endpoints[e.addr] != nil {
-		delete(e.hub.endpoints, e.addr)
-		close(e.closed)
-	}
-	return nil
+	delete(e.hub.endpoints, e.addr)
+	return e.Door.Close()
 }
