@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"net"
 	"net/netip"
-	"strconv"
 	"strings"
 	"unique"
 
@@ -88,14 +86,6 @@ func (id ID) Text() string {
 
 // TLS reports whether the job encrypts its connections: those to the service, and TCP links between ranks.
 func (id ID) TLS() bool { return id.tls }
-
-// address returns where to dial the service.
-func (id ID) address() string {
-	if id.name != "" {
-		return net.JoinHostPort(id.name, strconv.Itoa(int(id.addr.Port())))
-	}
-	return id.addr.String()
-}
 
 // String describes the ID without its secret.
 func (id ID) String() string {

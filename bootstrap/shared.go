@@ -5,10 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
-	"strconv"
-	"strings"
 	"unique"
 )
 
@@ -19,7 +15,6 @@ const (
 	// sharedSalt leaves out the address, which ranks may spell differently.
 	sharedSalt    = "tutti shared ID"
 	stretchRounds = 100_000
-	maxHostName   = 253
 )
 
 // SharedID returns the ID that follows from an address and a secret, the same wherever it is computed, for ranks
@@ -28,20 +23,9 @@ const (
 //
 // Someone who records a handshake can test guesses at the secret, so it should be long and random.
 func SharedID(addr, secret string, tls bool) (ID, error) {
-	host, portText, err := net.SplitHostPort(addr)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	if err != nil || portErr != nil || port == 0 {
-		return ID{}, fmt.Errorf("bootstrap: the address %q is not host:port, with a port from 1 to 65535", addr)
-	}
-	id := ID{job: sharedJob, tls: tls}
-	ip, err := netip.ParseAddr(host)
-	switch {
-	case err == nil && !ip.IsUnspecified() && ip.Zone() == "":
-		id.addr = netip.AddrPortFrom(ip.Unmap(), uint16(port))
-	case err != nil && isHostName(host):
-		id.name, id.addr = host, netip.AddrPortFrom(netip.Addr{}, uint16(port))
-	default:
-		return ID{}, fmt.Errorf("bootstrap: the address %q has no host that ranks can dial; give a host's name or IP address", addr)
+	id, err := ID{job: sharedJob, tls: tls}.at(addr)
+	if err != nil {
+		return ID{}, err
 	}
 	if secret == "" {
 		return ID{}, errors.New("bootstrap: the secret is empty; give every rank the same long, random one")
@@ -55,8 +39,3 @@ func SharedID(addr, secret string, tls bool) (ID, error) {
 }
 
 func (id ID) shared() bool { return id.job == sharedJob }
-
-func isHostName(host string) bool {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
-	return host != "" && len(host) <= maxHostName && strings.Trim(host, allowed) == ""
-}

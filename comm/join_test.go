@@ -221,9 +221,9 @@ func TestInitAloneIsAWorldOfOne(t *testing.T) {
 func TestInitSaysWhatToSet(t *testing.T) {
 	for want, env := range map[string][4]string{
 		`TUTTI_SIZE is "", not a number; start the program with tutti run`: {"0", "", "", ""},
-		`TUTTI_RANK is "first"`:                        {"first", "2", "", ""},
-		"TUTTI_ID: bootstrap: malformed ID":            {"0", "2", "nonsense", ""},
-		`TUTTI_TRANSPORT is "udp"; set it to one of [`: {"", "", "", "udp"},
+		`TUTTI_RANK is "first"`:                           {"first", "2", "", ""},
+		"TUTTI_ID: bootstrap: malformed ID":               {"0", "2", "nonsense", ""},
+		`unknown transport "udp"; set TUTTI_TRANSPORT to`: {"", "", "", "udp"},
 	} {
 		setJobEnv(t, env[0], env[1], env[2], env[3])
 		_, err := comm.Init(t.Context())

@@ -39,15 +39,15 @@ func optionsFromEnv() (options []Option, err error) {
 	return options, nil
 }
 
-func transportsFromEnv() ([]transport.Transport, error) {
-	switch name := os.Getenv(jobenv.Transport); name {
-	case "", "auto":
-		return defaultTransports(), nil
-	case "shm":
-		return []transport.Transport{shm.New()}, nil
-	case "tcp":
-		return []transport.Transport{tcp.New()}, nil
-	default:
-		return nil, fmt.Errorf("%s is %q; set it to one of %v", jobenv.Transport, name, jobenv.Transports())
+func transportsFromEnv() (transports []transport.Transport, err error) {
+	names, err := jobenv.ParseTransports(jobenv.Transport, os.Getenv(jobenv.Transport))
+	for _, name := range names {
+		switch name {
+		case "shm":
+			transports = append(transports, shm.New())
+		case "tcp":
+			transports = append(transports, tcp.New())
+		}
 	}
+	return transports, err
 }

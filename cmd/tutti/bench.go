@@ -93,8 +93,8 @@ func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
 
 func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlags) (err error) {
 	transport := cmp.Or(f.transport, os.Getenv(jobenv.Transport), "auto")
-	if f.transport != "" && !slices.Contains(jobenv.Transports(), transport) {
-		return fmt.Errorf("unknown transport %q; choose --transport from %v", transport, jobenv.Transports())
+	if _, err := jobenv.ParseTransports("--transport", f.transport); err != nil {
+		return err
 	}
 	if err := os.Setenv(jobenv.Transport, transport); err != nil {
 		return err

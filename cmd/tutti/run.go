@@ -54,7 +54,7 @@ are stopped, unless --keep-going is given, and tutti exits with that rank's code
 }
 
 func transportUsage() string {
-	return "how ranks talk: " + strings.Join(jobenv.Transports(), ", ") + " (default $" + jobenv.Transport + ", or auto)"
+	return "how ranks talk: " + jobenv.TransportChoices + " (default $" + jobenv.Transport + ", or auto)"
 }
 
 // rewriteNP turns mpirun's -np, which would parse as -n p, into --ranks. It stops at the program's name.

@@ -1,28 +1,59 @@
 // Package jobenv names the environment variables through which a launcher describes a job to its ranks.
 package jobenv
 
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
 // The variables that the launcher sets for every rank.
 const (
 	Rank      = "TUTTI_RANK"
 	Size      = "TUTTI_SIZE"
 	LocalRank = "TUTTI_LOCAL_RANK" // the rank's position among those on its host
 	ID        = "TUTTI_ID"         // the job's bootstrap ID, as text
-	Transport = "TUTTI_TRANSPORT"  // one of Transports
+	Transport = "TUTTI_TRANSPORT"  // as for ParseTransports
 )
 
-// The variables that stand in for ID when ranks are started by hand. Rank 0 then hosts the bootstrap service.
+// The variables that stand in for ID under another launcher, or none.
 const (
-	Addr   = "TUTTI_ADDR" // host:port
-	Secret = "TUTTI_SECRET"
-	TLS    = "TUTTI_TLS" // a boolean; an ID says so itself
+	Addr    = "TUTTI_ADDR"    // host:port, where rank 0 is to listen
+	IDFile  = "TUTTI_ID_FILE" // a path on a shared disk, where rank 0 is to write the ID
+	Service = "TUTTI_SERVICE" // host:port of a running tutti bootstrap
+	Job     = "TUTTI_JOB"     // tells the job from others that start at the same time
+	Secret  = "TUTTI_SECRET"  // for Addr and Service
+	TLS     = "TUTTI_TLS"     // a boolean; an ID says so itself
+	Wait    = "TUTTI_WAIT"    // a duration: how long the ranks may take to find each other
 )
 
 // The variables that set a rank's defaults.
 const (
-	Silence = "TUTTI_SILENCE" // a duration, as for comm.WithSilenceLimit
-	Stall   = "TUTTI_STALL"   // a duration, as for comm.WithStallWarning
-	Log     = "TUTTI_LOG"     // the least level to log on stderr, or "off"; the launcher's default is "warn"
+	Listen    = "TUTTI_LISTEN"    // as for comm.WithListen
+	Advertise = "TUTTI_ADVERTISE" // as for comm.WithAdvertise
+	Compress  = "TUTTI_COMPRESS"  // a boolean, as for comm.WithCompression
+	Silence   = "TUTTI_SILENCE"   // a duration, as for comm.WithSilenceLimit
+	Stall     = "TUTTI_STALL"     // a duration, as for comm.WithStallWarning
+	Log       = "TUTTI_LOG"       // the least level to log on stderr, or "off"; the launcher's default is "warn"
 )
 
-// Transports lists the values of the Transport variable and of the --transport flag.
-func Transports() []string { return []string{"auto", "shm", "tcp"} }
+// TransportChoices describes the values of the Transport variable and of the --transport flag.
+const TransportChoices = "auto, shm, tcp, mux, or a list such as shm,mux"
+
+// ParseTransports returns the names of the transports that text asks for, the preferred first.
+// source is the variable or flag that it came from.
+func ParseTransports(source, text string) ([]string, error) {
+	if text == "" || text == "auto" {
+		return []string{"shm", "tcp"}, nil
+	}
+	var names []string
+	for name := range strings.SplitSeq(text, ",") {
+		switch name = strings.TrimSpace(name); {
+		case name != "shm" && name != "tcp" && name != "mux":
+			return nil, fmt.Errorf("unknown transport %q; set %s to one of %s", text, source, TransportChoices)
+		case !slices.Contains(names, name):
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}

@@ -12,8 +12,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/jobenv"
@@ -24,7 +22,7 @@ type Job struct {
 	Path      string   // an executable, a Go package, or a .go file; further .go files lead Args
 	Args      []string // the program's arguments
 	Ranks     int
-	Transport string // one of jobenv.Transports; empty leaves the choice to the environment
+	Transport string // as for jobenv.ParseTransports; empty leaves the choice to the environment
 	Tag       bool   // start each line of output with "[RANK] "
 	NoBind    bool   // do not pin ranks to CPUs
 	KeepGoing bool   // a rank's failure does not stop the others
@@ -51,9 +49,8 @@ func Run(ctx context.Context, job Job) error {
 	if job.Transport == "" {
 		source, job.Transport = jobenv.Transport, cmp.Or(os.Getenv(jobenv.Transport), "auto")
 	}
-	if !slices.Contains(jobenv.Transports(), job.Transport) {
-		return fmt.Errorf("unknown transport %q; set %s to one of %s",
-			job.Transport, source, strings.Join(jobenv.Transports(), ", "))
+	if _, err := jobenv.ParseTransports(source, job.Transport); err != nil {
+		return err
 	}
 	// Only the name is chosen here, so that no directory exists before there is a keeper to remove it.
 	buildDir, err := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("GOTMPDIR"), os.TempDir()), "tutti-run-"+rand.Text()))

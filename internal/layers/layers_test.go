@@ -15,18 +15,22 @@ const module = "github.com/tutti/tutti/"
 
 // A package may import only those in later rows.
 var layers = [][]string{
-	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "examples/resilient", "docs", "internal/soak"},
+	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "examples/resilient", "docs", "internal/soak",
+		"internal/cluster"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"comm"},
+	{"internal/rendezvous"},
 	{"internal/job", "internal/compose", "internal/sparse"},
 	{"internal/regroup"},
 	{"internal/engine", "internal/mesh", "bootstrap"},
-	{"internal/secure"},
+	{"transport/mux", "internal/squeeze"},
+	{"internal/secure", "internal/station"},
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest", "internal/linktest"},
 	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio"},
 	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},
-	{"internal/element"},
-	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist"},
+	{"internal/element", "internal/hostlist"},
+	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist",
+		"internal/nodelist"},
 }
 
 func goList(t *testing.T, args ...string) []string {
