@@ -24,11 +24,20 @@ var lanesOf = [maxWidth + 1]lanes{
 
 // mark returns a bit for each of the 64 words of group, set if the word is not zero.
 func (l lanes) mark(group []byte) (marks uint64) {
-	keep, drop := l.count%64, (64-l.count)%64
-	for end := len(group); end >= 8; end -= 8 {
-		x := binary.LittleEndian.Uint64(group[end-8 : end])
-		tops := (x&l.low + l.low | x) &^ l.low
-		marks = marks<<keep | tops*l.gather>>drop
+	step, top := l.count%64, ^(^uint64(0) >> l.count)
+	next := func(eight []byte) {
+		x := binary.LittleEndian.Uint64(eight)
+		marks = marks>>step | ((x&l.low+l.low|x)&^l.low)*l.gather&top
+	}
+	for ; len(group) >= 64; group = group[64:] {
+		next(group[0:8])
+		next(group[8:16])
+		next(group[16:24])
+		next(group[24:32])
+		next(group[32:40])
+		next(group[40:48])
+		next(group[48:56])
+		next(group[56:64])
 	}
 	return marks
 }

@@ -77,6 +77,9 @@ func (c *coder) unpackSparse(dst, src []byte) error {
 	return nil
 }
 
+// gather is not inlined because its loop would then run short of registers.
+//
+//go:noinline
 func gather(plane, words []byte, offsets []uint16) {
 	plane = plane[:len(offsets)]
 	for i, at := range offsets {
