@@ -7,8 +7,11 @@ GENERATOR := internal/kernel/gen
 SOAK_JOBS ?= 1000
 SOAK_SEED ?= 0
 FUZZ_TIME ?= 10s
+# Where MPICH and Open MPI are installed.
+CLUSTER_TOOLS ?= $(HOME)/.cache/tutti
+CLUSTER_FLAGS ?=
 
-.PHONY: build test race soak fuzz lint vet generate check-generated cross clean
+.PHONY: build test race soak test-cluster bench-cluster cluster-tools fuzz lint vet generate check-generated cross clean
 
 build:
 	$(GO) build -o bin/ ./cmd/tutti
@@ -25,6 +28,17 @@ race:
 soak:
 	cd internal/soak && $(GO) test -run TestSoak -timeout 0 -jobs $(SOAK_JOBS) -seed $(SOAK_SEED)
 
+# Runs jobs under Slurm, MPICH, Open MPI and ssh, on hosts made of namespaces. These three targets need root.
+test-cluster: cluster-tools
+	cd internal/cluster && $(GO) test -parallel 4 -installed $(abspath $(CLUSTER_TOOLS)) $(CLUSTER_FLAGS)
+
+# Times compression and the two-level algorithms, on links of 100 Mbit/s.
+bench-cluster: cluster-tools
+	cd internal/cluster && $(GO) test -run '^$$' -bench . -benchtime 1x -timeout 0 -installed $(abspath $(CLUSTER_TOOLS)) $(CLUSTER_FLAGS)
+
+cluster-tools:
+	internal/cluster/install.sh $(abspath $(CLUSTER_TOOLS))
+
 # go test fuzzes one target at a time. Left alone, it would spend a short run on minimizing what it finds.
 fuzz:
 	for found in $$(grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' * | sed 's/func //'); do \
@@ -33,7 +47,7 @@ fuzz:
 	done
 
 lint: $(LINT)
-	$(LINT) run ./... ./cmd/tutti/testdata/*/
+	$(LINT) run ./... ./cmd/tutti/testdata/*/ ./internal/cluster/testdata/*/
 	cd $(GENERATOR) && $(LINT) run ./...
 
 $(LINT):
@@ -41,7 +55,7 @@ $(LINT):
 	mv bin/golangci-lint $@
 
 vet:
-	$(GO) vet ./...
+	$(GO) vet ./... ./internal/cluster/testdata/*/
 	cd $(GENERATOR) && $(GO) vet ./...
 
 generate:

@@ -1,0 +1,54 @@
+package cluster
+
+import (
+	"fmt"
+	"testing"
+)
+
+// newSlowCluster's hosts know that they share the machine's cores, so their ranks do not spin against each other.
+func newSlowCluster(b *testing.B, size int) *cluster {
+	c := newContainers(b, size)
+	c.throttle("100mbit")
+	return c
+}
+
+// compare alternates two ways of running the probe, and reports the milliseconds that an allreduce takes in each.
+func compare(b *testing.B, c *cluster, where placement, oldName, oldLine, newName, newLine string) {
+	var oldTime, newTime float64
+	for b.Loop() {
+		oldTime += c.startByHand(where, "%s %s", viaNode1, oldLine).succeeds()[0].Seconds
+		newTime += c.startByHand(where, "%s %s", viaNode1, newLine).succeeds()[0].Seconds
+	}
+	b.ReportMetric(0, "ns/op") // it would include starting the jobs
+	b.ReportMetric(1e3*oldTime/float64(b.N), oldName+"-ms")
+	b.ReportMetric(1e3*newTime/float64(b.N), newName+"-ms")
+	b.ReportMetric(oldTime/newTime, "speedup")
+}
+
+func BenchmarkCompression(b *testing.B) {
+	for _, hosts := range []int{2, 4} {
+		for _, data := range []string{"sparse", "random", "noise"} {
+			b.Run(fmt.Sprintf("hosts=%d/data=%s", hosts, data), func(b *testing.B) {
+				line := fmt.Sprintf("probe -bytes %d -rounds 2 -data %s", bulkBytes, data)
+				compare(b, newSlowCluster(b, hosts), interleaved(hosts, 1), "plain", line, "compressed", "TUTTI_COMPRESS=1 "+line)
+			})
+		}
+	}
+}
+
+func BenchmarkTwoLevels(b *testing.B) {
+	for _, layout := range []struct {
+		name  string
+		where placement
+	}{{"block", blocks(4, 4, 4, 4)}, {"interleaved", interleaved(4, 4)}} {
+		for _, size := range []struct {
+			bytes, rounds int
+			flat          string
+		}{{8, 500, "doubling"}, {4 << 10, 200, "doubling"}, {256 << 10, 20, "ring"}, {bulkBytes, 1, "ring"}} {
+			b.Run(fmt.Sprintf("placement=%s/bytes=%d/flat=%s", layout.name, size.bytes, size.flat), func(b *testing.B) {
+				line := fmt.Sprintf("probe -bytes %d -rounds %d", size.bytes, size.rounds)
+				compare(b, newSlowCluster(b, 4), layout.where, "flat", line+" -algo "+size.flat, "auto", line)
+			})
+		}
+	}
+}

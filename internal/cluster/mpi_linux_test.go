@@ -1,0 +1,49 @@
+package cluster
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func mpiexec() string { return filepath.Join(*installed, "mpich/bin/mpiexec") }
+func mpirun() string  { return filepath.Join(*installed, "openmpi/bin/mpirun") }
+
+func TestMPICHNeedsNothing(t *testing.T) {
+	c := newSSHCluster(t, 3)
+	t.Log(lines(c.node(1).run("%s --version", mpiexec()))[1])
+	c.node(1).start("%s -hosts node1:2,node2:2,node3:1 -n 5 %s", mpiexec(), probe).ran(blocks(2, 2, 1))
+	c.node(1).start("%s -hosts node2,node3 -n 4 %s", mpiexec(), probe).ran(placement{2, 3, 2, 3})
+	c.node(1).start("%s -n 4 %s", mpiexec(), probe).ran(blocks(4))
+}
+
+func TestOpenMPIWithIDFile(t *testing.T) {
+	c := newSSHCluster(t, 3)
+	t.Log(lines(c.node(1).run("%s --version", mpirun()))[0])
+	id := c.file("id")
+	c.node(1).run("umask 077; %s tutti bootstrap new node1:1 >%s", secret, id) // as from an earlier job
+	c.node(1).start("%s --host node1:2,node2:2,node3:1 -x TUTTI_ID_FILE=%s %s", mpirun(), id, probe).ran(blocks(2, 2, 1))
+	assert.NoFileExists(t, id)
+}
+
+func TestOpenMPIWithAddr(t *testing.T) {
+	c := newSSHCluster(t, 3)
+	c.node(1).start("%s %s --host node1:2,node2:2,node3:2 --map-by node --bind-to none -x TUTTI_ADDR -x TUTTI_SECRET %s",
+		viaNode1, mpirun(), probe).ran(interleaved(3, 2))
+}
+
+func TestOpenMPIWithoutRendezvousSaysWhatToSet(t *testing.T) {
+	c := newSSHCluster(t, 2)
+	launcher := c.node(1).start("%s --host node1:2,node2:2 %s", mpirun(), probe)
+	stderr := launcher.fails()
+	assert.Contains(t, stderr, "TUTTI_ADDR")
+	assert.Contains(t, stderr, "TUTTI_ID_FILE")
+	assert.Empty(t, launcher.stdout.String())
+}
+
+func TestOpenMPIOnOneHostNeedsNothing(t *testing.T) {
+	c := newSSHCluster(t, 2)
+	c.node(1).start("%s --oversubscribe -n 4 %s", mpirun(), probe).ran(blocks(4))
+	c.node(1).start("%s --host node2:3 %s", mpirun(), probe).ran(blocks(0, 3))
+}

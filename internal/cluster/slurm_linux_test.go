@@ -1,0 +1,78 @@
+package cluster
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// newSlurm returns three nodes. Each test has its own, so that a job that hangs holds up no other.
+func newSlurm(t *testing.T) *cluster {
+	t.Parallel()
+	c := newCluster(t, 3)
+	c.startSlurm()
+	return c
+}
+
+func TestSlurmSeveralNodes(t *testing.T) {
+	c := newSlurm(t)
+	t.Log(c.node(1).run("srun --version"))
+	c.node(1).start("%s srun -N 3 --ntasks-per-node 2 probe", secret).ran(blocks(2, 2, 2))
+	c.node(1).start("%s srun -N 3 --ntasks-per-node 2 --distribution cyclic probe", secret).ran(interleaved(3, 2))
+	c.node(1).start("%s srun --nodelist 'node[2-3]' --ntasks-per-node 2 probe", secret).ran(placement{2, 2, 3, 3})
+}
+
+func TestSlurmWithoutSecretSaysWhatToSet(t *testing.T) {
+	c := newSlurm(t)
+	srun := c.node(1).start("srun -N 2 --ntasks-per-node 2 probe")
+	assert.Contains(t, srun.fails(), "TUTTI_SECRET")
+	assert.Empty(t, srun.stdout.String())
+}
+
+func TestSlurmOneNodeNeedsNothing(t *testing.T) {
+	c := newSlurm(t)
+	c.node(1).start("srun --nodelist node2 -N 1 -n 4 probe").ran(blocks(0, 4))
+}
+
+func TestSlurmPMI2NeedsNothing(t *testing.T) {
+	c := newSlurm(t)
+	c.node(1).start("srun --mpi=pmi2 -N 3 --ntasks-per-node 2 probe").ran(blocks(2, 2, 2))
+}
+
+func TestSlurmTwoStepsAtOnce(t *testing.T) {
+	c := newSlurm(t)
+	// Both have rank 0 on node1, and neither ends until both have formed.
+	c.node(1).write("/tmp/steps.sh", `
+		srun --overlap -N 3 --ntasks-per-node 2 probe -until $1 & first=$!
+		srun --overlap -N 3 -n 3 --ntasks-per-node 1 probe -until $1 >&2
+		wait $first`)
+	salloc := c.node(1).start("%s salloc --quiet -N 3 --ntasks-per-node 4 sh -e /tmp/steps.sh %s", secret, c.file("stop"))
+	salloc.await(reported, 6+3)
+	c.touch(c.file("stop"))
+	salloc.ran(blocks(2, 2, 2))
+	requireJob(t, salloc.stderr.String(), blocks(1, 1, 1).names())
+}
+
+func TestSlurmBatchScript(t *testing.T) {
+	c := newSlurm(t)
+	c.node(1).write("/tmp/job.sh", `#!/bin/sh -e
+#SBATCH --nodes 3 --ntasks-per-node 2
+probe >alone
+srun probe >step
+`)
+	c.node(1).start("%s sbatch --wait --chdir %s /tmp/job.sh || { cat %[2]s/slurm-*.out; false; }", secret, c.shared).succeeds()
+	for name, where := range map[string]placement{"alone": blocks(1), "step": blocks(2, 2, 2)} {
+		output, err := os.ReadFile(c.file(name))
+		require.NoError(t, err)
+		requireJob(t, string(output), where.names())
+	}
+}
+
+// Slurm's variables stay set under the inner launcher, and describe another job.
+func TestSlurmAroundOtherLaunchers(t *testing.T) {
+	c := newSlurm(t)
+	c.node(1).start("salloc -N 3 --ntasks-per-node 2 %s -n 6 probe", mpiexec()).ran(blocks(2, 2, 2))
+	c.node(1).start("srun --nodelist node2 -n 1 tutti run -n 3 probe").ran(blocks(0, 3))
+}

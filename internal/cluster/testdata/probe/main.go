@@ -1,0 +1,140 @@
+// Probe is the rank of the cluster tests. It talks to the other ranks, checks what it gets, and writes one line of JSON.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/op"
+)
+
+var (
+	variables = flag.String("env", "", "report these variables, separated by commas")
+	readStdin = flag.Bool("stdin", false, "report the standard input")
+	daemon    = flag.Bool("daemon", false, "leave a process behind, in a session of its own")
+	failing   = flag.Int("fail", -1, "after the report, this rank exits with 3")
+	until     = flag.String("until", "", "after the report, keep talking until this file exists")
+	catch     = flag.Bool("catch", false, "after the report, wait for a signal, and name it")
+)
+
+type report struct {
+	Rank, Size int
+	Hosts      []string
+	Sum        int // of each rank's number plus one
+	Program    string
+	Args       []string          `json:",omitempty"`
+	Env        map[string]string `json:",omitempty"` // only those that are set
+	Stdin      string            `json:",omitempty"`
+	Checksum   uint32            `json:",omitempty"`
+	Seconds    float64           `json:",omitempty"`
+}
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	ctx := context.Background()
+	signals := make(chan os.Signal, 1)
+	if *catch {
+		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	}
+	if *daemon {
+		check(exec.Command("setsid", "--fork", "sleep", "600").Run())
+	}
+
+	c := must(comm.Init(ctx))
+	r := describe(c)
+	r.Hosts = gatherHosts(ctx, c)
+	r.Sum = must(comm.AllReduceOne(ctx, c, c.Rank()+1, op.Sum))
+	if *bulkBytes > 0 {
+		r.Checksum, r.Seconds = bulk(ctx, c)
+	} else {
+		greetAll(ctx, c)
+	}
+	check(json.NewEncoder(os.Stdout).Encode(r))
+
+	switch {
+	case *failing >= 0:
+		check(c.Do(ctx, comm.Barrier()))
+		if c.Rank() == *failing {
+			os.Exit(3)
+		}
+		check(c.Do(ctx, comm.Barrier()))
+	case *until != "":
+		for must(comm.AllReduceOne(ctx, c, count(*until), op.Max)) == 0 {
+			greetAll(ctx, c)
+			time.Sleep(20 * time.Millisecond)
+		}
+	case *catch:
+		fmt.Fprintf(os.Stderr, "rank %d caught: %v\n", c.Rank(), <-signals)
+	}
+	check(c.Close())
+}
+
+func describe(c *comm.Comm) report {
+	r := report{Rank: c.Rank(), Size: c.Size(), Program: must(os.Executable()), Args: flag.Args(), Env: map[string]string{}}
+	for name := range strings.SplitSeq(*variables, ",") {
+		if value, ok := os.LookupEnv(name); ok {
+			r.Env[name] = value
+		}
+	}
+	if *readStdin {
+		r.Stdin = string(must(io.ReadAll(os.Stdin)))
+	}
+	return r
+}
+
+func gatherHosts(ctx context.Context, c *comm.Comm) (hosts []string) {
+	const width = 64
+	mine, all := make([]byte, width), make([]byte, width*c.Size())
+	copy(mine, must(os.Hostname()))
+	check(c.Do(ctx, comm.AllGather(all, mine)))
+	for rank := range c.Size() {
+		hosts = append(hosts, strings.TrimRight(string(all[rank*width:][:width]), "\x00"))
+	}
+	return hosts
+}
+
+// greetAll uses the link to every other rank, which no collective is sure to do.
+func greetAll(ctx context.Context, c *comm.Comm) {
+	var calls []comm.Call
+	heard := make([]int, c.Size())
+	for peer := range c.Size() {
+		calls = append(calls, comm.Send([]int{c.Rank()*c.Size() + peer}, peer, 0), comm.Recv(heard[peer:peer+1], peer, 0))
+	}
+	check(c.Do(ctx, calls...))
+	for peer, got := range heard {
+		if want := peer*c.Size() + c.Rank(); got != want {
+			log.Fatalf("rank %d got %d from rank %d, not %d", c.Rank(), got, peer, want)
+		}
+	}
+}
+
+// count returns 1 if path exists, and otherwise 0.
+func count(path string) int {
+	if _, err := os.Stat(path); err != nil {
+		return 0
+	}
+	return 1
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
