@@ -28,11 +28,12 @@ func newBenchCommand() *cobra.Command {
 COLLECTIVE is one of ` + strings.Join(bench.Collectives(), ", ") + `, sparse.
 Those that end in v cut the size into uneven blocks, in the proportions 1 : 2 : ... : ranks.
 The flags and the table are those of nccl-tests, so -n is iterations. Sizes may end in K, M or G (powers of 1024).
-With --ranks the command starts a job of its own; without, it is one rank of the job that started it.
+With --ranks, --host or --hostfile the command starts a job of its own; without, it is one rank of the job that started it.
 
 In sparse, each rank sends a message to a few others, who do not know that it is coming. The size is that of one message,
 and by default -e is 32K and -f is 8. Each protocol is compared with dense: an alltoall of the counts, and then an alltoallv.`,
 		Example: `  tutti bench allreduce --ranks 4 -b 8 -e 64M -f 2
+  tutti bench allreduce --hostfile hosts --compress
   tutti bench scan --ranks 4 -d int64 -o xor --memory alloc
   tutti bench broadcast --ranks 8 --algo pipelined,radix=3,segment=32768
   tutti bench sparse --ranks 32 --neighbours 1,6,26 --protocol dense,nbx,bruck,radix=4
@@ -54,21 +55,34 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 		if err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("ranks") {
+		if cmd.Flags().Changed("ranks") || f.hosts.given() {
 			return launchBench(cmd, cfg, f)
+		}
+		if cmd.Flags().Changed("compress") {
+			if err := os.Setenv(jobenv.Compress, zeroOrOne(f.compress)); err != nil {
+				return err
+			}
 		}
 		return joinBench(cmd.Context(), cmd.OutOrStdout(), cfg, f)
 	}
 	return cmd
 }
 
-// launchBench runs this same command, less --ranks, as a job.
+// launchBench runs this same command, less the flags that place its ranks, as a job.
 func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
 	if os.Getenv(jobenv.ID) != "" {
-		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks")
+		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
+	}
+	job := launch.Job{Ranks: f.ranks, Transport: f.transport}
+	if err := f.hosts.place(&job); err != nil {
+		return err
+	}
+	check := cfg.CheckLocal
+	if f.hosts.given() {
+		check = cfg.Check
 	}
 	// Checked here, so that a mistake is reported once and not by every rank.
-	if err := cfg.CheckLocal(max(f.ranks, 1)); err != nil {
+	if err := check(job.Ranks); err != nil {
 		return err
 	}
 	self, err := os.Executable()
@@ -77,7 +91,7 @@ func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
 	}
 	args := []string{"bench", cfg.Collective}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Name == "ranks" {
+		if flag.Name == "ranks" || f.hosts.own.Lookup(flag.Name) != nil {
 			return
 		}
 		values := []string{flag.Value.String()}
@@ -88,7 +102,8 @@ func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
 			args = append(args, "--"+flag.Name+"="+value)
 		}
 	})
-	return launch.Run(cmd.Context(), launch.Job{Path: self, Args: args, Ranks: f.ranks, Transport: f.transport})
+	job.Path, job.Args = self, args
+	return launch.Run(cmd.Context(), job)
 }
 
 func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlags) (err error) {

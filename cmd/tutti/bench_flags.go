@@ -20,6 +20,8 @@ type benchFlags struct {
 	algorithms, protocols, neighbours []string
 	localRegister                     int
 	ranks                             int
+	hosts                             hostFlags
+	compress                          bool
 	transport                         string
 	json                              bool
 }
@@ -28,7 +30,8 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	f.cfg = bench.DefaultConfig("")
 	cfg := &f.cfg
 	flags.SortFlags = false
-	flags.IntVar(&f.ranks, "ranks", 0, "start this many ranks on this host")
+	flags.IntVar(&f.ranks, "ranks", 0, "start this many ranks; with hosts, all their slots by default")
+	f.hosts.register(flags)
 	flags.VarP((*byteSize)(&cfg.MinBytes), "minbytes", "b", "the first size")
 	flags.VarP((*byteSize)(&cfg.MaxBytes), "maxbytes", "e", "the last size")
 	flags.Int64VarP(&cfg.StepFactor, "stepfactor", "f", cfg.StepFactor, "multiply the size by this; 1 steps by -i")
@@ -47,6 +50,7 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.IntVarP(&f.localRegister, "local_register", "R", 0, "--memory by number: 0 plain, 1 register, 2 alloc")
 	f.registerSparse(flags)
 	flags.StringVar(&f.transport, "transport", "", transportUsage())
+	flags.BoolVar(&f.compress, "compress", false, compressUsage)
 	flags.BoolVar(&f.json, "json", false, "print JSON instead of the table")
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -13,39 +14,62 @@ import (
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run -n RANKS [flags] PROGRAM [ARGS...]",
-		Short: "Run a program as a job of several ranks on this host",
-		Long: `Run a program as a job of several ranks on this host.
+		Use:   "run [-n RANKS] [flags] PROGRAM [ARGS...]",
+		Short: "Run a program as a job of several ranks, on this host or through ssh",
+		Long: `Run a program as a job of several ranks, on this host or through ssh.
 
 PROGRAM is a Go package, .go files or an executable. Go source is built once, as by 'go run'.
 Flags after PROGRAM are the program's. Rank 0 gets stdin. If a rank fails, the others
-are stopped, unless --keep-going is given, and tutti exits with that rank's code.`,
+are stopped, unless --keep-going is given, and tutti exits with that rank's code.
+
+With --host or --hostfile, the program is copied to each host, which needs neither tutti nor Go.
+A bare name on PATH, such as hostname, is looked up on each host instead.`,
 		Example: `  tutti run -n 4 ./examples/hello
-  tutti run -n 2 --transport tcp --tag main.go --steps 100`,
-		DisableFlagParsing: true, // -np has to be rewritten first
+  tutti run -n 2 --transport tcp --tag main.go --steps 100
+  tutti run --host a:4,b:4 -x DATA_DIR ./train`,
+		DisableFlagParsing: true, // mpirun's spellings have to be rewritten first
 	}
 	var job launch.Job
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
-	flags.IntVarP(&job.Ranks, "ranks", "n", 0, "number of ranks to start (also -np)")
+	flags.SortFlags = false
+	flags.IntVarP(&job.Ranks, "ranks", "n", 0, "number of ranks to start (also -np); with hosts, all their slots by default")
+	var hosts hostFlags
+	hosts.register(flags)
+	flags.StringArrayVarP(&job.Env, "export", "x", nil, "pass a variable to every rank, as `NAME` or NAME=VALUE; it may be repeated")
+	dryRun := flags.Bool("dry-run", false, "print each rank's host, and start nothing")
 	flags.StringVar(&job.Transport, "transport", "", transportUsage())
+	listen := flags.String("listen", "", "where ranks take links: an interface, network or address, with any :PORT or :FIRST-LAST (default $"+jobenv.Listen+")")
+	compress := flags.Bool("compress", false, compressUsage)
 	flags.BoolVar(&job.Tag, "tag", false, "start each line of output with [RANK]")
 	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails; a killed rank is forgiven if another exits with 0")
 	flags.BoolVar(&job.TLS, "tls", false, "encrypt the job's TCP connections")
 	bind := flags.Bool("bind", true, "pin each rank to its own CPUs, if there are enough")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := flags.Parse(rewriteNP(cmd, args)); err != nil {
+		if err := flags.Parse(respell(cmd, args)); err != nil {
 			return cmd.FlagErrorFunc()(cmd, err)
 		}
 		if help, _ := flags.GetBool("help"); help {
 			return cmd.Help()
 		}
-		if flags.NArg() == 0 {
+		if flags.NArg() == 0 && !*dryRun {
 			return errors.New("no program to run; name one, as in 'tutti run -n 4 ./cmd/app'")
 		}
-		if !flags.Changed("ranks") {
-			return errors.New("no number of ranks; give -n before the program, as in 'tutti run -n 4 " + flags.Arg(0) + "'")
+		if !flags.Changed("ranks") && !hosts.given() {
+			return errors.New("no number of ranks; give -n before the program, as in 'tutti run -n 4 " + cmp.Or(flags.Arg(0), "./cmd/app") + "'")
+		}
+		if err := hosts.place(&job); err != nil {
+			return err
+		}
+		if *dryRun {
+			return printPlacement(cmd.OutOrStdout(), job)
+		}
+		if flags.Changed("listen") {
+			job.Env = append(job.Env, jobenv.Listen+"="+*listen)
+		}
+		if flags.Changed("compress") {
+			job.Env = append(job.Env, jobenv.Compress+"="+zeroOrOne(*compress))
 		}
 		job.Path, job.Args, job.NoBind = flags.Arg(0), flags.Args()[1:], !*bind
 		return launch.Run(cmd.Context(), job)
@@ -53,16 +77,32 @@ are stopped, unless --keep-going is given, and tutti exits with that rank's code
 	return cmd
 }
 
+const compressUsage = "compress what ranks send over the network (default $" + jobenv.Compress + ")"
+
+func zeroOrOne(on bool) string {
+	if on {
+		return "1"
+	}
+	return "0"
+}
+
 func transportUsage() string {
 	return "how ranks talk: " + jobenv.TransportChoices + " (default $" + jobenv.Transport + ", or auto)"
 }
 
-// rewriteNP turns mpirun's -np, which would parse as -n p, into --ranks. It stops at the program's name.
-func rewriteNP(cmd *cobra.Command, args []string) []string {
+// mpirunFlags are our names for mpirun's flags, which take one hyphen or two.
+var mpirunFlags = map[string]string{
+	"np": "ranks", "host": "host", "hosts": "host", "hostfile": "hostfile", "machinefile": "hostfile",
+	"map-by": "map-by", "oversubscribe": "oversubscribe",
+}
+
+// respell rewrites mpirun's flags, since -np would parse as -n p. It stops at the program's name.
+func respell(cmd *cobra.Command, args []string) []string {
 	args = slices.Clone(args)
 	for i := 0; i < len(args) && strings.HasPrefix(args[i], "-") && args[i] != "--"; i++ {
-		if name, _, _ := strings.Cut(args[i], "="); name == "-np" || name == "--np" {
-			args[i] = "--ranks" + args[i][len(name):]
+		name, _, _ := strings.Cut(args[i], "=")
+		if ours, known := mpirunFlags[strings.TrimLeft(name, "-")]; known {
+			args[i] = "--" + ours + args[i][len(name):]
 		}
 		flag := cmd.Flags().Lookup(strings.TrimPrefix(args[i], "--"))
 		if len(args[i]) == len("-n") {

@@ -13,8 +13,12 @@ import (
 type casualties struct {
 	ownCode    int          // of the first rank that failed by itself
 	killedCode int          // of the first that a signal killed
-	stopped    map[int]bool // by process ID
+	stopped    map[int]bool // by rank
 	suspended  bool         // the launcher has stopped the ranks itself
+}
+
+func (s *supervisor) tolerates() bool {
+	return s.casualties != nil && s.failure == nil && s.endSignal == nil
 }
 
 // tolerate reports a failure, and lets the other ranks go on.
@@ -50,15 +54,15 @@ func (c *casualties) noteSignal(sig os.Signal) {
 // Ranks that all stop later, with none having finished, are a job that somebody has suspended.
 func (s *supervisor) killStragglers(justEnded bool) {
 	c := s.casualties
-	if c.suspended || !justEnded && len(s.succeeded) == 0 && c.ownCode == 0 {
+	if c == nil || c.suspended || !justEnded && len(s.succeeded) == 0 && c.ownCode == 0 {
 		return
 	}
-	for pid := range s.running {
-		if !c.stopped[pid] {
+	for rank := range s.running {
+		if !c.stopped[rank] {
 			return
 		}
 	}
-	for _, rank := range slices.Sorted(maps.Values(s.running)) {
+	for _, rank := range slices.Sorted(maps.Keys(s.running)) {
 		s.output.say(fmt.Sprintf("rank %d is stopped and all others have ended; killing it", rank))
 	}
 	clear(c.stopped)

@@ -22,6 +22,11 @@ func rankFailure(rank int, status syscall.WaitStatus) *ExitError {
 	return nil
 }
 
+// hostFailure describes the loss of a host, and of what it had. The exit code is the one that ssh has for that.
+func hostFailure(host, had string, cause error) *ExitError {
+	return &ExitError{255, fmt.Sprintf("lost host %s, and with it %s: %v", host, had, cause)}
+}
+
 // withCause adds to a failure the rank that brought it about without failing itself.
 func withCause(err error, rank int) error {
 	if failure, ok := errors.AsType[*ExitError](err); ok {

@@ -14,7 +14,7 @@ import (
 type family struct {
 	changed     chan os.Signal // ready when reap may have news
 	unreaped    map[int]bool
-	killOrphans func()
+	killOrphans func(spared ...int)
 }
 
 func newFamily() (*family, error) {
@@ -33,14 +33,14 @@ func (f *family) start(cmd *exec.Cmd) (pid int, err error) {
 }
 
 // reap collects the children that have ended, stopped or gone on, adopted ones included.
-func (f *family) reap() []change {
-	var changes []change
+func (f *family) reap() []childChange {
+	var changes []childChange
 	for {
 		c, ok := wait(-1, syscall.WNOHANG|syscall.WUNTRACED|syscall.WCONTINUED)
 		if !ok {
 			return changes
 		}
-		if c.ended() && f.unreaped[c.pid] {
+		if ended(c.status) && f.unreaped[c.pid] {
 			delete(f.unreaped, c.pid)
 			killLeftovers(c.pid)
 		}
@@ -49,9 +49,9 @@ func (f *family) reap() []change {
 }
 
 // stopped does not use WaitStatus.Stopped, which on macOS is false for SIGSTOP.
-func (c change) stopped() bool {
+func stopped(status syscall.WaitStatus) bool {
 	const stopMark = 0x7f
-	return byte(c.status) == stopMark && syscall.Signal(byte(c.status>>8)) != syscall.SIGCONT
+	return byte(status) == stopMark && syscall.Signal(byte(status>>8)) != syscall.SIGCONT
 }
 
 func suspends(sig os.Signal) bool { return sig == syscall.SIGTSTP }
@@ -71,8 +71,8 @@ func (f *family) signal(pid int, sig syscall.Signal) {
 	_ = syscall.Kill(pid, sig)
 }
 
-// killAll kills every descendant and waits for it.
-func (f *family) killAll() {
+// killAll kills every descendant and waits for it, except through the spared children.
+func (f *family) killAll(spared ...int) {
 	for pid := range f.unreaped {
 		f.signal(pid, syscall.SIGKILL)
 	}
@@ -80,10 +80,10 @@ func (f *family) killAll() {
 		wait(pid, 0)
 	}
 	clear(f.unreaped)
-	f.killOrphans()
+	f.killOrphans(spared...)
 }
 
-func wait(pid, options int) (c change, ok bool) {
+func wait(pid, options int) (c childChange, ok bool) {
 	for {
 		var err error
 		if c.pid, err = syscall.Wait4(pid, &c.status, options, nil); !errors.Is(err, syscall.EINTR) {

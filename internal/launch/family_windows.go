@@ -21,6 +21,8 @@ func runGuarded(ctx context.Context, p plan) error {
 	return p.execute(ctx, signals)
 }
 
+func ownExecutable() (string, error) { return os.Executable() }
+
 func childAttributes() *syscall.SysProcAttr { return nil }
 
 // A family is the launcher's descendants.
@@ -30,7 +32,7 @@ type family struct {
 	waiting   sync.WaitGroup
 
 	mu    sync.Mutex
-	exits []change
+	exits []childChange
 }
 
 func newFamily() (*family, error) {
@@ -68,7 +70,7 @@ func (f *family) start(cmd *exec.Cmd) (pid int, err error) {
 		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.exits = append(f.exits, change{pid, status})
+		f.exits = append(f.exits, childChange{pid, status})
 		select {
 		case f.changed <- struct{}{}:
 		default:
@@ -77,7 +79,7 @@ func (f *family) start(cmd *exec.Cmd) (pid int, err error) {
 	return pid, nil
 }
 
-func (f *family) reap() []change {
+func (f *family) reap() []childChange {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	exits := f.exits
@@ -86,9 +88,9 @@ func (f *family) reap() []change {
 }
 
 // Nothing stops a process here.
-func (change) stopped() bool  { return false }
-func suspends(os.Signal) bool { return false }
-func resumes(os.Signal) bool  { return false }
+func stopped(syscall.WaitStatus) bool { return false }
+func suspends(os.Signal) bool         { return false }
+func resumes(os.Signal) bool          { return false }
 
 // signal kills the child, except for an interrupt, which the console has already given it.
 func (f *family) signal(pid int, sig syscall.Signal) {
@@ -98,7 +100,7 @@ func (f *family) signal(pid int, sig syscall.Signal) {
 }
 
 // killAll kills the children and waits for them. Theirs die with the launcher.
-func (f *family) killAll() {
+func (f *family) killAll(...int) {
 	for pid := range f.processes {
 		f.signal(pid, syscall.SIGKILL)
 	}

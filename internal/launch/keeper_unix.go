@@ -17,19 +17,11 @@ import (
 // leaves the keeper to clean up.
 const keeperName = "rank-keeper"
 
-// A keeper reads its plan and then signals from one descriptor, and writes its verdict to the other.
+// A keeper reads its plan and then signals from one descriptor, and writes its verdict to the other. An agent has its link there.
 const (
 	ordersFD = 3 + iota
 	verdictFD
 )
-
-// Were this left to main, an executable that forgot it, such as a test, would run itself again without end.
-func init() {
-	if len(os.Args) == 1 && os.Args[0] == keeperName {
-		keep()
-		os.Exit(0)
-	}
-}
 
 // forwardedSignals lists what the launcher passes on to the ranks.
 func forwardedSignals() []os.Signal {

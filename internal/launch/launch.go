@@ -1,8 +1,12 @@
-// Package launch starts the ranks of a job on this host and looks after them until the last has ended.
+// Package launch starts the ranks of a job and looks after them until the last has ended.
 //
 // On Unix the work is done by a keeper: a second copy of the calling executable, in a session of its own.
 // The caller only relays signals to it, so the keeper can clean up however the caller dies.
-// Importing this package is what lets an executable act as a keeper.
+//
+// For each other host the keeper runs one ssh, copies the executable there to act as the host's agent, and talks to that
+// through ssh's standard streams. The keeper's supervisor decides for all ranks; it and each agent run theirs as a crew.
+//
+// Importing this package is what lets an executable act as a keeper or an agent.
 package launch
 
 import (
@@ -14,19 +18,26 @@ import (
 	"path/filepath"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/hostlist"
 	"github.com/tutti/tutti/internal/jobenv"
 )
 
-// A Job describes what to run. Its ranks share the caller's environment, directory and standard streams.
+// workDirPrefix starts the name of a job's temporary directory on each host.
+const workDirPrefix = "tutti-run-"
+
+// A Job describes what to run. Its ranks share the caller's standard streams and, on this host, its environment and directory.
 type Job struct {
 	Path      string   // an executable, a Go package, or a .go file; further .go files lead Args
 	Args      []string // the program's arguments
 	Ranks     int
-	Transport string // as for jobenv.ParseTransports; empty leaves the choice to the environment
-	Tag       bool   // start each line of output with "[RANK] "
-	NoBind    bool   // do not pin ranks to CPUs
-	KeepGoing bool   // a rank's failure does not stop the others
-	TLS       bool   // encrypt the job's TCP connections
+	Hosts     []hostlist.Share // where each rank runs; none means all on this host
+	SSH       string           // a shell command to use in place of ssh
+	Env       []string         // NAME=VALUE, or a NAME of the caller's, to set for every rank
+	Transport string           // as for jobenv.ParseTransports; empty leaves the choice to the environment
+	Tag       bool             // start each line of output with "[RANK] "
+	NoBind    bool             // do not pin ranks to CPUs
+	KeepGoing bool             // a rank's failure does not stop the others
+	TLS       bool             // encrypt the job's TCP connections
 }
 
 // An ExitError is a failed job, with the code that the launcher should exit with.
@@ -42,31 +53,44 @@ func (e *ExitError) Error() string { return e.Message }
 // Meanwhile it forwards this process's signals to them. If ctx ends, they are killed and the error is ctx.Err().
 // The failure of a rank is an [*ExitError].
 func Run(ctx context.Context, job Job) error {
-	if job.Ranks < 1 || job.Ranks > bootstrap.MaxRanks {
-		return fmt.Errorf("cannot run %d ranks; give a number of ranks from 1 to %d, as in --ranks 4", job.Ranks, bootstrap.MaxRanks)
+	if err := CheckRanks(job.Ranks); err != nil {
+		return err
+	}
+	passed, err := passedOn(job.Env)
+	if err != nil {
+		return err
 	}
 	source := "--transport"
 	if job.Transport == "" {
-		source, job.Transport = jobenv.Transport, cmp.Or(os.Getenv(jobenv.Transport), "auto")
+		source, job.Transport = jobenv.Transport, cmp.Or(passed.get(jobenv.Transport), "auto")
 	}
 	if _, err := jobenv.ParseTransports(source, job.Transport); err != nil {
 		return err
 	}
 	// Only the name is chosen here, so that no directory exists before there is a keeper to remove it.
-	buildDir, err := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("GOTMPDIR"), os.TempDir()), "tutti-run-"+rand.Text()))
+	buildDir, err := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("GOTMPDIR"), os.TempDir()), workDirPrefix+rand.Text()))
 	if err != nil {
 		return err
 	}
-	err = runGuarded(ctx, plan{Job: job, BuildDir: buildDir})
+	err = runGuarded(ctx, plan{Job: job, Passed: passed, BuildDir: buildDir})
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return err
 }
 
+// CheckRanks returns an error unless a job can have that many ranks.
+func CheckRanks(ranks int) error {
+	if ranks < 1 || ranks > bootstrap.MaxRanks {
+		return fmt.Errorf("cannot run %d ranks; give a number of ranks from 1 to %d, as in --ranks 4", ranks, bootstrap.MaxRanks)
+	}
+	return nil
+}
+
 // A plan is a checked job, as handed to the keeper.
 type plan struct {
 	Job
+	Passed   environment
 	BuildDir string
 }
 
@@ -79,30 +103,39 @@ func (p plan) execute(ctx context.Context, signals <-chan os.Signal) error {
 	}
 	defer family.killAll()
 
-	argv, err := p.commandUnlessSignalled(ctx, signals)
+	hosts, err := sortHosts(ctx, p.Job)
 	if err != nil {
 		return err
 	}
-	return supervise(ctx, p.Job, argv, family, signals)
+	defer hosts.hangUp()
+	var prog program
+	err = unlessSignalled(ctx, signals, func(ctx context.Context) (err error) {
+		if prog, err = findProgram(ctx, p.Path, p.Args, p.BuildDir, len(hosts.localRanks) > 0); err != nil {
+			return err
+		}
+		return hosts.connect(ctx, p, prog)
+	})
+	if err != nil {
+		return err
+	}
+	return supervise(ctx, p, prog, hosts, family, signals)
 }
 
-func (p plan) commandUnlessSignalled(ctx context.Context, signals <-chan os.Signal) (argv []string, err error) {
+// unlessSignalled runs prepare, and cancels it if a signal asks the job to end.
+func unlessSignalled(ctx context.Context, signals <-chan os.Signal, prepare func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		argv, err = command(ctx, p.Path, p.Args, p.BuildDir)
-	}()
+	done := make(chan error)
+	go func() { done <- prepare(ctx) }()
 	for {
 		select {
-		case <-done:
-			return argv, err
+		case err := <-done:
+			return err
 		case sig := <-signals:
 			if asksToEnd(sig) {
 				cancel()
 				<-done
-				return nil, signalled(sig, "before any rank started")
+				return signalled(sig, "before any rank started")
 			}
 		}
 	}

@@ -15,4 +15,4 @@ func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgi
 func killLeftovers(pid int) { _ = syscall.Kill(-pid, syscall.SIGKILL) }
 
 // adoptOrphans is not possible here, so a descendant that leaves its rank's process group is beyond reach.
-func adoptOrphans() (killOrphans func()) { return func() {} }
+func adoptOrphans() (killOrphans func(spared ...int)) { return func(...int) {} }

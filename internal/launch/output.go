@@ -2,33 +2,31 @@ package launch
 
 import (
 	"bytes"
-	"io"
+	"fmt"
 	"os"
 	"sync"
 	"time"
 )
 
 const (
-	readSize = 32 << 10
 	// An unfinished line is held back until it is this long; the rest of it is streamed while others wait.
 	maxHeld = 64 << 10
 	// The rank that has stdin gets an unfinished line shown after this long, since it may be a prompt.
 	promptDelay = 300 * time.Millisecond
-	// How long, in all, to wait on a pipe that something outside the job still holds open after it.
-	strayWriterWait = time.Second
 )
 
 // An output carries what the ranks write to the launcher's stdout and stderr, in whole lines.
 type output struct {
 	stdout, stderr *sink
+	tagged         bool
 	failed         chan error    // receives a failed write's error
 	jobOver        chan struct{} // closed by finish
 	copying        sync.WaitGroup
 	said           chan struct{} // closed once the launcher's last message is out; nil if it has had none
 }
 
-func newOutput(stdout, stderr *os.File) *output {
-	o := &output{failed: make(chan error, 2), jobOver: make(chan struct{})}
+func newOutput(stdout, stderr *os.File, tagged bool) *output {
+	o := &output{tagged: tagged, failed: make(chan error, 2), jobOver: make(chan struct{})}
 	o.stdout, o.stderr = newSink(stdout, o.failed), newSink(stderr, o.failed)
 	outInfo, outErr := stdout.Stat()
 	errInfo, errErr := stderr.Stat()
@@ -38,18 +36,19 @@ func newOutput(stdout, stderr *os.File) *output {
 	return o
 }
 
-// pipe returns a file for a rank to write to. The caller closes it once the rank has started.
-func (o *output) pipe(to *sink, tag string, mayPrompt bool) (*os.File, error) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil, err
+// carry passes on one stream of one rank.
+func (o *output) carry(from outlet, chunks <-chan []byte) {
+	to := &source{sink: o.stdout}
+	if from.stderr {
+		to.sink = o.stderr
 	}
-	o.copying.Go(func() {
-		o.copyLines(&source{sink: to, tag: tag}, r, mayPrompt)
-		_ = r.Close()
-	})
-	return w, nil
+	if o.tagged {
+		to.tag = fmt.Sprintf("[%d] ", from.rank)
+	}
+	o.copying.Go(func() { copyLines(to, chunks, from.rank == stdinRank) })
 }
+
+func (o *output) carryPipe(from outlet, pipe *os.File) { o.carry(from, readPipe(pipe, o.jobOver)) }
 
 // say writes a message of the launcher's own, in turn, without making the caller wait for a slow reader.
 func (o *output) say(message string) {
@@ -79,31 +78,19 @@ func (o *output) finish(messageFollows bool) <-chan struct{} {
 	return done
 }
 
-func (o *output) copyLines(to *source, from io.Reader, mayPrompt bool) {
-	chunks, stop := make(chan []byte), make(chan struct{})
-	defer close(stop)
-	go readChunks(from, chunks, stop)
-
+func copyLines(to *source, chunks <-chan []byte, mayPrompt bool) {
 	var held []byte
 	defer func() {
 		to.write(held)
 		to.close()
 	}()
-	var showPrompt, giveUp <-chan time.Time
-	jobOver, waitLeft := o.jobOver, strayWriterWait
+	var showPrompt <-chan time.Time
 	for {
-		waitStart := time.Now()
-		if jobOver == nil {
-			giveUp = time.After(waitLeft) // time spent writing to a slow reader does not count
-		}
-		ready := 0
+		var ready int
 		select {
 		case chunk, ok := <-chunks:
 			if !ok {
 				return
-			}
-			if jobOver == nil {
-				waitLeft -= time.Since(waitStart)
 			}
 			held = append(held, chunk...)
 			if ready = bytes.LastIndexByte(held, '\n') + 1; ready == 0 && len(held) >= maxHeld {
@@ -111,10 +98,6 @@ func (o *output) copyLines(to *source, from io.Reader, mayPrompt bool) {
 			}
 		case <-showPrompt:
 			ready = len(held)
-		case <-jobOver:
-			jobOver = nil
-		case <-giveUp:
-			return
 		}
 		if ready > 0 {
 			to.write(held[:ready])
@@ -122,22 +105,6 @@ func (o *output) copyLines(to *source, from io.Reader, mayPrompt bool) {
 		}
 		if mayPrompt && len(held) > 0 && showPrompt == nil {
 			showPrompt = time.After(promptDelay)
-		}
-	}
-}
-
-func readChunks(from io.Reader, chunks chan<- []byte, stop <-chan struct{}) {
-	defer close(chunks)
-	buf := make([]byte, readSize)
-	for {
-		n, err := from.Read(buf)
-		select {
-		case chunks <- bytes.Clone(buf[:n]):
-		case <-stop:
-			return
-		}
-		if err != nil {
-			return
 		}
 	}
 }

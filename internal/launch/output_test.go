@@ -27,7 +27,7 @@ func play(t *testing.T, scripts ...script) string {
 		var ranks sync.WaitGroup
 		for rank, steps := range scripts {
 			r, w := io.Pipe()
-			ranks.Go(func() { o.copyLines(&source{o.stdout, string(rune('a'+rank)) + ":"}, r, rank == 0) })
+			ranks.Go(func() { copyLines(&source{o.stdout, string(rune('a'+rank)) + ":"}, readPipe(r, o.jobOver), rank == 0) })
 			ranks.Go(func() {
 				for _, step := range steps {
 					time.Sleep(step.after)
@@ -72,7 +72,7 @@ func TestStrayWriterDoesNotHoldUpTheEnd(t *testing.T) {
 		var written strings.Builder
 		o := &output{jobOver: make(chan struct{}), stdout: newSink(&written, nil)}
 		r, w := io.Pipe()
-		o.copying.Go(func() { o.copyLines(&source{sink: o.stdout}, r, false) })
+		o.carry(outlet{rank: 1}, readPipe(r, o.jobOver))
 		_, _ = io.WriteString(w, "last words")
 		<-o.finish(false)
 		assert.Equal(t, "last words", written.String())

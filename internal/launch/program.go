@@ -13,35 +13,45 @@ import (
 
 const programAdvice = "give a Go package such as ./cmd/app, .go files, or an executable"
 
-// command returns the command line of a rank, building the program in buildDir if it is Go source.
-func command(ctx context.Context, program string, args []string, buildDir string) ([]string, error) {
-	sources := []string{program}
-	info, statErr := os.Stat(program)
+// A program is what each rank runs.
+type program struct {
+	path   string
+	onPath bool // it was given as a bare name, which each host looks up for itself
+	args   []string
+}
+
+// findProgram builds the named program in buildDir if it is Go source. Unless runsHere, only other hosts need have it.
+func findProgram(ctx context.Context, name string, args []string, buildDir string, runsHere bool) (program, error) {
+	isBare := name == filepath.Base(name)
+	sources := []string{name}
+	info, statErr := os.Stat(name)
 	exists := statErr == nil
-	executable, lookErr := exec.LookPath(program)
+	executable, lookErr := exec.LookPath(name)
 	switch {
-	case program == "" || strings.HasPrefix(program, "-"):
-		return nil, fmt.Errorf("%q is not a program; %s", program, programAdvice)
-	case exists && !info.IsDir() && strings.HasSuffix(program, ".go"):
+	case name == "" || strings.HasPrefix(name, "-"):
+		return program{}, fmt.Errorf("%q is not a program; %s", name, programAdvice)
+	case exists && !info.IsDir() && strings.HasSuffix(name, ".go"):
 		for len(args) > 0 && strings.HasSuffix(args[0], ".go") {
 			sources, args = append(sources, args[0]), args[1:]
 		}
 	case lookErr == nil:
-		return append([]string{executable}, args...), nil
+		return program{executable, isBare, args}, nil
 	case exists && info.IsDir():
-		sources[0] = explicitPath(program)
+		sources[0] = explicitPath(name)
 	case exists:
-		executable, err := exec.LookPath(explicitPath(program))
+		executable, err := exec.LookPath(explicitPath(name))
 		if err != nil {
-			return nil, fmt.Errorf("%s is not executable; make it so with chmod +x, or %s", program, programAdvice)
+			return program{}, fmt.Errorf("%s is not executable; make it so with chmod +x, or %s", name, programAdvice)
 		}
-		return append([]string{executable}, args...), nil
-	case program == explicitPath(program) && !strings.Contains(program, "..."):
-		return nil, fmt.Errorf("cannot find %s: %w; %s", program, errors.Unwrap(statErr), programAdvice)
+		return program{executable, false, args}, nil
+	case name == explicitPath(name) && !strings.Contains(name, "..."):
+		return program{}, fmt.Errorf("cannot find %s: %w; %s", name, errors.Unwrap(statErr), programAdvice)
+	case !runsHere && isBare && len(packageNames(ctx, sources)) == 0:
+		return program{name, true, args}, nil
 	}
 
 	executable, err := build(ctx, sources, exists, buildDir)
-	return append([]string{executable}, args...), err
+	return program{executable, false, args}, err
 }
 
 // explicitPath spells a path so that it is taken neither for an import path nor for a name on PATH.
@@ -88,8 +98,7 @@ func build(ctx context.Context, sources []string, onDisk bool, dir string) (stri
 // diagnose says what to change after a failed build.
 func diagnose(ctx context.Context, sources []string, onDisk bool) error {
 	name := strings.Join(sources, " ")
-	listed, _ := goTool(ctx, append([]string{"list", "-e", "-find", "-f", "{{.Name}}"}, sources...)).Output()
-	packages := strings.Fields(string(listed))
+	packages := packageNames(ctx, sources)
 	switch {
 	case len(packages) == 0 && !onDisk:
 		return fmt.Errorf("cannot find %s as a file, on PATH or as a Go package; %s", name, programAdvice)
@@ -97,6 +106,11 @@ func diagnose(ctx context.Context, sources []string, onDisk bool) error {
 		return fmt.Errorf("%s is not a main package; name a package main with a func main", name)
 	}
 	return fmt.Errorf("cannot build %s, so no rank was started; fix the errors above", name)
+}
+
+func packageNames(ctx context.Context, sources []string) []string {
+	listed, _ := goTool(ctx, append([]string{"list", "-e", "-find", "-f", "{{.Name}}"}, sources...)).Output()
+	return strings.Fields(string(listed))
 }
 
 func goTool(ctx context.Context, args []string) *exec.Cmd {

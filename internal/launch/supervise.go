@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strconv"
@@ -14,28 +14,23 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/ranklist"
 )
 
-const (
-	// After a failure, one step is taken each stopInterval: SIGTERM to all but the suspect, then to it, then SIGKILL.
-	stopInterval = time.Second
-	// Once a signal has asked the job to end, a reader that takes no output can delay the end by only this long.
-	signalledOutputWait = 5 * time.Second
-	// Ranks that a signal has asked to end may be saving their work, so for this long a failure does not stop them.
-	signalGrace = 30 * time.Second
-	// A second SIGINT this soon is an echo of the first: timeout(1) signals its child and then the child's group.
-	interruptEcho = 100 * time.Millisecond
-)
+// A site is where some of a job's ranks run: a crew of this process, or a remote host.
+type site interface {
+	signal(ranks []int, sig syscall.Signal)
+}
 
-// A supervisor runs the ranks of one job. One goroutine both reaps and signals them,
-// so it never signals an ID that has passed to another process.
+// A supervisor follows the ranks of one job, wherever they run, and decides how the job ends.
 type supervisor struct {
 	service *bootstrap.Service
 	id      bootstrap.ID
-	family  *family
 	output  *output
+	local   *crew
+	hosts   *hosts
 
-	running   map[int]int  // rank by process ID
+	running   map[int]site // by rank
 	succeeded map[int]bool // ranks that have exited with 0
 	termed    map[int]bool // ranks that have been sent SIGTERM or SIGKILL
 
@@ -50,19 +45,12 @@ type supervisor struct {
 	graceEnd    time.Time
 }
 
-// A change is the end of a child process or, on Unix, its stopping or going on.
-type change struct {
-	pid    int
-	status syscall.WaitStatus
-}
-
-func supervise(ctx context.Context, job Job, argv []string, family *family, signals <-chan os.Signal) error {
-	// A child takes its affinity from the thread that starts it, and dies with that thread.
-	runtime.LockOSThread()
+func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *family, signals <-chan os.Signal) error {
+	runtime.LockOSThread() // for the crew
 	defer runtime.UnlockOSThread()
 
 	var options []bootstrap.Option
-	if job.TLS {
+	if p.TLS {
 		options = append(options, bootstrap.WithTLS())
 	}
 	service, err := bootstrap.Listen("", options...)
@@ -74,17 +62,19 @@ func supervise(ctx context.Context, job Job, argv []string, family *family, sign
 	if err != nil {
 		return err
 	}
+	output := newOutput(os.Stdout, os.Stderr, p.Tag)
 	s := &supervisor{
-		service: service, id: id, family: family, output: newOutput(os.Stdout, os.Stderr),
-		running: map[int]int{}, succeeded: map[int]bool{}, termed: map[int]bool{}, suspect: -1,
+		service: service, id: id, output: output, local: newCrew(family, os.Stdin, output.carryPipe), hosts: hosts,
+		running: map[int]site{}, succeeded: map[int]bool{}, termed: map[int]bool{}, suspect: -1,
 	}
-	if job.KeepGoing {
+	if p.KeepGoing {
 		s.casualties = &casualties{stopped: map[int]bool{}}
 	}
-	if s.failure = s.startRanks(ctx, job, argv); s.failure == nil {
+	if s.failure = s.startRanks(ctx, p, prog); s.failure == nil {
 		s.watch(ctx, signals)
 	}
-	family.killAll()
+	hosts.finish()
+	family.killAll(hosts.sshPIDs()...)
 	s.drainOutput(ctx, signals)
 	if code := s.casualtyCode(); code != 0 {
 		return &ExitError{Code: code} // it has been reported
@@ -98,81 +88,39 @@ func supervise(ctx context.Context, job Job, argv []string, family *family, sign
 	return s.failure
 }
 
-func (s *supervisor) startRanks(ctx context.Context, job Job, argv []string) error {
-	env := append(os.Environ(),
-		jobenv.Size+"="+strconv.Itoa(job.Ranks), jobenv.ID+"="+s.id.Text(), jobenv.Transport+"="+job.Transport)
-	procs := max(1, runtime.GOMAXPROCS(0)/job.Ranks)
-	shares := make([][]int, job.Ranks)
-	if !job.NoBind {
-		shares = divideCPUs(usableCores(), job.Ranks)
-	}
-	if len(shares[0]) > 0 {
-		procs = min(procs, len(shares[0]))
-	}
-	if os.Getenv("GOMAXPROCS") == "" {
-		env = append(env, "GOMAXPROCS="+strconv.Itoa(procs))
-	}
-	if os.Getenv(jobenv.Log) == "" {
-		env = append(env, jobenv.Log+"=warn") // shows stalls
-	}
-
-	for rank := 0; rank < job.Ranks && ctx.Err() == nil; rank++ {
-		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Env = append(slices.Clip(env), jobenv.Rank+"="+strconv.Itoa(rank), jobenv.LocalRank+"="+strconv.Itoa(rank))
-		if err := s.startRank(cmd, rank, job.Tag, shares[rank]); err != nil {
-			return fmt.Errorf("cannot start rank %d: %w%s", rank, err, startAdvice(err))
+func (s *supervisor) startRanks(ctx context.Context, p plan, prog program) error {
+	assign := func(to site, ranks []int, address netip.Addr) assignment {
+		for _, rank := range ranks {
+			s.running[rank] = to
+		}
+		return assignment{
+			Ranks: ranks, Args: prog.args, Bind: !p.NoBind, OneOutlet: s.output.stdout == s.output.stderr,
+			Env:        p.Passed.with(jobenv.Size, strconv.Itoa(p.Ranks)).with(jobenv.ID, s.id.Text()).with(jobenv.Transport, p.Transport),
+			AmongHosts: len(ranks) < p.Ranks, Address: address,
 		}
 	}
-	return nil
-}
-
-func startAdvice(err error) string {
-	switch {
-	case errors.Is(err, syscall.EMFILE):
-		return "; the launcher needs 3 descriptors a rank, so raise ulimit -n or start fewer ranks"
-	case errors.Is(err, syscall.ENOEXEC):
-		return "; give a program built for this machine, or a script that starts with #!"
-	}
-	return ""
-}
-
-func (s *supervisor) startRank(cmd *exec.Cmd, rank int, tagged bool, cpus []int) error {
-	var tag string
-	if tagged {
-		tag = fmt.Sprintf("[%d] ", rank)
-	}
-	hasStdin := rank == 0
-	if hasStdin {
-		cmd.Stdin = os.Stdin
-	}
-	stdout, err := s.output.pipe(s.output.stdout, tag, hasStdin)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = stdout.Close() }()
-	stderr := stdout // one pipe keeps a rank's lines in order where they end up together
-	if s.output.stderr != s.output.stdout {
-		if stderr, err = s.output.pipe(s.output.stderr, tag, hasStdin); err != nil {
+	if len(s.hosts.localRanks) > 0 {
+		if err := s.local.start(ctx, prog.path, assign(s.local, s.hosts.localRanks, s.hosts.localAddress)); err != nil {
 			return err
 		}
-		defer func() { _ = stderr.Close() }()
 	}
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = stdout, stderr, childAttributes()
-
-	defer pinThread(cpus)()
-	pid, err := s.family.start(cmd)
-	if err == nil {
-		s.running[pid] = rank
+	for _, h := range s.hosts.remote {
+		h.start(assign(h, h.Ranks, h.address), s.service.Addr(), s.output)
 	}
-	return err
+	return nil
 }
 
 // watch returns when every rank has ended, or ctx has.
 func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
 	for len(s.running) > 0 {
 		select {
-		case <-s.family.changed:
-			s.reap()
+		case <-s.local.family.changed:
+			s.note(s.local.reap())
+		case news := <-s.hosts.news:
+			s.note(news.changes)
+			if news.end != nil {
+				s.hostEnded(news.host, news.end)
+			}
 		case sig := <-signals:
 			s.forward(sig)
 		case err := <-s.output.failed:
@@ -187,34 +135,30 @@ func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
 	}
 }
 
-func (s *supervisor) reap() {
+func (s *supervisor) note(changes []change) {
 	before := len(s.running)
-	for _, c := range s.family.reap() {
-		rank, isRank := s.running[c.pid]
+	for _, c := range changes {
 		switch {
-		case !isRank: // an adopted orphan
-		case c.ended():
-			s.exited(rank, c)
+		case ended(c.Status):
+			s.exited(c.Rank, c.Status)
 		case s.casualties != nil:
-			s.casualties.stopped[c.pid] = c.stopped()
+			s.casualties.stopped[c.Rank] = stopped(c.Status)
 		}
 	}
-	if s.casualties != nil {
-		s.killStragglers(len(s.running) < before)
-	}
+	s.killStragglers(len(s.running) < before)
 }
 
-func (c change) ended() bool { return c.status.Exited() || c.status.Signaled() }
-
-func (s *supervisor) exited(rank int, c change) {
-	delete(s.running, c.pid)
-	s.service.Exited(s.id, rank)
-	failure := rankFailure(rank, c.status)
+func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
+	failure := rankFailure(rank, status)
+	if h, isRemote := s.running[rank].(*remoteHost); isRemote && failure != nil {
+		failure.Message += " on host " + h.Name
+	}
+	s.forget(rank)
 	switch {
 	case failure == nil:
 		s.succeeded[rank] = true
-	case s.casualties != nil && s.failure == nil && s.endSignal == nil:
-		s.tolerate(failure, c.status.Signaled())
+	case s.tolerates():
+		s.tolerate(failure, status.Signaled())
 	case s.fail(failure):
 		// Ranks that fail because of another often end before it does.
 		if culprit, ok := s.service.Culprit(s.id); ok {
@@ -225,54 +169,37 @@ func (s *supervisor) exited(rank int, c change) {
 	}
 }
 
-// fail begins to stop the job, and reports whether this is its first failure.
-func (s *supervisor) fail(failure error) bool {
-	if s.failure != nil {
-		return false
-	}
-	s.failure, s.nextStop = failure, time.After(max(stopInterval, time.Until(s.graceEnd)))
-	return true
+func (s *supervisor) forget(rank int) {
+	delete(s.running, rank)
+	s.service.Exited(s.id, rank)
 }
 
-func (s *supervisor) stopStep() {
-	s.stopSteps++
-	if s.stopSteps > 2 {
-		s.send(syscall.SIGKILL)
+// hostEnded deals with a host that is lost, or could not start its ranks.
+func (s *supervisor) hostEnded(h *remoteHost, end error) {
+	ranks := slices.DeleteFunc(slices.Clone(h.Ranks), func(rank int) bool { return s.running[rank] == nil })
+	if len(ranks) == 0 {
 		return
 	}
-	for pid, rank := range s.running {
-		if !s.termed[rank] && (rank != s.suspect || s.stopSteps == 2) {
-			s.termed[rank] = true
-			s.family.signal(pid, syscall.SIGTERM)
+	for _, rank := range ranks {
+		s.forget(rank)
+	}
+	h.reported = true
+	if refusal, refused := errors.AsType[agentError](end); refused {
+		if s.fail(fmt.Errorf("host %s: %w", h.Name, refusal)) {
+			s.stopStep()
 		}
-	}
-	s.nextStop = time.After(stopInterval)
-}
-
-func (s *supervisor) forward(sig os.Signal) {
-	if asksToEnd(sig) {
-		s.endSignal, s.graceEnd = sig, time.Now().Add(signalGrace)
-	}
-	if s.casualties != nil {
-		s.casualties.noteSignal(sig)
-	}
-	switch {
-	case sig != os.Interrupt:
-	case s.interrupted.IsZero():
-		s.interrupted = time.Now()
-	case time.Since(s.interrupted) < interruptEcho:
 		return
-	default:
-		s.fail(signalled(sig, "for the second time, and killed the ranks"))
-		sig = syscall.SIGKILL
 	}
-	s.send(sig.(syscall.Signal))
-}
-
-func (s *supervisor) send(sig syscall.Signal) {
-	for pid, rank := range s.running {
-		s.termed[rank] = s.termed[rank] || sig == syscall.SIGTERM || sig == syscall.SIGKILL
-		s.family.signal(pid, sig)
+	failure := hostFailure(h.Name, ranklist.Format(ranks), end)
+	switch {
+	case s.tolerates():
+		s.tolerate(failure, true)
+		s.killStragglers(true)
+	case s.fail(failure):
+	case slices.Contains(ranks, s.suspect):
+		s.failure = failure
+	default:
+		s.output.say(failure.Message)
 	}
 }
 
@@ -290,6 +217,9 @@ func (s *supervisor) drainOutput(ctx context.Context, signals <-chan os.Signal) 
 			case err := <-s.output.failed:
 				s.fail(outputFailure(err))
 			default:
+			}
+			if err := s.hosts.lostOutput(); err != nil {
+				s.fail(err)
 			}
 			return
 		case sig := <-signals:

@@ -1,0 +1,103 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tutti/tutti/internal/hostlist"
+)
+
+const lookupTimeout = 2 * time.Second
+
+// A machine is a network stack: processes on the same one share a loopback interface.
+type machine struct {
+	Identity  string
+	Addresses []netip.Addr
+}
+
+func thisMachine() machine {
+	var m machine
+	networks, _ := net.InterfaceAddrs()
+	for _, network := range networks {
+		if prefix, err := netip.ParsePrefix(network.String()); err == nil {
+			m.Addresses = append(m.Addresses, prefix.Addr())
+		}
+	}
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/net")
+	m.Identity = fmt.Sprint(string(boot), namespace, m.Addresses)
+	return m
+}
+
+func (m machine) has(addr netip.Addr) bool { return slices.Contains(m.Addresses, addr.Unmap()) }
+
+// is reports whether a host needs no ssh. Other names are not looked up: they may mean something else to ssh.
+func (m machine) is(ctx context.Context, h hostlist.Host) bool {
+	if h.User != "" {
+		return false
+	}
+	if addr, err := netip.ParseAddr(h.Name); err == nil {
+		return m.has(addr)
+	}
+	own, _ := os.Hostname()
+	if strings.EqualFold(h.Name, "localhost") || strings.EqualFold(h.Name, own) {
+		return true
+	}
+	label, _, _ := strings.Cut(h.Name, ".")
+	ownLabel, _, _ := strings.Cut(own, ".")
+	return strings.EqualFold(label, ownLabel) && slices.ContainsFunc(resolve(ctx, h.Name), m.has)
+}
+
+func resolve(ctx context.Context, name string) []netip.Addr {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	return addrs
+}
+
+// defaultRoutes are addresses reserved for documentation, which only a default route leads to.
+var defaultRoutes = []netip.Addr{netip.MustParseAddr("203.0.113.1"), netip.MustParseAddr("2001:db8::1")}
+
+// addressForPeers guesses where other hosts reach this machine, which the host list calls name and ssh has logged in to.
+func (m machine) addressForPeers(ctx context.Context, sshConnection, name string, launcher machine) netip.Addr {
+	if fields := strings.Fields(sshConnection); len(fields) == 4 {
+		if server, err := netip.ParseAddr(fields[2]); err == nil && m.offers(server) {
+			return server.Unmap()
+		}
+	}
+	for _, addr := range resolve(ctx, name) {
+		if m.offers(addr) {
+			return addr.Unmap()
+		}
+	}
+	return m.addressTowards(launcher.Addresses)
+}
+
+// offers reports whether addr is this machine's, and of use to others.
+func (m machine) offers(addr netip.Addr) bool { return addr.IsGlobalUnicast() && m.has(addr) }
+
+// addressTowards returns the source address of the first route that there is to the targets, or else of the default route.
+func (m machine) addressTowards(targets []netip.Addr) netip.Addr {
+	for _, target := range slices.Concat(targets, defaultRoutes) {
+		if !target.IsGlobalUnicast() || m.has(target) { // every host with Docker has the same address for it
+			continue
+		}
+		const discardPort = 9
+		conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(target, discardPort))) // sends nothing
+		if err != nil {
+			continue
+		}
+		source := conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap()
+		_ = conn.Close()
+		if source.IsGlobalUnicast() {
+			return source
+		}
+	}
+	return netip.Addr{}
+}

@@ -1,0 +1,92 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tutti/tutti/internal/jobenv"
+)
+
+// An environment is a list of NAME=VALUE, in which a later entry overrides an earlier.
+type environment []string
+
+// otherRendezvous are the settings that would compete with the launcher's ID.
+var otherRendezvous = []string{jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Secret}
+
+// passedOn returns what ranks get from this process on any host: tutti's own settings, and those of -x.
+func passedOn(requests []string) (environment, error) {
+	var env environment
+	for _, entry := range os.Environ() {
+		if strings.HasPrefix(entry, "TUTTI_") || strings.HasPrefix(entry, "GOMAXPROCS=") {
+			env = append(env, entry)
+		}
+	}
+	for _, request := range requests {
+		name, value, isSet := strings.Cut(request, "=")
+		if name == "" {
+			return nil, errors.New("-x needs a variable's name; give -x NAME or -x NAME=VALUE")
+		}
+		if !isSet {
+			if value, isSet = os.LookupEnv(name); !isSet {
+				return nil, fmt.Errorf("-x %s: no such variable is set; export it, or give -x %[1]s=VALUE", name)
+			}
+		}
+		env = env.with(name, value)
+	}
+	return env.without(otherRendezvous), nil
+}
+
+func (e environment) get(name string) string {
+	for _, entry := range slices.Backward(e) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (e environment) with(name, value string) environment {
+	return append(slices.Clip(e), name+"="+value)
+}
+
+func (e environment) withDefault(name, value string) environment {
+	if e.get(name) != "" {
+		return e
+	}
+	return e.with(name, value)
+}
+
+func (e environment) without(names []string) environment {
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+// listeningOn tells ranks to take links on addr, unless the user has named more than ports. It reports whether they know where.
+func (e environment) listeningOn(addr netip.Addr) (_ environment, ok bool) {
+	ports := e.get(jobenv.Listen)
+	if ports != "" && (ports[0] != ':' || strings.Count(ports, ":") > 1) {
+		return e, true
+	}
+	host := addr.String()
+	if addr.Is6() && ports != "" {
+		host = "[" + host + "]"
+	}
+	return e.with(jobenv.Listen, host+ports), addr.IsValid()
+}
+
+// silenceLimit is that of the ranks, which serves for their hosts too. A bad value is for the ranks to report.
+func (e environment) silenceLimit() time.Duration {
+	const least, usual = 500 * time.Millisecond, time.Minute
+	limit, err := time.ParseDuration(e.get(jobenv.Silence))
+	if err != nil || limit != 0 && limit < least {
+		return usual
+	}
+	return limit
+}

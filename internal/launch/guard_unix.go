@@ -1,0 +1,50 @@
+//go:build unix
+
+package launch
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// copyDir returns the directory that the login script has copied this executable to, which is there to be removed.
+func copyDir() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Dir(self)
+	if !strings.HasPrefix(filepath.Base(dir), workDirPrefix) {
+		return "", fmt.Errorf("%s is only for tutti run to start", os.Args[0])
+	}
+	return dir, nil
+}
+
+// guard is the main function of the agent's parent. As with the launcher and the keeper, each cleans up if the other is killed.
+func guard(silence string) error {
+	dir, err := copyDir()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	self, err := ownExecutable()
+	if err != nil {
+		return err
+	}
+	signal.Notify(make(chan os.Signal, 1), forwardedSignals()...)
+	killOrphans := adoptOrphans()
+	defer killOrphans()
+	agent := &exec.Cmd{
+		Path: self, Args: []string{agentName, silence},
+		Stderr: os.Stderr, ExtraFiles: []*os.File{os.Stdin, os.Stdout}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := agent.Run(); err != nil {
+		return fmt.Errorf("%s: %w", agentName, err)
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package launch
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti/tutti/internal/hostlist"
+	"github.com/tutti/tutti/internal/pulse"
+)
+
+const (
+	// stageMark starts the lines that tell how far a host has got, among whatever else its login prints.
+	stageMark  = "tutti-stage: "
+	stageReady = "ready"
+	guardName  = "rank-guard"
+	// leastLoginPatience outlasts ssh's ConnectTimeout, whose message is the better one.
+	leastLoginPatience = 15 * time.Second
+)
+
+// loginScript copies and starts the agent. It goes to sh's standard input, so the login shell has nothing to parse.
+// The braces make sh read all of it first. Since sh and head may read ahead, nothing is sent until they ask.
+const loginScript = `{
+stage() { echo; echo "` + stageMark + `$*"; }
+stage $(uname -sm)
+read go || exit
+dir=%[1]s; dir=${dir:-${TMPDIR:-/tmp}}/%[2]s
+trap 'exit 1' HUP INT TERM PIPE
+trap 'rm -rf "$dir"' EXIT
+guard=$dir/` + guardName + `
+mkdir -m 700 "$dir" && head -c %[3]d >"$guard" && test $(wc -c <"$guard") -eq %[3]d || { stage unwritable; exit 1; }
+chmod 700 "$guard" && test -x "$guard" || { stage noexec; exit 1; }
+"$guard" %[4]v
+exit
+}
+`
+
+// startAgent takes ssh from its start to where the host's agent awaits a link.
+func startAgent(ssh *sshProcess, h hostlist.Host, agent *payload, env environment, loggedIn func()) error {
+	patience := env.silenceLimit()
+	if patience != 0 {
+		patience = max(patience, leastLoginPatience)
+	}
+	var progress pulse.Listener
+	var stalled atomic.Bool
+	done := make(chan struct{})
+	defer close(done)
+	go func() {
+		if progress.AwaitSilence(patience, done) {
+			stalled.Store(true)
+			ssh.kill()
+		}
+	}()
+	failure := func(what, advice string) error {
+		await(ssh.exited, stderrWait) // lets it have its say
+		ssh.hangUp()
+		if stalled.Load() {
+			what += fmt.Sprintf(": nothing has happened for %v", patience)
+		}
+		return fmt.Errorf("%s; %s%s", what, advice, ssh.said.quote())
+	}
+
+	fmt.Fprintf(ssh.pipes, loginScript, shellQuote(env.get("TMPDIR")), workDirPrefix+rand.Text(), agent.info.Size(), env.silenceLimit())
+	system, err := nextStage(ssh)
+	if err != nil {
+		return failure("cannot log in to host "+h.Name, fmt.Sprintf("check that 'ssh %s true' works and asks no question", h.Destination()))
+	}
+	loggedIn()
+	if err := checkSystem(system); err != nil {
+		return fmt.Errorf("host %s %w", h.Name, err)
+	}
+
+	ssh.said.clear()
+	ssh.hasCopies.Store(true)
+	go func() {
+		_, _ = io.Copy(ssh.pipes, io.TeeReader(io.MultiReader(strings.NewReader("go\n"), agent.reader()), progressWriter{&progress}))
+	}()
+	switch stage, _ := nextStage(ssh); stage {
+	case stageReady:
+		return nil
+	case "unwritable":
+		return failure("cannot write to the temporary directory of host "+h.Name, tempDirAdvice)
+	case "noexec":
+		return failure("cannot run programs in the temporary directory of host "+h.Name+", which may be mounted noexec", tempDirAdvice)
+	}
+	return failure("cannot start tutti's agent on host "+h.Name, "if the host has another C library, build tutti with CGO_ENABLED=0")
+}
+
+const tempDirAdvice = "name another with -x TMPDIR=DIR"
+
+type progressWriter struct{ *pulse.Listener }
+
+func (w progressWriter) Write(p []byte) (int, error) {
+	w.Hear()
+	return len(p), nil
+}
+
+func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+
+func nextStage(ssh *sshProcess) (string, error) {
+	for {
+		line, err := ssh.stdout.ReadSlice('\n')
+		if stage, found := bytes.CutPrefix(line, []byte(stageMark)); found && err == nil {
+			return string(bytes.TrimSpace(stage)), nil
+		}
+		_, _ = ssh.said.Write(line)
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return "", err
+		}
+	}
+}
+
+// architectures are Go's names for those that uname calls something else.
+var architectures = map[string]string{
+	"x86_64": "amd64", "aarch64": "arm64", "i386": "386", "i686": "386", "armv6l": "arm", "armv7l": "arm", "loongarch64": "loong64",
+}
+
+// checkSystem takes the output of uname -sm. If there is none, the agent may as well be tried.
+func checkSystem(uname string) error {
+	system, machine, ok := strings.Cut(strings.ToLower(uname), " ")
+	theirs, ours := system+"/"+cmp.Or(architectures[machine], machine), runtime.GOOS+"/"+runtime.GOARCH
+	if ok && theirs != ours {
+		return fmt.Errorf("is %s, and cannot run programs copied from this %s machine; run tutti on a host of the same kind", theirs, ours)
+	}
+	return nil
+}
