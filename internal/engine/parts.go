@@ -85,14 +85,16 @@ func (t *task) cutParts(scratchParts int) {
 		in, out = append(in, c.Extra.SrcParts...), append(out, c.Dst)
 	}
 
-	// Scratch parts are as long as the input's, or in a reduction as its output.
+	// Scratch parts are as long as the input's, or in a reduction that relays nothing as its output.
 	wide := func(part []byte) int { return len(part) / p.elemSize * p.reduction.Size }
 	scratchLen := func(i int) int { return len(in[i]) }
 	bytes := 0
 	if c.Collective.Reduces() {
 		out[0] = t.clip(out[0])
 		outLen := wide(out[0])
-		scratchLen = func(int) int { return outLen }
+		if scratchLen = func(int) int { return outLen }; p.relays {
+			scratchLen = func(i int) int { return wide(in[i]) }
+		}
 		for i := range in {
 			if in[i] = t.clip(in[i]); p.staged() {
 				bytes += wide(in[i])

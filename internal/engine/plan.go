@@ -35,6 +35,7 @@ type plan struct {
 	// fingerprint sums up all that the ranks must agree on. Every message carries it.
 	fingerprint uint32
 	uneven      bool
+	relays      bool // as [sched.Method] says
 	sprints     bool // it is one slice, straight on the caller's buffers, and runs none of the caller's code
 }
 
@@ -120,13 +121,21 @@ func (t *Team) newPlan(key planKey) (*plan, error) {
 	return p, nil
 }
 
-func (t *Team) choose(key planKey, blockBytes int) (sched.Choice, error) {
-	query := sched.Query{Collective: key.collective, Ranks: t.Size, Bytes: blockBytes, Shared: t.shared, Uneven: key.uneven}
+// order returns the least that the call's reduction needs.
+func (key planKey) order() sched.Order {
 	switch {
 	case key.op.IsReproducible():
-		query.Order = sched.FixedOrder
+		return sched.FixedOrder
 	case key.collective.Reduces() && !key.op.Commutes():
-		query.Order = sched.RankOrder
+		return sched.RankOrder
+	}
+	return sched.AnyOrder
+}
+
+func (t *Team) choose(key planKey, blockBytes int) (sched.Choice, error) {
+	query := sched.Query{
+		Collective: key.collective, Ranks: t.Size, Bytes: blockBytes, Order: key.order(), Uneven: key.uneven,
+		Shared: t.shared, Placement: t.placed(),
 	}
 	if key.algorithm == (sched.Algorithm{}) {
 		return sched.Algorithm(algo.Auto).Choose(query)
@@ -146,10 +155,11 @@ func (t *Team) schedule(p *plan, key planKey, choice sched.Choice) {
 		return sched.Build(sched.Shape{
 			Collective: key.collective, Rank: t.Rank, Size: t.Size, Root: key.root, InPlace: key.inPlace && !p.staged(),
 			ElemSize: elemSize, Count: count, Stride: stride, Segment: max(chunk/size, 1),
+			Order: key.order(), Uneven: key.uneven, Placement: t.placed(),
 		}, choice.Write)
 	}
 	if p.uneven {
-		p.full = build(1, 1, 1)
+		p.full, p.relays = build(1, 1, 1), choice.Relays
 		p.last = p.full
 		return
 	}
@@ -177,6 +187,8 @@ func (t *Team) sliceBytes(c sched.Collective, split sched.Split, chunk int) int 
 		chunk *= t.Size
 	case sched.BySegment:
 		chunk *= pipelineDepth
+	case sched.ByWave:
+		return maxSlice // the network rests between slices
 	}
 	in, out := c.Blocks(t.Size)
 	return min(chunk, limit/max(in, out))

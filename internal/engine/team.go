@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+
+	"github.com/tutti/tutti/internal/sched"
 )
 
 // A Team is a communicator: some of the job's ranks, with traffic and failures of their own.
@@ -15,12 +17,13 @@ type Team struct {
 	// Unfenced counts the windows that have accesses for a fence to carry out.
 	Unfenced atomic.Int32
 
-	engine  *Engine
-	id      uint64 // the same on every member; 0 for the world
-	slot    uint32 // this rank's number for it, which members put in what they send here
-	members []member
-	byJob   map[int]int // ranks by their rank in the job; nil for the world
-	shared  bool        // every pair of members shares memory
+	engine    *Engine
+	id        uint64 // the same on every member; 0 for the world
+	slot      uint32 // this rank's number for it, which members put in what they send here
+	members   []member
+	byJob     map[int]int      // ranks by their rank in the job; nil for the world
+	shared    bool             // every pair of members shares memory
+	placement *sched.Placement // nil until a plan needs it
 
 	requests int    // in progress; with none, ending the team need not look through those of others
 	nextSeq  uint64 // the number of the next collective
@@ -70,6 +73,14 @@ func (t *Team) setMembers(members []member) {
 		t.byJob[int(m.job)] = rank
 	}
 	t.Rank = t.byJob[e.Rank]
+}
+
+// placed returns which members share a host.
+func (t *Team) placed() *sched.Placement {
+	if t.placement == nil {
+		t.placement = sched.Place(t.Size, func(rank int) int32 { return t.engine.Places[t.members[rank].job].Host })
+	}
+	return t.placement
 }
 
 // Engine returns what the team shares with the rank's other teams.

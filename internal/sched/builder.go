@@ -12,6 +12,13 @@ type Builder struct {
 	// In and Out are the call's buffers. In place they overlap, and for a broadcast they are the same.
 	In, Out Span
 
+	*record
+	members []int // the real rank of each; nil unless it is a subset
+}
+
+// A record is a schedule in the making. A builder shares it with those made from it.
+type record struct {
+	whole       Shape
 	steps       []Step
 	scratch     int
 	sent, recvd map[int]uint32
@@ -24,11 +31,10 @@ func Build(shape Shape, write func(*Builder)) *Schedule {
 		shape.InPlace = false // there is no longer buffer here
 	}
 	b := &Builder{
-		Shape: shape,
-		In:    Span{buf: In, len: inBlocks * shape.Count, ranks: shape.Size},
-		Out:   Span{buf: Out, len: outBlocks * shape.Count, ranks: shape.Size},
-		sent:  map[int]uint32{},
-		recvd: map[int]uint32{},
+		Shape:  shape,
+		In:     Span{buf: In, len: inBlocks * shape.Count, ranks: shape.Size},
+		Out:    Span{buf: Out, len: outBlocks * shape.Count, ranks: shape.Size},
+		record: &record{whole: shape, sent: map[int]uint32{}, recvd: map[int]uint32{}},
 	}
 	switch {
 	case !shape.InPlace && shape.Collective != Broadcast:
@@ -83,7 +89,7 @@ func (b *Builder) RecvReduce(peer int, dst, src Span) {
 // Copy sets dst to src, unless they are the same span.
 func (b *Builder) Copy(dst, src Span) {
 	mustMatch(dst, src)
-	if dst != src && dst.len > 0 {
+	if !dst.same(src) && dst.len > 0 {
 		b.add(Copy, 0, dst, src, Span{})
 	}
 }
@@ -108,9 +114,12 @@ func mustMatch(dst, src Span) {
 
 // add records one step, or one a block where blocks do not adjoin.
 func (b *Builder) add(verb Verb, peer int, dst, src, src2 Span) {
+	if b.members != nil && verb <= RecvReduce {
+		peer = b.members[peer]
+	}
 	pieces := 1
-	if b.Stride != b.Count {
-		pieces = max(max(dst.len, src.len)/b.Count, 1)
+	if b.whole.Stride != b.whole.Count {
+		pieces = max(max(dst.len, src.len)/b.whole.Count, 1)
 	}
 	if cap(b.steps)-len(b.steps) < pieces {
 		b.steps = slices.Grow(b.steps, len(b.steps)+pieces) // append would grow a long schedule only by a quarter
@@ -130,15 +139,16 @@ func (b *Builder) add(verb Verb, peer int, dst, src, src2 Span) {
 }
 
 // region returns where the i-th piece of s lies.
-func (b *Builder) region(s Span, i, pieces int) Region {
+func (r *record) region(s Span, i, pieces int) Region {
 	if s.len == 0 {
 		return Region{}
 	}
 	if pieces > 1 {
 		s = s.Part(i, pieces)
 	}
-	if s.buf != Scratch && b.Stride != b.Count {
-		s.off = s.off/b.Count*b.Stride + s.off%b.Count
+	whole := &r.whole
+	if s.buf != Scratch && whole.Stride != whole.Count {
+		s.off = s.off/whole.Count*whole.Stride + s.off%whole.Count
 	}
-	return Region{Buf: s.buf, Off: s.off * b.ElemSize, Len: s.len * b.ElemSize}
+	return Region{Buf: s.buf, Off: s.off * whole.ElemSize, Len: s.len * whole.ElemSize}
 }

@@ -54,6 +54,8 @@ func (d *definition) lack(q Query) string {
 		return "has no " + q.Collective.String()
 	case q.Uneven && !m.Uneven:
 		return "has no " + q.Collective.String() + " for uneven counts"
+	case m.Grouped && q.Order == RankOrder && !q.Placement.Consecutive():
+		return "does not keep rank order, which this operation needs, unless each host has consecutive ranks"
 	case !q.Collective.Reduces() || m.Order >= q.Order:
 		return ""
 	case q.Order == RankOrder:

@@ -9,10 +9,14 @@ type Method struct {
 	Protocol Protocol // instead of Write, for a sparse collective
 	Split    Split
 	Order    Order
+	// Grouped is set if it combines each host's operands first, and so has its Order only where those are consecutive.
+	Grouped bool
 	// Uneven is set if the schedule for Count = Stride = ElemSize = 1 stays right when each block has a length of
 	// its own. Every region is then one block, and its Off says which. A block of scratch is as long as the rank's
 	// output in a reduce-scatter, and as the input block of the same number in an alltoall. Others have no scratch.
 	Uneven bool
+	// Relays is set if the scratch of an uneven reduce-scatter is instead laid out as its input is.
+	Relays bool
 }
 
 // A Split says into how many messages a method cuts a block, which decides how long a slice of a large call is.
@@ -23,6 +27,7 @@ const (
 	Whole Split = iota
 	ByRank
 	BySegment
+	ByWave // as ByRank, several times over; a slice is as long as it can be
 )
 
 // An Order is a promise about how a reduction combines its operands. Each includes those before it.
@@ -44,8 +49,9 @@ type Query struct {
 	Collective Collective
 	Ranks      int
 	// Bytes is the length of a block. If Uneven, it is that of the longest, or 0 if the ranks cannot all know it.
-	Bytes  int
-	Shared bool  // every pair of ranks shares memory
-	Order  Order // the least that will do; ignored unless the collective reduces
-	Uneven bool  // each block has a length of its own
+	Bytes     int
+	Shared    bool       // every pair of ranks shares memory
+	Order     Order      // the least that will do; ignored unless the collective reduces
+	Uneven    bool       // each block has a length of its own
+	Placement *Placement // nil if all ranks are on one host
 }

@@ -68,10 +68,13 @@ type Shape struct {
 	Rank, Size int
 	Root       int
 	InPlace    bool
-	ElemSize   int // bytes
-	Count      int // elements in a block
-	Stride     int // elements from one block's start to the next; more than Count in a slice of a larger call
-	Segment    int // elements that a pipeline moves at a time
+	ElemSize   int   // bytes
+	Count      int   // elements in a block
+	Stride     int   // elements from one block's start to the next; more than Count in a slice of a larger call
+	Segment    int   // elements that a pipeline moves at a time
+	Order      Order // that the call needs
+	Uneven     bool  // each element stands for a block of any length
+	Placement  *Placement
 }
 
 // A Buffer is one of the three pieces of memory that a schedule addresses.

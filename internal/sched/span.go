@@ -10,6 +10,11 @@ type Span struct {
 // Len returns the number of elements.
 func (s Span) Len() int { return s.len }
 
+// same is equality for spans that may come from builders with different numbers of ranks.
+func (s Span) same(other Span) bool {
+	return s.buf == other.buf && s.off == other.off && s.len == other.len
+}
+
 // Part returns the i-th of n nearly equal parts.
 func (s Span) Part(i, n int) Span { return s.parts(i, i+1, n) }
 

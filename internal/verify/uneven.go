@@ -80,7 +80,7 @@ func (c Case) lengthOf(p place) (l length, ok bool) {
 	}
 	owner := p.rank
 	in, out := c.Collective.Blocks(c.Size)
-	if p.Buf == sched.In && in > 1 || p.Buf == sched.Out && out > 1 {
+	if p.Buf == sched.In && in > 1 || p.Buf == sched.Out && out > 1 || p.Buf == sched.Scratch && c.Relays {
 		owner = p.Off
 	}
 	return length{from: owner, to: anyRank}, p.Buf != sched.Scratch || c.Collective == sched.ReduceScatter

@@ -3,7 +3,7 @@
 // It checks that sends and receives pair up; that there is no deadlock even if no message is buffered; that steps
 // which touch the same memory are ordered; that nothing unwritten is read, and no input written; and that every output
 // holds each contribution once, in the order that the method claims, and in an allreduce as the same expression on
-// every rank. It also checks a method's claim to work with uneven counts.
+// every rank. It also checks a method's claim to work with uneven counts, and counts what crosses between hosts.
 package verify
 
 import (
@@ -20,8 +20,19 @@ type Case struct {
 	Collective             sched.Collective
 	Size, Root             int
 	Count, Stride, Segment int
-	InPlace                uint64 // a bit for each rank that works in place
-	Uneven                 bool   // each block has a length of its own; Count and Stride must be 1
+	InPlace                uint64      // a bit for each rank that works in place
+	Uneven                 bool        // each block has a length of its own; Count and Stride must be 1
+	Relays                 bool        // as [sched.Method] says
+	Hosts                  []int32     // a label for each rank; nil if all are on one host
+	Order                  sched.Order // that the call needs
+}
+
+// Placement returns which ranks share a host.
+func (c Case) Placement() *sched.Placement {
+	if c.Hosts == nil {
+		return sched.Place(c.Size, func(int) int32 { return 0 })
+	}
+	return sched.Place(c.Size, func(rank int) int32 { return c.Hosts[rank] })
 }
 
 // A Cost is what a collective takes if a rank can send one message and receive one in each round.
@@ -33,11 +44,11 @@ type Cost struct {
 
 // Build returns every rank's schedule for a case.
 func Build(c Case, write func(*sched.Builder)) []*sched.Schedule {
-	schedules := make([]*sched.Schedule, c.Size)
+	schedules, placement := make([]*sched.Schedule, c.Size), c.Placement()
 	for rank := range schedules {
 		schedules[rank] = sched.Build(sched.Shape{
 			Collective: c.Collective, Rank: rank, Size: c.Size, Root: c.Root, InPlace: c.inPlace(rank),
-			ElemSize: 1, Count: c.Count, Stride: c.Stride, Segment: c.Segment,
+			ElemSize: 1, Count: c.Count, Stride: c.Stride, Segment: c.Segment, Order: c.Order, Uneven: c.Uneven, Placement: placement,
 		}, write)
 	}
 	return schedules
