@@ -2,7 +2,7 @@
 //
 // Programs need it only to force an algorithm, as in comm.AllReduce(dst, src, op.Sum).Using(algo.Ring).
 // Every algorithm works for any number of ranks. In the costs given, p is that number, n is the length of the
-// longer buffer, and lg is the base-2 logarithm, rounded up.
+// longer buffer, H is the number of hosts, and lg is the base-2 logarithm, rounded up.
 package algo
 
 import (
@@ -41,7 +41,7 @@ func (a Algorithm) String() string { return a.orAuto().String() }
 // All returns every algorithm but [Auto].
 func All() []Algorithm {
 	return []Algorithm{
-		Ring, Binomial, KNomial, Flat, Pipelined, DoubleBinary, Bruck, Doubling, Halving, Pairwise, Folding,
+		Ring, Binomial, KNomial, Flat, Pipelined, DoubleBinary, Bruck, Doubling, Halving, Pairwise, Folding, TwoLevel,
 		BruckInline, NBX, ByAccumulate, ByReduceScatter, ByAllToAll,
 	}
 }

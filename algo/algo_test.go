@@ -56,10 +56,10 @@ func TestEqualParametersGiveEqualValues(t *testing.T) {
 
 func TestFor(t *testing.T) {
 	for collective, want := range map[string][]Algorithm{
-		"gather": {Binomial, KNomial, Flat, Pairwise}, "scatter": {Binomial, KNomial, Flat, Pairwise},
+		"gather": {Binomial, KNomial, Flat, Pairwise, TwoLevel}, "scatter": {Binomial, KNomial, Flat, Pairwise, TwoLevel},
 		"scan": {Ring, Doubling}, "exscan": {Ring, Doubling},
 		"gatherv": {Pairwise}, "scatterv": {Pairwise}, "alltoallv": {Pairwise},
-		"allgatherv": {Ring, Pairwise}, "reducescatterv": {Pairwise, Folding},
+		"allgatherv": {Ring, Pairwise, TwoLevel}, "reducescatterv": {Pairwise, Folding, TwoLevel},
 		"scanv": nil, "v": nil, "": nil,
 	} {
 		assert.Equal(t, want, For(collective), collective)
@@ -76,9 +76,9 @@ func TestChooseSaysWhatToChange(t *testing.T) {
 		"algorithm ring,segment=0: segment must be at least 1":                                                             {Ring.Segment(0), reduce},
 		"algorithm ring,upto=-1: upto must be at least 0":                                                                  {Ring.UpTo(-1), reduce},
 		"algorithm auto takes no radix; leave it out, or choose from [knomial pipelined bruck bruckinline nbx accumulate]": {Algorithm{}.Radix(2), reduce},
-		"algorithm flat takes no segment; leave it out, or choose from [ring pipelined doublebinary]":                      {Flat.Segment(8), reduce},
+		"algorithm flat takes no segment; leave it out, or choose from [ring pipelined doublebinary twolevel]":             {Flat.Segment(8), reduce},
 		"algorithm bruck has no scan; choose from [ring doubling]":                                                         {Bruck, sched.Query{Collective: sched.Scan}},
-		"algorithm bruck has no allgather for uneven counts; choose from [ring pairwise]":                                  {Bruck, sched.Query{Collective: sched.AllGather, Uneven: true}},
+		"algorithm bruck has no allgather for uneven counts; choose from [ring pairwise twolevel]":                         {Bruck, sched.Query{Collective: sched.AllGather, Uneven: true}},
 		"algorithm ring does not keep the fixed order that reproducible results need; choose from [doubling]":              {Ring, sched.Query{Collective: sched.Scan, Order: sched.FixedOrder}},
 		"algorithm ring does not keep rank order, which this operation needs; choose from [doubling folding]":              {Ring, sched.Query{Collective: sched.ReduceScatter, Order: sched.RankOrder}},
 		"only algorithm doubling can do this scan, so raise its upto to 9 or leave that out":                               {Doubling.UpTo(8), sched.Query{Collective: sched.Scan, Bytes: 9, Order: sched.FixedOrder}},
@@ -100,7 +100,7 @@ func TestAChoiceCarriesItsParameters(t *testing.T) {
 
 // queries returns every kind of call that some algorithm must be able to do, on both sides of each limit in the table.
 func queries(c sched.Collective) []sched.Query {
-	ranks, bytes := []int{1}, []int{1}
+	ranks, bytes := []int{1, 64}, []int{1}
 	for _, r := range table[c] {
 		ranks, bytes = append(ranks, r.maxRanks+1, max(r.maxRanks, 1)), append(bytes, r.maxBytes+1, max(r.maxBytes, 1))
 	}
@@ -110,9 +110,10 @@ func queries(c sched.Collective) []sched.Query {
 		for _, n := range slices.Compact(slices.Sorted(slices.Values(bytes))) {
 			for order := range sched.FixedOrder + 1 {
 				for _, uneven := range unevens {
-					for _, shared := range []bool{false, true} {
-						all = append(all, sched.Query{Collective: c, Ranks: p, Bytes: n, Shared: shared, Order: order, Uneven: uneven})
-					}
+					q := sched.Query{Collective: c, Ranks: p, Bytes: n, Order: order, Uneven: uneven}
+					shared, nested := q, q
+					shared.Shared, nested.Placement = true, sched.Place(p, func(rank int) int32 { return int32(rank / 2) })
+					all = append(all, q, shared, nested)
 				}
 			}
 		}

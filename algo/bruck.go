@@ -33,16 +33,21 @@ func hops(s *sched.Builder, unit, radix int) []int {
 func bruckAllGather(s *sched.Builder, radix int) {
 	rotated := s.Scratch(s.Out.Len()) // starts with this rank's block
 	s.Copy(rotated.Block(0), s.In)
-	for have := 1; have < s.Size; have *= radix {
-		for _, hop := range hops(s, have, radix) {
-			s.Send(s.Wrap(s.Rank-hop), rotated.Blocks(0, min(have, s.Size-hop)))
-		}
-		for _, hop := range hops(s, have, radix) {
-			s.Recv(s.Wrap(s.Rank+hop), rotated.Blocks(hop, min(hop+have, s.Size)))
-		}
-	}
+	bruckGather(s, radix, rotated.Blocks)
 	s.Copy(s.Out.Blocks(s.Rank, s.Size), rotated.Blocks(0, s.Size-s.Rank))
 	s.Copy(s.Out.Blocks(0, s.Rank), rotated.Blocks(s.Size-s.Rank, s.Size))
+}
+
+// bruckGather fills the blocks, counted round the ring from this rank's, from the first of every rank.
+func bruckGather(s *sched.Builder, radix int, blocks func(first, end int) sched.Span) {
+	for have := 1; have < s.Size; have *= radix {
+		for _, hop := range hops(s, have, radix) {
+			s.Send(s.Wrap(s.Rank-hop), blocks(0, min(have, s.Size-hop)))
+		}
+		for _, hop := range hops(s, have, radix) {
+			s.Recv(s.Wrap(s.Rank+hop), blocks(hop, min(hop+have, s.Size)))
+		}
+	}
 }
 
 // bruckAllToAll moves a block that must travel a distance d by one hop for each digit of d that is not zero.

@@ -61,10 +61,15 @@ func halvingReduceScatter(s *sched.Builder) {
 	rotated := s.Scratch(s.In.Len()) // starts with this rank's block
 	s.Copy(rotated.Blocks(0, s.Size-s.Rank), s.In.Blocks(s.Rank, s.Size))
 	s.Copy(rotated.Blocks(s.Size-s.Rank, s.Size), s.In.Blocks(0, s.Rank))
+	circulantReduce(s, rotated.Blocks)
+	s.Copy(s.Out, rotated.Block(0))
+}
+
+// circulantReduce reduces every rank's blocks, counted round the ring from its own, into the first on their owner.
+func circulantReduce(s *sched.Builder, blocks func(first, end int) sched.Span) {
 	for held := s.Size; held > 1; held = (held + 1) / 2 {
 		keep := (held + 1) / 2
-		s.Send(s.Wrap(s.Rank+keep), rotated.Blocks(keep, held))
-		s.RecvReduce(s.Wrap(s.Rank-keep), rotated.Blocks(0, held-keep), rotated.Blocks(0, held-keep))
+		s.Send(s.Wrap(s.Rank+keep), blocks(keep, held))
+		s.RecvReduce(s.Wrap(s.Rank-keep), blocks(0, held-keep), blocks(0, held-keep))
 	}
-	s.Copy(s.Out, rotated.Block(0))
 }

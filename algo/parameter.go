@@ -8,7 +8,8 @@ import "github.com/tutti/tutti/internal/sched"
 func (a Algorithm) Radix(k int) Algorithm { return a.with(sched.Radix, k) }
 
 // Segment returns a with a pipeline that moves this many bytes at a time, at least 1.
-// [Pipelined] and [DoubleBinary] have pipelines, and so do the broadcast, reduce and scans of [Ring].
+// [Pipelined] and [DoubleBinary] have pipelines, and so do the broadcast, reduce and scans of [Ring], and the
+// broadcast and reduce of [TwoLevel].
 func (a Algorithm) Segment(bytes int) Algorithm { return a.with(sched.Segment, bytes) }
 
 // UpTo returns a limited to blocks of at most this many bytes. A call with longer ones uses the algorithm

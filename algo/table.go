@@ -6,7 +6,7 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// Auto picks an algorithm from the collective, its size, the number of ranks and whether they share memory.
+// Auto picks an algorithm from the collective, its size, the number of ranks, their hosts and whether they share memory.
 // It keeps to those that have the operand order, and take the uneven counts, that the call needs.
 var Auto = Algorithm(sched.DefineChoice("auto", members(), preferred))
 
@@ -14,6 +14,9 @@ var Auto = Algorithm(sched.DefineChoice("auto", members(), preferred))
 type rule struct {
 	maxRanks  int
 	maxBytes  int  // in one block
+	maxHosts  int  // only where nested
+	nested    bool // only where there are several hosts, and some have several ranks
+	uneven    bool // only for uneven counts
 	network   bool // only where some ranks do not share memory
 	algorithm Algorithm
 }
@@ -23,9 +26,10 @@ const kib = 1 << 10
 // table holds the rules of each collective. The first wins that fits the call and whose algorithm can do it, so
 // rules that seem out of reach are for calls that need an order or uneven counts.
 // For plain calls of the first seven collectives, the limits for up to 8 ranks come from tutti bench, as do those
-// of sparse exchange. All others are estimates.
+// of sparse exchange. All others are estimates, as are all for several hosts.
 var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
+		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
 		{maxBytes: 16 * kib, algorithm: Doubling},
 		{maxBytes: 64 * kib, network: true, algorithm: Doubling},
@@ -37,6 +41,7 @@ var table = map[sched.Collective][]rule{
 		{algorithm: Halving},
 	},
 	sched.Reduce: {
+		{nested: true, algorithm: TwoLevel},
 		{maxBytes: 64 * kib, algorithm: Binomial},
 		{maxRanks: 8, algorithm: Ring},
 		{algorithm: DoubleBinary},
@@ -45,11 +50,13 @@ var table = map[sched.Collective][]rule{
 		{algorithm: Halving},
 	},
 	sched.Broadcast: {
+		{nested: true, algorithm: TwoLevel},
 		{maxBytes: 64 * kib, algorithm: Binomial},
 		{maxRanks: 8, algorithm: Ring},
 		{algorithm: DoubleBinary},
 	},
 	sched.AllGather: {
+		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Pairwise},
 		{maxRanks: 3, algorithm: Ring},
 		{maxBytes: 8 * kib, algorithm: Bruck},
@@ -58,6 +65,8 @@ var table = map[sched.Collective][]rule{
 		{algorithm: Ring},
 	},
 	sched.ReduceScatter: {
+		{nested: true, uneven: true, maxBytes: 8 * kib, algorithm: Pairwise},
+		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 3, algorithm: Pairwise},
 		{maxBytes: 32 * kib, network: true, algorithm: Halving},
 		{maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
@@ -71,6 +80,7 @@ var table = map[sched.Collective][]rule{
 		{algorithm: Folding},
 	},
 	sched.AllToAll: {
+		{nested: true, maxHosts: 16, maxBytes: 2 * kib, algorithm: TwoLevel},
 		{maxRanks: 7, algorithm: Pairwise},
 		{maxBytes: 2 * kib, network: true, algorithm: Bruck},
 		{maxRanks: 8, algorithm: Pairwise},
@@ -78,6 +88,7 @@ var table = map[sched.Collective][]rule{
 		{algorithm: Pairwise},
 	},
 	sched.Barrier: {
+		{nested: true, algorithm: TwoLevel},
 		{algorithm: Bruck},
 	},
 	sched.Gather:  gathers,
@@ -97,6 +108,7 @@ var routes = []rule{
 }
 
 var gathers = []rule{
+	{nested: true, maxBytes: 8 * kib, algorithm: TwoLevel},
 	{maxRanks: 8, algorithm: Pairwise},
 	{maxBytes: 8 * kib, algorithm: Binomial},
 	{algorithm: Pairwise},
@@ -130,5 +142,7 @@ func preferred(q sched.Query) iter.Seq[sched.Algorithm] {
 func (r rule) fits(q sched.Query) bool {
 	return (r.maxRanks == 0 || q.Ranks <= r.maxRanks) &&
 		(r.maxBytes == 0 || q.Bytes <= r.maxBytes) &&
+		(!r.nested || q.Placement.Nested() && (r.maxHosts == 0 || q.Placement.Hosts() <= r.maxHosts)) &&
+		(!r.uneven || q.Uneven) &&
 		(!r.network || !q.Shared)
 }

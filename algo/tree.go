@@ -73,16 +73,21 @@ func allReduceOn(pipeline bool, f forest) func(*sched.Builder) {
 func barrierOn(f forest) func(*sched.Builder) {
 	return func(s *sched.Builder) {
 		t := f(s)[0]
-		for _, child := range t.children {
-			s.Recv(child, s.Out)
-		}
-		s.Fence()
-		if t.parent != noParent {
-			s.Send(t.parent, s.Out)
-			s.Recv(t.parent, s.Out)
-			s.Fence()
-		}
+		t.arrive(s)
 		t.toChildren(s, s.Out)
+	}
+}
+
+// arrive waits in a barrier for the ranks below, and then for word from above.
+func (t tree) arrive(s *sched.Builder) {
+	for _, child := range t.children {
+		s.Recv(child, s.Out)
+	}
+	s.Fence()
+	if t.parent != noParent {
+		s.Send(t.parent, s.Out)
+		s.Recv(t.parent, s.Out)
+		s.Fence()
 	}
 }
 

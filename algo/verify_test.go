@@ -33,6 +33,9 @@ func eachTrial(t *testing.T, test func(*testing.T, trial)) {
 	}
 	for _, c := range sched.Collectives() {
 		for _, a := range For(c.String()) {
+			if a == TwoLevel {
+				continue // its trials are placements
+			}
 			name := a.String() + " " + c.String()
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
@@ -106,6 +109,7 @@ func TestTagsStayBelowTwiceTheRanks(t *testing.T) {
 	const size = 1<<10 - 1
 	for _, c := range sched.Collectives() {
 		shape := sched.Shape{Collective: c, Size: size, ElemSize: 1, Count: 32, Stride: 32, Segment: 1}
+		shape.Placement = verify.Case{Size: size, Hosts: dealt(size, 3)}.Placement()
 		if in, out := c.Blocks(size); in+out > 2 {
 			shape.Stride++
 		}

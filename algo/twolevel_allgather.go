@@ -1,0 +1,46 @@
+package algo
+
+import "github.com/tutti/tutti/internal/sched"
+
+// twoLevelAllGather brings each block into each other host once: n(H-1) crosses.
+func twoLevelAllGather(s *sched.Builder) {
+	if shortBlocks(s) {
+		leadersAllGather(s)
+	} else {
+		lanesAllGather(s)
+	}
+}
+
+// leadersAllGather gathers each host's blocks on its leader. The leaders exchange them in lg H rounds, and broadcast all.
+func leadersAllGather(s *sched.Builder) {
+	l := withLeaders(s)
+	packed := newPacking(s, l.host)
+	gather := l.within.Call(sched.Gather, l.leader, packed.host(0), s.In)
+	knomial(gather, 2).gather(gather)
+	if l.across != nil {
+		bruckGather(l.across, 2, packed.hosts)
+	}
+	treeAt(l.within, cubeTree, l.leader).down(l.within, packed.all)
+	packed.unpack(s, s.Out)
+}
+
+// lanesAllGather passes each block along one lane from host to host, and round the ring of each.
+func lanesAllGather(s *sched.Builder) {
+	l, hosts := withLanes(s), s.Placement.Hosts()
+	s.Copy(s.Out.Block(s.Rank), s.In)
+	for distance := range hosts {
+		home := (l.host + hosts - distance) % hosts
+		for i, rank := range s.Placement.Ranks(home) {
+			block, lane := s.Out.Block(rank), i%s.Placement.Fewest()
+			if home == l.host {
+				treeAt(l.within, chain, i).down(l.within, block)
+			}
+			if lane == l.within.Rank {
+				treeAt(l.across, chain, home).down(l.across, block)
+			}
+			if home != l.host {
+				treeAt(l.within, chain, lane).down(l.within, block)
+			}
+		}
+	}
+}
