@@ -18,53 +18,75 @@ const sharedDialTimeout = 10 * time.Second
 
 // Dial connects to the service of id. The context governs only the connecting.
 func Dial(ctx context.Context, id ID) (*Session, error) {
-	if id == (ID{}) {
-		return nil, errZeroID
-	}
-	s, err := secure.Redial(ctx, func() (*Session, error) { return dial(ctx, id) })
+	c, err := connect(ctx, id, message{kind: kindSession})
 	if err != nil {
+		return nil, err
+	}
+	s, err := newSession(c, id)
+	if err != nil {
+		_ = c.Close()
 		return nil, fmt.Errorf("bootstrap: service at %s: %w", id.address(), explainDial(ctx, id, err))
 	}
 	return s, nil
 }
 
-func dial(ctx context.Context, id ID) (*Session, error) {
+// A connection is one that the service has welcomed.
+type connection struct {
+	net.Conn
+	open bool // the service listens on all interfaces
+}
+
+// NetConn lets a relayed link that is closing ask the socket what has arrived.
+func (c connection) NetConn() net.Conn { return c.Conn }
+
+// connect opens a connection for the purpose that its first message gives.
+func connect(ctx context.Context, id ID, purpose message) (connection, error) {
+	if id == (ID{}) {
+		return connection{}, errZeroID
+	}
+	c, err := secure.Redial(ctx, func() (connection, error) { return dial(ctx, id, purpose) })
+	if err != nil {
+		return c, fmt.Errorf("bootstrap: service at %s: %w", id.address(), explainDial(ctx, id, err))
+	}
+	return c, nil
+}
+
+func dial(ctx context.Context, id ID, purpose message) (connection, error) {
 	var dialer net.Dialer
 	if id.shared() {
 		dialer.Timeout = sharedDialTimeout
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", id.address())
 	if err != nil {
-		return nil, err
+		return connection{}, err
 	}
 	if id.shared() {
 		_ = conn.SetDeadline(time.Now().Add(sharedDialTimeout))
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	s, err := openSession(conn, id)
+	c, err := greet(conn, id, purpose)
 	if !stop() {
-		if err == nil {
-			s.hangUp()
-		}
 		err = fmt.Errorf("%s: %w", noAnswer, ctx.Err())
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-func openSession(conn net.Conn, id ID) (*Session, error) {
-	conn, err := secure.Client(conn, id.sessionKey(), id.hello())
-	if err != nil {
-		return nil, err
-	}
-	if _, err := io.ReadFull(conn, []byte{welcome}); err != nil {
-		return nil, err
+		return connection{}, err
 	}
 	_ = conn.SetDeadline(time.Time{})
-	return newSession(conn, id)
+	return c, nil
+}
+
+func greet(conn net.Conn, id ID, purpose message) (connection, error) {
+	conn, err := secure.Client(conn, id.sessionKey(), id.hello())
+	if err != nil {
+		return connection{}, err
+	}
+	if _, err := conn.Write(purpose.encode()); err != nil {
+		return connection{}, err
+	}
+	var answer [1]byte
+	_, err = io.ReadFull(conn, answer[:])
+	return connection{conn, answer[0] == welcomeFromAll}, err
 }
 
 const noAnswer = "it took the connection but has not answered, so it is stopped or is not tutti"
@@ -75,16 +97,22 @@ func explainDial(ctx context.Context, id ID, err error) error {
 	switch {
 	case secure.OutOfDescriptors(err):
 		return fmt.Errorf("this process is %w", secure.ShortBy(1))
+	case errors.Is(err, auth.ErrForeign) && id.named():
+		return &Refusal{Unavailable, noRank, "something other than tutti answers there"}
 	case errors.Is(err, auth.ErrForeign):
 		return &Refusal{NoSuchJob, noRank, "something other than tutti answers there; check the address, or choose another port"}
 	case errors.Is(err, secure.ErrTLSMismatch):
 		return &Refusal{Conflict, noRank, err.Error() + "; turn TLS on for all ranks or for none"}
+	case errors.Is(err, auth.ErrWrongKey) && id.job == deskJob:
+		return &Refusal{NoSuchJob, noRank, "wrong secret; give the one that the service was started with"}
+	case errors.Is(err, auth.ErrUnknownHello) && id.job == deskJob:
+		return &Refusal{NoSuchJob, noRank, "it takes no requests for IDs; give the address of a running tutti bootstrap"}
 	case errors.Is(err, auth.ErrWrongKey) && id.shared():
 		return &Refusal{NoSuchJob, noRank, "wrong secret; give every rank the same secret, and each running job its own port"}
 	case errors.Is(err, auth.ErrWrongKey):
 		return &Refusal{NoSuchJob, noRank, "wrong secret; give every rank the same ID, unchanged"}
 	case errors.Is(err, auth.ErrUnknownHello) && id.shared():
-		return &Refusal{Unavailable, noRank, "it serves no job with a shared ID"}
+		return &Refusal{Unavailable, noRank, "it serves some other job"}
 	case errors.Is(err, auth.ErrUnknownHello):
 		return &Refusal{NoSuchJob, noRank, "unknown or ended job; get a new ID from the running service"}
 	case ctx.Err() != nil:

@@ -5,5 +5,6 @@
 // everybody's with [Session.Join], and follows the job with [Session.Next].
 //
 // Both ends of every connection prove that they hold the ID's secret. What follows is encrypted only if the ID says so:
-// see [WithTLS]. Ranks that cannot be handed an ID compute one with [SharedID].
+// see [WithTLS]. Ranks that cannot be handed an ID compute one with [SharedID],
+// or ask a service for one with [RequestID].
 package bootstrap

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"context"
+	"net"
 	"runtime"
 	"testing"
 	"time"
@@ -93,4 +94,13 @@ func (j testJob) expectCulprit(want int) {
 	got, ok := j.service.Culprit(j.id)
 	require.True(j, ok)
 	require.Equal(j, want, got)
+}
+
+// openSession is Dial on a connection that a test has made.
+func openSession(conn net.Conn, id ID) (*Session, error) {
+	greeted, err := greet(conn, id, message{kind: kindSession})
+	if err != nil {
+		return nil, err
+	}
+	return newSession(greeted, id)
 }

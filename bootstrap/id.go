@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
@@ -23,7 +24,7 @@ var ErrMalformedID = errors.New("bootstrap: malformed ID")
 // Package fmt prints an ID without its secret; [ID.Text] and the Marshal methods give all of it.
 type ID struct {
 	addr   netip.AddrPort // only the port, if there is a name
-	name   string         // of the host, in a shared ID
+	name   string         // of the host, instead of its address
 	tls    bool
 	job    uint64
 	secret unique.Handle[[secretSize]byte] // a pointer, which fmt does not follow when it prints an unexported field
@@ -55,6 +56,14 @@ var (
 )
 
 func malformed(advice string) error { return fmt.Errorf("%w: %s", ErrMalformedID, advice) }
+
+// randomID has a random job number, which lets a service tell its own IDs from those of an earlier one on the same port.
+func randomID(addr netip.AddrPort, tls bool) ID {
+	var random [8 + secretSize]byte
+	rand.Read(random[:])
+	const notShared = 1 // a bit that sharedMark lacks
+	return ID{addr: addr, tls: tls, job: binary.BigEndian.Uint64(random[:]) | notShared, secret: unique.Make([secretSize]byte(random[8:]))}
+}
 
 // ParseID reads the result of [ID.Text], ignoring white space around it.
 func ParseID(text string) (ID, error) {
@@ -121,7 +130,7 @@ func (id *ID) UnmarshalText(text []byte) error {
 	return err
 }
 
-// MarshalBinary returns the whole ID, secret included. It fails for the zero ID, and for a [SharedID] whose host
+// MarshalBinary returns the whole ID, secret included. It fails for the zero ID, and for one whose host
 // name is over 42 bytes.
 func (id ID) MarshalBinary() ([]byte, error) {
 	if id == (ID{}) {
@@ -135,7 +144,7 @@ func (id ID) MarshalBinary() ([]byte, error) {
 		flags, host = flags|flagName, []byte(id.name)
 	}
 	if len(host) > maxHost {
-		return nil, fmt.Errorf("bootstrap: an ID with a host name of over %d bytes cannot be passed on; call SharedID on each rank", maxHost)
+		return nil, fmt.Errorf("bootstrap: an ID with a host name of over %d bytes cannot be passed on; give an IP address, or call SharedID on each rank", maxHost)
 	}
 	data := binary.BigEndian.AppendUint64([]byte{idFormat, flags}, id.job)
 	data = append(binary.BigEndian.AppendUint16(append(data, id.secretBytes()...), id.addr.Port()), host...)

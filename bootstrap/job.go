@@ -1,26 +1,39 @@
 package bootstrap
 
-import "fmt"
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tutti/tutti/internal/trunk"
+)
 
 // A job is the service's state for one ID. Its methods never block, and run under the service's lock.
 type job struct {
 	id        ID
-	size      int             // 0 until the first rank joins
-	members   map[int]*member // by rank: those that joined and are still there
-	formed    bool            // the table has gone out
-	ended     *Refusal        // what a joiner is told once the job is over
-	culprit   int             // -1 while no rank is to blame
-	host      int             // -1 if no rank is in the service's process
-	refused   map[int]bool    // the ranks that have been told why they cannot join
-	lastWords map[int][]byte  // of ranks that have left, as encoded events
-	onEnd     func()
+	size      int                  // 0 until the first rank joins
+	members   map[int]*member      // by rank: those that joined and are still there
+	formed    bool                 // the table has gone out
+	ended     *Refusal             // what a joiner is told once the job is over
+	culprit   int                  // -1 while no rank is to blame
+	host      int                  // -1 if no rank is in the service's process
+	refused   map[int]bool         // the ranks that have been told why they cannot join
+	lastWords map[int][]byte       // of ranks that have left, as encoded events
+	relays    map[int]*trunk.Trunk // by rank
+	name      string               // under which it was requested, if any
+	expiry    *time.Timer          // nil unless it was requested
+	done      context.Context      // ends when it has a culprit, or has ended
+	setDone   context.CancelFunc
+	onEnd     func(*job)
 }
 
-func newJobState(id ID, onEnd func()) *job {
-	return &job{
+func newJobState(id ID, onEnd func(*job)) *job {
+	j := &job{
 		id: id, members: map[int]*member{}, culprit: noRank, host: noRank,
-		refused: map[int]bool{}, lastWords: map[int][]byte{}, onEnd: onEnd,
+		refused: map[int]bool{}, lastWords: map[int][]byte{}, relays: map[int]*trunk.Trunk{}, onEnd: onEnd,
 	}
+	j.done, j.setDone = context.WithCancel(context.Background())
+	return j
 }
 
 // handle acts on a message from m, which has asked to join, and reports whether its session goes on.
@@ -85,6 +98,7 @@ func (j *job) expel(m *member, why string) {
 	}
 	if j.culprit == noRank {
 		j.culprit = m.rank
+		j.setDone()
 	}
 	j.forget(m)
 	news := message{kind: messageKind(Lost), rank: m.rank, body: []byte(why)}
@@ -115,6 +129,7 @@ func (j *job) exited(rank int) *member {
 func (j *job) blame(news message) {
 	if j.culprit < 0 {
 		j.culprit = news.rank
+		j.setDone()
 		j.broadcast(news, nil)
 	}
 }
@@ -139,5 +154,17 @@ func (j *job) end(reason *Refusal) {
 		}
 	}
 	j.ended, j.members, j.lastWords = reason, nil, nil
-	j.onEnd()
+	j.setDone()
+	j.onEnd(j)
+}
+
+// outcome says how the job has ended.
+func (j *job) outcome() string {
+	switch {
+	case j.formed && j.culprit != noRank:
+		return fmt.Sprintf("failed because of rank %d", j.culprit)
+	case j.formed && j.ended.Reason == NoSuchJob:
+		return "all ranks left"
+	}
+	return j.ended.Text
 }

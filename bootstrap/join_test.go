@@ -52,7 +52,9 @@ func TestJobsOfOneServiceAreApart(t *testing.T) {
 	assert.Equal(t, sessions[0].Key(), sessions[1].Key())
 	assert.NotEqual(t, sessions[0].Key(), a.dial().Key())
 	assert.NotEqual(t, sessions[0].Key(), b.id.sessionKey().Secret)
-	assert.Equal(t, "127.0.0.1", sessions[0].LocalAddr().String())
+	local, _, open := sessions[0].Route()
+	assert.Equal(t, "127.0.0.1", local.String())
+	assert.False(t, open)
 }
 
 func TestIPv6(t *testing.T) {
@@ -61,13 +63,15 @@ func TestIPv6(t *testing.T) {
 		t.Skip("no IPv6 loopback:", err)
 	}
 	t.Cleanup(func() { require.NoError(t, service.Close()) })
-	assert.Equal(t, "::1", testJob{T: t, service: service}.another().form(2)[0].LocalAddr().String())
+	local, remote, _ := testJob{T: t, service: service}.another().form(2)[0].Route()
+	assert.Equal(t, "::1", local.String())
+	assert.Equal(t, service.Addr(), remote)
 }
 
 func TestListenErrors(t *testing.T) {
 	busy := newJob(t).service.Addr().String()
 	for addr, want := range map[string]string{
-		busy: busy, "0.0.0.0:0": "should dial", "[::]:0": "should dial", ":0": "should dial", "127.0.0.1": "host:port",
+		busy: busy, "[fe80::1%lo]:0": "should dial", "127.0.0.1": "host:port",
 	} {
 		_, err := Listen(addr)
 		require.ErrorContains(t, err, want)

@@ -16,8 +16,11 @@ const (
 	maxRequest = max(entryHeadSize+maxCard, leaveHeadSize+maxNote)
 )
 
-// welcome follows the handshake, and tells a rank that the service can no longer evict it as a stranger.
-const welcome = 1
+// A welcome answers a connection's first message, and tells a rank that the service can no longer evict it as a stranger.
+const (
+	welcome        = 1
+	welcomeFromAll = 2 // to a session, from a service that listens on all interfaces
+)
 
 // A message is the unit of a session's stream. On the wire it is: kind, rank, size, length of the body, body.
 type message struct {
@@ -40,6 +43,11 @@ const (
 	kindHasTable                         // from a rank: the table has arrived
 	kindHost                             // from the service: the rank in its process, or none
 	kindTell                             // a note for one rank; the message names the other end
+
+	// One of these follows the handshake, and says what the connection is for.
+	kindSession
+	kindRelay   // it names the rank
+	kindRequest // for an ID, with the job's name, and a size of 1 for TLS; the answer has the same kind
 )
 
 func (m message) encode() []byte {

@@ -76,7 +76,7 @@ func TestARequestWithoutAHandshakeIsNotTaken(t *testing.T) {
 	conn, err := net.Dial("tcp", j.service.Addr().String())
 	require.NoError(t, err)
 	defer func() { _ = conn.Close() }()
-	s, err := newSession(conn, j.id)
+	s, err := newSession(connection{Conn: conn}, j.id)
 	if err == nil { // or it has been turned away already
 		_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	}
@@ -138,7 +138,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add(append(join, message{kind: kindTell, rank: 7}.encode()...))
 	f.Add([]byte{byte(kindJoin), 0, 0, 0, 0, 0, 0, 0, 1, 255, 255, 255, 255})
 	f.Fuzz(func(t *testing.T, input []byte) {
-		j, m := newJobState(ID{}, func() {}), newMember(nil)
+		j, m := newJobState(ID{}, func(*job) {}), newMember(nil)
 		for r := bytes.NewReader(input); ; {
 			msg, err := readMessage(r, maxRequest)
 			require.LessOrEqual(t, len(msg.body), maxRequest)

@@ -2,15 +2,12 @@ package bootstrap
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"sync"
 	"time"
-	"unique"
 
 	"go.uber.org/zap"
 
@@ -26,18 +23,21 @@ const (
 
 // A Service hands out IDs and serves the jobs that they name. Its methods are safe for concurrent use.
 type Service struct {
-	listener *net.TCPListener
-	addr     netip.AddrPort
-	log      *zap.Logger
-	tls      bool
-	gate     secure.Gate
-	process  process
-	misfit   sync.Once // warns of the first rank with the wrong secret or mode
-	running  sync.WaitGroup
+	listener      *net.TCPListener
+	addr          netip.AddrPort
+	log           *zap.Logger
+	tls           bool
+	requestSecret *string
+	desk          *job // has the ID under which requests come, if they may
+	gate          secure.Gate
+	process       process
+	misfit        sync.Once // warns of the first rank with the wrong secret or mode
+	running       sync.WaitGroup
 
 	mu      sync.Mutex
 	closed  bool
 	jobs    map[uint64]*job
+	named   map[string]*job  // the last that was requested under each name, until it ends
 	ended   []uint64         // oldest first
 	members map[*member]bool // every connection; true once it has a stream
 }
@@ -56,14 +56,14 @@ func WithTLS() Option {
 }
 
 // Listen starts a service on addr, the "host:port" that ranks will dial. Port 0 picks a free port,
-// and an empty addr means a free port on loopback. With a port but no host it listens on all interfaces, and can then
-// only [Service.Serve].
+// and an empty addr means a free port on loopback. With no host it listens on all interfaces, and then has no address
+// for [Service.NewID].
 func Listen(addr string, opts ...Option) (*Service, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", cmp.Or(addr, "127.0.0.1:0"))
 	if err != nil {
 		return nil, fmt.Errorf("bootstrap: cannot listen on %q: %w; give host:port, with port 0 for a free one", addr, err)
 	}
-	if (resolved.IP == nil || resolved.IP.IsUnspecified()) && resolved.Port == 0 || resolved.Zone != "" {
+	if resolved.Zone != "" {
 		return nil, errNotDialable(addr)
 	}
 	listener, err := net.ListenTCP("tcp", resolved)
@@ -76,12 +76,20 @@ func Listen(addr string, opts ...Option) (*Service, error) {
 		log:      zap.NewNop(),
 		process:  thisProcess(),
 		jobs:     map[uint64]*job{},
+		named:    map[string]*job{},
 		members:  map[*member]bool{},
 	}
 	for _, opt := range opts {
 		if opt != nil {
 			opt(s)
 		}
+	}
+	if s.requestSecret != nil {
+		id, err := deskID("localhost:1", *s.requestSecret) // only dialers need the address
+		if err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+		s.desk = &job{id: id}
 	}
 	s.running.Go(s.accept)
 	return s, nil
@@ -104,40 +112,68 @@ func (s *Service) NewID() (ID, error) {
 	if s.addr.Addr().IsUnspecified() {
 		return ID{}, errNotDialable(s.addr.String())
 	}
-	// Random job numbers let a service tell its own IDs from those of an earlier one on the same port.
-	var random [8 + secretSize]byte
-	rand.Read(random[:])
-	id := ID{addr: s.addr, tls: s.tls, job: binary.BigEndian.Uint64(random[:]), secret: unique.Make([secretSize]byte(random[8:]))}
+	id := randomID(s.addr, s.tls)
 	if err := s.Serve(id); err != nil {
 		return ID{}, err
 	}
 	return id, nil
 }
 
-// Serve starts a job with an ID from [SharedID]. A service takes one such job.
+// Serve starts a job with an ID from [SharedID]. A service takes one job with each such ID.
 func (s *Service) Serve(id ID) error {
 	if id == (ID{}) {
 		return errZeroID
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	_, err := s.start(id)
+	return err
+}
+
+// start adds a job. The caller holds the lock.
+func (s *Service) start(id ID) (*job, error) {
 	if s.closed {
-		return errors.New("bootstrap: the service is closed")
+		return nil, errors.New("bootstrap: the service is closed")
 	}
 	if s.jobs[id.job] != nil {
-		return errors.New("bootstrap: the service has had a job with such an ID; close it and listen again")
+		return nil, errors.New("bootstrap: the service has had a job with such an ID; close it and listen again")
 	}
-	s.jobs[id.job] = newJobState(id, func() { s.retire(id) })
-	return nil
+	s.jobs[id.job] = newJobState(id, s.retire)
+	return s.jobs[id.job], nil
 }
 
 // retire notes that a job has ended, and forgets the one that ended longest ago. The caller holds the lock.
-func (s *Service) retire(id ID) {
-	s.log.Debug("job ended", zap.Stringer("job", id), zap.String("reason", s.jobs[id.job].ended.Text))
-	if s.ended = append(s.ended, id.job); len(s.ended) > endedJobsKept {
+func (s *Service) retire(j *job) {
+	if s.named[j.name] == j {
+		delete(s.named, j.name)
+	}
+	if s.ended = append(s.ended, j.id.job); len(s.ended) > endedJobsKept {
 		delete(s.jobs, s.ended[0])
 		s.ended = s.ended[1:]
 	}
+	level := zap.DebugLevel
+	if j.expiry != nil { // it was requested, and its start has been logged
+		j.expiry.Stop()
+		level = zap.InfoLevel
+	}
+	s.log.Log(level, "job ended", zap.Stringer("job", j.id), zap.String("name", j.name), zap.Int("ranks", j.size),
+		zap.String("outcome", j.outcome()), zap.Int("jobs", s.live()))
+	j.name = ""
+}
+
+// live returns the number of jobs that have not ended. The caller holds the lock.
+func (s *Service) live() int { return len(s.jobs) - len(s.ended) }
+
+// Done returns a channel that is closed once the job has failed, or all its ranks have left.
+func (s *Service) Done(id ID) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if j := s.jobs[id.job]; j != nil {
+		return j.done.Done()
+	}
+	forgotten := make(chan struct{})
+	close(forgotten)
+	return forgotten
 }
 
 // Exited is for launchers: it tells the job that a rank's process is gone. If the rank never joined, present and
@@ -170,7 +206,7 @@ func (s *Service) Culprit(id ID) (rank int, ok bool) {
 
 // Close stops the service. It first delivers the tables and events already queued, so a program may call it as soon
 // as its own rank has joined. Ranks then hear no more of each other from it, and do not take its end for the loss of
-// a rank in its process, which may exit at once. A stopped rank delays Close by 250 ms. One that has yet to read
+// a rank in its process, which may exit at once. Relayed connections end. A stopped rank delays Close by 250 ms. One that has yet to read
 // its table or a long backlog delays it by a second, or in a job of over 20 ranks by 50 ms for each, up to 30 s.
 func (s *Service) Close() error {
 	defer s.running.Wait()

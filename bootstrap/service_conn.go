@@ -13,6 +13,7 @@ import (
 	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/pulse"
 	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/trunk"
 )
 
 const (
@@ -77,11 +78,33 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 	if err != nil {
 		return err
 	}
-	leaveGate()
-	if _, err := conn.Write([]byte{welcome}); err != nil {
+	purpose, err := readMessage(conn, maxNote)
+	if err != nil {
 		return err
 	}
-	mux, err := yamux.Server(drainingConn{pulse.Conn{Conn: conn, Hear: m.pulse.Hear}}, muxConfig(s.log))
+	leaveGate()
+	_ = conn.SetDeadline(time.Time{})
+	switch atDesk := j.id.job == deskJob; {
+	case purpose.kind == kindRequest && atDesk:
+		return s.answer(purpose, conn)
+	case purpose.kind == kindRelay && !atDesk:
+		return s.relay(j, purpose.rank, conn)
+	case purpose.kind == kindSession && !atDesk:
+		return s.session(j, m, conn)
+	}
+	return errors.New("the connection has no known purpose")
+}
+
+// session serves the connection of one rank's Session until it ends.
+func (s *Service) session(j *job, m *member, conn net.Conn) error {
+	greeting := []byte{welcome}
+	if s.addr.Addr().IsUnspecified() {
+		greeting[0] = welcomeFromAll
+	}
+	if _, err := conn.Write(greeting); err != nil {
+		return err
+	}
+	mux, err := yamux.Server(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: m.pulse.Hear}}, muxConfig(s.log))
 	if err != nil {
 		return err
 	}
@@ -141,12 +164,15 @@ func (s *Service) authenticate(conn net.Conn) (secured net.Conn, j *job, err err
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if j = s.jobs[binary.BigEndian.Uint64(hello)]; j == nil {
+		number := binary.BigEndian.Uint64(hello)
+		if j = s.jobs[number]; number == deskJob {
+			j = s.desk
+		}
+		if j == nil {
 			return secure.Key{}, false
 		}
 		return j.id.sessionKey(), true
 	})
-	_ = conn.SetDeadline(time.Time{})
 	return secured, j, err
 }
 

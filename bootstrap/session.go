@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/trunk"
 )
 
 // These bound what a stopped service can cost a rank. Together they stay under a second.
@@ -30,6 +31,7 @@ var (
 // A Session is one rank's connection to the service. Its methods are safe for concurrent use.
 type Session struct {
 	id      ID
+	open    bool
 	mux     *yamux.Session
 	stream  *yamux.Stream
 	out     *outbox
@@ -45,9 +47,9 @@ type Session struct {
 	closeOnce    sync.Once
 }
 
-func newSession(conn net.Conn, id ID) (s *Session, err error) {
-	s = &Session{id: id, out: newOutbox(), process: thisProcess(), reader: reader{host: noRank}}
-	if s.mux, err = yamux.Client(drainingConn{pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, muxConfig(zap.NewNop())); err != nil {
+func newSession(conn connection, id ID) (s *Session, err error) {
+	s = &Session{id: id, open: conn.open, out: newOutbox(), process: thisProcess(), reader: reader{host: noRank}}
+	if s.mux, err = yamux.Client(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, muxConfig(zap.NewNop())); err != nil {
 		return nil, err
 	}
 	if s.stream, err = s.mux.OpenStream(); err != nil {
@@ -64,8 +66,11 @@ func (s *Session) hangUp() {
 	_ = s.mux.Close()
 }
 
-// LocalAddr returns the address of this host that reaches the service: the best guess at one that peers can dial.
-func (s *Session) LocalAddr() netip.Addr { return addrPort(s.mux.LocalAddr()).Addr() }
+// Route returns the address of this host that reaches the service, which is the best guess at one that peers can dial,
+// and the address that it reaches. If the service is open, it listens on all interfaces, so others may come another way.
+func (s *Session) Route() (local netip.Addr, service netip.AddrPort, open bool) {
+	return addrPort(s.mux.LocalAddr()).Addr(), addrPort(s.mux.RemoteAddr()), s.open
+}
 
 // Key returns a key that only holders of the ID know, for authenticating links between ranks.
 func (s *Session) Key() []byte { return s.id.linkKey() }

@@ -3,15 +3,20 @@ package bootstrap
 import (
 	"crypto/pbkdf2"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"unique"
+
+	"github.com/tutti/tutti/internal/auth"
 )
 
 const (
-	// sharedJob is the number of every shared ID, since it travels in clear and so must not depend on the secret.
-	// It reads "hand\r\n\r\n", so that a web server at the address answers, and is found out, instead of waiting.
-	sharedJob = 0x68616e64_0d0a0d0a
+	// sharedMark ends the job number of every shared ID. It reads "\r\n\r\n", so that a web server at the address
+	// answers, and is found out, instead of waiting.
+	sharedMark = 0x0d0a0d0a
+	// sharedJob is the number of a shared ID with no name. It travels in clear, and so must not depend on the secret.
+	sharedJob = 0x68616e64<<32 | sharedMark
 	// sharedSalt leaves out the address, which ranks may spell differently.
 	sharedSalt    = "tutti shared ID"
 	stretchRounds = 100_000
@@ -38,4 +43,17 @@ func SharedID(addr, secret string, tls bool) (ID, error) {
 	return id, nil
 }
 
-func (id ID) shared() bool { return id.job == sharedJob }
+// Named returns a shared ID for one of the jobs that have the same address and secret. To a rank with one name,
+// the service of another is [Unavailable]. The name is not secret. An ID that is not shared is returned unchanged.
+func (id ID) Named(name string) ID {
+	if id.shared() && name != "" {
+		const notReserved = 1 << 63 // a bit that sharedJob and deskJob lack
+		sum := sha256.Sum256([]byte(name))
+		id.job = uint64(binary.BigEndian.Uint32(sum[:]))<<32 | sharedMark | notReserved
+		id.secret = unique.Make([secretSize]byte(auth.Derive(id.secretBytes(), "named", []byte(name))))
+	}
+	return id
+}
+
+func (id ID) shared() bool { return uint32(id.job) == sharedMark }
+func (id ID) named() bool  { return id.shared() && id.job != sharedJob && id.job != deskJob }

@@ -108,7 +108,7 @@ func TestOtherProgramsAtTheAddressAreNamed(t *testing.T) {
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
 	requireRefusal(t, dialAt(web.Listener.Addr()), NoSuchJob, "something other than tutti")
-	requireRefusal(t, dialAt(newJob(t).service.listener.Addr()), Unavailable, "no job with a shared ID")
+	requireRefusal(t, dialAt(newJob(t).service.listener.Addr()), Unavailable, "serves some other job")
 	requireRefusal(t, dialAt(serveEach(t, func(net.Conn) {})), Unavailable, "hung up")
 
 	newer := serveEach(t, func(conn net.Conn) {

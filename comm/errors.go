@@ -6,6 +6,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/station"
 )
 
 // The kinds of error, for errors.Is. The error of a call whose context ended also matches that context's error.
@@ -67,7 +68,7 @@ func errNoComm() error {
 // joinError gives an error of the bootstrap service the kind and the peer that other errors have.
 func joinError(rank int, err error) error {
 	failure := &Error{Op: "join", Rank: rank, Peer: NoRank, Err: err}
-	if errors.Is(err, bootstrap.ErrMalformedID) {
+	if errors.Is(err, bootstrap.ErrMalformedID) || errors.Is(err, station.ErrBusy) {
 		failure.Err = fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	if refusal, ok := errors.AsType[*bootstrap.Refusal](err); ok {

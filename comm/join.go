@@ -1,71 +1,70 @@
 package comm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
+	"github.com/tutti/tutti/internal/rendezvous"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 )
 
-// Init joins the job that started this process, and returns when all its ranks have. The launcher describes the job
-// in TUTTI_RANK, TUTTI_SIZE and TUTTI_ID. A process that has none of them gets a world of one.
-// The context bounds the joining only.
+// Init joins the job that started this process, and returns when all its ranks have. It knows tutti run, srun,
+// mpiexec, mpirun, torchrun and indexed Jobs of Kubernetes. A process that none of them started gets a world of one.
+// If the launcher gives the ranks no way to find each other, the error says what to set.
+// The context bounds the joining only, and so does TUTTI_WAIT: by default 10 minutes, unless TUTTI_ID is set.
 //
-// Ranks can also be started by hand, in any order, with TUTTI_ADDR (host:port) and TUTTI_SECRET in place of TUTTI_ID,
-// and TUTTI_TLS=1 to encrypt. Rank 0 then listens on that address, and the others wait up to 10 minutes for it.
+// Ranks can also be started by hand, in any order, with TUTTI_RANK and TUTTI_SIZE, and either TUTTI_ID_FILE, a path on
+// a shared disk, or TUTTI_ADDR (host:port, where rank 0 listens) and TUTTI_SECRET. TUTTI_TLS=1 encrypts.
 func Init(ctx context.Context, options ...Option) (*Comm, error) {
-	fromEnv, err := transportsFromEnv()
-	if err != nil {
-		return nil, invalid("init", "%w", err)
-	}
-	defaults, err := optionsFromEnv()
-	if err != nil {
+	transports, transportsErr := transportsFromEnv(os.Getenv)
+	defaults, defaultsErr := optionsFromEnv(os.Getenv)
+	seat, seatErr := rendezvous.Find(os.Getenv)
+	if err := cmp.Or(transportsErr, defaultsErr, seatErr); err != nil {
 		return nil, invalid("init", "%w", err)
 	}
 	options = append(defaults, options...)
-	if !envDescribesJob() {
+	if seat.Alone() {
 		world, err := Local(ctx, 1, options...)
 		if err != nil {
 			return nil, err
 		}
 		return world[0], nil
 	}
-	s, err := seatFromEnv()
+	meeting, err := seat.Meeting()
 	if err != nil {
 		return nil, invalid("init", "%w", err)
 	}
-	return s.join(ctx, append([]Option{WithTransports(fromEnv...)}, options...))
+	return join(ctx, seat.Rank, seat.Size, append([]Option{WithTransports(transports...)}, options...), meeting.Join)
 }
 
 // Join becomes one of the size ranks of the job that id names, and returns when all have joined.
 // The context bounds the joining only.
 func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Option) (*Comm, error) {
-	return seat{id: id, rank: rank, size: size}.join(ctx, options)
+	return join(ctx, rank, size, options, func(ctx context.Context, o job.Options) (*engine.Engine, error) {
+		return job.Join(ctx, id, rank, size, o)
+	})
 }
 
-func (s seat) join(ctx context.Context, options []Option) (*Comm, error) {
-	o, err := checkSetup(ctx, "join", s.size, options)
+func join(ctx context.Context, rank, size int, options []Option, meet func(context.Context, job.Options) (*engine.Engine, error)) (*Comm, error) {
+	o, err := checkSetup(ctx, "join", size, options)
 	if err != nil {
 		return nil, err
 	}
-	if s.rank < 0 || s.rank >= s.size {
-		return nil, invalid("join", "rank %d is out of range; give one from 0 to %d", s.rank, s.size-1)
+	if rank < 0 || rank >= size {
+		return nil, invalid("join", "rank %d is out of range; give one from 0 to %d", rank, size-1)
 	}
 	if o.Transports == nil {
 		o.Transports = defaultTransports()
 	}
-	var e *engine.Engine
-	if s.addr != "" {
-		e, err = joinByHand(ctx, s, o)
-	} else {
-		e, err = job.Join(ctx, s.id, s.rank, s.size, o)
-	}
+	e, err := meet(ctx, o)
 	if err != nil {
-		return nil, joinError(s.rank, err)
+		return nil, joinError(rank, err)
 	}
 	return &Comm{team: e.World()}, nil
 }

@@ -40,7 +40,7 @@ func TestByHandAMisfitIsToldAndHarmsNobody(t *testing.T) {
 	for env, want := range map[string]string{"TUTTI_SECRET=guess": "wrong secret", "TUTTI_TLS=1": "turn TLS on for all ranks or for none"} {
 		assert.Contains(t, startByHand(t, addr, 1, 2, env).ask("init").answer(), want)
 	}
-	assert.Regexp(t, "cannot listen on TUTTI_ADDR="+addr+".*already in use", startByHand(t, addr, 0, 2).ask("init").answer())
+	assert.Regexp(t, "cannot listen on "+addr+".*already in use.*TUTTI_ADDR", startByHand(t, addr, 0, 2).ask("init").answer())
 	startByHand(t, addr, 1, 2).must("init")
 	require.Equal(t, "ok", host.answer())
 	assert.Equal(t, 1, strings.Count(host.exit(), "turned away a rank"))

@@ -102,8 +102,12 @@ func (s *puppetState) spareDescriptors(n int) error {
 	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 100, Max: 100}); err != nil {
 		return err
 	}
-	for file, err := os.Open(os.DevNull); err == nil; file, err = os.Open(os.DevNull) {
-		s.files = append(s.files, file)
+	// A goroutine that has just begun to accept holds a descriptor for a moment, even with no connection coming.
+	for before := -1; before < len(s.files); time.Sleep(20 * time.Millisecond) {
+		before = len(s.files)
+		for file, err := os.Open(os.DevNull); err == nil; file, err = os.Open(os.DevNull) {
+			s.files = append(s.files, file)
+		}
 	}
 	for _, file := range s.files[:n] {
 		_ = file.Close()

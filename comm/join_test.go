@@ -234,17 +234,20 @@ func TestInitSaysWhatToSet(t *testing.T) {
 func TestByHandInitSaysWhatToSet(t *testing.T) {
 	_, id := newJob(t)
 	for want, env := range map[string][]string{
-		`TUTTI_RANK is ""`:                          {"TUTTI_RANK", "", "TUTTI_SIZE", ""},
+		`TUTTI_ADDR is set, but TUTTI_RANK is not`:  {"TUTTI_RANK", "", "TUTTI_SIZE", ""},
 		"rank 2 is out of range":                    {"TUTTI_RANK", "2"},
-		"neither TUTTI_ID nor TUTTI_ADDR is set":    {"TUTTI_ADDR", ""},
+		"nothing says where they are to meet":       {"TUTTI_ADDR", ""},
 		"both TUTTI_ID and TUTTI_ADDR are set":      {"TUTTI_ID", id.Text()},
 		"TUTTI_SECRET is not set":                   {"TUTTI_SECRET", ""},
 		`TUTTI_ADDR: bootstrap: the address "host"`: {"TUTTI_ADDR", "host"},
+		`TUTTI_COMPRESS is "zstd"`:                  {"TUTTI_COMPRESS", "zstd"},
+		`the listen address "7000" needs a colon`:   {"TUTTI_LISTEN", "7000"},
 		`TUTTI_TLS is "maybe"`:                      {"TUTTI_TLS", "maybe"},
 		"TUTTI_TLS asks for TLS, but":               {"TUTTI_TLS", "1", "TUTTI_ADDR", "", "TUTTI_ID", id.Text()},
 	} {
 		setJobEnv(t, "1", "2", "", "")
-		for pair := range slices.Chunk(append([]string{"TUTTI_ADDR", "127.0.0.1:1", "TUTTI_SECRET", "hush", "TUTTI_TLS", ""}, env...), 2) {
+		for pair := range slices.Chunk(append([]string{"TUTTI_ADDR", "127.0.0.1:1", "TUTTI_SECRET", "hush", "TUTTI_TLS", "",
+			"TUTTI_COMPRESS", "", "TUTTI_LISTEN", ""}, env...), 2) {
 			t.Setenv(pair[0], pair[1])
 		}
 		_, err := comm.Init(t.Context())

@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/job"
+	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/shm"
 	"github.com/tutti/tutti/transport/tcp"
@@ -16,47 +17,78 @@ import (
 
 // An Option adjusts a communicator.
 type Option struct {
-	apply func(*job.Options)
+	apply func(*settings)
+}
+
+// settings are the options before they are checked.
+type settings struct {
+	job.Options
+	listen, advertise string
 }
 
 // WithTransports sets the transports, the preferred first. Each pair of ranks uses the first that connects them.
 //
 // By default [Init] follows TUTTI_TRANSPORT, [Join] uses shared memory and then TCP, and [Local] stays in the process.
 func WithTransports(transports ...transport.Transport) Option {
-	return Option{func(o *job.Options) { o.Transports = append([]transport.Transport{}, transports...) }}
+	return Option{func(o *settings) { o.Transports = append([]transport.Transport{}, transports...) }}
 }
 
 // WithLogger sets where a communicator logs long stalls, at the level warn, and below that how it is connected.
 // By default it logs nothing, except that [Init] follows TUTTI_LOG, which tutti run sets.
 func WithLogger(log *zap.Logger) Option {
-	return Option{func(o *job.Options) { o.Log = log }}
+	return Option{func(o *settings) { o.Log = log }}
 }
 
 // WithSilenceLimit sets how long this rank, or a link to it, may give no sign of life before it counts as lost.
 // A rank gives such signs however long it computes, so only a stopped process or a broken network reaches the limit.
 // The default is a minute, or for [Init] TUTTI_SILENCE. Zero turns the limit off, as for a debugger.
 func WithSilenceLimit(d time.Duration) Option {
-	return Option{func(o *job.Options) { o.Silence = d }}
+	return Option{func(o *settings) { o.Silence = d }}
 }
 
 // WithStallWarning sets how long a call may wait before that is logged, with the ranks that it is waiting for.
 // The default is 30 seconds, or for [Init] TUTTI_STALL. Zero turns the warning off.
 func WithStallWarning(after time.Duration) Option {
-	return Option{func(o *job.Options) { o.Stall = after }}
+	return Option{func(o *settings) { o.Stall = after }}
 }
 
-// minSilence is well above the pauses of a scheduler or a garbage collector.
-const minSilence = 500 * time.Millisecond
+// WithListen sets where this rank listens for links: an interface's name, a CIDR block or an IP address, or a port or
+// range of ports after a colon, or both, as in "eth1", "10.1.0.0/16", ":7000-7099" or "[fd00::1]:7000".
+//
+// By default a rank takes a free port on the address that reaches the bootstrap service, or on all interfaces if that
+// listens on all. [Init] follows TUTTI_LISTEN. [Local] always uses loopback.
+func WithListen(where string) Option {
+	return Option{func(o *settings) { o.listen = where }}
+}
+
+// WithAdvertise sets what other ranks dial to reach this one through address translation: a host, or "host:port",
+// where that port is mapped to the first of [WithListen], and those after it likewise. [Init] follows TUTTI_ADVERTISE.
+func WithAdvertise(address string) Option {
+	return Option{func(o *settings) { o.advertise = address }}
+}
+
+// WithCompression sets whether this rank's links are compressed, both ways, unless they are in shared memory.
+// It is lossless, and pays on slow networks for data with many zeros or repeats. [Init] follows TUTTI_COMPRESS.
+func WithCompression(on bool) Option {
+	return Option{func(o *settings) { o.Compress = on }}
+}
+
+const (
+	defaultSilence = time.Minute
+	defaultStall   = 30 * time.Second
+	// minSilence is well above the pauses of a scheduler or a garbage collector.
+	minSilence = 500 * time.Millisecond
+)
 
 // settle applies options. The transports are nil if none of them sets any.
-func settle(options []Option) (job.Options, error) {
-	o := job.Options{Silence: time.Minute, Stall: 30 * time.Second}
+func settle(options []Option) (o job.Options, err error) {
+	s := settings{Options: job.Options{Silence: defaultSilence, Stall: defaultStall}}
 	for _, option := range options {
 		if option.apply != nil {
-			option.apply(&o)
+			option.apply(&s)
 		}
 	}
-	if o.Log == nil {
+	if o = s.Options; o.Log == nil {
 		o.Log = zap.NewNop()
 	}
 	if o.Transports != nil && (len(o.Transports) == 0 || slices.Contains(o.Transports, nil)) {
@@ -68,7 +100,8 @@ func settle(options []Option) (job.Options, error) {
 	if o.Stall < 0 {
 		return o, fmt.Errorf("the time before a stall warning is %v; give more than 0, or 0 for none", o.Stall)
 	}
-	return o, nil
+	o.Wish, err = station.Parse(s.listen, s.advertise)
+	return o, err
 }
 
 func defaultTransports() []transport.Transport { return []transport.Transport{shm.New(), tcp.New()} }

@@ -2,11 +2,12 @@
 //
 // A transport only supplies byte pipes. Authentication, message matching and flow control are done once, above it,
 // so a new transport is short. [FromConn] makes one from any net.Conn dialer and listener, and package transporttest
-// checks one against the rules given here. Packages shm, tcp and inproc are the built-in transports.
+// checks one against the rules given here. Packages shm, tcp, mux and inproc are the built-in transports.
 package transport
 
 import (
 	"context"
+	"net"
 	"net/netip"
 )
 
@@ -20,16 +21,36 @@ type Transport interface {
 
 // Config is what a rank knows when it opens an endpoint.
 type Config struct {
-	// Host is the local address to listen on: the one that reaches the bootstrap service.
-	// It is a loopback address when the job is confined to one host.
+	// Host is the local address to listen on. It is a loopback address when the job is confined to one host,
+	// and unspecified for all interfaces.
 	Host netip.Addr
+	// Port is the port to listen on, or 0 for any. If Listen fails because it is in use, another may be tried.
+	Port uint16
 	// Rank is this one's number, and Ranks the size of the job. Per-link buffers should shrink as that grows.
 	Rank, Ranks int
+	// Key is a secret that the job's ranks share, for what a transport does before or beneath its links.
+	// TLS says that the job wants its network traffic encrypted.
+	Key []byte
+	TLS bool
+	// OpenRelay is for a transport that must connect ranks which cannot reach each other. One transport may call it,
+	// during Listen. It is nil in a job with no bootstrap service.
+	OpenRelay func(context.Context) (Relay, error)
+}
+
+// A Relay connects ranks through the bootstrap service.
+type Relay interface {
+	// Dial returns a connection to a rank, once that has accepted it.
+	Dial(ctx context.Context, rank int) (net.Conn, error)
+	// Accept waits for a connection. Once the relay is closed it returns net.ErrClosed.
+	Accept() (net.Conn, error)
+	// Close stops accepting. Connections already made stay open.
+	Close() error
 }
 
 // An Endpoint makes the links of one rank. It must be safe for concurrent use.
 type Endpoint interface {
 	// Addr returns what another endpoint of this transport passes to Dial. It should be under 256 bytes.
+	// If it is an IP address and port, alone or before a slash, peers get the advertised host and port in their place.
 	Addr() string
 	// Dial connects to another endpoint. If that one is closed or out of reach, Dial should fail quickly,
 	// so that the next transport can be tried. The context bounds this call only.

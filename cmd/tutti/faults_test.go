@@ -33,7 +33,7 @@ func (l launcher) testFaults(t *testing.T) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	room := make(chan struct{}, 8)
-	for links, flags := range map[string]string{"shm": "--transport shm", "tcp": "--transport tcp", "tls": "--transport tcp --tls"} {
+	for links, flags := range map[string]string{"shm": "--transport shm", "tcp": "--transport tcp", "tls": "--transport tcp --tls", "mux": "--transport mux"} {
 		w := wiring{l, flags}
 		for name, test := range map[string]func(*testing.T){
 			"disagreement": w.testDisagreement, "absent rank": w.testAbsentRank, "kill": w.testKill, "stopped peer": w.testStoppedPeer,

@@ -38,6 +38,6 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see the flags with '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newBenchCommand())
+	root.AddCommand(newRunCommand(), newBenchCommand(), newBootstrapCommand())
 	return root
 }

@@ -87,7 +87,7 @@ func (t *Team) close(patience context.Context) *Fault {
 	if t != e.world {
 		return unsent
 	}
-	if err := e.release(links, linger); err != nil {
+	if err := e.release(patience, links, linger); err != nil {
 		return unsent.and(&Fault{Peer: NoPeer, Err: err})
 	}
 	return unsent
@@ -181,12 +181,20 @@ func (e *Engine) takeLinks() map[int]transport.Link {
 }
 
 // release leaves the job, once the engine has stopped.
-func (e *Engine) release(links map[int]transport.Link, linger time.Duration) error {
+func (e *Engine) release(patience context.Context, links map[int]transport.Link, linger time.Duration) error {
 	e.lock()
 	lastWords := e.lastWords()
 	e.unlock()
 	e.Network.Leave(lastWords)
 	err := closeLinks(links, linger)
+	if e.AfterClose != nil {
+		patience, hurry := context.WithCancel(patience)
+		defer hurry()
+		if linger == escapeWithin {
+			hurry()
+		}
+		e.AfterClose(patience)
+	}
 	e.background.Wait()
 	e.Lender.Close()
 	e.bedroom.Lock()

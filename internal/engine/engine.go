@@ -6,6 +6,7 @@
 package engine
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,7 +35,9 @@ type Config struct {
 	// that is logged. Zero is for ever.
 	Silence, Stall time.Duration
 	Network        Network
-	Log            *zap.Logger
+	// AfterClose, if set, runs once the rank has left and its links are closed. It may wait until its context ends.
+	AfterClose func(context.Context)
+	Log        *zap.Logger
 }
 
 // A Place is where a rank runs.

@@ -117,7 +117,7 @@ func (e *Engine) notice(p *peer) {
 
 func (e *Engine) linkEnded(p *peer, err error) {
 	linkio.Drop(p.link)
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("its link has closed")
 	}
 	p.link, p.ended, p.deaf = nil, err, true

@@ -9,10 +9,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
 	"github.com/tutti/tutti/internal/regroup"
 	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -33,32 +35,67 @@ func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, st
 		return nil, err
 	}
 	defer closeOnError(func() { _ = m.session.Close() })
-	host, key := m.session.LocalAddr(), secure.Key{Secret: m.session.Key(), TLS: id.TLS()}
-	if m.Mesh, err = mesh.Listen(ctx, secured(opts.Transports, key), transport.Config{Host: host, Rank: rank, Ranks: size}, m.log); err != nil {
+	var route station.Route
+	route.Local, route.Service, route.Open = m.session.Route()
+	at, err := opts.Wish.Settle(route, station.OwnInterfaces)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
+	}
+	tunnels := slices.ContainsFunc(opts.Transports, func(t transport.Transport) bool { return t.Name() == "mux" })
+	if tunnels {
+		at = at.Beside(route)
+	}
+	key := secure.Key{Secret: m.session.Key(), TLS: id.TLS()}
+	cfg := transport.Config{
+		Host: at.Host, Rank: rank, Ranks: size, Key: transportKey(key.Secret), TLS: key.TLS,
+		OpenRelay: func(ctx context.Context) (transport.Relay, error) { return bootstrap.OpenRelay(ctx, id, rank) },
+	}
+	if m.Mesh, err = mesh.Listen(ctx, secured(opts.Transports, key), cfg, at.Ports, m.log); err != nil {
 		return nil, err
 	}
 	defer closeOnError(m.Close)
-	if standby == nil {
-		if m.standby, err = regroup.Listen(host, key, opts.Silence, m.log); err != nil {
+	if spot, ok := standbySpot(at, tunnels, size); ok && standby == nil {
+		if m.standby, err = regroup.Listen(spot, key, opts.Silence, m.log); err != nil {
 			return nil, err
 		}
 		defer closeOnError(m.standby.Close)
 	}
-	cards, err := m.exchangeCards(ctx, rank, size)
+	cards, err := m.exchangeCards(ctx, rank, size, at.Sign)
 	if err != nil {
 		return nil, err
 	}
-	if standby == nil {
-		m.standby.Start(rank, standbysOf(cards))
+	translate(cards, rank, route)
+	standbys := standbysOf(cards)
+	if m.closedRank = slices.Index(standbys, ""); m.standby != nil && standby == nil {
+		m.standby.Start(rank, standbys)
+	}
+	if tunnels && slices.ContainsFunc(cards, func(c card) bool { return c.host() != cards[rank].host() }) {
+		m.relayed = id
 	}
 	e := engine.New(engine.Config{
 		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded(cards, rank),
-		Silence: opts.Silence, Stall: opts.Stall, Network: m, Log: m.log,
+		Silence: opts.Silence, Stall: opts.Stall, Network: m, AfterClose: m.closeService, Log: m.log,
 	})
 	serve(m.Mesh, e, key.Secret, cards)
 	go m.follow(e)
-	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(m.Addresses())), zap.Bool("crowded", e.Crowded))
+	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(m.Addresses())),
+		zap.Stringer("listen", at.Host), zap.Strings("advertise", at.Sign.Hosts), zap.Bool("crowded", e.Crowded))
 	return e, nil
+}
+
+// transportKey keeps a transport's own handshakes from opening a link.
+func transportKey(linkKey []byte) []byte { return auth.Derive(linkKey, "transport", nil) }
+
+// standbySpot returns where a rank can listen for a recovery. It reports false if few ports are open to other hosts,
+// since survivors that could not reach each other would form separate jobs.
+func standbySpot(at station.Station, tunnels bool, size int) (station.Station, bool) {
+	switch {
+	case at.Host.IsLoopback() && !at.Sign.Mapped:
+		return station.Station{Host: at.Host}, true
+	case at.Ports.Any():
+		return at, !tunnels
+	}
+	return at, at.Ports.Hold(2*size + 2) // links and standbys, should all ranks be here, and the old and new service
 }
 
 // secured puts TLS in the place of plain TCP, if the job has TLS.
@@ -72,9 +109,11 @@ func secured(transports []transport.Transport, key secure.Key) []transport.Trans
 	return transports
 }
 
-func (m *member) exchangeCards(ctx context.Context, rank, size int) ([]card, error) {
+func (m *member) exchangeCards(ctx context.Context, rank, size int, sign station.Sign) ([]card, error) {
 	own := newCard(m.Addresses())
-	own.Standby = m.standby.Addr()
+	if own.Sign, own.Compress = sign, m.opts.Compress; m.standby != nil {
+		own.Standby = m.standby.Addr()
+	}
 	encoded, err := json.Marshal(own)
 	if err != nil {
 		return nil, err
@@ -91,12 +130,4 @@ func (m *member) exchangeCards(ctx context.Context, rank, size int) ([]card, err
 		}
 	}
 	return cards, checkReach(cards, rank)
-}
-
-func standbysOf(cards []card) []string {
-	addrs := make([]string, len(cards))
-	for rank, c := range cards {
-		addrs[rank] = c.Standby
-	}
-	return addrs
 }

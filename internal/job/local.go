@@ -11,25 +11,27 @@ import (
 
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 )
 
 // Local returns the ranks of a job that lives in this process, and so needs no bootstrap service.
 func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error) {
-	cfg := transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Ranks: size}
+	key := []byte(rand.Text())
+	cfg := transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Ranks: size, Key: transportKey(key)}
 	meshes, cards := make([]*mesh.Mesh, size), make([]card, size)
 	for rank := range meshes {
 		cfg.Rank = rank
-		m, err := mesh.Listen(ctx, opts.Transports, cfg, opts.Log.With(zap.Int("rank", rank)))
+		m, err := mesh.Listen(ctx, opts.Transports, cfg, station.Ports{}, opts.Log.With(zap.Int("rank", rank)))
 		if err != nil {
 			for _, m := range meshes[:rank] {
 				m.Close()
 			}
 			return nil, err
 		}
-		meshes[rank], cards[rank] = m, card{Addresses: m.Addresses()}
+		meshes[rank], cards[rank] = m, card{Addresses: m.Addresses(), Compress: opts.Compress}
 	}
-	key, places := []byte(rand.Text()), placesOf(cards)
+	places := placesOf(cards)
 	engines := make([]*engine.Engine, size)
 	reunion, telling := newReunion(size, opts), new(sync.RWMutex)
 	for rank, m := range meshes {
@@ -78,6 +80,8 @@ func (s *siblings) Leave(engine.News) {
 	s.telling.RUnlock()
 	s.reunion.decide(s.rank, undecided, gone)
 }
+
+func (*siblings) canRecover() error { return nil }
 
 func (s *siblings) reserve() (recovery, bool) {
 	return func(ctx context.Context, _ []int) (*engine.Engine, []int, error) {

@@ -17,10 +17,12 @@ import (
 // The job outlives the service: without it, news of a failure spreads as links close.
 type member struct {
 	*mesh.Mesh
-	opts     Options
-	session  *bootstrap.Session
-	log      *zap.Logger
-	followed chan struct{}
+	opts       Options
+	session    *bootstrap.Session
+	log        *zap.Logger
+	followed   chan struct{}
+	relayed    bootstrap.ID // the job's, if its links may run through the service
+	closedRank int          // the first that has no standby, or -1
 
 	mu      sync.Mutex
 	standby *regroup.Standby // nil once a recovery has taken it
@@ -39,16 +41,35 @@ func (m *member) Tell(rank int, n engine.News) error { return m.session.Tell(ran
 func (m *member) Leave(lastWords engine.News) {
 	m.Close()
 	if m.opts.Service != nil {
-		_ = m.Publish(lastWords) // since no service will be left to keep them
+		_ = m.Publish(lastWords) // since no service may be left to keep them
 	}
 	m.session.Leave(encodeNews(lastWords))
 	<-m.followed
 	if standby := m.takeStandby(); standby != nil {
 		standby.Close()
 	}
-	if m.opts.Service != nil {
-		_ = m.opts.Service.Close() // nothing is lost with a listener
+}
+
+// closeService stops the service that this rank hosts, if any, once no other needs it as a relay.
+func (m *member) closeService(patience context.Context) {
+	if m.opts.Service == nil {
+		return
 	}
+	if m.relayed != (bootstrap.ID{}) {
+		select {
+		case <-m.opts.Service.Done(m.relayed):
+		case <-patience.Done():
+		}
+	}
+	_ = m.opts.Service.Close() // nothing is lost with a listener
+}
+
+func (m *member) canRecover() error {
+	if m.closedRank < 0 {
+		return nil
+	}
+	return engine.Invalid("rank %d has no port on which survivors could find it, because of its listen address or the mux transport; "+
+		"give every rank a range of over twice as many ports as the job has ranks", m.closedRank)
 }
 
 func (m *member) takeStandby() *regroup.Standby {

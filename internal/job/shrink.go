@@ -11,6 +11,8 @@ type recovery func(ctx context.Context, lost []int) (next *engine.Engine, gone [
 
 // A network is one of this package's two.
 type network interface {
+	// canRecover says why the job cannot, if it cannot.
+	canRecover() error
 	// reserve keeps the rank within the others' reach when it leaves, and reports false if that is too late.
 	reserve() (recovery, bool)
 }
@@ -18,6 +20,9 @@ type network interface {
 // Shrink closes a rank's engine, and returns its engine in a job of all ranks that do likewise, with those that have not.
 // Nothing of the old job is reused, so no message or state of it can reach the new one.
 func Shrink(ctx context.Context, e *engine.Engine) (next *engine.Engine, gone []int, err error) {
+	if err := e.Network.(network).canRecover(); err != nil {
+		return nil, nil, err
+	}
 	lost, fault := e.Revoke()
 	if fault != nil {
 		return nil, nil, fault.Err

@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/regroup"},
 	{"internal/engine", "internal/mesh", "bootstrap"},
 	{"transport/mux", "internal/squeeze"},
-	{"internal/secure", "internal/station"},
+	{"internal/secure", "internal/station", "internal/trunk"},
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest", "internal/linktest"},
 	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio"},
 	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},

@@ -46,13 +46,13 @@ func (m *Mesh) sender(hello []byte) (int, bool) {
 	return from, to == m.job.Rank && from != to && from >= 0 && from < m.job.Size
 }
 
-func (m *Mesh) accept(endpoint transport.Endpoint) {
+func (m *Mesh) accept(endpoint transport.Endpoint, on Address) {
 	for starved := 0; starved < starvedPauses; {
 		link, err := endpoint.Accept()
 		switch {
 		case err == nil:
 			starved = 0
-			m.receive(link)
+			m.receive(link, on)
 			continue
 		case errors.Is(err, net.ErrClosed) || m.ctx.Err() != nil:
 			return
@@ -70,7 +70,7 @@ func (m *Mesh) accept(endpoint transport.Endpoint) {
 }
 
 // receive starts the handshake on a new link.
-func (m *Mesh) receive(link transport.Link) {
+func (m *Mesh) receive(link transport.Link, on Address) {
 	if !m.reserve.fill() {
 		m.refuse(link)
 		return
@@ -80,7 +80,7 @@ func (m *Mesh) receive(link transport.Link) {
 	m.workers.Go(func() {
 		defer cancel()
 		defer leaveGate()
-		m.admit(ctx, link, leaveGate)
+		m.admit(ctx, link, on, leaveGate)
 	})
 }
 
@@ -105,7 +105,7 @@ func (m *Mesh) authenticate(stream *linkio.Stream) (peer int, err error) {
 	return peer, err
 }
 
-func (m *Mesh) admit(ctx context.Context, link transport.Link, leaveGate func()) {
+func (m *Mesh) admit(ctx context.Context, link transport.Link, on Address, leaveGate func()) {
 	stream := linkio.New(ctx, link)
 	defer stream.Release()
 
@@ -126,5 +126,5 @@ func (m *Mesh) admit(ctx context.Context, link transport.Link, leaveGate func())
 		return
 	}
 	_, _ = stream.Write([]byte{keepLink}) // if the link is broken, the sink finds that out
-	m.sink.Attach(peer, link)
+	m.sink.Attach(peer, m.dress(link, peer, on))
 }

@@ -103,8 +103,11 @@ func (m *Mesh) dialAny(peer int) (transport.Link, error) {
 				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.Transport), zap.Error(failures))
 			})
 		}
-		if err == nil || errors.Is(err, errCrossed) || errors.As(err, new(shortRank)) {
-			return link, err
+		if err == nil {
+			return m.dress(link, peer, own), nil
+		}
+		if errors.Is(err, errCrossed) || errors.As(err, new(shortRank)) {
+			return nil, err
 		}
 		if err = fmt.Errorf("%s: %w", own.Transport, err); failures != nil {
 			err = fmt.Errorf("%w; %w", failures, err)

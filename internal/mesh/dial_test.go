@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -45,7 +46,7 @@ func TestDialsTakeTurnsAndStuckOnesMakeWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const ranks = 4 * maxDials
 		links, sink := &stalling{refuse: make(chan struct{})}, make(outcomes, ranks)
-		m, err := Listen(t.Context(), []transport.Transport{links}, transport.Config{}, zap.NewNop())
+		m, err := Listen(t.Context(), []transport.Transport{links}, transport.Config{}, station.Ports{}, zap.NewNop())
 		require.NoError(t, err)
 		m.Serve(Job{Size: ranks, Addresses: func(int) []Address { return m.addresses }}, sink)
 		dials := func() int {

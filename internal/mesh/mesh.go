@@ -12,6 +12,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/squeeze"
+	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -32,6 +34,8 @@ type Job struct {
 	Rank, Size int
 	Key        []byte // known to the job's ranks only
 	Addresses  func(rank int) []Address
+	// Compresses reports whether a link to rank on a transport is compressed. Both ends must agree. It may be nil.
+	Compresses func(rank int, transport string) bool
 }
 
 // A Mesh is one rank's endpoints.
@@ -64,12 +68,23 @@ const (
 	linked
 )
 
-// Listen opens an endpoint on each transport that can be used here. It fails if none can.
-func Listen(ctx context.Context, transports []transport.Transport, cfg transport.Config, log *zap.Logger) (*Mesh, error) {
+// Listen opens an endpoint on each transport that can be used here, on one of ports. It fails if none can be, or if
+// the ports are all taken.
+func Listen(ctx context.Context, transports []transport.Transport, cfg transport.Config, ports station.Ports, log *zap.Logger) (*Mesh, error) {
 	m := &Mesh{log: log, pairs: map[int]pairState{}}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
 	var failures error
 	for _, t := range transports {
-		endpoint, err := t.Listen(ctx, cfg)
+		var endpoint transport.Endpoint
+		err := ports.Try(func(port uint16) (err error) {
+			cfg.Port = port
+			endpoint, err = t.Listen(ctx, cfg)
+			return err
+		})
+		if errors.Is(err, station.ErrBusy) {
+			m.Close()
+			return nil, fmt.Errorf("transport %s: %w", t.Name(), err)
+		}
 		if secure.OutOfDescriptors(err) {
 			err = shortRank{cfg.Rank, shortOf(len(transports) + cfg.Ranks - 1)}
 		}
@@ -84,12 +99,12 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 		}
 	}
 	if len(m.endpoints) == 0 {
+		m.Close()
 		return nil, failures
 	}
 	if failures != nil {
 		log.Info("doing without a transport", zap.Error(failures))
 	}
-	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m, nil
 }
 
@@ -100,8 +115,8 @@ func (m *Mesh) Addresses() []Address { return m.addresses }
 func (m *Mesh) Serve(job Job, sink Sink) {
 	m.job, m.sink = job, sink
 	m.reserve.fill()
-	for _, endpoint := range m.endpoints {
-		m.workers.Go(func() { m.accept(endpoint) })
+	for i, endpoint := range m.endpoints {
+		m.workers.Go(func() { m.accept(endpoint, m.addresses[i]) })
 	}
 }
 
@@ -113,6 +128,14 @@ func (m *Mesh) Close() {
 	}
 	m.workers.Wait()
 	m.reserve.release()
+}
+
+// dress returns an authenticated link in the form in which the sink is to use it.
+func (m *Mesh) dress(link transport.Link, peer int, on Address) transport.Link {
+	if m.job.Compresses != nil && m.job.Compresses(peer, on.Transport) {
+		return squeeze.Wrap(link)
+	}
+	return link
 }
 
 // Find returns the address on a transport, if there is one.

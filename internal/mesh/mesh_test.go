@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/tcp"
 )
@@ -28,7 +29,7 @@ func (o outcomes) Unreachable(_ int, err error)      { o <- outcome{err: err} }
 func pair(t *testing.T, tr transport.Transport, keys ...string) (meshes [2]*Mesh, sinks [2]outcomes) {
 	cfg := transport.Config{Host: netip.MustParseAddr("127.0.0.1"), Ranks: 256} // for the smallest segments
 	for rank := range meshes {
-		m, err := Listen(t.Context(), []transport.Transport{tr}, cfg, zap.NewNop())
+		m, err := Listen(t.Context(), []transport.Transport{tr}, cfg, station.Ports{}, zap.NewNop())
 		require.NoError(t, err)
 		meshes[rank], sinks[rank] = m, make(outcomes, 4)
 	}

@@ -6,26 +6,43 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
+	"strconv"
+
+	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/station"
 )
 
-func (s *Standby) idOf(p plan) (bootstrap.ID, error) {
-	return s.sharedID(p.Addr, hex.EncodeToString(auth.Derive(s.key.Secret, "job", []byte(p.Nonce))), s.key.TLS)
+// idOf returns the ID of the job that the leader has planned.
+func (m *meeting) idOf(p plan) (bootstrap.ID, error) {
+	host, standbyPort, _ := net.SplitHostPort(m.addrs[m.status.Follows]) // if it is malformed, so is the ID's
+	port, _ := strconv.Atoi(standbyPort)
+	addr := net.JoinHostPort(host, strconv.Itoa(port+p.PortAbove))
+	return m.sharedID(addr, hex.EncodeToString(auth.Derive(m.key.Secret, "job", []byte(p.Nonce))), m.key.TLS)
+}
+
+// Host starts a bootstrap service at a station.
+func Host(at station.Station, log *zap.Logger) (service *bootstrap.Service, err error) {
+	err = at.Ports.Try(func(port uint16) (err error) {
+		service, err = bootstrap.Listen(netip.AddrPortFrom(at.Host, port).String(), bootstrap.WithLogger(log))
+		return err
+	})
+	return service, err
 }
 
 // host starts a service for a job of members, and invites them.
 func (m *meeting) host(members []int) (plan, error) {
 	m.closeService() // only now, so that those late for its job were told that it had failed
-	host, _, _ := net.SplitHostPort(m.Addr())
-	service, err := bootstrap.Listen(net.JoinHostPort(host, "0"), bootstrap.WithLogger(m.log))
+	service, err := Host(m.station, m.log)
 	if err != nil {
 		return plan{}, err
 	}
 	m.service = service
-	p := plan{Addr: service.Addr().String(), Nonce: rand.Text(), Gone: m.status.Gone}
+	p := plan{PortAbove: int(service.Addr().Port()) - m.listener.Addr().(*net.TCPAddr).Port, Nonce: rand.Text(), Gone: m.status.Gone}
 	id, err := m.idOf(p)
 	if err != nil {
 		return plan{}, err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/station"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -49,7 +50,7 @@ func newRanks(t *testing.T, size int, key secure.Key, silence time.Duration, adj
 	ranks, addrs := make([]*rank, size), make([]string, size)
 	var ids sync.Map
 	for i := range ranks {
-		s, err := Listen(loopback, key, silence, zap.NewNop())
+		s, err := Listen(station.Station{Host: loopback}, key, silence, zap.NewNop())
 		require.NoError(t, err)
 		s.sharedID = func(addr, secret string, tls bool) (bootstrap.ID, error) {
 			id, _ := ids.LoadOrStore(addr+secret, sync.OnceValues(func() (bootstrap.ID, error) {

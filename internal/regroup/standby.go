@@ -25,6 +25,7 @@ import (
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/station"
 )
 
 // ErrExcluded means that the others have given up on this rank.
@@ -37,6 +38,7 @@ const nobody = -1
 // A Standby is how the other ranks find this one after a failure.
 type Standby struct {
 	listener net.Listener
+	station  station.Station
 	key      secure.Key
 	silence  time.Duration
 	patience time.Duration                                             // before a wait is logged
@@ -61,14 +63,19 @@ type Standby struct {
 	changed chan struct{}
 }
 
-// Listen starts a standby on host. A rank that is silent for so long counts as gone; zero is for ever.
-func Listen(host netip.Addr, key secure.Key, silence time.Duration, log *zap.Logger) (*Standby, error) {
-	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(host, 0)))
+// Listen starts a standby. A rank that is silent for so long counts as gone; zero is for ever.
+func Listen(at station.Station, key secure.Key, silence time.Duration, log *zap.Logger) (*Standby, error) {
+	var listener *net.TCPListener
+	err := at.Ports.Try(func(port uint16) (err error) {
+		listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(at.Host, port)))
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for recovery: %w", err)
 	}
 	s := &Standby{
 		listener: listener,
+		station:  at,
 		key:      secure.Key{Secret: auth.Derive(key.Secret, "standby", nil), TLS: key.TLS},
 		silence:  silence,
 		patience: 10 * time.Second,
@@ -90,7 +97,7 @@ func Listen(host netip.Addr, key secure.Key, silence time.Duration, log *zap.Log
 // Addr returns the address for the rank table.
 func (s *Standby) Addr() string { return s.listener.Addr().String() }
 
-// Start gives the standby its rank and everybody's address, once the first job has formed.
+// Start gives the standby its rank and what it should dial for everybody, itself included, once the first job has formed.
 func (s *Standby) Start(rank int, addrs []string) {
 	s.addrs = slices.Clone(addrs)
 	s.members = ranksExcept(len(addrs), nil)

@@ -25,9 +25,9 @@ type invitation struct {
 
 // A plan describes a new job.
 type plan struct {
-	Addr  string // of its bootstrap service
-	Nonce string // from which its secret is derived
-	Gone  []int  // all others are its members
+	PortAbove int    // by how much its bootstrap service's port exceeds its standby's, which is the same through a mapping
+	Nonce     string // from which its secret is derived
+	Gone      []int  // all others are its members
 }
 
 var errMalformed = errors.New("malformed status")

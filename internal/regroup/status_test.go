@@ -20,7 +20,7 @@ func readAll(data []byte, size int) (statuses []status, err error) {
 func largestStatus(size int) status {
 	all := ranksExcept(size, nil)
 	return status{Gone: all, Follows: size - 1, Ticket: math.MaxUint64, Awaited: all, Invitation: &invitation{
-		Ticket: math.MaxUint64, Plan: plan{Addr: strings.Repeat("f", 64), Nonce: strings.Repeat("N", 64), Gone: all},
+		Ticket: math.MaxUint64, Plan: plan{PortAbove: math.MinInt16, Nonce: strings.Repeat("N", 64), Gone: all},
 	}}
 }
 

@@ -35,7 +35,7 @@ func (k Key) dial(ctx context.Context, addr string) (net.Conn, error) {
 func (k Key) listen(ctx context.Context, cfg transport.Config) (net.Listener, error) {
 	var config net.ListenConfig
 	config.SetMultipathTCP(false)
-	plain, err := config.Listen(ctx, "tcp", netip.AddrPortFrom(cfg.Host, 0).String())
+	plain, err := config.Listen(ctx, "tcp", netip.AddrPortFrom(cfg.Host, cfg.Port).String())
 	if err != nil {
 		return nil, err
 	}

@@ -4,15 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tutti/tutti/internal/ring"
-	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -55,16 +52,4 @@ func (*endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) 
 		}
 		return mem, err
 	})
-}
-
-// checkUser fails unless the other process belongs to this user.
-func checkUser(socket sys.Socket) error {
-	peer, err := unix.GetsockoptUcred(int(socket), unix.SOL_SOCKET, unix.SO_PEERCRED)
-	if err != nil {
-		return err
-	}
-	if int(peer.Uid) != os.Geteuid() {
-		return fmt.Errorf("the peer runs as user %d, not %d", peer.Uid, os.Geteuid())
-	}
-	return nil
 }

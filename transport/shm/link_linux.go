@@ -27,7 +27,7 @@ type link struct {
 func newLink(conn *net.UnixConn, side int, share func() ([]byte, error)) (transport.Link, error) {
 	socket, err := sys.Borrow(conn)
 	if err == nil {
-		err = checkUser(socket)
+		err = sys.CheckUser(conn)
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())

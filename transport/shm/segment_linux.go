@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tutti/tutti/internal/ring"
+	"github.com/tutti/tutti/internal/sys"
 )
 
 // sendSegment makes a segment, maps it, and passes it to the peer.
@@ -28,7 +29,7 @@ func sendSegment(conn *net.UnixConn, size int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, _, err := conn.WriteMsgUnix([]byte{0}, unix.UnixRights(fd), nil); err != nil {
+	if err := sys.SendFD(conn, fd); err != nil {
 		return nil, errors.Join(err, unix.Munmap(mem))
 	}
 	return mem, nil
@@ -36,32 +37,12 @@ func sendSegment(conn *net.UnixConn, size int) ([]byte, error) {
 
 // receiveSegment maps the segment that the peer passes.
 func receiveSegment(conn *net.UnixConn) ([]byte, error) {
-	control := make([]byte, unix.CmsgSpace(4))
-	_, n, flags, _, err := conn.ReadMsgUnix(make([]byte, 1), control)
+	fd, err := sys.ReceiveFD(conn)
 	if err != nil {
-		return nil, fmt.Errorf("the peer passed no shared memory: %w", err)
+		return nil, fmt.Errorf("no shared memory arrived: %w", err)
 	}
-	var fds []int
-	if messages, err := unix.ParseSocketControlMessage(control[:n]); err == nil && len(messages) == 1 {
-		fds, _ = unix.ParseUnixRights(&messages[0])
-	}
-	defer func() {
-		for _, fd := range fds {
-			_ = unix.Close(fd)
-		}
-	}()
-	if len(fds) == 0 && flags&unix.MSG_CTRUNC != 0 {
-		// The kernel gives no reason. If there is room for a descriptor, it was a security policy.
-		probe, err := unix.MemfdCreate("tutti", unix.MFD_CLOEXEC)
-		if err != nil {
-			return nil, fmt.Errorf("no shared memory arrived: %w", err)
-		}
-		_ = unix.Close(probe)
-	}
-	if len(fds) != 1 {
-		return nil, errors.New("no shared memory arrived")
-	}
-	return mapSegment(fds[0])
+	defer func() { _ = unix.Close(fd) }()
+	return mapSegment(fd)
 }
 
 func mapSegment(fd int) ([]byte, error) {

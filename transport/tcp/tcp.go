@@ -14,7 +14,7 @@ const name = "tcp"
 func listen(ctx context.Context, cfg transport.Config) (net.Listener, error) {
 	var config net.ListenConfig
 	config.SetMultipathTCP(false)
-	return config.Listen(ctx, "tcp", netip.AddrPortFrom(cfg.Host, 0).String())
+	return config.Listen(ctx, "tcp", netip.AddrPortFrom(cfg.Host, cfg.Port).String())
 }
 
 func dial(ctx context.Context, addr string) (net.Conn, error) {

@@ -5,6 +5,7 @@ package transporttest
 
 import (
 	"context"
+	"crypto/rand"
 	"net/netip"
 	"testing"
 	"time"
@@ -51,9 +52,10 @@ var rules = []rule{
 func (r rule) run(ctx context.Context, tr transport.Transport) error {
 	rig := &rig{ctx: ctx}
 	defer rig.release()
+	key := []byte(rand.Text())
 	for i := range rig.endpoints {
 		var err error
-		rig.endpoints[i], err = tr.Listen(ctx, transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Ranks: 2})
+		rig.endpoints[i], err = tr.Listen(ctx, transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Rank: i, Ranks: 2, Key: key})
 		if err != nil {
 			return err
 		}

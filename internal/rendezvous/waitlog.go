@@ -1,4 +1,4 @@
-package comm
+package rendezvous
 
 import (
 	"context"
@@ -21,13 +21,14 @@ type waitLog struct {
 	stop    func()
 }
 
-func startWaitLog(log *zap.Logger) *waitLog {
+func startWaitLog(log *zap.Logger, v venue) *waitLog {
 	ctx, cancel := context.WithCancel(context.Background())
+	awaited, _ := v.describe()
 	var running sync.WaitGroup
 	w := &waitLog{stop: func() { cancel(); running.Wait() }}
 	running.Go(func() {
 		for pause := firstWarning; sleep(ctx, pause); pause = warningInterval {
-			w.warn(log)
+			w.warn(log, awaited)
 		}
 	})
 	return w
@@ -39,12 +40,12 @@ func (w *waitLog) tried(absence error) {
 	w.absence, w.when = absence, time.Now()
 }
 
-func (w *waitLog) warn(log *zap.Logger) {
+func (w *waitLog) warn(log *zap.Logger, awaited string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if time.Since(w.when) < firstWarning {
-		log.Warn("waiting for rank 0 to listen", zap.NamedError("cause", w.absence))
+		log.Warn("waiting for "+awaited, zap.NamedError("cause", w.absence))
 	} else {
-		log.Warn("waiting for rank 0 to answer, or for other ranks to join")
+		log.Warn("waiting for the bootstrap service to answer, or for other ranks to join")
 	}
 }

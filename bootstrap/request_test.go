@@ -1,0 +1,90 @@
+package bootstrap
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+)
+
+func TestRequests(t *testing.T) {
+	if testing.Short() {
+		t.Skip("stretching a secret is slow under the race detector")
+	}
+	core, logs := observer.New(zap.InfoLevel)
+	service, err := Listen("", WithRequests("hush"), WithLogger(zap.New(core)))
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = service.Close() })
+	request := func(name string, tls bool) ID {
+		id, err := RequestID(t.Context(), Request{Addr: service.Addr().String(), Secret: "hush", Name: name, TLS: tls})
+		require.NoError(t, err)
+		return id
+	}
+	first := request("a", false)
+	assert.Equal(t, first, request("a", false))
+	assert.NotEqual(t, first, request("b", false))
+	assert.True(t, request("", true).TLS())
+	assert.False(t, request("", false).TLS())
+
+	sessions := testJob{T: t, service: service, id: first}.form(2)
+	assert.NotEqual(t, first, request("a", false), "the name is free once its job has formed")
+	select {
+	case <-service.Done(first):
+		t.Fatal("a running job is done")
+	default:
+	}
+	for _, s := range sessions {
+		require.NoError(t, s.Close())
+	}
+	<-service.Done(first)
+
+	_, err = RequestID(t.Context(), Request{Addr: service.Addr().String(), Secret: "guess"})
+	require.ErrorContains(t, err, "wrong secret")
+	_, err = RequestID(t.Context(), Request{Addr: newJob(t).service.Addr().String(), Secret: "hush"})
+	require.ErrorContains(t, err, "it takes no requests")
+
+	ended := logs.FilterMessage("job ended").All()
+	require.Len(t, ended, 1)
+	assert.Subset(t, ended[0].ContextMap(), map[string]any{"name": "a", "ranks": int64(2), "outcome": "all ranks left", "jobs": int64(4)})
+}
+
+func TestNamedJobsAreForgotten(t *testing.T) {
+	service := newJob(t).service
+	for i := range 3 * endedJobsKept {
+		id, err := service.idFor(string(rune(i+1)), false)
+		require.NoError(t, err)
+		service.Exited(id, 0)
+	}
+	assert.Len(t, service.jobs, 1+endedJobsKept)
+	assert.Empty(t, service.named)
+}
+
+func TestViaAndNamed(t *testing.T) {
+	j := newJob(t)
+	moved, err := j.id.Via("gateway:17300")
+	require.NoError(t, err)
+	parsed, err := ParseID(moved.Text())
+	require.NoError(t, err)
+	assert.Equal(t, "gateway:17300", parsed.address())
+	back, err := parsed.Via(j.service.Addr().String())
+	require.NoError(t, err)
+	assert.Equal(t, j.id, back)
+	_, err = j.id.Via(":1")
+	require.ErrorContains(t, err, "has no host")
+	_, err = ID{}.Via("gateway:1")
+	require.ErrorIs(t, err, ErrMalformedID)
+
+	assert.Equal(t, j.id, j.id.Named("a"))
+	shared := j.id
+	shared.job = sharedJob
+	require.NoError(t, j.service.Serve(shared.Named("a")))
+	s, err := Dial(t.Context(), shared.Named("a"))
+	require.NoError(t, err)
+	require.NoError(t, s.Close())
+	var refusal *Refusal
+	_, err = Dial(t.Context(), shared.Named("b"))
+	require.ErrorAs(t, err, &refusal)
+	assert.Equal(t, Unavailable, refusal.Reason)
+}

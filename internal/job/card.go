@@ -1,0 +1,110 @@
+package job
+
+import (
+	"fmt"
+	"math/big"
+	"math/bits"
+	"slices"
+
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/sys"
+)
+
+// A card is what a rank tells the others about itself.
+type card struct {
+	Machine   string
+	Network   string // tells apart the containers of a machine, which share no memory
+	CPUs      []byte // the set on which it may run, as a big-endian bit mask
+	Addresses []mesh.Address
+	Standby   string       // where it can be reached for a recovery, if anywhere
+	Sign      station.Sign `json:",omitzero"`
+	Compress  bool         `json:",omitempty"`
+}
+
+func newCard(addresses []mesh.Address) card {
+	var cpus big.Int
+	for _, cpu := range sys.CPUs() {
+		cpus.SetBit(&cpus, cpu, 1)
+	}
+	return card{Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Addresses: addresses}
+}
+
+// placesOf says which ranks share a host, and which prefer to talk through its memory.
+// A wrong guess about memory costs speed alone.
+func placesOf(cards []card) []engine.Place {
+	places, hosts := make([]engine.Place, len(cards)), map[[2]string]int32{}
+	for rank, c := range cards {
+		host := c.host()
+		if _, known := hosts[host]; !known {
+			hosts[host] = int32(rank)
+		}
+		places[rank] = engine.Place{
+			Host:   hosts[host],
+			Memory: len(c.Addresses) > 0 && inMemory(c.Addresses[0].Transport),
+		}
+	}
+	return places
+}
+
+// crowded reports whether the ranks on this one's machine outnumber the CPUs that they may use.
+func crowded(cards []card, rank int) bool {
+	var all, own big.Int
+	spare := 0
+	for _, c := range cards {
+		if c.Machine == cards[rank].Machine {
+			all.Or(&all, own.SetBytes(c.CPUs))
+			spare--
+		}
+	}
+	for _, word := range all.Bits() {
+		spare += bits.OnesCount(uint(word))
+	}
+	return spare < 0
+}
+
+// checkReach fails if this rank has no transport in common with some other.
+func checkReach(cards []card, rank int) error {
+	own := cards[rank].Addresses
+	for peer, c := range cards {
+		if !slices.ContainsFunc(own, func(a mesh.Address) bool { _, ok := mesh.Find(c.Addresses, a.Transport); return ok }) {
+			return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; give them one in common",
+				engine.ErrMismatch, rank, names(own), peer, names(c.Addresses))
+		}
+	}
+	return nil
+}
+
+func names(addresses []mesh.Address) []string {
+	var names []string
+	for _, a := range addresses {
+		names = append(names, a.Transport)
+	}
+	return names
+}
+
+// host is the same for ranks that share a host.
+func (c card) host() [2]string { return [2]string{c.Machine, c.Network} }
+
+// translate turns the addresses on the cards into those that one rank should dial.
+func translate(cards []card, rank int, route station.Route) {
+	own := cards[rank]
+	for peer, c := range cards {
+		inside := c.host() == own.host() && slices.Equal(c.Sign.Hosts, own.Sign.Hosts)
+		for i, a := range c.Addresses {
+			c.Addresses[i].Addr = c.Sign.Translate(a.Addr, route, inside)
+		}
+		cards[peer].Standby = c.Sign.Translate(c.Standby, route, inside)
+	}
+}
+
+func standbysOf(cards []card) []string {
+	addrs := make([]string, len(cards))
+	for rank, c := range cards {
+		addrs[rank] = c.Standby
+	}
+	return addrs
+}
+
+func inMemory(transport string) bool { return transport == "shm" || transport == "inproc" }

@@ -1,0 +1,100 @@
+package rendezvous
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/job"
+	"github.com/tutti/tutti/internal/jobenv"
+)
+
+const (
+	firstRetryPause = 10 * time.Millisecond
+	maxRetryPause   = 200 * time.Millisecond
+	// failedJobLinger lets the ranks that are between two tries learn why the job failed.
+	failedJobLinger = 2 * maxRetryPause
+)
+
+var (
+	errTooLong = errors.New("the wait is over")
+	// errHopeless is a venue's way to say that the last try was the last.
+	errHopeless = errors.New("gave up")
+)
+
+// Join returns the rank once all have joined.
+func (m Meeting) Join(ctx context.Context, o job.Options) (e *engine.Engine, err error) {
+	if m.wait > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, m.wait, errTooLong)
+		defer cancel()
+	}
+	warnings := startWaitLog(o.Log.With(zap.Int("rank", m.rank)), m.venue)
+	defer warnings.stop()
+	defer m.venue.tidy()
+	if m.rank == 0 {
+		err = m.venue.prepare(ctx, &o)
+	}
+	if err == nil {
+		e, err = await(ctx, m.venue, warnings, func(id bootstrap.ID) (*engine.Engine, error) { return job.Join(ctx, id, m.rank, m.size, o) })
+	}
+	if err == nil {
+		return e, nil
+	}
+	if errors.Is(context.Cause(ctx), errTooLong) {
+		err = fmt.Errorf("gave up after %v, which %s can raise: %w", m.wait, jobenv.Wait, err)
+	}
+	if o.Service != nil {
+		sleep(ctx, failedJobLinger)
+		_ = o.Service.Close() // it can only fail to close its listener
+	}
+	return nil, err
+}
+
+// await calls join until the service is there.
+func await(ctx context.Context, v venue, warnings *waitLog, join func(bootstrap.ID) (*engine.Engine, error)) (*engine.Engine, error) {
+	try := func() (*engine.Engine, error) {
+		ids, err := v.find(ctx)
+		if err != nil {
+			return nil, err
+		}
+		id, err := firstToAnswer(ctx, ids)
+		if err != nil {
+			return nil, err
+		}
+		return join(id)
+	}
+	awaited, advice := v.describe()
+	var absence error // why the last try found no service
+	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
+		e, err := try()
+		refusal, refused := errors.AsType[*bootstrap.Refusal](err)
+		switch {
+		case refused && refusal.Reason == bootstrap.Unavailable:
+			absence = refusal
+		case errors.Is(err, errHopeless):
+			return nil, fmt.Errorf("cannot reach %s: %w; %s", awaited, absence, advice)
+		case err == nil || refused || ctx.Err() == nil || absence == nil:
+			return e, err
+		}
+		warnings.tried(absence)
+		if !sleep(ctx, pause) {
+			return nil, fmt.Errorf("%w while waiting for %s: %w; %s", ctx.Err(), awaited, absence, advice)
+		}
+	}
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,135 @@
+package mux
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/transport"
+)
+
+const (
+	// window keeps a link of 10 Gbit/s full over a round trip of 3 ms.
+	window = 4 << 20
+	// maxIdle ends a connection that no link uses, as when two ranks have dialed each other at once.
+	maxIdle = time.Second
+)
+
+// An endpoint is the net.Listener of one rank's streams.
+type endpoint struct {
+	address address
+	key     secure.Key
+	door    door
+	relay   transport.Relay // may be nil
+	gate    secure.Gate
+	direct  chan *trunk.Stream
+	relayed chan net.Conn
+
+	life    context.Context
+	end     context.CancelFunc
+	workers sync.WaitGroup
+
+	mu      sync.Mutex
+	trunks  map[*trunk.Trunk]token // with the endpoint at the other end
+	changed chan struct{}          // closed when a trunk is added
+	silent  map[string]bool        // doors at which connecting has timed out
+}
+
+func listen(ctx context.Context, cfg transport.Config) (_ *endpoint, err error) {
+	e := &endpoint{
+		address: address{rank: cfg.Rank}, key: secure.Key{Secret: cfg.Key, TLS: cfg.TLS},
+		direct: make(chan *trunk.Stream), relayed: make(chan net.Conn),
+		trunks: map[*trunk.Trunk]token{}, changed: make(chan struct{}), silent: map[string]bool{},
+	}
+	rand.Read(e.address.token[:])
+	if e.door, err = openDoor(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port), cfg.Key, e.address.token); err != nil {
+		return nil, err
+	}
+	e.address.door = e.door.Addr().String()
+	e.life, e.end = context.WithCancel(context.Background())
+	e.workers.Go(func() { serve(e, e.door.AcceptTCP, e.route) })
+	if e.door.keeper != nil {
+		e.workers.Go(func() { serve(e, e.door.keeper.AcceptUnix, e.door.lend) })
+	}
+	if e.door.hatch != nil {
+		e.workers.Go(func() { serve(e, e.door.hatch.AcceptUnix, e.takeOver) })
+	}
+	if cfg.OpenRelay != nil {
+		relay, err := cfg.OpenRelay(ctx)
+		if err != nil {
+			return nil, errors.Join(err, e.Close())
+		}
+		e.relay = relay
+		e.workers.Go(e.acceptRelayed)
+	}
+	return e, nil
+}
+
+func (e *endpoint) Addr() net.Addr { return e.address }
+
+func (e *endpoint) Accept() (net.Conn, error) {
+	select {
+	case stream := <-e.direct:
+		_ = stream.Welcome() // if it is broken, the first read says so
+		return stream, nil
+	case conn := <-e.relayed:
+		return conn, nil
+	case <-e.life.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (e *endpoint) Close() error {
+	e.mu.Lock()
+	e.end()
+	for t := range e.trunks {
+		defer t.Release()
+	}
+	e.mu.Unlock()
+	if e.door.close(); e.relay != nil {
+		_ = e.relay.Close() // nothing is lost with a listener
+	}
+	e.workers.Wait()
+	return nil
+}
+
+// add starts to use a connection to the endpoint with a token.
+func (e *endpoint) add(conn net.Conn, peer token, dialed bool) {
+	t := trunk.New(conn, trunk.Options{Dialed: dialed, Window: window, MaxIdle: maxIdle})
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.life.Err() != nil {
+		t.Close()
+		return
+	}
+	e.trunks[t] = peer
+	close(e.changed)
+	e.changed = make(chan struct{})
+	go func() { // it ends with the trunk, which may outlive the endpoint
+		for stream, err := t.Accept(); err == nil; stream, err = t.Accept() {
+			offer(e, e.direct, stream)
+		}
+		e.forget(t)
+	}()
+}
+
+func (e *endpoint) forget(t *trunk.Trunk) {
+	e.mu.Lock()
+	delete(e.trunks, t)
+	e.mu.Unlock()
+	t.Release()
+}
+
+func offer[C net.Conn](e *endpoint, to chan<- C, conn C) {
+	select {
+	case to <- conn:
+	case <-e.life.Done():
+		_ = conn.Close()
+	}
+}
