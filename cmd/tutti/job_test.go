@@ -18,7 +18,7 @@ import (
 )
 
 // build returns the tutti command with a program from testdata for it to run.
-func build(t *testing.T, program string) launcher {
+func build(t testing.TB, program string) launcher {
 	dir := t.TempDir()
 	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir, ".", "./testdata/"+program).CombinedOutput()
 	require.NoError(t, err, "%s", out)
@@ -66,6 +66,7 @@ func TestJobs(t *testing.T) {
 	t.Run("allocated memory is read in place", func(t *testing.T) {
 		assert.Equal(t, slices.Repeat([]string{"right; lent: true"}, 2), l.command(t, "-n", "2", l.rank, "lend").sortedLines())
 	})
+	t.Run("128 ranks are small, and have few links", l.testCrowd)
 	t.Run("faults", l.testFaults)
 	t.Run("hello", l.testHello)
 	t.Run("train", l.testTrain)

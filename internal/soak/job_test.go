@@ -108,6 +108,7 @@ func (j *job) start(rank int, rendezvous []string) error {
 		planVariable + "=" + string(encoded), "TMPDIR=" + j.dir, fmt.Sprint("GOMAXPROCS=", j.Threads), "GORACE=atexit_sleep_ms=0",
 		fmt.Sprint(jobenv.Rank, "=", rank), fmt.Sprint(jobenv.Size, "=", j.Ranks),
 		jobenv.Transport + "=" + j.Transport, jobenv.Silence + "=" + j.Silence.String(), jobenv.Log + "=debug",
+		fmt.Sprint(jobenv.Compress, "=", j.Compresses),
 	}, rendezvous...)
 	p.Dir, p.Stderr, p.SysProcAttr = j.dir, &p.stderr, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if p.finish, err = p.StdinPipe(); err != nil {

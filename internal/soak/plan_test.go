@@ -30,6 +30,7 @@ type plan struct {
 	Ranks      int
 	Transport  string
 	TLS        bool
+	Compresses bool
 	SelfHosted bool // the service is in rank 0
 	Threads    int
 	Lends      bool // the buffers are allocated memory
@@ -58,7 +59,8 @@ func planFor(seed uint64) plan {
 		Silence: time.Minute, Fault: faults[seed%uint64(len(faults))], After: upTo(300 * time.Millisecond),
 		Second: nobody, Patience: 40 * time.Second,
 	}
-	p.Transport, p.TLS = []string{"shm", "tcp", "tcp"}[seed%3], seed%3 == 2
+	p.Transport, p.TLS = []string{"shm", "tcp", "tcp", "mux"}[seed%4], seed%4 == 2
+	p.Compresses = p.Transport != "shm" && seed%3 == 0
 	p.Victim = random.IntN(p.Ranks)
 	switch p.Fault {
 	case stop:
