@@ -50,7 +50,7 @@ func serveHost(silenceText string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	in, out := interruptible(ordersFD), interruptible(verdictFD)
+	in, out := interruptible(inboundFD), interruptible(outboundFD)
 	fmt.Fprint(out, "\n"+stageMark+stageReady+"\n")
 	if a.link, err = newLink(&pipePair{in: in, out: out, buffered: in}, false, silence); err != nil {
 		return err

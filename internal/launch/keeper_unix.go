@@ -19,8 +19,8 @@ const keeperName = "rank-keeper"
 
 // A keeper reads its plan and then signals from one descriptor, and writes its verdict to the other. An agent has its link there.
 const (
-	ordersFD = 3 + iota
-	verdictFD
+	inboundFD = 3 + iota
+	outboundFD
 )
 
 // forwardedSignals lists what the launcher passes on to the ranks.
@@ -115,9 +115,9 @@ func startKeeper() (keeper *exec.Cmd, orders, verdicts *os.File, err error) {
 func keep() {
 	// These are caught and dropped: ignoring them would make the ranks ignore them too.
 	signal.Notify(make(chan os.Signal, 1), append(forwardedSignals(), syscall.SIGPIPE)...)
-	syscall.CloseOnExec(ordersFD)
-	syscall.CloseOnExec(verdictFD)
-	orders := gob.NewDecoder(os.NewFile(ordersFD, "orders"))
+	syscall.CloseOnExec(inboundFD)
+	syscall.CloseOnExec(outboundFD)
+	orders := gob.NewDecoder(os.NewFile(inboundFD, "orders"))
 	var p plan
 	if orders.Decode(&p) != nil {
 		return
@@ -136,5 +136,5 @@ func keep() {
 	if err := p.execute(ctx, signals); err != nil && !errors.As(err, &verdict) {
 		verdict = &ExitError{Code: 1, Message: err.Error()}
 	}
-	_ = gob.NewEncoder(os.NewFile(verdictFD, "verdict")).Encode(verdict)
+	_ = gob.NewEncoder(os.NewFile(outboundFD, "verdict")).Encode(verdict)
 }

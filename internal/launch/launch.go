@@ -125,11 +125,15 @@ func (p plan) execute(ctx context.Context, signals <-chan os.Signal) error {
 func unlessSignalled(ctx context.Context, signals <-chan os.Signal, prepare func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan error)
-	go func() { done <- prepare(ctx) }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = prepare(ctx)
+	}()
 	for {
 		select {
-		case err := <-done:
+		case <-done:
 			return err
 		case sig := <-signals:
 			if asksToEnd(sig) {

@@ -28,15 +28,33 @@ const (
 
 // loginScript copies and starts the agent. It goes to sh's standard input, so the login shell has nothing to parse.
 // The braces make sh read all of it first. Since sh and head may read ahead, nothing is sent until they ask.
+// Until the agent runs, only watch_copier would notice that the network has gone.
 const loginScript = `{
 stage() { echo; echo "` + stageMark + `$*"; }
 stage $(uname -sm)
 read go || exit
 dir=%[1]s; dir=${dir:-${TMPDIR:-/tmp}}/%[2]s
+guard=$dir/` + guardName + `
 trap 'exit 1' HUP INT TERM PIPE
 trap 'rm -rf "$dir"' EXIT
-guard=$dir/` + guardName + `
-mkdir -m 700 "$dir" && head -c %[3]d >"$guard" && test $(wc -c <"$guard") -eq %[3]d || { stage unwritable; exit 1; }
+watch_copier() {
+	trap 'kill $!; wait $!; exit' TERM
+	idle=0
+	while kill -0 $copier; do
+		sleep 1 & wait $!
+		before=$size size=$(wc -c <"$guard") idle=$((idle + 1))
+		test "$size" = "$before" || idle=0
+		test $idle -ne %[5]d || kill $copier
+	done
+}
+copy() {
+	head -c %[3]d <&3 >"$guard" & copier=$!
+	watch_copier >/dev/null 2>&1 & watcher=$!
+	wait $copier
+	{ kill $watcher; wait $watcher; } 2>/dev/null
+	test $(wc -c <"$guard") -eq %[3]d
+}
+mkdir -m 700 "$dir" && copy 3<&0 || { stage unwritable; exit 1; }
 chmod 700 "$guard" && test -x "$guard" || { stage noexec; exit 1; }
 "$guard" %[4]v
 exit
@@ -68,7 +86,9 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent *payload, env environmen
 		return fmt.Errorf("%s; %s%s", what, advice, ssh.said.quote())
 	}
 
-	fmt.Fprintf(ssh.pipes, loginScript, shellQuote(env.get("TMPDIR")), workDirPrefix+rand.Text(), agent.info.Size(), env.silenceLimit())
+	const never = -1
+	fmt.Fprintf(ssh.pipes, loginScript, shellQuote(env.get("TMPDIR")), workDirPrefix+rand.Text(), agent.info.Size(),
+		env.silenceLimit(), cmp.Or(int(patience.Seconds()), never))
 	system, err := nextStage(ssh)
 	if err != nil {
 		return failure("cannot log in to host "+h.Name, fmt.Sprintf("check that 'ssh %s true' works and asks no question", h.Destination()))
@@ -90,6 +110,9 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent *payload, env environmen
 		return failure("cannot write to the temporary directory of host "+h.Name, tempDirAdvice)
 	case "noexec":
 		return failure("cannot run programs in the temporary directory of host "+h.Name+", which may be mounted noexec", tempDirAdvice)
+	}
+	if stalled.Load() {
+		return failure("cannot copy tutti's agent to host "+h.Name, "check the network")
 	}
 	return failure("cannot start tutti's agent on host "+h.Name, "if the host has another C library, build tutti with CGO_ENABLED=0")
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"context"
 	"os"
 	"syscall"
 	"time"
@@ -70,5 +71,38 @@ func (s *supervisor) sendTo(sig syscall.Signal, chosen func(rank int) bool) {
 	}
 	for at, ranks := range ranksAt {
 		at.signal(ranks, sig)
+	}
+}
+
+// drainOutput waits for the last of the ranks' output to be written.
+func (s *supervisor) drainOutput(ctx context.Context, signals <-chan os.Signal) {
+	done := s.output.finish(s.failure != nil)
+	var giveUp <-chan time.Time
+	if s.endSignal != nil {
+		giveUp = time.After(signalledOutputWait)
+	}
+	for {
+		select {
+		case <-done:
+			select {
+			case err := <-s.output.failed:
+				s.fail(outputFailure(err))
+			default:
+			}
+			if err := s.hosts.lostOutput(); err != nil {
+				s.fail(err)
+			}
+			return
+		case sig := <-signals:
+			if !asksToEnd(sig) {
+				continue
+			}
+			s.endSignal = sig
+		case <-giveUp:
+		case <-ctx.Done():
+			return
+		}
+		s.fail(signalled(s.endSignal, "with output still unwritten"))
+		return
 	}
 }

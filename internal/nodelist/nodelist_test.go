@@ -17,7 +17,7 @@ func TestLists(t *testing.T) {
 		"n[9-10,099-100]":   "n9 n10 n099 n100",
 		"n[3,1].example":    "n3.example n1.example",
 		"10.0.0.[1-2]":      "10.0.0.1 10.0.0.2",
-		" a,,a b[0, 2],\n":  "a a b0 b2",
+		",a,,a b[0, 2],\n":  "a a b0 b2",
 	} {
 		hosts, err := Expand(list, 4)
 		require.NoError(t, err, list)
@@ -45,7 +45,7 @@ func TestHugeListsAreCountedAndNotExpanded(t *testing.T) {
 
 func TestBadLists(t *testing.T) {
 	for list, want := range map[string]string{
-		" ,":                        "names no host",
+		", ,":                       "names no host",
 		"n[4-1]":                    `backwards range "4-1"`,
 		"a,n[1-2":                   "a [ with no ]",
 		"n[1,m[2]":                  "a [ with no ]",
