@@ -66,7 +66,7 @@ func (l launcher) testBench(t *testing.T) {
 		"scan --ranks 2 -R 3":                  "1 for register",
 		"scan --ranks 2 -R 1 --memory alloc":   "give only one of the two",
 		"allreduce --ranks 2 --transport udp":  "auto, shm, tcp",
-		"allreduce --transport udp":            "auto shm tcp",
+		"allreduce --transport udp":            "auto, shm, tcp",
 		"reduce --ranks 2 -r 2":                "give -r from 0 to 1",
 	} {
 		t.Run("refuses "+args, func(t *testing.T) { l.bench(t, args).expectError(1, want) })
