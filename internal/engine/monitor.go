@@ -61,8 +61,11 @@ func (e *Engine) checkQuiet(p *peer) {
 	p.quietTicks++
 	switch limit := max(ticksIn(e.Silence), 2); {
 	case p.quietTicks == p.failAt:
-		e.world.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf(
-			"rank %d is out of reach from rank %d: their link has been silent for %v", p.rank, e.Rank, e.Silence)})
+		why := fmt.Sprintf("their link has been silent for %v", e.Silence)
+		if p.link == nil {
+			why = fmt.Sprintf("no link could be made within %v; look for a firewall between them, or use the mux transport", e.Silence)
+		}
+		e.world.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf("rank %d is out of reach from rank %d: %s", p.rank, e.Rank, why)})
 	case p.quietTicks == limit/2 && p.link != nil:
 		p.notices = append(p.notices, header{kind: framePing})
 		e.notice(p)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"sync"
 	"syscall"
 	"time"
@@ -109,7 +110,7 @@ func (m *Mesh) dialAny(peer int) (transport.Link, error) {
 		if errors.Is(err, errCrossed) || errors.As(err, new(shortRank)) {
 			return nil, err
 		}
-		if err = fmt.Errorf("%s: %w", own.Transport, err); failures != nil {
+		if err = fmt.Errorf("%s: %w%s", own.Transport, err, adviceFor(own, err)); failures != nil {
 			err = fmt.Errorf("%w; %w", failures, err)
 		}
 		failures = err
@@ -118,6 +119,16 @@ func (m *Mesh) dialAny(peer int) (transport.Link, error) {
 		failures = errors.New("the two ranks have no transport in common; give every rank the same transports")
 	}
 	return nil, failures
+}
+
+// adviceFor says what to change if another host could not be dialed.
+func adviceFor(own Address, err error) string {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && own.Transport != "mux" {
+		if to, ok := op.Addr.(*net.TCPAddr); ok && !to.IP.IsLoopback() {
+			return " (if that rank is running, give it another listen or advertised address, or use the mux transport)"
+		}
+	}
+	return ""
 }
 
 // dialPatiently tries again if the peer evicted this rank, or if pending handshakes hold this rank's descriptors.
