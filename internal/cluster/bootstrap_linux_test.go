@@ -1,11 +1,25 @@
 package cluster
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 )
+
+// startService runs tutti bootstrap on node1, and returns the variables that lead to it.
+func (c *cluster) startService() (env string) {
+	c.node(1).start("%s tutti bootstrap --listen :7300", secret)
+	eventually(c.t, "tutti bootstrap", func() bool { return slices.Contains(c.node(1).openPorts(), 7300) })
+	return secret + " TUTTI_SERVICE=node1:7300"
+}
+
+func newServedCluster(t *testing.T, size int) (c *cluster, env string) {
+	t.Parallel()
+	c = newCluster(t, size)
+	return c, c.startService()
+}
 
 func TestBootstrapServesSeveralJobsAtOnce(t *testing.T) {
 	c, env := newServedCluster(t, 3)

@@ -29,20 +29,11 @@ func TestCutOffHostIsNamed(t *testing.T) {
 	c := newCluster(t, 3)
 	j := c.startByHand(blocks(1, 1, 1), "%s TUTTI_SILENCE=2s probe -until /never", viaNode1)
 	j.awaitReports()
-	c.node(3).filter("drop")
+	c.node(3).unplug()
 	for _, rank := range j.ranks[:2] {
 		assert.Regexp(t, `rank 2\b.*silent`, rank.fails())
 	}
 	assert.Contains(t, j.ranks[2].fails(), "silent")
-}
-
-// newServedCluster runs tutti bootstrap on node1, and returns the variables that lead to it.
-func newServedCluster(t *testing.T, size int) (c *cluster, env string) {
-	t.Parallel()
-	c = newCluster(t, size)
-	c.node(1).start("%s tutti bootstrap --listen :7300", secret)
-	eventually(t, "tutti bootstrap", func() bool { return len(c.node(1).openPorts()) > 0 })
-	return c, secret + " TUTTI_SERVICE=node1:7300"
 }
 
 func TestMuxNeedsOnePortAHost(t *testing.T) {

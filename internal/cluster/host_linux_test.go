@@ -24,11 +24,12 @@ const (
 
 // A host has its own name, network, processes, /etc, /tmp and /home.
 type host struct {
-	t        testing.TB
-	name     string
-	ip4, ip6 string
-	port     string // the bridge's end of its eth0
-	pid      int    // of its first process
+	t         testing.TB
+	name      string
+	ip4, ip6  string
+	port      string // the bridge's end of its eth0
+	pid       int    // of its first process
+	unplugged bool
 }
 
 func newHost(t testing.TB, name string) *host {
@@ -69,7 +70,7 @@ func (h *host) startAsRoot(format string, args ...any) *process {
 
 func (h *host) startAs(id int, user, home, line string) *process {
 	h.t.Helper()
-	cmd := exec.Command("nsenter", "--target", strconv.Itoa(h.pid), "--net", "--mount", "--uts", "--ipc",
+	cmd := exec.Command("nsenter", "--target", strconv.Itoa(h.pid), "--net", "--mount", "--root", "--uts", "--ipc",
 		"--setuid", strconv.Itoa(id), "--setgid", strconv.Itoa(id),
 		"env", "--chdir", home, "bash", "-e", "-o", "pipefail", "-c", line)
 	cmd.Env = []string{"PATH=" + searchPath, "HOME=" + home, "USER=" + user}

@@ -23,7 +23,6 @@ type report struct {
 	Rank, Size int
 	Hosts      []string
 	Sum        int
-	Program    string
 	Args       []string
 	Env        map[string]string
 	Stdin      string

@@ -3,6 +3,8 @@ package cluster
 import (
 	"fmt"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
 )
 
 // This imitates an indexed Job with a headless Service: no Kubernetes runs here.
@@ -33,4 +35,11 @@ func TestKubernetesIndexedJob(t *testing.T) {
 	}
 	start(1)
 	j.succeeds()
+}
+
+func TestKubernetesPodGivesUpOnANameThatNeverResolves(t *testing.T) {
+	t.Parallel()
+	pod := newContainers(t, 1).node(1).start("JOB_COMPLETION_INDEX=1 TUTTI_SIZE=2 TUTTI_ADDR=train-0.train:7300 %s TUTTI_WAIT=1s probe", secret)
+	assert.Contains(t, pod.fails(), "train-0.train")
+	assert.Empty(t, pod.stdout.String())
 }

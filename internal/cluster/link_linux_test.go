@@ -39,6 +39,12 @@ func cut(a, b *host) {
 	b.filter("ip saddr "+a.ip4+" drop", "ip6 saddr "+a.ip6+" drop")
 }
 
+// unplug drops every packet to and from h, which cannot tell.
+func (h *host) unplug() {
+	runOutside(h.t, "ip link set %s nomaster", h.port)
+	h.unplugged = true
+}
+
 // openPorts returns the TCP ports that listen beyond loopback.
 func (h *host) openPorts() (ports []int) {
 	h.t.Helper()

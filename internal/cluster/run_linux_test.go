@@ -27,6 +27,7 @@ func newLaunchpad(t *testing.T, size int) *launchpad {
 // newOpenLaunchpad is for jobs that have ranks on node1.
 func newOpenLaunchpad(t *testing.T, size int) *launchpad {
 	l := &launchpad{cluster: newSSHCluster(t, size)}
+	l.node(1).run("cp %s .", probe)
 	for _, h := range l.hosts[1:] {
 		h.runAsRoot("mount -t tmpfs tmpfs %s", programs)
 	}
@@ -42,7 +43,8 @@ func (l *launchpad) awaitClean() {
 		var left []string
 		l.t.Cleanup(func() { assert.Equal(l.t, l.clean[i], left, "on %s", h.name) })
 		eventually(l.t, h.name+" to be clean", func() bool {
-			left = h.leftovers()
+			// The sshd of a host that is cut off keeps its session until TCP gives up.
+			left = slices.DeleteFunc(h.leftovers(), func(s string) bool { return h.unplugged && strings.Contains(s, "sshd: user") })
 			return slices.Equal(l.clean[i], left)
 		})
 	}
@@ -52,25 +54,25 @@ func TestRunPlacesRanks(t *testing.T) {
 	l := newLaunchpad(t, 3)
 	t.Log(l.node(1).run("ssh -V 2>&1"))
 	l.node(1).write("/tmp/hosts", "# two hosts\nnode2 slots=3\nuser@node3:2\n")
-	l.node(1).start("tutti run --hostfile /tmp/hosts probe").ran(blocks(0, 3, 2))
-	l.node(1).start("tutti run --hostfile /tmp/hosts -n 4 --map-by host probe").ran(placement{2, 3, 2, 3})
-	l.node(1).start("tutti run --host 'node[2-3]' --ssh 'ssh -o Compression=no' --tls probe").ran(placement{2, 3})
-	assert.Equal(t, "rank 0 node2\nrank 1 node2\nrank 2 node3\n", l.node(1).run("tutti run --host node2:2,node3 --dry-run probe"))
+	l.node(1).start("tutti run --hostfile /tmp/hosts ./probe").ran(blocks(0, 3, 2))
+	l.node(1).start("tutti run --hostfile /tmp/hosts -n 4 --map-by host ./probe").ran(placement{2, 3, 2, 3})
+	l.node(1).start("tutti run --host 'node[2-3]' --ssh 'ssh -o Compression=no' --tls ./probe").ran(placement{2, 3})
+	assert.Equal(t, "rank 0 node2\nrank 1 node2\nrank 2 node3\n", l.node(1).run("tutti run --host node2:2,node3 --dry-run ./probe"))
 	l.awaitClean()
 }
 
 func TestRunOnItsOwnHostToo(t *testing.T) {
 	l := newOpenLaunchpad(t, 3)
-	l.node(1).start("tutti run --host node1:2,node2:2,node3:1 probe").ran(blocks(2, 2, 1))
-	l.node(1).start("tutti run --host node2:2,localhost:2 probe").ran(placement{2, 2, 1, 1})
+	l.node(1).start("tutti run --host node1:2,node2:2,node3:1 ./probe").ran(blocks(2, 2, 1))
+	l.node(1).start("tutti run --host node2:2,localhost:2 ./probe").ran(placement{2, 2, 1, 1})
 	l.awaitClean()
 }
 
 func TestRunOverIPv6Only(t *testing.T) {
 	l := newOpenLaunchpad(t, 3)
 	l.dropIPv4()
-	l.node(1).start("tutti run --host node1:2,node2:2,node3:1 probe").ran(blocks(2, 2, 1))
-	l.node(1).start("tutti run --host '[fd77::2]:2,[fd77::3]:1' probe").ran(blocks(0, 2, 1))
+	l.node(1).start("tutti run --host node1:2,node2:2,node3:1 ./probe").ran(blocks(2, 2, 1))
+	l.node(1).start("tutti run --host '[fd77::2]:2,[fd77::3]:1' ./probe").ran(blocks(0, 2, 1))
 }
 
 func TestRunPassesArgumentsVariablesAndInput(t *testing.T) {
@@ -79,7 +81,7 @@ func TestRunPassesArgumentsVariablesAndInput(t *testing.T) {
 	const value = "a 'b' \"c\" $d\ne"
 	input := strings.Repeat("a line of input\n", 1000) + "no newline"
 	l.node(1).write("/tmp/input", input)
-	reports := l.node(1).start("PASSED=%s WITHHELD=1 tutti run --host node2:2,node3:1 -x PASSED probe -env PASSED,WITHHELD,TUTTI_LOCAL_RANK -stdin -- %s </tmp/input",
+	reports := l.node(1).start("PASSED=%s WITHHELD=1 tutti run --host node2:2,node3:1 -x PASSED ./probe -env PASSED,WITHHELD,TUTTI_LOCAL_RANK -stdin -- %s </tmp/input",
 		quote(value), quote(args...)).ran(blocks(0, 2, 1))
 	for rank, r := range reports {
 		assert.Equal(t, args, r.Args)
@@ -90,7 +92,7 @@ func TestRunPassesArgumentsVariablesAndInput(t *testing.T) {
 
 func TestRunExitsAsTheRankThatFailed(t *testing.T) {
 	l := newLaunchpad(t, 3)
-	launcher := l.node(1).start("tutti run --host node2:2,node3:2 probe -daemon -fail 2")
+	launcher := l.node(1).start("tutti run --host node2:2,node3:2 ./probe -daemon -fail 2")
 	assert.Equal(t, 3, launcher.wait())
 	assert.Regexp(t, `rank 2\b.* exited`, launcher.stderr.String())
 	l.awaitClean()
@@ -99,7 +101,7 @@ func TestRunExitsAsTheRankThatFailed(t *testing.T) {
 func TestRunForwardsSignals(t *testing.T) {
 	l := newLaunchpad(t, 3)
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
-		launcher := l.node(1).start("tutti run --host node2:2,node3:2 probe -catch")
+		launcher := l.node(1).start("tutti run --host node2:2,node3:2 ./probe -catch")
 		launcher.await(reported, 4)
 		// To the whole group, as a terminal sends it: ssh must not die of it.
 		require.NoError(t, syscall.Kill(-launcher.cmd.Process.Pid, signal))
@@ -108,7 +110,7 @@ func TestRunForwardsSignals(t *testing.T) {
 			assert.Contains(t, launcher.stderr.String(), fmt.Sprintf("rank %d caught: %v\n", rank, signal))
 		}
 
-		launcher = l.node(1).start("tutti run --host node2:2,node3:2 probe -daemon -until /never")
+		launcher = l.node(1).start("tutti run --host node2:2,node3:2 ./probe -daemon -until /never")
 		launcher.await(reported, 4)
 		launcher.signal(signal)
 		assert.Equal(t, 128+int(signal), launcher.wait())
@@ -119,7 +121,7 @@ func TestRunForwardsSignals(t *testing.T) {
 func TestRunLeavesNothingWhenKilled(t *testing.T) {
 	l := newOpenLaunchpad(t, 3)
 	// These ranks make no call, so nothing but the launcher's end can stop them.
-	launcher := l.node(1).start("tutti run --host node1:1,node2:2,node3:2 probe -daemon -catch")
+	launcher := l.node(1).start("tutti run --host node1:1,node2:2,node3:2 ./probe -daemon -catch")
 	launcher.await(reported, 5)
 	for _, h := range l.hosts {
 		require.Regexp(t, `\d+ sleep 600`, h.leftovers())
@@ -132,11 +134,21 @@ func TestRunNamesAHostThatItCannotReach(t *testing.T) {
 	l := newLaunchpad(t, 3)
 	l.node(3).runAsRoot("ip link set eth0 down")
 	for _, absent := range []string{"node3", "nosuchnode"} {
-		launcher := l.node(1).start("tutti run --host node2:2,%s:2 probe", absent)
+		launcher := l.node(1).start("tutti run --host node2:2,%s:2 ./probe", absent)
 		assert.Contains(t, launcher.fails(), absent)
 		assert.Empty(t, launcher.stdout.String())
 		l.awaitClean()
 	}
+}
+
+func TestRunEndsWhenAHostIsCutOff(t *testing.T) {
+	l := newLaunchpad(t, 3)
+	launcher := l.node(1).start("TUTTI_SILENCE=2s tutti run --host node2:2,node3:2 -x TUTTI_SILENCE ./probe -daemon -until /never")
+	launcher.await(reported, 4)
+	l.node(3).unplug()
+	assert.Regexp(t, `rank [23]\b.*cut off`, launcher.fails())
+	assert.Contains(t, launcher.stderr.String(), "lost host node3")
+	l.awaitClean()
 }
 
 func TestRunWithOnePortAHost(t *testing.T) {
@@ -144,7 +156,7 @@ func TestRunWithOnePortAHost(t *testing.T) {
 	for _, h := range l.hosts[1:] {
 		h.allowOnlyPorts(22, 7000)
 	}
-	launcher := l.node(1).start("tutti run --host node2:3,node3:2,node4:2 --transport shm,mux --listen :7000 probe -until %s", l.file("stop"))
+	launcher := l.node(1).start("tutti run --host node2:3,node3:2,node4:2 --transport shm,mux --listen :7000 ./probe -until %s", l.file("stop"))
 	launcher.await(reported, 7)
 	for _, h := range l.hosts[1:] {
 		assert.Equal(t, []int{22, 7000}, h.openPorts(), h.name)
@@ -152,7 +164,7 @@ func TestRunWithOnePortAHost(t *testing.T) {
 	l.touch(l.file("stop"))
 	launcher.ran(blocks(0, 3, 2, 2))
 
-	l.node(1).start("tutti run --host node2:3,node3:2,node4:2 --transport shm,mux --listen :7000 probe -bytes %d", 4*mebibyte).ran(blocks(0, 3, 2, 2))
+	l.node(1).start("tutti run --host node2:3,node3:2,node4:2 --transport shm,mux --listen :7000 ./probe -bytes %d", 4*mebibyte).ran(blocks(0, 3, 2, 2))
 	assert.Less(t, l.node(1).received(), mebibyte, "the data should not have been relayed")
 }
 
@@ -161,13 +173,13 @@ func TestRunRelaysBetweenHostsThatCannotConnect(t *testing.T) {
 	for _, h := range l.hosts[1:] {
 		h.allowOnlyPorts(22)
 	}
-	l.node(1).start("tutti run --host node2:2,node3:2 --transport shm,mux probe -bytes %d", 4*mebibyte).ran(blocks(0, 2, 2))
+	l.node(1).start("tutti run --host node2:2,node3:2 --transport shm,mux ./probe -bytes %d", 4*mebibyte).ran(blocks(0, 2, 2))
 	assert.Greater(t, l.node(1).received(), 2*4*mebibyte)
 }
 
 func TestRunCompresses(t *testing.T) {
 	l := newLaunchpad(t, 3)
-	l.node(1).start("tutti run --host node2,node3 --compress probe -data sparse -bytes %d", 16*mebibyte).ran(placement{2, 3})
+	l.node(1).start("tutti run --host node2,node3 --compress ./probe -data sparse -bytes %d", 16*mebibyte).ran(placement{2, 3})
 	assert.Less(t, l.node(2).sent("eth0"), 16*mebibyte/3)
 }
 

@@ -42,17 +42,26 @@ func TestSlurmPMI2NeedsNothing(t *testing.T) {
 }
 
 func TestSlurmTwoStepsAtOnce(t *testing.T) {
+	runTwoSteps(newSlurm(t), secret)
+}
+
+// The steps need no TUTTI_JOB, since Slurm names them.
+func TestSlurmTwoStepsShareAService(t *testing.T) {
 	c := newSlurm(t)
+	runTwoSteps(c, c.startService())
+}
+
+func runTwoSteps(c *cluster, env string) {
 	// Both have rank 0 on node1, and neither ends until both have formed.
 	c.node(1).write("/tmp/steps.sh", `
-		srun --overlap -N 3 --ntasks-per-node 2 probe -until $1 & first=$!
-		srun --overlap -N 3 -n 3 --ntasks-per-node 1 probe -until $1 >&2
+		srun --overlap -n 6 probe -until $1 & first=$!
+		srun --overlap -n 3 --ntasks-per-node 1 probe -until $1 >&2
 		wait $first`)
-	salloc := c.node(1).start("%s salloc --quiet -N 3 --ntasks-per-node 4 sh -e /tmp/steps.sh %s", secret, c.file("stop"))
+	salloc := c.node(1).start("%s salloc --quiet -N 3 --ntasks-per-node 2 sh -e /tmp/steps.sh %s", env, c.file("stop"))
 	salloc.await(reported, 6+3)
 	c.touch(c.file("stop"))
 	salloc.ran(blocks(2, 2, 2))
-	requireJob(t, salloc.stderr.String(), blocks(1, 1, 1).names())
+	requireJob(c.t, salloc.stderr.String(), blocks(1, 1, 1).names())
 }
 
 func TestSlurmBatchScript(t *testing.T) {

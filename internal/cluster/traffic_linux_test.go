@@ -40,6 +40,10 @@ func TestAllReduceSendsLittleBetweenHosts(t *testing.T) {
 		assert.GreaterOrEqual(t, sent, least, test.name)
 		assert.LessOrEqual(t, float64(sent), 1.05*least, test.name)
 	}
+
+	flat := c.bytesBetweenHosts(blocks(4, 4, 4, 4), "", "-algo ring")
+	t.Logf("block, by a flat ring: %.4f times", float64(flat)/least)
+	assert.Greater(t, float64(flat), 1.05*least, "even the best placement for a flat ring should miss the bound")
 }
 
 func TestCompressionSavesBytes(t *testing.T) {

@@ -31,8 +31,7 @@ var (
 type report struct {
 	Rank, Size int
 	Hosts      []string
-	Sum        int // of each rank's number plus one
-	Program    string
+	Sum        int               // of each rank's number plus one
 	Args       []string          `json:",omitempty"`
 	Env        map[string]string `json:",omitempty"` // only those that are set
 	Stdin      string            `json:",omitempty"`
@@ -82,7 +81,7 @@ func main() {
 }
 
 func describe(c *comm.Comm) report {
-	r := report{Rank: c.Rank(), Size: c.Size(), Program: must(os.Executable()), Args: flag.Args(), Env: map[string]string{}}
+	r := report{Rank: c.Rank(), Size: c.Size(), Args: flag.Args(), Env: map[string]string{}}
 	for name := range strings.SplitSeq(*variables, ",") {
 		if value, ok := os.LookupEnv(name); ok {
 			r.Env[name] = value
