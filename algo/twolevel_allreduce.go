@@ -42,13 +42,14 @@ func twoLevelAllReduce(s *sched.Builder) {
 	}
 }
 
-// allReduceAcross picks a flat allreduce for one lane. Halving and the ring send the same in all, but only the ring
-// shares that evenly among any number of hosts. Its many rounds pay once the data is long.
+// allReduceAcross picks a flat allreduce for one lane. Halving and the ring send the same in all. The ring's many rounds
+// pay once the data is long: it shares the load evenly among any number of hosts, and however far the lanes drift apart,
+// each host hears from one other alone.
 func allReduceAcross(s *sched.Builder, short bool) {
-	switch powerOfTwo := s.Size&(s.Size-1) == 0; {
+	switch {
 	case short:
 		doublingAllReduce(s)
-	case powerOfTwo || s.Order > sched.AnyOrder || s.Count/s.Size < s.Segment/4:
+	case s.Order > sched.AnyOrder || s.Count/s.Size < s.Segment/4:
 		halvingAllReduce(s)
 	default:
 		ringAllReduce(s)

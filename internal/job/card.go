@@ -18,9 +18,9 @@ type card struct {
 	Network   string // tells apart the containers of a machine, which share no memory
 	CPUs      []byte // the set on which it may run, as a big-endian bit mask
 	Addresses []mesh.Address
-	Standby   string       // where it can be reached for a recovery, if anywhere
-	Sign      station.Sign `json:",omitzero"`
-	Compress  bool         `json:",omitempty"`
+	Standby   string // where it can be reached for a recovery, if anywhere
+	Sign      station.Sign
+	Compress  bool
 }
 
 func newCard(addresses []mesh.Address) card {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/station"
 )
 
 func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
@@ -19,4 +20,32 @@ func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
 			{Machine: "a", Network: "2", Addresses: shm},
 			{Machine: "b", Network: "1", Addresses: shm},
 		}))
+}
+
+var fullCard = card{
+	Machine: "a", Network: "1", CPUs: []byte{3}, Addresses: []mesh.Address{{Transport: "shm", Addr: "\x00"}, {Transport: "tcp", Addr: "[::]:1"}},
+	Standby: "[::]:2", Sign: station.Sign{Hosts: []string{"", "b"}, Shift: -300, Mapped: true}, Compress: true,
+}
+
+func TestACardIsReadWholeOrNotAtAll(t *testing.T) {
+	encoded := fullCard.encode()
+	decoded, ok := decodeCard(encoded)
+	assert.True(t, ok)
+	assert.Equal(t, fullCard, decoded)
+	for length := range encoded {
+		_, ok = decodeCard(encoded[:length])
+		assert.False(t, ok, length)
+	}
+	_, ok = decodeCard(append(encoded, 0))
+	assert.False(t, ok)
+}
+
+func FuzzDecodeCard(f *testing.F) {
+	f.Add(fullCard.encode())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if c, ok := decodeCard(data); ok {
+			again, _ := decodeCard(c.encode())
+			assert.Equal(t, c, again)
+		}
+	})
 }

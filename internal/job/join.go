@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -114,17 +113,14 @@ func (m *member) exchangeCards(ctx context.Context, rank, size int, sign station
 	if own.Sign, own.Compress = sign, m.opts.Compress; m.standby != nil {
 		own.Standby = m.standby.Addr()
 	}
-	encoded, err := json.Marshal(own)
-	if err != nil {
-		return nil, err
-	}
-	table, err := m.session.Join(ctx, rank, size, encoded, m.opts.Silence)
+	table, err := m.session.Join(ctx, rank, size, own.encode(), m.opts.Silence)
 	if err != nil {
 		return nil, err
 	}
 	cards := make([]card, size)
 	for peer := range cards {
-		if err := json.Unmarshal(table[peer], &cards[peer]); err != nil {
+		var ok bool
+		if cards[peer], ok = decodeCard(table[peer]); !ok {
 			return nil, fmt.Errorf("%w: rank %d's entry in the rank table is unreadable; run the same version of tutti on every rank",
 				engine.ErrMismatch, peer)
 		}

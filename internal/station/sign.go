@@ -14,17 +14,20 @@ const serviceHost = ""
 
 // A Sign turns the addresses that a rank listens on into those that peers dial. The zero value changes nothing.
 type Sign struct {
-	Hosts  []string `json:",omitempty"`
-	Shift  int      `json:",omitempty"` // is added to ports
-	Mapped bool     `json:",omitempty"` // the user gave the host, so it may work only from outside
+	Hosts  []string
+	Shift  int  // is added to ports
+	Mapped bool // the user gave the host, so it may work only from outside
 }
 
 // Translate returns what a peer dials for a listener's address: an IP address and port, alone or before a slash.
 // It returns any other unchanged. inside says that the peer is behind the same mapping.
 func (s Sign) Translate(addr string, peer Route, inside bool) string {
+	if len(s.Hosts) == 0 {
+		return addr
+	}
 	head, _, _ := strings.Cut(addr, "/")
 	listening, err := netip.ParseAddrPort(head)
-	if err != nil || len(s.Hosts) == 0 {
+	if err != nil {
 		return addr
 	}
 	host, port := s.hostFor(peer), int(listening.Port())+s.Shift

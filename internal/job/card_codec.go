@@ -1,0 +1,81 @@
+package job
+
+import (
+	"encoding/binary"
+
+	"github.com/tutti/tutti/internal/mesh"
+)
+
+// Every rank reads every card, so the form is one that reads quickly: the fields in order, with numbers as varints
+// and a length before each text and list.
+
+func (c card) encode() []byte {
+	var data []byte
+	number := func(n int) { data = binary.AppendVarint(data, int64(n)) }
+	texts := func(texts ...string) {
+		for _, text := range texts {
+			number(len(text))
+			data = append(data, text...)
+		}
+	}
+	truth := func(b bool) {
+		if data = append(data, 0); b {
+			data[len(data)-1] = 1
+		}
+	}
+	texts(c.Machine, c.Network, string(c.CPUs), c.Standby)
+	number(len(c.Addresses))
+	for _, a := range c.Addresses {
+		texts(a.Transport, a.Addr)
+	}
+	number(len(c.Sign.Hosts))
+	texts(c.Sign.Hosts...)
+	number(c.Sign.Shift)
+	truth(c.Sign.Mapped)
+	truth(c.Compress)
+	return data
+}
+
+func decodeCard(data []byte) (c card, ok bool) {
+	r := cardReader{data: data, all: string(data)}
+	c.Machine, c.Network, c.CPUs, c.Standby = r.text(), r.text(), []byte(r.text()), r.text()
+	for range r.length() {
+		c.Addresses = append(c.Addresses, mesh.Address{Transport: r.text(), Addr: r.text()})
+	}
+	for range r.length() {
+		c.Sign.Hosts = append(c.Sign.Hosts, r.text())
+	}
+	c.Sign.Shift, c.Sign.Mapped, c.Compress = r.number(), r.number() != 0, r.number() != 0
+	return c, !r.failed && r.at == len(data)
+}
+
+// A cardReader gives zeros once it has failed. Its texts are parts of one string.
+type cardReader struct {
+	data   []byte
+	all    string
+	at     int
+	failed bool
+}
+
+func (r *cardReader) number() int {
+	n, size := binary.Varint(r.data[r.at:])
+	if r.failed = r.failed || size <= 0; r.failed {
+		return 0
+	}
+	r.at += size
+	return int(n)
+}
+
+func (r *cardReader) length() int {
+	n := r.number()
+	if r.failed = r.failed || n < 0 || n > len(r.data)-r.at; r.failed {
+		return 0
+	}
+	return n
+}
+
+func (r *cardReader) text() string {
+	n := r.length()
+	r.at += n
+	return r.all[r.at-n : r.at]
+}
