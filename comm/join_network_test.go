@@ -1,12 +1,14 @@
 package comm_test
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -16,6 +18,7 @@ import (
 	"github.com/tutti/tutti/internal/linktest"
 	"github.com/tutti/tutti/op"
 	"github.com/tutti/tutti/transport"
+	"github.com/tutti/tutti/transport/inproc"
 	"github.com/tutti/tutti/transport/mux"
 	"github.com/tutti/tutti/transport/tcp"
 )
@@ -82,4 +85,29 @@ func TestOneRankCanAskForCompression(t *testing.T) {
 		return written.Load()
 	}
 	assert.Less(t, 5*written(true), written(false))
+}
+
+// pumpedLink counts the times that it is looked at.
+type pumpedLink struct {
+	transport.Link
+	looks *atomic.Int64
+}
+
+func (pumpedLink) Pumped() bool { return true }
+
+func (l pumpedLink) Peek(want int) ([]byte, error) {
+	l.looks.Add(1)
+	return l.Link.Peek(want)
+}
+
+// With one thread, polling such a link would keep its bytes from moving.
+func TestARankDoesNotPollALinkThatGoroutinesDrive(t *testing.T) {
+	var looks atomic.Int64
+	ctx, comms := local(t, 2, comm.WithTransports(linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return pumpedLink{l, &looks} })))
+	sweep(t, comms...)
+	before := looks.Load()
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
+	defer cancel()
+	require.ErrorIs(t, comms[0].Do(ctx, comm.Recv(make([]int, 1), 1, 0)), context.DeadlineExceeded)
+	assert.Less(t, looks.Load()-before, int64(16))
 }

@@ -85,6 +85,8 @@ func (l *connLink) Watch(w *Waiter, write bool) {
 	l.wakeIfReady()
 }
 
+func (*connLink) Pumped() bool { return true }
+
 func (l *connLink) wakeIfReady() {
 	readable := l.inbox != nil || l.readErr != nil
 	writable := len(l.outbox) < connBuffer || l.writeErr != nil

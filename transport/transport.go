@@ -81,6 +81,9 @@ type Link interface {
 	// Watch arranges for w's next Wait to return when Peek would give bytes or an error or, if write is set,
 	// when Write would take bytes or fail. That may be the case already. Waking w needlessly is allowed.
 	Watch(w *Waiter, write bool)
+	// Pumped reports whether goroutines move the link's bytes to and from the network. A rank then sleeps instead of
+	// polling it, which could keep them from running. The answer must not change.
+	Pumped() bool
 	// Close releases the link. It first waits, until ctx ends, for written bytes that would otherwise be lost.
 	Close(ctx context.Context) error
 }

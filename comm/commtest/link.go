@@ -126,6 +126,8 @@ func (l *link) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func (*link) Pumped() bool { return false }
+
 func (l *link) Watch(w *transport.Waiter, write bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -14,6 +14,7 @@ type peer struct {
 	rank      int            // in the job
 	link      transport.Link // nil before it is made and after it has ended
 	dialed    bool
+	pumped    bool   // as its link says
 	active    bool   // is in the engine's list
 	listening *queue // the engine's
 	outbound
@@ -41,6 +42,8 @@ func (e *Engine) peer(rank int) *peer {
 
 func (e *Engine) attach(p *peer, link transport.Link) {
 	p.link, p.dialed, p.stirred, e.newLink = link, true, true, true
+	p.pumped = link.Pumped()
+	e.pumped = e.pumped || p.pumped
 	e.linked = append(e.linked, p)
 }
 

@@ -117,6 +117,8 @@ func (p *puppet) Read(buf []byte) (int, error) {
 }
 
 // Watch never lets the engine sleep, so nothing need wake it.
+func (*puppet) Pumped() bool { return false }
+
 func (p *puppet) Watch(w *transport.Waiter, _ bool) { w.Wake() }
 
 func (p *puppet) Close(context.Context) error {

@@ -116,7 +116,7 @@ func (t *Team) expect(from int, key uint64, fingerprint uint32, size int, patien
 		return nil
 	}
 	data, err := p.link.Peek(headerSize)
-	for polls := 0; len(data) == 0 && err == nil && patient && polls < sprintPolls; polls++ {
+	for polls := 0; len(data) == 0 && err == nil && patient && !p.pumped && polls < sprintPolls; polls++ {
 		sys.Pause()
 		data, err = p.link.Peek(headerSize)
 	}

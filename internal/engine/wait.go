@@ -29,6 +29,7 @@ type waiting struct {
 	followers []*Request // of the goroutines that wait while another drives
 	wokeOther bool       // a goroutine has been made runnable, and may need this one's processor
 	polls     uint
+	pumped    bool // some link is, or has been
 
 	waiter  *transport.Waiter
 	asleep  bool
@@ -133,6 +134,11 @@ type idleness struct {
 }
 
 func (e *Engine) pause(ctx context.Context, idle *idleness) {
+	// Go looks at the network only when it has nothing else to run, or every 10 ms.
+	if e.pumped && slices.ContainsFunc(e.active, func(p *peer) bool { return p.pumped }) {
+		e.doze(ctx, idle)
+		return
+	}
 	if idle.polls++; !idle.yielding && !e.Crowded && idle.polls%pollsPerClock != 0 {
 		sys.Pause()
 		return
@@ -142,13 +148,18 @@ func (e *Engine) pause(ctx context.Context, idle *idleness) {
 	}
 	switch waited := time.Since(idle.since); {
 	case waited >= yieldFor && idle.polls >= minPolls || len(e.active) == 0: // with no link to poll, it waits for one to be made
-		*idle = idleness{}
-		if !e.sweep() && e.busy() && e.ready.head == nil {
-			e.sleep(ctx)
-		}
+		e.doze(ctx, idle)
 	case waited >= spinFor || e.Crowded:
 		idle.yielding = true
 		e.yield()
+	}
+}
+
+// doze sleeps, unless a last look at all links finds something to do.
+func (e *Engine) doze(ctx context.Context, idle *idleness) {
+	*idle = idleness{}
+	if !e.sweep() && e.busy() && e.ready.head == nil {
+		e.sleep(ctx)
 	}
 }
 

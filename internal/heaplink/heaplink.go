@@ -32,6 +32,8 @@ type link struct {
 // wake is the ring's bell, which rings only after Watch.
 func (l *link) wake() { l.waiter.Load().Wake() }
 
+func (*link) Pumped() bool { return false }
+
 func (l *link) Watch(w *transport.Waiter, write bool) {
 	l.waiter.Store(w)
 	if !l.Sleep(write) {

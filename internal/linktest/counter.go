@@ -108,6 +108,8 @@ func (l *countedLink) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func (*countedLink) Pumped() bool { return false }
+
 func (l *countedLink) Watch(w *transport.Waiter, write bool) {
 	l.in.Lock()
 	defer l.in.Unlock()

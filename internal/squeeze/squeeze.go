@@ -41,6 +41,8 @@ func (l *squeezed) Watch(w *transport.Waiter, write bool) {
 	l.inner.Watch(w, write || behind)
 }
 
+func (l *squeezed) Pumped() bool { return l.inner.Pumped() }
+
 func (l *squeezed) Close(ctx context.Context) error {
 	l.stopRetrying()
 	err := l.drain(ctx)

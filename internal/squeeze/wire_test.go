@@ -46,6 +46,8 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func (*wire) Pumped() bool { return false }
+
 func (*wire) Watch(w *transport.Waiter, _ bool) { w.Wake() }
 func (*wire) Close(context.Context) error       { return nil }
 

@@ -71,6 +71,8 @@ func (l *link) Watch(w *transport.Waiter, write bool) {
 	}
 }
 
+func (*link) Pumped() bool { return false }
+
 func (l *link) Close(context.Context) error {
 	l.Shut()
 	err := l.bell.Close()

@@ -67,6 +67,8 @@ func (l *link) Watch(w *transport.Waiter, write bool) {
 	w.WatchFD(int(l.socket), write)
 }
 
+func (*link) Pumped() bool { return false }
+
 func (l *link) Close(ctx context.Context) error {
 	return errors.Join(l.linger(ctx), l.socket.Close())
 }
