@@ -97,6 +97,7 @@ func TestExchangesInFlightTogetherKeepTheirOwnMessages(t *testing.T) {
 			requests = append(requests, c.Start(ctx, p.call(&inboxes[round], round, c.Rank()).Using(protocols[round%len(protocols)])))
 		}
 		err := errors.Join(requests.WaitAll(), c.Do(ctx, comm.Send([]uint64{7}, c.Rank(), 0)), listening.Wait())
+		err = errors.Join(err, c.Do(ctx, comm.Barrier())) // a receive from any rank fails once all others have closed
 		for round := range inboxes {
 			err = errors.Join(err, p.check(&inboxes[round], round, c.Rank()))
 		}

@@ -4,6 +4,9 @@ import (
 	"net/netip"
 )
 
+// everywhere is all interfaces. Go takes it for both IP versions, and unlike :: it works where there is no IPv6.
+var everywhere = netip.IPv4Unspecified()
+
 // A Route is how a rank reaches the bootstrap service.
 type Route struct {
 	Local   netip.Addr
@@ -29,7 +32,7 @@ func (w Wish) Settle(route Route, interfaces func() Interfaces) (s Station, err 
 			return s, err
 		}
 	case route.Open || w.advertised != "":
-		s.Host = netip.IPv6Unspecified()
+		s.Host = everywhere
 	}
 	switch {
 	case w.advertised != "":
@@ -59,7 +62,7 @@ func (s Station) Beside(route Route) Station {
 // try. A single port is left for the rank's links.
 func (w Wish) ForService(oneHost bool, interfaces func() Interfaces) (s Station, err error) {
 	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	if s.Host = netip.IPv6Unspecified(); w.where != "" {
+	if s.Host = everywhere; w.where != "" {
 		if s.Host, err = interfaces().find(w.where, netip.IPv4Unspecified()); err != nil {
 			return s, err
 		}

@@ -34,19 +34,19 @@ func TestWhereARankListensAndWhatPeersDial(t *testing.T) {
 	}{
 		"one host":                        {own: route("127.0.0.1", "127.0.0.1", false), peer: route("127.0.0.1", "127.0.0.1", false), host: "127.0.0.1", dialed: "127.0.0.1:7000"},
 		"the way to the service":          {own: route("10.0.0.2", "10.0.0.1", false), peer: peer4, host: "10.0.0.2", dialed: "10.0.0.2:7000"},
-		"a name that is loopback here":    {own: route("127.0.0.1", "127.0.1.1", true), peer: peer4, host: "::", dialed: "10.0.0.1:7000"},
-		"the service's host, two ways":    {own: route("10.1.0.2", "10.1.0.2", true), peer: peer6, host: "::", dialed: "[fd00::1]:7000"},
-		"an open service":                 {own: route("10.0.0.2", "10.0.0.1", true), peer: peer4, host: "::", dialed: "10.0.0.2:7000"},
-		"a peer of the other family":      {own: route("10.0.0.2", "10.0.0.1", true), peer: peer6, host: "::", dialed: "[fd00::2]:7000"},
-		"a peer beside the service":       {own: route("fd00::2", "fd00::1", true), peer: route("127.0.0.1", "127.0.1.1", true), host: "::", dialed: "[fd00::2]:7000"},
+		"a name that is loopback here":    {own: route("127.0.0.1", "127.0.1.1", true), peer: peer4, host: "0.0.0.0", dialed: "10.0.0.1:7000"},
+		"the service's host, two ways":    {own: route("10.1.0.2", "10.1.0.2", true), peer: peer6, host: "0.0.0.0", dialed: "[fd00::1]:7000"},
+		"an open service":                 {own: route("10.0.0.2", "10.0.0.1", true), peer: peer4, host: "0.0.0.0", dialed: "10.0.0.2:7000"},
+		"a peer of the other family":      {own: route("10.0.0.2", "10.0.0.1", true), peer: peer6, host: "0.0.0.0", dialed: "[fd00::2]:7000"},
+		"a peer beside the service":       {own: route("fd00::2", "fd00::1", true), peer: route("127.0.0.1", "127.0.1.1", true), host: "0.0.0.0", dialed: "[fd00::2]:7000"},
 		"an interface":                    {listen: "ib0", own: peer4, peer: peer4, host: "10.1.0.2", dialed: "10.1.0.2:7000"},
 		"an interface, in IPv6":           {listen: "eth0:7000", own: peer6, peer: peer6, host: "fd00::2", dialed: "[fd00::2]:7000"},
 		"a block":                         {listen: " 10.1.0.0/16:7000-7009 ", own: peer4, peer: peer4, host: "10.1.0.2", dialed: "10.1.0.2:7000"},
 		"a block of IPv6":                 {listen: "fd00::/8", own: peer4, peer: peer4, host: "fd00::2", dialed: "[fd00::2]:7000"},
 		"a wide block keeps to the route": {listen: "10.0.0.0/8", own: route("10.1.0.2", "10.1.0.1", false), peer: peer4, host: "10.1.0.2", dialed: "10.1.0.2:7000"},
 		"all interfaces":                  {listen: "0.0.0.0", own: route("10.0.0.2", "10.0.0.1", false), peer: peer4, host: "0.0.0.0", dialed: "10.0.0.2:7000"},
-		"a mapped host":                   {advertise: "gateway", own: peer4, peer: peer4, host: "::", dialed: "gateway:7000"},
-		"mapped ports":                    {listen: ":6999-7009", advertise: "[2001:db8::1]:16999", own: peer4, peer: peer4, host: "::", dialed: "[2001:db8::1]:17000"},
+		"a mapped host":                   {advertise: "gateway", own: peer4, peer: peer4, host: "0.0.0.0", dialed: "gateway:7000"},
+		"mapped ports":                    {listen: ":6999-7009", advertise: "[2001:db8::1]:16999", own: peer4, peer: peer4, host: "0.0.0.0", dialed: "[2001:db8::1]:17000"},
 	} {
 		wish, err := Parse(c.listen, c.advertise)
 		require.NoError(t, err, name)
