@@ -63,6 +63,14 @@ func (j *job) form() {
 	j.broadcast(message{kind: kindTable, body: encodeTable(cards)}, nil)
 }
 
+// decline ends the job because a rank that it is waiting for cannot come.
+func (j *job) decline(rank int, why string) {
+	if !j.formed && j.ended == nil && j.members[rank] == nil {
+		j.culprit, j.refused[rank] = rank, true
+		j.end(&Refusal{RankLost, rank, fmt.Sprintf("rank %d could not join: %s", rank, why)})
+	}
+}
+
 // failForming ends the job because of what culprit did, which is the text of r.
 func (j *job) failForming(culprit int, r Refusal) {
 	j.culprit = culprit

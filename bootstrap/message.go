@@ -43,6 +43,7 @@ const (
 	kindHasTable                         // from a rank: the table has arrived
 	kindHost                             // from the service: the rank in its process, or none
 	kindTell                             // a note for one rank; the message names the other end
+	kindDecline                          // from a rank, instead of kindJoin: why it cannot
 
 	// One of these follows the handshake, and says what the connection is for.
 	kindSession

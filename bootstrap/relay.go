@@ -5,9 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"sync"
 
 	"github.com/tutti/tutti/internal/trunk"
 )
@@ -59,7 +57,7 @@ func (r *Relay) Dial(ctx context.Context, rank int) (net.Conn, error) {
 	stream, err := r.trunk.Call(ctx, binary.BigEndian.AppendUint32(nil, uint32(rank)))
 	switch {
 	case err == nil:
-		return stream, nil
+		return relayed{stream, r.trunk}, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
@@ -71,7 +69,7 @@ func (r *Relay) Accept() (net.Conn, error) {
 	select {
 	case stream := <-r.accepted:
 		_ = stream.Welcome() // if it is broken, the first read says so
-		return stream, nil
+		return relayed{stream, r.trunk}, nil
 	case <-r.closed.Done():
 		return nil, net.ErrClosed
 	}
@@ -84,62 +82,16 @@ func (r *Relay) Close() error {
 	return nil
 }
 
-// relay serves the connection of one rank's Relay until it ends.
-func (s *Service) relay(j *job, rank int, conn net.Conn) error {
-	// The rank may join, and be dialed, as soon as it is welcome, so the lock is held until its trunk can be found.
-	s.mu.Lock()
-	_, err := conn.Write([]byte{welcome}) // the socket's buffer is empty
-	t := trunk.New(conn, trunk.Options{Window: relayWindow})
-	if !j.formed { // or else the rank is of a later job with the same shared ID, and will be refused
-		j.relays[rank] = t
-	}
-	s.mu.Unlock()
-	for err == nil {
-		var from *trunk.Stream
-		if from, err = t.Accept(); err == nil {
-			s.running.Go(func() { s.putThrough(j, from) })
-		}
-	}
-	t.Close()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if j.relays[rank] == t {
-		delete(j.relays, rank)
-	}
-	return nil
+// relayed tells the end of the service from that of the peer.
+type relayed struct {
+	*trunk.Stream
+	trunk *trunk.Trunk
 }
 
-func (s *Service) putThrough(j *job, from *trunk.Stream) {
-	defer func() { _ = from.Close() }()
-	to, err := s.callee(j, from)
-	if err != nil {
-		return
+func (c relayed) Read(p []byte) (int, error) {
+	n, err := c.Stream.Read(p)
+	if err != nil && c.trunk.Closed() {
+		err = errors.New("the bootstrap service, which relayed their link, is gone")
 	}
-	defer func() { _ = to.Close() }()
-	var back sync.WaitGroup
-	back.Go(func() { forward(from, to) })
-	forward(to, from)
-	back.Wait()
-}
-
-func (s *Service) callee(j *job, from io.Reader) (*trunk.Stream, error) {
-	var rank uint32
-	if err := binary.Read(from, binary.BigEndian, &rank); err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	t := j.relays[int(rank)]
-	s.mu.Unlock()
-	if t == nil {
-		return nil, errors.New("the rank has no relay")
-	}
-	return t.Open()
-}
-
-// forward copies one direction to its end. If the receiver is gone, what it sent must still arrive the other way.
-func forward(to, from *trunk.Stream) {
-	if _, err := io.Copy(to, from); err != nil {
-		_, _ = io.Copy(io.Discard, from)
-	}
-	_ = to.CloseWrite()
+	return n, err
 }

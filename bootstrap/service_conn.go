@@ -124,6 +124,8 @@ func (s *Service) session(j *job, m *member, conn net.Conn) error {
 		s.mu.Lock()
 		if err == nil && first && msg.kind == kindJoin {
 			s.enroll(j, m, msg)
+		} else if err == nil && first && msg.kind == kindDecline {
+			j.decline(msg.rank, string(msg.body))
 		} else if more = err == nil && !first && j.handle(m, msg); !more {
 			j.remove(m, Lost)
 		}

@@ -27,6 +27,14 @@ func (s *Session) Join(ctx context.Context, rank, size int, card []byte, silence
 	return cards, nil
 }
 
+// Decline is for a rank that finds that it cannot join. It fails the job for the others, who are told why, and closes the session.
+func (s *Session) Decline(rank int, why string) {
+	if checkRank(rank, MaxRanks) == nil && !s.joinCalled.Swap(true) {
+		s.out.post(message{kind: kindDecline, rank: rank, body: []byte(why[:min(len(why), maxNote/2)])}.encode())
+	}
+	s.Leave(nil)
+}
+
 func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error) {
 	if err := e.check(); err != nil {
 		return nil, err

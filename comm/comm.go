@@ -79,6 +79,8 @@ func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
 // Close leaves the communicator. It does not wait for the other ranks, only for sent messages to reach their hosts,
 // and reports those that have not within 10 seconds, or 0.6 if a goroutine is waiting in a call. Calls in progress fail
 // with [ErrClosed]. It also reports a mismatch that no call has. Closing again does nothing.
+// The exception is a rank that hosts the bootstrap service of a job that uses package mux across hosts: it waits for the
+// others to close, or the job to fail, since it may be their relay.
 //
 // Closing the job's first communicator, the one from [Init], [Join] or [Local], closes all that were made from it.
 // A process that exits without that counts as lost: within half a second, they fail on every rank.

@@ -36,11 +36,7 @@ func Init(ctx context.Context, options ...Option) (*Comm, error) {
 		}
 		return world[0], nil
 	}
-	meeting, err := seat.Meeting()
-	if err != nil {
-		return nil, invalid("init", "%w", err)
-	}
-	return join(ctx, seat.Rank, seat.Size, append([]Option{WithTransports(transports...)}, options...), meeting.Join)
+	return join(ctx, seat.Rank, seat.Size, append([]Option{WithTransports(transports...)}, options...), seat.Join)
 }
 
 // Join becomes one of the size ranks of the job that id names, and returns when all have joined.

@@ -46,8 +46,17 @@ func TestABusyPortIsNamed(t *testing.T) {
 	port := netip.MustParseAddrPort(taken.Addr().String()).Port()
 	_, err = comm.Join(t.Context(), id, 0, 1, comm.WithListen(fmt.Sprint(":", port)))
 	requireError(t, err, comm.ErrInvalid, comm.NoRank, fmt.Sprintf("port %d is in use", port))
-	_, err = comm.Join(t.Context(), id, 0, 1, comm.WithListen("no-such0"))
+}
+
+func TestARankThatCannotListenTellsTheOthers(t *testing.T) {
+	_, id := newJob(t)
+	early := comm.StartJoin(t.Context(), id, 0, 3)
+	_, err := comm.Join(t.Context(), id, 1, 3, comm.WithListen("no-such0"))
 	requireError(t, err, comm.ErrInvalid, comm.NoRank, "no interface or address no-such0")
+	for _, other := range []*comm.Joining{early, comm.StartJoin(t.Context(), id, 2, 3)} {
+		_, err = other.Wait()
+		requireError(t, err, comm.ErrPeerLost, 1, "rank 1 could not join: invalid argument: this host has no interface")
+	}
 }
 
 // talliedLink counts the bytes written.

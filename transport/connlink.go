@@ -102,32 +102,44 @@ func (l *connLink) Close(ctx context.Context) error {
 	l.changed.Broadcast()
 	l.mu.Unlock()
 
-	var err error
+	delivered := false
 	select {
 	case <-l.sent:
-		l.linger(ctx)
+		delivered = l.linger(ctx)
 	case <-ctx.Done():
-		err = fmt.Errorf("written bytes may be undelivered: %w", ctx.Err())
 	}
 	_ = l.conn.Close() // the peer may have reset it already
-	<-l.sent
-	<-l.received
-	return err
+	// A stream that shares a stuck connection may hold up its goroutines until the others are closed too.
+	for _, stopped := range []chan struct{}{l.sent, l.received} {
+		select {
+		case <-stopped:
+		case <-ctx.Done():
+		}
+	}
+	if !delivered {
+		return fmt.Errorf("written bytes may be undelivered: %w", ctx.Err())
+	}
+	return nil
 }
 
 // linger waits until the peer closes in turn or, since it may be stopped, until its host has all the output.
 // Closing a socket while input is arriving resets it, which throws away output still in the kernel.
-func (l *connLink) linger(ctx context.Context) {
+// It reports false if ctx ends when some is known to be there.
+func (l *connLink) linger(ctx context.Context) bool {
 	if half, ok := l.conn.(interface{ CloseWrite() error }); !ok || half.CloseWrite() != nil {
-		return
+		return true
 	}
-	for pause := time.Millisecond; !acknowledged(l.conn); pause = min(2*pause, 20*time.Millisecond) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		pending, known := unacknowledged(l.conn)
+		if known && pending == 0 {
+			return true
+		}
 		select {
 		case <-time.After(pause):
 		case <-l.received:
-			return
+			return true
 		case <-ctx.Done():
-			return
+			return !known
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/internal/launch"
+	"github.com/tutti/tutti/internal/rendezvous"
 )
 
 func newBenchCommand() *cobra.Command {
@@ -58,6 +59,9 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 		if cmd.Flags().Changed("ranks") || f.hosts.given() {
 			return launchBench(cmd, cfg, f)
 		}
+		if idle := f.hosts.changed(); idle != "" {
+			return fmt.Errorf("--%s is for a job that bench starts; add --ranks or --host, or leave it out", idle)
+		}
 		if cmd.Flags().Changed("compress") {
 			if err := os.Setenv(jobenv.Compress, zeroOrOne(f.compress)); err != nil {
 				return err
@@ -70,7 +74,7 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 
 // launchBench runs this same command, less the flags that place its ranks, as a job.
 func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
-	if os.Getenv(jobenv.ID) != "" {
+	if seat, err := rendezvous.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && seat.Size > 1 {
 		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
 	}
 	job := launch.Job{Ranks: f.ranks, Transport: f.transport}
@@ -134,4 +138,16 @@ func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlag
 		return printer.runSparse(ctx, c, cfg)
 	}
 	return printer.run(ctx, c, cfg)
+}
+
+// respellForBench rewrites mpirun's flags about hosts, since -hostfile would parse as -h and more.
+func respellForBench(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		name, _, _ := strings.Cut(arg, "=")
+		if ours := mpirunFlags[strings.TrimLeft(name, "-")]; args[0] == "bench" && strings.HasPrefix(name, "-") && ours != "" && ours != "ranks" {
+			args[i] = "--" + ours + arg[len(name):]
+		}
+	}
+	return args
 }

@@ -50,11 +50,17 @@ func (l launcher) testBench(t *testing.T) {
 	})
 	t.Run("sparse", l.testBenchSparse)
 	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
+	underMPI := l.bench(t, "barrier --ranks 2")
+	underMPI.Env = append(underMPI.Env, "PMI_RANK=0", "PMI_SIZE=2")
+	underMPI.expectError(1, "this is a rank of a job already")
 	for args, want := range map[string]string{
 		"":                                     "name one collective",
 		"gossip --ranks 2":                     "choose from [allreduce",
 		"allreduce --ranks 2 --gpus 1":         "see the flags with 'tutti bench --help'",
 		"allreduce --ranks 2 -b 4X":            "such as 8, 4K, 64M or 1G",
+		"allreduce -hostfile none":             "cannot read the host file",
+		"allreduce --listen eth0":              "--listen is for a job that bench starts",
+		"allreduce --ranks 2 --listen 7000":    "needs a colon",
 		"allreduce -np 2":                      "give --ranks",
 		"allreduce --ranks 0":                  "from 1 to",
 		"allreduce --ranks 2 -d quad":          "float32",

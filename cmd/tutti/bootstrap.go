@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"os/signal"
 	"strconv"
@@ -36,7 +37,7 @@ unless srun, torchrun or Open MPI gives one. Only holders of $TUTTI_SECRET are s
   TUTTI_SECRET=$(cat secret) TUTTI_SERVICE=head:7300 srun ./app`,
 		Args: cobra.NoArgs,
 	}
-	listen := cmd.Flags().String("listen", "127.0.0.1:0", "host:port to listen on; with no host, all interfaces; with port 0, a free one")
+	listen := cmd.Flags().String("listen", "127.0.0.1:0", "host:port to listen on; with a name or no host, all interfaces; with port 0, a free one")
 	tls := cmd.Flags().Bool("tls", false, "encrypt the TCP connections of all jobs")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
@@ -58,13 +59,19 @@ func serveJobs(ctx context.Context, out io.Writer, listen string, tls bool) erro
 	if tls {
 		options = append(options, bootstrap.WithTLS())
 	}
+	name, port, err := net.SplitHostPort(listen)
+	if _, ipErr := netip.ParseAddr(name); err == nil && ipErr != nil && name != "localhost" {
+		listen = ":" + port // others may resolve a name to any interface, and this host may take it for loopback
+	} else {
+		name = ""
+	}
 	service, err := bootstrap.Listen(listen, options...)
 	if err != nil {
 		return err
 	}
 	addr := service.Addr().String()
 	if host, err := os.Hostname(); err == nil && service.Addr().Addr().IsUnspecified() {
-		addr = net.JoinHostPort(host, strconv.Itoa(int(service.Addr().Port())))
+		addr = net.JoinHostPort(cmp.Or(name, host), strconv.Itoa(int(service.Addr().Port())))
 	}
 	fmt.Fprintf(out, "%s=%s\n", jobenv.Service, addr)
 	if given == "" {

@@ -13,7 +13,9 @@ import (
 )
 
 func main() {
-	err := newRootCommand().Execute()
+	root := newRootCommand()
+	root.SetArgs(respellForBench(os.Args[1:]))
+	err := root.Execute()
 	if err == nil {
 		return
 	}

@@ -36,14 +36,11 @@ A bare name on PATH, such as hostname, is looked up on each host instead.`,
 	flags.IntVarP(&job.Ranks, "ranks", "n", 0, "number of ranks to start (also -np); with hosts, all their slots by default")
 	var hosts hostFlags
 	hosts.register(flags)
-	flags.StringArrayVarP(&job.Env, "export", "x", nil, "pass a variable to every rank, as `NAME` or NAME=VALUE; it may be repeated")
 	dryRun := flags.Bool("dry-run", false, "print each rank's host, and start nothing")
 	flags.StringVar(&job.Transport, "transport", "", transportUsage())
-	listen := flags.String("listen", "", "where ranks take links: an interface, network or address, with any :PORT or :FIRST-LAST (default $"+jobenv.Listen+")")
 	compress := flags.Bool("compress", false, compressUsage)
 	flags.BoolVar(&job.Tag, "tag", false, "start each line of output with [RANK]")
 	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails; a killed rank is forgiven if another exits with 0")
-	flags.BoolVar(&job.TLS, "tls", false, "encrypt the job's TCP connections")
 	bind := flags.Bool("bind", true, "pin each rank to its own CPUs, if there are enough")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -57,16 +54,13 @@ A bare name on PATH, such as hostname, is looked up on each host instead.`,
 			return errors.New("no program to run; name one, as in 'tutti run -n 4 ./cmd/app'")
 		}
 		if !flags.Changed("ranks") && !hosts.given() {
-			return errors.New("no number of ranks; give -n before the program, as in 'tutti run -n 4 " + cmp.Or(flags.Arg(0), "./cmd/app") + "'")
+			return errors.New("no number of ranks; give -n or --host before the program, as in 'tutti run -n 4 " + cmp.Or(flags.Arg(0), "./cmd/app") + "'")
 		}
 		if err := hosts.place(&job); err != nil {
 			return err
 		}
 		if *dryRun {
 			return printPlacement(cmd.OutOrStdout(), job)
-		}
-		if flags.Changed("listen") {
-			job.Env = append(job.Env, jobenv.Listen+"="+*listen)
 		}
 		if flags.Changed("compress") {
 			job.Env = append(job.Env, jobenv.Compress+"="+zeroOrOne(*compress))

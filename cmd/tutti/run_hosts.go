@@ -8,22 +8,23 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/tutti/tutti/internal/hostlist"
+	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/internal/launch"
+	"github.com/tutti/tutti/internal/station"
 )
 
 const sshVariable = "TUTTI_SSH"
 
-// hostFlags say where the ranks of run and bench go.
+// hostFlags say where the ranks of run and bench go, and what they need there.
 type hostFlags struct {
-	own, all      *pflag.FlagSet
-	files, lists  []string
-	mapBy, ssh    string
-	oversubscribe bool
+	own, all              *pflag.FlagSet
+	files, lists, exports []string
+	mapBy, ssh, listen    string
+	oversubscribe, tls    bool
 }
 
 func (f *hostFlags) register(flags *pflag.FlagSet) {
@@ -34,13 +35,32 @@ func (f *hostFlags) register(flags *pflag.FlagSet) {
 	f.own.StringVar(&f.mapBy, "map-by", "slot", "slot fills each host before the next; host deals the ranks to the hosts in turn")
 	f.own.BoolVar(&f.oversubscribe, "oversubscribe", false, "allow more ranks than the hosts have slots")
 	f.own.StringVar(&f.ssh, "ssh", "", "the `command` that logs in to a host (default $"+sshVariable+", or ssh)")
+	f.own.StringArrayVarP(&f.exports, "export", "x", nil, "pass a variable to every rank, as `NAME` or NAME=VALUE; it may be repeated")
+	f.own.StringVar(&f.listen, "listen", "", "where ranks take links: an interface, network or address, with any :PORT or :FIRST-LAST (default $"+jobenv.Listen+")")
+	f.own.BoolVar(&f.tls, "tls", false, "encrypt the job's TCP connections")
 	flags.AddFlagSet(f.own)
 }
 
 func (f *hostFlags) given() bool { return len(f.files)+len(f.lists) > 0 }
 
-// place gives the job its hosts, and a rank for each slot unless --ranks was given.
+// changed returns the name of one of these flags that was given, if any.
+func (f *hostFlags) changed() (name string) {
+	f.own.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			name = flag.Name
+		}
+	})
+	return name
+}
+
+// place gives the job its hosts and settings, and a rank for each slot unless --ranks was given.
 func (f *hostFlags) place(job *launch.Job) error {
+	if job.Env, job.TLS = f.exports, f.tls; f.all.Changed("listen") {
+		if _, err := station.Parse(f.listen, ""); err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		job.Env = append(job.Env, jobenv.Listen+"="+f.listen)
+	}
 	policy := hostlist.Policy{Oversubscribe: f.oversubscribe, RoundRobin: f.mapBy == "host" || f.mapBy == "node"}
 	if !policy.RoundRobin && f.mapBy != "slot" {
 		return fmt.Errorf("cannot map by %q; give --map-by slot or --map-by host", f.mapBy)
@@ -65,7 +85,7 @@ func (f *hostFlags) read() ([]hostlist.Host, error) {
 	case !f.given():
 		return nil, nil
 	case len(f.files) == 0:
-		hosts, err := hostlist.Parse(strings.Join(f.lists, ","))
+		hosts, err := hostlist.Parse(f.lists...)
 		if err != nil {
 			return nil, fmt.Errorf("--host: %w", err)
 		}

@@ -68,6 +68,17 @@ func TestRunOnItsOwnHostToo(t *testing.T) {
 	l.awaitClean()
 }
 
+func TestRunOverAMixOfIPv4AndIPv6(t *testing.T) {
+	l := newOpenLaunchpad(t, 3)
+	l.node(3).runAsRoot("ip -6 address flush dev eth0")
+	l.node(1).start("tutti run --host '[fd77::2]:2,node3,node1' ./probe").ran(placement{2, 2, 3, 1})
+}
+
+func TestRunOnAllInterfaces(t *testing.T) {
+	l := newOpenLaunchpad(t, 2)
+	l.node(1).start("tutti run --host node1:2,node2:2 --listen 0.0.0.0:7000-7009 ./probe").ran(blocks(2, 2))
+}
+
 func TestRunOverIPv6Only(t *testing.T) {
 	l := newOpenLaunchpad(t, 3)
 	l.dropIPv4()

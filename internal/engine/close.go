@@ -188,12 +188,7 @@ func (e *Engine) release(patience context.Context, links map[int]transport.Link,
 	e.Network.Leave(lastWords)
 	err := closeLinks(links, linger)
 	if e.AfterClose != nil {
-		patience, hurry := context.WithCancel(patience)
-		defer hurry()
-		if linger == escapeWithin {
-			hurry()
-		}
-		e.AfterClose(patience)
+		err = errors.Join(err, e.AfterClose(patience))
 	}
 	e.background.Wait()
 	e.Lender.Close()

@@ -36,7 +36,7 @@ type Config struct {
 	Silence, Stall time.Duration
 	Network        Network
 	// AfterClose, if set, runs once the rank has left and its links are closed. It may wait until its context ends.
-	AfterClose func(context.Context)
+	AfterClose func(context.Context) error
 	Log        *zap.Logger
 }
 

@@ -63,7 +63,7 @@ func (e *Engine) checkQuiet(p *peer) {
 	case p.quietTicks == p.failAt:
 		why := fmt.Sprintf("their link has been silent for %v", e.Silence)
 		if p.link == nil {
-			why = fmt.Sprintf("no link could be made within %v; look for a firewall between them, or use the mux transport", e.Silence)
+			why = fmt.Sprintf("no link could be made within %v; look for a firewall between them", e.Silence)
 		}
 		e.world.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf("rank %d is out of reach from rank %d: %s", p.rank, e.Rank, why)})
 	case p.quietTicks == limit/2 && p.link != nil:

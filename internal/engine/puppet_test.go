@@ -116,9 +116,9 @@ func (p *puppet) Read(buf []byte) (int, error) {
 	return n, err
 }
 
-// Watch never lets the engine sleep, so nothing need wake it.
 func (*puppet) Pumped() bool { return false }
 
+// Watch never lets the engine sleep, so nothing need wake it.
 func (p *puppet) Watch(w *transport.Waiter, _ bool) { w.Wake() }
 
 func (p *puppet) Close(context.Context) error {

@@ -65,11 +65,14 @@ func read(path string, r io.Reader) ([]Host, error) {
 	return l.hosts, nil
 }
 
-// Parse reads a list such as "a:4,b,n[1-4]:2". The hosts are in the order of their first mention.
-func Parse(text string) ([]Host, error) {
+// Parse reads lists such as "a:4,b,n[1-4]:2" as one. The hosts are in the order of their first mention.
+func Parse(lists ...string) ([]Host, error) {
 	var l list
-	if err := l.addLine(text); err != nil {
-		return nil, err
+	text := strings.Join(lists, "\n")
+	for line := range strings.Lines(text) {
+		if err := l.addLine(line); err != nil {
+			return nil, err
+		}
 	}
 	if len(l.hosts) == 0 {
 		return nil, fmt.Errorf("%q names no host; give a list such as a:4,b:4", text)

@@ -23,6 +23,7 @@ var goodFiles = map[string]string{
 	"a\nb\na\nA:2":                              "a*4 b*1",
 	"a slots=2 max_slots=4\na":                  "a*3/5",
 	"ada@a slots=2\nada@corp@b:3":               "ada@a*2 ada@corp@b*3",
+	"a:2 user=ada":                              "ada@a*2",
 	"# nodes\na:4 # fast\nb#slow\n":             "a*4 b*1",
 	"n[1-2]:2\nm[08,10] slots=3\n":              "n1*2 n2*2 m08*3 m10*3",
 	"a, b[1, 2]:2,\nc,d slots=2":                "a*1 b1*2 b2*2 c*2 d*2",
@@ -39,6 +40,12 @@ func TestFiles(t *testing.T) {
 		require.NoError(t, err, text)
 		assert.Equal(t, want, describe(hosts), text)
 	}
+}
+
+func TestEachListHasItsOwnSettings(t *testing.T) {
+	hosts, err := Parse("a", "b slots=3", "c\nd\n")
+	require.NoError(t, err)
+	assert.Equal(t, "a*1 b*3 c*1 d*1", describe(hosts))
 }
 
 func TestUTF16(t *testing.T) {

@@ -56,13 +56,16 @@ func parseSettings(words []string) (h Host, err error) {
 		case !isSetting:
 			return h, fmt.Errorf("unexpected %.80q after the host; give one host a line or commas between hosts, "+
 				"and slots as in node1:4 or node1 slots=4", word)
+		case key == "user" && h.User == "" && userName.MatchString(value):
+			h.User = value
+			continue
 		case key == "slots":
 			count = &h.Slots
 		case key == "max_slots":
 			count = &h.MaxSlots
 		default:
-			return h, fmt.Errorf("unknown setting %.80q; only slots= and max_slots= are known, "+
-				"and a user goes in front, as in ada@node1", word)
+			return h, fmt.Errorf("unknown setting %.80q; keep slots=, max_slots= and one user=, "+
+				"and choose an interface with --listen", word)
 		}
 		if *count != 0 {
 			return h, fmt.Errorf("%s is given twice; keep one", key)

@@ -20,15 +20,16 @@ type card struct {
 	Addresses []mesh.Address
 	Standby   string // where it can be reached for a recovery, if anywhere
 	Sign      station.Sign
+	Relays    bool // its links may run through the service
 	Compress  bool
 }
 
-func newCard(addresses []mesh.Address) card {
+func newCard() card {
 	var cpus big.Int
 	for _, cpu := range sys.CPUs() {
 		cpus.SetBit(&cpus, cpu, 1)
 	}
-	return card{Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Addresses: addresses}
+	return card{Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes()}
 }
 
 // placesOf says which ranks share a host, and which prefer to talk through its memory.
@@ -64,14 +65,22 @@ func crowded(cards []card, rank int) bool {
 	return spare < 0
 }
 
-// checkReach fails if this rank has no transport in common with some other.
+// checkReach fails if this rank has no transport that could connect it with some other.
 func checkReach(cards []card, rank int) error {
-	own := cards[rank].Addresses
+	own := cards[rank]
 	for peer, c := range cards {
-		if !slices.ContainsFunc(own, func(a mesh.Address) bool { _, ok := mesh.Find(c.Addresses, a.Transport); return ok }) {
-			return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; give them one in common",
-				engine.ErrMismatch, rank, names(own), peer, names(c.Addresses))
+		apart := c.host() != own.host()
+		if slices.ContainsFunc(own.Addresses, func(a mesh.Address) bool {
+			_, ok := mesh.Find(c.Addresses, a.Transport)
+			return ok && (!apart || !inMemory(a.Transport))
+		}) {
+			continue
 		}
+		advice := "give them one in common"
+		if apart {
+			advice += " that crosses between hosts, such as tcp"
+		}
+		return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; %s", engine.ErrMismatch, rank, names(own.Addresses), peer, names(c.Addresses), advice)
 	}
 	return nil
 }

@@ -32,6 +32,7 @@ func (c card) encode() []byte {
 	texts(c.Sign.Hosts...)
 	number(c.Sign.Shift)
 	truth(c.Sign.Mapped)
+	truth(c.Relays)
 	truth(c.Compress)
 	return data
 }
@@ -45,7 +46,7 @@ func decodeCard(data []byte) (c card, ok bool) {
 	for range r.length() {
 		c.Sign.Hosts = append(c.Sign.Hosts, r.text())
 	}
-	c.Sign.Shift, c.Sign.Mapped, c.Compress = r.number(), r.number() != 0, r.number() != 0
+	c.Sign.Shift, c.Sign.Mapped, c.Relays, c.Compress = r.number(), r.number() != 0, r.number() != 0, r.number() != 0
 	return c, !r.failed && r.at == len(data)
 }
 

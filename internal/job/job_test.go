@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
@@ -24,7 +25,7 @@ func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
 
 var fullCard = card{
 	Machine: "a", Network: "1", CPUs: []byte{3}, Addresses: []mesh.Address{{Transport: "shm", Addr: "\x00"}, {Transport: "tcp", Addr: "[::]:1"}},
-	Standby: "[::]:2", Sign: station.Sign{Hosts: []string{"", "b"}, Shift: -300, Mapped: true}, Compress: true,
+	Standby: "[::]:2", Sign: station.Sign{Hosts: []string{"", "b"}, Shift: -300, Mapped: true}, Relays: true, Compress: true,
 }
 
 func TestACardIsReadWholeOrNotAtAll(t *testing.T) {
@@ -48,4 +49,10 @@ func FuzzDecodeCard(f *testing.F) {
 			assert.Equal(t, c, again)
 		}
 	})
+}
+
+func TestSharedMemoryDoesNotCrossHosts(t *testing.T) {
+	shm := []mesh.Address{{Transport: "shm"}}
+	require.NoError(t, checkReach([]card{{Machine: "a", Addresses: shm}, {Machine: "a", Addresses: shm}}, 0))
+	require.ErrorContains(t, checkReach([]card{{Machine: "a", Addresses: shm}, {Machine: "b", Addresses: shm}}, 0), "that crosses between hosts")
 }

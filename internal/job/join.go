@@ -2,19 +2,16 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/bootstrap"
-	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/mesh"
 	"github.com/tutti/tutti/internal/regroup"
-	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/internal/station"
-	"github.com/tutti/tutti/transport"
 )
 
 // Join returns one rank of the job that id names, once all have joined.
@@ -25,94 +22,58 @@ func Join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options) (*
 // join takes the standby of the job that this one follows, if any, and leaves that open if it fails.
 func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, standby *regroup.Standby) (_ *engine.Engine, err error) {
 	m := &member{opts: opts, standby: standby, log: opts.Log.With(zap.Int("rank", rank)), followed: make(chan struct{})}
-	closeOnError := func(release func()) {
-		if err != nil {
-			release()
-		}
-	}
 	if m.session, err = bootstrap.Dial(ctx, id); err != nil {
 		return nil, err
 	}
-	defer closeOnError(func() { _ = m.session.Close() })
+	defer func() {
+		if err != nil {
+			m.abandon(m.standby != standby)
+		}
+	}()
 	var route station.Route
 	route.Local, route.Service, route.Open = m.session.Route()
-	at, err := opts.Wish.Settle(route, station.OwnInterfaces)
+	own, err := m.listen(ctx, id, rank, size, route)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
-	}
-	tunnels := slices.ContainsFunc(opts.Transports, func(t transport.Transport) bool { return t.Name() == "mux" })
-	if tunnels {
-		at = at.Beside(route)
-	}
-	key := secure.Key{Secret: m.session.Key(), TLS: id.TLS()}
-	cfg := transport.Config{
-		Host: at.Host, Rank: rank, Ranks: size, Key: transportKey(key.Secret), TLS: key.TLS,
-		OpenRelay: func(ctx context.Context) (transport.Relay, error) { return bootstrap.OpenRelay(ctx, id, rank) },
-	}
-	if m.Mesh, err = mesh.Listen(ctx, secured(opts.Transports, key), cfg, at.Ports, m.log); err != nil {
+		if !errors.As(err, new(*bootstrap.Refusal)) {
+			m.session.Decline(rank, err.Error()) // many launchers would let the others wait
+		}
 		return nil, err
 	}
-	defer closeOnError(m.Close)
-	if spot, ok := standbySpot(at, tunnels, size); ok && standby == nil {
-		if m.standby, err = regroup.Listen(spot, key, opts.Silence, m.log); err != nil {
-			return nil, err
-		}
-		defer closeOnError(m.standby.Close)
-	}
-	cards, err := m.exchangeCards(ctx, rank, size, at.Sign)
+	cards, err := m.exchangeCards(ctx, rank, size, own)
 	if err != nil {
 		return nil, err
 	}
 	translate(cards, rank, route)
 	standbys := standbysOf(cards)
-	if m.closedRank = slices.Index(standbys, ""); m.standby != nil && standby == nil {
+	if m.closedRank = slices.Index(standbys, ""); m.standby != standby {
 		m.standby.Start(rank, standbys)
 	}
-	if tunnels && slices.ContainsFunc(cards, func(c card) bool { return c.host() != cards[rank].host() }) {
+	if slices.ContainsFunc(cards, func(c card) bool { return c.Relays && c.host() != own.host() }) {
 		m.relayed = id
 	}
 	e := engine.New(engine.Config{
 		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded(cards, rank),
 		Silence: opts.Silence, Stall: opts.Stall, Network: m, AfterClose: m.closeService, Log: m.log,
 	})
-	serve(m.Mesh, e, key.Secret, cards)
+	serve(m.Mesh, e, m.session.Key(), cards)
 	go m.follow(e)
-	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(m.Addresses())),
-		zap.Stringer("listen", at.Host), zap.Strings("advertise", at.Sign.Hosts), zap.Bool("crowded", e.Crowded))
+	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(own.Addresses)),
+		zap.Any("listen", own.Addresses), zap.Strings("advertise", own.Sign.Hosts), zap.Bool("crowded", e.Crowded))
 	return e, nil
 }
 
-// transportKey keeps a transport's own handshakes from opening a link.
-func transportKey(linkKey []byte) []byte { return auth.Derive(linkKey, "transport", nil) }
-
-// standbySpot returns where a rank can listen for a recovery. It reports false if few ports are open to other hosts,
-// since survivors that could not reach each other would form separate jobs.
-func standbySpot(at station.Station, tunnels bool, size int) (station.Station, bool) {
-	switch {
-	case at.Host.IsLoopback() && !at.Sign.Mapped:
-		return station.Station{Host: at.Host}, true
-	case at.Ports.Any():
-		return at, !tunnels
+// abandon releases what a failed join has opened.
+func (m *member) abandon(ownsStandby bool) {
+	if ownsStandby {
+		m.standby.Close()
 	}
-	return at, at.Ports.Hold(2*size + 2) // links and standbys, should all ranks be here, and the old and new service
+	if m.Mesh != nil {
+		m.Close()
+	}
+	_ = m.session.Close()
 }
 
-// secured puts TLS in the place of plain TCP, if the job has TLS.
-func secured(transports []transport.Transport, key secure.Key) []transport.Transport {
-	transports = slices.Clone(transports)
-	for i, t := range transports {
-		if key.TLS && t.Name() == "tcp" {
-			transports[i] = secure.Transport(key.Secret)
-		}
-	}
-	return transports
-}
-
-func (m *member) exchangeCards(ctx context.Context, rank, size int, sign station.Sign) ([]card, error) {
-	own := newCard(m.Addresses())
-	if own.Sign, own.Compress = sign, m.opts.Compress; m.standby != nil {
-		own.Standby = m.standby.Addr()
-	}
+func (m *member) exchangeCards(ctx context.Context, rank, size int, own card) ([]card, error) {
 	table, err := m.session.Join(ctx, rank, size, own.encode(), m.opts.Silence)
 	if err != nil {
 		return nil, err
@@ -125,5 +86,8 @@ func (m *member) exchangeCards(ctx context.Context, rank, size int, sign station
 				engine.ErrMismatch, peer)
 		}
 	}
-	return cards, checkReach(cards, rank)
+	if err := checkReach(cards, rank); err != nil {
+		return nil, errors.Join(err, m.Unusable())
+	}
+	return cards, nil
 }

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"sync"
 
 	"go.uber.org/zap"
@@ -51,25 +52,33 @@ func (m *member) Leave(lastWords engine.News) {
 }
 
 // closeService stops the service that this rank hosts, if any, once no other needs it as a relay.
-func (m *member) closeService(patience context.Context) {
+func (m *member) closeService(patience context.Context) error {
 	if m.opts.Service == nil {
-		return
+		return nil
 	}
-	if m.relayed != (bootstrap.ID{}) {
-		select {
-		case <-m.opts.Service.Done(m.relayed):
-		case <-patience.Done():
-		}
+	defer func() { _ = m.opts.Service.Close() }() // nothing is lost with a listener
+	if m.relayed == (bootstrap.ID{}) {
+		return nil
 	}
-	_ = m.opts.Service.Close() // nothing is lost with a listener
+	done := m.opts.Service.Done(m.relayed)
+	select {
+	case <-done:
+	case <-patience.Done():
+	}
+	select {
+	case <-done:
+		return nil
+	default:
+		return fmt.Errorf("%w while other ranks were running, and may have needed this one's relay", patience.Err())
+	}
 }
 
 func (m *member) canRecover() error {
 	if m.closedRank < 0 {
 		return nil
 	}
-	return engine.Invalid("rank %d has no port on which survivors could find it, because of its listen address or the mux transport; "+
-		"give every rank a range of over twice as many ports as the job has ranks", m.closedRank)
+	return engine.Invalid("rank %d has no port on which survivors could find it; "+
+		"do without the mux transport, and if ports are fixed, give every rank a range of two for each rank of the job, and two more", m.closedRank)
 }
 
 func (m *member) takeStandby() *regroup.Standby {

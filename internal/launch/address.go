@@ -101,3 +101,46 @@ func (m machine) addressTowards(targets []netip.Addr) netip.Addr {
 	}
 	return netip.Addr{}
 }
+
+// agreeOnAddresses fills in the addresses that hosts could not guess, and makes all of one IP version if it can.
+func agreeOnAddresses(hosts []*readiness) {
+	oneMachine := !slices.ContainsFunc(hosts, func(h *readiness) bool { return h.Machine != hosts[0].Machine })
+	for _, h := range hosts {
+		if oneMachine {
+			h.Address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		} else if !h.Address.IsValid() {
+			h.Address = h.addressAmong(hosts)
+		}
+	}
+	for _, is4 := range []bool{true, false} {
+		var addrs []netip.Addr
+		for _, h := range hosts {
+			if h.Address.Is4() == is4 {
+				addrs = append(addrs, h.Address)
+			} else if other, ok := h.Interfaces.Sibling(h.Address); ok {
+				addrs = append(addrs, other)
+			}
+		}
+		mixed := slices.ContainsFunc(hosts, func(h *readiness) bool { return h.Address.Is4() != hosts[0].Address.Is4() })
+		if mixed && len(addrs) == len(hosts) {
+			for i, h := range hosts {
+				h.Address = addrs[i]
+			}
+		}
+	}
+}
+
+// addressAmong returns an address on a subnet that another host is on too, or else the only one, if any.
+func (r *readiness) addressAmong(hosts []*readiness) netip.Addr {
+	for _, other := range hosts {
+		for _, theirs := range other.Interfaces.Outward() {
+			if beside := r.Interfaces.Beside(theirs); beside != nil && !r.Interfaces.Have(theirs) {
+				return beside[0]
+			}
+		}
+	}
+	if own := r.Interfaces.Outward(); len(own) == 1 {
+		return own[0]
+	}
+	return netip.Addr{}
+}

@@ -1,12 +1,15 @@
 package launch
 
 import (
+	"fmt"
 	"net/netip"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/station"
 )
 
 func TestAddressForPeers(t *testing.T) {
@@ -36,4 +39,37 @@ func TestTheAddressGoesBeforeBarePorts(t *testing.T) {
 	}
 	_, known := environment{}.listeningOn(netip.Addr{})
 	assert.False(t, known)
+}
+
+func TestRanksOnAllInterfacesAdvertiseTheAddress(t *testing.T) {
+	for _, listen := range []string{"0.0.0.0", "::", "[::]:7000-7009"} {
+		env, known := environment{}.with(jobenv.Listen, listen).listeningOn(netip.MustParseAddr("fd00::1"))
+		assert.True(t, known)
+		assert.Equal(t, []string{listen, "fd00::1"}, []string{env.get(jobenv.Listen), env.get(jobenv.Advertise)})
+	}
+}
+
+func TestHostsAgreeOnAddresses(t *testing.T) {
+	// Each host is its guess, or ?, and then the addresses of eth0.
+	for hosts, want := range map[string]string{
+		"? 10.0.0.1/24, ? 10.0.0.2/24":                                   "[10.0.0.1 10.0.0.2]",
+		"fd00::1 10.0.0.1/24 fd00::1/64, 10.0.0.2 10.0.0.2/24":           "[10.0.0.1 10.0.0.2]",
+		"10.0.0.1 10.0.0.1/24 fd00::1/64, fd00::2 fd00::2/64":            "[fd00::1 fd00::2]",
+		"fd00::1 10.0.0.1/24 fd00::1/64, fd00::2 10.0.0.2/24 fd00::2/64": "[fd00::1 fd00::2]",
+		"10.0.0.1 10.0.0.1/24, fd00::2 fd00::2/64":                       "[10.0.0.1 fd00::2]",
+		"? 10.0.0.1/24, 10.9.0.2 10.9.0.2/24":                            "[invalid IP 10.9.0.2]",
+	} {
+		var all []*readiness
+		for host := range strings.SplitSeq(hosts, ",") {
+			words := strings.Fields(host)
+			r := &readiness{Machine: host, Interfaces: station.Interfaces{{Name: "docker0", Prefix: netip.MustParsePrefix("172.17.0.1/16")}}}
+			r.Address, _ = netip.ParseAddr(words[0])
+			for _, prefix := range words[1:] {
+				r.Interfaces = append(r.Interfaces, station.Interface{Name: "eth0", Prefix: netip.MustParsePrefix(prefix)})
+			}
+			all = append(all, r)
+		}
+		agreeOnAddresses(all)
+		assert.Equal(t, want, fmt.Sprint([]netip.Addr{all[0].Address, all[1].Address}), hosts)
+	}
 }

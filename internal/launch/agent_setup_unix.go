@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/tutti/tutti/internal/station"
 )
 
 // setUp makes the host ready to start its ranks, and tells the keeper so.
@@ -33,7 +35,10 @@ func (a *agent) setUp(ctx context.Context, s setup) (err error) {
 	}
 
 	self := thisMachine()
-	ready := readiness{Machine: self.Identity}
+	ready := readiness{Machine: self.Identity, Interfaces: station.OwnInterfaces()}
+	if len(ready.Interfaces) > 0 && len(ready.Interfaces.Outward()) == len(ready.Interfaces) {
+		return errors.New("its loopback interface is down; bring it up, as with ip link set lo up")
+	}
 	if self.Identity != s.Launcher.Identity {
 		ready.Address = self.addressForPeers(ctx, os.Getenv("SSH_CONNECTION"), s.Name, s.Launcher)
 	}

@@ -118,7 +118,7 @@ func (a *agent) start(ctx context.Context, work assignment) error {
 			return err
 		}
 		defer closeFiles(r)
-		go copyAndClose(w, stream)
+		go copyAndClose(w, &outputReader{stream: stream, onCut: func() {}})
 		a.crew.stdin = r
 	}
 	streams := map[outlet]*yamux.Stream{}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tutti/tutti/internal/ranklist"
+	"github.com/tutti/tutti/internal/station"
 )
 
 // maxLogins is below the 10 at which sshd, perhaps that of a jump host that all share, starts to drop them.
@@ -94,24 +95,22 @@ func (hs *hosts) connect(ctx context.Context, p plan, prog program) error {
 
 // chooseAddresses completes what the hosts have found out for themselves.
 func (hs *hosts) chooseAddresses() {
-	machines := map[string]bool{}
+	local := &readiness{Machine: hs.self.Identity, Interfaces: station.OwnInterfaces()}
+	var all []*readiness
+	var guesses []netip.Addr
+	for _, h := range hs.remote {
+		all, guesses = append(all, &h.readiness), append(guesses, h.Address)
+	}
 	if len(hs.localRanks) > 0 {
-		machines[hs.self.Identity] = true
+		all = append(all, local)
 	}
-	var others []netip.Addr
-	for _, h := range hs.remote {
-		machines[h.machine], others = true, append(others, h.address)
-	}
-	if len(machines) == 1 {
-		hs.localAddress = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	} else {
-		hs.localAddress = hs.self.addressTowards(others)
-	}
-	for _, h := range hs.remote {
-		if len(machines) == 1 || h.machine == hs.self.Identity {
-			h.address = hs.localAddress
+	for _, r := range all {
+		if r.Machine == local.Machine {
+			r.Address = hs.self.addressTowards(guesses)
 		}
 	}
+	agreeOnAddresses(all)
+	hs.localAddress = local.Address
 }
 
 func (hs *hosts) sshPIDs() []int {

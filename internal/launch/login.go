@@ -91,7 +91,7 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent *payload, env environmen
 		env.silenceLimit(), cmp.Or(int(patience.Seconds()), never))
 	system, err := nextStage(ssh)
 	if err != nil {
-		return failure("cannot log in to host "+h.Name, fmt.Sprintf("check that 'ssh %s true' works and asks no question", h.Destination()))
+		return failure("cannot log in to host "+h.Name, fmt.Sprintf("check that '%s %s true' works and asks no question", ssh.name, h.Destination()))
 	}
 	loggedIn()
 	if err := checkSystem(system); err != nil {

@@ -3,6 +3,8 @@ package launch
 import (
 	"net/netip"
 	"syscall"
+
+	"github.com/tutti/tutti/internal/station"
 )
 
 // A message passes between the keeper and an agent, which are copies of one executable. One of its fields is set.
@@ -45,8 +47,9 @@ const (
 )
 
 type readiness struct {
-	Machine string     // its identity
-	Address netip.Addr // where other hosts reach it, if known
+	Machine    string     // its identity
+	Address    netip.Addr // where other hosts reach it, if known
+	Interfaces station.Interfaces
 }
 
 type signalOrder struct {

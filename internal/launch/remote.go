@@ -23,10 +23,9 @@ type remoteHost struct {
 	hostlist.Share
 	tell func(hostNews)
 
-	ssh     *sshProcess
-	link    *link
-	machine string
-	address netip.Addr
+	ssh  *sshProcess
+	link *link
+	readiness
 
 	outputCut atomic.Bool
 	reported  bool // the user has been told of its end
@@ -59,7 +58,7 @@ func (h *remoteHost) connect(ctx context.Context, p plan, parcel *parcel, logged
 	if err != nil {
 		return h.setupFailure(err)
 	}
-	h.machine, h.address = answer.Ready.Machine, answer.Ready.Address
+	h.readiness = *answer.Ready
 	return nil
 }
 
@@ -107,7 +106,7 @@ func (h *remoteHost) openStreams(a assignment, out *output) error {
 		if err != nil {
 			return err
 		}
-		go copyAndClose(stream, os.Stdin)
+		go sendOutput(stream, readChunks(os.Stdin, h.link.CloseChan())) // whose small window keeps signals from queueing behind it
 	}
 	for _, rank := range a.Ranks {
 		for _, outlet := range a.outlets(rank) {

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,6 +33,7 @@ var sshOptions = []string{
 
 // An sshProcess is an ssh whose remote command is a shell that reads its standard input.
 type sshProcess struct {
+	name   string // the command, as the user would type it
 	cmd    *exec.Cmd
 	pipes  *pipePair
 	stdout *bufio.Reader
@@ -53,11 +55,11 @@ func sshCommand(custom string, h hostlist.Host) *exec.Cmd {
 	if len(words) == 0 {
 		return exec.Command("ssh", args...)
 	}
-	return exec.Command("/bin/sh", append([]string{"-c", "exec " + strings.TrimSpace(custom) + ` "$@"`, "sh"}, args...)...)
+	return exec.Command("/bin/sh", append([]string{"-c", "exec env " + strings.TrimSpace(custom) + ` "$@"`, "sh"}, args...)...)
 }
 
 func startSSH(custom string, h hostlist.Host) (*sshProcess, error) {
-	s := &sshProcess{cmd: sshCommand(custom, h), exited: make(chan struct{}), silenced: make(chan struct{})}
+	s := &sshProcess{name: cmp.Or(strings.TrimSpace(custom), "ssh"), cmd: sshCommand(custom, h), exited: make(chan struct{}), silenced: make(chan struct{})}
 	switch err := s.start(); {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, fmt.Errorf("cannot reach host %s: ssh is not on PATH; install OpenSSH's client, or name another command with --ssh", h.Name)

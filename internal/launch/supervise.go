@@ -105,7 +105,7 @@ func (s *supervisor) startRanks(ctx context.Context, p plan, prog program) error
 		}
 	}
 	for _, h := range s.hosts.remote {
-		h.start(assign(h, h.Ranks, h.address), s.service.Addr(), s.output)
+		h.start(assign(h, h.Ranks, h.Address), s.service.Addr(), s.output)
 	}
 	return nil
 }

@@ -42,6 +42,7 @@ type Job struct {
 type Mesh struct {
 	endpoints []transport.Endpoint
 	addresses []Address // of the endpoints, the preferred first
+	unusable  error     // why other transports have none
 	log       *zap.Logger
 	job       Job
 	sink      Sink
@@ -102,7 +103,7 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 		m.Close()
 		return nil, failures
 	}
-	if failures != nil {
+	if m.unusable = failures; failures != nil {
 		log.Info("doing without a transport", zap.Error(failures))
 	}
 	return m, nil
@@ -110,6 +111,9 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 
 // Addresses returns where this rank listens.
 func (m *Mesh) Addresses() []Address { return m.addresses }
+
+// Unusable says why some transports could not be opened, or is nil.
+func (m *Mesh) Unusable() error { return m.unusable }
 
 // Serve starts to accept links.
 func (m *Mesh) Serve(job Job, sink Sink) {

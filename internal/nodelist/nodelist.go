@@ -10,8 +10,8 @@ import (
 	"unicode"
 )
 
-// ErrTooMany is wrapped by the error for a list that is well formed but over the limit.
-var ErrTooMany = errors.New("too many hosts")
+// errTooMany is wrapped by the error for a list that is well formed but over the limit.
+var errTooMany = errors.New("too many hosts")
 
 // maxName is the longest name in DNS. With the limit on their number, it bounds the memory that a list can ask for.
 const maxName = 253
@@ -52,7 +52,7 @@ func Expand(list string, limit int) ([]string, error) {
 		count += p.count()
 	}
 	if count > float64(limit) {
-		return nil, fmt.Errorf("%s names %w, more than %d; check its ranges", quote(list), ErrTooMany, limit)
+		return nil, fmt.Errorf("%s names %w, more than %d; check its ranges", quote(list), errTooMany, limit)
 	}
 	hosts := make([]string, 0, int(count))
 	for _, p := range patterns {

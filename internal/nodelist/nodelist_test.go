@@ -36,7 +36,7 @@ func TestHugeListsAreCountedAndNotExpanded(t *testing.T) {
 		strings.Repeat("[1-999999999]", 28): strings.Repeat("1", 28),
 	} {
 		_, err := Expand(list, 4)
-		require.ErrorIs(t, err, ErrTooMany)
+		require.ErrorIs(t, err, errTooMany)
 		first, err := First(list)
 		require.NoError(t, err)
 		assert.Equal(t, want, first)

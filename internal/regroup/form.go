@@ -10,11 +10,8 @@ import (
 	"slices"
 	"strconv"
 
-	"go.uber.org/zap"
-
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/auth"
-	"github.com/tutti/tutti/internal/station"
 )
 
 // idOf returns the ID of the job that the leader has planned.
@@ -25,19 +22,14 @@ func (m *meeting) idOf(p plan) (bootstrap.ID, error) {
 	return m.sharedID(addr, hex.EncodeToString(auth.Derive(m.key.Secret, "job", []byte(p.Nonce))), m.key.TLS)
 }
 
-// Host starts a bootstrap service at a station.
-func Host(at station.Station, log *zap.Logger) (service *bootstrap.Service, err error) {
-	err = at.Ports.Try(func(port uint16) (err error) {
-		service, err = bootstrap.Listen(netip.AddrPortFrom(at.Host, port).String(), bootstrap.WithLogger(log))
-		return err
-	})
-	return service, err
-}
-
 // host starts a service for a job of members, and invites them.
 func (m *meeting) host(members []int) (plan, error) {
 	m.closeService() // only now, so that those late for its job were told that it had failed
-	service, err := Host(m.station, m.log)
+	var service *bootstrap.Service
+	err := m.station.Ports.Try(func(port uint16) (err error) {
+		service, err = bootstrap.Listen(netip.AddrPortFrom(m.station.Host, port).String(), bootstrap.WithLogger(m.log))
+		return err
+	})
 	if err != nil {
 		return plan{}, err
 	}

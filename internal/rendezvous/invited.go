@@ -12,7 +12,6 @@ import (
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
-	"github.com/tutti/tutti/internal/regroup"
 	"github.com/tutti/tutti/internal/station"
 )
 
@@ -41,9 +40,12 @@ type invited struct {
 }
 
 func (v *invited) prepare(ctx context.Context, o *job.Options) error {
-	at, err := o.Wish.ForService(v.oneHost, station.OwnInterfaces)
+	at, err := o.Wish.ForService(v.oneHost, o.SharedPort() != 0, station.OwnInterfaces)
 	if err == nil {
-		o.Service, err = regroup.Host(at, o.Log)
+		err = at.Ports.Try(func(port uint16) (err error) {
+			o.Service, err = bootstrap.Listen(netip.AddrPortFrom(at.Host, port).String(), bootstrap.WithLogger(o.Log))
+			return err
+		})
 	}
 	if err != nil {
 		return engine.Invalid("rank 0 cannot listen: %v", err)

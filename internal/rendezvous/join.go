@@ -28,7 +28,15 @@ var (
 )
 
 // Join returns the rank once all have joined.
-func (m Meeting) Join(ctx context.Context, o job.Options) (e *engine.Engine, err error) {
+func (s *Seat) Join(ctx context.Context, o job.Options) (*engine.Engine, error) {
+	m, err := s.meeting(o.SharedPort())
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
+	}
+	return m.join(ctx, o)
+}
+
+func (m meeting) join(ctx context.Context, o job.Options) (e *engine.Engine, err error) {
 	if m.wait > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, m.wait, errTooLong)

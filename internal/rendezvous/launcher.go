@@ -33,7 +33,7 @@ var launchers = []launcher{
 	{
 		name: "torchrun", rank: "RANK", size: "WORLD_SIZE",
 		present: func(env jobenv.Env) bool {
-			return above(env("WORLD_SIZE"), 1) || above(env("RANK"), 0) || env("TORCHELASTIC_RUN_ID") != ""
+			return env("RANK") != "" && above(env("WORLD_SIZE"), 1) || above(env("RANK"), 0) || env("TORCHELASTIC_RUN_ID") != ""
 		},
 		tells:  torchrun,
 		advice: "export the same on every host before torchrun",
@@ -46,20 +46,20 @@ var launchers = []launcher{
 	{
 		name: "PMI", rank: "PMI_RANK", size: "PMI_SIZE",
 		tells:  pmi,
-		advice: "export them before mpiexec, or have that pass PMI_FD",
+		advice: "export what you set before mpiexec",
 	},
 	{
 		// A batch script or an interactive shell has SLURM_PROCID=0 too, but is not a step.
 		name: "srun", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS",
 		present: func(env jobenv.Env) bool { return env("SLURM_STEP_NUM_TASKS") != "" || above(env("SLURM_PROCID"), 0) },
 		tells:   srun,
-		advice:  "export it before srun, or use srun --mpi=pmi2, which needs nothing",
+		advice:  "export what you set before srun, or use srun --mpi=pmi2, which needs nothing",
 	},
 	{
 		name: "Kubernetes", rank: "JOB_COMPLETION_INDEX", size: jobenv.Size,
 		present: func(env jobenv.Env) bool { return env("JOB_COMPLETION_INDEX") != "" },
 		tells:   func(jobenv.Env, *Seat) {},
-		advice:  "put them in the env of the Job's pod template",
+		advice:  "put what you set in the env of the Job's pod template",
 	},
 }
 

@@ -57,6 +57,9 @@ func checkAlone(env jobenv.Env) error {
 			return fmt.Errorf("%s is set, but %s is not, and no known launcher gives a rank; %s", name, jobenv.Rank, byHand)
 		}
 	}
+	if above(env("WORLD_SIZE"), 1) { // under another launcher it is harmless, as batch scripts export it
+		return fmt.Errorf("WORLD_SIZE is set, but RANK is not, and no known launcher gives a rank; %s", byHand)
+	}
 	return nil
 }
 
@@ -79,5 +82,7 @@ func (s *Seat) Alone() bool { return s.Rank == 0 && s.Size == 1 && len(s.chosenV
 
 // chosenVenues returns the variables by which the user has said where to meet.
 func (s *Seat) chosenVenues() []string {
-	return slices.DeleteFunc([]string{jobenv.ID, jobenv.Addr, jobenv.IDFile, jobenv.Service}, func(name string) bool { return s.env(name) == "" })
+	return slices.DeleteFunc([]string{jobenv.ID, jobenv.Addr, jobenv.IDFile, jobenv.Service}, func(name string) bool {
+		return s.env(name) == "" || name == jobenv.Service && s.env(jobenv.ID) != "" // which has probably come from it
+	})
 }

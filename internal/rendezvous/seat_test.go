@@ -36,6 +36,7 @@ func TestTheInnermostLauncherCounts(t *testing.T) {
 		"RANK=gold WORLD_SIZE=large":    "0/1",
 		"TUTTI_SECRET=x":                "0/1",
 		slurmStep:                       "5/6",
+		slurmStep + "WORLD_SIZE=6":      "5/6",
 		slurmStep + hydra:               "3/5",
 		slurmStep + hydra + mpirun:      "2/3",
 		slurmStep + mpirun + torch:      "1/4",
@@ -50,12 +51,12 @@ func TestTheInnermostLauncherCounts(t *testing.T) {
 	}
 }
 
-func meetingOf(env string) (Meeting, error) {
+func meetingOf(env string) (meeting, error) {
 	s, err := Find(envOf(env))
 	if err != nil {
-		return Meeting{}, err
+		return meeting{}, err
 	}
-	return s.Meeting()
+	return s.meeting(0)
 }
 
 func TestWhatIsMissingIsNamed(t *testing.T) {
@@ -64,7 +65,7 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 		torch:                        "TUTTI_SECRET is not set.* before torchrun",
 		"RANK=1 WORLD_SIZE=4":        "WORLD_SIZE=4 makes this one of several ranks.* TUTTI_ID_FILE .* TUTTI_ADDR .* TUTTI_SECRET",
 		"RANK=1":                     `WORLD_SIZE is "", not a number`,
-		"WORLD_SIZE=4":               `RANK is "", not a number`,
+		"WORLD_SIZE=4":               "WORLD_SIZE is set, but RANK is not",
 		mpirun:                       "TUTTI_ID_FILE .* TUTTI_ADDR .* mpirun -x",
 		mpirun + slurmStep:           "mpirun -x",
 		mpirun + "TUTTI_SIZE=4":      "TUTTI_SIZE is 4, but OMPI_COMM_WORLD_SIZE is 3",
@@ -109,6 +110,26 @@ func TestPortsFollowTheLauncher(t *testing.T) {
 	assert.Equal(t, step, address(slurmStep+"SLURM_PROCID=1"))
 	assert.NotEqual(t, step, address(slurmStep+"SLURM_STEP_ID=1"))
 	assert.NotEqual(t, step, address(slurmStep+"SLURM_JOB_ID=13"))
+
+	s, err := Find(envOf(slurmStep + "TUTTI_SECRET=x"))
+	require.NoError(t, err)
+	m, err := s.meeting(7000)
+	require.NoError(t, err)
+	assert.Equal(t, "n08:7000", m.venue.(*atAddress).address(), "the one port that mux needs")
+}
+
+func TestStepsWithTheSameSettingsStayApart(t *testing.T) {
+	if testing.Short() {
+		t.Skip("stretching a secret is slow under the race detector")
+	}
+	for _, venue := range []string{"TUTTI_ADDR=a:1", "TUTTI_ID_FILE=f", "TUTTI_SERVICE=a:1"} {
+		env := slurmStep + "TUTTI_SECRET=x TUTTI_JOB=sweep " + venue
+		first, err := meetingOf(env)
+		require.NoError(t, err)
+		second, err := meetingOf(env + " SLURM_STEP_ID=1")
+		require.NoError(t, err)
+		assert.NotEqual(t, first, second, venue)
+	}
 }
 
 func TestOneHostNeedsNoSecret(t *testing.T) {

@@ -1,11 +1,11 @@
 package rendezvous
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,16 +30,17 @@ type venue interface {
 // defaultWait allows for a scheduler that starts ranks far apart.
 const defaultWait = 10 * time.Minute
 
-// A Meeting is a seat with the way to the other ranks.
-type Meeting struct {
+// A meeting is a seat with the way to the other ranks.
+type meeting struct {
 	rank, size int
 	venue      venue
 	wait       time.Duration // zero is for ever
 }
 
-// Meeting says how the ranks will find each other, or what the user must set so that they can.
-func (s *Seat) Meeting() (m Meeting, err error) {
-	m = Meeting{rank: s.Rank, size: s.Size}
+// meeting says how the ranks will find each other, or what the user must set so that they can.
+// sharedPort, unless 0, may be the only one that is open.
+func (s *Seat) meeting(sharedPort uint16) (m meeting, err error) {
+	m = meeting{rank: s.Rank, size: s.Size}
 	tls, err := s.env.Bool(jobenv.TLS)
 	if err != nil {
 		return m, err
@@ -52,7 +53,7 @@ func (s *Seat) Meeting() (m Meeting, err error) {
 	}
 	switch chosen := s.chosenVenues(); len(chosen) {
 	case 0:
-		m.venue, err = s.launchersVenue(tls)
+		m.venue, err = s.launchersVenue(tls, sharedPort)
 	case 1:
 		m.venue, err = s.usersVenue(chosen[0], tls)
 	default:
@@ -62,22 +63,24 @@ func (s *Seat) Meeting() (m Meeting, err error) {
 }
 
 func (s *Seat) usersVenue(variable string, tls bool) (v venue, err error) {
-	value, secret, name := strings.TrimSpace(s.env(variable)), s.env(jobenv.Secret), s.env(jobenv.Job)
+	value, secret, name := strings.TrimSpace(s.env(variable)), s.env(jobenv.Secret), s.jobName()
 	switch {
 	case variable == jobenv.ID:
 		return parseGiven(value, tls)
 	case variable == jobenv.IDFile:
-		return s.invite(&idFile{path: value, job: cmp.Or(name, s.name)}, tls), nil
+		return s.invite(&idFile{path: value, job: name}, tls), nil
 	case secret == "":
 		return nil, s.lacksSecret()
 	case variable == jobenv.Addr:
 		v, err = newFixedPort(value, secret, name, tls, false)
-	case name == "" && s.name == "":
-		return nil, fmt.Errorf("%s is not set, so the service at %s cannot tell this job from others; give it a name of its own: %s",
-			jobenv.Job, value, s.launcher.advice)
+	case name == "":
+		return nil, fmt.Errorf("%s is not set, so the service at %s cannot tell this job from others; give all its ranks one name of its own",
+			jobenv.Job, value)
 	default:
-		// Only with its host is the name of a torchrun job unique.
-		v, err = newRequested(bootstrap.Request{Addr: value, Secret: secret, Name: cmp.Or(name, s.name+" "+s.head), TLS: tls})
+		if s.env(jobenv.Job) == "" {
+			name += " " + s.head // only with its host is the name of a torchrun job unique
+		}
+		v, err = newRequested(bootstrap.Request{Addr: value, Secret: secret, Name: name, TLS: tls})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", variable, err)
@@ -85,8 +88,8 @@ func (s *Seat) usersVenue(variable string, tls bool) (v venue, err error) {
 	return v, nil
 }
 
-func (s *Seat) launchersVenue(tls bool) (venue, error) {
-	secret, name := s.env(jobenv.Secret), s.name+s.env(jobenv.Job)
+func (s *Seat) launchersVenue(tls bool, sharedPort uint16) (venue, error) {
+	secret, name := s.env(jobenv.Secret), s.jobName()
 	switch {
 	case s.pmiFD != "":
 		return s.invite(&pmiStore{fd: s.pmiFD}, tls), nil
@@ -98,6 +101,8 @@ func (s *Seat) launchersVenue(tls bool) (venue, error) {
 		return nil, s.lacksVenue(fmt.Sprintf("%s=%d makes this one of several ranks, but nothing says where they are to meet", s.launcher.size, s.Size))
 	case secret == "":
 		return nil, s.lacksSecret()
+	case s.port == "" && sharedPort != 0:
+		return newFixedPort(net.JoinHostPort(s.head, strconv.Itoa(int(sharedPort))), secret, name, tls, !s.oneHost)
 	case s.port == "":
 		return newDerivedPorts(s.head, secret, name, tls, !s.oneHost)
 	}
@@ -107,6 +112,9 @@ func (s *Seat) launchersVenue(tls bool) (venue, error) {
 	}
 	return v, nil
 }
+
+// jobName has both the launcher's and the user's, since steps that run side by side inherit the same variables.
+func (s *Seat) jobName() string { return strings.TrimSpace(s.name + " " + s.env(jobenv.Job)) }
 
 func (s *Seat) invite(b board, tls bool) venue {
 	return &invited{board: b, tls: tls, oneHost: s.oneHost}

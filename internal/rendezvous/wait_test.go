@@ -26,8 +26,8 @@ func (deserted) describe() (awaited, advice string) { return "rank 0 at node0:1"
 func TestWaitingIsLoggedAndEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.WarnLevel)
-		m := Meeting{rank: 1, size: 2, venue: deserted{}, wait: defaultWait}
-		_, err := m.Join(t.Context(), job.Options{Log: zap.New(core)})
+		m := meeting{rank: 1, size: 2, venue: deserted{}, wait: defaultWait}
+		_, err := m.join(t.Context(), job.Options{Log: zap.New(core)})
 		require.EqualError(t, err, "gave up after 10m0s, which TUTTI_WAIT can raise: "+
 			"context deadline exceeded while waiting for rank 0 at node0:1: connection refused; start it")
 		warnings := logs.TakeAll()
@@ -46,7 +46,7 @@ func TestWaitingIsLoggedAndEnds(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err = m.Join(ctx, job.Options{Log: zap.NewNop()})
+		_, err = m.join(ctx, job.Options{Log: zap.NewNop()})
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.NotContains(t, err.Error(), "TUTTI_WAIT")
 	})

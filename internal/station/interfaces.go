@@ -14,9 +14,12 @@ type Interfaces []Interface
 
 // An Interface is one address, with the length of its subnet, and the name of the device that has it.
 type Interface struct {
-	Name string
-	netip.Prefix
+	Name   string
+	Prefix netip.Prefix
 }
+
+// Addr returns the address.
+func (i Interface) Addr() netip.Addr { return i.Prefix.Addr() }
 
 // OwnInterfaces returns this host's. It leaves out link-local IPv6 addresses, whose zones mean nothing to a peer.
 func OwnInterfaces() Interfaces {
@@ -39,7 +42,7 @@ func OwnInterfaces() Interfaces {
 func (all Interfaces) String() string {
 	var parts []string
 	for _, i := range all {
-		parts = append(parts, i.Name+" "+i.String())
+		parts = append(parts, i.Name+" "+i.Prefix.String())
 	}
 	return strings.Join(parts, ", ")
 }
@@ -73,8 +76,8 @@ func (all Interfaces) find(where string, like netip.Addr) (netip.Addr, error) {
 	return found[max(0, slices.IndexFunc(found, func(a netip.Addr) bool { return a.Is4() == like.Is4() }))], nil
 }
 
-// sibling returns an address of the other family on the device that has addr.
-func (all Interfaces) sibling(addr netip.Addr) (netip.Addr, bool) {
+// Sibling returns an address of the other family on the device that has addr.
+func (all Interfaces) Sibling(addr netip.Addr) (netip.Addr, bool) {
 	if at := slices.IndexFunc(all, func(i Interface) bool { return i.Addr() == addr }); at >= 0 {
 		if others := all.those(func(i Interface) bool { return i.Name == all[at].Name && i.Addr().Is4() != addr.Is4() }); others != nil {
 			return others[0], true
@@ -88,6 +91,16 @@ func (all Interfaces) Outward() []netip.Addr {
 	return all.those(func(i Interface) bool { return !i.Addr().IsLoopback() })
 }
 
+// Have reports whether addr is one of them.
+func (all Interfaces) Have(addr netip.Addr) bool {
+	return slices.ContainsFunc(all, func(i Interface) bool { return i.Addr() == addr })
+}
+
+// Beside returns the addresses whose subnets hold addr.
+func (all Interfaces) Beside(addr netip.Addr) []netip.Addr {
+	return all.those(func(i Interface) bool { return i.Prefix.Contains(addr) })
+}
+
 // Likeliest orders the hosts under which a listener may be found: those on one of this host's subnets, and then the rest.
 // Addresses that this host has too come last. Either the listener is here, or they are such as every container bridge has.
 func (all Interfaces) Likeliest(hosts []string) []string {
@@ -96,9 +109,9 @@ func (all Interfaces) Likeliest(hosts []string) []string {
 		switch {
 		case ip.IsLoopback():
 			return 2
-		case all.those(func(i Interface) bool { return i.Addr() == ip }) != nil:
+		case all.Have(ip):
 			return 3
-		case all.those(func(i Interface) bool { return i.Contains(ip) }) != nil:
+		case all.Beside(ip) != nil:
 			return 0
 		}
 		return 1

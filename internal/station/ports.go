@@ -48,7 +48,7 @@ func (p Ports) Try(listen func(port uint16) error) error {
 		busy = fmt.Sprintf("ports %d to %d are", p.first, p.last)
 	}
 	return fmt.Errorf("%w: %s in use; give a listen address with a free port for each rank on this host, "+
-		"or use the mux transport, in which they share one", ErrBusy, busy)
+		"or with the mux transport, for each job", ErrBusy, busy)
 }
 
 // InUse reports whether err says that an address is taken.

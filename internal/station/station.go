@@ -14,7 +14,8 @@ type Route struct {
 	Open    bool // the service listens on all interfaces, so ranks may reach it by different ones
 }
 
-func (r Route) atService() bool { return r.Local.IsLoopback() || r.Local == r.Service.Addr() }
+// AtService reports whether the rank is on the service's host.
+func (r Route) AtService() bool { return r.Local.IsLoopback() || r.Local == r.Service.Addr() }
 
 // A Station is where a rank listens, and the sign that tells its peers how to get there.
 type Station struct {
@@ -38,36 +39,27 @@ func (w Wish) Settle(route Route, interfaces func() Interfaces) (s Station, err 
 	case w.advertised != "":
 		s.Sign = Sign{Hosts: []string{w.advertised}, Shift: w.shift, Mapped: true}
 	case !s.Host.IsUnspecified():
-	case route.atService():
+	case route.AtService():
 		s.Sign.Hosts = []string{serviceHost}
 	default:
 		s.Sign.Hosts = []string{route.Local.String()}
-		if other, ok := interfaces().sibling(route.Local); ok {
+		if other, ok := interfaces().Sibling(route.Local); ok {
 			s.Sign.Hosts = append(s.Sign.Hosts, other.String())
 		}
 	}
 	return s, nil
 }
 
-// Beside returns the station less the port of the service, if that is on this host and the only one allowed.
-// It suits ranks that can do without being dialed.
-func (s Station) Beside(route Route) Station {
-	if port := route.Service.Port(); route.atService() && s.Ports == (Ports{port, port}) {
-		s.Ports, s.Sign.Shift = Ports{}, 0
-	}
-	return s
-}
-
 // ForService returns where rank 0 hosts a service whose address it is free to choose, with the hosts that others should
-// try. A single port is left for the rank's links.
-func (w Wish) ForService(oneHost bool, interfaces func() Interfaces) (s Station, err error) {
+// try. It takes a sole port only if that is shared, and else leaves it for the rank's links.
+func (w Wish) ForService(oneHost, shared bool, interfaces func() Interfaces) (s Station, err error) {
 	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	if s.Host = everywhere; w.where != "" {
 		if s.Host, err = interfaces().find(w.where, netip.IPv4Unspecified()); err != nil {
 			return s, err
 		}
 	}
-	if w.ports.count() > 1 {
+	if w.ports.count() > 1 || shared {
 		s.Ports, s.Sign.Shift = w.ports, w.shift
 	}
 	switch {

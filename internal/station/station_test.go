@@ -91,7 +91,7 @@ func TestBadAddressesSayWhatToChange(t *testing.T) {
 }
 
 func TestRank0OffersAllItsAddressesAndOthersPick(t *testing.T) {
-	s, err := Wish{}.ForService(false, interfaces)
+	s, err := Wish{}.ForService(false, false, interfaces)
 	require.NoError(t, err)
 	assert.True(t, s.Host.IsUnspecified())
 	assert.Equal(t, []string{"127.0.0.1", "172.17.0.1", "10.0.0.2", "fd00::2", "10.1.0.2"}, s.Sign.Hosts)
@@ -100,7 +100,7 @@ func TestRank0OffersAllItsAddressesAndOthersPick(t *testing.T) {
 	other := slices.Concat(interfaces()[:2], Interfaces{{"ib0", netip.MustParsePrefix("10.1.0.3/16")}})
 	assert.Equal(t, []string{"10.1.0.2", "10.0.0.2", "fd00::2", "127.0.0.1", "172.17.0.1"}, other.Likeliest(s.Sign.Hosts))
 
-	s, err = Wish{}.ForService(true, interfaces)
+	s, err = Wish{}.ForService(true, false, interfaces)
 	require.NoError(t, err)
 	assert.True(t, s.Host.IsLoopback())
 }
@@ -127,8 +127,12 @@ func TestPortsAreTriedInTurn(t *testing.T) {
 	}
 }
 
-func TestTheServicesPortIsLeftToIt(t *testing.T) {
-	s := Station{Ports: Ports{7300, 7300}}
-	assert.True(t, s.Beside(route("127.0.0.1", "127.0.1.1", true)).Ports.Any())
-	assert.Equal(t, s, s.Beside(route("10.0.0.2", "10.0.0.1", true)))
+func TestAServiceTakesASolePortOnlyIfItIsShared(t *testing.T) {
+	wish, err := Parse(":7000", "")
+	require.NoError(t, err)
+	for shared, want := range map[bool]Ports{false: {}, true: {7000, 7000}} {
+		s, err := wish.ForService(false, shared, interfaces)
+		require.NoError(t, err)
+		assert.Equal(t, want, s.Ports)
+	}
 }

@@ -33,6 +33,20 @@ func Parse(listen, advertise string) (w Wish, err error) {
 	return w, nil
 }
 
+// Everywhere reports whether the user has asked for all interfaces.
+func (w Wish) Everywhere() bool {
+	ip, _ := netip.ParseAddr(w.where)
+	return ip.IsUnspecified()
+}
+
+// SolePort returns the port to listen on if there is exactly one, and else 0.
+func (w Wish) SolePort() uint16 {
+	if w.ports.count() > 1 {
+		return 0
+	}
+	return w.ports.first
+}
+
 func (w *Wish) advertise(text string) error {
 	const form = "; give the host that other ranks should dial, and perhaps a port, as in 203.0.113.5 or gateway:17000"
 	host, outside, err := split(text)

@@ -88,6 +88,9 @@ func (t *Trunk) Release() {
 // Close ends the trunk and its streams at once. What they have received can still be read.
 func (t *Trunk) Close() { _ = t.session.Close() }
 
+// Closed reports whether the trunk has ended.
+func (t *Trunk) Closed() bool { return t.session.IsClosed() }
+
 func (t *Trunk) count(change int) {
 	t.mu.Lock()
 	if t.streams += change; t.idle != nil {

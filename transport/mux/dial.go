@@ -17,6 +17,8 @@ const (
 	connectWithin = 2500 * time.Millisecond
 	// awaitPeer is how long a rank that cannot connect waits for the peer to, since most links are wanted at both ends.
 	awaitPeer = 250 * time.Millisecond
+	// answerWithin is how long something that takes the connection, and says nothing, delays the relay.
+	answerWithin = 5 * time.Second
 	// callTries allows for connections that go idle, and close, just as they are taken up.
 	callTries = 4
 )
@@ -65,15 +67,18 @@ func (e *endpoint) trunkTo(ctx context.Context, peer address) (*trunk.Trunk, err
 	if !e.start(func() { failed <- e.connect(peer) }) {
 		return nil, net.ErrClosed
 	}
-	var failure error
+	failure := fmt.Errorf("no answer from %s", peer.door)
 	var giveUp <-chan time.Time
+	if e.relay != nil { // or else there is no other way to a peer that is only slow
+		giveUp = time.After(answerWithin)
+	}
 	for t == nil {
 		select {
 		case <-changed:
-		case failure = <-failed:
-			giveUp = time.After(awaitPeer)
+		case err := <-failed:
+			failure, giveUp = cmp.Or(err, failure), time.After(awaitPeer)
 		case <-giveUp:
-			return nil, cmp.Or(failure, errors.New("the peer closed the connection"))
+			return nil, failure
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -26,6 +26,8 @@ var (
 	failing   = flag.Int("fail", -1, "after the report, this rank exits with 3")
 	until     = flag.String("until", "", "after the report, keep talking until this file exists")
 	catch     = flag.Bool("catch", false, "after the report, wait for a signal, and name it")
+	stream    = flag.Bool("stream", false, "after the report, rank 0 sends to all others until that fails, and each rank closes")
+	leave     = flag.Bool("leave", false, "after the report, rank 0 closes with a receive pending, and ranks 1 and 2 talk a second later")
 )
 
 type report struct {
@@ -74,6 +76,10 @@ func main() {
 			greetAll(ctx, c)
 			time.Sleep(20 * time.Millisecond)
 		}
+	case *stream:
+		streamUntilFailure(ctx, c)
+	case *leave:
+		leaveFirst(ctx, c)
 	case *catch:
 		fmt.Fprintf(os.Stderr, "rank %d caught: %v\n", c.Rank(), <-signals)
 	}

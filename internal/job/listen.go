@@ -1,0 +1,99 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/regroup"
+	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/transport"
+)
+
+// listen opens the rank's mesh, and its standby if it needs one, and returns its card.
+func (m *member) listen(ctx context.Context, id bootstrap.ID, rank, size int, route station.Route) (card, error) {
+	at, err := m.opts.Wish.Settle(route, station.OwnInterfaces)
+	if err != nil {
+		return card{}, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
+	}
+	if m.opts.SharedPort() == route.Service.Port() && route.AtService() {
+		at.Ports, at.Sign.Shift = station.Ports{}, 0 // it does without being dialed
+	}
+	own, key := newCard(), secure.Key{Secret: m.session.Key(), TLS: id.TLS()}
+	cfg := transport.Config{
+		Host: at.Host, Rank: rank, Ranks: size, Key: transportKey(key.Secret), TLS: key.TLS,
+		OpenRelay: func(ctx context.Context) (transport.Relay, error) {
+			own.Relays = true
+			relay, err := bootstrap.OpenRelay(ctx, id, rank)
+			return &loggedRelay{Relay: relay, log: m.log}, err
+		},
+	}
+	if m.Mesh, err = mesh.Listen(ctx, secured(m.opts.Transports, key), cfg, at.Ports, m.log); err != nil {
+		return card{}, err
+	}
+	if spot, ok := standbySpot(at, own.Relays, size); ok && m.standby == nil {
+		if m.standby, err = regroup.Listen(spot, key, m.opts.Silence, m.log); err != nil {
+			return card{}, err
+		}
+	}
+	if own.Addresses, own.Sign, own.Compress = m.Addresses(), at.Sign, m.opts.Compress; m.standby != nil {
+		own.Standby = m.standby.Addr()
+	}
+	return own, nil
+}
+
+// SharedPort returns the one port that the ranks of a host are to share through mux, or 0.
+// It may be all that a firewall leaves open, so a service on that host has first call on it.
+func (o Options) SharedPort() uint16 {
+	if slices.ContainsFunc(o.Transports, func(t transport.Transport) bool { return t.Name() == "mux" }) {
+		return o.Wish.SolePort()
+	}
+	return 0
+}
+
+// A loggedRelay says once that it is used, since that is slow.
+type loggedRelay struct {
+	*bootstrap.Relay
+	log  *zap.Logger
+	once sync.Once
+}
+
+func (r *loggedRelay) Dial(ctx context.Context, rank int) (net.Conn, error) {
+	conn, err := r.Relay.Dial(ctx, rank)
+	if err == nil {
+		r.once.Do(func() { r.log.Info("relaying through the bootstrap service", zap.Int("peer", rank)) })
+	}
+	return conn, err
+}
+
+// transportKey keeps a transport's own handshakes from opening a link.
+func transportKey(linkKey []byte) []byte { return auth.Derive(linkKey, "transport", nil) }
+
+// standbySpot returns where a rank can listen for a recovery. It reports false if that may be closed to other hosts,
+// since survivors that could not reach each other would form separate jobs.
+func standbySpot(at station.Station, relays bool, size int) (station.Station, bool) {
+	if at.Host.IsLoopback() && !at.Sign.Mapped {
+		return station.Station{Host: at.Host}, true
+	}
+	return at, !relays && at.Ports.Hold(2*size+2) // links and standbys, should all ranks be here, and the old and new service
+}
+
+// secured puts TLS in the place of plain TCP, if the job has TLS.
+func secured(transports []transport.Transport, key secure.Key) []transport.Transport {
+	transports = slices.Clone(transports)
+	for i, t := range transports {
+		if key.TLS && t.Name() == "tcp" {
+			transports[i] = secure.Transport(key.Secret)
+		}
+	}
+	return transports
+}
