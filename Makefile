@@ -47,7 +47,7 @@ fuzz:
 	done
 
 lint: $(LINT)
-	$(LINT) run ./... ./cmd/tutti/testdata/*/ ./internal/cluster/testdata/*/
+	$(LINT) run ./... ./cmd/tutti/testdata/job ./cmd/tutti/testdata/rank ./internal/cluster/testdata/*/
 	cd $(GENERATOR) && $(LINT) run ./...
 
 $(LINT):
