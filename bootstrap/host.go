@@ -39,3 +39,22 @@ func (j *job) chooseHost() {
 		}
 	}
 }
+
+// announceFailure tells the ranks in the service's process last. They may exit as soon as they hear,
+// and a rank that had not heard by then would blame them.
+func (j *job) announceFailure(news message) {
+	encoded := news.encode()
+	var others []*outbox
+	for _, m := range j.members {
+		if !m.hosts {
+			m.post(encoded)
+			others = append(others, m.out)
+		}
+	}
+	for _, m := range j.members {
+		if m.hosts {
+			m.out.yieldTo(others)
+			m.post(encoded)
+		}
+	}
+}

@@ -102,7 +102,7 @@ func (j *job) expel(m *member, why string) {
 	}
 	j.forget(m)
 	news := message{kind: messageKind(Lost), rank: m.rank, body: []byte(why)}
-	j.broadcast(news, nil)
+	j.announceFailure(news)
 	m.out.finish(news, goodbye())
 }
 
@@ -130,7 +130,7 @@ func (j *job) blame(news message) {
 	if j.culprit < 0 {
 		j.culprit = news.rank
 		j.setDone()
-		j.broadcast(news, nil)
+		j.announceFailure(news)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 	"sync"
+	"time"
 )
 
 // maxBacklog is how many bytes of messages may wait for a peer that does not read.
@@ -14,13 +15,15 @@ type outbox struct {
 	mu       sync.Mutex
 	wake     sync.Cond
 	next     batch
+	hold     []<-chan struct{} // for the batch that the next message joins
 	finished bool
 }
 
 type batch struct {
 	messages [][]byte
 	bytes    int
-	written  chan struct{} // nil unless somebody waits for it
+	written  chan struct{}     // nil unless somebody waits for it
+	after    []<-chan struct{} // what it waits for, briefly
 }
 
 func newOutbox() *outbox {
@@ -43,6 +46,7 @@ func (o *outbox) post(encoded []byte) bool {
 func (o *outbox) add(encoded []byte) {
 	if !o.finished {
 		o.next.messages = append(o.next.messages, encoded)
+		o.next.after, o.hold = append(o.next.after, o.hold...), nil
 		o.next.bytes += min(len(encoded), headerSize+maxNote) // a table may be over the limit by itself
 		o.wake.Signal()
 	}
@@ -57,6 +61,31 @@ func (o *outbox) written() <-chan struct{} {
 		o.wake.Signal()
 	}
 	return o.next.written
+}
+
+// yieldTo holds back the next message until the other outboxes have written what they have now, or for replyTimeout.
+func (o *outbox) yieldTo(others []*outbox) {
+	var after []<-chan struct{}
+	for _, other := range others {
+		after = append(after, other.written())
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.hold = append(o.hold, after...)
+}
+
+func (b batch) awaitTurn() {
+	if b.after == nil {
+		return
+	}
+	giveUp := time.After(replyTimeout)
+	for _, written := range b.after {
+		select {
+		case <-written:
+		case <-giveUp:
+			return
+		}
+	}
 }
 
 // finish makes deliver return after what is already queued, and then last. If the backlog is full, only last is sent.
@@ -79,6 +108,7 @@ func (o *outbox) deliver(stream io.Writer) {
 	for more := true; more; {
 		var b batch
 		b, more = o.take()
+		b.awaitTurn()
 		for _, encoded := range b.messages {
 			_, _ = w.Write(encoded) // Flush repeats the error
 		}

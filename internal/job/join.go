@@ -21,7 +21,10 @@ func Join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options) (*
 
 // join takes the standby of the job that this one follows, if any, and leaves that open if it fails.
 func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, standby *regroup.Standby) (_ *engine.Engine, err error) {
-	m := &member{opts: opts, standby: standby, log: opts.Log.With(zap.Int("rank", rank)), followed: make(chan struct{})}
+	m := &member{
+		opts: opts, standby: standby, log: opts.Log.With(zap.Int("rank", rank)),
+		followed: make(chan struct{}), failureHeard: make(chan struct{}),
+	}
 	if m.session, err = bootstrap.Dial(ctx, id); err != nil {
 		return nil, err
 	}

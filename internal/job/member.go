@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -14,16 +15,20 @@ import (
 	"github.com/tutti/tutti/internal/regroup"
 )
 
+// echoWithin bounds the wait for a failure to come back from a service in this process.
+const echoWithin = 300 * time.Millisecond
+
 // member tells the other ranks things through the bootstrap service.
 // The job outlives the service: without it, news of a failure spreads as links close.
 type member struct {
 	*mesh.Mesh
-	opts       Options
-	session    *bootstrap.Session
-	log        *zap.Logger
-	followed   chan struct{}
-	relayed    bootstrap.ID // the job's, if its links may run through the service
-	closedRank int          // the first that has no standby, or -1
+	opts         Options
+	session      *bootstrap.Session
+	log          *zap.Logger
+	followed     chan struct{}
+	failureHeard chan struct{} // closed at the first from the service
+	relayed      bootstrap.ID  // the job's, if its links may run through the service
+	closedRank   int           // the first that has no standby, or -1
 
 	mu      sync.Mutex
 	standby *regroup.Standby // nil once a recovery has taken it
@@ -32,6 +37,12 @@ type member struct {
 func (m *member) Abort(n engine.Notice) {
 	if err := m.session.Abort(n.Culprit, withText([]byte{byte(n.Class)}, n.Text)); err != nil {
 		m.log.Debug("could not report a failure to the bootstrap service", zap.Error(err))
+	} else if m.opts.Service != nil {
+		// The program may exit once it has its error, so the service must be through with telling the others.
+		select {
+		case <-m.failureHeard:
+		case <-time.After(echoWithin):
+		}
 	}
 }
 
@@ -109,11 +120,16 @@ func (m *member) reserve() (recovery, bool) {
 // follow passes the job's news to the engine.
 func (m *member) follow(e *engine.Engine) {
 	defer close(m.followed)
+	heard := sync.OnceFunc(func() { close(m.failureHeard) })
+	defer heard()
 	for {
 		event, err := m.session.Next()
 		if err != nil {
 			m.log.Debug("no longer in touch with the bootstrap service", zap.Error(err))
 			return
+		}
+		if event.Kind == bootstrap.Lost || event.Kind == bootstrap.Aborted {
+			heard()
 		}
 		switch rank, note := event.Rank, event.Note; {
 		case rank < 0 || rank >= e.Size:

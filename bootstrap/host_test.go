@@ -1,0 +1,38 @@
+package bootstrap
+
+import (
+	"io"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheHostHearsOfAFailureLast(t *testing.T) {
+	for _, otherIsStuck := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			j := newJobState(ID{}, func(*job) {})
+			var streams [2]*io.PipeReader
+			for rank := range streams {
+				m := newMember(nil)
+				m.hosts, j.members[rank] = rank == 0, m
+				r, w := io.Pipe()
+				streams[rank] = r
+				go m.out.deliver(w)
+				defer m.out.finish()
+				defer func() { _ = r.Close() }()
+			}
+			start, want := time.Now(), replyTimeout
+			j.blame(message{kind: messageKind(Aborted), rank: 1})
+			if !otherIsStuck {
+				want = replyTimeout / 2
+				time.AfterFunc(want, func() { _, _ = readMessage(streams[1], maxNote) })
+			}
+			_, err := readMessage(streams[0], maxNote)
+			require.NoError(t, err)
+			assert.Equal(t, want, time.Since(start))
+		})
+	}
+}
