@@ -69,7 +69,7 @@ func TestSlurmBatchScript(t *testing.T) {
 	c.node(1).write("/tmp/job.sh", `#!/bin/sh -e
 #SBATCH --nodes 3 --ntasks-per-node 2
 probe >alone
-srun probe >step
+srun --kill-on-bad-exit probe >step
 `)
 	c.node(1).start("%s sbatch --wait --chdir %s /tmp/job.sh || { cat %[2]s/slurm-*.out; false; }", secret, c.shared).succeeds()
 	for name, where := range map[string]placement{"alone": blocks(1), "step": blocks(2, 2, 2)} {

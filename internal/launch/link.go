@@ -5,14 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/yamux"
+	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/trunk"
 )
 
 const (
@@ -56,11 +57,8 @@ func (p *pipePair) Close() error                { return errors.Join(p.in.Close(
 
 // newLink starts one end of a link. It ends by itself once the other has been silent for the limit.
 func newLink(pipes *pipePair, isKeeper bool, silence time.Duration) (*link, error) {
-	// yamux's timers would take a paused process for a dead one.
-	config := yamux.DefaultConfig()
-	config.EnableKeepAlive, config.ConnectionWriteTimeout = false, math.MaxInt64
-	config.StreamOpenTimeout, config.StreamCloseTimeout = 0, 0
-	config.MaxStreamWindowSize, config.LogOutput = streamWindow, io.Discard
+	config := trunk.Config(zap.NewNop())
+	config.MaxStreamWindowSize = streamWindow
 	newSession, firstStream := yamux.Server, (*yamux.Session).AcceptStream
 	if isKeeper {
 		newSession, firstStream = yamux.Client, (*yamux.Session).OpenStream
