@@ -63,13 +63,15 @@ func dial(ctx context.Context, id ID, purpose message) (connection, error) {
 	if id.shared() {
 		_ = conn.SetDeadline(time.Now().Add(sharedDialTimeout))
 	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	c, err := greet(conn, id, purpose)
-	if !stop() {
-		err = fmt.Errorf("%s: %w", noAnswer, ctx.Err())
-	}
+	var c connection
+	err = secure.During(ctx, conn, func() (err error) {
+		c, err = greet(conn, id, purpose)
+		return err
+	})
 	if err != nil {
-		_ = conn.Close()
+		if errors.Is(err, ctx.Err()) {
+			err = fmt.Errorf("%s: %w", noAnswer, err)
+		}
 		return connection{}, err
 	}
 	_ = conn.SetDeadline(time.Time{})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/hostlist"
+	"github.com/tutti/tutti/internal/sys"
 )
 
 const lookupTimeout = 2 * time.Second
@@ -29,9 +30,7 @@ func thisMachine() machine {
 			m.Addresses = append(m.Addresses, prefix.Addr())
 		}
 	}
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	namespace, _ := os.Readlink("/proc/self/ns/net")
-	m.Identity = fmt.Sprint(string(boot), namespace, m.Addresses)
+	m.Identity = fmt.Sprintln(sys.Machine(), sys.Network(), m.Addresses)
 	return m
 }
 

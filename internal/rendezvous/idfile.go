@@ -87,7 +87,10 @@ func (f *idFile) read(context.Context) (string, error) {
 }
 
 func (f *idFile) tidy() {
-	if text, _ := f.content(); text == f.posted && text != "" {
+	if f.posted == "" {
+		return
+	}
+	if text, _ := f.content(); text == f.posted {
 		_ = os.Remove(f.path) // if it stays, it misleads nobody
 	}
 }

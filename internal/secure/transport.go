@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"sync"
 
+	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -20,22 +21,19 @@ func (k Key) dial(ctx context.Context, addr string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	secured, err := Client(conn, k, nil)
-	if !stop() {
-		err = ctx.Err()
-	}
+	var secured net.Conn
+	err = During(ctx, conn, func() (err error) {
+		secured, err = Client(conn, k, nil)
+		return err
+	})
 	if err != nil {
-		_ = conn.Close()
 		return nil, err
 	}
 	return secured, nil
 }
 
 func (k Key) listen(ctx context.Context, cfg transport.Config) (net.Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	plain, err := config.Listen(ctx, "tcp", netip.AddrPortFrom(cfg.Host, cfg.Port).String())
+	plain, err := sys.ListenTCP(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port))
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/tutti/tutti/internal/secure"
 )
 
 // A Stream closes as a TCP connection does. Those of yamux only ever close their output, and may wait to do so.
@@ -92,15 +94,13 @@ func (t *Trunk) call(ctx context.Context, request []byte) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = s.Close() })
-	if _, err = s.Write(request); err == nil {
-		_, err = io.ReadFull(s, []byte{0})
-	}
-	if !stop() {
-		err = ctx.Err()
-	}
+	err = secure.During(ctx, s, func() (err error) {
+		if _, err = s.Write(request); err == nil {
+			_, err = io.ReadFull(s, []byte{0})
+		}
+		return err
+	})
 	if err != nil {
-		_ = s.Close()
 		return nil, err
 	}
 	return s, nil

@@ -45,7 +45,7 @@ func serve[C net.Conn](e *endpoint, accept func() (C, error), greet func(context
 // route takes a connection from the door.
 func (e *endpoint) route(ctx context.Context, conn *net.TCPConn) {
 	var callee token
-	err := during(ctx, conn, func() error {
+	err := secure.During(ctx, conn, func() error {
 		_, err := io.ReadFull(conn, callee[:])
 		return err
 	})
@@ -62,7 +62,7 @@ func (e *endpoint) route(ctx context.Context, conn *net.TCPConn) {
 // takeOver takes a connection from the hatch.
 func (e *endpoint) takeOver(ctx context.Context, neighbour *net.UnixConn) {
 	var conn net.Conn
-	_ = during(ctx, neighbour, func() (err error) {
+	_ = secure.During(ctx, neighbour, func() (err error) {
 		if err = sys.CheckUser(neighbour); err == nil {
 			conn, err = receive(neighbour, net.FileConn)
 		}
@@ -76,26 +76,13 @@ func (e *endpoint) takeOver(ctx context.Context, neighbour *net.UnixConn) {
 func (e *endpoint) admit(ctx context.Context, conn net.Conn) {
 	var secured net.Conn
 	var hello []byte
-	err := during(ctx, conn, func() (err error) {
+	err := secure.During(ctx, conn, func() (err error) {
 		secured, hello, err = secure.Server(conn, func(hello []byte) (secure.Key, bool) { return e.key, len(hello) == len(token{}) })
 		return err
 	})
 	if err == nil {
 		e.add(secured, token(hello), false)
 	}
-}
-
-// during runs f, and interrupts it by closing conn if ctx ends. After an error conn is closed.
-func during(ctx context.Context, conn io.Closer, f func() error) error {
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	err := f()
-	if !stop() {
-		err = ctx.Err()
-	}
-	if err != nil {
-		_ = conn.Close()
-	}
-	return err
 }
 
 func (e *endpoint) acceptRelayed() {

@@ -116,7 +116,7 @@ func (e *endpoint) connect(peer address) error {
 		if err != nil {
 			return nil, err
 		}
-		err = during(e.life, conn, func() error {
+		err = secure.During(e.life, conn, func() error {
 			if _, err = conn.Write(peer.token[:]); err == nil {
 				secured, err = secure.Client(conn, e.key, e.address.token[:])
 			}

@@ -39,7 +39,7 @@ func hatchName(key []byte, t token) string { return localName(key, "hatch", t[:]
 
 func openDoor(ctx context.Context, addr netip.AddrPort, key []byte, own token) (d door, err error) {
 	if d.hatch, err = sys.ListenLocal(hatchName(key, own)); errors.Is(err, errors.ErrUnsupported) {
-		d.TCPListener, err = listenTCP(ctx, addr)
+		d.TCPListener, err = sys.ListenTCP(ctx, addr)
 		return d, err
 	} else if err != nil {
 		return d, err
@@ -48,7 +48,7 @@ func openDoor(ctx context.Context, addr netip.AddrPort, key []byte, own token) (
 	for range doorTries {
 		if d.keeper, err = sys.ListenLocal(keeperName); !station.InUse(err) {
 			if err == nil {
-				d.TCPListener, err = listenTCP(ctx, addr)
+				d.TCPListener, err = sys.ListenTCP(ctx, addr)
 			}
 			break
 		}
@@ -61,16 +61,6 @@ func openDoor(ctx context.Context, addr netip.AddrPort, key []byte, own token) (
 		d.close()
 	}
 	return d, err
-}
-
-func listenTCP(ctx context.Context, addr netip.AddrPort) (*net.TCPListener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	listener, err := config.Listen(ctx, "tcp", addr.String())
-	if err != nil {
-		return nil, err
-	}
-	return listener.(*net.TCPListener), nil
 }
 
 func borrowDoor(ctx context.Context, keeperName string) (*net.TCPListener, error) {

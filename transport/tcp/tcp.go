@@ -6,15 +6,14 @@ import (
 	"net"
 	"net/netip"
 
+	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/transport"
 )
 
 const name = "tcp"
 
 func listen(ctx context.Context, cfg transport.Config) (net.Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	return config.Listen(ctx, "tcp", netip.AddrPortFrom(cfg.Host, cfg.Port).String())
+	return sys.ListenTCP(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port))
 }
 
 func dial(ctx context.Context, addr string) (net.Conn, error) {
