@@ -24,10 +24,10 @@ func TestTheHostHearsOfAFailureLast(t *testing.T) {
 				defer m.out.finish()
 				defer func() { _ = r.Close() }()
 			}
-			start, want := time.Now(), replyTimeout
+			start, want := time.Now(), yieldFor
 			j.blame(message{kind: messageKind(Aborted), rank: 1})
 			if !otherIsStuck {
-				want = replyTimeout / 2
+				want = yieldFor / 2
 				time.AfterFunc(want, func() { _, _ = readMessage(streams[1], maxNote) })
 			}
 			_, err := readMessage(streams[0], maxNote)

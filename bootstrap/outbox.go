@@ -10,24 +10,32 @@ import (
 // maxBacklog is how many bytes of messages may wait for a peer that does not read.
 const maxBacklog = 64 << 20
 
+// yieldFor bounds how long one outbox waits for others. It is well below the 250 ms that a rank with a closed link
+// waits for word of the cause.
+const yieldFor = 100 * time.Millisecond
+
 // An outbox queues the encoded messages of one stream, so that no sender waits for the peer and many share a write.
 type outbox struct {
 	mu       sync.Mutex
 	wake     sync.Cond
 	next     batch
-	hold     []<-chan struct{} // for the batch that the next message joins
+	hold     []turn // for the batch that the next message joins
 	finished bool
+	stopped  chan struct{} // closed when deliver returns
 }
+
+// A turn is over when an outbox has written a batch, or never will.
+type turn struct{ written, stopped <-chan struct{} }
 
 type batch struct {
 	messages [][]byte
 	bytes    int
-	written  chan struct{}     // nil unless somebody waits for it
-	after    []<-chan struct{} // what it waits for, briefly
+	written  chan struct{} // nil unless somebody waits for it
+	after    []turn        // what it waits for, briefly
 }
 
 func newOutbox() *outbox {
-	o := new(outbox)
+	o := &outbox{stopped: make(chan struct{})}
 	o.wake.L = &o.mu
 	return o
 }
@@ -63,11 +71,11 @@ func (o *outbox) written() <-chan struct{} {
 	return o.next.written
 }
 
-// yieldTo holds back the next message until the other outboxes have written what they have now, or for replyTimeout.
+// yieldTo holds back the next message until the other outboxes have written what they have now or have stopped.
 func (o *outbox) yieldTo(others []*outbox) {
-	var after []<-chan struct{}
+	var after []turn
 	for _, other := range others {
-		after = append(after, other.written())
+		after = append(after, turn{other.written(), other.stopped})
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -78,10 +86,11 @@ func (b batch) awaitTurn() {
 	if b.after == nil {
 		return
 	}
-	giveUp := time.After(replyTimeout)
-	for _, written := range b.after {
+	giveUp := time.After(yieldFor)
+	for _, other := range b.after {
 		select {
-		case <-written:
+		case <-other.written:
+		case <-other.stopped:
 		case <-giveUp:
 			return
 		}
@@ -104,6 +113,7 @@ func (o *outbox) finish(last ...message) {
 
 // deliver writes the messages to stream until the outbox is finished or a write fails.
 func (o *outbox) deliver(stream io.Writer) {
+	defer close(o.stopped)
 	w := bufio.NewWriter(stream)
 	for more := true; more; {
 		var b batch
