@@ -37,6 +37,13 @@ const (
 	Log       = "TUTTI_LOG"       // the least level to log on stderr, or "off"; the launcher's default is "warn"
 )
 
+// The variables of package gpu.
+const (
+	GPU         = "TUTTI_GPU"      // auto, or a path as for gpu.WithPath
+	CUDALibrary = "TUTTI_CUDA_LIB" // in place of libcuda.so.1
+	NCCLLibrary = "TUTTI_NCCL_LIB" // in place of libnccl.so.2
+)
+
 // TransportChoices describes the values of the Transport variable and of the --transport flag.
 const TransportChoices = "auto, shm, tcp, mux, or a list such as shm,mux"
 

@@ -15,11 +15,12 @@ const module = "github.com/tutti/tutti/"
 
 // A package may import only those in later rows.
 var layers = [][]string{
-	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "examples/resilient", "docs", "internal/soak",
+	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "examples/resilient", "examples/gpu", "docs", "internal/soak",
 		"internal/cluster"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
+	{"transport/gpu"},
 	{"comm"},
-	{"internal/rendezvous"},
+	{"internal/rendezvous", "internal/device"},
 	{"internal/job", "internal/compose", "internal/sparse"},
 	{"internal/regroup"},
 	{"internal/engine", "internal/mesh", "bootstrap"},
@@ -27,11 +28,11 @@ var layers = [][]string{
 	{"internal/trunk"},
 	{"internal/secure", "internal/station"},
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest", "internal/linktest"},
-	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio"},
+	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio", "internal/ptx"},
 	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},
 	{"internal/element", "internal/hostlist"},
 	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist",
-		"internal/nodelist"},
+		"internal/nodelist", "internal/cuda", "internal/fakegpu"},
 }
 
 func goList(t *testing.T, args ...string) []string {
