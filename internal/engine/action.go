@@ -46,6 +46,9 @@ func (a *action) bind() (m *member) {
 		} else if t.call.Tag == AnyTag {
 			a.wild = MaxTag
 		}
+		if t.call.is(aside) {
+			a.key ^= asideBit
+		}
 	} else {
 		rank, a.key, a.fingerprint = a.step.Peer, collectiveKey(t.seq, t.round, a.step.Tag), t.fingerprint
 		if a.step.Verb == sched.Send {

@@ -111,7 +111,11 @@ func (t *Team) checkApart(calls []Call, plans []*plan) *Fault {
 			send, recv = b, a
 		}
 		if calls[send.owner].Kind == Send && calls[recv.owner].Kind == Recv && a.from == b.from {
-			plans[send.owner], _ = t.expand(&calls[send.owner], copyFirst{}) // the send has been checked
+			if p := plans[send.owner]; p != nil && p.errand != nil {
+				p.errand.copyFirst = true
+			} else {
+				plans[send.owner], _ = t.expand(&calls[send.owner], copyFirst{}) // the send has been checked
+			}
 			continue
 		}
 		first, second := min(a.owner, b.owner), max(a.owner, b.owner)

@@ -31,7 +31,7 @@ func (t *Team) checkRoom(calls []Call, plans []*plan) *Fault {
 	need := 0
 	for i := range calls {
 		if c := &calls[i]; c.Mode == Buffered && c.Peer != NoPeer {
-			if plans[i] != nil {
+			if plans[i] != nil && plans[i].script != nil {
 				c = plans[i].script.send()
 			}
 			need += roomFor(c.Src)
@@ -48,7 +48,11 @@ func (t *Team) checkRoom(calls []Call, plans []*plan) *Fault {
 func (e *Engine) sendBuffered(t *task) {
 	call := t.call
 	call.Src, call.Mode = e.spare.buffer(len(call.Src)), Standard
-	copy(call.Src, t.call.Src)
+	if t.runner != nil {
+		t.runner.Copy = call.Src
+	} else {
+		copy(call.Src, t.call.Src)
+	}
 	t.team.used += roomFor(call.Src)
 	r := &Request{team: t.team, pending: 1, buffered: true, copied: call.Src}
 	e.enlist(r)

@@ -38,6 +38,8 @@ type Extra struct {
 	Received *int
 	Script   Script
 	Routine  Routine
+	Errand   Errand // if it is set, the Script is its business
+	part     part
 	// Agreed is what the ranks of a routine must agree on beyond the call's fields, and Salt sums it up.
 	Agreed string
 	Salt   uint32

@@ -85,6 +85,9 @@ func (r *Request) movement() movement {
 			continue
 		}
 		m.steps += t.left + t.to + int(t.round)<<16
+		if t.runner != nil {
+			m.steps += int(t.runner.moves.Load()) << 16
+		}
 		for a := range t.allActions {
 			m.bytes += a.done + a.beats
 		}
@@ -94,7 +97,7 @@ func (r *Request) movement() movement {
 
 // withdraw takes back a send or receive if its peer knows nothing of it.
 func (t *task) withdraw() bool {
-	if t.collective {
+	if t.collective || t.runner != nil && !t.runner.canWithdraw() {
 		return false
 	}
 	e, a := t.team.engine, &t.actions[0]

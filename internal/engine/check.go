@@ -61,6 +61,8 @@ func (t *Team) checkCall(c *Call) (*plan, error) {
 	switch err := c.Malformed(); {
 	case err != nil:
 		return nil, err
+	case c.errand() != nil:
+		return t.checkErrand(c)
 	case c.Extra != nil && c.Extra.Script != nil:
 		return t.expand(c, c.Extra.Script)
 	case c.Collective == 0:

@@ -27,6 +27,8 @@ func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uin
 	if err := a.fit(from, tagOf(key), fingerprint); err != nil {
 		t.record(from, err)
 		a.buf = nil
+	} else if t.call.is(meets) {
+		t.runner.onMatch(a, from)
 	}
 }
 

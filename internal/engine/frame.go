@@ -15,7 +15,7 @@ type frameKind uint8
 
 const (
 	frameMessage  frameKind = iota + 1 // a whole message
-	frameOffer                         // announces a message; both ends number offers, of all three kinds, from 1
+	frameOffer                         // announces a message; both ends number offers, of all kinds, from 1
 	frameStarved                       // an offer that may be pushed
 	frameLoan                          // an offer whose payload says where the message can be read in place
 	frameAccept                        // asks for the data of an offer
@@ -27,6 +27,7 @@ const (
 	frameCredit                        // only returns credit, as any frame may
 	frameClosed                        // the sender has closed the key's team, before the collective whose number is in size
 	framePing                          // asks for any frame in return
+	frameMeet                          // an errand's offer, which another errand answers as taken
 )
 
 const (

@@ -60,6 +60,8 @@ func (r *record) setRound(t *task) {
 	c, p := &t.call, t.plan
 	if t.inRoutine() {
 		c, p = &t.post.Call, t.post.plan
+	} else if t.runner != nil {
+		c, p = &t.runner.Call, t.runner.whole
 	}
 	r.setCollective(t.team, t.seq, c, p)
 	r.fingerprint, r.round = t.fingerprint, uint8(t.round)
@@ -68,6 +70,8 @@ func (r *record) setRound(t *task) {
 	}
 	if t.script != nil && t.script.agreed != "" {
 		r.name, r.agreed = t.script.name, t.script.agreed
+	} else if t.runner != nil && r.name == "" {
+		r.agreed = t.runner.agreed
 	}
 }
 
@@ -78,7 +82,7 @@ func (r *record) String() string {
 	key := &r.plan.key
 	what := nameOfCollective(key.collective, key.uneven)
 	switch {
-	case r.agreed != "" && key.collective != sched.SparseExchange:
+	case r.agreed != "" && r.name != "" && key.collective != sched.SparseExchange:
 		return fmt.Sprintf("%s%s (at its %s)", r.name, r.agreed, what+r.arguments())
 	case r.name != "" && key.collective != sched.SparseExchange:
 		return r.name // its arguments are the library's
@@ -130,19 +134,23 @@ func (r *record) describeMessage() string {
 // describe returns what a task is doing, with the lengths of its parts, which no record has.
 func (t *task) describe() string {
 	var r record
+	c := &t.call
+	if t.runner != nil {
+		c = &t.runner.Call
+	}
 	switch {
 	case t.collective:
 		r.setRound(t)
-	case t.call.Kind >= detach:
+	case c.Kind >= detach:
 		return t.name()
 	default:
-		r.setMessage(t.team, &t.call)
+		r.setMessage(t.team, c)
 	}
 	const most = 16
 	var counts []int
-	parts := t.call.sharedParts()
+	parts := c.sharedParts()
 	for _, part := range parts[:min(len(parts), most)] {
-		counts = append(counts, t.call.count(part))
+		counts = append(counts, c.count(part))
 	}
 	switch {
 	case len(parts) > most:

@@ -63,11 +63,13 @@ func (a *action) endLoan() {
 	}
 }
 
-// onTaken ends a send that has been read in place.
+// onTaken ends a send that has been read in place, or the offer of one that has met a runner.
 func (e *Engine) onTaken(p *peer, offer uint64) {
 	if a := p.offered.takeOffer(offer); a != nil {
 		p.unanswered--
-		a.endLoan()
+		if a.endLoan(); a.task.call.is(meets) {
+			a.task.runner.onTaken(offer)
+		}
 		e.finish(a)
 	}
 }

@@ -76,6 +76,10 @@ func (e *Engine) answerProbe(p *peer, a *action, key uint64, size int) {
 // deliver hands a receive what has arrived of an early message, and redirects the rest to it.
 func (e *Engine) deliver(p *peer, a, early *action) {
 	defer e.spare.putEarly(early)
+	met := early.frame == frameMeet && a.task.call.is(meets)
+	if met {
+		a.task.runner.Met, a.task.runner.offer = true, early.offer
+	}
 	e.match(p, a, early.key, early.size, early.fingerprint)
 	if a.offer = early.offer; early.frame == frameStarved {
 		p.starving--
@@ -84,8 +88,12 @@ func (e *Engine) deliver(p *peer, a, early *action) {
 	case frameLoan:
 		a.note, early.note = early.note, a.note
 		p.borrowing.push(a)
-	case frameOffer, frameStarved:
-		p.answer(a, frameAccept)
+	case frameOffer, frameStarved, frameMeet:
+		if met && !a.task.failed {
+			p.answer(a, frameTaken)
+		} else {
+			p.answer(a, frameAccept)
+		}
 	default:
 		p.owed += cost(early.size)
 		a.absorb(early.buf[:early.done])

@@ -20,10 +20,12 @@ const (
 	maxCachedSteps = 1 << 15
 )
 
-// A plan is how to run one collective, or a script. A large call runs as a series of slices, each a schedule for the
+// A plan is how to run one collective, a script or an errand. A large call runs as a series of slices, each a schedule for the
 // next stretch of every block, so neither schedules nor working memory grow with the data.
 type plan struct {
-	script *script // if it is set, nothing else is
+	// If one of these is set, nothing else is.
+	script *script
+	errand *errandPlan
 
 	key        planKey
 	protocol   sched.Protocol // of a routine, which has no schedules

@@ -137,7 +137,7 @@ func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 		p.filling, p.due = e.onPush(p, h), size
 	case frameData:
 		return p.onData(h.key, size)
-	case frameOffer, frameStarved:
+	case frameOffer, frameStarved, frameMeet:
 		e.onOffer(p, e.newEarly(h))
 	case frameLoan:
 		if !p.near {

@@ -17,7 +17,8 @@ type Request struct {
 	watched bool          // a waiter is listening to wake
 
 	group     *Group        // if it is a start of one
-	done      chan struct{} // if it is nonblocking
+	crew      *crew         // if it has errands
+	done      chan struct{} // if it is nonblocking, or has errands
 	stopWatch func() bool   // of a nonblocking request's context
 	grace     *time.Timer   // runs after a cancellation
 
@@ -77,6 +78,9 @@ func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
 	r := e.spare.request()
 	r.team = t
 	e.submit(r, calls[s.calls:], plans[s.calls:], group, s)
+	if r.crew != nil {
+		return t.doErrands(ctx, r)
+	}
 	e.await(ctx, r)
 	if fault, r.fault, r.team = r.fault, nil, nil; t.fault == nil {
 		e.spare.requests = append(e.spare.requests, r)
@@ -102,6 +106,16 @@ func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
 		return r
 	}
 	e.submit(r, calls, plans, group, sprint{})
+	e.watchContext(ctx, r)
+	if r.crew != nil {
+		launch(r.crew.runners)
+	}
+	e.rouse()
+	return r
+}
+
+// watchContext cancels a request when ctx ends, for a caller that does not look itself.
+func (e *Engine) watchContext(ctx context.Context, r *Request) {
 	if r.pending > 0 && ctx.Done() != nil {
 		r.stopWatch = context.AfterFunc(ctx, func() {
 			e.lock()
@@ -109,8 +123,6 @@ func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
 			e.cancel(ctx, r)
 		})
 	}
-	e.rouse()
-	return r
 }
 
 // submit starts admitted calls, the first from where a sprint left it.
@@ -128,6 +140,8 @@ func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s
 			for _, f := range p.script.first {
 				f()
 			}
+		} else if p != nil && p.errand != nil && r.crew == nil {
+			r.hireCrew(calls)
 		}
 	}
 	r.pending = len(calls)
@@ -154,9 +168,10 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 			return plans, nil
 		}
 	}
-	var buffers, looks bool
+	var buffers, looks, errands bool
 	for i := range calls {
 		buffers, looks = buffers || calls[i].Mode == Buffered, looks || calls[i].Kind == TryProbe
+		errands = errands || calls[i].errand() != nil
 	}
 	if looks || buffers && t.used > 0 {
 		t.engine.catchUp()
@@ -176,6 +191,11 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 	if buffers && fault == nil {
 		fault = t.checkRoom(calls, plans)
 	}
+	if errands && fault == nil && ctx.Err() == nil {
+		if fault = claim(calls); fault == nil {
+			return plans, nil
+		}
+	}
 	if fault != nil {
 		t.refuse(calls, fault)
 	} else if ctx.Err() != nil {
@@ -184,7 +204,7 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 	return plans, fault
 }
 
-// complete ends a request. From here on nothing touches its buffers.
+// complete ends a request. From here on nothing touches its buffers, but for a runner that has yet to notice a failure.
 func (e *Engine) complete(r *Request) {
 	if last := pop(&e.requests); last != r {
 		e.requests[r.index], last.index = last, r.index
@@ -216,10 +236,14 @@ func (e *Engine) complete(r *Request) {
 	for e.awaiting.head != nil {
 		e.ready.push(e.awaiting.pop())
 	}
-	if r.done != nil {
+	switch {
+	case r.crew != nil:
+		r.crew.disband()
+		e.wokeOther = true
+	case r.done != nil:
 		close(r.done)
 		e.wokeOther = true
-	} else {
+	default:
 		e.wakeFollower(r)
 	}
 	if e.asleep {

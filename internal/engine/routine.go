@@ -113,13 +113,7 @@ func (p *Post) Protocol() sched.Protocol { return p.plan.protocol }
 func (p *Post) Reduction() *kernel.Reduction { return &p.plan.reduction }
 
 // Memory returns working memory with arbitrary contents, which lasts until the call is over.
-func (p *Post) Memory(bytes int) []byte {
-	buf := p.task.team.engine.spare.buffer(bytes)
-	if bytes > 0 {
-		p.task.borrowed = append(p.task.borrowed, buf)
-	}
-	return buf
-}
+func (p *Post) Memory(bytes int) []byte { return p.task.borrow(bytes) }
 
 // Collective runs a plain collective before the next turn. It must be all that the first turn does.
 func (p *Post) Collective(c Call) { p.inner = c }

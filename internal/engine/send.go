@@ -8,7 +8,7 @@ const framesPerTurn = 16
 // outbound is the sending half of a peer.
 type outbound struct {
 	unsent    queue    // the user's messages, in the order in which they must arrive
-	steps     queue    // messages of collectives, which must not be held up by those
+	steps     queue    // messages of collectives and errands, which must not be held up by those
 	offered   queue    // long messages waiting to be accepted
 	starved   queue    // short messages that were offered for lack of credit
 	streaming queue    // accepted messages, which take turns
@@ -35,7 +35,7 @@ func (e *Engine) send(a *action, to *member) {
 	}
 	p := e.peer(int(to.job))
 	a.peer = p
-	if a.step == nil {
+	if a.step == nil && !a.task.call.is(aside) {
 		p.unsent.push(a)
 	} else {
 		p.steps.push(a)
@@ -55,7 +55,9 @@ func (p *peer) hasMessage() bool {
 
 func (p *peer) canStep() bool { return p.steps.head != nil && p.unanswered < maxAllOffers }
 
-func (p *peer) canStart() bool { return p.unsent.head != nil && p.unanswered < maxOffers }
+func (p *peer) canStart() bool {
+	return p.unsent.head != nil && p.unanswered < maxOffers && !p.unsent.head.task.call.is(unfilled)
+}
 
 func (p *peer) canPush() bool {
 	return p.starved.head != nil && cost(len(p.starved.head.buf)) <= p.credit
@@ -137,6 +139,9 @@ func (e *Engine) nextInTurn(p *peer) header {
 func (e *Engine) begin(p *peer, a *action) header {
 	h := header{kind: frameMessage, key: a.key, size: uint64(len(a.buf)), fingerprint: a.fingerprint}
 	switch short := len(a.buf) <= e.limits.eager && a.task.call.Mode != Synchronous; {
+	case a.task.call.is(meets):
+		h.kind = frameMeet
+		p.offered.push(a)
 	case e.lend(p, a):
 		h.kind = frameLoan
 		p.offered.push(a)
@@ -211,8 +216,11 @@ func (p *peer) onAccept(offer uint64) *action {
 	}
 	if a != nil {
 		p.unanswered--
-		a.endLoan()
-		p.streaming.push(a)
+		if a.endLoan(); a.task.call.is(meets) {
+			a.task.runner.onAccepted()
+		} else {
+			p.streaming.push(a)
+		}
 	}
 	return a
 }

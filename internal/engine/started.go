@@ -9,7 +9,14 @@ import (
 func (r *Request) Wait() *Fault {
 	e := r.team.engine
 	e.lock()
-	e.await(context.Background(), r)
+	if r.crew == nil {
+		e.await(context.Background(), r)
+	} else {
+		r.awaited = true
+		e.unlock()
+		<-r.done // its runners drive
+		e.lock()
+	}
 	return r.team.leave(r.fault)
 }
 
@@ -17,14 +24,17 @@ func (r *Request) Wait() *Fault {
 func (r *Request) Test() bool {
 	e := r.team.engine
 	e.lock()
-	defer e.unlock()
 	if r.pending > 0 && !e.driving {
 		for turn := 0; turn < turnsPerSweep && r.pending > 0 && e.progress(); turn++ {
 			e.tick()
 		}
 		e.rouse()
 	}
-	return r.pending == 0
+	over := r.pending == 0
+	if e.unlock(); over {
+		<-r.done // its runners may be on their way out
+	}
+	return over
 }
 
 // GiveWay lets others run, for a caller that polls in a loop.

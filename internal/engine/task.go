@@ -15,6 +15,7 @@ type task struct {
 	stages   []stage  // still to run
 	borrowed [][]byte // memory that goes back when the task ends
 	post     *Post    // nil until it first runs a routine
+	runner   *Runner  // of an errand
 
 	// For a collective:
 	collective  bool
@@ -36,7 +37,19 @@ func (t *task) name() string {
 	if t.inRoutine() {
 		return t.post.Call.Name()
 	}
+	if t.runner != nil {
+		return t.runner.Call.Name()
+	}
 	return t.call.Name()
+}
+
+// borrow returns working memory with arbitrary contents, which lasts until the task ends.
+func (t *task) borrow(bytes int) []byte {
+	buf := t.team.engine.spare.buffer(bytes)
+	if bytes > 0 {
+		t.borrowed = append(t.borrowed, buf)
+	}
+	return buf
 }
 
 // allActions yields the task's actions. Those that are over have no peer.
@@ -77,16 +90,20 @@ func (e *Engine) startTask(r *Request, call *Call, plan *plan, s sprint) {
 		t.team.nextSeq++
 		t.team.checkAbsent(t)
 	}
-	if t.script == nil {
-		e.startCall(t, s)
-	} else {
+	switch {
+	case t.script != nil:
 		e.endCall(t)
+	case plan != nil && plan.errand != nil:
+		t.plan = plan.errand.whole
+		e.beginErrand(t, *plan.errand)
+	default:
+		e.startCall(t, s)
 	}
 }
 
 // startCall begins a task's call, or its script's current one.
 func (e *Engine) startCall(t *task, s sprint) {
-	if t.plan == nil && t.call.Peer != NoPeer && t.call.Kind <= Probe {
+	if t.plan == nil && t.call.Peer != NoPeer && t.call.Kind <= Probe && t.runner == nil {
 		e.history.next().setMessage(t.team, &t.call)
 	}
 	switch p := t.plan; {
@@ -108,7 +125,11 @@ func (e *Engine) startCall(t *task, s sprint) {
 				t.count = longest(t.call.sharedParts()) / p.elemSize
 			}
 		}
-		e.history.next().setRound(t)
+		if t.runner != nil {
+			t.fingerprint = t.runner.fingerprint
+		} else {
+			e.history.next().setRound(t)
+		}
 		if s.begun() > 0 && p.full.Scratch > 0 {
 			t.memory, e.scratch = e.scratch, t.memory // the sprint's partial results are in it
 		}
@@ -136,15 +157,22 @@ func (t *task) setActions(n int) {
 	t.actions, t.left = t.actions[:n], n
 }
 
-// endCall goes on with a task's routine or script, or ends the task.
+// endCall goes on with a task's routine, errand or script, or ends the task.
 func (e *Engine) endCall(t *task) {
 	if t.inRoutine() {
 		t.post.resume()
 		return
 	}
-	if t.script != nil && e.nextStage(t) || t.team.fault != nil {
+	if t.runner != nil {
+		t.runner.endStage()
 		return
 	}
+	if (t.script == nil || !e.nextStage(t)) && t.team.fault == nil {
+		e.endTask(t)
+	}
+}
+
+func (e *Engine) endTask(t *task) {
 	if t.request.pending--; t.request.pending == 0 {
 		e.complete(t.request)
 	}
