@@ -12,9 +12,8 @@ import (
 // A Call describes one operation and refers to its buffers. Making one does nothing; a [Comm] runs it.
 // Its methods return a changed copy, and can be chained in any order.
 //
-// The elements of a buffer may be of any type that holds no pointer: numbers, bools, and arrays and structs of those.
-// Counts come from the lengths of the slices. dst and src must not overlap, except in place: when they are the same
-// slice, or the shorter is this rank's block of the longer.
+// Counts come from the length of each [Buffer]. dst and src must not overlap, except in place: when they are the same
+// memory, or the shorter is this rank's block of the longer.
 type Call struct {
 	call engine.Call // the only field: see engineCalls
 }

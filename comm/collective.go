@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tutti/tutti/internal/compose"
-	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
@@ -12,61 +11,62 @@ import (
 
 // AllReduce combines the src of all ranks, element by element, into every rank's dst.
 // All ranks get the same bits.
-func AllReduce[T any](dst, src []T, o op.Op) Call {
+func AllReduce[B Buffer](dst, src B, o op.Op) Call {
 	return collective(sched.AllReduce, dst, src, o, 0)
 }
 
 // Reduce combines the src of all ranks, element by element, into the root's dst. On other ranks dst is ignored.
-func Reduce[T any](dst, src []T, o op.Op, root int) Call {
+func Reduce[B Buffer](dst, src B, o op.Op, root int) Call {
 	return collective(sched.Reduce, dst, src, o, root)
 }
 
 // Broadcast copies the root's buf into that of every other rank.
-func Broadcast[T any](buf []T, root int) Call {
-	return collective(sched.Broadcast, buf, nil, op.Op{}, root)
+func Broadcast[B Buffer](buf B, root int) Call {
+	var none B
+	return collective(sched.Broadcast, buf, none, op.Op{}, root)
 }
 
 // Gather puts the src of all ranks, in rank order, into the root's dst, which is Size times as long.
 // On other ranks dst is ignored.
-func Gather[T any](dst, src []T, root int) Call {
+func Gather[B Buffer](dst, src B, root int) Call {
 	return collective(sched.Gather, dst, src, op.Op{}, root)
 }
 
 // Scatter puts block i of the root's src, which is Size times as long as dst, into rank i's dst.
 // On other ranks src is ignored.
-func Scatter[T any](dst, src []T, root int) Call {
+func Scatter[B Buffer](dst, src B, root int) Call {
 	return collective(sched.Scatter, dst, src, op.Op{}, root)
 }
 
 // AllGather puts the src of all ranks, in rank order, into every rank's dst, which is Size times as long.
-func AllGather[T any](dst, src []T) Call {
+func AllGather[B Buffer](dst, src B) Call {
 	return collective(sched.AllGather, dst, src, op.Op{}, 0)
 }
 
 // ReduceScatter combines the src of all ranks, which is Size times as long as dst,
 // and puts block i of the result into rank i's dst.
-func ReduceScatter[T any](dst, src []T, o op.Op) Call {
+func ReduceScatter[B Buffer](dst, src B, o op.Op) Call {
 	return collective(sched.ReduceScatter, dst, src, o, 0)
 }
 
 // AllToAll cuts dst and src into Size blocks, and puts block j of rank i's src into block i of rank j's dst.
-func AllToAll[T any](dst, src []T) Call {
+func AllToAll[B Buffer](dst, src B) Call {
 	return collective(sched.AllToAll, dst, src, op.Op{}, 0)
 }
 
 // Scan combines the src of ranks 0 to i, element by element, into rank i's dst.
-func Scan[T any](dst, src []T, o op.Op) Call {
+func Scan[B Buffer](dst, src B, o op.Op) Call {
 	return collective(sched.Scan, dst, src, o, 0)
 }
 
 // ExScan combines the src of the ranks below i, element by element, into rank i's dst. Rank 0's stays unchanged.
-func ExScan[T any](dst, src []T, o op.Op) Call {
+func ExScan[B Buffer](dst, src B, o op.Op) Call {
 	return collective(sched.ExScan, dst, src, o, 0)
 }
 
 // Barrier ends on no rank until it has begun on all.
 func Barrier() Call {
-	return collective[byte](sched.Barrier, nil, nil, op.Op{}, 0)
+	return collective[[]byte](sched.Barrier, nil, nil, op.Op{}, 0)
 }
 
 // AnyID is the id of a rank that accepts whichever the others give to [BarrierID].
@@ -82,9 +82,13 @@ func BarrierID(id int) Call {
 }
 
 // collective fills in its result field by field, since a literal would be built aside and then copied.
-func collective[T any](kind sched.Collective, dst, src []T, o op.Op, root int) (c Call) {
+func collective[B Buffer](kind sched.Collective, dst, src B, o op.Op, root int) (c Call) {
 	c.call.Collective, c.call.Op, c.call.Peer = kind, kernel.Op(o), root
-	c.call.Dst, c.call.Src, c.call.Elem = element.Bytes(dst), element.Bytes(src), element.Of[T]()
+	elem := elementsOf[B]()
+	if elem == nil {
+		return onDevice(c, []B{dst}, []B{src})
+	}
+	c.call.Dst, c.call.Src, c.call.Elem = bytesOf(dst, elem), bytesOf(src, elem), elem
 	return c
 }
 

@@ -26,7 +26,7 @@ type Inbox[T any] struct {
 
 // Recv is [Recv] for a message of any length. Matching and receiving are one step, so unlike a [Probe] followed by a
 // receive it is safe when several goroutines, each with an inbox of its own, wait for the same messages.
-func (in *Inbox[T]) Recv(from, tag int) Call { return in.fill(Recv[T](nil, from, tag)) }
+func (in *Inbox[T]) Recv(from, tag int) Call { return in.fill(Recv[[]T](nil, from, tag)) }
 
 // Broadcast puts the root's src into every rank's inbox. On other ranks src is ignored.
 func (in *Inbox[T]) Broadcast(src []T, root int) Call {

@@ -26,8 +26,12 @@ const (
 // The call is over when buf may be reused. For a long message that means waiting for the receive, so two ranks that
 // send to each other should each give the Send and the [Recv] to one [Comm.Do]. The two may have the same buffer,
 // which is then copied first.
-func Send[T any](buf []T, to, tag int) (c Call) {
-	c.call.Kind, c.call.Src, c.call.Elem, c.call.Peer, c.call.Tag = engine.Send, element.Bytes(buf), element.Of[T](), to, tag
+func Send[B Buffer](buf B, to, tag int) (c Call) {
+	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = engine.Send, elementsOf[B](), to, tag
+	if c.call.Elem == nil {
+		return onDevice(c, nil, []B{buf})
+	}
+	c.call.Src = bytesOf(buf, c.call.Elem)
 	return c
 }
 
@@ -36,8 +40,12 @@ func Send[T any](buf []T, to, tag int) (c Call) {
 // A shorter message leaves the rest of buf alone. A longer one is [ErrTruncated], and one of another element type is
 // [ErrMismatch] unless either type is byte. In both cases the message is consumed and buf is unchanged.
 // [Inbox.Recv] takes a message of any length.
-func Recv[T any](buf []T, from, tag int) (c Call) {
-	c.call.Kind, c.call.Dst, c.call.Elem, c.call.Peer, c.call.Tag = engine.Recv, element.Bytes(buf), element.Of[T](), from, tag
+func Recv[B Buffer](buf B, from, tag int) (c Call) {
+	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = engine.Recv, elementsOf[B](), from, tag
+	if c.call.Elem == nil {
+		return onDevice(c, []B{buf}, nil)
+	}
+	c.call.Dst = bytesOf(buf, c.call.Elem)
 	return c
 }
 

@@ -14,7 +14,7 @@ import (
 //
 // [Call.Using] forces one of the protocols that algo.For("sparse") lists. All give the same result.
 func (in *Inbox[T]) Exchange(to []int, parts [][]T) Call {
-	c := collective[T](sched.SparseExchange, nil, nil, op.Op{}, 0)
+	c := collective[[]T](sched.SparseExchange, nil, nil, op.Op{}, 0)
 	if in == nil {
 		return c.withoutInbox()
 	}

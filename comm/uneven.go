@@ -1,50 +1,67 @@
 package comm
 
 import (
-	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )
 
 // GatherV is [Gather] with uneven counts: rank i's src goes into the root's dst[i], which must be as long.
 //
-// In all the V calls, a buffer with a block for each rank is given as parts: slices of any length, anywhere in memory.
+// In all the V calls, a buffer with a block for each rank is given as parts: buffers of any length, anywhere in memory.
 // [Cut] makes them from one slice. If a receiver does not know the lengths, use an [Inbox].
-func GatherV[T any](dst [][]T, src []T, root int) Call {
-	return inParts(collective(sched.Gather, nil, src, op.Op{}, root), dst, nil)
+func GatherV[B Buffer](dst []B, src B, root int) Call {
+	return uneven(sched.Gather, dst, []B{src}, op.Op{}, root)
 }
 
 // ScatterV is [Scatter] with uneven counts: the root's src[i] goes into rank i's dst, which must be as long.
-func ScatterV[T any](dst []T, src [][]T, root int) Call {
-	return inParts(collective(sched.Scatter, dst, nil, op.Op{}, root), nil, src)
+func ScatterV[B Buffer](dst B, src []B, root int) Call {
+	return uneven(sched.Scatter, []B{dst}, src, op.Op{}, root)
 }
 
 // AllGatherV is [AllGather] with uneven counts: rank i's src goes into every rank's dst[i], which must be as long.
-func AllGatherV[T any](dst [][]T, src []T) Call {
-	return inParts(collective(sched.AllGather, nil, src, op.Op{}, 0), dst, nil)
+func AllGatherV[B Buffer](dst []B, src B) Call {
+	return uneven(sched.AllGather, dst, []B{src}, op.Op{}, 0)
 }
 
 // AllToAllV is [AllToAll] with uneven counts: rank i's src[j] goes into rank j's dst[i], which must be as long.
-func AllToAllV[T any](dst, src [][]T) Call {
-	return inParts(collective[T](sched.AllToAll, nil, nil, op.Op{}, 0), dst, src)
+func AllToAllV[B Buffer](dst, src []B) Call {
+	return uneven(sched.AllToAll, dst, src, op.Op{}, 0)
 }
 
 // ReduceScatterV is [ReduceScatter] with uneven counts: the src[i] of all ranks are combined into rank i's dst,
 // and must all be as long as that.
-func ReduceScatterV[T any](dst []T, src [][]T, o op.Op) Call {
-	return inParts(collective(sched.ReduceScatter, dst, nil, o, 0), nil, src)
+func ReduceScatterV[B Buffer](dst B, src []B, o op.Op) Call {
+	return uneven(sched.ReduceScatter, []B{dst}, src, o, 0)
 }
 
-func inParts[T any](c Call, dst, src [][]T) Call {
-	c.call.Extra = &engine.Extra{Uneven: true, DstParts: partsOf(dst), SrcParts: partsOf(src)}
+// uneven takes the buffer that is not in parts, if there is one, as a list of one.
+func uneven[B Buffer](kind sched.Collective, dst, src []B, o op.Op, root int) (c Call) {
+	extra := &engine.Extra{Uneven: true}
+	c.call = engine.Call{Collective: kind, Op: kernel.Op(o), Peer: root, Elem: elementsOf[B](), Extra: extra}
+	if c.call.Elem == nil {
+		return onDevice(c, dst, src)
+	}
+	partedDst, partedSrc := c.call.Parted()
+	if partedDst {
+		extra.DstParts = partsOf(dst)
+	} else {
+		c.call.Dst = bytesOf(dst[0], c.call.Elem)
+	}
+	if partedSrc {
+		extra.SrcParts = partsOf(src)
+	} else {
+		c.call.Src = bytesOf(src[0], c.call.Elem)
+	}
 	return c
 }
 
-func partsOf[T any](parts [][]T) [][]byte {
-	bytes := make([][]byte, len(parts))
+// partsOf is for slices.
+func partsOf[B Buffer](parts []B) [][]byte {
+	bytes, elem := make([][]byte, len(parts)), elementsOf[B]()
 	for i, part := range parts {
-		bytes[i] = element.Bytes(part)
+		bytes[i] = bytesOf(part, elem)
 	}
 	return bytes
 }

@@ -59,7 +59,7 @@ func (r *Recipe) imageCalls(s *engine.Stages, whole engine.Call) ([]engine.Call,
 			return nil, fmt.Errorf("call %d: %w", i+1, err)
 		}
 		switch own := RecipeOf(&c); {
-		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil:
+		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil || c.Extras().Errand != nil:
 			return nil, engine.Invalid("images cannot merge this %s; give them a collective with even counts on slices", c.Name())
 		case c.Collective != first.Collective || c.Peer != first.Peer || c.Op.String() != first.Op.String() ||
 			c.Algorithm != first.Algorithm || own.Manner != RecipeOf(first).Manner:

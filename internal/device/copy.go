@@ -1,0 +1,74 @@
+package device
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/engine"
+)
+
+// Upload copies from the host. The lengths must be equal.
+func Upload(ctx context.Context, elem *element.Type, dst Region, src []byte) error {
+	return copying(ctx, elem, []Region{dst}, len(dst.memory), len(src), func(d *Device) error { return d.upload(ctx, dst.memory, src, func() {}) })
+}
+
+// Download copies to the host. The lengths must be equal.
+func Download(ctx context.Context, elem *element.Type, dst []byte, src Region) error {
+	return copying(ctx, elem, []Region{src}, len(dst), len(src.memory), func(d *Device) error { return d.download(ctx, dst, src.memory, func() {}) })
+}
+
+// Copy copies on the device. The lengths must be equal.
+func Copy(ctx context.Context, elem *element.Type, dst, src Region) error {
+	return copying(ctx, elem, []Region{dst, src}, len(dst.memory), len(src.memory), func(d *Device) error {
+		if element.Overlap(dst.memory, src.memory) && pointerTo(dst.memory) != pointerTo(src.memory) {
+			return engine.Invalid("dst and src overlap; keep them apart")
+		}
+		return d.withKit(forCopies, ctx, func(k *kit) error { k.up.copy(dst.memory, src.memory); return nil })
+	})
+}
+
+// copying calls move once the regions are free to be used.
+func copying(ctx context.Context, elem *element.Type, regions []Region, dstBytes, srcBytes int, move func(*Device) error) error {
+	d, err := deviceOf(regions)
+	switch {
+	case err != nil:
+		return err
+	case ctx == nil:
+		return engine.Invalid("the context is nil; pass context.Background()")
+	case dstBytes != srcBytes:
+		return engine.Invalid("dst has %d elements and src has %d; slice the longer one", dstBytes/elem.Size, srcBytes/elem.Size)
+	case srcBytes == 0 || ctx.Err() != nil:
+		return ctx.Err()
+	}
+	if err := claim(regions); err != nil {
+		return err
+	}
+	defer release(regions)
+	m := d.mark(regions)
+	defer m.drop()
+	if err := m.await(ctx); err != nil {
+		return fmt.Errorf("while waiting for the work in the buffer's stream: %w", err)
+	}
+	return move(d)
+}
+
+func (d *Device) upload(p patience, dst, src []byte, moved func()) error {
+	return d.withKit(forCopies, p, func(k *kit) error {
+		return k.fill(dst, func(i int, room []byte) error {
+			copy(room, piece(src, i, d.Stage))
+			moved()
+			return nil
+		})
+	})
+}
+
+func (d *Device) download(p patience, dst, src []byte, moved func()) error {
+	return d.withKit(forCopies, p, func(k *kit) error {
+		return k.drain(src, func(i int, data []byte) error {
+			copy(piece(dst, i, d.Stage), data)
+			moved()
+			return nil
+		})
+	})
+}

@@ -1,0 +1,119 @@
+package device
+
+import (
+	"github.com/tutti/tutti/internal/ptx"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// A fabric carries bytes between the devices of a communicator, in the order of its arena's queue.
+// Lists go by rank, and no entry is longer than a slot.
+type fabric interface {
+	// run does a whole collective, by means of its own or by [direct.do], and returns when nothing touches the buffers.
+	run(c direct) error
+	// collect puts out[j] into this rank's slot on rank j. So many bytes come from each of the first senders.
+	collect(w work, out [][]byte, senders, bytes int) error
+	// release says that this rank has no more use for what it has collected.
+	release(w work) error
+	// move puts out[j] into rank j's in[i], where i is this rank, and releases. With alike, all that out holds is the same memory.
+	move(w work, out, in [][]byte, alike bool) error
+	close()
+}
+
+// maxAllAtOnce is the longest allreduce in which each rank combines all of the data, to save a step.
+const maxAllAtOnce = 256 << 10
+
+// direct is a collective that stays on the devices. Every reduction collects its operands on one rank and combines them
+// there in rank order, so the fabric only moves bytes, and all ranks get the same bits.
+type direct struct {
+	*collective
+	arena  *arena
+	fabric fabric
+	kernel ptx.Kernel
+}
+
+func (c direct) do() (err error) {
+	length, round := c.arena.slotSize, c.moveRound
+	switch {
+	case c.kind == sched.Reduce || c.kind == sched.AllReduce && c.longest > min(maxAllAtOnce, length):
+		length, round = length*c.size, c.splitRound
+	case c.kind.Reduces():
+		round = c.foldRound
+	}
+	for i := 0; i < pieces(c.longest, length) && err == nil; i++ {
+		err = round(i, length)
+	}
+	return err
+}
+
+// outgoing returns the i-th piece of what goes to each rank.
+func (c direct) outgoing(i, length int) [][]byte {
+	out := make([][]byte, c.size)
+	for to := 0; to < c.size && c.src != nil; to++ {
+		switch {
+		case c.kind == sched.Broadcast && to == c.root, c.kind == sched.Gather && to != c.root:
+		case c.kind == sched.Scan && to < c.rank, c.kind == sched.ExScan && to <= c.rank:
+		default:
+			out[to] = piece(c.src[to%len(c.src)], i, length)
+		}
+	}
+	return out
+}
+
+// moveRound is for the collectives that do not reduce.
+func (c direct) moveRound(i, length int) error {
+	in := make([][]byte, c.size)
+	for from, block := range c.dst {
+		if c.kind == sched.Broadcast || c.kind == sched.Scatter {
+			from = c.root
+		}
+		in[from] = piece(block, i, length)
+	}
+	return c.fabric.move(c.work, c.outgoing(i, length), in, c.kind != sched.Scatter && c.kind != sched.AllToAll)
+}
+
+// foldRound has each rank combine the operands of its own result.
+func (c direct) foldRound(i, length int) error {
+	dst, senders := piece(c.dst[0], i, length), c.size
+	switch c.kind {
+	case sched.Scan:
+		senders = c.rank + 1
+	case sched.ExScan:
+		senders = c.rank
+	}
+	if err := c.fabric.collect(c.work, c.outgoing(i, length), senders, len(dst)); err != nil {
+		return err
+	}
+	if senders > 0 {
+		c.arena.queue.copy(dst, c.arena.fold(c.kernel, senders, len(dst)))
+	}
+	return c.fabric.release(c.work)
+}
+
+// splitRound has each rank combine a share of the data, and pass it to those that want the result.
+func (c direct) splitRound(i, length int) error {
+	src := piece(c.src[0], i, length)
+	share := pieces(len(src), c.size*slotAlign) * slotAlign
+	shares := func(memory []byte) [][]byte {
+		cut := make([][]byte, c.size)
+		for rank := range cut {
+			cut[rank] = piece(memory, rank, share)
+		}
+		return cut
+	}
+	operands := shares(src)
+	own := len(operands[c.rank])
+	if err := c.fabric.collect(c.work, operands, c.size, own); err != nil {
+		return err
+	}
+	result, out := c.arena.fold(c.kernel, c.size, own), make([][]byte, c.size)
+	for to := range out {
+		if c.kind == sched.AllReduce || to == c.root {
+			out[to] = result
+		}
+	}
+	var dst []byte
+	if c.dst != nil {
+		dst = piece(c.dst[0], i, length)
+	}
+	return c.fabric.move(c.work, out, shares(dst), true)
+}

@@ -1,0 +1,165 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// finalizeWithin is how long NCCL may take to send what it still holds.
+const finalizeWithin = 2 * time.Second
+
+// nccl is the fabric of ranks that each have a GPU of their own.
+type nccl struct {
+	*arena
+	rank   int
+	clique cuda.Clique // nil once it has been aborted
+}
+
+// run begins with a barrier on the host, since NCCL would not notice that the ranks disagree, or that one never comes.
+func (f *nccl) run(c direct) error {
+	if err := c.Barrier(); err != nil || c.longest == 0 {
+		return err
+	}
+	var err error
+	if call := f.native(c.collective); call != nil {
+		err = f.enqueue(c.work, call)
+	} else {
+		err = c.do()
+	}
+	if err = cmp.Or(err, failed(f.queue.err)); err == nil {
+		err = poll(func() (bool, error) {
+			if idle, err := f.device.GPU.Idle(f.queue.stream); err != nil {
+				return false, failed(err)
+			} else if _, err := f.clique.Poll(); idle || err != nil {
+				return idle, failed(err)
+			}
+			return false, c.Err()
+		})
+	}
+	if err != nil {
+		f.abort() // its kernels would wait for ever
+	}
+	return cmp.Or(err, f.queue.wait())
+}
+
+// enqueue makes a call of NCCL's, and returns once that is in the queue.
+func (f *nccl) enqueue(p patience, call func() error) error {
+	runtime.LockOSThread() // some versions keep a call in progress with the thread that made it
+	defer runtime.UnlockOSThread()
+	if f.queue.do(call); f.queue.err != nil {
+		return failed(f.queue.err)
+	}
+	return poll(func() (bool, error) {
+		if ready, err := f.clique.Poll(); ready || err != nil {
+			return ready, failed(err)
+		}
+		return false, p.Err()
+	})
+}
+
+// native returns the call that does all of c, if NCCL has one that keeps our promises.
+func (f *nccl) native(c *collective) func() error {
+	dst, src, stream := pointerTo(c.Call.Dst), pointerTo(c.Call.Src), f.queue.stream
+	r, reduces := nativeReduction(c.Call.Op, c.Call.Elem.Number, c.longest)
+	r.Dst, r.Src = dst, src
+	switch {
+	case c.Call.Uneven():
+	case c.kind == sched.Broadcast:
+		return func() error { return f.clique.Broadcast(dst, c.longest, c.root, stream) }
+	case c.kind == sched.AllGather:
+		return func() error { return f.clique.AllGather(dst, src, c.longest, stream) }
+	case c.kind == sched.AllReduce && reduces:
+		return func() error { return f.clique.AllReduce(r, stream) }
+	case c.kind == sched.ReduceScatter && reduces:
+		return func() error { return f.clique.ReduceScatter(r, stream) }
+	case c.kind == sched.Reduce && reduces:
+		if c.rank != c.root {
+			r.Dst = 0
+		}
+		return func() error { return f.clique.Reduce(r, c.root, stream) }
+	}
+	return nil
+}
+
+var (
+	nativeOps   = map[kernel.Op]cuda.Op{kernel.Sum: cuda.Sum, kernel.Prod: cuda.Prod, kernel.Min: cuda.Min, kernel.Max: cuda.Max}
+	nativeTypes = map[datatype.Type]cuda.Type{
+		datatype.Int8: cuda.Int8, datatype.Int32: cuda.Int32, datatype.Int64: cuda.Int64,
+		datatype.Uint8: cuda.Uint8, datatype.Uint32: cuda.Uint32, datatype.Uint64: cuda.Uint64,
+		datatype.Half: cuda.Float16, datatype.BHalf: cuda.BFloat16, datatype.Float32: cuda.Float32, datatype.Float64: cuda.Float64,
+	}
+)
+
+// nativeReduction leaves out NCCL's average, which overflows, and its minimum and maximum of floats, which may drop a NaN.
+func nativeReduction(o kernel.Op, t datatype.Type, bytes int) (cuda.Reduction, bool) {
+	op, hasOp := nativeOps[o]
+	typ, hasType := nativeTypes[t]
+	if !hasOp || !hasType || typ >= cuda.Float16 && (op == cuda.Min || op == cuda.Max) {
+		return cuda.Reduction{}, false
+	}
+	return cuda.Reduction{Count: bytes / t.Size(), Type: typ, Op: op}, true
+}
+
+func (f *nccl) collect(w work, out [][]byte, senders, bytes int) error {
+	in := make([][]byte, f.ranks)
+	for from := range senders {
+		in[from] = f.slot(f.memory, from)[:bytes]
+	}
+	return f.move(w, out, in, false)
+}
+
+func (*nccl) release(work) error { return nil }
+
+func (f *nccl) move(w work, out, in [][]byte, _ bool) error {
+	f.queue.copy(in[f.rank], out[f.rank])
+	var sends, receives []cuda.Transfer
+	for peer := range f.ranks {
+		data, room := out[peer], in[peer]
+		if peer == f.rank {
+			continue
+		}
+		if element.Overlap(data, room) { // an alltoall in place
+			f.queue.copy(f.slot(f.memory, peer), data)
+			data = f.slot(f.memory, peer)[:len(data)]
+		}
+		if len(data) > 0 {
+			sends = append(sends, cuda.Transfer{At: pointerTo(data), Bytes: len(data), Peer: peer})
+		}
+		if len(room) > 0 {
+			receives = append(receives, cuda.Transfer{At: pointerTo(room), Bytes: len(room), Peer: peer})
+		}
+	}
+	if len(sends)+len(receives) == 0 {
+		return nil
+	}
+	return f.enqueue(w, func() error { return f.clique.Exchange(sends, receives, f.queue.stream) })
+}
+
+func (f *nccl) abort() {
+	if f.clique != nil {
+		_ = f.clique.Abort() // what led to it says more
+		f.clique = nil
+	}
+}
+
+// close lets NCCL finish, since a send may be over here before its peer has it all.
+func (f *nccl) close() {
+	if f.clique == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), finalizeWithin)
+	defer cancel()
+	if f.enqueue(ctx, f.clique.Finalize) != nil {
+		f.abort()
+	} else {
+		_ = f.clique.Destroy() // there is nobody left to tell
+	}
+}

@@ -1,0 +1,104 @@
+package device
+
+import (
+	"cmp"
+	"runtime"
+	"time"
+
+	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/sys"
+)
+
+// A queue is a stream of ours. With no GPU, its work is done at once. After an error it takes no more, until wait has reported that.
+type queue struct {
+	gpu     cuda.GPU
+	stream  cuda.Stream
+	pending bool
+	err     error
+}
+
+func newQueue(gpu cuda.GPU) (q *queue, err error) {
+	if q = (&queue{gpu: gpu}); gpu != nil {
+		if q.stream, err = gpu.NewStream(); err != nil {
+			return nil, failed(err)
+		}
+	}
+	return q, nil
+}
+
+func (q *queue) close() error {
+	if q == nil || q.gpu == nil {
+		return nil
+	}
+	return failed(q.gpu.DestroyStream(q.stream))
+}
+
+// takes reports whether a copy is for the GPU to make.
+func (q *queue) takes(dst, src []byte) bool {
+	if len(src) == 0 || q.err != nil {
+		return false
+	}
+	if q.gpu == nil {
+		copy(dst, src)
+		return false
+	}
+	q.pending = true
+	return true
+}
+
+func (q *queue) upload(dst, pinned []byte) {
+	if q.takes(dst, pinned) {
+		q.err = q.gpu.Upload(pointerTo(dst), pinned, q.stream)
+	}
+}
+
+func (q *queue) download(pinned, src []byte) {
+	if q.takes(pinned, src) {
+		q.err = q.gpu.Download(pinned[:len(src)], pointerTo(src), q.stream)
+	}
+}
+
+func (q *queue) copy(dst, src []byte) {
+	if element.Address(dst) != element.Address(src) && q.takes(dst, src) {
+		q.err = q.gpu.Copy(pointerTo(dst), pointerTo(src), len(src), q.stream)
+	}
+}
+
+func (q *queue) zero(dst []byte) {
+	q.do(func() error { return q.gpu.Zero(pointerTo(dst), len(dst), q.stream) })
+}
+
+// do is for other work on the GPU.
+func (q *queue) do(enqueue func() error) {
+	if q.err == nil {
+		q.pending, q.err = true, enqueue()
+	}
+}
+
+// wait returns when the queue is empty. Its work is finite and cannot be taken back, so nothing cuts that short.
+func (q *queue) wait() (err error) {
+	if q.pending {
+		err = poll(func() (bool, error) { return q.gpu.Idle(q.stream) })
+	}
+	err, q.pending, q.err = cmp.Or(q.err, err), false, nil
+	return failed(err)
+}
+
+// poll returns once ready does. CUDA's own waits could not be cancelled, and would hold a thread.
+func poll(ready func() (bool, error)) error {
+	// A sleep may take a millisecond, which is noise only after a long wait.
+	const spinFor, yieldFor, nap = 20 * time.Microsecond, 20 * time.Millisecond, 200 * time.Microsecond
+	for start := time.Now(); ; {
+		if ok, err := ready(); ok || err != nil {
+			return err
+		}
+		switch waited := time.Since(start); {
+		case waited > yieldFor:
+			time.Sleep(nap)
+		case waited > spinFor:
+			runtime.Gosched()
+			sys.Yield()
+		}
+	}
+}

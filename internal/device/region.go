@@ -1,0 +1,203 @@
+package device
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/engine"
+)
+
+// A Region is part of an allocation. The zero value is empty, and of no device.
+type Region struct {
+	// Stream is where the program queues its own work on it, which every use waits for.
+	Stream cuda.Stream
+	// Err makes every use fail.
+	Err error
+	// Label is the name of a call on it, if that is not the user's.
+	Label string
+
+	block  *block
+	memory []byte
+}
+
+// A block is an allocation, or a stretch of another library's.
+type block struct {
+	device  *Device
+	memory  []byte
+	wrapped bool
+
+	// These are guarded by the device's lock.
+	claims int
+	freed  bool
+}
+
+// Alloc returns n zeroed elements.
+func (d *Device) Alloc(elem *element.Type, n int) (Region, error) {
+	b := &block{device: d}
+	if err := checkCount(elem, n); err != nil {
+		return Region{}, err
+	}
+	// The claim keeps the device open meanwhile.
+	if err := claim([]Region{{block: b}}); err != nil {
+		return Region{}, err
+	}
+	defer release([]Region{{block: b}})
+	var err error
+	if b.memory, err = d.allocZeroed(n * elem.Size); err != nil {
+		return Region{}, fmt.Errorf("cannot allocate %d elements of %s: %w", n, elem, err)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.blocks[b] = struct{}{}
+	return Region{block: b, memory: b.memory}, nil
+}
+
+func checkCount(elem *element.Type, n int) error {
+	switch {
+	case elem.Err != nil:
+		return fmt.Errorf("%w: %w", engine.ErrInvalid, elem.Err)
+	case n < 0 || n > math.MaxInt/elem.Size:
+		return engine.Invalid("a buffer cannot have %d elements of %s; give 0 or more, within the device's memory", n, elem)
+	}
+	return nil
+}
+
+func (d *Device) allocZeroed(bytes int) ([]byte, error) {
+	const advice = "free some buffers, or ask for less"
+	switch {
+	case bytes == 0:
+		return nil, nil
+	case d.GPU == nil && !engine.FitsInMemory(int64(bytes)):
+		return nil, fmt.Errorf("%w on the host, which stands in for a GPU; ask for less", cuda.ErrOutOfMemory)
+	case d.GPU == nil:
+		return element.Bytes(make([]uint64, bytes/8+1))[:bytes], nil // aligned for any element
+	}
+	p, err := d.GPU.Alloc(bytes)
+	if errors.Is(err, cuda.ErrOutOfMemory) {
+		return nil, fmt.Errorf("%w; %s", err, advice)
+	} else if err != nil {
+		return nil, failed(err)
+	}
+	memory := memoryAt(p, bytes)
+	if err := d.withKit(forCopies, context.Background(), func(k *kit) error { k.up.zero(memory); return nil }); err != nil {
+		_ = d.GPU.Free(p) // the first error says more
+		return nil, err
+	}
+	return memory, nil
+}
+
+// Wrap returns n elements that something else has allocated.
+func (d *Device) Wrap(elem *element.Type, p cuda.Pointer, n int, stream cuda.Stream) (Region, error) {
+	b := &block{device: d}
+	if err := checkCount(elem, n); err != nil {
+		return Region{}, err
+	}
+	if err := claim([]Region{{block: b}}); err != nil {
+		return Region{}, err
+	}
+	defer release([]Region{{block: b}})
+	if b.wrapped = true; n > 0 {
+		var err error
+		if b.memory, err = d.locate(p, n*elem.Size); err != nil {
+			return Region{}, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
+		}
+		if int(p)%elem.Align != 0 {
+			return Region{}, engine.Invalid("%#x is not aligned for %s; give a multiple of %d", p, elem, elem.Align)
+		}
+	}
+	return Region{block: b, memory: b.memory, Stream: stream}, nil
+}
+
+// locate returns the memory at p, if all of it is in one allocation on the device.
+func (d *Device) locate(p cuda.Pointer, bytes int) ([]byte, error) {
+	whole, err := d.allocationAt(p)
+	if err != nil {
+		return nil, fmt.Errorf("%#x is not memory of the device: %w", p, err)
+	}
+	rest := whole[p-pointerTo(whole):]
+	if bytes > len(rest) {
+		return nil, fmt.Errorf("the allocation at %#x has %d bytes from there on, not %d; give fewer elements", p, len(rest), bytes)
+	}
+	return rest[:bytes], nil
+}
+
+func (d *Device) allocationAt(p cuda.Pointer) ([]byte, error) {
+	if d.GPU != nil {
+		base, bytes, err := d.GPU.Locate(p)
+		if err != nil {
+			return nil, err
+		}
+		return memoryAt(base, bytes), nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for b := range d.blocks {
+		if base := pointerTo(b.memory); p >= base && p-base < cuda.Pointer(len(b.memory)) {
+			return b.memory, nil
+		}
+	}
+	return nil, errors.New("there is no GPU, so it is a host pointer or has been freed; give a slice to the call itself, or upload it to a buffer")
+}
+
+// Bytes returns the region's length.
+func (r Region) Bytes() int { return len(r.memory) }
+
+// Pointer returns its address, or 0 if it is empty or cannot be used.
+func (r Region) Pointer() cuda.Pointer {
+	if len(r.memory) == 0 || r.check() != nil {
+		return 0
+	}
+	return pointerTo(r.memory)
+}
+
+// Slice returns its elements from one index up to another.
+func (r Region) Slice(elem *element.Type, from, to int) Region {
+	switch n := len(r.memory) / max(elem.Size, 1); {
+	case r.Err != nil:
+	case from < 0 || from > to || to > n:
+		r.memory, r.Err = nil, engine.Invalid("Slice(%d, %d) is out of range for a buffer of %d elements; give 0 <= from <= to <= Len", from, to, n)
+	case from == to:
+		r.memory = nil
+	default:
+		r.memory = r.memory[from*elem.Size : to*elem.Size]
+	}
+	return r
+}
+
+// Free releases the allocation, or for a wrapped one only forgets it.
+func (r Region) Free() error {
+	b := r.block
+	if r.Err != nil || b == nil {
+		return r.Err
+	}
+	b.device.mu.Lock()
+	err := b.usable()
+	switch {
+	case err != nil:
+	case len(r.memory) != len(b.memory):
+		err = engine.Invalid("this is a slice of a buffer; free the whole one")
+	case b.claims > 0:
+		err = engine.Invalid("a call on the buffer is in progress; wait for it first")
+	default:
+		b.freed = true
+		b.claims++ // which keeps the device open meanwhile
+		b.device.claims++
+		delete(b.device.blocks, b)
+	}
+	if b.device.mu.Unlock(); err != nil {
+		return err
+	}
+	defer release([]Region{r})
+	return b.free()
+}
+
+func (b *block) free() error {
+	if b.wrapped || b.device.GPU == nil || len(b.memory) == 0 {
+		return nil
+	}
+	return failed(b.device.GPU.Free(pointerTo(b.memory)))
+}

@@ -1,0 +1,93 @@
+package gpu
+
+import (
+	"context"
+
+	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/device"
+	"github.com/tutti/tutti/internal/element"
+)
+
+// A Buffer refers to elements on a [Device], as a slice does to those on the host: pass it by value, and its copies
+// share the memory. T may be any type that holds no pointer. The zero value is empty, and stands for a buffer
+// that a call ignores on this rank.
+type Buffer[T any] struct {
+	typed[T]
+}
+
+type typed[T any] = device.Typed[T]
+
+// A Stream is a CUstream or cudaStream_t of the device's primary context, which the CUDA runtime uses.
+// Zero is the default stream.
+type Stream uintptr
+
+func bufferOf[T any](r device.Region) Buffer[T] { return Buffer[T]{device.As[T](r)} }
+
+func (b Buffer[T]) region() device.Region {
+	r, _ := device.Open(b.typed)
+	return r
+}
+
+// Alloc returns n zeroed elements. It involves no other rank. They last until [Buffer.Free] or [Device.Close]:
+// the garbage collector does not free device memory.
+func Alloc[T any](d *Device, n int) (Buffer[T], error) {
+	return obtain[T](d, "gpu.Alloc", func(inner *device.Device) (device.Region, error) { return inner.Alloc(element.Of[T](), n) })
+}
+
+// Wrap returns the n elements at a device pointer that another library owns, and on which it works in that stream.
+// It copies nothing. A pointer to anything but this device's memory is [comm.ErrInvalid], here or at any later use.
+func Wrap[T any](d *Device, pointer uintptr, n int, s Stream) (Buffer[T], error) {
+	return obtain[T](d, "gpu.Wrap", func(inner *device.Device) (device.Region, error) {
+		return inner.Wrap(element.Of[T](), cuda.Pointer(pointer), n, cuda.Stream(s))
+	})
+}
+
+func obtain[T any](d *Device, op string, get func(*device.Device) (device.Region, error)) (Buffer[T], error) {
+	var r device.Region
+	inner, err := d.inner()
+	if err == nil {
+		r, err = get(inner)
+	}
+	return bufferOf[T](r), errorOf(op, err)
+}
+
+// Len returns the number of elements.
+func (b Buffer[T]) Len() int { return b.region().Bytes() / max(element.Of[T]().Size, 1) }
+
+// Slice returns the elements from one index up to another, as b[from:to] would, within b's length.
+// If they are out of range, every use of the result is [comm.ErrInvalid].
+func (b Buffer[T]) Slice(from, to int) Buffer[T] {
+	return bufferOf[T](b.region().Slice(element.Of[T](), from, to))
+}
+
+// On returns the same elements, with the stream in which the program works on them. At first that is the default
+// stream, or the one given to [Wrap].
+func (b Buffer[T]) On(s Stream) Buffer[T] {
+	r := b.region()
+	r.Stream = cuda.Stream(s)
+	return bufferOf[T](r)
+}
+
+// Pointer returns the address of the first element, for a kernel or another library, or 0 if b is empty or freed.
+// On a rank with no GPU it is a host address.
+func (b Buffer[T]) Pointer() uintptr { return uintptr(b.region().Pointer()) }
+
+// Upload copies src, which must be as long, into b. The context bounds the wait for b's stream.
+func (b Buffer[T]) Upload(ctx context.Context, src []T) error {
+	return errorOf("gpu.Upload", device.Upload(ctx, element.Of[T](), b.region(), element.Bytes(src)))
+}
+
+// Download copies b into dst, which must be as long. The context bounds the wait for b's stream.
+func (b Buffer[T]) Download(ctx context.Context, dst []T) error {
+	return errorOf("gpu.Download", device.Download(ctx, element.Of[T](), element.Bytes(dst), b.region()))
+}
+
+// Copy copies between two buffers of one device, which must be equally long and not overlap.
+// The context bounds the wait for their streams.
+func Copy[T any](ctx context.Context, dst, src Buffer[T]) error {
+	return errorOf("gpu.Copy", device.Copy(ctx, element.Of[T](), dst.region(), src.region()))
+}
+
+// Free releases a whole buffer from [Alloc]. One from [Wrap] stays its owner's. Any later use of b, its copies or its slices
+// is [comm.ErrInvalid]; so is freeing it while a call on it is in progress, which does nothing.
+func (b Buffer[T]) Free() error { return errorOf("gpu.Free", b.region().Free()) }
