@@ -1,0 +1,113 @@
+//go:build cgo
+
+package gpu
+
+// #include <stdlib.h>
+// #include "nccl_calls.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unsafe"
+
+	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/jobenv"
+)
+
+// oldestNCCL is the release that brought nonblocking communicators and ncclCommFinalize.
+const oldestNCCL = 21400
+
+// An ncclLibrary is a libnccl that is new enough.
+type ncclLibrary struct {
+	table   *C.nccl_table // never freed, like the library
+	version int
+}
+
+func loadNCCLLibrary(path string) (*ncclLibrary, error) {
+	library, err := openSharedLibrary(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot load NCCL (%w); install it, or set %s to the path of libnccl.so.2, "+
+			"which pip puts in site-packages/nvidia/nccl/lib", err, jobenv.NCCLLibrary)
+	}
+	l := &ncclLibrary{table: (*C.nccl_table)(C.malloc(C.sizeof_nccl_table))}
+	if err := l.resolve(library); err != nil {
+		C.free(unsafe.Pointer(l.table))
+		return nil, fmt.Errorf("%s %w; set %s to the path of NCCL %s or later", path, err, jobenv.NCCLLibrary, ncclRelease(oldestNCCL))
+	}
+	return l, nil
+}
+
+// resolve returns what is wrong with the library, as the rest of a sentence.
+func (l *ncclLibrary) resolve(library unsafe.Pointer) error {
+	missing := C.nccl_resolve(l.table, library)
+	// An old release lacks symbols too, but its version is the better explanation.
+	if l.table.ncclGetVersion != nil {
+		var version C.int
+		if out := C.nccl_version(l.table, &version); out.code != C.tutti_ncclSuccess {
+			return fmt.Errorf("does not give its version: ncclGetVersion returned %d", out.code)
+		}
+		if l.version = int(version); l.version < oldestNCCL {
+			return fmt.Errorf("is NCCL %s, which is too old for nonblocking communicators and ncclCommFinalize", ncclRelease(l.version))
+		}
+	}
+	if missing != nil {
+		return fmt.Errorf("has no %s, so it is too old or is not NCCL", C.GoString(missing))
+	}
+	return nil
+}
+
+// ncclRelease writes a version code with dots. Until 2.9, the minor number had one digit.
+func ncclRelease(version int) string {
+	major := 10000
+	if version < major {
+		major = 1000
+	}
+	return fmt.Sprintf("%d.%d.%d", version/major, version%major/100, version%100)
+}
+
+// ncclOnGPU is the library bound to one device.
+type ncclOnGPU struct {
+	library *ncclLibrary
+	gpu     C.cuda_gpu
+}
+
+func (n ncclOnGPU) Version() int { return n.library.version }
+
+func (n ncclOnGPU) NewID() (cuda.ID, error) {
+	var id cuda.ID
+	err := n.check(C.nccl_new_id(n.gpu, n.library.table, (*C.nccl_id)(unsafe.Pointer(&id))))
+	return id, err
+}
+
+func (n ncclOnGPU) Join(id cuda.ID, rank, size int) (cuda.Clique, error) {
+	q := &ncclClique{nccl: n, c: (*C.nccl_clique)(C.malloc(C.sizeof_nccl_clique))}
+	*q.c = C.nccl_clique{gpu: n.gpu, nccl: n.library.table}
+	err := q.begin(func() C.outcome { return C.nccl_join(q.c, (*C.nccl_id)(unsafe.Pointer(&id)), C.int(rank), C.int(size)) })
+	if err == nil {
+		return q, nil
+	}
+	if q.c.comm == nil {
+		C.free(unsafe.Pointer(q.c))
+		return nil, err
+	}
+	return nil, errors.Join(err, q.Abort())
+}
+
+// check describes a call that failed, and is nil for one that is done or in progress.
+func (n ncclOnGPU) check(out C.outcome) error {
+	if out.value == C.code_of_cuda {
+		return cudaError(n.gpu.cuda, out)
+	}
+	if out.code == C.tutti_ncclSuccess || out.code == C.tutti_ncclInProgress {
+		return nil
+	}
+	table := n.library.table
+	err := fmt.Errorf("%s: %s (%d)", C.GoString(out.call), C.GoString(C.nccl_error_string(table, out.code)), out.code)
+	// This is the last warning in the whole process, so it may be about something else.
+	if last := strings.TrimSpace(C.GoString(C.nccl_last_error(table))); last != "" {
+		return fmt.Errorf("%w; NCCL last said: %s", err, last)
+	}
+	return err
+}
