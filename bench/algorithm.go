@@ -8,10 +8,18 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
+// forcedAlgorithm returns the zero value if the choice is left to the library.
+func (cfg Config) forcedAlgorithm() algo.Algorithm {
+	if cfg.Algorithm == algo.Auto {
+		return algo.Algorithm{}
+	}
+	return cfg.Algorithm
+}
+
 // checkAlgorithm makes the choice that the longest call will make, which needs no communicator.
 func (cfg Config) checkAlgorithm(v variant, ranks int) error {
 	switch {
-	case cfg.Algorithm == algo.Algorithm{} || cfg.Algorithm == algo.Auto:
+	case cfg.forcedAlgorithm() == algo.Algorithm{}:
 		return nil
 	case v.name == sendRecv:
 		return errors.New("sendrecv has no algorithms; leave it out")

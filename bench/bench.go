@@ -40,6 +40,7 @@ type Report struct {
 	Ranks        int     `json:"ranks"`
 	Algorithm    string  `json:"algorithm"`
 	Memory       Memory  `json:"memory"`
+	Device       *Route  `json:"device,omitempty"` // nil for slices
 	Wide         bool    `json:"wide"`
 	Reproducible bool    `json:"reproducible"`
 	Rows         []Row   `json:"rows"`
@@ -64,6 +65,11 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 	report := &Report{
 		Collective: variants[0].name, Ranks: c.Size(), Algorithm: cfg.Algorithm.String(),
 		Memory: cmp.Or(cfg.Memory, PlainMemory), Wide: cfg.Wide, Reproducible: cfg.Reproducible,
+	}
+	if report.Device, err = RouteOf(ctx, c, cfg); err != nil {
+		return nil, err
+	} else if report.Device != nil {
+		report.Memory = DeviceMemory
 	}
 	record := func(row Row) {
 		if report.add(row); each != nil {
@@ -92,12 +98,12 @@ func (r *Report) add(row Row) {
 }
 
 // sweep measures one variant at every size.
-func sweep(ctx context.Context, c *comm.Comm, cfg Config, v variant, record func(Row)) error {
+func sweep(ctx context.Context, c *comm.Comm, cfg Config, v variant, record func(Row)) (err error) {
 	s, err := newSubject(c, cfg, v)
 	if err != nil {
 		return err
 	}
-	defer s.release()
+	defer func() { err = cmp.Or(err, s.release()) }()
 	for size := range cfg.sizes() {
 		row, err := measure(ctx, c, cfg, v, s, size)
 		if err != nil {
@@ -119,7 +125,9 @@ func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s subject
 	}
 	for i, timing := range []*Timing{&row.OutOfPlace, &row.InPlace} {
 		trial := s.trial(shape, i == 1)
-		trial.reset()
+		if err := trial.reset(ctx); err != nil {
+			return row, err
+		}
 		if err := trial.repeat(ctx, cfg.Warmups); err != nil {
 			return row, err
 		}

@@ -7,31 +7,30 @@ import (
 )
 
 // call returns the function that is timed.
-func (b *buffers[T]) call(s shape, dst, src []T, inPlace bool) func(context.Context) error {
+func (b *buffers[T, B]) call(s shape, dst, src B, inPlace bool) func(context.Context) error {
 	c := b.comm
 	// Broadcast and a ring of sends have only one form each. A copy makes the other, as it would in a program.
-	var copyTo []T
+	copies, copyTo := b.name == broadcast && !inPlace && c.Rank() == b.root, dst
 	var calls []comm.Call
 	if b.name == sendRecv {
-		outgoing := b.in[:len(src)]
-		if inPlace {
-			copyTo = outgoing
-		}
+		outgoing := b.store.slice(b.in, 0, s.length)
+		copies, copyTo = inPlace, outgoing
 		calls = []comm.Call{comm.Send(outgoing, (c.Rank()+1)%c.Size(), 0), comm.Recv(dst, b.left(), 0)}
 	} else {
-		if b.name == broadcast && !inPlace && c.Rank() == b.root {
-			copyTo = dst
-		}
 		calls = []comm.Call{b.collectiveCall(s, dst, src).Using(b.algorithm)}
 	}
 	return func(ctx context.Context) error {
-		copy(copyTo, src)
+		if copies {
+			if err := b.store.copy(ctx, copyTo, src); err != nil {
+				return err
+			}
+		}
 		return c.Do(ctx, calls...)
 	}
 }
 
-func (b *buffers[T]) collectiveCall(s shape, dst, src []T) comm.Call {
-	parts := func(buf []T) [][]T { return cut(s, b.comm.Rank(), buf) }
+func (b *buffers[T, B]) collectiveCall(s shape, dst, src B) comm.Call {
+	parts := func(buf B) []B { return cut(s, b.comm.Rank(), buf, b.store.slice) }
 	switch b.name {
 	case allReduce:
 		return comm.AllReduce(dst, src, b.applied)

@@ -33,8 +33,9 @@ type Config struct {
 	Wide         bool   // --wide: use the variant of each reduction that [op.Op.Wide] gives
 	Reproducible bool   // --reproducible: likewise for [op.Op.Reproducible]
 	Memory       Memory // --memory
+	Device       Device // --device: if it is not nil, the buffers are this device's
 
-	// These two are for [Sparse] alone, which has no use for those from Types to Memory.
+	// These two are for [Sparse] alone, which has no use for those from Types to Device.
 	Neighbours []int    // --neighbours: how many others each rank sends to; if empty, 6 or as many as there are
 	Protocols  []string // --protocol: each is "all", "dense" or what [algo.Parse] takes; if empty, all
 }
@@ -75,6 +76,9 @@ func (cfg Config) Check(ranks int) error {
 		return errors.New("-w and -c are numbers of calls; give 0 or more")
 	case c.kind.Rooted() && (cfg.Root < AllRoots || cfg.Root >= ranks):
 		return fmt.Errorf("root %d is out of range; give -r from 0 to %d, or all", cfg.Root, ranks-1)
+	}
+	if err := cfg.checkDevice(); err != nil {
+		return err
 	}
 	if cfg.Collective == Sparse {
 		return cfg.checkSparse(ranks)

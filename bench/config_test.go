@@ -72,7 +72,7 @@ func TestCheckRefusesTheAlgorithmsThatACallWould(t *testing.T) {
 				if err != nil {
 					return err
 				}
-				b, shape := s.(*buffers[datatype.Float16]), v.shapeOf(cfg.lastSize(), 4)
+				b, shape := s.(*buffers[datatype.Float16, []datatype.Float16]), v.shapeOf(cfg.lastSize(), 4)
 				dst, src := b.operands(shape, false)
 				for _, cfg.Algorithm = range algorithms {
 					_, err := c.Prepare(b.collectiveCall(shape, dst, src).Using(cfg.Algorithm))

@@ -13,6 +13,9 @@ import (
 func (cfg Config) checkFit(ranks, local int) error {
 	memory := sys.Memory()
 	buffers, remedies := int64(2), "-e"
+	if cfg.Device != nil {
+		buffers = cfg.hostBuffersOfDevice()
+	}
 	if cfg.Collective == Sparse {
 		protocols, err := cfg.protocols()
 		if err != nil {

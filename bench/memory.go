@@ -3,8 +3,6 @@ package bench
 import (
 	"fmt"
 	"slices"
-
-	"github.com/tutti/tutti/comm"
 )
 
 // Memory says where the buffers come from. The zero value acts as [PlainMemory].
@@ -13,8 +11,9 @@ type Memory string
 // The kinds of memory.
 const (
 	PlainMemory      Memory = "plain"    // from make
-	AllocatedMemory  Memory = "alloc"    // from [comm.Alloc]
-	RegisteredMemory Memory = "register" // from make, and given to [comm.Register]
+	AllocatedMemory  Memory = "alloc"    // from comm.Alloc
+	RegisteredMemory Memory = "register" // from make, and given to comm.Register
+	DeviceMemory     Memory = "device"   // only in a [Report]: from [Config.Device]
 )
 
 func (m Memory) check() error {
@@ -22,18 +21,4 @@ func (m Memory) check() error {
 		return fmt.Errorf("unknown memory %q; choose --memory from %v", m, kinds)
 	}
 	return nil
-}
-
-// obtain returns n elements, and a function to call when they are no longer needed.
-func obtain[T any](c *comm.Comm, m Memory, n int) (buf []T, release func(), err error) {
-	switch m {
-	case AllocatedMemory:
-		buf, err = comm.Alloc[T](c, n)
-		return buf, func() {}, err
-	case RegisteredMemory:
-		buf = make([]T, n)
-		release, err = comm.Register(c, buf)
-		return buf, release, err
-	}
-	return make([]T, n), func() {}, nil
 }

@@ -1,5 +1,7 @@
 package bench
 
+import "github.com/tutti/tutti/comm"
+
 // A shape is how the longer buffer of a call divides into blocks.
 type shape struct {
 	collective
@@ -51,11 +53,11 @@ func (s shape) block(rank, i int) (from, to int) {
 }
 
 // cut divides a rank's longer buffer into its blocks.
-func cut[T any](s shape, rank int, buf []T) [][]T {
-	parts := make([][]T, s.blocks)
+func cut[B comm.Buffer](s shape, rank int, buf B, slice func(buf B, from, to int) B) []B {
+	parts := make([]B, s.blocks)
 	for i := range parts {
 		from, to := s.block(rank, i)
-		parts[i] = buf[from:to]
+		parts[i] = slice(buf, from, to)
 	}
 	return parts
 }

@@ -102,7 +102,9 @@ func compare(ctx context.Context, c *comm.Comm, cfg Config, protocols []protocol
 func timeInTurns(ctx context.Context, c *comm.Comm, cfg Config, trials []trial) (seconds []float64, err error) {
 	// The warm-up is a batch like the others, so that it makes every link that they use.
 	for _, t := range trials {
-		t.reset()
+		if err := t.reset(ctx); err != nil {
+			return nil, err
+		}
 		if _, err := timeCalls(ctx, c, max(cfg.Warmups, 1), t, op.Max); err != nil {
 			return nil, err
 		}

@@ -65,7 +65,7 @@ func TestProtocolsTakeTurnsAfterAllHaveWarmedUp(t *testing.T) {
 	commtest.Run(t, 1, func(ctx context.Context, c *comm.Comm) error {
 		var calls string
 		logged := func(name string) trial {
-			return trial{reset: func() {}, call: func(context.Context) error { calls += name; return nil }}
+			return trial{reset: func(context.Context) error { return nil }, call: func(context.Context) error { calls += name; return nil }}
 		}
 		_, err := timeInTurns(ctx, c, Config{Iterations: 2}, []trial{logged("a"), logged("b")})
 		assert.Regexp(t, `^ab(aabb|bbaa){5}$`, calls)

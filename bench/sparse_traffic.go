@@ -56,15 +56,16 @@ func (t *traffic) trials(c *comm.Comm, protocols []protocol) []trial {
 
 func (t *traffic) trial(inbox *comm.Inbox[byte], call func(context.Context) error) trial {
 	return trial{
-		reset: func() {
+		reset: func(context.Context) error {
 			inbox.Sources, inbox.Parts, inbox.Data = inbox.Sources[:0], inbox.Parts[:0], inbox.Data[:0]
 			t.edition++
 			for i, receiver := range t.to {
 				t.write(t.parts[i], t.rank, receiver)
 			}
+			return nil
 		},
 		call:  call,
-		wrong: func() int64 { return t.wrong(inbox) },
+		wrong: func(context.Context) (int64, error) { return t.wrong(inbox), nil },
 	}
 }
 

@@ -1,23 +1,27 @@
 package bench
 
 import (
+	"context"
+	"errors"
+
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/device"
 	"github.com/tutti/tutti/op"
 )
 
 // A subject owns the buffers of one variant.
 type subject interface {
 	trial(s shape, inPlace bool) trial
-	release()
+	release() error
 }
 
 func newSubject(c *comm.Comm, cfg Config, v variant) (subject, error) {
 	ranks := c.Size()
 	b := base{
-		variant: v, comm: c, applied: cfg.applied(v.op), algorithm: cfg.Algorithm,
-		memory: cfg.Memory, length: v.shapeOf(cfg.lastSize(), ranks).length,
+		variant: v, comm: c, applied: cfg.applied(v.op), algorithm: cfg.forcedAlgorithm(),
+		memory: cfg.Memory, device: cfg.Device, length: v.shapeOf(cfg.lastSize(), ranks).length,
 	}
 	slope := -2.0 // of the line on which complex numbers lie; only a product leaves it
 	if v.op == op.Prod {
@@ -61,14 +65,15 @@ type base struct {
 	applied   op.Op // op, as the config varies it
 	algorithm algo.Algorithm
 	memory    Memory
+	device    Device
 	length    int // of the longest buffer
 }
 
-type buffers[T datatype.Number] struct {
+type buffers[T datatype.Number, B comm.Buffer] struct {
 	base
 	pattern[T]
-	in, out               []T
-	releaseIn, releaseOut func()
+	store   store[T, B]
+	in, out B
 }
 
 func floating[T datatype.Number](b base, from func(float64) T) (subject, error) {
@@ -76,48 +81,59 @@ func floating[T datatype.Number](b base, from func(float64) T) (subject, error) 
 }
 
 func typed[T datatype.Number](b base, p pattern[T]) (subject, error) {
-	in, releaseIn, err := obtain[T](b.comm, b.memory, b.length)
-	if err != nil {
-		return nil, err
+	if b.device != nil {
+		return stored(b, p, &deviceStore[T]{device: device.Of(b.device)})
 	}
-	out, releaseOut, err := obtain[T](b.comm, b.memory, b.length)
-	if err != nil {
-		releaseIn()
-		return nil, err
-	}
-	return &buffers[T]{base: b, pattern: p, in: in, out: out, releaseIn: releaseIn, releaseOut: releaseOut}, nil
+	return stored(b, p, &sliceStore[T]{comm: b.comm, memory: b.memory})
 }
 
-func (b *buffers[T]) release() {
-	b.releaseIn()
-	b.releaseOut()
+func stored[T datatype.Number, B comm.Buffer](b base, p pattern[T], s store[T, B]) (subject, error) {
+	in, err := s.obtain(b.length)
+	if err != nil {
+		return nil, err
+	}
+	out, err := s.obtain(b.length)
+	if err != nil {
+		return nil, errors.Join(err, s.release())
+	}
+	return &buffers[T, B]{base: b, pattern: p, store: s, in: in, out: out}, nil
 }
+
+func (b *buffers[T, B]) release() error { return b.store.release() }
 
 // operands returns the parts of the buffers that a call uses on this rank.
-func (b *buffers[T]) operands(s shape, inPlace bool) (dst, src []T) {
-	rank := b.comm.Rank()
-	dst, src = b.out[:s.length], b.in[:s.length]
+func (b *buffers[T, B]) operands(s shape, inPlace bool) (dst, src B) {
+	rank, slice := b.comm.Rank(), b.store.slice
+	dst, src = slice(b.out, 0, s.length), slice(b.in, 0, s.length)
 	if inPlace {
 		src = dst
 	}
 	switch {
 	case b.gathers() && !b.scatters():
-		src = cut(s, rank, src)[rank]
+		src = cut(s, rank, src, slice)[rank]
 	case b.scatters() && !b.gathers():
-		dst = cut(s, rank, dst)[rank]
+		dst = cut(s, rank, dst, slice)[rank]
 	}
 	return dst, src
 }
 
-func (b *buffers[T]) trial(s shape, inPlace bool) trial {
+func (b *buffers[T, B]) trial(s shape, inPlace bool) trial {
 	rank := b.comm.Rank()
 	dst, src := b.operands(s, inPlace)
 	return trial{
-		reset: func() {
-			fill(dst, func(int) T { return b.unwritten })
-			fill(src, func(i int) T { return b.input(rank, i) })
+		reset: func(ctx context.Context) error {
+			if err := b.store.write(ctx, dst, func(int) T { return b.unwritten }); err != nil {
+				return err
+			}
+			return b.store.write(ctx, src, func(i int) T { return b.input(rank, i) })
 		},
-		call:  b.call(s, dst, src, inPlace),
-		wrong: func() int64 { return b.wrong(s, dst, inPlace) },
+		call: b.call(s, dst, src, inPlace),
+		wrong: func(ctx context.Context) (int64, error) {
+			got, err := b.store.read(ctx, dst)
+			if err != nil {
+				return 0, err
+			}
+			return b.wrong(s, got, inPlace), nil
+		},
 	}
 }

@@ -10,9 +10,9 @@ import (
 
 // A trial is one way of calling, ready to be timed and checked.
 type trial struct {
-	reset func() // writes the input, and spoils the output
+	reset func(context.Context) error // writes the input, and spoils the output
 	call  func(context.Context) error
-	wrong func() int64 // counts what is not as it should be in the output
+	wrong func(context.Context) (int64, error) // counts what is not as it should be in the output
 }
 
 func (t trial) repeat(ctx context.Context, calls int) error {
@@ -39,11 +39,17 @@ func timeCalls(ctx context.Context, c *comm.Comm, calls int, t trial, overRanks 
 func countWrong(ctx context.Context, c *comm.Comm, checks int, t trial) (int64, error) {
 	var wrong int64
 	for range checks {
-		t.reset()
+		if err := t.reset(ctx); err != nil {
+			return 0, err
+		}
 		if err := t.call(ctx); err != nil {
 			return 0, err
 		}
-		wrong += t.wrong()
+		found, err := t.wrong(ctx)
+		if err != nil {
+			return 0, err
+		}
+		wrong += found
 	}
 	// Each rank counts its own too, lest a faulty sum hide a fault.
 	total, err := comm.AllReduceOne(ctx, c, wrong, op.Sum)

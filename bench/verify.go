@@ -3,14 +3,14 @@ package bench
 import "github.com/tutti/tutti/internal/sched"
 
 // wrong counts the elements of this rank's output that differ from the reference.
-func (b *buffers[T]) wrong(s shape, dst []T, inPlace bool) (wrong int64) {
+func (b *buffers[T, B]) wrong(s shape, dst []T, inPlace bool) (wrong int64) {
 	rank := b.comm.Rank()
 	if (b.kind == sched.Reduce || b.kind == sched.Gather) && rank != b.root {
 		return 0
 	}
 	blocks := [][]T{dst}
 	if b.gathers() {
-		blocks = cut(s, rank, dst)
+		blocks = cut(s, rank, dst, subslice)
 	}
 	want := make([]T, min(len(dst), period))
 	for block, got := range blocks {
@@ -25,7 +25,7 @@ func (b *buffers[T]) wrong(s shape, dst []T, inPlace bool) (wrong int64) {
 }
 
 // reference returns what belongs at each index of a block of this rank's output.
-func (b *buffers[T]) reference(s shape, block int, inPlace bool) func(i int) T {
+func (b *buffers[T, B]) reference(s shape, block int, inPlace bool) func(i int) T {
 	rank := b.comm.Rank()
 	source, below := block, b.comm.Size()
 	switch {

@@ -58,7 +58,7 @@ func TestAnotherReductionIsCaught(t *testing.T) {
 				return err
 			}
 			for _, done := range Ops() {
-				s.(*buffers[int16]).applied = done
+				s.(*buffers[int16, []int16]).applied = done
 				wrong, err := countWrong(ctx, c, 1, s.trial(v.shapeOf(200, 3), false))
 				if err != nil {
 					return err
@@ -85,7 +85,7 @@ func TestEveryElementOfTheOutputIsChecked(t *testing.T) {
 			}
 			for _, inPlace := range []bool{false, true} {
 				spoilt := s.trial(v.shapeOf(length, ranks), inPlace)
-				call, out := spoilt.call, s.(*buffers[int8]).out
+				call, out := spoilt.call, s.(*buffers[int8, []int8]).out
 				spoilt.call = func(ctx context.Context) error {
 					err := call(ctx)
 					for i := range out {

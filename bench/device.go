@@ -1,0 +1,35 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/tutti/tutti/internal/device"
+)
+
+// A Device is a *Device of package gpu, opened on the communicator of the run.
+// The interface spares this package from importing that one, and so from cgo.
+type Device interface{ device.Holder }
+
+func (cfg Config) checkDevice() error {
+	switch d := reflect.ValueOf(cfg.Device); {
+	case cfg.Device == nil:
+		return nil
+	case d.Kind() == reflect.Pointer && d.IsNil(), device.Of(cfg.Device) == nil:
+		return errors.New("the Device is not open; get one from gpu.Open and check its error, or leave the field unset")
+	case cfg.Collective == Sparse:
+		return errors.New("sparse takes no device buffers; leave Device unset")
+	case cfg.Memory != "" && cfg.Memory != PlainMemory:
+		return fmt.Errorf("the memory %q is for slices; leave either Memory or Device unset", cfg.Memory)
+	}
+	return nil
+}
+
+// hostBuffersOfDevice counts the one that fills and checks the device's two, and those too if there is no GPU.
+func (cfg Config) hostBuffersOfDevice() int64 {
+	if device.Of(cfg.Device).GPU == nil {
+		return 3
+	}
+	return 1
+}
