@@ -35,6 +35,7 @@ In sparse, each rank sends a message to a few others, who do not know that it is
 and by default -e is 32K and -f is 8. Each protocol is compared with dense: an alltoall of the counts, and then an alltoallv.`,
 		Example: `  tutti bench allreduce --ranks 4 -b 8 -e 64M -f 2
   tutti bench allreduce --hostfile hosts --compress
+  tutti bench allreduce --ranks 8 --require-gpu
   tutti bench scan --ranks 4 -d int64 -o xor --memory alloc
   tutti bench broadcast --ranks 8 --algo pipelined,radix=3,segment=32768
   tutti bench sparse --ranks 32 --neighbours 1,6,26 --protocol dense,nbx,bruck,radix=4
@@ -125,6 +126,15 @@ func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlag
 	defer func() { err = errors.Join(err, c.Close()) }()
 	if err := cfg.Check(c.Size()); err != nil {
 		return err
+	}
+
+	if f.onDevice() {
+		dev, openErr := openDevice(ctx, c, f.requireGPU)
+		if openErr != nil {
+			return openErr
+		}
+		defer func() { err = errors.Join(err, dev.Close()) }()
+		cfg.Device = dev
 	}
 
 	if c.Rank() != 0 {

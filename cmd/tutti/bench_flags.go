@@ -19,6 +19,7 @@ type benchFlags struct {
 	op, typ, root                     string
 	algorithms, protocols, neighbours []string
 	localRegister                     int
+	device, requireGPU                bool
 	ranks                             int
 	hosts                             hostFlags
 	compress                          bool
@@ -48,6 +49,8 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 		"add any of radix=N, segment=BYTES and upto=BYTES, as in knomial,radix=8 or pipelined,radix=3,segment=32768", algo.All()))
 	flags.StringVar((*string)(&cfg.Memory), "memory", string(cfg.Memory), "the buffers: plain, alloc (comm.Alloc) or register (comm.Register)")
 	flags.IntVarP(&f.localRegister, "local_register", "R", 0, "--memory by number: 0 plain, 1 register, 2 alloc")
+	flags.BoolVar(&f.device, "device", false, "use device buffers, which with no GPU are in host memory; TUTTI_GPU picks a path: nccl, ipc, staged or host")
+	flags.BoolVar(&f.requireGPU, "require-gpu", false, "as --device, but fail if any rank has no GPU")
 	f.registerSparse(flags)
 	flags.StringVar(&f.transport, "transport", "", transportUsage())
 	flags.BoolVar(&f.compress, "compress", false, compressUsage)
@@ -82,6 +85,9 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 		}
 	}
 	if cfg.Memory, err = f.memory(flags); err != nil {
+		return cfg, err
+	}
+	if err := f.checkDevice(cfg.Memory); err != nil {
 		return cfg, err
 	}
 	if f.root == "all" {

@@ -34,6 +34,8 @@ func checkSparseFlags(flags *pflag.FlagSet) error {
 		{"root", "has no root"},
 		{"memory", "uses plain memory"},
 		{"local_register", "uses plain memory"},
+		{"device", "takes no device buffers"},
+		{"require-gpu", "takes no device buffers"},
 	} {
 		if flag := flags.Lookup(unused.flag); flag.Changed {
 			name := "--" + flag.Name

@@ -19,9 +19,20 @@ type benchPrinter struct {
 }
 
 func (p benchPrinter) run(ctx context.Context, c *comm.Comm, cfg bench.Config) error {
+	route, err := bench.RouteOf(ctx, c, cfg)
+	if err != nil {
+		return err
+	}
+	memory := cfg.Memory
+	if route != nil {
+		memory = bench.DeviceMemory
+	}
 	fmt.Fprintf(p.table, "# tutti bench %s: ranks %d, transport %s, algorithm %s, kernels %s\n",
 		cfg.Collective, c.Size(), p.transport, cfg.Algorithm, kernel.Name())
-	fmt.Fprintf(p.table, "# memory %s, wide %t, reproducible %t\n", cfg.Memory, cfg.Wide, cfg.Reproducible)
+	fmt.Fprintf(p.table, "# memory %s, wide %t, reproducible %t\n", memory, cfg.Wide, cfg.Reproducible)
+	if route != nil {
+		fmt.Fprintln(p.table, route.Heading())
+	}
 	fmt.Fprintf(p.table, "# at each size: %d warm-up, %d timed and %d checked calls; times are means over calls and ranks\n",
 		cfg.Warmups, cfg.Iterations, cfg.Checks)
 	p.printHeading(c.Size(), bench.Heading())

@@ -12,6 +12,9 @@ import (
 	"github.com/tutti/tutti/internal/launch"
 )
 
+// errReported ends the command with the exit code 1, and no message.
+var errReported = errors.New("")
+
 func main() {
 	root := newRootCommand()
 	root.SetArgs(respellForBench(os.Args[1:]))
@@ -19,14 +22,18 @@ func main() {
 	if err == nil {
 		return
 	}
-	// The library's errors have the prefix already.
-	if message := strings.TrimPrefix(err.Error(), "tutti: "); message != "" {
-		fmt.Fprintln(os.Stderr, "tutti:", message)
-	}
+	printError(err)
 	if failure, ok := errors.AsType[*launch.ExitError](err); ok {
 		os.Exit(failure.Code)
 	}
 	os.Exit(1)
+}
+
+func printError(err error) {
+	// The library's errors have the prefix already.
+	if message := strings.TrimPrefix(err.Error(), "tutti: "); message != "" {
+		fmt.Fprintln(os.Stderr, "tutti:", message)
+	}
 }
 
 func newRootCommand() *cobra.Command {
@@ -40,6 +47,6 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see the flags with '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newBenchCommand(), newBootstrapCommand())
+	root.AddCommand(newRunCommand(), newBenchCommand(), newBootstrapCommand(), newInfoCommand())
 	return root
 }

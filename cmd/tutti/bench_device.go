@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/tutti/tutti/bench"
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/device"
+	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/transport/gpu"
+)
+
+func (f *benchFlags) onDevice() bool { return f.device || f.requireGPU }
+
+// checkDevice finds the mistakes that need no device, and so no ranks.
+func (f *benchFlags) checkDevice(memory bench.Memory) error {
+	switch {
+	case !f.onDevice():
+		return nil
+	case memory == bench.AllocatedMemory || memory == bench.RegisteredMemory:
+		return fmt.Errorf("the memory %s is for slices; leave out --memory and -R, or --device and --require-gpu", memory)
+	}
+	return checkGPUPath()
+}
+
+func checkGPUPath() error {
+	_, err := device.ParsePath(jobenv.GPU, os.Getenv(jobenv.GPU))
+	return err
+}
+
+// openDevice has rank 0 alone report that there is no GPU or no such path, since all ranks learn the same.
+func openDevice(ctx context.Context, c *comm.Comm, requireGPU bool) (*gpu.Device, error) {
+	dev, err := gpu.Open(ctx, c, gpu.WithRequireGPU(requireGPU))
+	if !errors.Is(err, gpu.ErrUnavailable) {
+		return dev, err
+	}
+	if c.Rank() == 0 {
+		printError(err)
+	}
+	// The first rank to exit ends the job, which must not be before rank 0 has spoken.
+	_ = c.Do(ctx, comm.Barrier())
+	return nil, errReported
+}
