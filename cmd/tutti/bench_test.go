@@ -49,6 +49,7 @@ func (l launcher) testBench(t *testing.T) {
 		assert.Equal(t, []int{2, 3072, 1}, []int{report.Ranks, int(report.Rows[2].Size), report.Rows[2].Root})
 	})
 	t.Run("sparse", l.testBenchSparse)
+	t.Run("device", l.testBenchDevice)
 	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
 	underMPI := l.bench(t, "barrier --ranks 2")
 	underMPI.Env = append(underMPI.Env, "PMI_RANK=0", "PMI_SIZE=2")
@@ -73,6 +74,9 @@ func (l launcher) testBench(t *testing.T) {
 		"scan --ranks 2 -R 1 --memory alloc":   "give only one of the two",
 		"allreduce --ranks 2 --transport udp":  "auto, shm, tcp",
 		"allreduce --transport udp":            "auto, shm, tcp",
+		"sparse --ranks 2 --device":            "sparse takes no device buffers; leave out --device",
+		"scan --ranks 2 --device -R 2":         "the memory alloc is for slices",
+		"scan --require-gpu --memory register": "the memory register is for slices",
 		"reduce --ranks 2 -r 2":                "give -r from 0 to 1",
 	} {
 		t.Run("refuses "+args, func(t *testing.T) { l.bench(t, args).expectError(1, want) })

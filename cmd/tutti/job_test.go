@@ -73,6 +73,8 @@ func TestJobs(t *testing.T) {
 	t.Run("lbm", l.testLBM)
 	t.Run("cg", l.testCG)
 	t.Run("bfs", l.testBFS)
+	t.Run("gpu", l.testGPUExample)
+	t.Run("info", l.testInfo)
 	t.Run("another module", l.testAnotherModule)
 	t.Run("bench", l.testBench)
 }
