@@ -82,37 +82,39 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		cache = os.TempDir()
 	}
-	return buildUnder(filepath.Join(cache, "tutti-fakegpu"))
-})
-
-// buildUnder builds in a draft folder and renames it, so that test binaries may race.
-func buildUnder(cache string) (string, error) {
 	name, err := fingerprint()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, name)
+	dir := filepath.Join(cache, "tutti-fakegpu", name)
+	return dir, fillOnce(dir, func(draft string) error {
+		if err := compile(draft); err != nil {
+			return err
+		}
+		return link(draft, draft)
+	})
+})
+
+// fillOnce makes dir unless it exists. It fills a draft and renames it, so that test binaries may race.
+func fillOnce(dir string, fill func(draft string) error) error {
 	if exists(dir) {
-		return dir, nil
+		return nil
 	}
-	if err := os.MkdirAll(cache, 0o755); err != nil {
-		return "", err
+	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
+		return err
 	}
-	draft, err := os.MkdirTemp(cache, "draft")
+	draft, err := os.MkdirTemp(filepath.Dir(dir), "draft")
 	if err != nil {
-		return "", err
+		return err
 	}
 	defer os.RemoveAll(draft) //nolint:errcheck // A draft that stays is only litter.
-	if err := compile(draft); err != nil {
-		return "", err
-	}
-	if err := link(draft, draft); err != nil {
-		return "", err
+	if err := fill(draft); err != nil {
+		return err
 	}
 	if err := os.Rename(draft, dir); err != nil && !exists(dir) {
-		return "", err
+		return err
 	}
-	return dir, nil
+	return nil
 }
 
 func exists(path string) bool {
