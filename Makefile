@@ -7,11 +7,11 @@ GENERATOR := internal/kernel/gen
 SOAK_JOBS ?= 1000
 SOAK_SEED ?= 0
 FUZZ_TIME ?= 10s
-# Where MPICH and Open MPI are installed.
-CLUSTER_TOOLS ?= $(HOME)/.cache/tutti
+# Where MPICH, Open MPI and NVIDIA's files are installed.
+TOOLS ?= $(HOME)/.cache/tutti
 CLUSTER_FLAGS ?=
 
-.PHONY: build test race soak test-cluster bench-cluster cluster-tools fuzz lint vet generate check-generated cross clean
+.PHONY: build test race soak test-toolkit test-cluster bench-cluster cluster-tools fuzz lint vet generate check-generated cross clean
 
 build:
 	$(GO) build -o bin/ ./cmd/tutti
@@ -28,16 +28,21 @@ race:
 soak:
 	cd internal/soak && $(GO) test -run TestSoak -timeout 0 -jobs $(SOAK_JOBS) -seed $(SOAK_SEED)
 
+# Holds the CUDA binding and the PTX against NVIDIA's headers, libraries and assembler. It needs no GPU.
+test-toolkit:
+	transport/gpu/install-toolkit.sh $(abspath $(TOOLS))/cuda
+	TUTTI_TEST_TOOLKIT=$(abspath $(TOOLS))/cuda $(GO) test -count=1 -run Toolkit ./transport/gpu ./internal/ptx
+
 # Runs jobs under Slurm, MPICH, Open MPI and ssh, on hosts made of namespaces. These three targets need root.
 test-cluster: cluster-tools
-	cd internal/cluster && $(GO) test -parallel 4 -installed $(abspath $(CLUSTER_TOOLS)) $(CLUSTER_FLAGS)
+	cd internal/cluster && $(GO) test -parallel 4 -installed $(abspath $(TOOLS)) $(CLUSTER_FLAGS)
 
 # Times compression and the two-level algorithms, on links of 100 Mbit/s.
 bench-cluster: cluster-tools
-	cd internal/cluster && $(GO) test -run '^$$' -bench . -benchtime 1x -timeout 0 -installed $(abspath $(CLUSTER_TOOLS)) $(CLUSTER_FLAGS)
+	cd internal/cluster && $(GO) test -run '^$$' -bench . -benchtime 1x -timeout 0 -installed $(abspath $(TOOLS)) $(CLUSTER_FLAGS)
 
 cluster-tools:
-	internal/cluster/install.sh $(abspath $(CLUSTER_TOOLS))
+	internal/cluster/install.sh $(abspath $(TOOLS))
 
 # go test fuzzes one target at a time. Left alone, it would spend a short run on minimizing what it finds.
 fuzz:
