@@ -16,7 +16,7 @@ const module = "github.com/tutti/tutti/"
 // A package may import only those in later rows.
 var layers = [][]string{
 	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "examples/resilient", "examples/gpu", "docs", "internal/soak",
-		"internal/cluster"},
+		"internal/cluster", "internal/gpucheck"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"transport/gpu"},
 	{"comm"},

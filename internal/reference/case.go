@@ -38,10 +38,20 @@ func (b buffer) start(block int) int {
 
 func (b buffer) end() int { return b.start(len(b.blocks)) }
 
-func (b buffer) whole(memory []int32) []int32 { return memory[b.at:b.end()] }
+// A view returns a stretch of a rank's memory as a buffer for a call.
+type view[B comm.Buffer] func(from, to int) B
 
-func (b buffer) parts(memory []int32) [][]int32 {
-	parts, _ := comm.Cut(b.whole(memory), b.blocks...) // they fit exactly
+func viewOf(memory []int32) view[[]int32] {
+	return func(from, to int) []int32 { return memory[from:to:to] }
+}
+
+func (v view[B]) whole(b buffer) B { return v(b.at, b.end()) }
+
+func (v view[B]) parts(b buffer) []B {
+	parts, at := make([]B, len(b.blocks)), b.at
+	for i, n := range b.blocks {
+		parts[i], at = v(at, at+n), at+n
+	}
 	return parts
 }
 
@@ -63,34 +73,44 @@ func (k Case) place(rank, ranks int) (dst, src buffer) {
 	return dst, src
 }
 
-// Calls returns this rank's calls for the case, and a function that checks all of its memory afterwards.
-func (k Case) Calls(c *comm.Comm) (calls []comm.Call, check func() error) {
-	rank, ranks := c.Rank(), c.Size()
+// fill returns a rank's memory before the call, and as it should be afterwards.
+func (k Case) fill(rank, ranks int) (memory, expected []int32) {
 	dst, src := k.place(rank, ranks)
-	memory := make([]int32, max(src.end(), dst.end())+gap)
-	for block, part := range src.parts(memory) {
+	memory = make([]int32, max(src.end(), dst.end())+gap)
+	for block, part := range viewOf(memory).parts(src) {
 		k.input(part, rank, block)
 	}
-	expected := slices.Clone(memory)
-	for block, part := range dst.parts(expected) {
+	expected = slices.Clone(memory)
+	for block, part := range viewOf(expected).parts(dst) {
 		k.output(part, rank, ranks, block)
 	}
-	if k.Collective == "sendrecv" {
-		calls = append(calls,
-			comm.Send(src.whole(memory), (rank+1)%ranks, k.Salt), comm.Recv(dst.whole(memory), (rank+ranks-1)%ranks, k.Salt))
-		return calls, func() error { return k.compare(memory, expected, dst.at) }
-	}
-	if !k.Inbox {
-		return []comm.Call{k.call(memory, dst, src).Using(k.Algorithm)}, func() error { return k.compare(memory, expected, dst.at) }
+	return memory, expected
+}
+
+// Calls returns this rank's calls for the case, and a function that checks all of its memory afterwards.
+func (k Case) Calls(c *comm.Comm) (calls []comm.Call, check func() error) {
+	dst, src := k.place(c.Rank(), c.Size())
+	memory, expected := k.fill(c.Rank(), c.Size())
+	if !k.Inbox || k.Collective == "sendrecv" {
+		return viewOf(memory).calls(k, c), func() error { return k.compare(memory, expected, dst.at) }
 	}
 	var in comm.Inbox[int32]
-	return []comm.Call{k.inboxCall(&in, memory, src).Using(k.Algorithm)}, func() error {
-		if !slices.EqualFunc(in.Parts, dst.parts(expected), slices.Equal) {
+	return []comm.Call{k.inboxCall(&in, viewOf(memory), src).Using(k.Algorithm)}, func() error {
+		if !slices.EqualFunc(in.Parts, viewOf(expected).parts(dst), slices.Equal) {
 			return fmt.Errorf("wrong parts in %+v", k)
 		}
-		copy(dst.whole(memory), in.Data)
+		copy(viewOf(memory).whole(dst), in.Data)
 		return k.compare(memory, expected, dst.at)
 	}
+}
+
+func (v view[B]) calls(k Case, c *comm.Comm) []comm.Call {
+	rank, ranks := c.Rank(), c.Size()
+	dst, src := k.place(rank, ranks)
+	if k.Collective == "sendrecv" {
+		return []comm.Call{comm.Send(v.whole(src), (rank+1)%ranks, k.Salt), comm.Recv(v.whole(dst), (rank+ranks-1)%ranks, k.Salt)}
+	}
+	return []comm.Call{v.call(k, dst, src).Using(k.Algorithm)}
 }
 
 func (k Case) compare(memory, expected []int32, dstAt int) error {
@@ -102,8 +122,8 @@ func (k Case) compare(memory, expected []int32, dstAt int) error {
 	return nil
 }
 
-func (k Case) call(memory []int32, to, from buffer) comm.Call {
-	switch dst, src := to.whole(memory), from.whole(memory); k.Collective {
+func (v view[B]) call(k Case, to, from buffer) comm.Call {
+	switch dst, src := v.whole(to), v.whole(from); k.Collective {
 	case "allreduce":
 		return comm.AllReduce(dst, src, k.Op)
 	case "reduce":
@@ -125,29 +145,29 @@ func (k Case) call(memory []int32, to, from buffer) comm.Call {
 	case "exscan":
 		return comm.ExScan(dst, src, k.Op)
 	case "gatherv":
-		return comm.GatherV(to.parts(memory), src, k.Root)
+		return comm.GatherV(v.parts(to), src, k.Root)
 	case "scatterv":
-		return comm.ScatterV(dst, from.parts(memory), k.Root)
+		return comm.ScatterV(dst, v.parts(from), k.Root)
 	case "allgatherv":
-		return comm.AllGatherV(to.parts(memory), src)
+		return comm.AllGatherV(v.parts(to), src)
 	case "reducescatterv":
-		return comm.ReduceScatterV(dst, from.parts(memory), k.Op)
+		return comm.ReduceScatterV(dst, v.parts(from), k.Op)
 	case "alltoallv":
-		return comm.AllToAllV(to.parts(memory), from.parts(memory))
+		return comm.AllToAllV(v.parts(to), v.parts(from))
 	}
 	return comm.Barrier()
 }
 
-func (k Case) inboxCall(in *comm.Inbox[int32], memory []int32, src buffer) comm.Call {
+func (k Case) inboxCall(in *comm.Inbox[int32], v view[[]int32], src buffer) comm.Call {
 	switch k.Collective {
 	case "broadcast":
-		return in.Broadcast(src.whole(memory), k.Root)
+		return in.Broadcast(v.whole(src), k.Root)
 	case "gatherv":
-		return in.Gather(src.whole(memory), k.Root)
+		return in.Gather(v.whole(src), k.Root)
 	case "scatterv":
-		return in.Scatter(src.parts(memory), k.Root)
+		return in.Scatter(v.parts(src), k.Root)
 	case "allgatherv":
-		return in.AllGather(src.whole(memory))
+		return in.AllGather(v.whole(src))
 	}
-	return in.AllToAll(src.parts(memory))
+	return in.AllToAll(v.parts(src))
 }

@@ -90,3 +90,27 @@ func (w Way) run(ctx context.Context, c *comm.Comm, calls []comm.Call) error {
 	}
 	return prepared.Do(ctx)
 }
+
+// A DeviceBuffer is a gpu.Buffer of int32.
+type DeviceBuffer[B comm.Buffer] interface {
+	Slice(from, to int) B
+	Upload(ctx context.Context, src []int32) error
+	Download(ctx context.Context, dst []int32) error
+}
+
+// RunOnDevice is [Case.Run] in the start of a device buffer, which must be long enough. The case must have no Inbox.
+func RunOnDevice[B DeviceBuffer[B]](ctx context.Context, c *comm.Comm, k Case, way Way, room B) error {
+	dst, _ := k.place(c.Rank(), c.Size())
+	memory, expected := k.fill(c.Rank(), c.Size())
+	room = room.Slice(0, len(memory))
+	if err := room.Upload(ctx, memory); err != nil {
+		return err
+	}
+	if err := way.run(ctx, c, view[B](room.Slice).calls(k, c)); err != nil {
+		return fmt.Errorf("%+v: %w", k, err)
+	}
+	if err := room.Download(ctx, memory); err != nil {
+		return err
+	}
+	return k.compare(memory, expected, dst.at)
+}
