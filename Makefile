@@ -10,8 +10,9 @@ FUZZ_TIME ?= 10s
 # Where MPICH, Open MPI and NVIDIA's files are installed.
 TOOLS ?= $(HOME)/.cache/tutti
 CLUSTER_FLAGS ?=
+GPU_CHECK := bin/tutti-gpu-check
 
-.PHONY: build test race soak test-toolkit test-cluster bench-cluster cluster-tools fuzz lint vet generate check-generated cross clean
+.PHONY: build test race soak test-toolkit test-gpu test-cluster bench-cluster cluster-tools fuzz lint vet generate check-generated cross clean
 
 build:
 	$(GO) build -o bin/ ./cmd/tutti
@@ -32,6 +33,19 @@ soak:
 test-toolkit:
 	transport/gpu/install-toolkit.sh $(abspath $(TOOLS))/cuda
 	TUTTI_TEST_TOOLKIT=$(abspath $(TOOLS))/cuda $(GO) test -count=1 -run Toolkit ./transport/gpu ./internal/ptx
+
+# Builds a bundle for a GPU machine that has no Go, and rehearses it against the fakes. If there is a GPU here, it then runs it.
+test-gpu: export CGO_ENABLED := 1
+test-gpu:
+	rm -rf $(GPU_CHECK)
+	$(GO) build -ldflags=-s -o $(GPU_CHECK)/tutti ./cmd/tutti
+	$(GO) build -ldflags=-s -o $(GPU_CHECK)/example ./examples/gpu
+	$(GO) test -c -ldflags=-s -o $(GPU_CHECK)/gpucheck.test ./internal/gpucheck
+	cp internal/gpucheck/check.sh $(GPU_CHECK)
+	tar -czf $(GPU_CHECK).tar.gz -C $(dir $(GPU_CHECK)) $(notdir $(GPU_CHECK))
+	$(GO) test -count=1 -run TestTheBundle ./internal/gpucheck -bundle=$(abspath $(GPU_CHECK)).tar.gz
+	@if $(GPU_CHECK)/tutti info --require-gpu >/dev/null; then $(GPU_CHECK)/check.sh; else \
+		echo "Nothing has run on a GPU. On a machine with one, unpack $(GPU_CHECK).tar.gz and run its check.sh."; fi
 
 # Runs jobs under Slurm, MPICH, Open MPI and ssh, on hosts made of namespaces. These three targets need root.
 test-cluster: cluster-tools

@@ -29,6 +29,7 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/datatype/layout"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/transport/gpu"
 )
 
 type particle struct{ Mass float64 }
@@ -65,6 +66,8 @@ var (
 	g, other comm.Group
 	grid *comm.Grid
 	images *comm.Images
+	dev *gpu.Device
+	onDevice gpu.Buffer[float32]
 )
 
 func main() {

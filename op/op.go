@@ -4,7 +4,8 @@
 //
 // A result's bits depend only on the operands and the order in which ranks are
 // combined, never on the processor. To that end NaN payloads are not kept:
-// every NaN that a built-in reduction computes has all its bits set.
+// every NaN that a built-in reduction computes has all its bits set. The
+// exception is a sum or product of floats that NCCL computes, for package gpu.
 package op
 
 import (

@@ -46,16 +46,17 @@ func (e excuse) String() string {
 	return strings.ToValidUTF8(string(bytes.TrimRight(e[:], "\x00")), "")
 }
 
-// firstExcuse returns that of the lowest rank that has one, or "".
+// firstExcuse returns that of the lowest rank that has one, or "". It names the rank unless all have the same.
 func firstExcuse[T any](all []T, of func(*T) *excuse) string {
-	for rank := range all {
-		if e := of(&all[rank]); e[0] != 0 && len(all) == 1 {
-			return e.String()
-		} else if e[0] != 0 {
-			return fmt.Sprintf("on rank %d, %s", rank, e)
-		}
+	rank := slices.IndexFunc(all, func(t T) bool { return of(&t)[0] != 0 })
+	if rank < 0 {
+		return ""
 	}
-	return ""
+	first := of(&all[rank])
+	if slices.ContainsFunc(all, func(t T) bool { return *of(&t) != *first }) {
+		return fmt.Sprintf("on rank %d, %s", rank, first)
+	}
+	return first.String()
 }
 
 func allGather[T any](w work, own T) ([]T, error) {
@@ -126,7 +127,7 @@ func (s *session) agree(w work) error {
 	case err != nil:
 		return err
 	case require && lack != "":
-		s.refusal = fmt.Errorf("%w: a GPU is required, and there is %s", ErrUnavailable, s.Reason)
+		s.refusal = fmt.Errorf("%w: a GPU is required, but %s", ErrUnavailable, lack)
 	case wish != Auto && s.Path != wish:
 		s.refusal = fmt.Errorf("%w: %s is asked for, and there is %s", ErrUnavailable, wish, s.Reason)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/ptx"
-	"github.com/tutti/tutti/internal/sched"
 )
 
 // A session is a device's state for one communicator. Its collectives run one at a time, in the order of their starts.
@@ -118,7 +117,7 @@ func (s *session) collective(w work) error {
 	}
 	fold, hasKernel := ptx.For(w.Call.Op, w.Call.Elem)
 	// A forced algorithm is one of the host's, and so is the tree of a reproducible reduction.
-	if s.fabric == nil || w.Call.Algorithm != (sched.Algorithm{}) || w.Call.Op != (kernel.Op{}) && !hasKernel {
+	if s.fabric == nil || w.Call.Algorithm.Forced() || w.Call.Op != (kernel.Op{}) && !hasKernel {
 		return w.device.withKit(forCollectives, w, c.staged)
 	}
 	return s.fabric.run(direct{collective: c, arena: s.arena, fabric: s.fabric, kernel: fold})

@@ -75,7 +75,7 @@ func TestDirectPathsStayOnTheDevice(t *testing.T) {
 			a, b := alloc[float32](t, r, 3*long), alloc[float32](t, r, 3*long)
 			for range 3 {
 				require.NoError(t, r.Do(r.ctx, comm.AllReduce(a, a, op.Avg)))
-				require.NoError(t, r.Do(r.ctx, comm.AllToAll(a, b)))
+				require.NoError(t, r.Do(r.ctx, comm.AllToAll(a, b).Using(algo.Auto)))
 				require.NoError(t, r.Do(r.ctx, comm.Send(a, (r.Rank()+1)%3, 0), comm.Recv(b, (r.Rank()+2)%3, 0)))
 			}
 		})

@@ -4,6 +4,7 @@ package gpucheck
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -42,7 +43,7 @@ func TestTheRanksTakeTheFastestPathThatWorks(t *testing.T) {
 		{"kernels do not compile", 2, set(fakegpu.Fail + "=cuModuleLoadDataEx:1:218"), gpu.Staged, "cuModuleLoadDataEx"},
 		{"a symbol of the driver", 1, without("cuMemAlloc_v2"), gpu.Staged, "cuMemAlloc_v2"},
 		{"one rank's wish", 2, set(jobenv.GPU + "=staged"), gpu.Staged, "it was asked for"},
-		{"no device", 0, set(), gpu.Host, "no GPU: on rank 0, "},
+		{"no device", 0, set(), gpu.Host, "no GPU: "},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			j := job{setup: setup{path: c.path, ranks: 2, automatic: true}, env: func(rank int) []string {
@@ -65,7 +66,8 @@ func TestAFallbackCanBeAnError(t *testing.T) {
 		job{setup: s}.runBare(t, func(r rank) {
 			_, err := gpu.Open(r.ctx, r.Comm, gpu.WithRequireGPU(r.Rank() == 0))
 			require.ErrorIs(t, err, gpu.ErrUnavailable)
-			require.ErrorContains(t, err, fmt.Sprintf("gpu.Open on rank %d: the GPU path is not available: a GPU is required, and there is no GPU: on rank ", r.Rank()))
+			require.ErrorContains(t, err, fmt.Sprintf("gpu.Open on rank %d: the GPU path is not available: a GPU is required, but ", r.Rank()))
+			require.Equal(t, s.mixed, strings.Contains(err.Error(), "but on rank 1, "), err)
 			if r.Rank() == 0 {
 				_, err = gpu.Open(r.ctx, r.Comm, gpu.WithPath(gpu.IPC))
 			} else {

@@ -30,9 +30,9 @@ var layers = [][]string{
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest", "internal/linktest"},
 	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio", "internal/ptx"},
 	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},
-	{"internal/element", "internal/hostlist"},
+	{"internal/element", "internal/hostlist", "internal/fakegpu"},
 	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist",
-		"internal/nodelist", "internal/cuda", "internal/fakegpu"},
+		"internal/nodelist", "internal/cuda"},
 }
 
 func goList(t *testing.T, args ...string) []string {
@@ -67,4 +67,15 @@ func TestCommLinksFewModules(t *testing.T) {
 		"github.com/hashicorp/yamux", "github.com/klauspost/compress", "github.com/tutti/tutti",
 		"go.uber.org/multierr", "go.uber.org/zap", "golang.org/x/sys",
 	}, slices.Compact(modules))
+}
+
+func TestOnlyPackageGPUBringsCgo(t *testing.T) {
+	t.Setenv("CGO_ENABLED", "1")
+	const gpu = module + "transport/gpu"
+	assert.Equal(t, []string{gpu}, goList(t, "-f", "{{if .CgoFiles}}{{.ImportPath}}{{end}}", "../../..."))
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "../../...") {
+		if paths := strings.Fields(line); slices.Contains(paths[1:], gpu) {
+			assert.Contains(t, []string{module + "cmd/tutti", module + "examples/gpu", module + "internal/reference"}, paths[0])
+		}
+	}
 }

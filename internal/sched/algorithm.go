@@ -77,6 +77,9 @@ func (s settings) String() string {
 	return text
 }
 
+// Forced reports whether a is one algorithm, and not none or one that stands for a choice.
+func (a Algorithm) Forced() bool { return a != Algorithm{} && !a.settings().automatic }
+
 // method returns how a resolved algorithm does c, if it does.
 func (a Algorithm) method(c Collective) (Method, bool) {
 	s := a.settings()
