@@ -29,6 +29,8 @@ type Config struct {
 	Places []Place
 	// Crowded is set if this host has more ranks than cores for them, so that spinning only delays a peer.
 	Crowded bool
+	// AnyCrowded is set if that holds for any host. All ranks must agree on it.
+	AnyCrowded bool
 	// OneProcess is set if all ranks are goroutines of this process.
 	OneProcess bool
 	// Silence is how long a link that is waited on may bring nothing, and Stall how long a call may stand still before

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
@@ -28,6 +27,7 @@ type plan struct {
 	errand *errandPlan
 
 	key        planKey
+	algorithm  string         // as it was resolved
 	protocol   sched.Protocol // of a routine, which has no schedules
 	full, last *sched.Schedule
 	count      int // elements in a block, unless it is uneven
@@ -111,10 +111,11 @@ func (t *Team) newPlan(key planKey) (*plan, error) {
 	if p.count = key.bytes / p.elemSize; key.collective == sched.AllToAll {
 		p.count /= t.Size
 	}
-	choice, err := t.choose(key, p.count*reduction.Size)
+	choice, err := t.choose(key.algorithm, t.query(key, p.count*reduction.Size))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
+	p.algorithm = choice.Name
 	p.fingerprint = crc32.ChecksumIEEE(fmt.Appendln(nil, t.id, key.collective, key.uneven, p.count, key.elem.ID, key.op, key.root, choice.Name))
 	if p.protocol = choice.Protocol; !key.collective.Sparse() {
 		t.schedule(p, key, choice)
@@ -134,15 +135,11 @@ func (key planKey) order() sched.Order {
 	return sched.AnyOrder
 }
 
-func (t *Team) choose(key planKey, blockBytes int) (sched.Choice, error) {
-	query := sched.Query{
+func (t *Team) query(key planKey, blockBytes int) sched.Query {
+	return sched.Query{
 		Collective: key.collective, Ranks: t.Size, Bytes: blockBytes, Order: key.order(), Uneven: key.uneven,
 		Shared: t.shared, Placement: t.placed(),
 	}
-	if key.algorithm == (sched.Algorithm{}) {
-		return sched.Algorithm(algo.Auto).Choose(query)
-	}
-	return key.algorithm.Choose(query)
 }
 
 // schedule decides the length of a plan's slices, and writes their schedules.

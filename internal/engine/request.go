@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/tutti/tutti/internal/tuning"
 )
 
 // A Request is a group of calls in progress.
@@ -33,6 +35,7 @@ type Request struct {
 type Group struct {
 	calls  []Call
 	plans  []*plan
+	tuning *tuning.Table // under which they were made
 	active bool
 }
 
@@ -43,16 +46,25 @@ func (t *Team) Prepare(calls []Call) (*Group, *Fault) {
 	if t.fault != nil {
 		return nil, t.faultOf(nameOf(calls))
 	}
-	plans, fault := t.check(calls)
-	if fault != nil {
+	group := &Group{calls: slices.Clone(calls)}
+	if fault := t.planGroup(group); fault != nil {
 		return nil, fault
+	}
+	return group, nil
+}
+
+func (t *Team) planGroup(g *Group) *Fault {
+	plans, fault := t.check(g.calls)
+	if fault != nil {
+		return fault
 	}
 	for _, p := range plans {
 		if p != nil && p.script != nil {
 			p.script.prepared = true
 		}
 	}
-	return &Group{calls: slices.Clone(calls), plans: slices.Clone(plans)}, nil
+	g.plans, g.tuning = slices.Clone(plans), t.tuning
+	return nil
 }
 
 // Do runs calls together, or the group if that is not nil, and returns when all are over.
@@ -185,6 +197,10 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 		plans, fault = t.check(calls)
 	case group.active:
 		fault = &Fault{Op: nameOf(calls), Peer: NoPeer, Err: Invalid("these prepared calls are still running; wait for them first")}
+	case group.tuning != t.tuning: // the other ranks need not have prepared theirs
+		if fault = t.planGroup(group); fault == nil {
+			plans = group.plans
+		}
 	default:
 		plans = group.plans
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tutti/tutti/internal/sched"
+	"github.com/tutti/tutti/internal/tuning"
 )
 
 // A Team is a communicator: some of the job's ranks, with traffic and failures of their own.
@@ -27,6 +28,7 @@ type Team struct {
 
 	requests int    // in progress; with none, ending the team need not look through those of others
 	nextSeq  uint64 // the number of the next collective
+	tuning   *tuning.Table
 	plans    planCache
 	recents  recents
 	absences
@@ -131,6 +133,7 @@ func (t *Team) Form(parent *Team, seats []Seat) {
 		members[rank] = member{job: parent.members[seat.Rank].job, slot: seat.Slot}
 	}
 	t.setMembers(members)
+	t.tuning = parent.tuning
 	if e.fault != nil {
 		t.endWithJob()
 	}

@@ -49,20 +49,33 @@ func placesOf(cards []card) []engine.Place {
 	return places
 }
 
-// crowded reports whether the ranks on this one's machine outnumber the CPUs that they may use.
-func crowded(cards []card, rank int) bool {
-	var all, own big.Int
-	spare := 0
+// crowding reports whether the ranks on this one's machine outnumber the CPUs that they may use, and whether those on any do.
+func crowding(cards []card, rank int) (here, anywhere bool) {
+	type machine struct {
+		cpus  big.Int
+		ranks int
+	}
+	machines := map[string]*machine{}
+	var own big.Int
 	for _, c := range cards {
-		if c.Machine == cards[rank].Machine {
-			all.Or(&all, own.SetBytes(c.CPUs))
-			spare--
+		m := machines[c.Machine]
+		if m == nil {
+			m = new(machine)
+			machines[c.Machine] = m
+		}
+		m.cpus.Or(&m.cpus, own.SetBytes(c.CPUs))
+		m.ranks++
+	}
+	for name, m := range machines {
+		cpus := 0
+		for _, word := range m.cpus.Bits() {
+			cpus += bits.OnesCount(uint(word))
+		}
+		if m.ranks > cpus {
+			here, anywhere = here || name == cards[rank].Machine, true
 		}
 	}
-	for _, word := range all.Bits() {
-		spare += bits.OnesCount(uint(word))
-	}
-	return spare < 0
+	return here, anywhere
 }
 
 // checkReach fails if this rank has no transport that could connect it with some other.

@@ -54,8 +54,9 @@ func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, st
 	if slices.ContainsFunc(cards, func(c card) bool { return c.Relays && c.host() != own.host() }) {
 		m.relayed = id
 	}
+	crowded, anyCrowded := crowding(cards, rank)
 	e := engine.New(engine.Config{
-		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded(cards, rank),
+		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded, AnyCrowded: anyCrowded,
 		Silence: opts.Silence, Stall: opts.Stall, Network: m, AfterClose: m.closeService, Log: m.log,
 	})
 	serve(m.Mesh, e, m.session.Key(), cards)

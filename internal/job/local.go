@@ -34,11 +34,12 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 	places := placesOf(cards)
 	engines := make([]*engine.Engine, size)
 	reunion, telling := newReunion(size, opts), new(sync.RWMutex)
+	crowded := size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 	for rank, m := range meshes {
 		engines[rank] = engine.New(engine.Config{
 			Rank: rank, Size: size, Places: places, OneProcess: true, Log: opts.Log.With(zap.Int("rank", rank)),
 			Silence: opts.Silence, Stall: opts.Stall,
-			Crowded: size > min(runtime.GOMAXPROCS(0), runtime.NumCPU()),
+			Crowded: crowded, AnyCrowded: crowded,
 			Network: &siblings{Mesh: m, rank: rank, engines: engines, reunion: reunion, telling: telling},
 		})
 		serve(m, engines[rank], key, cards)

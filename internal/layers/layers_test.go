@@ -17,14 +17,15 @@ const module = "github.com/tutti/tutti/"
 var layers = [][]string{
 	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "examples/resilient", "examples/gpu", "docs", "internal/soak",
 		"internal/cluster", "internal/gpucheck"},
+	{"internal/report", "internal/chart", "internal/sweep"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"transport/gpu"},
 	{"comm"},
 	{"internal/rendezvous", "internal/device"},
 	{"internal/job", "internal/compose", "internal/sparse"},
-	{"internal/regroup"},
+	{"internal/regroup", "internal/profile", "internal/tuner"},
 	{"internal/engine", "internal/mesh", "bootstrap"},
-	{"transport/mux", "internal/squeeze"},
+	{"transport/mux", "internal/squeeze", "internal/tuning"},
 	{"internal/trunk"},
 	{"internal/secure", "internal/station"},
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest", "internal/linktest"},
@@ -32,7 +33,7 @@ var layers = [][]string{
 	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},
 	{"internal/element", "internal/hostlist", "internal/fakegpu"},
 	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist",
-		"internal/nodelist", "internal/cuda"},
+		"internal/nodelist", "internal/atomicfile", "internal/cuda"},
 }
 
 func goList(t *testing.T, args ...string) []string {

@@ -1,0 +1,106 @@
+// Package atomicfile replaces files so that a reader, or a crash, finds the old contents or the new, and never a part.
+package atomicfile
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write gives the file at path what fill writes. It keeps the mode of an old file, and follows a symbolic link.
+// Something that is no regular file, such as /dev/stdout, is written in place.
+func Write(path string, fill func(io.Writer) error) error {
+	target, old, err := resolve(path)
+	switch {
+	case err != nil:
+	case old != nil && !old.Mode().IsRegular():
+		err = writeInPlace(target, fill)
+	default:
+		err = replace(target, old, fill)
+	}
+	return explain(path, err)
+}
+
+// Check reports why [Write] would fail, so that long work need not be done first. It changes nothing.
+func Check(path string) error {
+	target, old, err := resolve(path)
+	if err == nil && (old == nil || old.Mode().IsRegular()) {
+		var draft *os.File
+		if draft, err = newDraft(target); err == nil {
+			err = cmp.Or(draft.Close(), os.Remove(draft.Name()))
+		}
+	}
+	return explain(path, err)
+}
+
+// resolve returns the file that path stands for, and what is there now, if anything.
+func resolve(path string) (target string, old fs.FileInfo, err error) {
+	switch old, err = os.Stat(path); {
+	case path == "":
+		return "", nil, errors.New("the name is empty")
+	case errors.Is(err, fs.ErrNotExist):
+		return path, nil, nil
+	case err != nil:
+		return "", nil, err
+	case old.IsDir():
+		return "", nil, errors.New("it is a directory")
+	case !old.Mode().IsRegular():
+		return path, old, nil
+	}
+	target, err = filepath.EvalSymlinks(path)
+	return target, old, err
+}
+
+// newDraft does not use os.CreateTemp, whose files only their owner can read.
+func newDraft(target string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(filepath.Dir(target), ".tutti-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+func replace(target string, old fs.FileInfo, fill func(io.Writer) error) error {
+	draft, err := newDraft(target)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		_ = draft.Chmod(old.Mode().Perm()) // some file systems have no modes
+	}
+	if err = cmp.Or(buffered(draft, fill), draft.Sync(), draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), target)
+	}
+	if err != nil {
+		_ = os.Remove(draft.Name()) // the first error says more
+	}
+	return err
+}
+
+func writeInPlace(target string, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(target, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(buffered(file, fill), file.Close())
+}
+
+func buffered(file *os.File, fill func(io.Writer) error) error {
+	w := bufio.NewWriter(file)
+	if err := fill(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+func explain(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err // its path may be the draft's
+	}
+	return fmt.Errorf("cannot write %s: %w; name a file in a directory that exists and has room", path, err)
+}

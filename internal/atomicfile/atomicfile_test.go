@@ -1,0 +1,64 @@
+//go:build unix
+
+package atomicfile
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func text(s string) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := io.WriteString(w, s)
+		return err
+	}
+}
+
+func requireOnly(t *testing.T, path, want string) {
+	got, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Equal(t, want, string(got))
+	entries, err := os.ReadDir(filepath.Dir(path))
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+}
+
+func TestTheOldContentsStayUntilTheNewAreWhole(t *testing.T) {
+	path, broken := filepath.Join(t.TempDir(), "file"), errors.New("broken")
+	require.NoError(t, Write(path, text("old")))
+	require.ErrorIs(t, Write(path, func(w io.Writer) error {
+		require.NoError(t, text(strings.Repeat("new", 1<<16))(w))
+		meanwhile, _ := os.ReadFile(path)
+		assert.Equal(t, "old", string(meanwhile))
+		return broken
+	}), broken)
+	require.NoError(t, Check(path))
+	requireOnly(t, path, "old")
+}
+
+func TestLinksAndModesAreKept(t *testing.T) {
+	path, link := filepath.Join(t.TempDir(), "file"), filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	require.NoError(t, os.Symlink(path, link))
+	require.NoError(t, Write(link, text("new")))
+	requireOnly(t, path, "new")
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	assert.Equal(t, fs.FileMode(0o600), info.Mode())
+}
+
+func TestPlacesThatCannotBeWritten(t *testing.T) {
+	dir := t.TempDir()
+	for path, want := range map[string]string{"": "empty", dir: "is a directory", dir + "/no/file": "/no/file: no such file"} {
+		assert.ErrorContains(t, Check(path), want)
+		assert.ErrorContains(t, Write(path, text("")), want)
+	}
+}
