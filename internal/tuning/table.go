@@ -2,39 +2,54 @@
 package tuning
 
 import (
+	"math"
+
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// A Shape is what a choice depends on, beyond the call. All ranks of a communicator know it alike.
-type Shape struct {
-	Ranks, Hosts int
-	Shared       bool // every pair of ranks shares memory
-	Crowded      bool // some machine of the job has more ranks than CPUs for them
+// NoLimit is the Below of a rule for blocks of any length.
+const NoLimit = math.MaxInt
+
+// Comments are those of one line of a file. Each begins with its #.
+type Comments struct {
+	Above  []string
+	Beside string
 }
 
 // A Rule picks an algorithm for the calls whose blocks have From bytes or more, and fewer than Below.
 type Rule struct {
-	Collective  sched.Collective
-	Uneven      bool
+	Operation   Operation
 	From, Below int
 	Algorithm   sched.Algorithm
+	Comments
 }
 
 // A Section holds the rules for one shape. The first wins that fits a call and whose algorithm can do it.
 type Section struct {
 	Shape Shape
 	Rules []Rule
+	Comments
 }
 
 // A Table is never changed once it is in use. Nil is an empty one.
 type Table struct {
-	Sections []Section
+	Sections    []Section
+	First, Last Comments // of those lines
+}
+
+// Shapes returns those that the table has a section for.
+func (t *Table) Shapes() []Shape {
+	var shapes []Shape
+	for i := 0; t != nil && i < len(t.Sections); i++ {
+		shapes = append(shapes, t.Sections[i].Shape)
+	}
+	return shapes
 }
 
 // Pick returns the algorithm for a call, or none.
 func (t *Table) Pick(shape Shape, q sched.Query) sched.Algorithm {
 	for _, r := range t.rulesFor(shape) {
-		if r.Collective == q.Collective && r.Uneven == q.Uneven && r.From <= q.Bytes && q.Bytes < r.Below {
+		if r.Operation == OperationOf(q) && r.From <= q.Bytes && q.Bytes < r.Below {
 			if _, err := r.Algorithm.Choose(q); err == nil {
 				return r.Algorithm
 			}

@@ -1,0 +1,33 @@
+package tuning
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+)
+
+// Text returns the contents of the table's file.
+func (t *Table) Text() []byte {
+	if t == nil {
+		t = &Table{}
+	}
+	var text bytes.Buffer
+	t.First.write(&text, firstLine)
+	for _, s := range t.Sections {
+		text.WriteByte('\n')
+		s.write(&text, s.Shape.String())
+		for _, r := range s.Rules {
+			r.write(&text, fmt.Sprintf("%-14s %6s %6s  %-32s", r.Operation, FormatSize(r.From), FormatSize(r.Below), r.Algorithm))
+		}
+	}
+	text.WriteByte('\n')
+	t.Last.write(&text, lastLine)
+	return text.Bytes()
+}
+
+func (c Comments) write(text *bytes.Buffer, line string) {
+	for _, comment := range c.Above {
+		fmt.Fprintln(text, comment)
+	}
+	fmt.Fprintln(text, strings.TrimSpace(line+"  "+c.Beside))
+}
