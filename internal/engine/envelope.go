@@ -61,7 +61,12 @@ func (r *Runner) beginMessage() {
 }
 
 // Unfilled returns the memory into which a send must copy its data, if there is any. Filled follows.
-func (r *Runner) Unfilled() (memory []byte, ok bool) { return r.Copy, r.held != nil }
+func (r *Runner) Unfilled() (memory []byte, ok bool) {
+	if r.held == nil {
+		return nil, false // the engine may be setting a receive's Copy
+	}
+	return r.Copy, true
+}
 
 // Filled lets the copy go, and waits until the send is over.
 func (r *Runner) Filled() error {
