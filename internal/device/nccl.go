@@ -24,6 +24,7 @@ type nccl struct {
 }
 
 // run begins with a barrier on the host, since NCCL would not notice that the ranks disagree, or that one never comes.
+// It ends with another, since a rank that aborts NCCL may let its peers' kernels end without the data or an error.
 func (f *nccl) run(c direct) error {
 	if err := c.Barrier(); err != nil || c.longest == 0 {
 		return err
@@ -47,7 +48,10 @@ func (f *nccl) run(c direct) error {
 	if err != nil {
 		f.abort() // its kernels would wait for ever
 	}
-	return cmp.Or(err, f.queue.wait())
+	if err = cmp.Or(err, f.queue.wait()); err != nil {
+		return err
+	}
+	return c.Barrier()
 }
 
 // enqueue makes a call of NCCL's, and returns once that is in the queue.
@@ -150,7 +154,7 @@ func (f *nccl) abort() {
 	}
 }
 
-// close lets NCCL finish, since a send may be over here before its peer has it all.
+// close aborts NCCL only if that does not finish by itself.
 func (f *nccl) close() {
 	if f.clique == nil {
 		return

@@ -142,6 +142,23 @@ func TestAnErrorOfTheDeviceReachesEveryRank(t *testing.T) {
 	}
 }
 
+func TestNoCallSucceedsWhenAPeerAbortsNCCL(t *testing.T) {
+	needsFake(t)
+	for symbol, o := range map[string]op.Op{"ncclAllReduce": op.Sum, "ncclGroupEnd": op.Avg} {
+		t.Run(symbol, func(t *testing.T) {
+			t.Parallel()
+			job{setup: nccl, env: onRank(1, fakegpu.Fail+"="+symbol+":1:2")}.run(t, func(r rank) {
+				buf := upload(t, r, series(r.Rank(), 100))
+				if err := r.Do(r.ctx, comm.AllReduce(buf, buf, o)); r.Rank() == 1 {
+					require.ErrorIs(t, err, gpu.ErrDevice)
+				} else {
+					requireBlames(t, err, comm.ErrAborted, 1)
+				}
+			})
+		})
+	}
+}
+
 func TestClosingTheCommunicatorEndsCalls(t *testing.T) {
 	each(t, []setup{host.of(2), ipc.of(2), nccl.of(2)}, func(t *testing.T, s setup) {
 		job{setup: s}.run(t, func(r rank) {

@@ -175,6 +175,7 @@ int ncclCommDestroy(struct comm *c) {
 int ncclCommAbort(struct comm *c) {
 	CALL;
 	check_comm(c);
+	if (c->operations > 0) c->meeting->members[c->rank].cut_short = true;
 	end(c);
 	return injected;
 }

@@ -16,6 +16,7 @@ struct ring {
 struct meeting {
 	struct member {
 		_Atomic int size; // zero until it has joined
+		_Atomic bool cut_short; // it has aborted an operation
 		int device;
 		char host[64];
 	} members[MAX_RANKS];

@@ -72,9 +72,10 @@ static bool move_all(struct comm *c, struct message **list) {
 	bool held_up[2][MAX_RANKS] = {0};
 	for (struct message **link = list, *m; (m = *link);) {
 		struct ring *ring = m->is_send ? &c->meeting->rings[c->rank][m->peer] : &c->meeting->rings[m->peer][c->rank];
-		bool *held = &held_up[m->is_send][m->peer];
+		// An aborted kernel skips its copies but still tells its peers of each step, so theirs end without the data.
+		bool *held = &held_up[m->is_send][m->peer], skipped = c->meeting->members[m->peer].cut_short;
 		*held = *held || !move_message(c, m, ring);
-		if (*held || (m->is_send && ring->read < m->end)) {
+		if (!skipped && (*held || (m->is_send && ring->read < m->end))) {
 			link = &m->next;
 		} else {
 			*link = m->next;
