@@ -64,6 +64,9 @@ func (s *session) enqueue(w work) func() error {
 	if w.Seq == s.opened {
 		w.Agree(", the first of their Device", 0)
 	}
+	if w.Call.Algorithm.Forced() { // which changes the path, even if it is the one that would have been chosen
+		w.Agree("", 1)
+	}
 	if manner.SyncEntry {
 		w.Agree(", all-sync on entry", 0)
 	}

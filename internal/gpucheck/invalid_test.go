@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/datatype/layout"
 	"github.com/tutti/tutti/internal/element"
@@ -120,6 +121,24 @@ func TestRanksThatDisagree(t *testing.T) {
 				require.NoError(t, fresh.Close())
 			}
 			sweep(t, r, []string{"allreduce"}, 100)
+		})
+	})
+}
+
+// Alone it would be staged, and wait for peers that wait for it in a barrier.
+func TestOneRankForcesAnAlgorithm(t *testing.T) {
+	each(t, []setup{host.of(6), ipc.of(6)}, func(t *testing.T, s setup) {
+		job{setup: s}.run(t, func(r rank) {
+			call := comm.Broadcast(alloc[int32](t, r, 12), 0)
+			if r.Rank() == 4 {
+				call = call.Using(algo.Binomial) // which the others would choose for slices
+			}
+			err := r.Do(r.ctx, call)
+			if err == nil { // it may have done its part
+				err = r.Do(r.ctx, comm.Barrier())
+			}
+			require.ErrorIs(t, err, comm.ErrMismatch)
+			require.ErrorContains(t, err, "using binomial")
 		})
 	})
 }
