@@ -31,19 +31,9 @@ func (f *nccl) run(c direct) error {
 	}
 	var err error
 	if call := f.native(c.collective); call != nil {
-		err = f.enqueue(c.work, call)
+		err = f.perform(c.work, call)
 	} else {
 		err = c.do()
-	}
-	if err = cmp.Or(err, failed(f.queue.err)); err == nil {
-		err = poll(func() (bool, error) {
-			if idle, err := f.device.GPU.Idle(f.queue.stream); err != nil {
-				return false, failed(err)
-			} else if _, err := f.clique.Poll(); idle || err != nil {
-				return idle, failed(err)
-			}
-			return false, c.Err()
-		})
 	}
 	if err != nil {
 		f.abort() // its kernels would wait for ever
@@ -52,6 +42,22 @@ func (f *nccl) run(c direct) error {
 		return err
 	}
 	return c.Barrier()
+}
+
+// perform makes a call of NCCL's, and returns once its kernels have ended. They may wait for a dead peer, so nothing is
+// put behind them: compiling a kernel, or adding to a full stream, would block the one goroutine that can abort them.
+func (f *nccl) perform(p patience, call func() error) error {
+	if err := f.enqueue(p, call); err != nil {
+		return err
+	}
+	return poll(func() (bool, error) {
+		if idle, err := f.device.GPU.Idle(f.queue.stream); err != nil {
+			return false, failed(err)
+		} else if _, err := f.clique.Poll(); idle || err != nil {
+			return idle, failed(err)
+		}
+		return false, p.Err()
+	})
 }
 
 // enqueue makes a call of NCCL's, and returns once that is in the queue.
@@ -144,7 +150,7 @@ func (f *nccl) move(w work, out, in [][]byte, _ bool) error {
 	if len(sends)+len(receives) == 0 {
 		return nil
 	}
-	return f.enqueue(w, func() error { return f.clique.Exchange(sends, receives, f.queue.stream) })
+	return f.perform(w, func() error { return f.clique.Exchange(sends, receives, f.queue.stream) })
 }
 
 func (f *nccl) abort() {

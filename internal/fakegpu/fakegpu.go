@@ -9,6 +9,7 @@
 // The fake NCCL takes up to 8 ranks, which may be processes or goroutines. It refuses two on one device unless their
 // NCCL_HOSTID differs, never notices that a peer is gone, folds in the order of a ring, and drops NaN in min and max.
 // When a rank aborts an operation, those of its peers end without the data and without an error.
+// Loading a module waits for NCCL's work on the device, as the real driver may wait for all kernels.
 package fakegpu
 
 import "github.com/tutti/tutti/internal/jobenv"

@@ -142,6 +142,15 @@ func TestAnErrorOfTheDeviceReachesEveryRank(t *testing.T) {
 	}
 }
 
+// The first average compiles a kernel, which must not wait behind NCCL's for the dead rank.
+func TestADeathBeforeAKernelIsCompiled(t *testing.T) {
+	needsFake(t)
+	job{setup: nccl, dies: 1 + 1, env: onRank(1, fakegpu.Die+"=ncclGroupEnd:1")}.run(t, func(r rank) {
+		buf := alloc[int32](t, r, long)
+		requireBlames(t, r.Do(r.ctx, comm.AllReduce(buf, buf, op.Avg)), comm.ErrPeerLost, 1)
+	})
+}
+
 func TestNoCallSucceedsWhenAPeerAbortsNCCL(t *testing.T) {
 	needsFake(t)
 	for symbol, o := range map[string]op.Op{"ncclAllReduce": op.Sum, "ncclGroupEnd": op.Avg} {

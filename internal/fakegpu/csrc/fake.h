@@ -55,6 +55,8 @@ extern struct symbol *fake_symbols;
 // fake_enter takes the lock, counts the call, and returns the code that it is to fail with, or zero.
 int fake_enter(struct symbol *);
 void fake_leave(int *);
+// fake_pause lets other threads make calls for a moment.
+void fake_pause(void);
 _Noreturn void fake_violation(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void *fake_new(size_t bytes);
 
@@ -148,6 +150,8 @@ void fake_queue(struct stream *, struct work *);
 void fake_dispose(struct work *);
 void fake_advance_work_of(void *owner);
 void fake_drop_work_of(void *owner);
+// fake_await_nccl blocks until the device has none of NCCL's work left, which is the work that has an owner.
+void fake_await_nccl(int device);
 
 // fold.c
 

@@ -36,6 +36,14 @@ int fake_enter(struct symbol *s) {
 
 void fake_leave(int *injected) { pthread_mutex_unlock(&lock); }
 
+void fake_pause(void) {
+	const char *name = running;
+	pthread_mutex_unlock(&lock);
+	usleep(100);
+	pthread_mutex_lock(&lock);
+	running = name;
+}
+
 void fake_violation(const char *format, ...) {
 	char what[512];
 	va_list arguments;

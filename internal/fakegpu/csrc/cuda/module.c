@@ -31,6 +31,7 @@ int cuModuleLoadDataEx(struct module **module, const char *text, unsigned count,
 	FALLIBLE_CALL;
 	enum { ERROR_LOG = 5, ERROR_LOG_BYTES = 6 };
 	int device = fake_device();
+	fake_await_nccl(device);
 	char *log = NULL;
 	size_t room = 0;
 	for (unsigned i = 0; i < count; i++) {

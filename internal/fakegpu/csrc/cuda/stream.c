@@ -71,6 +71,21 @@ void fake_advance_work_of(void *owner) {
 	}
 }
 
+static bool advance_nccl(int device) {
+	bool done = true;
+	for (struct stream *s = streams; s; s = s->next) {
+		uint64_t until = 0;
+		for (struct work *w = s->first; w; w = w->next)
+			if (w->owner) until = w->number;
+		if (until && s->device == device && !advance(s, until)) done = false;
+	}
+	return done;
+}
+
+void fake_await_nccl(int device) {
+	while (!advance_nccl(device)) fake_pause();
+}
+
 // drop removes an owner's work, or with null all work.
 static void drop(struct stream *s, void *owner) {
 	for (struct work **link = &s->first, *w; (w = *link);) {
