@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,7 +30,7 @@ func TestTheBundle(t *testing.T) {
 	}
 	check := func(env []string, args ...string) (string, error) {
 		cmd := exec.CommandContext(t.Context(), filepath.Join(dir, "tutti-gpu-check", "check.sh"), args...)
-		cmd.Env = append(env, "PATH="+tools)
+		cmd.Env = slices.Concat(env, []string{"PATH=" + tools})
 		output, err := cmd.CombinedOutput()
 		return string(output), err
 	}

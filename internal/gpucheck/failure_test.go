@@ -27,11 +27,11 @@ func untilError(r rank, calls ...comm.Call) (err error) {
 	return err
 }
 
-func requireBlames(t *testing.T, err, kind error, culprit int) {
+func requireBlamesRankOne(t *testing.T, err, kind error) {
 	t.Helper()
 	require.ErrorIs(t, err, kind)
 	detail, _ := errors.AsType[*comm.Error](err)
-	require.Equal(t, culprit, detail.Peer, err.Error())
+	require.Equal(t, 1, detail.Peer, err.Error())
 }
 
 // On hardware the victim dies at some moment of a loop of calls. The fake has it die within one.
@@ -53,7 +53,7 @@ func TestSurvivorsOfADeathGoOnWithTheirBuffers(t *testing.T) {
 			t.Parallel()
 			j := job{setup: c.setup, dies: 1 + 1}
 			if !*hardware && c.diesIn != "" {
-				j.env = onRank(1, fakegpu.Die+"="+c.diesIn)
+				j.env = onRankOne(fakegpu.Die + "=" + c.diesIn)
 			}
 			j.run(t, func(r rank) {
 				a, b := alloc[int32](t, r, long), alloc[int32](t, r, long)
@@ -68,7 +68,7 @@ func TestSurvivorsOfADeathGoOnWithTheirBuffers(t *testing.T) {
 				if err == nil {
 					err = untilError(r, calls...)
 				}
-				requireBlames(t, err, comm.ErrPeerLost, 1)
+				requireBlamesRankOne(t, err, comm.ErrPeerLost)
 
 				survivors, _, err := r.Shrink(r.ctx)
 				require.NoError(t, err)
@@ -94,7 +94,7 @@ func TestADeadlineNamesTheAbsentRank(t *testing.T) {
 			ctx := &lateContext{Context: r.ctx, done: make(chan struct{})}
 			request := r.Start(ctx, comm.AllReduce(buf, buf, op.Sum))
 			close(ctx.done)
-			requireBlames(t, request.Wait(), context.DeadlineExceeded, 1)
+			requireBlamesRankOne(t, request.Wait(), context.DeadlineExceeded)
 			require.NoError(t, buf.Free(), "nothing uses it any more")
 		})
 	})
@@ -129,12 +129,12 @@ func TestAnErrorOfTheDeviceReachesEveryRank(t *testing.T) {
 	} {
 		t.Run(c.symbol, func(t *testing.T) {
 			t.Parallel()
-			job{setup: c.setup, env: onRank(1, fakegpu.Fail+"="+c.symbol+":"+c.fault)}.run(t, func(r rank) {
+			job{setup: c.setup, env: onRankOne(fakegpu.Fail + "=" + c.symbol + ":" + c.fault)}.run(t, func(r rank) {
 				buf := alloc[int32](t, r, long)
 				if err := untilError(r, comm.AllReduce(buf, buf, op.Sum)); r.Rank() == 1 {
 					require.ErrorIs(t, err, gpu.ErrDevice)
 				} else {
-					requireBlames(t, err, comm.ErrAborted, 1)
+					requireBlamesRankOne(t, err, comm.ErrAborted)
 					require.ErrorContains(t, err, "rank 1 could not go on with its allreduce: the device has failed")
 				}
 			})
@@ -145,9 +145,9 @@ func TestAnErrorOfTheDeviceReachesEveryRank(t *testing.T) {
 // The first average compiles a kernel, which must not wait behind NCCL's for the dead rank.
 func TestADeathBeforeAKernelIsCompiled(t *testing.T) {
 	needsFake(t)
-	job{setup: nccl, dies: 1 + 1, env: onRank(1, fakegpu.Die+"=ncclGroupEnd:1")}.run(t, func(r rank) {
+	job{setup: nccl, dies: 1 + 1, env: onRankOne(fakegpu.Die + "=ncclGroupEnd:1")}.run(t, func(r rank) {
 		buf := alloc[int32](t, r, long)
-		requireBlames(t, r.Do(r.ctx, comm.AllReduce(buf, buf, op.Avg)), comm.ErrPeerLost, 1)
+		requireBlamesRankOne(t, r.Do(r.ctx, comm.AllReduce(buf, buf, op.Avg)), comm.ErrPeerLost)
 	})
 }
 
@@ -156,12 +156,12 @@ func TestNoCallSucceedsWhenAPeerAbortsNCCL(t *testing.T) {
 	for symbol, o := range map[string]op.Op{"ncclAllReduce": op.Sum, "ncclGroupEnd": op.Avg} {
 		t.Run(symbol, func(t *testing.T) {
 			t.Parallel()
-			job{setup: nccl, env: onRank(1, fakegpu.Fail+"="+symbol+":1:2")}.run(t, func(r rank) {
+			job{setup: nccl, env: onRankOne(fakegpu.Fail + "=" + symbol + ":1:2")}.run(t, func(r rank) {
 				buf := upload(t, r, series(r.Rank(), 100))
 				if err := r.Do(r.ctx, comm.AllReduce(buf, buf, o)); r.Rank() == 1 {
 					require.ErrorIs(t, err, gpu.ErrDevice)
 				} else {
-					requireBlames(t, err, comm.ErrAborted, 1)
+					requireBlamesRankOne(t, err, comm.ErrAborted)
 				}
 			})
 		})

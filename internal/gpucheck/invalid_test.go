@@ -159,7 +159,7 @@ func TestOutOfMemory(t *testing.T) {
 		})
 	})
 	t.Run("pinned", func(t *testing.T) {
-		job{setup: staged.of(2), env: onRank(1, fakegpu.Pinned+"=200000")}.run(t, func(r rank) {
+		job{setup: staged.of(2), env: onRankOne(fakegpu.Pinned + "=200000")}.run(t, func(r rank) {
 			buf := alloc[[100_000]byte](t, r, 1) // an element is never cut, so it needs longer stages
 			err := r.Do(r.ctx, comm.Broadcast(buf, 1))
 			require.ErrorIs(t, err, []error{comm.ErrAborted, gpu.ErrOutOfMemory}[r.Rank()])

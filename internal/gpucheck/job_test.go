@@ -190,10 +190,10 @@ func sameTest(t testing.TB) []string {
 	return append(args, "-test.run="+strings.Join(levels, "/"))
 }
 
-// onRank returns an env with variables for one rank.
-func onRank(which int, variables ...string) func(int) []string {
+// onRankOne returns an env with variables for that rank alone.
+func onRankOne(variables ...string) func(int) []string {
 	return func(rank int) []string {
-		if rank == which {
+		if rank == 1 {
 			return variables
 		}
 		return nil

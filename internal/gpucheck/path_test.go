@@ -47,7 +47,7 @@ func TestTheRanksTakeTheFastestPathThatWorks(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			j := job{setup: setup{path: c.path, ranks: 2, automatic: true}, env: func(rank int) []string {
-				return append([]string{fmt.Sprint(fakegpu.Devices, "=", c.devices)}, onRank(1, c.second(t)...)(rank)...)
+				return append([]string{fmt.Sprint(fakegpu.Devices, "=", c.devices)}, onRankOne(c.second(t)...)(rank)...)
 			}}
 			j.run(t, func(r rank) {
 				info := r.dev.Info()

@@ -90,7 +90,7 @@ var machine = sync.OnceValue(func() gpu.Info {
 // environment returns the variables of all ranks. It skips the test if the setup cannot be had here.
 func (s setup) environment(t testing.TB) []string {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "TUTTI_") && !(*hardware && strings.Contains(v, "_LIB="))
+		return strings.HasPrefix(v, "TUTTI_") && (!*hardware || !strings.Contains(v, "_LIB="))
 	})
 	if !s.automatic && s.path != gpu.Host && !s.mixed {
 		env = append(env, jobenv.GPU+"="+s.path.String())
