@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"net"
+	"syscall"
+
+	"github.com/tutti/tutti/internal/sys"
 )
 
 // FromConn makes a transport from a stream listener and dialer, such as those of TLS or of a tunnel.
@@ -54,9 +57,16 @@ func (e *connEndpoint) Dial(ctx context.Context, addr string) (Link, error) {
 }
 
 func (e *connEndpoint) Accept() (Link, error) {
-	conn, err := e.listener.Accept()
+	conn, err := e.accept()
 	if err != nil {
 		return nil, err
 	}
 	return newConnLink(conn), nil
+}
+
+func (e *connEndpoint) accept() (net.Conn, error) {
+	if socket, ok := e.listener.(syscall.Conn); ok {
+		return sys.Accept(socket, e.listener.Accept)
+	}
+	return e.listener.Accept()
 }

@@ -41,12 +41,12 @@ func (k Key) listen(ctx context.Context, cfg transport.Config) (net.Listener, er
 }
 
 type listener struct {
-	net.Listener
+	*net.TCPListener
 	key Key
 }
 
 func (l listener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
+	conn, err := l.TCPListener.Accept()
 	if err != nil {
 		return nil, err
 	}

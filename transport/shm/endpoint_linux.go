@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tutti/tutti/internal/ring"
+	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -31,7 +32,7 @@ func (e *endpoint) Addr() string { return e.listener.Addr().String() }
 func (e *endpoint) Close() error { return e.listener.Close() }
 
 func (e *endpoint) Accept() (transport.Link, error) {
-	conn, err := e.listener.AcceptUnix()
+	conn, err := sys.Accept(e.listener, e.listener.AcceptUnix)
 	if err != nil {
 		return nil, err
 	}

@@ -20,14 +20,17 @@ func (polled) Listen(ctx context.Context, cfg transport.Config) (transport.Endpo
 	if err != nil {
 		return nil, err
 	}
-	return endpoint{listener}, nil
+	return endpoint{listener.(*net.TCPListener)}, nil
 }
 
-type endpoint struct{ listener net.Listener }
+type endpoint struct{ listener *net.TCPListener }
 
-func (e endpoint) Addr() string                    { return e.listener.Addr().String() }
-func (e endpoint) Close() error                    { return e.listener.Close() }
-func (e endpoint) Accept() (transport.Link, error) { return detach(e.listener.Accept()) }
+func (e endpoint) Addr() string { return e.listener.Addr().String() }
+func (e endpoint) Close() error { return e.listener.Close() }
+
+func (e endpoint) Accept() (transport.Link, error) {
+	return detach(sys.Accept(e.listener, e.listener.Accept))
+}
 
 func (endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) {
 	return detach(dial(ctx, addr))
