@@ -112,6 +112,9 @@ func (t *Team) checkApart(calls []Call, plans []*plan) *Fault {
 		}
 		if calls[send.owner].Kind == Send && calls[recv.owner].Kind == Recv && a.from == b.from {
 			if p := plans[send.owner]; p != nil && p.errand != nil {
+				if bytes := len(calls[send.owner].Src); !FitsInMemory(int64(bytes)) {
+					return &Fault{Op: "send", Peer: NoPeer, Err: Invalid("this host cannot hold a copy of %d bytes; give the receive a buffer of its own", bytes)}
+				}
 				p.errand.copyFirst = true
 			} else {
 				plans[send.owner], _ = t.expand(&calls[send.owner], copyFirst{}) // the send has been checked

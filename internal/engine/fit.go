@@ -43,13 +43,13 @@ func (a *action) fit(from, tag int, sent uint32) error {
 	case inbox == nil && a.size > len(a.buf):
 		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d; receive into a longer one",
 			ErrTruncated, from, a.size, tag, len(a.buf))
-	case inbox == nil:
-	case a.size%c.Elem.Size != 0:
+	case inbox == nil && (!c.is(meets) || a.task.runner.Met): // it needs no memory of its own
+	case inbox != nil && a.size%c.Elem.Size != 0:
 		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, which is no whole number of %s; use the same type at both ends",
 			ErrMismatch, from, a.size, tag, c.Elem)
 	case !FitsInMemory(int64(a.size)):
 		return fmt.Errorf("%w: rank %d sent %d bytes with tag %d, which is more than this host's memory", ErrTruncated, from, a.size, tag)
-	default:
+	case inbox != nil:
 		inbox.Reset(a.size, false)
 		a.buf = inbox.Add(from, a.size)
 	}
