@@ -24,30 +24,40 @@ type nccl struct {
 }
 
 // run begins with a barrier on the host, since NCCL would not notice that the ranks disagree, or that one never comes.
+// It ends with another, since a rank that aborts NCCL may let its peers' kernels end without the data or an error.
 func (f *nccl) run(c direct) error {
 	if err := c.Barrier(); err != nil || c.longest == 0 {
 		return err
 	}
 	var err error
 	if call := f.native(c.collective); call != nil {
-		err = f.enqueue(c.work, call)
+		err = f.perform(c.work, call)
 	} else {
 		err = c.do()
-	}
-	if err = cmp.Or(err, failed(f.queue.err)); err == nil {
-		err = poll(func() (bool, error) {
-			if idle, err := f.device.GPU.Idle(f.queue.stream); err != nil {
-				return false, failed(err)
-			} else if _, err := f.clique.Poll(); idle || err != nil {
-				return idle, failed(err)
-			}
-			return false, c.Err()
-		})
 	}
 	if err != nil {
 		f.abort() // its kernels would wait for ever
 	}
-	return cmp.Or(err, f.queue.wait())
+	if err = cmp.Or(err, f.queue.wait()); err != nil {
+		return err
+	}
+	return c.Barrier()
+}
+
+// perform makes a call of NCCL's, and returns once its kernels have ended. They may wait for a dead peer, so nothing is
+// put behind them: compiling a kernel, or adding to a full stream, would block the one goroutine that can abort them.
+func (f *nccl) perform(p patience, call func() error) error {
+	if err := f.enqueue(p, call); err != nil {
+		return err
+	}
+	return poll(func() (bool, error) {
+		if idle, err := f.device.GPU.Idle(f.queue.stream); err != nil {
+			return false, failed(err)
+		} else if _, err := f.clique.Poll(); idle || err != nil {
+			return idle, failed(err)
+		}
+		return false, p.Err()
+	})
 }
 
 // enqueue makes a call of NCCL's, and returns once that is in the queue.
@@ -140,7 +150,7 @@ func (f *nccl) move(w work, out, in [][]byte, _ bool) error {
 	if len(sends)+len(receives) == 0 {
 		return nil
 	}
-	return f.enqueue(w, func() error { return f.clique.Exchange(sends, receives, f.queue.stream) })
+	return f.perform(w, func() error { return f.clique.Exchange(sends, receives, f.queue.stream) })
 }
 
 func (f *nccl) abort() {
@@ -150,7 +160,7 @@ func (f *nccl) abort() {
 	}
 }
 
-// close lets NCCL finish, since a send may be over here before its peer has it all.
+// close aborts NCCL only if that does not finish by itself.
 func (f *nccl) close() {
 	if f.clique == nil {
 		return
