@@ -8,18 +8,21 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// forcedAlgorithm returns the zero value if the choice is left to the library.
-func (cfg Config) forcedAlgorithm() algo.Algorithm {
+// algorithmOfCalls makes auto the zero value, so that the calls are those of a program that names no algorithm.
+func (cfg Config) algorithmOfCalls() algo.Algorithm {
 	if cfg.Algorithm == algo.Auto {
 		return algo.Algorithm{}
 	}
 	return cfg.Algorithm
 }
 
+// forcesAlgorithm is false if the choice is left to the library.
+func (cfg Config) forcesAlgorithm() bool { return sched.Algorithm(cfg.Algorithm).Forced() }
+
 // checkAlgorithm makes the choice that the longest call will make, which needs no communicator.
 func (cfg Config) checkAlgorithm(v variant, ranks int) error {
 	switch {
-	case cfg.forcedAlgorithm() == algo.Algorithm{}:
+	case !cfg.forcesAlgorithm():
 		return nil
 	case v.name == sendRecv:
 		return errors.New("sendrecv has no algorithms; leave it out")

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/device"
 )
@@ -50,7 +49,7 @@ func (cfg Config) route(agreed device.Agreement) Route {
 	case c.name == sendRecv:
 		r.Except = "messages never use NCCL: long ones go by IPC within a host, unless staged was asked for, and the rest through host memory"
 	case agreed.Path == device.Staged:
-	case cfg.forcedAlgorithm() != algo.Algorithm{}:
+	case cfg.forcesAlgorithm():
 		return staged("--algo forces an algorithm of the host's")
 	case cfg.Reproducible && c.kind.Reduces():
 		return staged("--reproducible reduces on the host")

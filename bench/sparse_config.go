@@ -23,7 +23,7 @@ type protocol struct {
 var dense = protocol{name: "dense"}
 
 func (cfg Config) checkSparse(ranks int) error {
-	if cfg.forcedAlgorithm() != (algo.Algorithm{}) {
+	if cfg.forcesAlgorithm() {
 		return errors.New("sparse measures several protocols; set Protocols, and not Algorithm")
 	}
 	for _, n := range cfg.Neighbours {

@@ -20,7 +20,7 @@ type subject interface {
 func newSubject(c *comm.Comm, cfg Config, v variant) (subject, error) {
 	ranks := c.Size()
 	b := base{
-		variant: v, comm: c, applied: cfg.applied(v.op), algorithm: cfg.forcedAlgorithm(),
+		variant: v, comm: c, applied: cfg.applied(v.op), algorithm: cfg.algorithmOfCalls(),
 		memory: cfg.Memory, device: cfg.Device, length: v.shapeOf(cfg.lastSize(), ranks).length,
 	}
 	slope := -2.0 // of the line on which complex numbers lie; only a product leaves it

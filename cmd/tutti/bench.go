@@ -30,6 +30,7 @@ COLLECTIVE is one of ` + strings.Join(bench.Collectives(), ", ") + `, sparse.
 Those that end in v cut the size into uneven blocks, in the proportions 1 : 2 : ... : ranks.
 The flags and the table are those of nccl-tests, so -n is iterations. Sizes may end in K, M or G (powers of 1024).
 With --ranks, --host or --hostfile the command starts a job of its own; without, it is one rank of the job that started it.
+With --plot and no --algo, it measures auto and every algorithm that can do the call.
 
 In sparse, each rank sends a message to a few others, who do not know that it is coming. The size is that of one message,
 and by default -e is 32K and -f is 8. Each protocol is compared with dense: an alltoall of the counts, and then an alltoallv.`,
@@ -38,6 +39,7 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
   tutti bench allreduce --ranks 8 --require-gpu
   tutti bench scan --ranks 4 -d int64 -o xor --memory alloc
   tutti bench broadcast --ranks 8 --algo pipelined,radix=3,segment=32768
+  tutti bench allreduce --ranks 4 --plot allreduce.svg
   tutti bench sparse --ranks 32 --neighbours 1,6,26 --protocol dense,nbx,bruck,radix=4
   tutti run -n 4 tutti bench allgather --algo ring --json`,
 	}
@@ -57,8 +59,15 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 		if err != nil {
 			return err
 		}
+		if err := f.plot.checkFlags(cfg, cmd.Flags()); err != nil {
+			return err
+		}
+		plan, err := newBenchPlan(cfg, f)
+		if err != nil {
+			return err
+		}
 		if cmd.Flags().Changed("ranks") || f.hosts.given() {
-			return launchBench(cmd, cfg, f)
+			return launchBench(cmd, plan, f)
 		}
 		if idle := f.hosts.changed(); idle != "" {
 			return fmt.Errorf("--%s is for a job that bench starts; add --ranks or --host, or leave it out", idle)
@@ -68,13 +77,13 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 				return err
 			}
 		}
-		return joinBench(cmd.Context(), cmd.OutOrStdout(), cfg, f)
+		return joinBench(cmd.Context(), cmd.OutOrStdout(), plan, f)
 	}
 	return cmd
 }
 
 // launchBench runs this same command, less the flags that place its ranks, as a job.
-func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
+func launchBench(cmd *cobra.Command, plan benchPlan, f benchFlags) error {
 	if seat, err := rendezvous.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && seat.Size > 1 {
 		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
 	}
@@ -82,19 +91,19 @@ func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
 	if err := f.hosts.place(&job); err != nil {
 		return err
 	}
-	check := cfg.CheckLocal
+	check := plan.base.CheckLocal
 	if f.hosts.given() {
-		check = cfg.Check
+		check = plan.base.Check
 	}
 	// Checked here, so that a mistake is reported once and not by every rank.
-	if err := check(job.Ranks); err != nil {
+	if err := cmp.Or(check(job.Ranks), plan.check(job.Ranks), f.plot.checkFile()); err != nil {
 		return err
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	args := []string{"bench", cfg.Collective}
+	args := []string{"bench", plan.base.Collective}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if flag.Name == "ranks" || f.hosts.own.Lookup(flag.Name) != nil {
 			return
@@ -108,10 +117,13 @@ func launchBench(cmd *cobra.Command, cfg bench.Config, f benchFlags) error {
 		}
 	})
 	job.Path, job.Args = self, args
+	if f.plot.wanted() && f.hosts.given() {
+		return runRelayingPlot(cmd.Context(), cmd.OutOrStdout(), job, f.plot.path)
+	}
 	return launch.Run(cmd.Context(), job)
 }
 
-func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlags) (err error) {
+func joinBench(ctx context.Context, out io.Writer, plan benchPlan, f benchFlags) (err error) {
 	transport := cmp.Or(f.transport, os.Getenv(jobenv.Transport), "auto")
 	if _, err := jobenv.ParseTransports("--transport", f.transport); err != nil {
 		return err
@@ -124,7 +136,10 @@ func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlag
 		return err
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
-	if err := cfg.Check(c.Size()); err != nil {
+	if err := plan.check(c.Size()); err != nil {
+		return err
+	}
+	if err := f.plot.checkFileOnRankZero(ctx, c); err != nil {
 		return err
 	}
 
@@ -134,7 +149,7 @@ func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlag
 			return openErr
 		}
 		defer func() { err = errors.Join(err, dev.Close()) }()
-		cfg.Device = dev
+		plan.base.Device = dev
 	}
 
 	if c.Rank() != 0 {
@@ -144,10 +159,15 @@ func joinBench(ctx context.Context, out io.Writer, cfg bench.Config, f benchFlag
 	if f.json {
 		printer.table, printer.json = io.Discard, out
 	}
-	if cfg.Collective == bench.Sparse {
-		return printer.runSparse(ctx, c, cfg)
+	run := printer.run
+	if plan.base.Collective == bench.Sparse {
+		run = printer.runSparse
 	}
-	return printer.run(ctx, c, cfg)
+	figure, err := run(ctx, c, plan)
+	if figure == nil || !f.plot.wanted() {
+		return err
+	}
+	return errors.Join(err, f.plot.deliver(ctx, c, out, figure))
 }
 
 // respellForBench rewrites mpirun's flags about hosts, since -hostfile would parse as -h and more.

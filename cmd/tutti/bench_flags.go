@@ -25,6 +25,7 @@ type benchFlags struct {
 	compress                          bool
 	transport                         string
 	json                              bool
+	plot                              plotFlags
 }
 
 func (f *benchFlags) register(flags *pflag.FlagSet) {
@@ -45,7 +46,8 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&cfg.Reproducible, "reproducible", false, "reduce in the one fixed order")
 	flags.StringVarP(&f.typ, "datatype", "d", "float32", "the element type, such as int32, float16 or double, or all")
 	flags.StringVarP(&f.root, "root", "r", "0", "the root, or all")
-	flags.StringArrayVar(&f.algorithms, "algo", nil, fmt.Sprintf("force an `algorithm`, in place of auto: one of %v;\n"+
+	flags.StringArrayVar(&f.algorithms, "algo", nil, fmt.Sprintf("force an `algorithm`, in place of auto: one of %v,\n"+
+		"or all for auto and each that can do the call; it may be repeated;\n"+
 		"add any of radix=N, segment=BYTES and upto=BYTES, as in knomial,radix=8 or pipelined,radix=3,segment=32768", algo.All()))
 	flags.StringVar((*string)(&cfg.Memory), "memory", string(cfg.Memory), "the buffers: plain, alloc (comm.Alloc) or register (comm.Register)")
 	flags.IntVarP(&f.localRegister, "local_register", "R", 0, "--memory by number: 0 plain, 1 register, 2 alloc")
@@ -55,6 +57,7 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.transport, "transport", "", transportUsage())
 	flags.BoolVar(&f.compress, "compress", false, compressUsage)
 	flags.BoolVar(&f.json, "json", false, "print JSON instead of the table")
+	f.plot.register(flags)
 }
 
 func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Config, error) {
@@ -78,11 +81,6 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 	}
 	if cfg.Types, err = oneOrAll(f.typ, datatype.Parse, datatype.Types()); err != nil {
 		return cfg, fmt.Errorf("-d: %w", err)
-	}
-	for _, text := range f.algorithms { // the last wins, as with any other flag
-		if cfg.Algorithm, err = algo.Parse(text); err != nil {
-			return cfg, fmt.Errorf("--algo: %w", err)
-		}
 	}
 	if cfg.Memory, err = f.memory(flags); err != nil {
 		return cfg, err

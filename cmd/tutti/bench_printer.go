@@ -9,6 +9,7 @@ import (
 
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/chart"
 	"github.com/tutti/tutti/internal/kernel"
 )
 
@@ -18,10 +19,40 @@ type benchPrinter struct {
 	transport   string
 }
 
-func (p benchPrinter) run(ctx context.Context, c *comm.Comm, cfg bench.Config) error {
+// run measures each algorithm in turn. There is a figure if all came to an end, even with wrong results.
+func (p benchPrinter) run(ctx context.Context, c *comm.Comm, plan benchPlan) (*chart.Figure, error) {
+	type object struct {
+		Transport string `json:"transport"`
+		*bench.Report
+	}
+	var reports []*bench.Report
+	var objects []object
+	var wrong error
+	for i, cfg := range plan.configs(c.Size()) {
+		if i > 0 {
+			fmt.Fprintln(p.table, "#")
+		}
+		report, err := p.runOne(ctx, c, cfg)
+		if err != nil && plan.compares() {
+			err = fmt.Errorf("algorithm %s: %w", cfg.Algorithm, err)
+		}
+		if report == nil {
+			return nil, errors.Join(wrong, err)
+		}
+		fmt.Fprintln(p.table, report.Summary())
+		reports, objects, wrong = append(reports, report), append(objects, object{p.transport, report}), errors.Join(wrong, err)
+	}
+	var value any = objects[0]
+	if plan.compares() {
+		value = objects
+	}
+	return figureOf(reports, p.transport), errors.Join(wrong, p.printJSON(value))
+}
+
+func (p benchPrinter) runOne(ctx context.Context, c *comm.Comm, cfg bench.Config) (*bench.Report, error) {
 	route, err := bench.RouteOf(ctx, c, cfg)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	memory := cfg.Memory
 	if route != nil {
@@ -36,17 +67,11 @@ func (p benchPrinter) run(ctx context.Context, c *comm.Comm, cfg bench.Config) e
 	fmt.Fprintf(p.table, "# at each size: %d warm-up, %d timed and %d checked calls; times are means over calls and ranks\n",
 		cfg.Warmups, cfg.Iterations, cfg.Checks)
 	p.printHeading(c.Size(), bench.Heading())
-	report, err := bench.Run(ctx, c, cfg, func(row bench.Row) { fmt.Fprintln(p.table, row) })
-	if report == nil {
-		return err
-	}
-	return errors.Join(err, p.printEnd(report.Summary(), struct {
-		Transport string `json:"transport"`
-		*bench.Report
-	}{p.transport, report}))
+	return bench.Run(ctx, c, cfg, func(row bench.Row) { fmt.Fprintln(p.table, row) })
 }
 
-func (p benchPrinter) runSparse(ctx context.Context, c *comm.Comm, cfg bench.Config) error {
+func (p benchPrinter) runSparse(ctx context.Context, c *comm.Comm, plan benchPlan) (*chart.Figure, error) {
+	cfg := plan.base
 	fmt.Fprintf(p.table, "# tutti bench sparse: ranks %d, transport %s\n", c.Size(), p.transport)
 	fmt.Fprintf(p.table, "# in each row: %d warm-up calls, batches of %d timed, and %d checked; times are the slowest rank's, in the median batch\n",
 		max(cfg.Warmups, 1), cfg.Iterations, cfg.Checks)
@@ -54,9 +79,10 @@ func (p benchPrinter) runSparse(ctx context.Context, c *comm.Comm, cfg bench.Con
 	p.printHeading(c.Size(), bench.SparseHeading())
 	report, err := bench.RunSparse(ctx, c, cfg, func(row bench.SparseRow) { fmt.Fprintln(p.table, row) })
 	if report == nil {
-		return err
+		return nil, err
 	}
-	return errors.Join(err, p.printEnd(report.Summary(), struct {
+	fmt.Fprintln(p.table, report.Summary())
+	return sparseFigureOf(report, p.transport), errors.Join(err, p.printJSON(struct {
 		Transport  string `json:"transport"`
 		Collective string `json:"collective"`
 		*bench.SparseReport
@@ -70,9 +96,8 @@ func (p benchPrinter) printHeading(ranks int, heading string) {
 	fmt.Fprintf(p.table, "#\n%s\n", heading)
 }
 
-func (p benchPrinter) printEnd(summary string, report any) error {
-	fmt.Fprintln(p.table, summary)
+func (p benchPrinter) printJSON(value any) error {
 	encoder := json.NewEncoder(p.json)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
+	return encoder.Encode(value)
 }

@@ -49,6 +49,7 @@ func (l launcher) testBench(t *testing.T) {
 		assert.Equal(t, []int{2, 3072, 1}, []int{report.Ranks, int(report.Rows[2].Size), report.Rows[2].Root})
 	})
 	t.Run("sparse", l.testBenchSparse)
+	t.Run("plot", l.testBenchPlot)
 	t.Run("device", l.testBenchDevice)
 	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
 	underMPI := l.bench(t, "barrier --ranks 2")

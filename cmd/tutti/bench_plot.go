@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tutti/tutti/bench"
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/atomicfile"
+	"github.com/tutti/tutti/internal/chart"
+	"github.com/tutti/tutti/op"
+)
+
+type plotFlags struct {
+	path    string
+	relayed bool // the command that started this job writes the file
+}
+
+func (f *plotFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.path, "plot", "", "draw time and bandwidth against size, a line for each algorithm, in a .svg, .png or .pdf `file`")
+	flags.BoolVar(&f.relayed, relayFlag, false, "")
+	flags.Lookup(relayFlag).Hidden = true
+}
+
+func (f plotFlags) wanted() bool { return f.path != "" }
+
+func (f plotFlags) checkFlags(cfg bench.Config, flags *pflag.FlagSet) error {
+	refuse := func(flag, example string) error {
+		return fmt.Errorf("--plot draws one type, reduction and root; change %s all to one, as in %[1]s %s", flag, example)
+	}
+	switch {
+	case !flags.Changed("plot"):
+		return nil
+	case len(cfg.Types) > 1:
+		return refuse("-d", "float32")
+	case len(cfg.Ops) > 1:
+		return refuse("-o", "sum")
+	case cfg.Root == bench.AllRoots:
+		return refuse("-r", "0")
+	}
+	if err := chart.CheckName(f.path); err != nil {
+		return fmt.Errorf("--plot: %w", err)
+	}
+	return nil
+}
+
+func (f plotFlags) checkFile() error {
+	if !f.wanted() {
+		return nil
+	}
+	return atomicfile.Check(f.path)
+}
+
+func (f plotFlags) checkFileOnRankZero(ctx context.Context, c *comm.Comm) error {
+	if !f.wanted() || f.relayed {
+		return nil
+	}
+	return onRankZero(ctx, c, f.checkFile)
+}
+
+func (f plotFlags) deliver(ctx context.Context, c *comm.Comm, out io.Writer, figure *chart.Figure) error {
+	return onRankZero(ctx, c, func() error {
+		if f.relayed {
+			return printFigure(out, figure)
+		}
+		return figure.Save(f.path)
+	})
+}
+
+// onRankZero has the others wait for work, since the first rank to fail ends the job. All fail if it does, and rank 0 says why.
+func onRankZero(ctx context.Context, c *comm.Comm, work func() error) error {
+	failures := 0
+	if c.Rank() == 0 {
+		if err := work(); err != nil {
+			printError(err)
+			failures++
+		}
+	}
+	failures, err := comm.AllReduceOne(ctx, c, failures, op.Sum)
+	if failures > 0 {
+		return errReported
+	}
+	return err
+}
