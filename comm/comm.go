@@ -80,7 +80,7 @@ func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
 // and reports those that have not within 10 seconds, or 0.6 if a goroutine is waiting in a call. Calls in progress fail
 // with [ErrClosed]. It also reports a mismatch that no call has. Closing again does nothing.
 // The exception is a rank that hosts the bootstrap service of a job that uses package mux across hosts: it waits for the
-// others to close, or the job to fail, since it may be their relay.
+// others to close, or the job to fail, since it may be their relay. So does rank 0 if it writes a profile: see [WithProfile].
 //
 // Closing the job's first communicator, the one from [Init], [Join] or [Local], closes all that were made from it.
 // A process that exits without that counts as lost: within half a second, they fail on every rank.
@@ -88,7 +88,8 @@ func (c *Comm) Close() error {
 	if !c.usable() {
 		return errNoComm()
 	}
-	return c.closing("close", c.team.Close())
+	began := c.clock()
+	return c.noted("close", began, NoRank, 0, c.closing("close", c.team.Close()))
 }
 
 // Finalize is [Comm.Close], after waiting until all that this rank has started is over, buffered sends too.
@@ -104,6 +105,7 @@ func (c *Comm) Finalize(ctx context.Context) error {
 // Their errors are [ErrAborted], and name this rank and the cause, which may be nil.
 func (c *Comm) Abort(cause error) {
 	if c.usable() {
+		c.team.Note("abort", c.clock(), NoRank, 0, nil)
 		c.team.Abort(cause)
 		_ = c.team.Close() // messages that were lost are what the caller asked for
 	}

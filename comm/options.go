@@ -34,7 +34,7 @@ func WithTransports(transports ...transport.Transport) Option {
 }
 
 // WithLogger sets where a communicator logs long stalls, at the level warn, and below that how it is connected.
-// By default it logs nothing, except that [Init] follows TUTTI_LOG, which tutti run sets.
+// By default it logs nothing, except that [Init] follows TUTTI_LOG, which tutti run sets, and which TUTTI_TUNING makes "warn".
 func WithLogger(log *zap.Logger) Option {
 	return Option{func(o *settings) { o.Log = log }}
 }
@@ -71,6 +71,25 @@ func WithAdvertise(address string) Option {
 // It is lossless, and pays on slow networks for data with many zeros or repeats. [Init] follows TUTTI_COMPRESS.
 func WithCompression(on bool) Option {
 	return Option{func(o *settings) { o.Compress = on }}
+}
+
+// WithProfile has the job's profile written to a file, which tutti report shows. [Init] follows TUTTI_PROFILE.
+// Only rank 0's setting counts. It writes the file, as the job goes and in its [Comm.Close], which then waits for the other
+// ranks to close. Under tutti run --profile the launcher does that instead, and its file is the one written.
+func WithProfile(path string) Option {
+	return Option{func(o *settings) { o.Profile.Profile = path }}
+}
+
+// WithTimeline is [WithProfile] for a timeline of the job's calls, in the Chrome trace format. [Init] follows TUTTI_TIMELINE.
+func WithTimeline(path string) Option {
+	return Option{func(o *settings) { o.Profile.Timeline = path }}
+}
+
+// WithTuning chooses algorithms by a file from tutti tune or [Comm.SaveTuning]. [Init] follows TUTTI_TUNING.
+// Only rank 0's setting counts, and only it reads the file. A damaged one is [ErrInvalid] on every rank.
+// One for another shape of job is logged as a warning, and leaves the defaults in place.
+func WithTuning(path string) Option {
+	return Option{func(o *settings) { o.TuningPath, o.Tuning = path, nil }}
 }
 
 const (

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/tuning"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/mux"
 	"github.com/tutti/tutti/transport/shm"
@@ -15,11 +16,27 @@ func optionsFromEnv(env jobenv.Env) ([]Option, error) {
 	silence, silenceErr := env.Duration(jobenv.Silence, defaultSilence)
 	stall, stallErr := env.Duration(jobenv.Stall, defaultStall)
 	compress, compressErr := env.Bool(jobenv.Compress)
-	log, logErr := env.Logger("off")
+	level := "off"
+	if env(jobenv.Tuning) != "" {
+		level = "warn" // or nobody would hear that the file does not fit
+	}
+	log, logErr := env.Logger(level)
+	files, filesErr := filesFromEnv(env)
 	return []Option{
 		WithSilenceLimit(silence), WithStallWarning(stall), WithCompression(compress), WithLogger(log),
-		WithListen(env(jobenv.Listen)), WithAdvertise(env(jobenv.Advertise)),
-	}, cmp.Or(silenceErr, stallErr, compressErr, logErr)
+		WithListen(env(jobenv.Listen)), WithAdvertise(env(jobenv.Advertise)), files,
+	}, cmp.Or(silenceErr, stallErr, compressErr, logErr, filesErr)
+}
+
+func filesFromEnv(env jobenv.Env) (_ Option, err error) {
+	var table *tuning.Table
+	if text := env(jobenv.TuningText); text != "" {
+		table, err = tuning.Parse(env(jobenv.Tuning), []byte(text))
+	}
+	return Option{func(o *settings) {
+		o.TuningPath, o.Tuning = env(jobenv.Tuning), table
+		o.Profile.Profile, o.Profile.Timeline, o.LauncherCollects = env(jobenv.Profile), env(jobenv.Timeline), env(jobenv.LauncherCollects) != ""
+	}}, err
 }
 
 func transportsFromEnv(env jobenv.Env) (transports []transport.Transport, err error) {

@@ -26,6 +26,8 @@ func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err err
 	case c.team != c.team.Engine().World():
 		return nil, nil, c.invalid("shrink", "this communicator was made from another; shrink the job's first one, and make this anew")
 	}
+	began := c.clock()
+	defer func() { _ = c.noted("shrink", began, NoRank, 0, err) }()
 	e, gone, err := job.Shrink(ctx, c.team.Engine())
 	if errors.Is(err, regroup.ErrExcluded) {
 		err = fmt.Errorf("%w: %w", ErrAborted, err)

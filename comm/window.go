@@ -93,6 +93,11 @@ func (w *Window[T]) access(name string, dst, src []T, o op.Op, rank, offset int)
 	if !w.usable() {
 		return errNoWindow(name)
 	}
+	began, bytes := w.comm.clock(), max(len(dst), len(src))*element.Of[T]().Size
+	return w.comm.noted(name, began, rank, bytes, w.record(name, dst, src, o, rank, offset))
+}
+
+func (w *Window[T]) record(name string, dst, src []T, o op.Op, rank, offset int) error {
 	elem, count := element.Of[T](), max(len(dst), len(src))
 	update, err := kernel.UpdateOf(kernel.Op(o), elem)
 	switch {

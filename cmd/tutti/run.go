@@ -26,6 +26,7 @@ With --host or --hostfile, the program is copied to each host, which needs neith
 A bare name on PATH, such as hostname, is looked up on each host instead.`,
 		Example: `  tutti run -n 4 ./examples/hello
   tutti run -n 2 --transport tcp --tag main.go --steps 100
+  tutti run -n 4 --profile job.json ./examples/cg && tutti report job.json
   tutti run --host a:4,b:4 -x DATA_DIR ./train`,
 		DisableFlagParsing: true, // mpirun's spellings have to be rewritten first
 	}
@@ -41,6 +42,9 @@ A bare name on PATH, such as hostname, is looked up on each host instead.`,
 	compress := flags.Bool("compress", false, compressUsage)
 	flags.BoolVar(&job.Tag, "tag", false, "start each line of output with [RANK]")
 	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails; a killed rank is forgiven if another exits with 0")
+	flags.StringVar(&job.Output.Profile, "profile", "", "write the job's profile to this `file`, for 'tutti report' (default $"+jobenv.Profile+")")
+	flags.StringVar(&job.Output.Timeline, "timeline", "", "write the job's calls to this `file`, which Perfetto opens (default $"+jobenv.Timeline+")")
+	flags.StringVar(&job.Tuning, "tuning", "", "choose algorithms by this `file` from 'tutti tune' (default $"+jobenv.Tuning+")")
 	bind := flags.Bool("bind", true, "pin each rank to its own CPUs, if there are enough")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

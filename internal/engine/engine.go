@@ -39,7 +39,9 @@ type Config struct {
 	Network        Network
 	// AfterClose, if set, runs once the rank has left and its links are closed. It may wait until its context ends.
 	AfterClose func(context.Context) error
-	Log        *zap.Logger
+	// OnError, if set, runs as a call returns one, after which the program may exit at once. It may wait a little.
+	OnError func()
+	Log     *zap.Logger
 }
 
 // A Place is where a rank runs.
@@ -103,6 +105,7 @@ type Engine struct {
 	scratch memory // of sprints
 
 	history history
+	observing
 	surveys
 	monitor
 	listeners

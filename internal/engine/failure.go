@@ -213,5 +213,8 @@ func (t *Team) leave(fault *Fault) *Fault {
 		case <-time.After(announceWithin):
 		}
 	}
+	if fault != nil && t.engine.OnError != nil && !errors.Is(fault.Err, ErrClosed) {
+		t.engine.OnError()
+	}
 	return fault
 }

@@ -69,6 +69,9 @@ func TooMuch(bytes int64) error {
 
 // report fills in a call's status.
 func (t *task) report(from *peer, key uint64, size int) {
+	if t.event != nil {
+		t.event.seeMessage(from.rank, tagOf(key), size)
+	}
 	if status := t.call.Status; status != nil {
 		*status = Status{Rank: t.team.rankOf(from.rank), Tag: tagOf(key), Count: size / t.call.Elem.Size, Bytes: size}
 	}

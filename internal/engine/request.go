@@ -25,6 +25,7 @@ type Request struct {
 	grace     *time.Timer   // runs after a cancellation
 
 	stall
+	sighting
 	waiters []*Request // stand-ins, which end when this or any other of theirs does
 
 	buffered bool // it sends copied, and has no waiter
@@ -70,6 +71,7 @@ func (t *Team) planGroup(g *Group) *Fault {
 // Do runs calls together, or the group if that is not nil, and returns when all are over.
 func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
 	e := t.engine
+	began := e.Clock()
 	e.lock()
 	e.tick()
 	if group != nil {
@@ -77,18 +79,26 @@ func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
 	}
 	plans, fault := t.admit(ctx, calls, group)
 	if fault != nil {
+		if e.observers != nil {
+			t.observePassing(calls, nil, began, false, fault)
+		}
 		e.rouse() // for what a sweep has left to do
 		return t.leave(fault)
 	}
 	var s sprint
 	if e.canSprint() && !t.wary() {
 		if s = t.sprint(calls, plans); s.calls == len(calls) && len(e.active) == 0 {
+			if e.observers != nil {
+				t.observePassing(calls, plans, began, false, nil)
+			}
 			e.unlock()
 			return nil
 		}
 	}
 	r := e.spare.request()
-	r.team = t
+	if r.team = t; e.observers != nil {
+		r.observeStart(calls, plans, s.calls, began)
+	}
 	e.submit(r, calls[s.calls:], plans[s.calls:], group, s)
 	if r.crew != nil {
 		return t.doErrands(ctx, r)
@@ -106,6 +116,7 @@ func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
 // Start is Do without the wait. The request is cancelled if ctx ends first.
 func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
 	e := t.engine
+	began := e.Clock()
 	r := &Request{team: t, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	e.lock()
 	defer e.unlock()
@@ -114,8 +125,14 @@ func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
 	}
 	plans, fault := t.admit(ctx, calls, group)
 	if r.fault = fault; fault != nil {
+		if e.observers != nil {
+			t.observePassing(calls, nil, began, true, fault)
+		}
 		close(r.done)
 		return r
+	}
+	if e.observers != nil {
+		r.observeStart(calls, plans, 0, began)
 	}
 	e.submit(r, calls, plans, group, sprint{})
 	e.watchContext(ctx, r)
@@ -123,6 +140,7 @@ func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
 		launch(r.crew.runners)
 	}
 	e.rouse()
+	r.exit()
 	return r
 }
 
@@ -158,7 +176,11 @@ func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s
 	}
 	r.pending = len(calls)
 	for i := 0; i < len(calls) && e.fault == nil; i++ {
-		e.startTask(r, &calls[i], plans[i], s)
+		var event *Event
+		if len(r.events) > 0 {
+			event = &r.events[len(r.events)-len(calls)+i]
+		}
+		e.startTask(r, &calls[i], plans[i], event, s)
 		s = sprint{}
 	}
 	e.startReady()
@@ -222,6 +244,9 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 
 // complete ends a request. From here on nothing touches its buffers, but for a runner that has yet to notice a failure.
 func (e *Engine) complete(r *Request) {
+	if len(r.events) > 0 {
+		e.observeEnd(r)
+	}
 	if last := pop(&e.requests); last != r {
 		e.requests[r.index], last.index = last, r.index
 	}

@@ -152,7 +152,9 @@ func (e *Engine) nextStage(t *task) bool {
 		case next.later != nil:
 			t.writeLater(next.later)
 		default:
-			t.call, t.plan = next.call, next.plan
+			if t.call, t.plan = next.call, next.plan; t.event != nil {
+				t.event.seeStage(&t.call, t.plan)
+			}
 			e.startCall(t, sprint{})
 			return true
 		}

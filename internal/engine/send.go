@@ -33,6 +33,9 @@ func (e *Engine) send(a *action, to *member) {
 		e.failClosed(a, a.task.call.Peer)
 		return
 	}
+	if !a.task.call.is(aside) { // the offer has stood for it
+		e.countSent(to.job, len(a.buf))
+	}
 	p := e.peer(int(to.job))
 	a.peer = p
 	if a.step == nil && !a.task.call.is(aside) {

@@ -98,6 +98,7 @@ func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint 
 		return false
 	}
 	p.credit -= cost(len(data))
+	e.countSent(to.job, len(data))
 	head := p.encode(header{kind: frameMessage, size: uint64(len(data)), key: teamKey(to.slot) | key, fingerprint: fingerprint}, len(data))
 	n, err := p.link.Write(head, data)
 	if n == len(head)+len(data) {

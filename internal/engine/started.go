@@ -9,7 +9,7 @@ import (
 func (r *Request) Wait() *Fault {
 	e := r.team.engine
 	e.lock()
-	if r.crew == nil {
+	if r.enter(); r.crew == nil {
 		e.await(context.Background(), r)
 	} else {
 		r.awaited = true
@@ -25,10 +25,13 @@ func (r *Request) Test() bool {
 	e := r.team.engine
 	e.lock()
 	if r.pending > 0 && !e.driving {
+		entered := r.enter()
 		for turn := 0; turn < turnsPerSweep && r.pending > 0 && e.progress(); turn++ {
 			e.tick()
 		}
-		e.rouse()
+		if e.rouse(); entered {
+			r.exit()
+		}
 	}
 	over := r.pending == 0
 	if e.unlock(); over {
@@ -88,6 +91,7 @@ func (e *Engine) awaitAny(ctx context.Context, requests []*Request) {
 		return
 	}
 	standIn := &Request{pending: 1, wake: make(chan struct{}, 1)}
+	standIn.since = e.Clock()
 	for _, r := range requests {
 		r.waiters, r.awaited = append(r.waiters, standIn), true
 	}

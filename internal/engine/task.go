@@ -10,6 +10,7 @@ type task struct {
 	actions []action
 	left    int // actions that have not finished
 	failed  bool
+	event   *Event // nil if nobody observes
 
 	script   *script
 	stages   []stage  // still to run
@@ -74,8 +75,9 @@ func (t *task) record(peer int, err error) {
 }
 
 // startTask begins a call, or what a sprint has left of it.
-func (e *Engine) startTask(r *Request, call *Call, plan *plan, s sprint) {
+func (e *Engine) startTask(r *Request, call *Call, plan *plan, event *Event, s sprint) {
 	t := e.spare.task()
+	t.event = event
 	t.call, t.request, t.team, t.plan, t.script = *call, r, r.team, plan, nil
 	t.failed, t.collective, t.round = false, call.Collective != 0, 0
 	r.tasks = append(r.tasks, t)
@@ -173,6 +175,9 @@ func (e *Engine) endCall(t *task) {
 }
 
 func (e *Engine) endTask(t *task) {
+	if t.event != nil {
+		t.event.done = !t.failed
+	}
 	if t.request.pending--; t.request.pending == 0 {
 		e.complete(t.request)
 	}

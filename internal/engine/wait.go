@@ -100,11 +100,18 @@ func (e *Engine) rouse() {
 func (e *Engine) drive(ctx context.Context, r *Request) {
 	e.driving, e.wokeOther = true, false
 	var idle idleness
+	var still lull
 	for e.shouldDrive(r) {
 		if e.tick(); e.progress() {
 			idle = idleness{}
 		} else {
+			if e.dealings != nil {
+				e.beginLull(&still, r, &idle)
+			}
 			e.pause(ctx, &idle)
+		}
+		if still.since != 0 && idle.polls == 0 {
+			e.endLull(&still, r)
 		}
 		if !e.shouldDrive(r) || ctx.Err() != nil {
 			break
@@ -115,6 +122,9 @@ func (e *Engine) drive(ctx context.Context, r *Request) {
 			runtime.Gosched()
 			e.lock()
 		}
+	}
+	if still.since != 0 {
+		e.endLull(&still, r)
 	}
 	e.driving = false
 }

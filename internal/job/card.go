@@ -22,6 +22,7 @@ type card struct {
 	Sign      station.Sign
 	Relays    bool // its links may run through the service
 	Compress  bool
+	orders    // on rank 0's
 }
 
 func newCard() card {

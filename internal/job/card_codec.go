@@ -34,6 +34,10 @@ func (c card) encode() []byte {
 	truth(c.Sign.Mapped)
 	truth(c.Relays)
 	truth(c.Compress)
+	texts(c.Refusal)
+	number(c.TuningBytes)
+	truth(c.Profile)
+	truth(c.Timeline)
 	return data
 }
 
@@ -47,7 +51,8 @@ func decodeCard(data []byte) (c card, ok bool) {
 		c.Sign.Hosts = append(c.Sign.Hosts, r.text())
 	}
 	c.Sign.Shift, c.Sign.Mapped, c.Relays, c.Compress = r.number(), r.number() != 0, r.number() != 0, r.number() != 0
-	return c, !r.failed && r.at == len(data)
+	c.orders = orders{r.text(), r.number(), r.number() != 0, r.number() != 0}
+	return c, !r.failed && r.at == len(data) && c.TuningBytes >= 0
 }
 
 // A cardReader gives zeros once it has failed. Its texts are parts of one string.

@@ -9,7 +9,9 @@ import (
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/profile"
 	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/tuning"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -21,8 +23,14 @@ type Options struct {
 	// before that is logged. Zero is for ever.
 	Silence, Stall time.Duration
 	// Wish says where to listen, and Compress that network links are to be compressed.
-	Wish     station.Wish
-	Compress bool
+	Wish      station.Wish
+	Compress  bool
+	Observers []func(*engine.Event)
+	// Only rank 0's tuning and profile count. TuningPath is read unless Tuning is set.
+	Tuning           *tuning.Table
+	TuningPath       string
+	Profile          profile.Output
+	LauncherCollects bool // and writes the profile
 	// Service is the bootstrap service that this rank hosts, if any. Once the rank has joined, it closes with it.
 	Service *bootstrap.Service
 }

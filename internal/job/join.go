@@ -28,14 +28,22 @@ func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, st
 	if m.session, err = bootstrap.Dial(ctx, id); err != nil {
 		return nil, err
 	}
+	var e *engine.Engine
 	defer func() {
-		if err != nil {
+		if err != nil && e != nil {
+			e.World().Abort(err)
+			_ = e.World().Close() // the first error says more
+		} else if err != nil {
 			m.abandon(m.standby != standby)
 		}
 	}()
 	var route station.Route
 	route.Local, route.Service, route.Open = m.session.Route()
 	own, err := m.listen(ctx, id, rank, size, route)
+	first := standby == nil // a recovery keeps what was settled then
+	if err == nil && first && rank == 0 {
+		own.orders, err = m.giveOrders(ctx, id, size)
+	}
 	if err != nil {
 		if !errors.As(err, new(*bootstrap.Refusal)) {
 			m.session.Decline(rank, err.Error()) // many launchers would let the others wait
@@ -55,14 +63,21 @@ func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, st
 		m.relayed = id
 	}
 	crowded, anyCrowded := crowding(cards, rank)
-	e := engine.New(engine.Config{
+	e = engine.New(engine.Config{
 		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded, AnyCrowded: anyCrowded,
-		Silence: opts.Silence, Stall: opts.Stall, Network: m, AfterClose: m.closeService, Log: m.log,
+		Silence: opts.Silence, Stall: opts.Stall, Network: m, AfterClose: m.afterClose, Log: m.log,
 	})
 	serve(m.Mesh, e, m.session.Key(), cards)
 	go m.follow(e)
 	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(own.Addresses)),
 		zap.Any("listen", own.Addresses), zap.Strings("advertise", own.Sign.Hosts), zap.Bool("crowded", e.Crowded))
+	if first {
+		if err := m.obey(ctx, e, id, cards[0].orders); err != nil {
+			return nil, err
+		}
+	} else {
+		m.opts.equip(e)
+	}
 	return e, nil
 }
 
@@ -74,6 +89,7 @@ func (m *member) abandon(ownsStandby bool) {
 	if m.Mesh != nil {
 		m.Close()
 	}
+	_ = m.profiling.finish(context.Background()) // it has nothing to write
 	_ = m.session.Close()
 }
 
@@ -89,6 +105,9 @@ func (m *member) exchangeCards(ctx context.Context, rank, size int, own card) ([
 			return nil, fmt.Errorf("%w: rank %d's entry in the rank table is unreadable; run the same version of tutti on every rank",
 				engine.ErrMismatch, peer)
 		}
+	}
+	if refusal := cards[0].Refusal; refusal != "" {
+		return nil, engine.Invalid("%s", refusal)
 	}
 	if err := checkReach(cards, rank); err != nil {
 		return nil, errors.Join(err, m.Unusable())

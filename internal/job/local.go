@@ -11,12 +11,17 @@ import (
 
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/profile"
 	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 )
 
 // Local returns the ranks of a job that lives in this process, and so needs no bootstrap service.
 func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error) {
+	opts.LauncherCollects = false
+	if err := opts.readFiles(); err != nil {
+		return nil, engine.Invalid("%v", err)
+	}
 	key := []byte(rand.Text())
 	cfg := transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Ranks: size, Key: transportKey(key)}
 	meshes, cards := make([]*mesh.Mesh, size), make([]card, size)
@@ -33,16 +38,24 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 	}
 	places := placesOf(cards)
 	engines := make([]*engine.Engine, size)
-	reunion, telling := newReunion(size, opts), new(sync.RWMutex)
+	reunion, telling := newReunion(size, opts.forRecovery()), new(sync.RWMutex)
 	crowded := size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	var collector *profile.Collector
+	if opts.Profile.Wanted() {
+		collector = profile.Collect(size, opts.Profile)
+	}
 	for rank, m := range meshes {
+		part := &profiling{collector: collector, shared: true}
 		engines[rank] = engine.New(engine.Config{
 			Rank: rank, Size: size, Places: places, OneProcess: true, Log: opts.Log.With(zap.Int("rank", rank)),
-			Silence: opts.Silence, Stall: opts.Stall,
+			Silence: opts.Silence, Stall: opts.Stall, AfterClose: part.finish,
 			Crowded: crowded, AnyCrowded: crowded,
 			Network: &siblings{Mesh: m, rank: rank, engines: engines, reunion: reunion, telling: telling},
 		})
 		serve(m, engines[rank], key, cards)
+		if opts.equip(engines[rank]); collector != nil {
+			part.begin(engines[rank], profile.Report(engines[rank], collector.Connect(), opts.Profile.Timeline != ""))
+		}
 	}
 	return engines, nil
 }

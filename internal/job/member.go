@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -28,7 +29,8 @@ type member struct {
 	followed     chan struct{}
 	failureHeard chan struct{} // closed at the first from the service
 	relayed      bootstrap.ID  // the job's, if its links may run through the service
-	closedRank   int           // the first that has no standby, or -1
+	profiling    profiling
+	closedRank   int // the first that has no standby, or -1
 
 	mu      sync.Mutex
 	standby *regroup.Standby // nil once a recovery has taken it
@@ -60,6 +62,11 @@ func (m *member) Leave(lastWords engine.News) {
 	if standby := m.takeStandby(); standby != nil {
 		standby.Close()
 	}
+}
+
+// afterClose keeps the service until the profile, which comes through it, is whole.
+func (m *member) afterClose(patience context.Context) error {
+	return errors.Join(m.profiling.finish(patience), m.closeService(patience))
 }
 
 // closeService stops the service that this rank hosts, if any, once no other needs it as a relay.
@@ -101,8 +108,7 @@ func (m *member) takeStandby() *regroup.Standby {
 }
 
 func (m *member) reserve() (recovery, bool) {
-	standby, opts := m.takeStandby(), m.opts
-	opts.Service = nil
+	standby, opts := m.takeStandby(), m.opts.forRecovery()
 	return func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error) {
 		outcome, err := standby.Regroup(ctx, lost, func(ctx context.Context, id bootstrap.ID, rank, size int) (err error) {
 			next, err = join(ctx, id, rank, size, opts, standby)

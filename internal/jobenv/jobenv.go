@@ -37,6 +37,16 @@ const (
 	Log       = "TUTTI_LOG"       // the least level to log on stderr, or "off"; the launcher's default is "warn"
 )
 
+// The variables about files, of which only rank 0's count.
+const (
+	Profile  = "TUTTI_PROFILE"  // as for comm.WithProfile
+	Timeline = "TUTTI_TIMELINE" // as for comm.WithTimeline
+	Tuning   = "TUTTI_TUNING"   // as for comm.WithTuning
+	// The launcher sets these, since the files are on its host.
+	LauncherCollects = "TUTTI_LAUNCHER_COLLECTS" // not empty if it writes the profile
+	TuningText       = "TUTTI_TUNING_TEXT"       // stands in for the file
+)
+
 // The variables of package gpu.
 const (
 	GPU         = "TUTTI_GPU"      // auto, or a path as for gpu.WithPath

@@ -20,6 +20,7 @@ import (
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/hostlist"
 	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/profile"
 )
 
 // workDirPrefix starts the name of a job's temporary directory on each host.
@@ -38,6 +39,8 @@ type Job struct {
 	NoBind    bool             // do not pin ranks to CPUs
 	KeepGoing bool             // a rank's failure does not stop the others
 	TLS       bool             // encrypt the job's TCP connections
+	Tuning    string           // a file to load; empty leaves that to the environment
+	Output    profile.Output   // likewise
 }
 
 // An ExitError is a failed job, with the code that the launcher should exit with.
@@ -58,6 +61,9 @@ func Run(ctx context.Context, job Job) error {
 	}
 	passed, err := passedOn(job.Env)
 	if err != nil {
+		return err
+	}
+	if passed, err = job.withFiles(passed); err != nil {
 		return err
 	}
 	source := "--transport"

@@ -62,6 +62,10 @@ func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *
 	if err != nil {
 		return err
 	}
+	writeProfile, err := p.collect(ctx, id)
+	if err != nil {
+		return err
+	}
 	output := newOutput(os.Stdout, os.Stderr, p.Tag)
 	s := &supervisor{
 		service: service, id: id, output: output, local: newCrew(family, os.Stdin, output.carryPipe), hosts: hosts,
@@ -76,6 +80,9 @@ func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *
 	hosts.finish()
 	family.killAll(hosts.sshPIDs()...)
 	s.drainOutput(ctx, signals)
+	if err := writeProfile(); err != nil && !s.fail(err) {
+		fmt.Fprintln(os.Stderr, "tutti:", err)
+	}
 	if code := s.casualtyCode(); code != 0 {
 		return &ExitError{Code: code} // it has been reported
 	}

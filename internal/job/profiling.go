@@ -1,0 +1,98 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/profile"
+)
+
+// reportWithin bounds how long Close waits for the collector to take a rank's profile.
+const reportWithin = 30 * time.Second
+
+// profiling is a rank's part in its job's profile. The zero value has none.
+type profiling struct {
+	world     *engine.Team
+	reporter  *profile.Reporter
+	collector *profile.Collector // if it is in this process
+	// shared says that all ranks are too, and may close one after another on one goroutine.
+	shared  bool
+	silence time.Duration
+	rescue  sync.Once
+}
+
+// connect starts to profile a rank of a job that has formed.
+func (p *profiling) connect(ctx context.Context, e *engine.Engine, id bootstrap.ID, timeline bool) error {
+	conn, err := profile.Dial(ctx, id, e.Rank, e.Size)
+	if err == nil && p.collector != nil {
+		// Once this rank has left, it could not tell one that is slow to call from one that has died.
+		if err = p.collector.AwaitCallers(ctx, e.World().Done()); err != nil {
+			_ = conn.Close()
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot reach the collector of the profile: %w", err)
+	}
+	p.begin(e, profile.Report(e, conn, timeline))
+	return nil
+}
+
+func (p *profiling) begin(e *engine.Engine, reporter *profile.Reporter) {
+	p.world, p.reporter, p.silence = e.World(), reporter, e.Silence
+	e.OnError = p.onError
+}
+
+// onError saves what there is, since the program may exit without Close.
+func (p *profiling) onError() {
+	select {
+	case <-p.world.Done():
+		p.rescue.Do(func() {
+			ctx, cancel := context.WithTimeout(context.Background(), profile.Hurry)
+			defer cancel()
+			if _ = p.reporter.Finish(profile.Hurry); p.collector != nil { // the call's own error says more
+				_ = p.collector.AwaitEnd(ctx, p.silence)
+				p.collector.Rescue(true)
+			}
+		})
+	default:
+		if p.reporter.Flush() && p.collector != nil {
+			p.collector.Rescue(false)
+		}
+	}
+}
+
+// finish is for a rank that has left. If it has the collector to itself, it waits for the other ranks.
+func (p *profiling) finish(patience context.Context) (err error) {
+	if p.reporter != nil {
+		err = p.report()
+	}
+	switch {
+	case p.collector == nil:
+		return err
+	case p.shared:
+		if _, all := p.collector.Heard(); all < p.world.Size {
+			return err
+		}
+	case p.reporter != nil:
+		if waitErr := p.collector.AwaitEnd(patience, p.silence); waitErr != nil {
+			err = fmt.Errorf("%w while waiting for the other ranks' parts of the profile", waitErr)
+		}
+	}
+	return cmp.Or(p.collector.Close(), err)
+}
+
+func (p *profiling) report() error {
+	failed := false
+	p.world.Engine().Inspect(func(_ []engine.Dealing, _ bool, failure error) { failed = failure != nil })
+	if failed {
+		_ = p.reporter.Finish(profile.Hurry) // the collector may be what has failed
+	} else if err := p.reporter.Finish(reportWithin); err != nil {
+		return fmt.Errorf("this rank's part of the profile has not reached the launcher or rank 0: %w", err)
+	}
+	return nil
+}

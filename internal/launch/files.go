@@ -1,0 +1,53 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/profile"
+	"github.com/tutti/tutti/internal/tuning"
+)
+
+// maxTuningText keeps a variable within what Linux allows.
+const maxTuningText = 120 << 10
+
+// withFiles settles the job's tuning file and profile, which are on this host wherever rank 0 is, and tells the ranks.
+func (j *Job) withFiles(env environment) (_ environment, err error) {
+	env = env.with(jobenv.TuningText, "").with(jobenv.LauncherCollects, "") // those of an outer job
+	if path := cmp.Or(j.Tuning, env.get(jobenv.Tuning)); path != "" {
+		table, err := tuning.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		if env = env.with(jobenv.Tuning, path); len(table.Text()) <= maxTuningText {
+			env = env.with(jobenv.TuningText, string(table.Text()))
+		}
+	}
+	j.Output = profile.Output{Profile: cmp.Or(j.Output.Profile, env.get(jobenv.Profile)), Timeline: cmp.Or(j.Output.Timeline, env.get(jobenv.Timeline))}
+	if j.Output, err = j.Output.Settle(); err != nil || !j.Output.Wanted() {
+		return env, err
+	}
+	return env.with(jobenv.Profile, j.Output.Profile).with(jobenv.Timeline, j.Output.Timeline).with(jobenv.LauncherCollects, "1"), nil
+}
+
+// collect gathers the job's profile, if it has one, and returns what writes that once the ranks are gone.
+func (p plan) collect(ctx context.Context, id bootstrap.ID) (finish func() error, err error) {
+	if !p.Output.Wanted() {
+		return func() error { return nil }, nil
+	}
+	collector, err := profile.Listen(ctx, id, p.Ranks, p.Output)
+	if err != nil {
+		return nil, err
+	}
+	return func() error {
+		err := collector.Close()
+		if some, _ := collector.Heard(); some == 0 {
+			fmt.Fprintf(os.Stderr, "tutti: %s is not written, since no rank got through comm.Init\n", cmp.Or(p.Output.Profile, p.Output.Timeline))
+		}
+		return err
+	}, nil
+}

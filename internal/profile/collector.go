@@ -1,0 +1,249 @@
+package profile
+
+import (
+	"context"
+	"encoding/gob"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tutti/tutti/bootstrap"
+)
+
+const (
+	// Files are also written as the job goes, in case the collector is killed. That takes no more than this share of its time.
+	saveShare    = 50
+	firstSave    = 100 * time.Millisecond
+	leastSaveGap = time.Second
+	cheapSave    = 20 * time.Millisecond
+)
+
+// A Collector gathers the updates of a job's ranks, and writes its files.
+type Collector struct {
+	output  Output
+	relay   *bootstrap.Relay // nil in a job of one process
+	running sync.WaitGroup
+	ended   chan struct{} // closed by Close, or once all ranks have hung up
+
+	saving sync.Mutex
+	saved  int          // the count of updates in the files
+	took   atomic.Int64 // the last writing
+
+	mu      sync.Mutex
+	ranks   []*update // the latest of each, with all its spans
+	updates int
+	conns   []net.Conn
+	hungUp  int
+	failed  bool
+	closed  bool
+	changed chan struct{} // closed and replaced at each change
+}
+
+// Collect starts a collector for ranks in this process, which [Collector.Connect] serves.
+func Collect(size int, output Output) *Collector {
+	c := &Collector{output: output, ranks: make([]*update, size), changed: make(chan struct{}), ended: make(chan struct{})}
+	if output.canRewrite() {
+		c.running.Go(c.saveAsItGoes)
+	}
+	return c
+}
+
+// Connect returns a rank's end of a connection.
+func (c *Collector) Connect() net.Conn {
+	ours, theirs := net.Pipe()
+	c.serve(ours)
+	return theirs
+}
+
+// Listen starts a collector that ranks reach with [Dial], before their job has formed.
+// It goes through the bootstrap service, since that is the one place that all ranks can reach, and takes the first
+// number after theirs there.
+func Listen(ctx context.Context, id bootstrap.ID, size int, output Output) (*Collector, error) {
+	if size >= bootstrap.MaxRanks {
+		return nil, fmt.Errorf("a job with a profile can have at most %d ranks", bootstrap.MaxRanks-1)
+	}
+	relay, err := bootstrap.OpenRelay(ctx, id, size)
+	if err != nil {
+		return nil, err
+	}
+	c := Collect(size, output)
+	c.relay = relay
+	c.running.Go(func() {
+		for conn, err := relay.Accept(); err == nil; conn, err = relay.Accept() {
+			c.serve(conn)
+		}
+	})
+	return c, nil
+}
+
+// Dial connects a rank to the collector of its job, which has formed. A relay that is opened so late can only dial,
+// and so does not displace that of package mux.
+func Dial(ctx context.Context, id bootstrap.ID, rank, size int) (net.Conn, error) {
+	relay, err := bootstrap.OpenRelay(ctx, id, rank)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = relay.Close() }() // the connection stays
+	return relay.Dial(ctx, size)
+}
+
+func (c *Collector) change(f func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f()
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (c *Collector) serve(conn net.Conn) {
+	c.change(func() {
+		if c.conns = append(c.conns, conn); c.closed {
+			_ = conn.Close()
+		}
+	})
+	c.running.Go(func() {
+		for decoder := gob.NewDecoder(conn); ; {
+			u := new(update)
+			if decoder.Decode(u) != nil || u.Rank.Rank < 0 || u.Rank.Rank >= len(c.ranks) {
+				break
+			}
+			c.change(func() { c.keep(u) })
+			if _, err := conn.Write([]byte{1}); err != nil {
+				break
+			}
+		}
+		_ = conn.Close()
+		c.change(func() {
+			if c.hungUp++; c.hungUp == len(c.ranks) && !c.closed {
+				close(c.ended)
+			}
+		})
+	})
+}
+
+func (c *Collector) keep(u *update) {
+	if last := c.ranks[u.Rank.Rank]; last != nil {
+		u.Spans = append(last.Spans, u.Spans...)
+	}
+	c.ranks[u.Rank.Rank], c.failed = u, c.failed || u.State == Failed
+	c.updates++
+}
+
+// AwaitCallers returns once all ranks have connected, or stop is closed.
+func (c *Collector) AwaitCallers(ctx context.Context, stop <-chan struct{}) error {
+	for {
+		c.mu.Lock()
+		all, changed := len(c.conns) >= len(c.ranks), c.changed
+		c.mu.Unlock()
+		if all {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-stop:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// AwaitEnd returns once all ranks have hung up, or those left are silent: for long, or once the job has failed, for a moment.
+func (c *Collector) AwaitEnd(ctx context.Context, silence time.Duration) error {
+	for {
+		c.mu.Lock()
+		failed, changed := c.failed, c.changed
+		c.mu.Unlock()
+		var silent <-chan time.Time
+		if failed {
+			silent = time.After(Hurry)
+		} else if silence > 0 {
+			silent = time.After(silence + maxInterval)
+		}
+		select {
+		case <-changed:
+		case <-c.ended:
+			return nil
+		case <-silent:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Heard returns how many ranks have sent anything, and how many of those have sent all.
+func (c *Collector) Heard() (some, all int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, u := range c.ranks {
+		if u != nil {
+			if some++; u.State != Running {
+				all++
+			}
+		}
+	}
+	return some, all
+}
+
+func (c *Collector) saveAsItGoes() {
+	for gap := firstSave; ; {
+		select {
+		case <-c.ended:
+			return
+		case <-time.After(gap):
+		}
+		_ = c.save() // Close reports a fault that lasts
+		gap = max(min(2*gap, leastSaveGap), saveShare*time.Duration(c.took.Load()))
+	}
+}
+
+// Rescue writes the files for a process that may be about to exit, though unless the job has failed, only if that is quick.
+func (c *Collector) Rescue(failed bool) {
+	if failed || c.output.canRewrite() && time.Duration(c.took.Load()) < cheapSave {
+		_ = c.save() // the caller has an error to return already
+	}
+}
+
+// save writes the files, if there is anything new.
+func (c *Collector) save() error {
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	c.mu.Lock()
+	updates, ranks := c.updates, make([]*update, 0, len(c.ranks))
+	for _, u := range c.ranks {
+		if u != nil {
+			ranks = append(ranks, u)
+		}
+	}
+	c.mu.Unlock()
+	if updates == c.saved {
+		return nil
+	}
+	began := time.Now()
+	err := c.output.write(len(c.ranks), ranks)
+	if c.took.Store(int64(time.Since(began))); err == nil {
+		c.saved = updates
+	}
+	return err
+}
+
+// Close stops collecting, and writes the files. It may be called again.
+func (c *Collector) Close() error {
+	c.change(func() {
+		if !c.closed && c.hungUp < len(c.ranks) {
+			close(c.ended)
+		}
+		c.closed = true
+		for _, conn := range c.conns {
+			_ = conn.Close()
+		}
+	})
+	if c.relay != nil {
+		_ = c.relay.Close() // its error is always nil
+	}
+	c.running.Wait()
+	return c.save()
+}

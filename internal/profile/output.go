@@ -1,0 +1,100 @@
+package profile
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/tutti/tutti/internal/atomicfile"
+)
+
+// Output names the files to write. An empty name stands for none.
+type Output struct {
+	Profile, Timeline string
+}
+
+// Wanted reports whether there are any.
+func (o Output) Wanted() bool { return o != Output{} }
+
+// Settle checks that the files can be written, and returns names that stay right if the program changes its directory.
+func (o Output) Settle() (_ Output, err error) {
+	for _, path := range []*string{&o.Profile, &o.Timeline} {
+		if *path != "" && err == nil {
+			if err = atomicfile.Check(*path); err == nil {
+				*path, err = filepath.Abs(*path)
+			}
+		}
+	}
+	if err == nil && o.Wanted() && o.Profile == o.Timeline {
+		err = errors.New("the profile and the timeline are both " + o.Profile + "; give each a file of its own")
+	}
+	return o, err
+}
+
+// canRewrite is false for a pipe, which would get one copy after another.
+func (o Output) canRewrite() bool {
+	for _, path := range []string{o.Profile, o.Timeline} {
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return false
+		}
+	}
+	return true
+}
+
+func (o Output) write(size int, ranks []*update) error {
+	var profileErr, timelineErr error
+	if o.Profile != "" {
+		profileErr = atomicfile.Write(o.Profile, func(w io.Writer) error { return writeProfile(w, size, ranks) })
+	}
+	if o.Timeline != "" {
+		timelineErr = atomicfile.Write(o.Timeline, func(w io.Writer) error { return writeTimeline(w, ranks) })
+	}
+	return cmp.Or(profileErr, timelineErr)
+}
+
+// writeProfile writes a [Job] a rank at a time, each on a line, since all together can be large.
+func writeProfile(w io.Writer, size int, ranks []*update) error {
+	list := beginList(w, fmt.Sprintf(`"format":%q,"version":%d,"size":%d,"ranks"`, Format, Version, size))
+	for _, u := range ranks {
+		rank := u.Rank
+		rank.Records, rank.Regions, rank.Peers = notNil(rank.Records), notNil(rank.Regions), notNil(rank.Peers)
+		list.add(rank)
+	}
+	return list.end()
+}
+
+func notNil[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}
+
+// A jsonList writes an object whose last member is a long list. It keeps the first error.
+type jsonList struct {
+	w         io.Writer
+	separator string
+	err       error
+}
+
+func beginList(w io.Writer, upToList string) *jsonList {
+	_, err := fmt.Fprintf(w, "{%s:[", upToList)
+	return &jsonList{w: w, separator: "\n", err: err}
+}
+
+func (l *jsonList) add(item any) {
+	text, err := json.Marshal(item)
+	if l.err = cmp.Or(l.err, err); l.err == nil {
+		_, l.err = fmt.Fprintf(l.w, "%s%s", l.separator, text)
+	}
+	l.separator = ",\n"
+}
+
+func (l *jsonList) end() error {
+	_, err := io.WriteString(l.w, "\n]}\n")
+	return cmp.Or(l.err, err)
+}
