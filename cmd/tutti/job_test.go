@@ -68,6 +68,7 @@ func TestJobs(t *testing.T) {
 	})
 	t.Run("128 ranks are small, and have few links", l.testCrowd)
 	t.Run("faults", l.testFaults)
+	t.Run("profiles", l.testProfiles)
 	t.Run("hello", l.testHello)
 	t.Run("train", l.testTrain)
 	t.Run("lbm", l.testLBM)

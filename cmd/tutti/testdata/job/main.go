@@ -20,7 +20,7 @@ import (
 // simple holds the scenarios that need only a communicator.
 var simple = map[string]func(context.Context, *comm.Comm){
 	"never": neverArrive, "late": arriveLate, "amid": killAmid, "stranger": killStranger, "doomed": awaitKill, "idle": idle,
-	"footprint": measureFootprint,
+	"footprint": measureFootprint, "lag": lag,
 }
 
 func main() {
