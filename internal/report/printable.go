@@ -1,0 +1,71 @@
+package report
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
+
+// printable spells out what could steer a terminal, hide text or turn it round.
+func printable(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return b.String()
+}
+
+func columnsOfRune(r rune) int {
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}
+
+// columnsOf returns the most that text takes of a terminal's line.
+func columnsOf(text string) (columns int) {
+	for _, r := range text {
+		columns += columnsOfRune(r)
+	}
+	return columns
+}
+
+// splitAt returns the longest start of text that fits in so many columns, and the rest.
+func splitAt(text string, columns int) (start, rest string) {
+	for i, r := range text {
+		if columns -= columnsOfRune(r); columns < 0 {
+			return text[:i], text[i:]
+		}
+	}
+	return text, ""
+}
+
+func clip(text string, columns int) string {
+	if _, rest := splitAt(text, columns); rest == "" {
+		return text
+	}
+	start, _ := splitAt(text, columns-len("..."))
+	return start + "..."
+}
+
+// wrap breaks text into lines of at least two columns, at spaces where it can.
+func wrap(text string, columns int) (lines []string) {
+	for {
+		line, rest := splitAt(text, columns)
+		if rest == "" {
+			return append(lines, line)
+		}
+		if space := strings.LastIndexByte(text[:len(line)+1], ' '); space > 0 {
+			line, rest = text[:space], text[space+1:]
+		}
+		if lines, text = append(lines, line), rest; rest == "" {
+			return lines
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package report
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const heading = `{"format": "tutti-profile", "version": 1, "size": 2, `
+
+func fileOf(t *testing.T, contents string) string {
+	path := filepath.Join(t.TempDir(), "job.json")
+	require.NoError(t, os.WriteFile(path, []byte(contents), 0o600))
+	return path
+}
+
+func encoded(t testing.TB, value any) string {
+	data, err := json.MarshalIndent(value, "", " ")
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestReadTakesWhatEditorsSave(t *testing.T) {
+	job := smallJob()
+	job.Ranks[0].Host = "nœud"
+	plain := encoded(t, job)
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(plain)
+		require.NoError(t, err)
+		return text
+	}
+	for name, contents := range map[string]string{
+		"plain": plain, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"UTF-16LE": utf16(unicode.LittleEndian), "UTF-16BE": utf16(unicode.BigEndian),
+		"unknown fields": strings.ReplaceAll(plain, "{", `{"new": [{"rank": -1}],`),
+	} {
+		got, err := Read(fileOf(t, contents))
+		require.NoError(t, err, name)
+		assert.Equal(t, job, got, name)
+	}
+}
+
+var badFiles = map[string]string{
+	"":                                    "is empty; wait for the job",
+	"\ufeff \r\n":                         "is empty",
+	"\x7fELF":                             "is not a tutti profile; name a file that 'tutti run --profile FILE' wrote",
+	"[1]":                                 "is not a tutti profile",
+	`{"format": 7}`:                       "is not a tutti profile",
+	`{"format": "tutti-tuning"}`:          "is not a tutti profile",
+	"{\n\"é\": x}":                        "is damaged at line 2, column 6: invalid character 'x'",
+	"{\"a\": \"\x1b\"}":                   `invalid character '\x1b'`,
+	"{} {}":                               "is damaged at line 1, column 4",
+	heading + "\n\"ranks\": [":            "is cut short at line 2, column 11; copy the file again",
+	heading + "\n\"ranks\": 3}":           "line 2, column 10: this should be a list",
+	heading + `"ranks": [7]}`:             "this should be an object",
+	heading + "\"ranks\": [{},\n {}]}":    "line 2, column 2: rank 0 follows rank 0",
+	heading + `"ranks": [{"rank": 2}]}`:   "a job of size 2 has no rank 2",
+	heading + `"ranks": [{"rank": -1}]}`:  "has no rank -1",
+	heading + `"ranks": [{"host": 1}]}`:   "this cannot be a JSON number",
+	heading + `"ranks": [{"start": ""}]}`: "parsing time",
+
+	`{"format": "tutti-profile", "version": 2, "size": "all", "ranks": 1}`: "of version 2, and this tutti reads up to version 1; use a newer tutti",
+	`{"format": "tutti-profile", "size": 1}`:                               `its "version"`,
+	`{"format": "tutti-profile", "version": 1, "size": 4000000000}`:        `its "size" is not a number of ranks from 1 to 65536`,
+	`{"format": "tutti-profile", "version": 1, "size": -1}`:                `its "size"`,
+	heading + `"ranks": [{"wallNs": -5}]}`:                                 "negative (-5)",
+	heading + "\"ranks\": [{\"peers\": [\n{\"rank\": 2}]}]}":               "line 2, column 1: a job of size 2 has no peer 2",
+	heading + `"ranks": [{"peers": [{"rank": 1}, {"rank": 0}]}]}`:          "peer 0 follows peer 1",
+	heading + `"ranks": [{"peers": [{"waitedNs": -1}]}]}`:                  "negative",
+	heading + `"ranks": [{"records": [{"call": "a", "bytes": -1}]}]}`:      "negative",
+	heading + `"ranks": [{"records": [{"call": "a", "count": 1e30}]}]}`:    `the "count" of this entry cannot be a JSON number 1e30`,
+	heading + `"ranks": [{"regions": [{"name": "a", "timeNs": -1}]}]}`:     "negative",
+}
+
+func TestReadSaysWhatIsWrong(t *testing.T) {
+	for contents, want := range badFiles {
+		_, err := Read(fileOf(t, contents))
+		require.ErrorContains(t, err, want, contents)
+		require.ErrorContains(t, err, "job.json ")
+	}
+	for _, path := range []string{filepath.Join(t.TempDir(), "none"), t.TempDir()} {
+		_, err := Read(path)
+		assert.ErrorContains(t, err, "cannot read "+path+": ")
+	}
+}
+
+func TestEveryCutIsNoticed(t *testing.T) {
+	whole := []byte(heading + `"ranks": [{"rank": 1, "host": "é\n", "command": null, "records": [{"merged": true, "peer": -1}]}]}`)
+	for length := 1; length < len(whole); length++ {
+		_, err := parse(whole[:length])
+		require.ErrorContains(t, err, "is cut short", "%s", whole[:length])
+	}
+}
+
+func TestHollowEntriesTakeNoMemory(t *testing.T) {
+	for _, list := range []string{"records", "regions", "peers"} {
+		data := []byte(heading + `"ranks": [{"` + list + `": [{}` + strings.Repeat(",{}", 200_000) + "]}]}")
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := parse(data)
+		runtime.ReadMemStats(&after)
+		require.Error(t, err, list)
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(len(data)), list)
+	}
+}
+
+func FuzzReport(f *testing.F) {
+	for contents := range badFiles {
+		f.Add([]byte(contents))
+	}
+	f.Add([]byte(heading + `"ranks": []}`))
+	f.Add([]byte(strings.Join(strings.Fields(encoded(f, smallJob())), "")))
+	f.Add([]byte(encoded(f, extremeJob())))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		job, err := parse(data)
+		if err != nil {
+			require.Equal(t, printable(err.Error()), err.Error())
+			return
+		}
+		textOf(t, job)
+		pageOf(t, job)
+	})
+}

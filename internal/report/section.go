@@ -1,0 +1,187 @@
+package report
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tutti/tutti/internal/profile"
+)
+
+// maxDepth bounds the work on a name that is all slashes. A deeper region counts towards so many of its outermost parents.
+const maxDepth = 32
+
+// A spread sums up a time over ranks.
+type spread struct {
+	ranks               int
+	total, least, most  nanoseconds
+	leastRank, mostRank int
+}
+
+func (s *spread) add(rank int, t nanoseconds) {
+	if s.ranks == 0 || t < s.least {
+		s.least, s.leastRank = t, rank
+	}
+	if s.ranks == 0 || t > s.most {
+		s.most, s.mostRank = t, rank
+	}
+	s.ranks++
+	s.total += t
+}
+
+func (s spread) mean() nanoseconds { return s.total / nanoseconds(max(s.ranks, 1)) }
+
+// imbalance is the share of the longest time that an even spread over so many ranks would save.
+func (s spread) imbalance(ranks int) string {
+	return percent(max(s.most-s.total/nanoseconds(max(ranks, 1)), 0), s.most)
+}
+
+// A callTotal sums up the calls of one name.
+type callTotal struct {
+	name          string
+	count, failed int64
+	bytes         byteCount
+	time          spread
+	classes       classSet
+	algorithms    map[string]int64 // the calls that used each
+}
+
+func (c *callTotal) add(r profile.Record) {
+	c.count, c.failed = addCounts(c.count, r.Count), addCounts(c.failed, r.Failed)
+	c.bytes += byteCount(r.Bytes)
+	c.classes.add(classOf(r.Key))
+	if r.Algorithm != "" {
+		c.algorithms[r.Algorithm] = addCounts(c.algorithms[r.Algorithm], r.Count)
+	}
+}
+
+func (c *callTotal) algorithmsByUse() []string {
+	return slices.SortedFunc(maps.Keys(c.algorithms), func(a, b string) int {
+		return cmp.Or(cmp.Compare(c.algorithms[b], c.algorithms[a]), cmp.Compare(a, b))
+	})
+}
+
+// A section sums up the whole job or a region, over the ranks that were in it.
+type section struct {
+	name          string
+	visits        int64
+	communication spread
+	wall, rest    spread // only of ranks on which it has ended
+	calls         map[string]*callTotal
+}
+
+func newSection(name string) *section { return &section{name: name, calls: map[string]*callTotal{}} }
+
+func (s *section) ranks() int   { return s.communication.ranks }
+func (s *section) unended() int { return s.ranks() - s.wall.ranks }
+
+// shareOfWall is unknown if part has the time of ranks that the wall time lacks.
+func (s *section) shareOfWall(part nanoseconds) string {
+	if s.unended() > 0 {
+		return "-"
+	}
+	return percent(part, s.wall.total)
+}
+
+func (s *section) callsByTime() []*callTotal {
+	return slices.SortedFunc(maps.Values(s.calls), func(a, b *callTotal) int {
+		return cmp.Or(cmp.Compare(b.time.total, a.time.total), cmp.Compare(a.name, b.name))
+	})
+}
+
+// A stay is one rank's part in a section.
+type stay struct {
+	*section
+	ended    bool
+	lasted   nanoseconds
+	timeFrom map[*callTotal]nanoseconds
+}
+
+func (s *section) enter() *stay { return &stay{section: s, timeFrom: map[*callTotal]nanoseconds{}} }
+
+func (s *stay) record(r profile.Record) {
+	call := s.calls[r.Call]
+	if call == nil {
+		call = &callTotal{name: r.Call, algorithms: map[string]int64{}}
+		s.calls[r.Call] = call
+	}
+	call.add(r)
+	s.timeFrom[call] += nanoseconds(r.Time)
+}
+
+func (s *stay) leave(rank int) {
+	var inCalls nanoseconds
+	for call, t := range s.timeFrom {
+		call.time.add(rank, t)
+		inCalls += t
+	}
+	s.communication.add(rank, inCalls)
+	if s.ended {
+		s.wall.add(rank, s.lasted)
+		s.rest.add(rank, max(s.lasted-inCalls, 0))
+	}
+}
+
+func sumUpJob(job *profile.Job) *section {
+	whole := newSection("")
+	for _, r := range job.Ranks {
+		s := whole.enter()
+		s.ended, s.lasted = true, nanoseconds(r.Wall)
+		for _, record := range r.Records {
+			s.record(record)
+		}
+		s.leave(r.Rank)
+	}
+	return whole
+}
+
+// sumUpRegions returns them by name, each followed by those within it.
+func sumUpRegions(job *profile.Job) []*section {
+	regions := map[string]*section{}
+	for _, r := range job.Ranks {
+		stays := map[string]*stay{}
+		in := func(name string) *stay {
+			if regions[name] == nil {
+				regions[name] = newSection(name)
+			}
+			if stays[name] == nil {
+				stays[name] = regions[name].enter()
+			}
+			return stays[name]
+		}
+		for _, region := range r.Regions {
+			s := in(region.Name)
+			s.visits, s.ended, s.lasted = addCounts(s.visits, region.Count), s.ended || region.Count > 0, s.lasted+nanoseconds(region.Time)
+		}
+		for _, record := range r.Records {
+			for name := range enclosing(record.Region) {
+				in(name).record(record)
+			}
+		}
+		for _, s := range stays {
+			s.leave(r.Rank)
+		}
+	}
+	return slices.SortedFunc(maps.Values(regions), func(a, b *section) int {
+		return cmp.Or(cmp.Compare(strings.ReplaceAll(a.name, "/", "\x00"), strings.ReplaceAll(b.name, "/", "\x00")), cmp.Compare(a.name, b.name))
+	})
+}
+
+// enclosing yields the regions round one, from the outermost, and then that one.
+func enclosing(region string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i, depth := 1, 0; i < len(region) && depth < maxDepth; i++ {
+			if region[i] != '/' {
+				continue
+			}
+			if depth++; !yield(region[:i]) {
+				return
+			}
+		}
+		if region != "" {
+			yield(region)
+		}
+	}
+}
