@@ -58,7 +58,7 @@ func TestLinksAndModesAreKept(t *testing.T) {
 func TestPlacesThatCannotBeWritten(t *testing.T) {
 	dir := t.TempDir()
 	for path, want := range map[string]string{"": "empty", dir: "is a directory", dir + "/no/file": "/no/file: no such file"} {
-		assert.ErrorContains(t, Check(path), want)
+		require.ErrorContains(t, Check(path), want)
 		assert.ErrorContains(t, Write(path, text("")), want)
 	}
 }

@@ -74,10 +74,8 @@ func (p *profiling) finish(patience context.Context) (err error) {
 	switch {
 	case p.collector == nil:
 		return err
-	case p.shared:
-		if _, all := p.collector.Heard(); all < p.world.Size {
-			return err
-		}
+	case p.shared && p.collector.Finished() < p.world.Size:
+		return err
 	case p.reporter != nil:
 		if waitErr := p.collector.AwaitEnd(patience, p.silence); waitErr != nil {
 			err = fmt.Errorf("%w while waiting for the other ranks' parts of the profile", waitErr)

@@ -45,7 +45,7 @@ func (p plan) collect(ctx context.Context, id bootstrap.ID) (finish func() error
 	}
 	return func() error {
 		err := collector.Close()
-		if some, _ := collector.Heard(); some == 0 {
+		if collector.Empty() {
 			fmt.Fprintf(os.Stderr, "tutti: %s is not written, since no rank got through comm.Init\n", cmp.Or(p.Output.Profile, p.Output.Timeline))
 		}
 		return err

@@ -31,14 +31,15 @@ type Collector struct {
 	saved  int          // the count of updates in the files
 	took   atomic.Int64 // the last writing
 
-	mu      sync.Mutex
-	ranks   []*update // the latest of each, with all its spans
-	updates int
-	conns   []net.Conn
-	hungUp  int
-	failed  bool
-	closed  bool
-	changed chan struct{} // closed and replaced at each change
+	mu       sync.Mutex
+	ranks    []*update // the latest of each, with all its spans
+	updates  int
+	conns    []net.Conn
+	finished int
+	hungUp   int
+	failed   bool
+	closed   bool
+	changed  chan struct{} // closed and replaced at each change
 }
 
 // Collect starts a collector for ranks in this process, which [Collector.Connect] serves.
@@ -128,7 +129,9 @@ func (c *Collector) keep(u *update) {
 		u.Spans = append(last.Spans, u.Spans...)
 	}
 	c.ranks[u.Rank.Rank], c.failed = u, c.failed || u.State == Failed
-	c.updates++
+	if c.updates++; u.State != Running {
+		c.finished++
+	}
 }
 
 // AwaitCallers returns once all ranks have connected, or stop is closed.
@@ -174,18 +177,18 @@ func (c *Collector) AwaitEnd(ctx context.Context, silence time.Duration) error {
 	}
 }
 
-// Heard returns how many ranks have sent anything, and how many of those have sent all.
-func (c *Collector) Heard() (some, all int) {
+// Empty reports whether no rank has sent anything.
+func (c *Collector) Empty() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, u := range c.ranks {
-		if u != nil {
-			if some++; u.State != Running {
-				all++
-			}
-		}
-	}
-	return some, all
+	return c.updates == 0
+}
+
+// Finished returns how many ranks have sent their last update.
+func (c *Collector) Finished() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.finished
 }
 
 func (c *Collector) saveAsItGoes() {

@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -26,8 +25,7 @@ func TestSpansThatCrossGetLanesOfTheirOwn(t *testing.T) {
 		}},
 		{Rank: Rank{Rank: 2, Host: "b", Start: start}, Dropped: 7},
 	}))
-	assert.True(t, json.Valid([]byte(out.String())))
-	assert.Equal(t, `{"displayTimeUnit":"ns","traceEvents":[
+	assert.JSONEq(t, `{"displayTimeUnit":"ns","traceEvents":[
 {"name":"process_name","ph":"M","pid":1,"tid":1,"ts":0.000,"args":{"name":"rank 0 on a"}},
 {"name":"process_sort_index","ph":"M","pid":1,"tid":1,"ts":0.000,"args":{"sort_index":1}},
 {"name":"thread_name","ph":"M","pid":1,"tid":4,"ts":0.000,"args":{"name":"calls"}},
