@@ -38,7 +38,7 @@ func (a Algorithm) orAuto() sched.Algorithm {
 // String returns the text that [Parse] takes.
 func (a Algorithm) String() string { return a.orAuto().String() }
 
-// All returns every algorithm but [Auto].
+// All returns every algorithm but [Auto] and [Untuned].
 func All() []Algorithm {
 	return []Algorithm{
 		Ring, Binomial, KNomial, Flat, Pipelined, DoubleBinary, Bruck, Doubling, Halving, Pairwise, Folding, TwoLevel,
@@ -69,7 +69,7 @@ func For(collective string) []Algorithm {
 // as in "ring" or "pipelined,radix=3,segment=32768".
 func Parse(text string) (Algorithm, error) {
 	fields := strings.Split(text, ",")
-	choices := append([]Algorithm{Auto}, All()...)
+	choices := slices.Concat([]Algorithm{Auto}, All(), []Algorithm{Untuned})
 	a, ok := named(choices, fields[0])
 	if !ok {
 		return Algorithm{}, fmt.Errorf("unknown algorithm %q: choose from %v", fields[0], choices)

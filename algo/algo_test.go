@@ -19,7 +19,7 @@ func mustChoose(t *testing.T, a Algorithm, q sched.Query) sched.Choice {
 }
 
 func TestNamesRoundTrip(t *testing.T) {
-	for _, a := range append(All(), Auto, KNomial.Radix(math.MaxInt), Ring.UpTo(0), Pipelined.UpTo(9).Segment(1).Radix(3)) {
+	for _, a := range append(All(), Auto, Untuned, KNomial.Radix(math.MaxInt), Ring.UpTo(0), Pipelined.UpTo(9).Segment(1).Radix(3)) {
 		parsed, err := Parse(a.String())
 		require.NoError(t, err)
 		assert.Equal(t, map[Algorithm]bool{a: true}, map[Algorithm]bool{a: true, parsed: true})

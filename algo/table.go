@@ -8,7 +8,11 @@ import (
 
 // Auto picks an algorithm from the collective, its size, the number of ranks, their hosts and whether they share memory.
 // It keeps to those that have the operand order, and take the uneven counts, that the call needs.
+// Where the communicator has been tuned for such a call, it takes the measured choice.
 var Auto = Algorithm(sched.DefineChoice("auto", members(), preferred))
+
+// Untuned is [Auto] with no regard to tuning: it always picks from the built-in table.
+var Untuned = Algorithm(sched.Algorithm(Auto).Renamed("untuned"))
 
 // A rule picks an algorithm for the calls within its limits. A limit of zero is none.
 type rule struct {

@@ -142,10 +142,13 @@ func (t *Team) query(key planKey, blockBytes int) sched.Query {
 	}
 }
 
+// Chunk returns the length of a pipeline's segments, unless its algorithm sets one.
+func (t *Team) Chunk() int { return max(t.engine.limits.eager, minChunk) }
+
 // schedule decides the length of a plan's slices, and writes their schedules.
 func (t *Team) schedule(p *plan, key planKey, choice sched.Choice) {
 	size := p.reduction.Size
-	chunk := max(t.engine.limits.eager, minChunk)
+	chunk := t.Chunk()
 	if choice.Segment > 0 && choice.Split == sched.BySegment {
 		chunk = min(choice.Segment, maxSlice)
 	}

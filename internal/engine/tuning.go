@@ -44,6 +44,18 @@ func (t *Team) InCollective() bool {
 	})
 }
 
+// Describe returns what the choice of an algorithm for a plain collective goes by, or why the call is invalid.
+func (t *Team) Describe(c Call) (sched.Query, error) {
+	t.engine.lock()
+	defer t.engine.unlock()
+	c.Algorithm = sched.Algorithm{}
+	p, err := t.checkCall(&c)
+	if err != nil {
+		return sched.Query{}, err
+	}
+	return t.query(p.key, p.count*p.reduction.Size), nil
+}
+
 // choose returns how to do a call that asks for an algorithm, which may be none.
 func (t *Team) choose(asked sched.Algorithm, q sched.Query) (sched.Choice, error) {
 	if auto := sched.Algorithm(algo.Auto); asked == (sched.Algorithm{}) || asked == auto {

@@ -21,6 +21,7 @@ type definition struct {
 	name      string
 	methods   Methods
 	withRadix func(radix int) Methods // nil if there is no radix
+	radix     int                     // unless one is set
 	family    *family
 	automatic bool // it stands for whichever of its family suits a call
 }
@@ -41,7 +42,7 @@ func Define(name string, methods Methods) Algorithm {
 // DefineRadix returns an algorithm whose methods depend on a radix, which is standard unless it is set.
 func DefineRadix(name string, standard int, methods func(radix int) Methods) Algorithm {
 	a := Define(name, methods(standard))
-	a.settings().withRadix = methods
+	a.settings().withRadix, a.settings().radix = methods, standard
 	return a
 }
 
@@ -53,6 +54,13 @@ func DefineChoice(name string, members []Algorithm, prefer func(Query) iter.Seq[
 		a.settings().family = f
 	}
 	return settings{definition: &definition{name: name, family: f, automatic: true}}.algorithm()
+}
+
+// Renamed returns an algorithm that acts as a does, and can be told from it.
+func (a Algorithm) Renamed(name string) Algorithm {
+	d := *a.settings().definition
+	d.name = name
+	return settings{definition: &d}.algorithm()
 }
 
 func (s settings) algorithm() Algorithm { return Algorithm{unique.Make(s)} }

@@ -7,9 +7,10 @@ import (
 
 // A Choice is how a call is to be done.
 type Choice struct {
-	Method         // Write has the radix bound in
-	Name    string // the resolved algorithm with its parameters, but for UpTo, which has done its work
-	Segment int    // bytes; 0 if not set, or if the method has no pipeline
+	Method              // Write has the radix bound in
+	Algorithm Algorithm // as resolved, with its parameters but for UpTo, which has done its work
+	Name      string    // of Algorithm
+	Segment   int       // bytes; 0 if not set, or if the method has no pipeline
 }
 
 // Choose returns how a does the call that q describes. Its errors say what a user can change.
@@ -33,11 +34,10 @@ func (a Algorithm) Choose(q Query) (Choice, error) {
 			s.name, q.Collective, UpTo, q.Bytes)
 	}
 
-	s = a.settings()
-	s.isSet[UpTo] = false
-	choice := Choice{Name: s.String()}
+	a = a.Without(UpTo)
+	choice := Choice{Algorithm: a, Name: a.String()}
 	if choice.Method, _ = a.method(q.Collective); choice.Split == BySegment {
-		choice.Segment = s.values[Segment]
+		choice.Segment = a.settings().values[Segment]
 	}
 	return choice, nil
 }

@@ -27,6 +27,16 @@ func (a Algorithm) With(p Parameter, value int) Algorithm {
 	return s.algorithm()
 }
 
+// Without returns a with a parameter left to its default.
+func (a Algorithm) Without(p Parameter) Algorithm {
+	s := a.settings()
+	s.values[p], s.isSet[p] = 0, false
+	return s.algorithm()
+}
+
+// StandardRadix returns the radix that a has unless one is set, or 0 if it takes none.
+func (a Algorithm) StandardRadix() int { return a.settings().radix }
+
 // Check reports a parameter that a does not have, or a bad value.
 func (a Algorithm) Check() error {
 	s := a.settings()

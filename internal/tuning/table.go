@@ -22,6 +22,10 @@ type Rule struct {
 	From, Below int
 	Algorithm   sched.Algorithm
 	Comments
+
+	// Of a rule that [Table.WithChoice] made; a file does not keep them.
+	measured bool
+	at       int // bytes
 }
 
 // A Section holds the rules for one shape. The first wins that fits a call and whose algorithm can do it.

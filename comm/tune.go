@@ -1,0 +1,147 @@
+package comm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tutti/tutti/algo"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
+	"github.com/tutti/tutti/internal/tuner"
+	"github.com/tutti/tutti/internal/tuning"
+)
+
+func init() { tuner.TeamOf = func(c any) *engine.Team { return c.(*Comm).team } }
+
+// TuneOptions adjust [Comm.Tune]. The zero value is a good start.
+type TuneOptions struct {
+	// Budget is how long to take at most, though one call is always made. 0 means a second. The least of any rank applies.
+	Budget time.Duration
+	// Algorithms are those to compare with the default, the same on every rank.
+	// None means all that can do the call, with several radixes and segments.
+	Algorithms []algo.Algorithm
+	// Overlap is work that the program does while such a call is in progress. If it is set,
+	// what is timed is [Comm.Start], Overlap and [Request.Wait]. It runs many times, and must leave the call's buffers alone.
+	Overlap func()
+}
+
+// Tuned is what [Comm.Tune] found. It is the same on every rank.
+type Tuned struct {
+	// Best is Default, the choice of [algo.Untuned], unless another algorithm is clearly faster.
+	Best, Default algo.Algorithm
+	// Gain is the time with Default over that with Best, so 1 or more.
+	Gain float64
+	// Candidates are those that the budget had room for, fastest first. If there are none, nothing has changed.
+	Candidates []Candidate
+}
+
+// A Candidate is an algorithm that [Comm.Tune] has timed.
+type Candidate struct {
+	Algorithm algo.Algorithm
+	Time      time.Duration // of one call, as a mean over the ranks
+}
+
+// Tune finds the fastest algorithm for a collective on plain slices, by making that very call many times.
+// It is a collective itself, and no other may be in progress on c. It leaves the call's buffers as it found them.
+//
+// From then on c, and communicators made from it, use the choice for that collective wherever a block has from half
+// as many bytes to below twice as many, unless a size that was tuned earlier is nearer. Prepared calls follow too.
+// To keep it for later jobs, see [Comm.SaveTuning].
+func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned, error) {
+	if !c.usable() {
+		return Tuned{}, errNoComm()
+	}
+	watch := tuner.NewStopwatch(ctx, c.team, c.errorOf)
+	query, candidates, refusal := c.checkTune(call.call, options)
+	budget, err := c.agreeToTune(ctx, cmp.Or(options.Budget, time.Second), digest(tuning.OperationOf(query), query.Bytes, candidates), refusal)
+	if err != nil {
+		return Tuned{}, err
+	}
+	watch.Overlap = options.Overlap
+	restore := watch.Borrow(call.call)
+	defer restore()
+	entries := make([]tuner.Entry, len(candidates))
+	for i, a := range candidates {
+		entries[i].Algorithm = a
+	}
+	result, err := tuner.Race(watch, entries, budget, budget)
+	if err != nil {
+		return Tuned{}, err
+	}
+
+	tuned := Tuned{Best: algo.Algorithm(result.Best), Default: algo.Algorithm(result.Default), Gain: result.Gain}
+	for _, t := range result.Timings {
+		tuned.Candidates = append(tuned.Candidates, Candidate{algo.Algorithm(t.Algorithm), t.Time})
+	}
+	if len(result.Timings) > 0 {
+		c.team.SetTuning(c.team.Tuning().WithChoice(c.team.Shape(), tuning.Choice{
+			Operation: tuning.OperationOf(query), Bytes: query.Bytes, Algorithm: result.Best, Gain: result.Gain,
+		}))
+	}
+	return tuned, nil
+}
+
+// checkTune returns the candidates for a call, or why this rank cannot tune it.
+func (c *Comm) checkTune(call engine.Call, options TuneOptions) (q sched.Query, candidates []sched.Algorithm, err error) {
+	switch err = cmp.Or(call.Malformed(), c.checkIdle()); {
+	case err != nil:
+	case call.Collective == 0:
+		err = engine.Invalid("only collectives have algorithms to choose from; give a call such as comm.AllReduce")
+	case call.Extras().Script != nil || call.Extras().Errand != nil:
+		err = engine.Invalid("only a collective on plain slices can be tuned; tune one of the same length with no layout, " +
+			"sync mode, images, id, Inbox or device memory, and the plain collectives inside this one will follow")
+	case call.Algorithm.Forced():
+		err = engine.Invalid("the call forces algorithm %s; remove Using, and list what to compare in TuneOptions.Algorithms", call.Algorithm)
+	case options.Budget < 0:
+		err = engine.Invalid("the budget is %s; give a positive one, or 0 for a second", options.Budget)
+	default:
+		q, err = c.team.Describe(call)
+	}
+	if err != nil {
+		return q, nil, err
+	}
+	if len(options.Algorithms) == 0 {
+		candidates, err = tuner.Candidates(q, c.team.Chunk())
+	} else {
+		for _, a := range options.Algorithms {
+			candidates = append(candidates, sched.Algorithm(a))
+		}
+		candidates, err = tuner.Resolve(q, candidates)
+	}
+	if err != nil {
+		err = fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return q, candidates, err
+}
+
+// checkIdle refuses to change the table under a collective, whose later stages might then differ between the ranks.
+func (c *Comm) checkIdle() error {
+	if c.team.InCollective() {
+		return engine.Invalid("a collective is in progress on this communicator; wait for it first")
+	}
+	return nil
+}
+
+// agreeToTune returns the least budget, if all ranks have the same plan. One that has a refusal still takes its turn.
+func (c *Comm) agreeToTune(ctx context.Context, budget time.Duration, plan uint64, refusal error) (time.Duration, error) {
+	type wish struct {
+		Budget time.Duration
+		Plan   uint64
+	}
+	wishes := make([]wish, c.Size())
+	call := AllGather(wishes, []wish{{budget, plan}}).named("tune")
+	call.call.Extra.Err = refusal
+	if err := c.Do(ctx, call); err != nil {
+		return 0, err
+	}
+	for rank, w := range wishes {
+		if w.Plan != wishes[0].Plan {
+			return 0, &Error{Op: "tune", Rank: c.Rank(), Peer: NoRank, Err: fmt.Errorf(
+				"%w: ranks 0 and %d tune different calls or algorithms; give all ranks the same collective, length and Algorithms", ErrMismatch, rank)}
+		}
+		budget = min(budget, w.Budget)
+	}
+	return budget, nil
+}

@@ -1,0 +1,96 @@
+package comm
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/tuning"
+)
+
+// SaveTuning writes what c has tuned and loaded to a file, atomically. Only rank 0 does: on the others it does nothing.
+// A tuning file that is there keeps its comments, and its rules for all that c has not tuned. Any other file is refused.
+func (c *Comm) SaveTuning(path string) error {
+	if !c.usable() {
+		return errNoComm()
+	}
+	if c.Rank() != 0 {
+		return nil
+	}
+	table := c.team.Tuning()
+	if err := tuning.Save(path, table.Measured(), table); err != nil {
+		return &Error{Op: "save tuning", Rank: 0, Peer: NoRank, Err: err}
+	}
+	return nil
+}
+
+// LoadTuning replaces c's tuning with that of a file from [Comm.SaveTuning] or the command tutti tune.
+// It is a collective, and no other may be in progress on c. Rank 0 reads the file, and the others ignore path.
+//
+// If it cannot be loaded, all ranks get [ErrInvalid], which is also [fs.ErrNotExist] if there is no such file, and c
+// stays as it was. If it has nothing for c's numbers of ranks and hosts or its links, rank 0 logs a warning.
+func (c *Comm) LoadTuning(ctx context.Context, path string) error {
+	const op = "load tuning"
+	if !c.usable() {
+		return errNoComm()
+	}
+	var own []byte
+	if c.Rank() == 0 {
+		own = readTuning(path)
+	}
+	var in Inbox[byte]
+	call := in.Broadcast(own, 0).named(op)
+	call.call.Extra.Err = c.checkIdle()
+	if err := c.Do(ctx, call); err != nil {
+		return err
+	}
+	outcome, text := tuningOutcome(in.Data[0]), in.Data[1:]
+	if outcome != tuningRead {
+		return c.invalid(op, "%w", tuningError{outcome, string(text)})
+	}
+	table, err := tuning.Parse("rank 0's tuning", text)
+	if err != nil {
+		return c.invalid(op, "%w", err)
+	}
+	if shape := c.team.Shape(); c.Rank() == 0 && !slices.Contains(table.Shapes(), shape) {
+		c.team.Engine().Log.Warn("the tuning file is for another shape of job, so the defaults apply; run 'tutti tune' for this one",
+			zap.String("file", path), zap.Stringer("job", shape), zap.Stringers("tuned", table.Shapes()))
+	}
+	c.team.SetTuning(table)
+	return nil
+}
+
+// A tuningOutcome says what follows it in rank 0's message: a table, or an error.
+type tuningOutcome byte
+
+const (
+	tuningRead tuningOutcome = iota
+	tuningMissing
+	tuningBad
+)
+
+func readTuning(path string) []byte {
+	switch table, err := tuning.Read(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return append([]byte{byte(tuningMissing)}, err.Error()...)
+	case err != nil:
+		return append([]byte{byte(tuningBad)}, err.Error()...)
+	default:
+		return append([]byte{byte(tuningRead)}, table.Text()...)
+	}
+}
+
+// A tuningError is alike on every rank, so that all take the same branch on it.
+type tuningError struct {
+	outcome tuningOutcome
+	text    string
+}
+
+func (e tuningError) Error() string { return e.text }
+
+func (e tuningError) Is(target error) bool {
+	return e.outcome == tuningMissing && target == fs.ErrNotExist
+}

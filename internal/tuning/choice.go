@@ -1,0 +1,77 @@
+package tuning
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// A Choice is the algorithm that was found best for one call.
+type Choice struct {
+	Operation Operation
+	Bytes     int // in a block
+	Algorithm sched.Algorithm
+	Gain      float64 // the default's time over its own
+}
+
+// Rule returns the rule for blocks from half of the choice's to below twice that.
+// It leaves to each of the other sizes that were measured the blocks that are nearer to it.
+func (c Choice) Rule(others []int) Rule {
+	r := Rule{Operation: c.Operation, Below: NoLimit, Algorithm: c.Algorithm, measured: true, at: c.Bytes}
+	r.Beside = GainNote(c.Gain)
+	if !c.Operation.Sized() {
+		return r
+	}
+	r.From, r.Below = (c.Bytes+1)/2, max(2*min(c.Bytes, NoLimit/2), 1)
+	for _, other := range others {
+		if other < c.Bytes {
+			r.From = max(r.From, Middle(other, c.Bytes))
+		} else if other > c.Bytes {
+			r.Below = min(r.Below, Middle(c.Bytes, other))
+		}
+	}
+	return r
+}
+
+// Middle returns about the geometric mean of two sizes: a round number above the lower, and at most the higher.
+func Middle(lower, higher int) int {
+	const significant = 4
+	middle := int(math.Sqrt(float64(lower) * float64(higher)))
+	dropped := max(bits.Len(uint(middle))-significant, 0)
+	return min(max(middle>>dropped<<dropped, lower+1), higher)
+}
+
+// GainNote returns the comment for a measured rule.
+func GainNote(gain float64) string {
+	if gain == 1 {
+		return "# the default"
+	}
+	return fmt.Sprintf("# %.2fx the default's speed", gain)
+}
+
+// WithChoice returns a copy of t that follows c, for calls near its size.
+func (t *Table) WithChoice(shape Shape, c Choice) *Table {
+	var others []int
+	for _, r := range t.rulesFor(shape) {
+		if r.measured && r.Operation == c.Operation {
+			others = append(others, r.at)
+		}
+	}
+	return (&Table{Sections: []Section{{Shape: shape, Rules: []Rule{c.Rule(others)}}}}).over(t)
+}
+
+// Measured returns the part of t that came from choices, and not from a file.
+func (t *Table) Measured() *Table {
+	part := &Table{}
+	for _, s := range t.clone().Sections {
+		s.Rules = slices.DeleteFunc(s.Rules, func(r Rule) bool { return !r.measured })
+		for i := range s.Rules {
+			s.Rules[i].Above = nil // these came from a file
+		}
+		part.Sections = append(part.Sections, s)
+	}
+	return part
+}
