@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/sweep"
+	"github.com/tutti/tutti/internal/tuning"
+)
+
+type tuneFlags struct {
+	sweep.Config
+	collectives       []string
+	ranks             int
+	output, transport string
+	compress, relay   bool
+	hosts             hostFlags
+}
+
+func (f *tuneFlags) register(flags *pflag.FlagSet) {
+	f.Config, flags.SortFlags = sweep.Default(), false
+	flags.StringVarP(&f.output, "output", "o", "", "the tuning `file` to write, or to add to")
+	flags.IntVarP(&f.ranks, "ranks", "n", 0, "start this many ranks; with hosts, all their slots by default")
+	flags.DurationVar(&f.Budget, "budget", f.Budget, "how long to measure at most, such as 30s or 5m")
+	flags.StringSliceVarP(&f.collectives, "collectives", "c", nil, "a `list` of those to tune (default all with even blocks)")
+	flags.VarP((*byteSize)(&f.MinBytes), "minbytes", "b", "the first size")
+	flags.VarP((*byteSize)(&f.MaxBytes), "maxbytes", "e", "the last size")
+	flags.StringVar(&f.transport, "transport", "", transportUsage())
+	flags.BoolVar(&f.compress, "compress", false, compressUsage)
+	f.hosts.register(flags)
+	flags.BoolVar(&f.relay, "relay", false, "print the results for the command that started the job")
+	flags.Lookup("relay").Hidden = true
+}
+
+func newTuneCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tune -o FILE [flags]",
+		Short: "Find the fastest algorithms for this machine, and write them to a file",
+		Long: `Find the fastest algorithms for this machine, and write them to a file.
+
+It times the algorithms of each collective, with their radixes and segments, at sizes that rise by factors of 4.
+A size is that of the longer buffer, as in tutti bench, and may end in K, M or G. What does not fit in the budget is skipped.
+The file is written after each size. One that exists keeps its rules for other jobs, collectives and sizes.
+
+The choices hold for jobs with the same numbers of ranks and hosts and the same kind of links, so tune as you will run.
+With --ranks, --host or --hostfile the command starts a job of its own, and writes the file on this machine.
+Without, it is one rank of the job that started it, and rank 0 writes the file.`,
+		Example: `  tutti tune --ranks 4 --budget 60s -o my.tuning
+  tutti run -n 4 --tuning my.tuning ./cmd/app
+  tutti tune --ranks 8 -c allreduce,allgatherv -b 1K -e 256M -o my.tuning
+  tutti tune --hostfile hosts --budget 5m -o cluster.tuning
+  mpirun -np 16 tutti tune -o cluster.tuning`,
+	}
+	var f tuneFlags
+	f.register(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := f.check(cmd.Flags(), args); err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("ranks") || f.hosts.given() {
+			return launchTune(cmd, f)
+		}
+		if idle := f.hosts.changed(); idle != "" {
+			return fmt.Errorf("--%s is for a job that tune starts; add --ranks or --host, or leave it out", idle)
+		}
+		if err := f.setEnvironment(cmd.Flags()); err != nil {
+			return err
+		}
+		return joinTune(cmd.Context(), cmd.OutOrStdout(), f)
+	}
+	return cmd
+}
+
+func (f *tuneFlags) check(flags *pflag.FlagSet, args []string) (err error) {
+	if len(args) > 0 {
+		return fmt.Errorf("tune takes only flags, and not %q; name collectives with -c and the file with -o", args[0])
+	}
+	if f.output == "" && !f.relay {
+		return errors.New("no file to write; name one, as in 'tutti tune --ranks 4 -o my.tuning'")
+	}
+	if flags.Changed("collectives") {
+		for i, name := range f.collectives {
+			f.collectives[i] = strings.TrimSpace(name)
+		}
+		if f.Operations, err = sweep.ParseOperations(f.collectives); err != nil {
+			return err
+		}
+	}
+	if !flags.Changed("maxbytes") {
+		f.MaxBytes = max(f.MaxBytes, f.MinBytes)
+	}
+	if _, err := jobenv.ParseTransports("--transport", f.transport); err != nil {
+		return err
+	}
+	return f.Check(1)
+}
+
+func (f *tuneFlags) setEnvironment(flags *pflag.FlagSet) (err error) {
+	if f.transport != "" {
+		err = os.Setenv(jobenv.Transport, f.transport)
+	}
+	if flags.Changed("compress") {
+		err = errors.Join(err, os.Setenv(jobenv.Compress, zeroOrOne(f.compress)))
+	}
+	return err
+}
+
+func joinTune(ctx context.Context, out io.Writer, f tuneFlags) error {
+	c, err := comm.Init(ctx)
+	if err != nil {
+		return err
+	}
+	if err := tuneOn(ctx, c, out, f); err != nil {
+		c.Abort(err) // tells the others, if only this rank knows
+		return err
+	}
+	return c.Close()
+}
+
+func tuneOn(ctx context.Context, c *comm.Comm, out io.Writer, f tuneFlags) error {
+	if c.Size() == 1 {
+		return errors.New("one rank has no algorithms to choose from; give --ranks or --host, or start tutti tune with a launcher")
+	}
+	if f.relay {
+		return sweep.Run(ctx, c, f.Config, out, func(table *tuning.Table) error { return relayTable(out, table) })
+	}
+	if c.Rank() == 0 {
+		if err := tuning.CheckSave(f.output); err != nil {
+			return err
+		}
+	}
+	err := sweep.Run(ctx, c, f.Config, out, func(table *tuning.Table) error { return tuning.Save(f.output, table, nil) })
+	if err == nil && c.Rank() == 0 {
+		printWrote(out, f.output)
+	}
+	return err
+}
+
+func printWrote(out io.Writer, path string) {
+	fmt.Fprintf(out, "Wrote %s. Load it with 'tutti run --tuning %[1]s', or set TUTTI_TUNING to its path.\n", path)
+}
