@@ -66,6 +66,10 @@ Without, it is one rank of the job that started it, and rank 0 writes the file.`
 		if err := f.check(cmd.Flags(), args); err != nil {
 			return err
 		}
+		// The variable may name the very file that is yet to be made, and tuning starts from the defaults anyway.
+		if err := os.Unsetenv(jobenv.Tuning); err != nil {
+			return err
+		}
 		if cmd.Flags().Changed("ranks") || f.hosts.given() {
 			return launchTune(cmd, f)
 		}

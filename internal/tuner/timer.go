@@ -64,7 +64,7 @@ func (s *Stopwatch) Time(a sched.Algorithm, calls int) (time.Duration, error) {
 	sums := []int64{int64(end.Sub(start)), int64(end.Sub(s.began))}
 	fault := s.team.Do(s.ctx, []engine.Call{{
 		Collective: sched.AllReduce, Algorithm: sched.Algorithm(algo.Untuned), Op: kernel.Op(op.Sum),
-		Elem: element.Of[int64](), Dst: element.Bytes(sums), Src: element.Bytes(sums),
+		Elem: element.Of[int64](), Dst: element.Bytes(sums), Src: element.Bytes(sums), Extra: &engine.Extra{Name: "tune"},
 	}}, nil)
 	if fault != nil {
 		return 0, s.explain(fault)
