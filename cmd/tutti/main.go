@@ -47,6 +47,6 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see the flags with '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newBenchCommand(), newBootstrapCommand(), newInfoCommand())
+	root.AddCommand(newRunCommand(), newBenchCommand(), newTuneCommand(), newReportCommand(), newBootstrapCommand(), newInfoCommand())
 	return root
 }

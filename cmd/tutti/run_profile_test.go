@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -43,6 +44,17 @@ func (l launcher) testProfiles(t *testing.T) {
 				assert.EqualValues(t, 1, failed)
 			}
 			assert.Equal(t, 3, survivors)
+		})
+	}
+	for _, step := range []string{"allreduce", "ring", "messages", "wildcard"} {
+		t.Run("the report names the rank that is late for "+step, func(t *testing.T) {
+			t.Parallel()
+			path := filepath.Join(t.TempDir(), "job.json")
+			l.command(t, "-n", "6", "--profile", path, l.rank, "lag", step).start().finish(0)
+			report, err := exec.CommandContext(t.Context(), l.tutti, "report", path).CombinedOutput()
+			require.NoError(t, err, "%s", report)
+			assert.Contains(t, string(report), "The others wait most for rank 3 ")
+			assert.Regexp(t, `(?m)^(allreduce|receive) +60 `, string(report))
 		})
 	}
 	t.Run("the files are on the launcher's host", l.testFilesAcrossHosts)

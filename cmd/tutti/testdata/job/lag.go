@@ -13,7 +13,7 @@ import (
 // lag has rank 3 come late to each of ten steps, whose kind the second argument names.
 // Rank 0 then works for longer than all that, but keeps nobody waiting.
 func lag(ctx context.Context, c *comm.Comm) {
-	const delay = 40 * time.Millisecond
+	const delay = 100 * time.Millisecond
 	right, left := (c.Rank()+1)%c.Size(), (c.Rank()+c.Size()-1)%c.Size()
 	a, b := make([]float32, 1000), make([]float32, 1000)
 	step := map[string][]comm.Call{
