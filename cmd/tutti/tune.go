@@ -123,17 +123,23 @@ func joinTune(ctx context.Context, out io.Writer, f tuneFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := tuneOn(ctx, c, out, f); err != nil {
-		c.Abort(err) // tells the others, if only this rank knows
-		return err
+	if c.Size() == 1 {
+		return errors.Join(errors.New("one rank has no algorithms to choose from; give --ranks or --host, or start tutti tune with a launcher"), c.Close())
 	}
-	return c.Close()
+	if err = tuneOn(ctx, c, out, f); err == nil {
+		if err = c.Close(); err == nil {
+			return nil
+		}
+	}
+	// Only the rank that fails first says why, and before it tells the others, whose exits may end the job.
+	if !errors.Is(err, comm.ErrAborted) {
+		printError(err)
+	}
+	c.Abort(err)
+	return errReported
 }
 
 func tuneOn(ctx context.Context, c *comm.Comm, out io.Writer, f tuneFlags) error {
-	if c.Size() == 1 {
-		return errors.New("one rank has no algorithms to choose from; give --ranks or --host, or start tutti tune with a launcher")
-	}
 	if f.relay {
 		return sweep.Run(ctx, c, f.Config, out, func(table *tuning.Table) error { return relayTable(out, table) })
 	}

@@ -3,7 +3,7 @@ package sweep
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"time"
 
@@ -15,6 +15,8 @@ import (
 
 // leastCalls is about how many calls it takes to compare two algorithms at all.
 const leastCalls = 8
+
+var errTooShort = errors.New("the budget was too short to compare any algorithms; give a longer --budget")
 
 // An outcome is what was found at a point.
 type outcome struct {
@@ -42,7 +44,11 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, out io.Writer, save func
 		out, save = io.Discard, func(*tuning.Table) error { return nil }
 	}
 	rig := newTeamRig(ctx, c, int(cfg.MaxBytes))
-	return newSweep(cfg, rig, rig.team.Shape(), out, save).run()
+	err := newSweep(cfg, rig, rig.team.Shape(), out, save).run()
+	if c.Rank() != 0 && errors.Is(err, errTooShort) {
+		return nil // it is enough that one rank says so
+	}
+	return err
 }
 
 func newSweep(cfg Config, r rig, shape tuning.Shape, out io.Writer, save func(*tuning.Table) error) *sweep {
@@ -77,7 +83,7 @@ func (s *sweep) run() error {
 		}
 	}
 	if len(s.outcomes) == 0 {
-		return fmt.Errorf("%s was too short to compare any algorithms; give a longer --budget", s.Budget)
+		return errTooShort
 	}
 	s.printSummary(len(points))
 	return nil
