@@ -1,10 +1,9 @@
-// Package bootstrap brings the ranks of a job together and tells them when one has gone.
+// Package bootstrap is the service that brings the ranks of a job together and tells them when one has gone.
+// A program needs it only for comm.Join: comm.Init finds the launcher's service, or starts one.
 //
 // One process calls [Listen], makes an [ID] with [Service.NewID] and hands it to every rank, as text or as bytes.
-// Most programs then give the ID to comm.Join, which does the rest: it calls [Dial], trades the rank's address for
-// everybody's with [Session.Join], and follows the job with [Session.Next].
+// Each rank gives it to comm.Join. [RequestID] gets an ID from a service in another process.
 //
 // Both ends of every connection prove that they hold the ID's secret. What follows is encrypted only if the ID says so:
-// see [WithTLS]. Ranks that cannot be handed an ID compute one with [SharedID],
-// or ask a service for one with [RequestID].
+// see [WithTLS].
 package bootstrap

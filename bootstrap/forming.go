@@ -3,27 +3,28 @@ package bootstrap
 import (
 	"fmt"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/ranklist"
 )
 
 // join takes m into the job or refuses it, and reports which.
-func (j *job) join(m *member, e entry, hosts bool) bool {
-	conflict := j.conflict(e.rank, e.size)
+func (j *job) join(m *member, e control.Entry, hosts bool) bool {
+	conflict := j.conflict(e.Rank, e.Size)
 	switch {
-	case j.id.shared() && (j.formed || j.refused[e.rank]):
+	case j.id.Shared() && (j.formed || j.refused[e.Rank]):
 		// The next job has the same ID, and its ranks may start before this one's service has closed.
-		m.refuse(&Refusal{Unavailable, noRank, fmt.Sprintf("the service belongs to a job that has had its rank %d", e.rank)})
+		m.refuse(control.Refuse(control.Unavailable, control.NoRank, fmt.Sprintf("the service belongs to a job that has had its rank %d", e.Rank)))
 	case j.ended != nil:
-		j.refuse(m, e.rank, j.ended)
+		j.refuse(m, e.Rank, j.ended)
 	case conflict != nil:
-		j.refuse(m, e.rank, conflict)
+		j.refuse(m, e.Rank, conflict)
 		if !j.formed {
 			j.end(conflict) // the others would wait for a rank that is not coming
 		}
 	default:
-		m.rank, m.card, m.hosts = e.rank, e.card, hosts
-		j.size, j.members[m.rank] = e.size, m
-		m.post(message{kind: kindEnrolled}.encode())
+		m.rank, m.card, m.hosts = e.Rank, e.Card, hosts
+		j.size, j.members[m.rank] = e.Size, m
+		m.post(control.Message{Kind: control.KindEnrolled}.Encode())
 		j.introduceHost(m)
 		if len(j.members) == j.size {
 			j.form()
@@ -33,23 +34,23 @@ func (j *job) join(m *member, e entry, hosts bool) bool {
 	return false
 }
 
-func (j *job) refuse(m *member, rank int, reason *Refusal) {
+func (j *job) refuse(m *member, rank int, reason *control.Refusal) {
 	j.refused[rank] = true
 	m.refuse(reason)
 }
 
 // conflict says why a rank does not fit with those before it, or returns nil.
-func (j *job) conflict(rank, size int) *Refusal {
+func (j *job) conflict(rank, size int) *control.Refusal {
 	if size != j.size {
 		for other := range j.members {
-			return &Refusal{Conflict, rank, fmt.Sprintf(
+			return control.Refuse(control.Conflict, rank, fmt.Sprintf(
 				"sizes disagree: rank %d gave size %d and rank %d gave size %d; give all ranks the same size",
-				other, j.size, rank, size)}
+				other, j.size, rank, size))
 		}
 	}
 	if j.formed || j.members[rank] != nil {
-		return &Refusal{Conflict, rank, fmt.Sprintf(
-			"rank %d is used twice; give each process its own rank, and each job a new ID", rank)}
+		return control.Refuse(control.Conflict, rank, fmt.Sprintf(
+			"rank %d is used twice; give each process its own rank, and each job a new ID", rank))
 	}
 	return nil
 }
@@ -60,22 +61,22 @@ func (j *job) form() {
 		cards[rank], m.card = m.card, nil
 	}
 	j.formed = true
-	j.broadcast(message{kind: kindTable, body: encodeTable(cards)}, nil)
+	j.broadcast(control.Message{Kind: control.KindTable, Body: control.EncodeTable(cards)}, nil)
 }
 
 // decline ends the job because a rank that it is waiting for cannot come.
 func (j *job) decline(rank int, why string) {
 	if !j.formed && j.ended == nil && j.members[rank] == nil {
 		j.culprit, j.refused[rank] = rank, true
-		j.end(&Refusal{RankLost, rank, fmt.Sprintf("rank %d could not join: %s", rank, why)})
+		j.end(control.Refuse(control.RankLost, rank, fmt.Sprintf("rank %d could not join: %s", rank, why)))
 	}
 }
 
 // failForming ends the job because of what culprit did, which is the text of r.
-func (j *job) failForming(culprit int, r Refusal) {
+func (j *job) failForming(culprit int, r *control.Refusal) {
 	j.culprit = culprit
 	r.Text = fmt.Sprintf("%s had not arrived when rank %d %s", j.absentRanks(), culprit, r.Text)
-	j.end(&r)
+	j.end(r)
 }
 
 func (j *job) firstAbsent() int {

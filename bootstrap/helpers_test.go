@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/tutti/tutti/internal/control"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -17,7 +19,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type testJob struct {
 	*testing.T
 	service *Service
-	id      ID
+	id      control.ID
 	silence time.Duration // of the ranks that join next
 }
 
@@ -31,11 +33,11 @@ func newJob(t *testing.T, opts ...Option) testJob {
 func (j testJob) another() testJob {
 	id, err := j.service.NewID()
 	require.NoError(j, err)
-	return testJob{T: j.T, service: j.service, id: id}
+	return testJob{T: j.T, service: j.service, id: control.ID(id)}
 }
 
-func (j testJob) dial() *Session {
-	s, err := Dial(j.Context(), j.id)
+func (j testJob) dial() *control.Session {
+	s, err := control.Dial(j.Context(), j.id)
 	require.NoError(j, err)
 	j.Cleanup(func() { require.NoError(j, s.Close()) })
 	return s
@@ -47,7 +49,7 @@ func (j testJob) join(rank, size int) error {
 }
 
 // startJoin returns once the service has taken the rank in. The channel gets the result of Join.
-func (j testJob) startJoin(ctx context.Context, s *Session, rank, size int) <-chan error {
+func (j testJob) startJoin(ctx context.Context, s *control.Session, rank, size int) <-chan error {
 	result := make(chan error, 1)
 	go func() {
 		_, err := s.Join(ctx, rank, size, nil, j.silence)
@@ -62,11 +64,11 @@ func (j testJob) startJoin(ctx context.Context, s *Session, rank, size int) <-ch
 func (j testJob) has(rank int) bool {
 	j.service.mu.Lock()
 	defer j.service.mu.Unlock()
-	return j.service.jobs[j.id.job].members[rank] != nil
+	return j.service.jobs[j.id.Number()].members[rank] != nil
 }
 
 // form joins all ranks, using the given sessions for the first of them.
-func (j testJob) form(size int, sessions ...*Session) []*Session {
+func (j testJob) form(size int, sessions ...*control.Session) []*control.Session {
 	for len(sessions) < size {
 		sessions = append(sessions, j.dial())
 	}
@@ -80,7 +82,7 @@ func (j testJob) form(size int, sessions ...*Session) []*Session {
 	return sessions
 }
 
-func (j testJob) expect(s *Session, events ...Event) {
+func (j testJob) expect(s *control.Session, events ...control.Event) {
 	j.Helper()
 	for _, want := range events {
 		got, err := s.Next()
@@ -91,16 +93,25 @@ func (j testJob) expect(s *Session, events ...Event) {
 
 func (j testJob) expectCulprit(want int) {
 	j.Helper()
-	got, ok := j.service.Culprit(j.id)
+	got, ok := control.JobsOf(j.service).Culprit(j.id)
 	require.True(j, ok)
 	require.Equal(j, want, got)
 }
 
-// openSession is Dial on a connection that a test has made.
-func openSession(conn net.Conn, id ID) (*Session, error) {
-	greeted, err := greet(conn, id, message{kind: kindSession})
-	if err != nil {
-		return nil, err
-	}
-	return newSession(greeted, id)
+func (j testJob) puppet(conn net.Conn) control.Puppet {
+	p, err := control.OpenPuppet(conn, j.id)
+	require.NoError(j, err)
+	j.Cleanup(p.HangUp)
+	return p
 }
+
+// via returns the job as ranks see it that dial addr.
+func (j testJob) via(addr net.Addr) testJob {
+	var err error
+	j.id, err = j.id.Via(addr.String())
+	require.NoError(j, err)
+	return j
+}
+
+// secretIn returns the secret within an ID's binary form.
+func secretIn(data []byte) []byte { return data[10:42] }

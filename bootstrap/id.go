@@ -1,197 +1,55 @@
 package bootstrap
 
 import (
-	"crypto/rand"
-	"encoding/base64"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"hash/crc32"
-	"net/netip"
-	"strings"
-	"unique"
 
-	"github.com/tutti/tutti/internal/auth"
-	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/control"
 )
 
 // ErrMalformedID is wrapped by the error for an ID that is empty, zero, truncated or otherwise damaged.
-var ErrMalformedID = errors.New("bootstrap: malformed ID")
+var ErrMalformedID = control.ErrMalformedID
 
 // An ID names a job, says where its service listens, and holds the secret that admits a rank to it.
 // It takes under 128 bytes as text or as binary. IDs can be compared with ==.
 //
 // Package fmt prints an ID without its secret; [ID.Text] and the Marshal methods give all of it.
-type ID struct {
-	addr   netip.AddrPort // only the port, if there is a name
-	name   string         // of the host, instead of its address
-	tls    bool
-	job    uint64
-	secret unique.Handle[[secretSize]byte] // a pointer, which fmt does not follow when it prints an unexported field
-}
-
-// The binary form is: format, flags, job, secret, port, host, checksum. The text form is a prefix and that in base64.
-const (
-	idFormat     = 2
-	secretSize   = 32
-	flagsAt      = 1
-	jobAt        = flagsAt + 1
-	secretAt     = jobAt + 8
-	portAt       = secretAt + secretSize
-	hostAt       = portAt + 2
-	maxHost      = 42 // keeps the text under 128 bytes
-	textPrefix   = "tutti-"
-	hiddenPrefix = "tutti-job("
-)
-
-const (
-	flagTLS = 1 << iota
-	flagName
-)
-
-var (
-	errZeroID    = malformed("it is the zero ID; get one from Service.NewID or ParseID")
-	errEmptyID   = malformed("it is empty; pass the result of ID.Text or ID.MarshalBinary")
-	errDamagedID = malformed("it is truncated or altered; copy the whole ID again")
-)
-
-func malformed(advice string) error { return fmt.Errorf("%w: %s", ErrMalformedID, advice) }
-
-// randomID has a random job number, which lets a service tell its own IDs from those of an earlier one on the same port.
-func randomID(addr netip.AddrPort, tls bool) ID {
-	var random [8 + secretSize]byte
-	rand.Read(random[:])
-	const notShared = 1 // a bit that sharedMark lacks
-	return ID{addr: addr, tls: tls, job: binary.BigEndian.Uint64(random[:]) | notShared, secret: unique.Make([secretSize]byte(random[8:]))}
-}
+type ID control.ID
 
 // ParseID reads the result of [ID.Text], ignoring white space around it.
 func ParseID(text string) (ID, error) {
-	text = strings.TrimSpace(text)
-	encoded, hasPrefix := strings.CutPrefix(text, textPrefix)
-	switch {
-	case text == "":
-		return ID{}, errEmptyID
-	case strings.HasPrefix(text, hiddenPrefix):
-		return ID{}, malformed("this is the printed form, which hides the secret; use ID.Text, not String or %v")
-	case !hasPrefix:
-		return ID{}, malformed("it does not start with " + textPrefix + "; pass the result of ID.Text")
-	}
-	data, err := base64.RawURLEncoding.Strict().DecodeString(encoded)
-	if err != nil {
-		return ID{}, errDamagedID
-	}
-	var id ID
-	err = id.UnmarshalBinary(data)
-	return id, err
+	id, err := control.ParseID(text)
+	return ID(id), err
 }
 
 // Text returns the whole ID, secret included, as one word that needs no quoting. It is empty where
 // [ID.MarshalBinary] fails.
-func (id ID) Text() string {
-	text, _ := id.MarshalText()
-	return string(text)
-}
+func (id ID) Text() string { return control.ID(id).Text() }
 
 // TLS reports whether the job encrypts its connections: those to the service, and TCP links between ranks.
-func (id ID) TLS() bool { return id.tls }
+func (id ID) TLS() bool { return control.ID(id).TLS() }
+
+// Via returns the ID of the same job for ranks that reach its service at addr, a "host:port", as through a tunnel
+// or a mapped port. A host name is looked up at each connection.
+func (id ID) Via(addr string) (ID, error) {
+	moved, err := control.ID(id).Via(addr)
+	return ID(moved), err
+}
 
 // String describes the ID without its secret.
-func (id ID) String() string {
-	if id == (ID{}) {
-		return hiddenPrefix + "none)"
-	}
-	return fmt.Sprintf("%s%016x@%s)", hiddenPrefix, id.job, id.address())
-}
+func (id ID) String() string { return control.ID(id).String() }
 
 // Format prints the result of [ID.String] for every verb, so that none shows the secret.
-func (id ID) Format(f fmt.State, verb rune) {
-	if verb != 'q' {
-		verb = 's'
-	}
-	fmt.Fprintf(f, fmt.FormatString(f, verb), id.String())
-}
+func (id ID) Format(f fmt.State, verb rune) { control.ID(id).Format(f, verb) }
 
 // MarshalText returns the result of [ID.Text], or the error of [ID.MarshalBinary].
-func (id ID) MarshalText() ([]byte, error) {
-	data, err := id.MarshalBinary()
-	if err != nil {
-		return nil, err
-	}
-	return base64.RawURLEncoding.AppendEncode([]byte(textPrefix), data), nil
-}
+func (id ID) MarshalText() ([]byte, error) { return control.ID(id).MarshalText() }
 
 // UnmarshalText sets the ID as [ParseID] would.
-func (id *ID) UnmarshalText(text []byte) error {
-	parsed, err := ParseID(string(text))
-	if err == nil {
-		*id = parsed
-	}
-	return err
-}
+func (id *ID) UnmarshalText(text []byte) error { return (*control.ID)(id).UnmarshalText(text) }
 
 // MarshalBinary returns the whole ID, secret included. It fails for the zero ID, and for one whose host
 // name is over 42 bytes.
-func (id ID) MarshalBinary() ([]byte, error) {
-	if id == (ID{}) {
-		return nil, errZeroID
-	}
-	flags, host := byte(0), id.addr.Addr().AsSlice()
-	if id.tls {
-		flags |= flagTLS
-	}
-	if id.name != "" {
-		flags, host = flags|flagName, []byte(id.name)
-	}
-	if len(host) > maxHost {
-		return nil, fmt.Errorf("bootstrap: an ID with a host name of over %d bytes cannot be passed on; give an IP address, or call SharedID on each rank", maxHost)
-	}
-	data := binary.BigEndian.AppendUint64([]byte{idFormat, flags}, id.job)
-	data = append(binary.BigEndian.AppendUint16(append(data, id.secretBytes()...), id.addr.Port()), host...)
-	return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), nil
-}
+func (id ID) MarshalBinary() ([]byte, error) { return control.ID(id).MarshalBinary() }
 
 // UnmarshalBinary reads the result of [ID.MarshalBinary].
-func (id *ID) UnmarshalBinary(data []byte) error {
-	if len(data) == 0 {
-		return errEmptyID
-	}
-	if len(data) <= hostAt+crc32.Size || len(data) > hostAt+maxHost+crc32.Size {
-		return errDamagedID
-	}
-	body, checksum := data[:len(data)-crc32.Size], data[len(data)-crc32.Size:]
-	if crc32.ChecksumIEEE(body) != binary.BigEndian.Uint32(checksum) {
-		return errDamagedID
-	}
-	flags, host := body[flagsAt], body[hostAt:]
-	if body[0] != idFormat || flags&^(flagTLS|flagName) != 0 {
-		return malformed("another release of tutti made it; use one release throughout the job")
-	}
-	var name string
-	ip, ok := netip.AddrFromSlice(host)
-	if flags&flagName != 0 {
-		name, ip, ok = string(host), netip.Addr{}, isHostName(string(host))
-	}
-	if !ok {
-		return errDamagedID
-	}
-	*id = ID{
-		addr: netip.AddrPortFrom(ip, binary.BigEndian.Uint16(body[portAt:])), name: name, tls: flags&flagTLS != 0,
-		job: binary.BigEndian.Uint64(body[jobAt:]), secret: unique.Make([secretSize]byte(body[secretAt:])),
-	}
-	return nil
-}
-
-// hello names the job in the handshake.
-func (id ID) hello() []byte { return binary.BigEndian.AppendUint64(nil, id.job) }
-
-// Separate keys keep a handshake with the service from opening a data link, and the reverse.
-func (id ID) sessionKey() secure.Key { return secure.Key{Secret: id.deriveKey("session"), TLS: id.tls} }
-func (id ID) linkKey() []byte        { return id.deriveKey("link") }
-
-func (id ID) deriveKey(purpose string) []byte { return auth.Derive(id.secretBytes(), purpose, nil) }
-
-func (id ID) secretBytes() []byte {
-	secret := id.secret.Value()
-	return secret[:]
-}
+func (id *ID) UnmarshalBinary(data []byte) error { return (*control.ID)(id).UnmarshalBinary(data) }

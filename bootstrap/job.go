@@ -5,16 +5,17 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/trunk"
 )
 
 // A job is the service's state for one ID. Its methods never block, and run under the service's lock.
 type job struct {
-	id        ID
+	id        control.ID
 	size      int                  // 0 until the first rank joins
 	members   map[int]*member      // by rank: those that joined and are still there
 	formed    bool                 // the table has gone out
-	ended     *Refusal             // what a joiner is told once the job is over
+	ended     *control.Refusal     // what a joiner is told once the job is over
 	culprit   int                  // -1 while no rank is to blame
 	host      int                  // -1 if no rank is in the service's process
 	refused   map[int]bool         // the ranks that have been told why they cannot join
@@ -27,9 +28,9 @@ type job struct {
 	onEnd     func(*job)
 }
 
-func newJobState(id ID, onEnd func(*job)) *job {
+func newJobState(id control.ID, onEnd func(*job)) *job {
 	j := &job{
-		id: id, members: map[int]*member{}, culprit: noRank, host: noRank,
+		id: id, members: map[int]*member{}, culprit: control.NoRank, host: control.NoRank,
 		refused: map[int]bool{}, lastWords: map[int][]byte{}, relays: map[int]*trunk.Trunk{}, onEnd: onEnd,
 	}
 	j.done, j.setDone = context.WithCancel(context.Background())
@@ -37,31 +38,31 @@ func newJobState(id ID, onEnd func(*job)) *job {
 }
 
 // handle acts on a message from m, which has asked to join, and reports whether its session goes on.
-func (j *job) handle(m *member, msg message) bool {
+func (j *job) handle(m *member, msg control.Message) bool {
 	if j.members[m.rank] != m {
-		return msg.kind != messageKind(Left) // it crossed a refusal or a goodbye, which has yet to be delivered
+		return msg.Kind != control.MessageKind(control.Left) // it crossed a refusal or a goodbye, which has yet to be delivered
 	}
 	switch {
-	case msg.kind == messageKind(Left):
-		j.keepLastWords(m, msg.body)
-		j.remove(m, Left)
+	case msg.Kind == control.MessageKind(control.Left):
+		j.keepLastWords(m, msg.Body)
+		j.remove(m, control.Left)
 		return false
-	case msg.kind == kindGiveUp && !j.formed:
-		j.failForming(m.rank, Refusal{Abandoned, j.firstAbsent(), "gave up waiting"})
-	case !j.formed || msg.rank >= j.size || len(msg.body) > maxNote:
+	case msg.Kind == control.KindGiveUp && !j.formed:
+		j.failForming(m.rank, control.Refuse(control.Abandoned, j.firstAbsent(), "gave up waiting"))
+	case !j.formed || msg.Rank >= j.size || len(msg.Body) > control.MaxNote:
 		return false
-	case msg.kind == kindHasTable:
+	case msg.Kind == control.KindHasTable:
 		m.hasTable.Store(true)
-	case msg.kind == kindTell:
-		j.tell(m, msg.rank, msg.body)
-	case msg.kind == messageKind(Noted):
-		j.broadcast(message{kind: msg.kind, rank: m.rank, body: msg.body}, m)
-	case msg.kind == messageKind(Aborted):
+	case msg.Kind == control.KindTell:
+		j.tell(m, msg.Rank, msg.Body)
+	case msg.Kind == control.MessageKind(control.Noted):
+		j.broadcast(control.Message{Kind: msg.Kind, Rank: m.rank, Body: msg.Body}, m)
+	case msg.Kind == control.MessageKind(control.Aborted):
 		j.blame(msg)
-	case msg.kind == messageKind(Lost):
+	case msg.Kind == control.MessageKind(control.Lost):
 		// This process was silent for so long that m gave it up.
-		if host := j.members[msg.rank]; host != nil && host.hosts {
-			j.expel(host, string(msg.body))
+		if host := j.members[msg.Rank]; host != nil && host.hosts {
+			j.expel(host, string(msg.Body))
 		}
 	default:
 		return false
@@ -70,16 +71,16 @@ func (j *job) handle(m *member, msg message) bool {
 }
 
 // remove takes m out of the job, if it is in it, as Left or Lost.
-func (j *job) remove(m *member, how EventKind) {
+func (j *job) remove(m *member, how control.EventKind) {
 	if j.members[m.rank] != m {
 		return
 	}
 	if !j.formed {
-		j.failForming(m.rank, Refusal{RankLost, m.rank, "was lost while the job was forming"})
+		j.failForming(m.rank, control.Refuse(control.RankLost, m.rank, "was lost while the job was forming"))
 		return
 	}
 	j.forget(m)
-	if news := (message{kind: messageKind(how), rank: m.rank}); how == Lost {
+	if news := (control.Message{Kind: control.MessageKind(how), Rank: m.rank}); how == control.Lost {
 		j.blame(news)
 	} else {
 		j.broadcast(news, nil)
@@ -93,17 +94,17 @@ func (j *job) expel(m *member, why string) {
 		return
 	}
 	if !j.formed {
-		j.failForming(m.rank, Refusal{RankLost, m.rank, "was lost while the job was forming: it " + why})
+		j.failForming(m.rank, control.Refuse(control.RankLost, m.rank, "was lost while the job was forming: it "+why))
 		return
 	}
-	if j.culprit == noRank {
+	if j.culprit == control.NoRank {
 		j.culprit = m.rank
 		j.setDone()
 	}
 	j.forget(m)
-	news := message{kind: messageKind(Lost), rank: m.rank, body: []byte(why)}
+	news := control.Message{Kind: control.MessageKind(control.Lost), Rank: m.rank, Body: []byte(why)}
 	j.announceFailure(news)
-	m.out.finish(news, goodbye())
+	m.out.Finish(news, control.Goodbye())
 }
 
 func (j *job) forget(m *member) {
@@ -112,7 +113,7 @@ func (j *job) forget(m *member) {
 		j.chooseHost()
 	}
 	if len(j.members) == 0 {
-		j.end(&Refusal{NoSuchJob, noRank, "the job has ended; get a new ID for each job"})
+		j.end(control.Refuse(control.NoSuchJob, control.NoRank, "the job has ended; get a new ID for each job"))
 	}
 }
 
@@ -121,21 +122,21 @@ func (j *job) exited(rank int) *member {
 	m := j.members[rank]
 	if m == nil && !j.formed && j.ended == nil {
 		j.culprit = rank
-		j.end(&Refusal{RankLost, rank, fmt.Sprintf("rank %d exited without joining the job", rank)})
+		j.end(control.Refuse(control.RankLost, rank, fmt.Sprintf("rank %d exited without joining the job", rank)))
 	}
 	return m
 }
 
-func (j *job) blame(news message) {
+func (j *job) blame(news control.Message) {
 	if j.culprit < 0 {
-		j.culprit = news.rank
+		j.culprit = news.Rank
 		j.setDone()
 		j.announceFailure(news)
 	}
 }
 
-func (j *job) broadcast(msg message, except *member) {
-	encoded := msg.encode()
+func (j *job) broadcast(msg control.Message, except *member) {
+	encoded := msg.Encode()
 	for _, m := range j.members {
 		if m != except {
 			m.post(encoded)
@@ -144,7 +145,7 @@ func (j *job) broadcast(msg message, except *member) {
 }
 
 // end closes the job to joiners, and gives the reason to any that are waiting.
-func (j *job) end(reason *Refusal) {
+func (j *job) end(reason *control.Refusal) {
 	if j.ended != nil {
 		return
 	}
@@ -161,9 +162,9 @@ func (j *job) end(reason *Refusal) {
 // outcome says how the job has ended.
 func (j *job) outcome() string {
 	switch {
-	case j.formed && j.culprit != noRank:
+	case j.formed && j.culprit != control.NoRank:
 		return fmt.Sprintf("failed because of rank %d", j.culprit)
-	case j.formed && j.ended.Reason == NoSuchJob:
+	case j.formed && j.ended.Reason == control.NoSuchJob:
 		return "all ranks left"
 	}
 	return j.ended.Text

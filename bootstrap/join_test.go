@@ -3,17 +3,20 @@ package bootstrap
 import (
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"net"
 	"net/netip"
 	"testing"
-	"unique"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tutti/tutti/internal/control"
 )
 
 func TestTablesSurviveAnEarlyClose(t *testing.T) {
@@ -22,7 +25,7 @@ func TestTablesSurviveAnEarlyClose(t *testing.T) {
 		j := newJob(t)
 		cards := make([][]byte, size)
 		for rank := range cards {
-			cards[rank] = make([]byte, maxCard-rank)
+			cards[rank] = make([]byte, control.MaxCard-rank)
 			rand.Read(cards[rank])
 		}
 		var ranks errgroup.Group
@@ -51,7 +54,7 @@ func TestJobsOfOneServiceAreApart(t *testing.T) {
 
 	assert.Equal(t, sessions[0].Key(), sessions[1].Key())
 	assert.NotEqual(t, sessions[0].Key(), a.dial().Key())
-	assert.NotEqual(t, sessions[0].Key(), b.id.sessionKey().Secret)
+	assert.NotEqual(t, sessions[0].Key(), b.id.SessionKey().Secret)
 	local, _, open := sessions[0].Route()
 	assert.Equal(t, "127.0.0.1", local.String())
 	assert.False(t, open)
@@ -86,8 +89,8 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 		"rank 4 is out of range":     {4, 4, 0},
 		"rank -1 is out of range":    {-1, 4, 0},
 		"size 0 is out of range":     {0, 0, 0},
-		"size 65537 is out of range": {0, MaxRanks + 1, 0},
-		"card of 4097 bytes":         {0, 1, maxCard + 1},
+		"size 65537 is out of range": {0, control.MaxRanks + 1, 0},
+		"card of 4097 bytes":         {0, 1, control.MaxCard + 1},
 	} {
 		_, err := s.Join(t.Context(), args.rank, args.size, make([]byte, args.card), 0)
 		require.ErrorContains(t, err, want)
@@ -95,24 +98,24 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 	_, err := s.Join(t.Context(), 0, 1, nil, -1)
 	require.ErrorContains(t, err, "silence limit is -1ns")
 	_, err = s.Next()
-	require.ErrorIs(t, err, errNotJoined)
-	require.ErrorIs(t, s.Publish(nil), errNotJoined)
+	require.ErrorContains(t, err, "call Join first")
+	require.ErrorContains(t, s.Publish(nil), "call Join first")
 
 	_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	require.NoError(t, err)
 	_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	require.ErrorContains(t, err, "called Join before")
 	require.ErrorContains(t, s.Tell(1, nil), "rank 1 is out of range")
-	require.ErrorContains(t, s.Tell(0, make([]byte, maxNote+1)), "note of 4097 bytes")
+	require.ErrorContains(t, s.Tell(0, make([]byte, control.MaxNote+1)), "note of 4097 bytes")
 	require.ErrorContains(t, s.Abort(1, nil), "rank 1 is out of range")
-	require.ErrorContains(t, s.Publish(make([]byte, maxNote+1)), "note of 4097 bytes")
+	require.ErrorContains(t, s.Publish(make([]byte, control.MaxNote+1)), "note of 4097 bytes")
 }
 
 func TestFormingFailsForPresentAndFutureJoiners(t *testing.T) {
 	for want, cause := range map[string]func(j testJob){
 		"rank 0 is used twice":                        func(j testJob) { require.Error(j, j.join(0, 3)) },
 		"rank 0 gave size 3 and rank 1 gave size 2":   func(j testJob) { require.Error(j, j.join(1, 2)) },
-		"rank 1 exited without joining":               func(j testJob) { j.service.Exited(j.id, 1) },
+		"rank 1 exited without joining":               func(j testJob) { control.JobsOf(j.service).Exited(j.id, 1) },
 		"rank 2 had not arrived when rank 1 was lost": loseRank1,
 	} {
 		j := newJob(t)
@@ -126,9 +129,9 @@ func TestFormingFailsForPresentAndFutureJoiners(t *testing.T) {
 func loseRank1(j testJob) {
 	s := j.dial()
 	result := j.startJoin(j.Context(), s, 1, 3)
-	require.NoError(j, s.mux.Close())
+	control.Puppet{Session: s}.HangUp()
 	require.Error(j, <-result)
-	j.service.Exited(j.id, 1)
+	control.JobsOf(j.service).Exited(j.id, 1)
 	j.expectCulprit(1)
 }
 
@@ -172,25 +175,29 @@ func TestLatecomerDoesNotHarmAFormedJob(t *testing.T) {
 	sessions := j.form(2)
 	require.ErrorContains(t, j.join(1, 2), "used twice")
 	require.NoError(t, sessions[1].Close())
-	j.expect(sessions[0], Event{Kind: Left, Rank: 1})
+	j.expect(sessions[0], control.Event{Kind: control.Left, Rank: 1})
 }
 
 func TestEndedJobsAreForgotten(t *testing.T) {
 	j := newJob(t)
 	require.NoError(t, j.form(1)[0].Close())
-	j.service.Exited(j.id, 0)
+	control.JobsOf(j.service).Exited(j.id, 0)
 	require.ErrorContains(t, j.join(0, 1), "job has ended")
 	for range endedJobsKept {
-		j.service.Exited(j.another().id, 0)
+		control.JobsOf(j.service).Exited(j.another().id, 0)
 	}
-	_, err := Dial(t.Context(), j.id)
+	_, err := control.Dial(t.Context(), j.id)
 	require.ErrorContains(t, err, "unknown or ended job")
 }
 
 func TestWrongSecretIsRefused(t *testing.T) {
 	id := newJob(t).id
-	id.secret = unique.Make([secretSize]byte{1})
-	_, err := Dial(t.Context(), id)
+	data, err := id.MarshalBinary()
+	require.NoError(t, err)
+	secretIn(data)[0]++
+	body := data[:len(data)-crc32.Size]
+	require.NoError(t, id.UnmarshalBinary(binary.BigEndian.AppendUint32(body, crc32.ChecksumIEEE(body))))
+	_, err = control.Dial(t.Context(), id)
 	require.ErrorContains(t, err, "wrong secret")
 }
 
@@ -205,7 +212,7 @@ func TestDialHonoursItsContext(t *testing.T) {
 		cancel()
 		accepted <- conn
 	}()
-	_, err = Dial(ctx, sampleID(silent.Addr().String()))
+	_, err = control.Dial(ctx, control.RandomID(control.AddrPort(silent.Addr()), false))
 	require.ErrorIs(t, err, context.Canceled)
 	require.NoError(t, (<-accepted).Close())
 }

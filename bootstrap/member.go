@@ -6,13 +6,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/pulse"
 )
 
 // A member is the service's end of a session. Messages for it are queued, so that a slow rank holds up no other.
 type member struct {
 	conn     *net.TCPConn
-	out      *outbox
+	out      *control.Outbox
 	pulse    pulse.Listener
 	gone     chan struct{} // closed once the job has heard all that the member sent
 	hasTable atomic.Bool
@@ -28,25 +29,25 @@ type member struct {
 }
 
 func newMember(conn *net.TCPConn) *member {
-	return &member{conn: conn, out: newOutbox(), gone: make(chan struct{}), rank: noRank, lastTell: map[int]uint64{}}
+	return &member{conn: conn, out: control.NewOutbox(), gone: make(chan struct{}), rank: control.NoRank, lastTell: map[int]uint64{}}
 }
 
 func (m *member) post(encoded []byte) {
-	if !m.overflowed && !m.out.post(encoded) {
+	if !m.overflowed && !m.out.Post(encoded) {
 		m.overflowed = true
 		m.onOverflow()
 	}
 }
 
-func (m *member) refuse(reason *Refusal) { m.out.finish(reason.message()) }
+func (m *member) refuse(reason *control.Refusal) { m.out.Finish(reason.Message()) }
 
 // deliver writes queued messages to the session's stream until the outbox is finished, and then hangs up.
 func (m *member) deliver(stream io.Writer) {
-	m.out.deliver(stream)
+	m.out.Deliver(stream)
 	// A full close could reset the connection and discard what is in flight; the rank closes when it has it all.
 	_ = m.conn.CloseWrite()
 	if m.hasTable.Load() {
 		// Little can be in flight, and the kernel of a stopped rank keeps it.
-		_ = m.conn.SetReadDeadline(time.Now().Add(replyTimeout))
+		_ = m.conn.SetReadDeadline(time.Now().Add(control.ReplyTimeout))
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/tutti/tutti/internal/control"
 )
 
 func TestRequests(t *testing.T) {
@@ -17,10 +19,10 @@ func TestRequests(t *testing.T) {
 	service, err := Listen("", WithRequests("hush"), WithLogger(zap.New(core)))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = service.Close() })
-	request := func(name string, tls bool) ID {
+	request := func(name string, tls bool) control.ID {
 		id, err := RequestID(t.Context(), Request{Addr: service.Addr().String(), Secret: "hush", Name: name, TLS: tls})
 		require.NoError(t, err)
-		return id
+		return control.ID(id)
 	}
 	first := request("a", false)
 	assert.Equal(t, first, request("a", false))
@@ -31,14 +33,14 @@ func TestRequests(t *testing.T) {
 	sessions := testJob{T: t, service: service, id: first}.form(2)
 	assert.NotEqual(t, first, request("a", false), "the name is free once its job has formed")
 	select {
-	case <-service.Done(first):
+	case <-control.JobsOf(service).Done(first):
 		t.Fatal("a running job is done")
 	default:
 	}
 	for _, s := range sessions {
 		require.NoError(t, s.Close())
 	}
-	<-service.Done(first)
+	<-control.JobsOf(service).Done(first)
 
 	_, err = RequestID(t.Context(), Request{Addr: service.Addr().String(), Secret: "guess"})
 	require.ErrorContains(t, err, "wrong secret")
@@ -55,7 +57,7 @@ func TestNamedJobsAreForgotten(t *testing.T) {
 	for i := range 3 * endedJobsKept {
 		id, err := service.idFor(string(rune(i+1)), false)
 		require.NoError(t, err)
-		service.Exited(id, 0)
+		control.JobsOf(service).Exited(id, 0)
 	}
 	assert.Len(t, service.jobs, 1+endedJobsKept)
 	assert.Empty(t, service.named)
@@ -65,26 +67,25 @@ func TestViaAndNamed(t *testing.T) {
 	j := newJob(t)
 	moved, err := j.id.Via("gateway:17300")
 	require.NoError(t, err)
-	parsed, err := ParseID(moved.Text())
+	parsed, err := control.ParseID(moved.Text())
 	require.NoError(t, err)
-	assert.Equal(t, "gateway:17300", parsed.address())
+	assert.Contains(t, parsed.String(), "@gateway:17300")
 	back, err := parsed.Via(j.service.Addr().String())
 	require.NoError(t, err)
 	assert.Equal(t, j.id, back)
 	_, err = j.id.Via(":1")
 	require.ErrorContains(t, err, "has no host")
-	_, err = ID{}.Via("gateway:1")
-	require.ErrorIs(t, err, ErrMalformedID)
+	_, err = control.ID{}.Via("gateway:1")
+	require.ErrorIs(t, err, control.ErrMalformedID)
 
 	assert.Equal(t, j.id, j.id.Named("a"))
-	shared := j.id
-	shared.job = sharedJob
-	require.NoError(t, j.service.Serve(shared.Named("a")))
-	s, err := Dial(t.Context(), shared.Named("a"))
+	shared := sharedID(t, j.service.Addr().String())
+	require.NoError(t, control.JobsOf(j.service).Serve(shared.Named("a")))
+	s, err := control.Dial(t.Context(), shared.Named("a"))
 	require.NoError(t, err)
 	require.NoError(t, s.Close())
-	var refusal *Refusal
-	_, err = Dial(t.Context(), shared.Named("b"))
+	var refusal *control.Refusal
+	_, err = control.Dial(t.Context(), shared.Named("b"))
 	require.ErrorAs(t, err, &refusal)
-	assert.Equal(t, Unavailable, refusal.Reason)
+	assert.Equal(t, control.Unavailable, refusal.Reason)
 }

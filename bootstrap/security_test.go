@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/secure"
 )
 
@@ -52,11 +53,11 @@ func relay(t *testing.T, conn net.Conn, to *Service) []byte {
 
 func TestTheWireNeverShowsAKeyAndWithTLSNoMessage(t *testing.T) {
 	marker := []byte("a planted marker")
-	for _, option := range []Option{nil, WithTLS()} {
+	for _, option := range []Option{{}, WithTLS()} {
 		j, recordings := newJob(t, option), make(chan []byte, 1)
-		assert.Equal(t, option != nil, j.id.TLS())
+		assert.Equal(t, option.apply != nil, j.id.TLS())
 		service := j.service
-		j.id.addr = addrPort(serveEach(t, func(conn net.Conn) { recordings <- relay(t, conn, service) }))
+		j = j.via(serveEach(t, func(conn net.Conn) { recordings <- relay(t, conn, service) }))
 		s := j.dial()
 		cards, err := s.Join(t.Context(), 0, 1, marker, 0)
 		require.NoError(t, err)
@@ -65,7 +66,9 @@ func TestTheWireNeverShowsAKeyAndWithTLSNoMessage(t *testing.T) {
 
 		wire := <-recordings
 		assert.Equal(t, !j.id.TLS(), bytes.Contains(wire, marker))
-		for _, key := range [][]byte{j.id.secretBytes(), j.id.sessionKey().Secret, j.id.linkKey(), []byte(j.id.Text())} {
+		data, err := j.id.MarshalBinary()
+		require.NoError(t, err)
+		for _, key := range [][]byte{secretIn(data), j.id.SessionKey().Secret, s.Key(), []byte(j.id.Text())} {
 			assert.False(t, bytes.Contains(wire, key))
 		}
 	}
@@ -76,7 +79,7 @@ func TestARequestWithoutAHandshakeIsNotTaken(t *testing.T) {
 	conn, err := net.Dial("tcp", j.service.Addr().String())
 	require.NoError(t, err)
 	defer func() { _ = conn.Close() }()
-	s, err := newSession(connection{Conn: conn}, j.id)
+	s, err := control.OpenUnannounced(conn, j.id)
 	if err == nil { // or it has been turned away already
 		_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	}
@@ -105,7 +108,7 @@ func TestARankThatIsDroppedTriesAgain(t *testing.T) {
 	j := newJob(t)
 	var connections atomic.Int32
 	service := j.service
-	j.id.addr = addrPort(serveEach(t, func(conn net.Conn) {
+	j = j.via(serveEach(t, func(conn net.Conn) {
 		if connections.Add(1) > 1 {
 			relay(t, conn, service)
 		}
@@ -120,9 +123,9 @@ func TestACrowdThatDialsAtOnceForms(t *testing.T) {
 	var ranks errgroup.Group
 	for rank := range size {
 		ranks.Go(func() error {
-			s, err := Dial(t.Context(), j.id)
+			s, err := control.Dial(t.Context(), j.id)
 			if err == nil {
-				t.Cleanup(s.hangUp)
+				t.Cleanup(control.Puppet{Session: s}.HangUp)
 				_, err = s.Join(t.Context(), rank, size, nil, 0)
 			}
 			return err
@@ -133,20 +136,20 @@ func TestACrowdThatDialsAtOnceForms(t *testing.T) {
 
 // FuzzRequests plays a rank that holds the secret and sends anything.
 func FuzzRequests(f *testing.F) {
-	join := entry{size: 1}.message().encode()
-	f.Add(append(join, leaveMessage(0, []byte("bye")).encode()...))
-	f.Add(append(join, message{kind: kindTell, rank: 7}.encode()...))
-	f.Add([]byte{byte(kindJoin), 0, 0, 0, 0, 0, 0, 0, 1, 255, 255, 255, 255})
+	join := control.Entry{Size: 1}.Message().Encode()
+	f.Add(append(join, control.LeaveMessage(0, []byte("bye")).Encode()...))
+	f.Add(append(join, control.Message{Kind: control.KindTell, Rank: 7}.Encode()...))
+	f.Add([]byte{byte(control.KindJoin), 0, 0, 0, 0, 0, 0, 0, 1, 255, 255, 255, 255})
 	f.Fuzz(func(t *testing.T, input []byte) {
-		j, m := newJobState(ID{}, func(*job) {}), newMember(nil)
+		j, m := newJobState(control.ID{}, func(*job) {}), newMember(nil)
 		for r := bytes.NewReader(input); ; {
-			msg, err := readMessage(r, maxRequest)
-			require.LessOrEqual(t, len(msg.body), maxRequest)
+			msg, err := control.ReadMessage(r, control.MaxRequest)
+			require.LessOrEqual(t, len(msg.Body), control.MaxRequest)
 			if err != nil {
 				return
 			}
-			if e, err := entryIn(msg); err == nil && m.rank == noRank {
-				require.Equal(t, msg.body, e.message().body)
+			if e, err := control.EntryIn(msg); err == nil && m.rank == control.NoRank {
+				require.Equal(t, msg.Body, e.Message().Body)
 				j.join(m, e, true)
 			} else if !j.handle(m, msg) {
 				return

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/secure"
 )
 
@@ -21,8 +22,15 @@ const (
 	endedJobsKept = 1024 // so that latecomers and launchers can learn how a job ended
 )
 
+// MaxRanks is the size of the largest job.
+const MaxRanks = control.MaxRanks
+
+// handle is an alias so that the field which embeds it is not exported.
+type handle = control.Handle
+
 // A Service hands out IDs and serves the jobs that they name. Its methods are safe for concurrent use.
 type Service struct {
+	handle
 	listener      *net.TCPListener
 	addr          netip.AddrPort
 	log           *zap.Logger
@@ -30,7 +38,7 @@ type Service struct {
 	requestSecret *string
 	desk          *job // has the ID under which requests come, if they may
 	gate          secure.Gate
-	process       process
+	process       control.Process
 	misfit        sync.Once // warns of the first rank with the wrong secret or mode
 	running       sync.WaitGroup
 
@@ -43,22 +51,22 @@ type Service struct {
 }
 
 // An Option adjusts a [Service].
-type Option func(*Service)
+type Option struct{ apply func(*Service) }
 
 // WithLogger makes the service log to log. By default it logs nothing.
 func WithLogger(log *zap.Logger) Option {
-	return func(s *Service) { s.log = cmp.Or(log, s.log) }
+	return Option{func(s *Service) { s.log = cmp.Or(log, s.log) }}
 }
 
 // WithTLS makes the jobs of [Service.NewID] encrypt their connections. Their IDs tell the ranks so.
 func WithTLS() Option {
-	return func(s *Service) { s.tls = true }
+	return Option{func(s *Service) { s.tls = true }}
 }
 
 // Listen starts a service on addr, the "host:port" that ranks will dial. Port 0 picks a free port,
 // and an empty addr means a free port on loopback. With no host it listens on all interfaces, and then has no address
 // for [Service.NewID].
-func Listen(addr string, opts ...Option) (*Service, error) {
+func Listen(addr string, options ...Option) (*Service, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", cmp.Or(addr, "127.0.0.1:0"))
 	if err != nil {
 		return nil, fmt.Errorf("bootstrap: cannot listen on %q: %w; give host:port, with port 0 for a free one", addr, err)
@@ -72,20 +80,21 @@ func Listen(addr string, opts ...Option) (*Service, error) {
 	}
 	s := &Service{
 		listener: listener,
-		addr:     addrPort(listener.Addr()),
+		addr:     control.AddrPort(listener.Addr()),
 		log:      zap.NewNop(),
-		process:  thisProcess(),
+		process:  control.ThisProcess(),
 		jobs:     map[uint64]*job{},
 		named:    map[string]*job{},
 		members:  map[*member]bool{},
 	}
-	for _, opt := range opts {
-		if opt != nil {
-			opt(s)
+	s.handle = control.Hold(jobKeeper{s})
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(s)
 		}
 	}
 	if s.requestSecret != nil {
-		id, err := deskID("localhost:1", *s.requestSecret) // only dialers need the address
+		id, err := control.DeskID("localhost:1", *s.requestSecret) // only dialers need the address
 		if err != nil {
 			return nil, errors.Join(err, listener.Close())
 		}
@@ -99,11 +108,6 @@ func errNotDialable(addr string) error {
 	return fmt.Errorf("bootstrap: %q cannot go into an ID; give the address of this host that ranks should dial", addr)
 }
 
-func addrPort(addr net.Addr) netip.AddrPort {
-	mapped := addr.(*net.TCPAddr).AddrPort()
-	return netip.AddrPortFrom(mapped.Addr().Unmap(), mapped.Port())
-}
-
 // Addr returns the address that the service listens on.
 func (s *Service) Addr() netip.AddrPort { return s.addr }
 
@@ -112,34 +116,23 @@ func (s *Service) NewID() (ID, error) {
 	if s.addr.Addr().IsUnspecified() {
 		return ID{}, errNotDialable(s.addr.String())
 	}
-	id := randomID(s.addr, s.tls)
-	if err := s.Serve(id); err != nil {
+	id := control.RandomID(s.addr, s.tls)
+	if err := (jobKeeper{s}).Serve(id); err != nil {
 		return ID{}, err
 	}
-	return id, nil
-}
-
-// Serve starts a job with an ID from [SharedID]. A service takes one job with each such ID.
-func (s *Service) Serve(id ID) error {
-	if id == (ID{}) {
-		return errZeroID
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, err := s.start(id)
-	return err
+	return ID(id), nil
 }
 
 // start adds a job. The caller holds the lock.
-func (s *Service) start(id ID) (*job, error) {
+func (s *Service) start(id control.ID) (*job, error) {
 	if s.closed {
 		return nil, errors.New("bootstrap: the service is closed")
 	}
-	if s.jobs[id.job] != nil {
+	if s.jobs[id.Number()] != nil {
 		return nil, errors.New("bootstrap: the service has had a job with such an ID; close it and listen again")
 	}
-	s.jobs[id.job] = newJobState(id, s.retire)
-	return s.jobs[id.job], nil
+	s.jobs[id.Number()] = newJobState(id, s.retire)
+	return s.jobs[id.Number()], nil
 }
 
 // retire notes that a job has ended, and forgets the one that ended longest ago. The caller holds the lock.
@@ -147,7 +140,7 @@ func (s *Service) retire(j *job) {
 	if s.named[j.name] == j {
 		delete(s.named, j.name)
 	}
-	if s.ended = append(s.ended, j.id.job); len(s.ended) > endedJobsKept {
+	if s.ended = append(s.ended, j.id.Number()); len(s.ended) > endedJobsKept {
 		delete(s.jobs, s.ended[0])
 		s.ended = s.ended[1:]
 	}
@@ -164,50 +157,12 @@ func (s *Service) retire(j *job) {
 // live returns the number of jobs that have not ended. The caller holds the lock.
 func (s *Service) live() int { return len(s.jobs) - len(s.ended) }
 
-// Done returns a channel that is closed once the job has failed, or all its ranks have left.
-func (s *Service) Done(id ID) <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if j := s.jobs[id.job]; j != nil {
-		return j.done.Done()
-	}
-	forgotten := make(chan struct{})
-	close(forgotten)
-	return forgotten
-}
-
-// Exited is for launchers: it tells the job that a rank's process is gone. If the rank never joined, present and
-// future joiners get an error that names it. If it did, Exited waits, at most a second, until the service has read
-// all that the rank sent, so that [Service.Culprit] takes it into account.
-func (s *Service) Exited(id ID, rank int) {
-	var m *member
-	s.mu.Lock()
-	if j := s.jobs[id.job]; j != nil {
-		m = j.exited(rank)
-	}
-	s.mu.Unlock()
-	if m != nil {
-		// The deadline matters only if another process has inherited the socket.
-		_ = m.conn.SetDeadline(time.Now().Add(drainTimeout))
-		<-m.gone
-	}
-}
-
-// Culprit returns the rank blamed by the job's first Lost or Aborted event, or the rank whose going kept the job
-// from forming. It answers for running jobs and for the last 1,024 that ended, also after Close.
-func (s *Service) Culprit(id ID) (rank int, ok bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if j := s.jobs[id.job]; j != nil && j.culprit >= 0 {
-		return j.culprit, true
-	}
-	return 0, false
-}
-
 // Close stops the service. It first delivers the tables and events already queued, so a program may call it as soon
 // as its own rank has joined. Ranks then hear no more of each other from it, and do not take its end for the loss of
-// a rank in its process, which may exit at once. Relayed connections end. A stopped rank delays Close by 250 ms. One that has yet to read
-// its table or a long backlog delays it by a second, or in a job of over 20 ranks by 50 ms for each, up to 30 s.
+// a rank in its process, which may exit at once. Relayed connections end.
+//
+// A stopped rank delays Close by 250 ms. One that has yet to read its table or a long backlog delays it by a second,
+// or in a job of over 20 ranks by 50 ms for each, up to 30 s.
 func (s *Service) Close() error {
 	defer s.running.Wait()
 	s.mu.Lock()
@@ -217,7 +172,7 @@ func (s *Service) Close() error {
 	}
 	s.closed = true
 	for _, j := range s.jobs {
-		j.end(&Refusal{Abandoned, noRank, "the bootstrap service was closed; keep it open until every rank has joined"})
+		j.end(control.Refuse(control.Abandoned, control.NoRank, "the bootstrap service was closed; keep it open until every rank has joined"))
 	}
 	drain := min(max(drainTimeout, drainPerRank*time.Duration(len(s.members))), maxDrain)
 	for m, hasStream := range s.members {
@@ -226,7 +181,7 @@ func (s *Service) Close() error {
 		} else {
 			_ = m.conn.Close()
 		}
-		m.out.finish(goodbye())
+		m.out.Finish(control.Goodbye())
 	}
 	return s.listener.Close()
 }

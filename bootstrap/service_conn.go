@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/pulse"
 	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/internal/trunk"
@@ -60,7 +61,7 @@ func (s *Service) cannotAccept(err error, failures int) {
 	defer s.mu.Unlock()
 	for _, j := range s.jobs {
 		if absent := j.size - len(j.members); !j.formed && absent > 0 {
-			j.end(&Refusal{Abandoned, noRank, "the process of the bootstrap service is " + secure.ShortBy(absent+1).Error()})
+			j.end(control.Refuse(control.Abandoned, control.NoRank, "the process of the bootstrap service is "+secure.ShortBy(absent+1).Error()))
 		}
 	}
 }
@@ -78,18 +79,18 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 	if err != nil {
 		return err
 	}
-	purpose, err := readMessage(conn, maxNote)
+	purpose, err := control.ReadMessage(conn, control.MaxNote)
 	if err != nil {
 		return err
 	}
 	leaveGate()
 	_ = conn.SetDeadline(time.Time{})
-	switch atDesk := j.id.job == deskJob; {
-	case purpose.kind == kindRequest && atDesk:
+	switch atDesk := j.id.Number() == control.DeskJob; {
+	case purpose.Kind == control.KindRequest && atDesk:
 		return s.answer(purpose, conn)
-	case purpose.kind == kindRelay && !atDesk:
-		return s.relay(j, purpose.rank, conn)
-	case purpose.kind == kindSession && !atDesk:
+	case purpose.Kind == control.KindRelay && !atDesk:
+		return s.relay(j, purpose.Rank, conn)
+	case purpose.Kind == control.KindSession && !atDesk:
 		return s.session(j, m, conn)
 	}
 	return errors.New("the connection has no known purpose")
@@ -97,14 +98,14 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 
 // session serves the connection of one rank's Session until it ends.
 func (s *Service) session(j *job, m *member, conn net.Conn) error {
-	greeting := []byte{welcome}
+	greeting := []byte{control.Welcome}
 	if s.addr.Addr().IsUnspecified() {
-		greeting[0] = welcomeFromAll
+		greeting[0] = control.WelcomeFromAll
 	}
 	if _, err := conn.Write(greeting); err != nil {
 		return err
 	}
-	mux, err := yamux.Server(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: m.pulse.Hear}}, muxConfig(s.log))
+	mux, err := yamux.Server(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: m.pulse.Hear}}, control.MuxConfig(s.log))
 	if err != nil {
 		return err
 	}
@@ -119,15 +120,15 @@ func (s *Service) session(j *job, m *member, conn net.Conn) error {
 	s.running.Go(func() { m.deliver(stream) })
 
 	for first, more := true, true; more; first = false {
-		var msg message
-		msg, err = readMessage(stream, maxRequest)
+		var msg control.Message
+		msg, err = control.ReadMessage(stream, control.MaxRequest)
 		s.mu.Lock()
-		if err == nil && first && msg.kind == kindJoin {
+		if err == nil && first && msg.Kind == control.KindJoin {
 			s.enroll(j, m, msg)
-		} else if err == nil && first && msg.kind == kindDecline {
-			j.decline(msg.rank, string(msg.body))
+		} else if err == nil && first && msg.Kind == control.KindDecline {
+			j.decline(msg.Rank, string(msg.Body))
 		} else if more = err == nil && !first && j.handle(m, msg); !more {
-			j.remove(m, Lost)
+			j.remove(m, control.Lost)
 		}
 		s.mu.Unlock()
 	}
@@ -135,10 +136,10 @@ func (s *Service) session(j *job, m *member, conn net.Conn) error {
 }
 
 // enroll answers a request to join, and starts to watch the new member. The caller holds the lock.
-func (s *Service) enroll(j *job, m *member, request message) {
-	e, err := entryIn(request)
+func (s *Service) enroll(j *job, m *member, request control.Message) {
+	e, err := control.EntryIn(request)
 	if err != nil {
-		m.refuse(&Refusal{Conflict, noRank, err.Error()})
+		m.refuse(control.Refuse(control.Conflict, control.NoRank, err.Error()))
 		return
 	}
 	expel := func(why string) {
@@ -147,12 +148,12 @@ func (s *Service) enroll(j *job, m *member, request message) {
 		j.expel(m, why)
 	}
 	m.onOverflow = func() {
-		s.running.Go(func() { expel(fmt.Sprintf("has left %d MiB of events unread", maxBacklog>>20)) })
+		s.running.Go(func() { expel(fmt.Sprintf("has left %d MiB of events unread", control.MaxBacklog>>20)) })
 	}
-	if limit := e.silence; j.join(m, e, e.process == s.process) && limit > 0 {
+	if limit := e.Silence; j.join(m, e, e.Process == s.process) && limit > 0 {
 		s.running.Go(func() {
 			if m.pulse.AwaitSilence(limit, m.gone) {
-				expel(silentFor(limit))
+				expel(control.SilentFor(limit))
 			}
 		})
 	}
@@ -167,13 +168,13 @@ func (s *Service) authenticate(conn net.Conn) (secured net.Conn, j *job, err err
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		number := binary.BigEndian.Uint64(hello)
-		if j = s.jobs[number]; number == deskJob {
+		if j = s.jobs[number]; number == control.DeskJob {
 			j = s.desk
 		}
 		if j == nil {
 			return secure.Key{}, false
 		}
-		return j.id.sessionKey(), true
+		return j.id.SessionKey(), true
 	})
 	return secured, j, err
 }
@@ -187,7 +188,7 @@ func (s *Service) track(m *member, hasStream bool) bool {
 }
 
 func (s *Service) drop(m *member) {
-	m.out.finish()
+	m.out.Finish()
 	_ = m.conn.Close()
 	close(m.gone)
 	s.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/trunk"
 )
 
@@ -14,8 +15,8 @@ import (
 func (s *Service) relay(j *job, rank int, conn net.Conn) error {
 	// The rank may join, and be dialed, as soon as it is welcome, so the lock is held until its trunk can be found.
 	s.mu.Lock()
-	_, err := conn.Write([]byte{welcome}) // the socket's buffer is empty
-	t := trunk.New(conn, trunk.Options{Window: relayWindow})
+	_, err := conn.Write([]byte{control.Welcome}) // the socket's buffer is empty
+	t := trunk.New(conn, trunk.Options{Window: control.RelayWindow})
 	if !j.formed { // or else the rank is of a later job with the same shared ID, and will be refused
 		j.relays[rank] = t
 	}

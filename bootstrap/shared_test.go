@@ -11,57 +11,37 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/internal/control"
 )
 
-func sharedID(t *testing.T, addr, secret string, tls bool) ID {
-	id, err := SharedID(addr, secret, tls)
+func sharedID(t *testing.T, addr string) control.ID {
+	id, err := control.SharedID(addr, "secret", false)
 	require.NoError(t, err)
 	return id
 }
 
 func newSharedJob(t *testing.T) testJob {
 	j := newJob(t)
-	j.id = sharedID(t, j.service.Addr().String(), "secret", false)
-	require.NoError(t, j.service.Serve(j.id))
+	j.id = sharedID(t, j.service.Addr().String())
+	require.NoError(t, control.JobsOf(j.service).Serve(j.id))
 	return j
 }
 
-func requireRefusal(t *testing.T, err error, reason Reason, text string) {
+func requireRefusal(t *testing.T, err error, reason control.Reason, text string) {
 	t.Helper()
-	var refusal *Refusal
+	var refusal *control.Refusal
 	require.ErrorAs(t, err, &refusal)
 	assert.Equal(t, reason, refusal.Reason, "%v", err)
 	require.ErrorContains(t, err, text)
 }
 
-func TestASharedIDShowsNothingOfItsSecret(t *testing.T) {
-	id, same, other := sharedID(t, "node0:1", "secret", true), sharedID(t, "node0:1", "secret", true), sharedID(t, "node0:1", "other", true)
-	assert.Equal(t, id, same)
-	assert.True(t, id.TLS())
-	assert.NotEqual(t, id.linkKey(), other.linkKey())
-	assert.Equal(t, id.hello(), other.hello())
-	assert.Equal(t, id.String(), other.String())
-
-	id.name = strings.Repeat("h", maxHost+1)
-	_, err := id.MarshalText()
-	require.ErrorContains(t, err, "call SharedID on each rank")
-}
-
-func TestSharedIDRefusesBadArguments(t *testing.T) {
-	for _, addr := range []string{"", "host", "host:0", "host:65536", "host:http", ":1", "0.0.0.0:1", "a b:1", "tcp://host:1"} {
-		_, err := SharedID(addr, "secret", false)
-		require.ErrorContains(t, err, fmt.Sprintf("the address %q", addr))
-	}
-	_, err := SharedID("host:1", "", false)
-	require.ErrorContains(t, err, "secret is empty")
-}
-
 func TestRanksMaySpellTheAddressDifferently(t *testing.T) {
 	j := newSharedJob(t)
-	require.ErrorContains(t, j.service.Serve(j.id), "has had a job")
-	require.ErrorIs(t, j.service.Serve(ID{}), ErrMalformedID)
+	require.ErrorContains(t, control.JobsOf(j.service).Serve(j.id), "has had a job")
+	require.ErrorIs(t, control.JobsOf(j.service).Serve(control.ID{}), control.ErrMalformedID)
 	byName := j
-	byName.id = sharedID(t, fmt.Sprint("localhost:", j.service.Addr().Port()), "secret", false)
+	byName.id = sharedID(t, fmt.Sprint("localhost:", j.service.Addr().Port()))
 	s := j.form(2, byName.dial())
 	assert.Equal(t, s[0].Key(), s[1].Key())
 }
@@ -69,19 +49,19 @@ func TestRanksMaySpellTheAddressDifferently(t *testing.T) {
 func TestRanksOfTheNextJobAreToldToTryAgain(t *testing.T) {
 	j := newSharedJob(t)
 	j.form(2)
-	requireRefusal(t, j.join(1, 2), Unavailable, "has had its rank 1")
+	requireRefusal(t, j.join(1, 2), control.Unavailable, "has had its rank 1")
 	early := j.dial()
 	require.NoError(t, j.service.Close())
 	_, err := early.Join(t.Context(), 1, 2, nil, 0)
-	requireRefusal(t, err, Unavailable, "is gone")
+	requireRefusal(t, err, control.Unavailable, "is gone")
 
 	j = newSharedJob(t)
 	waiting := j.startJoin(t.Context(), j.dial(), 0, 3)
-	requireRefusal(t, j.join(1, 2), Conflict, "sizes disagree")
-	requireRefusal(t, <-waiting, Conflict, "sizes disagree")
-	requireRefusal(t, j.join(2, 3), Conflict, "sizes disagree")
+	requireRefusal(t, j.join(1, 2), control.Conflict, "sizes disagree")
+	requireRefusal(t, <-waiting, control.Conflict, "sizes disagree")
+	requireRefusal(t, j.join(2, 3), control.Conflict, "sizes disagree")
 	for rank := range 3 {
-		requireRefusal(t, j.join(rank, 3), Unavailable, "has had its rank")
+		requireRefusal(t, j.join(rank, 3), control.Unavailable, "has had its rank")
 	}
 }
 
@@ -91,25 +71,24 @@ func TestTheLossOfTheHostFailsTheForming(t *testing.T) {
 	host := j.startJoin(t.Context(), j.dial(), 0, 3)
 	waiting := j.startJoin(t.Context(), afar, 1, 3)
 	j.service.mu.Lock()
-	<-j.service.jobs[j.id.job].members[1].out.written()
+	<-j.service.jobs[j.id.Number()].members[1].out.Written()
 	j.service.mu.Unlock()
 	j.crash()
-	requireRefusal(t, <-waiting, RankLost, "rank 0 was lost")
+	requireRefusal(t, <-waiting, control.RankLost, "rank 0 was lost")
 	require.Error(t, <-host)
 }
 
 func TestOtherProgramsAtTheAddressAreNamed(t *testing.T) {
-	id := sharedID(t, "127.0.0.1:1", "secret", false)
+	id := sharedID(t, "127.0.0.1:1")
 	dialAt := func(addr net.Addr) error {
-		id.addr = addrPort(addr)
-		_, err := Dial(t.Context(), id)
+		_, err := control.Dial(t.Context(), testJob{T: t, id: id}.via(addr).id)
 		return err
 	}
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
-	requireRefusal(t, dialAt(web.Listener.Addr()), NoSuchJob, "something other than tutti")
-	requireRefusal(t, dialAt(newJob(t).service.listener.Addr()), Unavailable, "serves some other job")
-	requireRefusal(t, dialAt(serveEach(t, func(net.Conn) {})), Unavailable, "hung up")
+	requireRefusal(t, dialAt(web.Listener.Addr()), control.NoSuchJob, "something other than tutti")
+	requireRefusal(t, dialAt(newJob(t).service.listener.Addr()), control.Unavailable, "serves some other job")
+	requireRefusal(t, dialAt(serveEach(t, func(net.Conn) {})), control.Unavailable, "hung up")
 
 	newer := serveEach(t, func(conn net.Conn) {
 		fmt.Fprint(conn, "tutti\x09", strings.Repeat("\x00", 33))

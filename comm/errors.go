@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/station"
 )
@@ -68,17 +68,17 @@ func errNoComm() error {
 // joinError gives an error of the bootstrap service the kind and the peer that other errors have.
 func joinError(rank int, err error) error {
 	failure := &Error{Op: "join", Rank: rank, Peer: NoRank, Err: err}
-	if errors.Is(err, bootstrap.ErrMalformedID) || errors.Is(err, station.ErrBusy) {
+	if errors.Is(err, control.ErrMalformedID) || errors.Is(err, station.ErrBusy) {
 		failure.Err = fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	if refusal, ok := errors.AsType[*bootstrap.Refusal](err); ok {
+	if refusal, ok := errors.AsType[*control.Refusal](err); ok {
 		kind := ErrAborted
 		switch refusal.Reason {
-		case bootstrap.NoSuchJob:
+		case control.NoSuchJob:
 			kind = ErrInvalid
-		case bootstrap.Conflict:
+		case control.Conflict:
 			kind = ErrMismatch
-		case bootstrap.RankLost:
+		case control.RankLost:
 			kind = ErrPeerLost
 		}
 		if failure.Err = fmt.Errorf("%w: %w", kind, err); refusal.Rank != rank && refusal.Rank >= 0 {

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/rendezvous"
@@ -43,7 +44,7 @@ func Init(ctx context.Context, options ...Option) (*Comm, error) {
 // The context bounds the joining only.
 func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Option) (*Comm, error) {
 	return join(ctx, rank, size, options, func(ctx context.Context, o job.Options) (*engine.Engine, error) {
-		return job.Join(ctx, id, rank, size, o)
+		return job.Join(ctx, control.ID(id), rank, size, o)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/transport/shm"
 )
 
@@ -52,9 +53,9 @@ func TestStrangersCannotHoldTheLastDescriptors(t *testing.T) {
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = stranger.Close() })
 	}
-	id, err := bootstrap.SharedID(addr, puppetSecret, false)
+	id, err := control.SharedID(addr, puppetSecret, false)
 	require.NoError(t, err)
-	_, err = join(t, id, nil, nil)
+	_, err = join(t, bootstrap.ID(id), nil, nil)
 	require.NoError(t, err)
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/control"
 )
 
 const (
@@ -86,7 +87,7 @@ func (s *puppetState) obey(ctx context.Context, verb, argument string) (err erro
 }
 
 func serveShared(addr string) error {
-	id, err := bootstrap.SharedID(addr, puppetSecret, false)
+	id, err := control.SharedID(addr, puppetSecret, false)
 	if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func serveShared(addr string) error {
 	if err != nil {
 		return err
 	}
-	return service.Serve(id)
+	return control.JobsOf(service).Serve(id)
 }
 
 // spareDescriptors lowers the limit to 100 and uses all but n.

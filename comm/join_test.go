@@ -15,6 +15,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/reference"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
@@ -174,7 +175,7 @@ func TestJoinKeepsToItsContext(t *testing.T) {
 
 func TestJoinErrorsHaveAKindAndAPeer(t *testing.T) {
 	service, id := newJob(t)
-	service.Exited(id, 1)
+	control.JobsOf(service).Exited(control.ID(id), 1)
 	_, err := comm.Join(t.Context(), id, 0, 2)
 	requireError(t, err, comm.ErrPeerLost, 1, "exited without joining")
 
@@ -184,7 +185,7 @@ func TestJoinErrorsHaveAKindAndAPeer(t *testing.T) {
 	_, err = comm.Join(t.Context(), id, 0, 1)
 	requireError(t, err, comm.ErrMismatch, comm.NoRank, "used twice")
 	require.NoError(t, comms[0].Close())
-	service.Exited(id, 0)
+	control.JobsOf(service).Exited(control.ID(id), 0)
 	_, err = comm.Join(t.Context(), id, 0, 1)
 	requireError(t, err, comm.ErrInvalid, comm.NoRank, "get a new ID")
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/tcp"
@@ -72,7 +73,7 @@ func TestLinksNeverShowAKeyAndWithTLSNoData(t *testing.T) {
 	marker := []byte("a planted marker")
 	for _, tls := range []bool{false, true} {
 		_, id := newJob(t)
-		session, err := bootstrap.Dial(t.Context(), id)
+		session, err := control.Dial(t.Context(), control.ID(id))
 		require.NoError(t, err)
 		require.NoError(t, session.Close())
 		// A job would replace a tapped "tcp" whole, so the tap goes round what it would put there.

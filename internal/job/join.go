@@ -8,24 +8,24 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/regroup"
 	"github.com/tutti/tutti/internal/station"
 )
 
 // Join returns one rank of the job that id names, once all have joined.
-func Join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options) (*engine.Engine, error) {
+func Join(ctx context.Context, id control.ID, rank, size int, opts Options) (*engine.Engine, error) {
 	return join(ctx, id, rank, size, opts, nil)
 }
 
 // join takes the standby of the job that this one follows, if any, and leaves that open if it fails.
-func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, standby *regroup.Standby) (_ *engine.Engine, err error) {
+func join(ctx context.Context, id control.ID, rank, size int, opts Options, standby *regroup.Standby) (_ *engine.Engine, err error) {
 	m := &member{
 		opts: opts, standby: standby, log: opts.Log.With(zap.Int("rank", rank)),
 		followed: make(chan struct{}), failureHeard: make(chan struct{}),
 	}
-	if m.session, err = bootstrap.Dial(ctx, id); err != nil {
+	if m.session, err = control.Dial(ctx, id); err != nil {
 		return nil, err
 	}
 	var e *engine.Engine
@@ -45,7 +45,7 @@ func join(ctx context.Context, id bootstrap.ID, rank, size int, opts Options, st
 		own.orders, err = m.giveOrders(ctx, id, size)
 	}
 	if err != nil {
-		if !errors.As(err, new(*bootstrap.Refusal)) {
+		if !errors.As(err, new(*control.Refusal)) {
 			m.session.Decline(rank, err.Error()) // many launchers would let the others wait
 		}
 		return nil, err

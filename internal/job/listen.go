@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
 	"github.com/tutti/tutti/internal/regroup"
@@ -20,7 +20,7 @@ import (
 )
 
 // listen opens the rank's mesh, and its standby if it needs one, and returns its card.
-func (m *member) listen(ctx context.Context, id bootstrap.ID, rank, size int, route station.Route) (card, error) {
+func (m *member) listen(ctx context.Context, id control.ID, rank, size int, route station.Route) (card, error) {
 	at, err := m.opts.Wish.Settle(route, station.OwnInterfaces)
 	if err != nil {
 		return card{}, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
@@ -33,7 +33,7 @@ func (m *member) listen(ctx context.Context, id bootstrap.ID, rank, size int, ro
 		Host: at.Host, Rank: rank, Ranks: size, Key: transportKey(key.Secret), TLS: key.TLS,
 		OpenRelay: func(ctx context.Context) (transport.Relay, error) {
 			own.Relays = true
-			relay, err := bootstrap.OpenRelay(ctx, id, rank)
+			relay, err := control.OpenRelay(ctx, id, rank)
 			return &loggedRelay{Relay: relay, log: m.log}, err
 		},
 	}
@@ -62,7 +62,7 @@ func (o Options) SharedPort() uint16 {
 
 // A loggedRelay says once that it is used, since that is slow.
 type loggedRelay struct {
-	*bootstrap.Relay
+	*control.Relay
 	log  *zap.Logger
 	once sync.Once
 }

@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
 	"github.com/tutti/tutti/internal/regroup"
@@ -24,11 +24,11 @@ const echoWithin = 300 * time.Millisecond
 type member struct {
 	*mesh.Mesh
 	opts         Options
-	session      *bootstrap.Session
+	session      *control.Session
 	log          *zap.Logger
 	followed     chan struct{}
 	failureHeard chan struct{} // closed at the first from the service
-	relayed      bootstrap.ID  // the job's, if its links may run through the service
+	relayed      control.ID    // the job's, if its links may run through the service
 	profiling    profiling
 	closedRank   int // the first that has no standby, or -1
 
@@ -75,10 +75,10 @@ func (m *member) closeService(patience context.Context) error {
 		return nil
 	}
 	defer func() { _ = m.opts.Service.Close() }() // nothing is lost with a listener
-	if m.relayed == (bootstrap.ID{}) {
+	if m.relayed == (control.ID{}) {
 		return nil
 	}
-	done := m.opts.Service.Done(m.relayed)
+	done := control.JobsOf(m.opts.Service).Done(m.relayed)
 	select {
 	case <-done:
 	case <-patience.Done():
@@ -110,7 +110,7 @@ func (m *member) takeStandby() *regroup.Standby {
 func (m *member) reserve() (recovery, bool) {
 	standby, opts := m.takeStandby(), m.opts.forRecovery()
 	return func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error) {
-		outcome, err := standby.Regroup(ctx, lost, func(ctx context.Context, id bootstrap.ID, rank, size int) (err error) {
+		outcome, err := standby.Regroup(ctx, lost, func(ctx context.Context, id control.ID, rank, size int) (err error) {
 			next, err = join(ctx, id, rank, size, opts, standby)
 			return err
 		})
@@ -134,18 +134,18 @@ func (m *member) follow(e *engine.Engine) {
 			m.log.Debug("no longer in touch with the bootstrap service", zap.Error(err))
 			return
 		}
-		if event.Kind == bootstrap.Lost || event.Kind == bootstrap.Aborted {
+		if event.Kind == control.Lost || event.Kind == control.Aborted {
 			heard()
 		}
 		switch rank, note := event.Rank, event.Note; {
 		case rank < 0 || rank >= e.Size:
-		case event.Kind == bootstrap.Left:
+		case event.Kind == control.Left:
 			e.Left(rank)
-		case event.Kind == bootstrap.Lost:
+		case event.Kind == control.Lost:
 			e.Lost(rank, string(note))
-		case event.Kind == bootstrap.Aborted && len(note) >= 1:
+		case event.Kind == control.Aborted && len(note) >= 1:
 			e.Failed(engine.Notice{Culprit: rank, Class: engine.Class(note[0]), Text: string(note[1:])})
-		case event.Kind == bootstrap.Noted:
+		case event.Kind == control.Noted:
 			if news, ok := decodeNews(note, e.Size); ok {
 				e.Hear(news)
 			}

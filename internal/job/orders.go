@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/profile"
@@ -38,7 +38,7 @@ func (o *Options) readFiles() (err error) {
 }
 
 // giveOrders is for rank 0, before it joins. A bad file is not yet an error, since every rank is to hear of it.
-func (m *member) giveOrders(ctx context.Context, id bootstrap.ID, size int) (given orders, err error) {
+func (m *member) giveOrders(ctx context.Context, id control.ID, size int) (given orders, err error) {
 	o := &m.opts
 	if err := o.readFiles(); err != nil {
 		return orders{Refusal: err.Error()[:min(len(err.Error()), maxRefusal)]}, nil //nolint:nilerr // See above.
@@ -53,7 +53,7 @@ func (m *member) giveOrders(ctx context.Context, id bootstrap.ID, size int) (giv
 }
 
 // obey readies the engine of a job that has just formed.
-func (m *member) obey(ctx context.Context, e *engine.Engine, id bootstrap.ID, given orders) error {
+func (m *member) obey(ctx context.Context, e *engine.Engine, id control.ID, given orders) error {
 	if given.TuningBytes == 0 {
 		m.opts.Tuning = nil
 	} else if err := m.opts.shareTuning(ctx, e.World(), given.TuningBytes); err != nil {

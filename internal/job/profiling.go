@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/profile"
 )
@@ -27,7 +27,7 @@ type profiling struct {
 }
 
 // connect starts to profile a rank of a job that has formed.
-func (p *profiling) connect(ctx context.Context, e *engine.Engine, id bootstrap.ID, timeline bool) error {
+func (p *profiling) connect(ctx context.Context, e *engine.Engine, id control.ID, timeline bool) error {
 	conn, err := profile.Dial(ctx, id, e.Rank, e.Size)
 	if err == nil && p.collector != nil {
 		// Once this rank has left, it could not tell one that is slow to call from one that has died.

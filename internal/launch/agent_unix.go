@@ -14,7 +14,7 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/jobenv"
 )
 
@@ -141,8 +141,8 @@ func (a *agent) start(ctx context.Context, work assignment) error {
 }
 
 // openTunnel returns an ID that leads through the link to the keeper's bootstrap service.
-func (a *agent) openTunnel(idText string) (bootstrap.ID, error) {
-	id, err := bootstrap.ParseID(idText)
+func (a *agent) openTunnel(idText string) (control.ID, error) {
+	id, err := control.ParseID(idText)
 	if err != nil {
 		return id, err
 	}

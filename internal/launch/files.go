@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/internal/profile"
 	"github.com/tutti/tutti/internal/tuning"
@@ -35,7 +35,7 @@ func (j *Job) withFiles(env environment) (_ environment, err error) {
 }
 
 // collect gathers the job's profile, if it has one, and returns what writes that once the ranks are gone.
-func (p plan) collect(ctx context.Context, id bootstrap.ID) (finish func() error, err error) {
+func (p plan) collect(ctx context.Context, id control.ID) (finish func() error, err error) {
 	if !p.Output.Wanted() {
 		return func() error { return nil }, nil
 	}

@@ -17,7 +17,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/hostlist"
 	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/internal/profile"
@@ -87,8 +87,8 @@ func Run(ctx context.Context, job Job) error {
 
 // CheckRanks returns an error unless a job can have that many ranks.
 func CheckRanks(ranks int) error {
-	if ranks < 1 || ranks > bootstrap.MaxRanks {
-		return fmt.Errorf("cannot run %d ranks; give a number of ranks from 1 to %d, as in --ranks 4", ranks, bootstrap.MaxRanks)
+	if ranks < 1 || ranks > control.MaxRanks {
+		return fmt.Errorf("cannot run %d ranks; give a number of ranks from 1 to %d, as in --ranks 4", ranks, control.MaxRanks)
 	}
 	return nil
 }

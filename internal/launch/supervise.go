@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/internal/ranklist"
 )
@@ -25,7 +26,7 @@ type site interface {
 // A supervisor follows the ranks of one job, wherever they run, and decides how the job ends.
 type supervisor struct {
 	service *bootstrap.Service
-	id      bootstrap.ID
+	id      control.ID
 	output  *output
 	local   *crew
 	hosts   *hosts
@@ -58,10 +59,11 @@ func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *
 		return err
 	}
 	defer func() { _ = service.Close() }()
-	id, err := service.NewID()
+	issued, err := service.NewID()
 	if err != nil {
 		return err
 	}
+	id := control.ID(issued)
 	writeProfile, err := p.collect(ctx, id)
 	if err != nil {
 		return err
@@ -168,7 +170,7 @@ func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
 		s.tolerate(failure, status.Signaled())
 	case s.fail(failure):
 		// Ranks that fail because of another often end before it does.
-		if culprit, ok := s.service.Culprit(s.id); ok {
+		if culprit, ok := control.JobsOf(s.service).Culprit(s.id); ok {
 			s.suspect = culprit
 		}
 	case rank == s.suspect && !s.termed[rank]:
@@ -178,7 +180,7 @@ func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
 
 func (s *supervisor) forget(rank int) {
 	delete(s.running, rank)
-	s.service.Exited(s.id, rank)
+	control.JobsOf(s.service).Exited(s.id, rank)
 }
 
 // hostEnded deals with a host that is lost, or could not start its ranks.

@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/job", "internal/compose", "internal/sparse"},
 	{"internal/regroup", "internal/profile", "internal/tuner"},
 	{"internal/engine", "internal/mesh", "bootstrap"},
-	{"transport/mux", "internal/squeeze", "internal/tuning"},
+	{"internal/control", "transport/mux", "internal/squeeze", "internal/tuning"},
 	{"internal/trunk"},
 	{"internal/secure", "internal/station"},
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest", "internal/linktest"},

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 // A Collector gathers the updates of a job's ranks, and writes its files.
 type Collector struct {
 	output  Output
-	relay   *bootstrap.Relay // nil in a job of one process
+	relay   *control.Relay // nil in a job of one process
 	running sync.WaitGroup
 	ended   chan struct{} // closed by Close, or once all ranks have hung up
 
@@ -61,11 +61,11 @@ func (c *Collector) Connect() net.Conn {
 // Listen starts a collector that ranks reach with [Dial], before their job has formed.
 // It goes through the bootstrap service, since that is the one place that all ranks can reach, and takes the first
 // number after theirs there.
-func Listen(ctx context.Context, id bootstrap.ID, size int, output Output) (*Collector, error) {
-	if size >= bootstrap.MaxRanks {
-		return nil, fmt.Errorf("a job with a profile can have at most %d ranks", bootstrap.MaxRanks-1)
+func Listen(ctx context.Context, id control.ID, size int, output Output) (*Collector, error) {
+	if size >= control.MaxRanks {
+		return nil, fmt.Errorf("a job with a profile can have at most %d ranks", control.MaxRanks-1)
 	}
-	relay, err := bootstrap.OpenRelay(ctx, id, size)
+	relay, err := control.OpenRelay(ctx, id, size)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +81,8 @@ func Listen(ctx context.Context, id bootstrap.ID, size int, output Output) (*Col
 
 // Dial connects a rank to the collector of its job, which has formed. A relay that is opened so late can only dial,
 // and so does not displace that of package mux.
-func Dial(ctx context.Context, id bootstrap.ID, rank, size int) (net.Conn, error) {
-	relay, err := bootstrap.OpenRelay(ctx, id, rank)
+func Dial(ctx context.Context, id control.ID, rank, size int) (net.Conn, error) {
+	relay, err := control.OpenRelay(ctx, id, rank)
 	if err != nil {
 		return nil, err
 	}

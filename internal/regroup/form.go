@@ -12,10 +12,11 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/control"
 )
 
 // idOf returns the ID of the job that the leader has planned.
-func (m *meeting) idOf(p plan) (bootstrap.ID, error) {
+func (m *meeting) idOf(p plan) (control.ID, error) {
 	host, standbyPort, _ := net.SplitHostPort(m.addrs[m.status.Follows]) // if it is malformed, so is the ID's
 	port, _ := strconv.Atoi(standbyPort)
 	addr := net.JoinHostPort(host, strconv.Itoa(port+p.PortAbove))
@@ -39,7 +40,7 @@ func (m *meeting) host(members []int) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	if err := service.Serve(id); err != nil {
+	if err := control.JobsOf(service).Serve(id); err != nil {
 		return plan{}, err
 	}
 	invited := make(map[int]uint64, len(members))
@@ -89,7 +90,7 @@ func (m *meeting) form(p plan, join JoinFunc) error {
 
 // lead tells the service of members that will not come. After its own join it waits for theirs to end, for they would
 // give up if this rank left meanwhile.
-func (m *meeting) lead(id bootstrap.ID, members []int, joined <-chan error) error {
+func (m *meeting) lead(id control.ID, members []int, joined <-chan error) error {
 	service := m.service
 	joining := slices.DeleteFunc(slices.Clone(members), func(rank int) bool { return rank == m.rank })
 	var interrupted <-chan struct{}
@@ -97,7 +98,7 @@ func (m *meeting) lead(id bootstrap.ID, members []int, joined <-chan error) erro
 		select {
 		case err := <-joined:
 			if err != nil {
-				service.Exited(id, 0)
+				control.JobsOf(service).Exited(id, 0)
 				return err
 			}
 			joined, interrupted = nil, m.ctx.Done()
@@ -109,7 +110,7 @@ func (m *meeting) lead(id bootstrap.ID, members []int, joined <-chan error) erro
 				st := m.heard[rank]
 				if m.isGone(rank) || st.Ticket != m.invited[rank] {
 					number, _ := slices.BinarySearch(members, rank)
-					m.tasks.Go(func() { service.Exited(id, number) })
+					m.tasks.Go(func() { control.JobsOf(service).Exited(id, number) })
 					return true
 				}
 				return st.Follows == nobody

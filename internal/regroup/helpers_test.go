@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/internal/station"
 )
@@ -37,9 +38,9 @@ type rank struct {
 	// wrap, if set, runs in place of each join.
 	wrap func(join func() error) error
 
-	session *bootstrap.Session
+	session *control.Session
 	service *bootstrap.Service
-	job     bootstrap.ID
+	job     control.ID
 	table   []int
 	gone    []int
 	err     error
@@ -52,11 +53,11 @@ func newRanks(t *testing.T, size int, key secure.Key, silence time.Duration, adj
 	for i := range ranks {
 		s, err := Listen(station.Station{Host: loopback}, key, silence, zap.NewNop())
 		require.NoError(t, err)
-		s.sharedID = func(addr, secret string, tls bool) (bootstrap.ID, error) {
-			id, _ := ids.LoadOrStore(addr+secret, sync.OnceValues(func() (bootstrap.ID, error) {
-				return bootstrap.SharedID(addr, secret, tls)
+		s.sharedID = func(addr, secret string, tls bool) (control.ID, error) {
+			id, _ := ids.LoadOrStore(addr+secret, sync.OnceValues(func() (control.ID, error) {
+				return control.SharedID(addr, secret, tls)
 			}))
-			return id.(func() (bootstrap.ID, error))()
+			return id.(func() (control.ID, error))()
 		}
 		ranks[i], addrs[i] = &rank{Standby: s, original: i}, s.Addr()
 		t.Cleanup(ranks[i].exit)
@@ -87,7 +88,7 @@ func (r *rank) exit() {
 
 func (r *rank) regroup(ctx context.Context, lost ...int) {
 	r.leaveJob()
-	outcome, err := r.Regroup(ctx, lost, func(ctx context.Context, id bootstrap.ID, number, size int) error {
+	outcome, err := r.Regroup(ctx, lost, func(ctx context.Context, id control.ID, number, size int) error {
 		join := func() error { return r.join(ctx, id, number, size) }
 		if r.wrap != nil {
 			return r.wrap(join)
@@ -97,8 +98,8 @@ func (r *rank) regroup(ctx context.Context, lost ...int) {
 	r.gone, r.service, r.err = outcome.Gone, outcome.Service, err
 }
 
-func (r *rank) join(ctx context.Context, id bootstrap.ID, number, size int) error {
-	session, err := bootstrap.Dial(ctx, id)
+func (r *rank) join(ctx context.Context, id control.ID, number, size int) error {
+	session, err := control.Dial(ctx, id)
 	if err != nil {
 		return err
 	}

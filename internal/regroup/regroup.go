@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 )
 
 // maxFaults is how often this rank may fail to join the same members before it leaves them to go on without it.
@@ -15,7 +16,7 @@ const maxFaults = 3
 
 // A JoinFunc makes this rank's part of a new job. It must return soon after ctx ends, leave nothing behind if it
 // fails, and wrap the errors of package bootstrap. The job must not depend on ctx afterwards.
-type JoinFunc = func(ctx context.Context, id bootstrap.ID, rank, size int) error
+type JoinFunc = func(ctx context.Context, id control.ID, rank, size int) error
 
 // An Outcome describes the new job.
 type Outcome struct {
@@ -72,6 +73,6 @@ func (m *meeting) run(join JoinFunc) (plan, error) {
 }
 
 func blamesAnother(err error) bool {
-	var refusal *bootstrap.Refusal
-	return errors.As(err, &refusal) && (refusal.Reason == bootstrap.RankLost || refusal.Reason == bootstrap.Abandoned)
+	var refusal *control.Refusal
+	return errors.As(err, &refusal) && (refusal.Reason == control.RankLost || refusal.Reason == control.Abandoned)
 }

@@ -22,8 +22,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/internal/station"
 )
@@ -41,8 +41,8 @@ type Standby struct {
 	station  station.Station
 	key      secure.Key
 	silence  time.Duration
-	patience time.Duration                                             // before a wait is logged
-	sharedID func(addr, secret string, tls bool) (bootstrap.ID, error) // slow by design, so tests cache it
+	patience time.Duration                                           // before a wait is logged
+	sharedID func(addr, secret string, tls bool) (control.ID, error) // slow by design, so tests cache it
 	log      *zap.Logger
 	gate     secure.Gate
 	running  sync.WaitGroup
@@ -79,7 +79,7 @@ func Listen(at station.Station, key secure.Key, silence time.Duration, log *zap.
 		key:      secure.Key{Secret: auth.Derive(key.Secret, "standby", nil), TLS: key.TLS},
 		silence:  silence,
 		patience: 10 * time.Second,
-		sharedID: bootstrap.SharedID,
+		sharedID: control.SharedID,
 		log:      log,
 		rank:     nobody,
 		status:   status{Follows: nobody},

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/jobenv"
@@ -27,17 +28,17 @@ const (
 type atAddress struct {
 	host  string
 	ports []string
-	ids   []bootstrap.ID // one a port
-	open  bool           // ranks on other hosts are known to come, whatever this one calls itself
+	ids   []control.ID // one a port
+	open  bool         // ranks on other hosts are known to come, whatever this one calls itself
 }
 
 func newFixedPort(addr, secret, name string, tls, open bool) (*atAddress, error) {
-	id, err := bootstrap.SharedID(addr, secret, tls)
+	id, err := control.SharedID(addr, secret, tls)
 	if err != nil {
 		return nil, err
 	}
 	host, port, _ := net.SplitHostPort(addr) // SharedID has checked it
-	return &atAddress{host: host, ports: []string{port}, ids: []bootstrap.ID{id.Named(name)}, open: open}, nil
+	return &atAddress{host: host, ports: []string{port}, ids: []control.ID{id.Named(name)}, open: open}, nil
 }
 
 // newDerivedPorts is for launchers that give no port. Jobs with different names seldom get the same.
@@ -48,7 +49,7 @@ func newDerivedPorts(host, secret, name string, tls, open bool) (*atAddress, err
 	}
 	v, err := newFixedPort(net.JoinHostPort(host, port(0)), secret, name, tls, open)
 	for try := 1; try < derivedTries && err == nil; try++ {
-		var id bootstrap.ID
+		var id control.ID
 		id, err = v.ids[0].Via(net.JoinHostPort(host, port(try)))
 		v.ports, v.ids = append(v.ports, port(try)), append(v.ids, id)
 	}
@@ -59,7 +60,7 @@ func (v *atAddress) prepare(_ context.Context, o *job.Options) (err error) {
 	for i, port := range v.ports {
 		if o.Service, err = bootstrap.Listen(net.JoinHostPort(v.listenHost(), port), bootstrap.WithLogger(o.Log)); err == nil {
 			v.ports, v.ids = v.ports[i:i+1], v.ids[i:i+1]
-			return o.Service.Serve(v.ids[0])
+			return control.JobsOf(o.Service).Serve(v.ids[0])
 		}
 	}
 	return engine.Invalid("rank 0 cannot listen on %s: %v; %s chooses the address", v.address(), err, jobenv.Addr)
@@ -75,8 +76,8 @@ func (v *atAddress) listenHost() string {
 
 func (v *atAddress) address() string { return net.JoinHostPort(v.host, strings.Join(v.ports, ",")) }
 
-func (v *atAddress) find(context.Context) ([]bootstrap.ID, error) { return v.ids, nil }
-func (*atAddress) tidy()                                          {}
+func (v *atAddress) find(context.Context) ([]control.ID, error) { return v.ids, nil }
+func (*atAddress) tidy()                                        {}
 
 func (v *atAddress) describe() (awaited, advice string) {
 	return "rank 0 at " + v.address(), fmt.Sprintf(

@@ -7,6 +7,7 @@ import (
 	"net"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/jobenv"
 )
@@ -20,11 +21,11 @@ func (elsewhere) tidy()                                       {}
 // given is the venue of ranks that have the ID.
 type given struct {
 	elsewhere
-	id bootstrap.ID
+	id control.ID
 }
 
 func parseGiven(text string, tls bool) (venue, error) {
-	id, err := bootstrap.ParseID(text)
+	id, err := control.ParseID(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; %s", jobenv.ID, err, byHand)
 	}
@@ -34,7 +35,7 @@ func parseGiven(text string, tls bool) (venue, error) {
 	return given{id: id}, nil
 }
 
-func (g given) find(context.Context) ([]bootstrap.ID, error) { return []bootstrap.ID{g.id}, nil }
+func (g given) find(context.Context) ([]control.ID, error) { return []control.ID{g.id}, nil }
 
 func (g given) describe() (awaited, advice string) {
 	return "the service of " + g.id.String(), "check that it is running"
@@ -50,12 +51,12 @@ func newRequested(r bootstrap.Request) (venue, error) {
 	return requested{request: r}, checkAddress(r.Addr)
 }
 
-func (r requested) find(ctx context.Context) ([]bootstrap.ID, error) {
+func (r requested) find(ctx context.Context) ([]control.ID, error) {
 	id, err := bootstrap.RequestID(ctx, r.request)
 	if err == nil && r.request.TLS && !id.TLS() {
-		err = &bootstrap.Refusal{Reason: bootstrap.Conflict, Rank: -1, Text: "only some ranks ask for TLS; set " + jobenv.TLS + " on all or on none"}
+		err = control.Refuse(control.Conflict, control.NoRank, "only some ranks ask for TLS; set "+jobenv.TLS+" on all or on none")
 	}
-	return []bootstrap.ID{id}, err
+	return []control.ID{control.ID(id)}, err
 }
 
 func (r requested) describe() (awaited, advice string) {

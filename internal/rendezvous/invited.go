@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/station"
@@ -36,7 +37,7 @@ var errBadInvitation = errors.New("rank 0's address is unreadable; run the same 
 type invited struct {
 	board
 	tls, oneHost bool
-	own          []bootstrap.ID // on rank 0
+	own          []control.ID // on rank 0
 }
 
 func (v *invited) prepare(ctx context.Context, o *job.Options) error {
@@ -52,20 +53,20 @@ func (v *invited) prepare(ctx context.Context, o *job.Options) error {
 	}
 	// With a shared ID, a rank that has read an earlier job's invitation is told to try again.
 	port := o.Service.Addr().Port()
-	id, err := bootstrap.SharedID(netip.AddrPortFrom(station.Dialable(at.Host), port).String(), rand.Text()+rand.Text(), v.tls)
+	id, err := control.SharedID(netip.AddrPortFrom(station.Dialable(at.Host), port).String(), rand.Text()+rand.Text(), v.tls)
 	if err != nil {
 		return err
 	}
 	id = id.Named(rand.Text())
-	if err := o.Service.Serve(id); err != nil {
+	if err := control.JobsOf(o.Service).Serve(id); err != nil {
 		return err
 	}
-	v.own = []bootstrap.ID{id}
+	v.own = []control.ID{id}
 	words := append([]string{id.Text(), strconv.Itoa(int(port) + at.Sign.Shift)}, at.Sign.Hosts[:min(len(at.Sign.Hosts), maxHosts)]...)
 	return v.post(ctx, strings.Join(words, " "))
 }
 
-func (v *invited) find(ctx context.Context) (ids []bootstrap.ID, err error) {
+func (v *invited) find(ctx context.Context) (ids []control.ID, err error) {
 	if v.own != nil {
 		return v.own, nil
 	}
@@ -77,7 +78,7 @@ func (v *invited) find(ctx context.Context) (ids []bootstrap.ID, err error) {
 	if len(words) < 3 {
 		return nil, errBadInvitation
 	}
-	id, err := bootstrap.ParseID(words[0])
+	id, err := control.ParseID(words[0])
 	if err != nil {
 		return nil, errBadInvitation
 	}

@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/jobenv"
@@ -49,7 +49,7 @@ func (m meeting) join(ctx context.Context, o job.Options) (e *engine.Engine, err
 		err = m.venue.prepare(ctx, &o)
 	}
 	if err == nil {
-		e, err = await(ctx, m.venue, warnings, func(id bootstrap.ID) (*engine.Engine, error) { return job.Join(ctx, id, m.rank, m.size, o) })
+		e, err = await(ctx, m.venue, warnings, func(id control.ID) (*engine.Engine, error) { return job.Join(ctx, id, m.rank, m.size, o) })
 	}
 	if err == nil {
 		return e, nil
@@ -65,7 +65,7 @@ func (m meeting) join(ctx context.Context, o job.Options) (e *engine.Engine, err
 }
 
 // await calls join until the service is there.
-func await(ctx context.Context, v venue, warnings *waitLog, join func(bootstrap.ID) (*engine.Engine, error)) (*engine.Engine, error) {
+func await(ctx context.Context, v venue, warnings *waitLog, join func(control.ID) (*engine.Engine, error)) (*engine.Engine, error) {
 	try := func() (*engine.Engine, error) {
 		ids, err := v.find(ctx)
 		if err != nil {
@@ -81,9 +81,9 @@ func await(ctx context.Context, v venue, warnings *waitLog, join func(bootstrap.
 	var absence error // why the last try found no service
 	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
 		e, err := try()
-		refusal, refused := errors.AsType[*bootstrap.Refusal](err)
+		refusal, refused := errors.AsType[*control.Refusal](err)
 		switch {
-		case refused && refusal.Reason == bootstrap.Unavailable:
+		case refused && refusal.Reason == control.Unavailable:
 			absence = refusal
 		case errors.Is(err, errHopeless):
 			return nil, fmt.Errorf("cannot reach %s: %w; %s", awaited, absence, advice)

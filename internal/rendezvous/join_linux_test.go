@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/station"
@@ -91,9 +92,9 @@ func TestADerivedPortThatIsTakenIsPassedOver(t *testing.T) {
 	}
 	if otherJob, err := bootstrap.Listen("127.77.0.1:" + ports[1]); err == nil {
 		defer func() { _ = otherJob.Close() }()
-		id, err := bootstrap.SharedID(otherJob.Addr().String(), "x", false)
+		id, err := control.SharedID(otherJob.Addr().String(), "x", false)
 		require.NoError(t, err)
-		require.NoError(t, otherJob.Serve(id.Named("another job with the same secret")))
+		require.NoError(t, control.JobsOf(otherJob).Serve(id.Named("another job with the same secret")))
 	}
 	require.NoError(t, form(t, env))
 }

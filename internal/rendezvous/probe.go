@@ -8,14 +8,14 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 )
 
 // headStart is how long an address is tried alone before the next is tried beside it.
 const headStart = 500 * time.Millisecond
 
 // firstToAnswer returns the ID whose service is there and has its secret.
-func firstToAnswer(ctx context.Context, ids []bootstrap.ID) (bootstrap.ID, error) {
+func firstToAnswer(ctx context.Context, ids []control.ID) (control.ID, error) {
 	if len(ids) == 1 {
 		return ids[0], nil
 	}
@@ -24,7 +24,7 @@ func firstToAnswer(ctx context.Context, ids []bootstrap.ID) (bootstrap.ID, error
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type outcome struct {
-		id  bootstrap.ID
+		id  control.ID
 		err error
 	}
 	outcomes := make(chan outcome, len(ids))
@@ -38,19 +38,19 @@ func firstToAnswer(ctx context.Context, ids []bootstrap.ID) (bootstrap.ID, error
 		}
 		select {
 		case o := <-outcomes:
-			refusal, ok := errors.AsType[*bootstrap.Refusal](o.err)
-			if !ok || refusal.Reason != bootstrap.Unavailable {
+			refusal, ok := errors.AsType[*control.Refusal](o.err)
+			if !ok || refusal.Reason != control.Unavailable {
 				return o.id, o.err
 			}
 			absences = append(absences, refusal.Text)
 		case <-next:
 		}
 	}
-	return bootstrap.ID{}, absent("%s", strings.Join(slices.Compact(absences), "; "))
+	return control.ID{}, absent("%s", strings.Join(slices.Compact(absences), "; "))
 }
 
-func probe(ctx context.Context, id bootstrap.ID) error {
-	session, err := bootstrap.Dial(ctx, id)
+func probe(ctx context.Context, id control.ID) error {
+	session, err := control.Dial(ctx, id)
 	if err != nil {
 		return err
 	}

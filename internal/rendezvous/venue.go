@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/jobenv"
 )
@@ -20,7 +21,7 @@ type venue interface {
 	prepare(ctx context.Context, o *job.Options) error
 	// find returns the IDs under which the service may be found, the likeliest first.
 	// It returns a refusal as Unavailable if it is worth asking again.
-	find(ctx context.Context) ([]bootstrap.ID, error)
+	find(ctx context.Context) ([]control.ID, error)
 	// tidy undoes prepare, but for the service, once the job has formed or failed to.
 	tidy()
 	// describe says what is waited for, and what to check if it never comes.
@@ -131,5 +132,5 @@ func (s *Seat) lacksSecret() error {
 }
 
 func absent(format string, args ...any) error {
-	return &bootstrap.Refusal{Reason: bootstrap.Unavailable, Rank: -1, Text: fmt.Sprintf(format, args...)}
+	return control.Refuse(control.Unavailable, control.NoRank, fmt.Sprintf(format, args...))
 }

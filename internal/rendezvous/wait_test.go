@@ -11,14 +11,14 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 )
 
 type deserted struct{ elsewhere }
 
-func (deserted) find(context.Context) ([]bootstrap.ID, error) {
+func (deserted) find(context.Context) ([]control.ID, error) {
 	return nil, absent("connection refused")
 }
 func (deserted) describe() (awaited, advice string) { return "rank 0 at node0:1", "start it" }
@@ -36,7 +36,7 @@ func TestWaitingIsLoggedAndEnds(t *testing.T) {
 		assert.Equal(t, map[string]any{"rank": int64(1), "cause": "connection refused"}, warnings[0].ContextMap())
 
 		log := startWaitLog(zap.New(core), given{})
-		_, err = await(t.Context(), given{}, log, func(bootstrap.ID) (*engine.Engine, error) {
+		_, err = await(t.Context(), given{}, log, func(control.ID) (*engine.Engine, error) {
 			time.Sleep(2 * firstWarning)
 			return nil, nil
 		})

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/linkio"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/mux"
@@ -64,7 +65,9 @@ func TestRules(t *testing.T) {
 				require.NoError(t, err)
 			}
 			rank := cfg.Rank
-			cfg.OpenRelay = func(ctx context.Context) (transport.Relay, error) { return bootstrap.OpenRelay(ctx, id, rank) }
+			cfg.OpenRelay = func(ctx context.Context) (transport.Relay, error) {
+				return control.OpenRelay(ctx, control.ID(id), rank)
+			}
 		}})
 	})
 }

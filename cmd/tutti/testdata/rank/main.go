@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/jobenv"
 )
 
@@ -44,11 +44,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func dial() *bootstrap.Session {
-	return must(bootstrap.Dial(context.Background(), must(bootstrap.ParseID(os.Getenv(jobenv.ID)))))
+func dial() *control.Session {
+	return must(control.Dial(context.Background(), must(control.ParseID(os.Getenv(jobenv.ID)))))
 }
 
-func join() *bootstrap.Session {
+func join() *control.Session {
 	session := dial()
 	must(session.Join(context.Background(), rank, size, nil, 0))
 	return session

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"errors"
@@ -32,27 +32,27 @@ func (s *Session) Next() (Event, error) {
 		return Event{}, r.ended
 	}
 	s.tellsHandled.Store(r.tellsRead)
-	msg, err := s.read(maxNote, size)
+	msg, err := s.read(MaxNote, size)
 	if err != nil {
 		return s.endEvents(err)
 	}
-	kind := EventKind(msg.kind)
-	if msg.kind == kindTell {
+	kind := EventKind(msg.Kind)
+	if msg.Kind == KindTell {
 		kind = Noted
 		r.tellsRead++
 	}
-	if kind < Left || kind > Noted || msg.rank >= size {
+	if kind < Left || kind > Noted || msg.Rank >= size {
 		r.ended = s.failure(errBadEvent)
 		return Event{}, r.ended
 	}
-	return Event{Kind: kind, Rank: msg.rank, Note: msg.body}, nil
+	return Event{Kind: kind, Rank: msg.Rank, Note: msg.Body}, nil
 }
 
 // read returns the next message, other than those that name the host.
-func (s *Session) read(maxBody, size int) (message, error) {
+func (s *Session) read(maxBody, size int) (Message, error) {
 	for {
-		msg, err := readMessage(s.stream, maxBody)
-		if err != nil || msg.kind != kindHost || hostIn(msg) >= size {
+		msg, err := ReadMessage(s.stream, maxBody)
+		if err != nil || msg.Kind != KindHost || hostIn(msg) >= size {
 			return msg, err
 		}
 		s.reader.host = hostIn(msg)
@@ -68,13 +68,13 @@ func (s *Session) endEvents(err error) (Event, error) {
 		_ = s.stream.SetReadDeadline(time.Time{})
 		go func() { _, _ = io.Copy(io.Discard, s.stream) }() // or a service that resumed would cut this rank off
 	}
-	if r.host == noRank || s.closed.Load() {
+	if r.host == NoRank || s.closed.Load() {
 		return Event{}, r.ended
 	}
 	lost := Event{Kind: Lost, Rank: r.host}
 	if silence > 0 {
-		lost.Note = []byte(silentFor(silence))
-		s.out.post(message{kind: messageKind(Lost), rank: r.host, body: lost.Note}.encode()) // for the host, if it resumes
+		lost.Note = []byte(SilentFor(silence))
+		s.out.Post(Message{Kind: MessageKind(Lost), Rank: r.host, Body: lost.Note}.Encode()) // for the host, if it resumes
 	}
 	return lost, nil
 }

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"errors"
@@ -20,7 +20,7 @@ import (
 // These bound what a stopped service can cost a rank. Together they stay under a second.
 const (
 	writeTimeout = 600 * time.Millisecond
-	replyTimeout = 250 * time.Millisecond
+	ReplyTimeout = 250 * time.Millisecond
 )
 
 var (
@@ -34,8 +34,8 @@ type Session struct {
 	open    bool
 	mux     *yamux.Session
 	stream  *yamux.Stream
-	out     *outbox
-	process process
+	out     *Outbox
+	process Process
 	pulse   pulse.Listener
 	reader  reader
 
@@ -48,28 +48,28 @@ type Session struct {
 }
 
 func newSession(conn connection, id ID) (s *Session, err error) {
-	s = &Session{id: id, open: conn.open, out: newOutbox(), process: thisProcess(), reader: reader{host: noRank}}
-	if s.mux, err = yamux.Client(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, muxConfig(zap.NewNop())); err != nil {
+	s = &Session{id: id, open: conn.open, out: NewOutbox(), process: ThisProcess(), reader: reader{host: NoRank}}
+	if s.mux, err = yamux.Client(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, MuxConfig(zap.NewNop())); err != nil {
 		return nil, err
 	}
 	if s.stream, err = s.mux.OpenStream(); err != nil {
 		_ = s.mux.Close()
 		return nil, err
 	}
-	go s.out.deliver(s.stream)
+	go s.out.Deliver(s.stream)
 	return s, nil
 }
 
 // hangUp ends the connection without a word.
 func (s *Session) hangUp() {
-	s.out.finish()
+	s.out.Finish()
 	_ = s.mux.Close()
 }
 
 // Route returns the address of this host that reaches the service, which is the best guess at one that peers can dial,
 // and the address that it reaches. If the service is open, it listens on all interfaces, so others may come another way.
 func (s *Session) Route() (local netip.Addr, service netip.AddrPort, open bool) {
-	return addrPort(s.mux.LocalAddr()).Addr(), addrPort(s.mux.RemoteAddr()), s.open
+	return AddrPort(s.mux.LocalAddr()).Addr(), AddrPort(s.mux.RemoteAddr()), s.open
 }
 
 // Key returns a key that only holders of the ID know, for authenticating links between ranks.
@@ -78,40 +78,40 @@ func (s *Session) Key() []byte { return s.id.linkKey() }
 // Abort tells every rank that the job has failed because of culprit, which may be this rank.
 // It has no effect if the job has failed already. Its limits are those of [Session.Publish].
 func (s *Session) Abort(culprit int, note []byte) error {
-	return s.announce(message{kind: messageKind(Aborted), rank: culprit, body: note})
+	return s.announce(Message{Kind: MessageKind(Aborted), Rank: culprit, Body: note})
 }
 
 // Publish sends a note of at most 4 KiB to every other rank. It returns within a second,
 // and after a nil error the note arrives even if the process exits at once.
 func (s *Session) Publish(note []byte) error {
-	return s.announce(message{kind: messageKind(Noted), body: note})
+	return s.announce(Message{Kind: MessageKind(Noted), Body: note})
 }
 
 // Tell sends a note of at most 4 KiB to one rank, which gets it as a Noted event. It only queues the note, in order
 // with what else this session sends, so thousands can be sent at once. A rank that has gone gets nothing, but one that
 // left last words answers with them: see [Session.Leave].
 func (s *Session) Tell(to int, note []byte) error {
-	msg := message{kind: kindTell, rank: to, body: note}
+	msg := Message{Kind: KindTell, Rank: to, Body: note}
 	if err := s.check(msg, "receiver"); err != nil {
 		return err
 	}
-	if !s.out.post(msg.encode()) {
+	if !s.out.Post(msg.Encode()) {
 		return s.failure(errTimeout)
 	}
 	return nil
 }
 
 // check says why msg cannot be sent. role is what its rank stands for.
-func (s *Session) check(msg message, role string) error {
+func (s *Session) check(msg Message, role string) error {
 	size, err := s.joinedSize()
 	if err != nil {
 		return err
 	}
-	if err := checkRank(msg.rank, size); err != nil {
+	if err := checkRank(msg.Rank, size); err != nil {
 		return fmt.Errorf("bootstrap: the %s's %w", role, err)
 	}
-	if len(msg.body) > maxNote {
-		return fmt.Errorf("bootstrap: a note of %d bytes is over the limit of %d", len(msg.body), maxNote)
+	if len(msg.Body) > MaxNote {
+		return fmt.Errorf("bootstrap: a note of %d bytes is over the limit of %d", len(msg.Body), MaxNote)
 	}
 	if s.mux.IsClosed() || s.silentFor.Load() > 0 {
 		return s.failure(io.EOF)
@@ -119,7 +119,7 @@ func (s *Session) check(msg message, role string) error {
 	return nil
 }
 
-func (s *Session) announce(msg message) error {
+func (s *Session) announce(msg Message) error {
 	if err := s.check(msg, "culprit"); err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (s *Session) announce(msg message) error {
 	}
 	// Exiting with unread data resets the connection, which discards bytes still in flight.
 	// The answer to a ping shows that none are.
-	err := within(replyTimeout, func() error {
+	err := within(ReplyTimeout, func() error {
 		_, err := s.mux.Ping()
 		return err
 	})
@@ -151,10 +151,10 @@ func (s *Session) Close() error {
 func (s *Session) Leave(lastWords []byte) {
 	s.closeOnce.Do(func() {
 		s.closed.Store(true)
-		if s.send(leaveMessage(s.tellsHandled.Load(), lastWords)) == nil {
+		if s.send(LeaveMessage(s.tellsHandled.Load(), lastWords)) == nil {
 			select {
 			case <-s.mux.CloseChan(): // the service hangs up once it has queued the event
-			case <-time.After(replyTimeout):
+			case <-time.After(ReplyTimeout):
 			}
 		}
 		s.hangUp()
@@ -173,12 +173,12 @@ func (s *Session) joinedSize() (int, error) {
 }
 
 // send returns once msg is in the kernel.
-func (s *Session) send(msg message) error {
-	if !s.out.post(msg.encode()) {
+func (s *Session) send(msg Message) error {
+	if !s.out.Post(msg.Encode()) {
 		return errTimeout
 	}
 	select {
-	case <-s.out.written():
+	case <-s.out.Written():
 		return nil
 	case <-s.mux.CloseChan():
 		return io.EOF
@@ -193,7 +193,7 @@ func (s *Session) broken(err error) error {
 	case s.closed.Load():
 		return fmt.Errorf("the session is closed: %w", net.ErrClosed)
 	case s.silentFor.Load() > 0:
-		return fmt.Errorf("the service at %s %s", s.id.address(), silentFor(time.Duration(s.silentFor.Load())))
+		return fmt.Errorf("the service at %s %s", s.id.address(), SilentFor(time.Duration(s.silentFor.Load())))
 	case errors.Is(err, io.EOF) || s.mux.IsClosed():
 		return fmt.Errorf("the service at %s is gone", s.id.address())
 	}

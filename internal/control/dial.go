@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"context"
@@ -18,7 +18,7 @@ const sharedDialTimeout = 10 * time.Second
 
 // Dial connects to the service of id. The context governs only the connecting.
 func Dial(ctx context.Context, id ID) (*Session, error) {
-	c, err := connect(ctx, id, message{kind: kindSession})
+	c, err := connect(ctx, id, Message{Kind: KindSession})
 	if err != nil {
 		return nil, err
 	}
@@ -40,9 +40,9 @@ type connection struct {
 func (c connection) NetConn() net.Conn { return c.Conn }
 
 // connect opens a connection for the purpose that its first message gives.
-func connect(ctx context.Context, id ID, purpose message) (connection, error) {
+func connect(ctx context.Context, id ID, purpose Message) (connection, error) {
 	if id == (ID{}) {
-		return connection{}, errZeroID
+		return connection{}, ErrZeroID
 	}
 	c, err := secure.Redial(ctx, func() (connection, error) { return dial(ctx, id, purpose) })
 	if err != nil {
@@ -51,16 +51,16 @@ func connect(ctx context.Context, id ID, purpose message) (connection, error) {
 	return c, nil
 }
 
-func dial(ctx context.Context, id ID, purpose message) (connection, error) {
+func dial(ctx context.Context, id ID, purpose Message) (connection, error) {
 	var dialer net.Dialer
-	if id.shared() {
+	if id.Shared() {
 		dialer.Timeout = sharedDialTimeout
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", id.address())
 	if err != nil {
 		return connection{}, err
 	}
-	if id.shared() {
+	if id.Shared() {
 		_ = conn.SetDeadline(time.Now().Add(sharedDialTimeout))
 	}
 	var c connection
@@ -78,17 +78,17 @@ func dial(ctx context.Context, id ID, purpose message) (connection, error) {
 	return c, nil
 }
 
-func greet(conn net.Conn, id ID, purpose message) (connection, error) {
-	conn, err := secure.Client(conn, id.sessionKey(), id.hello())
+func greet(conn net.Conn, id ID, purpose Message) (connection, error) {
+	conn, err := secure.Client(conn, id.SessionKey(), id.hello())
 	if err != nil {
 		return connection{}, err
 	}
-	if _, err := conn.Write(purpose.encode()); err != nil {
+	if _, err := conn.Write(purpose.Encode()); err != nil {
 		return connection{}, err
 	}
 	var answer [1]byte
 	_, err = io.ReadFull(conn, answer[:])
-	return connection{conn, answer[0] == welcomeFromAll}, err
+	return connection{conn, answer[0] == WelcomeFromAll}, err
 }
 
 const noAnswer = "it took the connection but has not answered, so it is stopped or is not tutti"
@@ -100,35 +100,35 @@ func explainDial(ctx context.Context, id ID, err error) error {
 	case secure.OutOfDescriptors(err):
 		return fmt.Errorf("this process is %w", secure.ShortBy(1))
 	case errors.Is(err, auth.ErrForeign) && id.named():
-		return &Refusal{Unavailable, noRank, "something other than tutti answers there"}
+		return &Refusal{Unavailable, NoRank, "something other than tutti answers there"}
 	case errors.Is(err, auth.ErrForeign):
-		return &Refusal{NoSuchJob, noRank, "something other than tutti answers there; check the address, or choose another port"}
+		return &Refusal{NoSuchJob, NoRank, "something other than tutti answers there; check the address, or choose another port"}
 	case errors.Is(err, secure.ErrTLSMismatch):
-		return &Refusal{Conflict, noRank, err.Error() + "; turn TLS on for all ranks or for none"}
-	case errors.Is(err, auth.ErrWrongKey) && id.job == deskJob:
-		return &Refusal{NoSuchJob, noRank, "wrong secret; give the one that the service was started with"}
-	case errors.Is(err, auth.ErrUnknownHello) && id.job == deskJob:
-		return &Refusal{NoSuchJob, noRank, "it takes no requests for IDs; give the address of a running tutti bootstrap"}
-	case errors.Is(err, auth.ErrWrongKey) && id.shared():
-		return &Refusal{NoSuchJob, noRank, "wrong secret; give every rank the same secret, and each running job its own port"}
+		return &Refusal{Conflict, NoRank, err.Error() + "; turn TLS on for all ranks or for none"}
+	case errors.Is(err, auth.ErrWrongKey) && id.job == DeskJob:
+		return &Refusal{NoSuchJob, NoRank, "wrong secret; give the one that the service was started with"}
+	case errors.Is(err, auth.ErrUnknownHello) && id.job == DeskJob:
+		return &Refusal{NoSuchJob, NoRank, "it takes no requests for IDs; give the address of a running tutti bootstrap"}
+	case errors.Is(err, auth.ErrWrongKey) && id.Shared():
+		return &Refusal{NoSuchJob, NoRank, "wrong secret; give every rank the same secret, and each running job its own port"}
 	case errors.Is(err, auth.ErrWrongKey):
-		return &Refusal{NoSuchJob, noRank, "wrong secret; give every rank the same ID, unchanged"}
-	case errors.Is(err, auth.ErrUnknownHello) && id.shared():
-		return &Refusal{Unavailable, noRank, "it serves some other job"}
+		return &Refusal{NoSuchJob, NoRank, "wrong secret; give every rank the same ID, unchanged"}
+	case errors.Is(err, auth.ErrUnknownHello) && id.Shared():
+		return &Refusal{Unavailable, NoRank, "it serves some other job"}
 	case errors.Is(err, auth.ErrUnknownHello):
-		return &Refusal{NoSuchJob, noRank, "unknown or ended job; get a new ID from the running service"}
+		return &Refusal{NoSuchJob, NoRank, "unknown or ended job; get a new ID from the running service"}
 	case ctx.Err() != nil:
 		return err
-	case unreachable && !id.shared():
+	case unreachable && !id.Shared():
 		return fmt.Errorf("cannot reach the service: %w; check that it is still running", err)
-	case !id.shared():
+	case !id.Shared():
 		return err
 	case unreachable:
-		return &Refusal{Unavailable, noRank, err.Error()}
+		return &Refusal{Unavailable, NoRank, err.Error()}
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return &Refusal{Unavailable, noRank, noAnswer}
+		return &Refusal{Unavailable, NoRank, noAnswer}
 	case secure.HungUp(err):
-		return &Refusal{Unavailable, noRank, "it hung up without answering, so it is closing or is not tutti"}
+		return &Refusal{Unavailable, NoRank, "it hung up without answering, so it is closing or is not tutti"}
 	}
 	return err
 }

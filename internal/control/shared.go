@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"crypto/pbkdf2"
@@ -23,7 +23,7 @@ const (
 )
 
 // SharedID returns the ID that follows from an address and a secret, the same wherever it is computed, for ranks
-// that have no way to receive one. One process listens on addr, a "host:port", and calls [Service.Serve].
+// that have no way to receive one. One process listens on addr, a "host:port", and calls [Jobs.Serve].
 // Ranks may spell the address differently, and a host name is looked up at each [Dial].
 //
 // Someone who records a handshake can test guesses at the secret, so it should be long and random.
@@ -46,8 +46,8 @@ func SharedID(addr, secret string, tls bool) (ID, error) {
 // Named returns a shared ID for one of the jobs that have the same address and secret. To a rank with one name,
 // the service of another is [Unavailable]. The name is not secret. An ID that is not shared is returned unchanged.
 func (id ID) Named(name string) ID {
-	if id.shared() && name != "" {
-		const notReserved = 1 << 63 // a bit that sharedJob and deskJob lack
+	if id.Shared() && name != "" {
+		const notReserved = 1 << 63 // a bit that sharedJob and DeskJob lack
 		sum := sha256.Sum256([]byte(name))
 		id.job = uint64(binary.BigEndian.Uint32(sum[:]))<<32 | sharedMark | notReserved
 		id.secret = unique.Make([secretSize]byte(auth.Derive(id.secretBytes(), "named", []byte(name))))
@@ -55,5 +55,7 @@ func (id ID) Named(name string) ID {
 	return id
 }
 
-func (id ID) shared() bool { return uint32(id.job) == sharedMark }
-func (id ID) named() bool  { return id.shared() && id.job != sharedJob && id.job != deskJob }
+// Shared reports whether the ID comes from [SharedID].
+func (id ID) Shared() bool { return uint32(id.job) == sharedMark }
+
+func (id ID) named() bool { return id.Shared() && id.job != sharedJob && id.job != DeskJob }

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 // The job fails for all ranks if two take the same rank, if sizes disagree, or if one is lost or gives up before
 // the last arrives. If ctx ends, the error wraps ctx.Err() and names the ranks that had not arrived.
 func (s *Session) Join(ctx context.Context, rank, size int, card []byte, silence time.Duration) ([][]byte, error) {
-	cards, err := s.join(ctx, entry{rank: rank, size: size, silence: silence, process: s.process, card: card})
+	cards, err := s.join(ctx, Entry{Rank: rank, Size: size, Silence: silence, Process: s.process, Card: card})
 	if err != nil {
 		return nil, fmt.Errorf("bootstrap: join as rank %d of %d: %w", rank, size, err)
 	}
@@ -30,12 +30,12 @@ func (s *Session) Join(ctx context.Context, rank, size int, card []byte, silence
 // Decline is for a rank that finds that it cannot join. It fails the job for the others, who are told why, and closes the session.
 func (s *Session) Decline(rank int, why string) {
 	if checkRank(rank, MaxRanks) == nil && !s.joinCalled.Swap(true) {
-		s.out.post(message{kind: kindDecline, rank: rank, body: []byte(why[:min(len(why), maxNote/2)])}.encode())
+		s.out.Post(Message{Kind: KindDecline, Rank: rank, Body: []byte(why[:min(len(why), MaxNote/2)])}.Encode())
 	}
 	s.Leave(nil)
 }
 
-func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error) {
+func (s *Session) join(ctx context.Context, e Entry) (cards [][]byte, err error) {
 	if err := e.check(); err != nil {
 		return nil, err
 	}
@@ -47,24 +47,24 @@ func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error)
 			s.hangUp()
 		}
 	}()
-	s.out.post(e.message().encode())
-	if e.silence > 0 {
-		go s.giveSignsOfLife(e.silence)
-		go s.watchService(e.silence)
+	s.out.Post(e.Message().Encode())
+	if e.Silence > 0 {
+		go s.giveSignsOfLife(e.Silence)
+		go s.watchService(e.Silence)
 	}
 	stop := context.AfterFunc(ctx, func() {
 		// The refusal that this brings names the absent ranks, so no traffic is needed while waiting.
-		_ = s.stream.SetReadDeadline(time.Now().Add(replyTimeout))
-		s.out.post(message{kind: kindGiveUp}.encode())
+		_ = s.stream.SetReadDeadline(time.Now().Add(ReplyTimeout))
+		s.out.Post(Message{Kind: KindGiveUp}.Encode())
 	})
-	reply, err := s.read(maxNote, e.size)
-	enrolled := err == nil && reply.kind == kindEnrolled
+	reply, err := s.read(MaxNote, e.Size)
+	enrolled := err == nil && reply.Kind == KindEnrolled
 	if enrolled {
-		reply, err = s.read(maxTable(e.size), e.size)
+		reply, err = s.read(maxTable(e.Size), e.Size)
 	}
 	stop()
 
-	refused := err == nil && reply.kind == kindRefusal
+	refused := err == nil && reply.Kind == KindRefusal
 	switch {
 	case ctx.Err() != nil && refused:
 		return nil, fmt.Errorf("%w: %w", ctx.Err(), refusalIn(reply))
@@ -74,11 +74,11 @@ func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error)
 		return nil, refusalIn(reply)
 	case err != nil:
 		return nil, s.brokenJoin(err, enrolled)
-	case reply.kind != kindTable:
+	case reply.Kind != KindTable:
 		return nil, errBadTable
 	}
-	s.out.post(message{kind: kindHasTable}.encode())
-	return decodeTable(reply.body, e.size)
+	s.out.Post(Message{Kind: KindHasTable}.Encode())
+	return decodeTable(reply.Body, e.Size)
 }
 
 // brokenJoin explains the end of the service before the job had formed.
@@ -86,10 +86,10 @@ func (s *Session) brokenJoin(err error, enrolled bool) error {
 	err = s.broken(err)
 	switch host := s.reader.host; {
 	case s.closed.Load():
-	case host != noRank:
+	case host != NoRank:
 		return &Refusal{RankLost, host, fmt.Sprintf("rank %d was lost while the job was forming: %v", host, err)}
-	case s.id.shared() && !enrolled:
-		return &Refusal{Unavailable, noRank, err.Error()} // it may have been the last job's
+	case s.id.Shared() && !enrolled:
+		return &Refusal{Unavailable, NoRank, err.Error()} // it may have been the last job's
 	}
 	return err
 }

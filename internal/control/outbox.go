@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"bufio"
@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// maxBacklog is how many bytes of messages may wait for a peer that does not read.
-const maxBacklog = 64 << 20
+// MaxBacklog is how many bytes of messages may wait for a peer that does not read.
+const MaxBacklog = 64 << 20
 
-// yieldFor bounds how long one outbox waits for others. It is well below the 250 ms that a rank with a closed link
+// YieldFor bounds how long one outbox waits for others. It is well below the 250 ms that a rank with a closed link
 // waits for word of the cause.
-const yieldFor = 100 * time.Millisecond
+const YieldFor = 100 * time.Millisecond
 
-// An outbox queues the encoded messages of one stream, so that no sender waits for the peer and many share a write.
-type outbox struct {
+// An Outbox queues the encoded messages of one stream, so that no sender waits for the peer and many share a write.
+type Outbox struct {
 	mu       sync.Mutex
 	wake     sync.Cond
 	next     batch
@@ -34,34 +34,35 @@ type batch struct {
 	after    []turn        // what it waits for, briefly
 }
 
-func newOutbox() *outbox {
-	o := &outbox{stopped: make(chan struct{})}
+// NewOutbox returns an empty Outbox.
+func NewOutbox() *Outbox {
+	o := &Outbox{stopped: make(chan struct{})}
 	o.wake.L = &o.mu
 	return o
 }
 
-// post queues a message, which other outboxes may share. It reports false if the backlog has no room.
-func (o *outbox) post(encoded []byte) bool {
+// Post queues a message, which other outboxes may share. It reports false if the backlog has no room.
+func (o *Outbox) Post(encoded []byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.next.bytes > maxBacklog {
+	if o.next.bytes > MaxBacklog {
 		return false
 	}
 	o.add(encoded)
 	return true
 }
 
-func (o *outbox) add(encoded []byte) {
+func (o *Outbox) add(encoded []byte) {
 	if !o.finished {
 		o.next.messages = append(o.next.messages, encoded)
 		o.next.after, o.hold = append(o.next.after, o.hold...), nil
-		o.next.bytes += min(len(encoded), headerSize+maxNote) // a table may be over the limit by itself
+		o.next.bytes += min(len(encoded), headerSize+MaxNote) // a table may be over the limit by itself
 		o.wake.Signal()
 	}
 }
 
-// written returns a channel that is closed once all that is queued now has been written. After a failure it never is.
-func (o *outbox) written() <-chan struct{} {
+// Written returns a channel that is closed once all that is queued now has been written. After a failure it never is.
+func (o *Outbox) Written() <-chan struct{} {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.next.written == nil {
@@ -71,11 +72,11 @@ func (o *outbox) written() <-chan struct{} {
 	return o.next.written
 }
 
-// yieldTo holds back the next message until the other outboxes have written what they have now or have stopped.
-func (o *outbox) yieldTo(others []*outbox) {
+// YieldTo holds back the next message until the other outboxes have written what they have now or have stopped.
+func (o *Outbox) YieldTo(others []*Outbox) {
 	var after []turn
 	for _, other := range others {
-		after = append(after, turn{other.written(), other.stopped})
+		after = append(after, turn{other.Written(), other.stopped})
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -86,7 +87,7 @@ func (b batch) awaitTurn() {
 	if b.after == nil {
 		return
 	}
-	giveUp := time.After(yieldFor)
+	giveUp := time.After(YieldFor)
 	for _, other := range b.after {
 		select {
 		case <-other.written:
@@ -97,22 +98,22 @@ func (b batch) awaitTurn() {
 	}
 }
 
-// finish makes deliver return after what is already queued, and then last. If the backlog is full, only last is sent.
-func (o *outbox) finish(last ...message) {
+// Finish makes deliver return after what is already queued, and then last. If the backlog is full, only last is sent.
+func (o *Outbox) Finish(last ...Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.next.bytes > maxBacklog {
+	if o.next.bytes > MaxBacklog {
 		o.next = batch{}
 	}
 	for _, msg := range last {
-		o.add(msg.encode())
+		o.add(msg.Encode())
 	}
 	o.finished = true
 	o.wake.Signal()
 }
 
-// deliver writes the messages to stream until the outbox is finished or a write fails.
-func (o *outbox) deliver(stream io.Writer) {
+// Deliver writes the messages to stream until the outbox is finished or a write fails.
+func (o *Outbox) Deliver(stream io.Writer) {
 	defer close(o.stopped)
 	w := bufio.NewWriter(stream)
 	for more := true; more; {
@@ -123,7 +124,7 @@ func (o *outbox) deliver(stream io.Writer) {
 			_, _ = w.Write(encoded) // Flush repeats the error
 		}
 		if w.Flush() != nil {
-			o.finish()
+			o.Finish()
 			return
 		}
 		if b.written != nil {
@@ -132,7 +133,7 @@ func (o *outbox) deliver(stream io.Writer) {
 	}
 }
 
-func (o *outbox) take() (b batch, more bool) {
+func (o *Outbox) take() (b batch, more bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.next.messages) == 0 && o.next.written == nil && !o.finished {

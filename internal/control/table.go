@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"encoding/binary"
@@ -18,9 +18,10 @@ const compressFrom = 4 << 10
 var errBadTable = errors.New("the service sent a malformed rank table")
 
 // maxTable bounds the table of a job, compressed or not.
-func maxTable(size int) int { return 1 + size*(2+maxCard) }
+func maxTable(size int) int { return 1 + size*(2+MaxCard) }
 
-func encodeTable(cards [][]byte) []byte {
+// EncodeTable returns the table of these cards, compressed if that helps.
+func EncodeTable(cards [][]byte) []byte {
 	table := []byte{tablePlain}
 	for _, card := range cards {
 		table = append(binary.BigEndian.AppendUint16(table, uint16(len(card))), card...)
@@ -53,7 +54,7 @@ func decodeTable(table []byte, size int) ([][]byte, error) {
 			return nil, errBadTable
 		}
 		end := 2 + int(binary.BigEndian.Uint16(rest))
-		if end > min(len(rest), 2+maxCard) {
+		if end > min(len(rest), 2+MaxCard) {
 			return nil, errBadTable
 		}
 		cards[rank], rest = rest[2:end:end], rest[end:]

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"bytes"
@@ -12,13 +12,13 @@ import (
 )
 
 func TestTableIsCompressedOnlyWhenThatHelps(t *testing.T) {
-	noise := make([]byte, maxCard)
+	noise := make([]byte, MaxCard)
 	rand.Read(noise)
 	for format, cards := range map[byte][][]byte{
 		tablePlain:      {noise, {}},
 		tableCompressed: slices.Repeat([][]byte{[]byte("one of many like cards")}, 1000),
 	} {
-		table := encodeTable(cards)
+		table := EncodeTable(cards)
 		assert.Equal(t, format, table[0])
 		decoded, err := decodeTable(table, len(cards))
 		require.NoError(t, err)
@@ -40,11 +40,11 @@ func TestBadTablesAreRefused(t *testing.T) {
 }
 
 func FuzzTable(f *testing.F) {
-	f.Add(encodeTable([][]byte{{1}, {2, 3}}), uint8(2))
-	f.Add(encodeTable([][]byte{make([]byte, maxCard)}), uint8(1))
+	f.Add(EncodeTable([][]byte{{1}, {2, 3}}), uint8(2))
+	f.Add(EncodeTable([][]byte{make([]byte, MaxCard)}), uint8(1))
 	f.Fuzz(func(t *testing.T, table []byte, size uint8) {
 		if cards, err := decodeTable(table, int(size)); err == nil {
-			again, err := decodeTable(encodeTable(cards), int(size))
+			again, err := decodeTable(EncodeTable(cards), int(size))
 			require.NoError(t, err)
 			require.Equal(t, cards, again)
 		}
@@ -52,12 +52,12 @@ func FuzzTable(f *testing.F) {
 }
 
 func FuzzMessage(f *testing.F) {
-	f.Add(message{kind: kindJoin, rank: 1, size: 2, body: []byte("card")}.encode())
+	f.Add(Message{Kind: KindJoin, Rank: 1, Size: 2, Body: []byte("card")}.Encode())
 	f.Add(bytes.Repeat([]byte{0xff}, headerSize))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if m, err := readMessage(bytes.NewReader(data), maxNote); err == nil {
-			require.LessOrEqual(t, len(m.body), maxNote)
-			require.True(t, bytes.HasPrefix(data, m.encode()))
+		if m, err := ReadMessage(bytes.NewReader(data), MaxNote); err == nil {
+			require.LessOrEqual(t, len(m.Body), MaxNote)
+			require.True(t, bytes.HasPrefix(data, m.Encode()))
 		}
 	})
 }

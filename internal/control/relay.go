@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	"github.com/tutti/tutti/internal/trunk"
 )
 
-// relayWindow bounds what the service holds for each direction of a relayed connection.
-const relayWindow = 1 << 20
+// RelayWindow bounds what the service holds for each direction of a relayed connection.
+const RelayWindow = 1 << 20
 
 // A Relay connects a rank with others of its job through the service. All its connections share one of their own to
 // the service, and end if that is closed. Its methods are safe for concurrent use.
@@ -28,11 +28,11 @@ func OpenRelay(ctx context.Context, id ID, rank int) (*Relay, error) {
 	if err := checkRank(rank, MaxRanks); err != nil {
 		return nil, fmt.Errorf("bootstrap: %w", err)
 	}
-	c, err := connect(ctx, id, message{kind: kindRelay, rank: rank})
+	c, err := connect(ctx, id, Message{Kind: KindRelay, Rank: rank})
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{trunk: trunk.New(c, trunk.Options{Dialed: true, Window: relayWindow}), accepted: make(chan *trunk.Stream)}
+	r := &Relay{trunk: trunk.New(c, trunk.Options{Dialed: true, Window: RelayWindow}), accepted: make(chan *trunk.Stream)}
 	r.closed, r.close = context.WithCancel(context.Background())
 	go r.accept()
 	return r, nil

@@ -1,11 +1,14 @@
-package bootstrap
+package control
 
 // A Refusal is the service's reason why a rank cannot join a job. Errors of [Dial] and [Session.Join] may wrap one.
 type Refusal struct {
 	Reason Reason
-	Rank   int // the rank at fault or waited for, or -1
+	Rank   int // the rank at fault or waited for, or NoRank
 	Text   string
 }
+
+// Refuse returns a Refusal.
+func Refuse(reason Reason, rank int, text string) *Refusal { return &Refusal{reason, rank, text} }
 
 func (r *Refusal) Error() string { return r.Text }
 
@@ -21,13 +24,14 @@ const (
 	Unavailable                   // the service of a [SharedID] is not there yet, or still has the job before; try again
 )
 
-const noRank = -1
+// NoRank stands where no rank is meant.
+const NoRank = -1
 
-// message carries the rank in the size field, which has room for one more value.
-func (r *Refusal) message() message {
-	return message{kind: kindRefusal, rank: int(r.Reason), size: r.Rank - noRank, body: []byte(r.Text)}
+// Message carries the rank in the size field, which has room for one more value.
+func (r *Refusal) Message() Message {
+	return Message{Kind: KindRefusal, Rank: int(r.Reason), Size: r.Rank - NoRank, Body: []byte(r.Text)}
 }
 
-func refusalIn(m message) *Refusal {
-	return &Refusal{Reason: Reason(m.rank), Rank: m.size + noRank, Text: string(m.body)}
+func refusalIn(m Message) *Refusal {
+	return &Refusal{Reason: Reason(m.Rank), Rank: m.Size + NoRank, Text: string(m.Body)}
 }

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"fmt"
@@ -14,7 +14,7 @@ const maxHostName = 253
 // or a mapped port. A host name is looked up at each [Dial].
 func (id ID) Via(addr string) (ID, error) {
 	if id == (ID{}) {
-		return ID{}, errZeroID
+		return ID{}, ErrZeroID
 	}
 	return id.at(addr)
 }
@@ -48,4 +48,10 @@ func (id ID) address() string {
 func isHostName(host string) bool {
 	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
 	return host != "" && len(host) <= maxHostName && strings.Trim(host, allowed) == ""
+}
+
+// AddrPort returns a TCP address with no IPv4 in IPv6 form.
+func AddrPort(addr net.Addr) netip.AddrPort {
+	mapped := addr.(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(mapped.Addr().Unmap(), mapped.Port())
 }

@@ -1,0 +1,27 @@
+package control
+
+// Jobs is what launchers and hosting ranks can do with a service, beyond its public methods.
+type Jobs interface {
+	// Serve starts a job with an ID from [SharedID]. A service takes one job with each such ID.
+	Serve(id ID) error
+	// Done returns a channel that is closed once the job has failed, or all its ranks have left.
+	Done(id ID) <-chan struct{}
+	// Exited tells the job that a rank's process is gone. If the rank never joined, present and future joiners get
+	// an error that names it. If it did, Exited waits, at most a second, until the service has read all that the rank
+	// sent, so that Culprit takes it into account.
+	Exited(id ID, rank int)
+	// Culprit returns the rank blamed by the job's first Lost or Aborted event, or the rank whose going kept the job
+	// from forming. It answers for running jobs and for the last 1,024 that ended, also once the service is closed.
+	Culprit(id ID) (rank int, ok bool)
+}
+
+// A Handle holds Jobs. It has no exported methods, so it adds nothing to the API of the service, which embeds one.
+type Handle struct{ jobs Jobs }
+
+// Hold returns the Handle of jobs.
+func Hold(jobs Jobs) Handle { return Handle{jobs} }
+
+func (h Handle) held() Jobs { return h.jobs }
+
+// JobsOf returns the jobs of a *bootstrap.Service.
+func JobsOf(service interface{ held() Jobs }) Jobs { return service.held() }

@@ -1,0 +1,37 @@
+package control
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestASharedIDShowsNothingOfItsSecret(t *testing.T) {
+	shared := func(secret string) ID {
+		id, err := SharedID("node0:1", secret, true)
+		require.NoError(t, err)
+		return id
+	}
+	id, same, other := shared("secret"), shared("secret"), shared("other")
+	assert.Equal(t, id, same)
+	assert.True(t, id.TLS())
+	assert.NotEqual(t, id.linkKey(), other.linkKey())
+	assert.Equal(t, id.hello(), other.hello())
+	assert.Equal(t, id.String(), other.String())
+
+	id.name = strings.Repeat("h", maxHost+1)
+	_, err := id.MarshalText()
+	require.ErrorContains(t, err, "give an IP address")
+}
+
+func TestSharedIDRefusesBadArguments(t *testing.T) {
+	for _, addr := range []string{"", "host", "host:0", "host:65536", "host:http", ":1", "0.0.0.0:1", "a b:1", "tcp://host:1"} {
+		_, err := SharedID(addr, "secret", false)
+		require.ErrorContains(t, err, fmt.Sprintf("the address %q", addr))
+	}
+	_, err := SharedID("host:1", "", false)
+	require.ErrorContains(t, err, "secret is empty")
+}
