@@ -35,12 +35,10 @@ func joinIntegers[T int64 | uint64](dst, src []byte, ranks int) {
 		high, low := load(&s[2*i]), load(&s[2*i+1])
 		rest := (high%n)<<32 + low
 		mean, remainder := (high/n)<<32+rest/n, rest%n
-		// The two quotients may differ in sign. Their sum is truncated toward
-		// zero only if the remainder does not oppose it.
+		// low is never negative, so only a negative mean can have a remainder
+		// of the other sign, and be rounded away from zero.
 		if mean < 0 && remainder > 0 {
 			mean++
-		} else if mean > 0 && remainder < 0 {
-			mean--
 		}
 		store(&d[i], mean)
 	}
