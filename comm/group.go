@@ -146,13 +146,13 @@ func (g Group) without(members Group, err error) (Group, error) {
 	return g.Difference(members)
 }
 
-// A Range stands for the ranks First, First+Stride and so on, as far as Last and including it. Stride may be negative.
-type Range struct {
+// A RankRange stands for the ranks First, First+Stride and so on, as far as Last and including it. Stride may be negative.
+type RankRange struct {
 	First, Last, Stride int
 }
 
 // IncludeRanges is [Group.Include] of the ranks of each range in turn.
-func (g Group) IncludeRanges(ranges ...Range) (Group, error) {
+func (g Group) IncludeRanges(ranges ...RankRange) (Group, error) {
 	var ranks []int
 	for _, r := range ranges {
 		if r.Stride == 0 || r.Stride > 0 && r.Last < r.First || r.Stride < 0 && r.Last > r.First {
@@ -171,6 +171,6 @@ func (g Group) IncludeRanges(ranges ...Range) (Group, error) {
 }
 
 // ExcludeRanges is [Group.Exclude] of the ranks of the ranges.
-func (g Group) ExcludeRanges(ranges ...Range) (Group, error) {
+func (g Group) ExcludeRanges(ranges ...RankRange) (Group, error) {
 	return g.without(g.IncludeRanges(ranges...))
 }

@@ -55,7 +55,7 @@ func TestGroupsRefuseBadRanksAndOtherJobs(t *testing.T) {
 			failure(g.ExcludeRanges(rankRange(3, math.MinInt, -1))),
 		},
 		"twice":          {failure(g.Include(1, 1)), failure(g.ExcludeRanges(rankRange(0, 2, 1), rankRange(2, 3, 1)))},
-		"does not lead":  {failure(g.IncludeRanges(comm.Range{})), failure(g.IncludeRanges(rankRange(2, 1, 1))), failure(g.IncludeRanges(rankRange(1, 2, -1)))},
+		"does not lead":  {failure(g.IncludeRanges(comm.RankRange{})), failure(g.IncludeRanges(rankRange(2, 1, 1))), failure(g.IncludeRanges(rankRange(1, 2, -1)))},
 		"different jobs": {failure(g.Union(other)), failure(g.Intersection(other)), failure(g.Difference(other))},
 	} {
 		for _, err := range errs {
@@ -66,6 +66,6 @@ func TestGroupsRefuseBadRanksAndOtherJobs(t *testing.T) {
 	assert.Equal(t, comm.NoRank, g.Translate(0, other))
 }
 
-func rankRange(first, last, stride int) comm.Range {
-	return comm.Range{First: first, Last: last, Stride: stride}
+func rankRange(first, last, stride int) comm.RankRange {
+	return comm.RankRange{First: first, Last: last, Stride: stride}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// MaxTag is the highest tag of a message. The lowest is 0.
+	// MaxTag is the highest tag of a message, 2³¹-1. The lowest is 0.
 	MaxTag = engine.MaxTag
 	// AnyTag lets a receive or probe take a message with any tag.
 	AnyTag = engine.AnyTag

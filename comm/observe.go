@@ -9,12 +9,12 @@ import (
 // An Event describes one of the program's calls that is over, or a region that has ended.
 // The messages within a collective are not events. Ranks have their numbers in the job, whatever the communicator.
 type Event struct {
-	// Call is the name that errors give it, such as "allreduce", "send", "receive", "split" or "put"; or "region".
-	Call        string
+	// Op is as in an [Error], such as "allreduce", "send", "receive", "split" or "put"; or "region".
+	Op          string
 	Kind        EventKind
 	Nonblocking bool // it came from Start
 
-	Rank int
+	Rank int // that made the call
 	// Peer is the partner or the root, or [NoRank]. For a receive, it and Tag are those of the message that came.
 	Peer, Tag int
 	Size      int // of the communicator
@@ -38,12 +38,12 @@ type Event struct {
 // An EventKind is a class of events.
 type EventKind uint8
 
-// The kinds.
+// The kinds of event.
 const (
 	OtherEvent      = EventKind(engine.OtherCall) // a probe, an access to a window, or a call such as Close
 	CollectiveEvent = EventKind(engine.CollectiveCall)
 	SendEvent       = EventKind(engine.SendCall)
-	ReceiveEvent    = EventKind(engine.ReceiveCall)
+	RecvEvent       = EventKind(engine.ReceiveCall)
 	RegionEvent     = EventKind(engine.RegionEnd)
 )
 
@@ -65,7 +65,7 @@ func WithObserver(observe func(Event)) Option {
 
 func eventOf(ev *engine.Event) Event {
 	e := Event{
-		Call: ev.Call, Kind: EventKind(ev.Class), Nonblocking: ev.Nonblocking, Rank: ev.Rank, Peer: ev.Peer, Tag: ev.Tag, Size: ev.Size,
+		Op: ev.Call, Kind: EventKind(ev.Class), Nonblocking: ev.Nonblocking, Rank: ev.Rank, Peer: ev.Peer, Tag: ev.Tag, Size: ev.Size,
 		Bytes: ev.Bytes, Algorithm: ev.Algorithm, Region: ev.Region, Start: ev.Team.Engine().Epoch().Add(ev.Start), Elapsed: ev.Elapsed, Blocked: ev.Blocked,
 	}
 	if ev.Fault != nil {

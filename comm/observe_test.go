@@ -45,7 +45,7 @@ func (l *logbook) of(rank int) []comm.Event {
 // lines leaves out the times, and what the default table has chosen.
 func (l *logbook) lines(rank int) (lines []string) {
 	for _, e := range l.of(rank) {
-		line := fmt.Sprint(e.Kind, ": ", e.Call, " ", e.Bytes, "B")
+		line := fmt.Sprint(e.Kind, ": ", e.Op, " ", e.Bytes, "B")
 		for _, more := range []struct {
 			holds bool
 			text  string
