@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// timeLimitPerSize ends a job that hangs.
+const timeLimitPerSize = 2 * time.Minute
+
+// measure times the plan's operations in one setup, and prints a table as it goes.
+func measure(ctx context.Context, p plan, s setup, libraries []library, w io.Writer) (comparison, error) {
+	c := comparison{setup: s}
+	printHeading(w, s, libraries)
+	var absences []string
+	for _, o := range p.operations {
+		var entrants []library
+		for _, l := range libraries {
+			if excuse := l.excuse(s, o); excuse != "" {
+				absences = appendNew(absences, fmt.Sprintf("%s is left out: %s.", l.name, excuse))
+			} else {
+				entrants = append(entrants, l)
+			}
+		}
+		if len(entrants) < 2 {
+			continue
+		}
+		points, err := interleave(ctx, job{s, o, p.sizesOf(o)}, entrants, p.runs)
+		if err != nil {
+			return c, err
+		}
+		printRows(w, points, libraries)
+		c.Points = append(c.Points, points...)
+	}
+	printFooting(w, c, absences)
+	return c, nil
+}
+
+// interleave has the libraries take turns, so that a slow spell of the machine falls on all of them.
+func interleave(ctx context.Context, j job, entrants []library, runs int) ([]point, error) {
+	points := make([]point, len(j.sizes))
+	for i, s := range j.sizes {
+		points[i] = point{j.operation, s, map[string][]float64{}}
+	}
+	for range runs {
+		for _, l := range entrants {
+			times, err := l.time(ctx, j)
+			if err != nil {
+				return nil, fmt.Errorf("%s failed at %s: %w", l.name, j.operation, err)
+			}
+			for i, t := range times {
+				points[i].Microseconds[l.name] = append(points[i].Microseconds[l.name], t)
+			}
+		}
+	}
+	return points, nil
+}
+
+// time runs a job, and returns the microseconds of a call at each size.
+func (l library) time(ctx context.Context, j job) (times []float64, err error) {
+	scratch, err := os.MkdirTemp("", "tutti-compare")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(len(j.sizes))*timeLimitPerSize)
+	defer cancel()
+
+	commands := l.commands(j, scratch)
+	outputs := make([]string, len(commands))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, c := range commands {
+		group.Go(func() (err error) {
+			outputs[i], err = c.output(ctx)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return parseTimes(strings.Join(outputs, ""), j.sizes)
+}
+
+// parseTimes picks a timer's lines out of whatever else its library and launcher print.
+func parseTimes(output string, want []size) ([]float64, error) {
+	var sizes []size
+	var times []float64
+	for line := range strings.Lines(output) {
+		var s size
+		var t float64
+		if _, err := fmt.Sscanf(line, "timed %d %f\n", &s, &t); err == nil && t > 0 {
+			sizes, times = append(sizes, s), append(times, t)
+		}
+	}
+	if !slices.Equal(sizes, want) {
+		return nil, fmt.Errorf("expected one time for each of %s, but the timer printed:\n%s", commaSeparated(want), output)
+	}
+	return times, nil
+}
