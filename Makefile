@@ -10,9 +10,10 @@ FUZZ_TIME ?= 10s
 # Where MPICH, Open MPI and NVIDIA's files are installed.
 TOOLS ?= $(HOME)/.cache/tutti
 CLUSTER_FLAGS ?=
+COMPARE_FLAGS ?=
 GPU_CHECK := bin/tutti-gpu-check
 
-.PHONY: build test race soak test-toolkit test-gpu test-cluster bench-cluster cluster-tools fuzz lint vet generate check-generated cross clean
+.PHONY: build test race soak test-toolkit test-gpu test-cluster bench-cluster cluster-tools compare fuzz lint vet generate check-generated api check-api cross dist clean
 
 build:
 	$(GO) build -o bin/ ./cmd/tutti
@@ -58,6 +59,10 @@ bench-cluster: cluster-tools
 cluster-tools:
 	internal/cluster/install.sh $(abspath $(TOOLS))
 
+# Times tutti beside whichever of Open MPI, MPICH and Gloo are installed. COMPARE_FLAGS=-help lists the choices.
+compare:
+	$(GO) run ./internal/compare $(COMPARE_FLAGS)
+
 # go test fuzzes one target at a time. Left alone, it would spend a short run on minimizing what it finds.
 fuzz:
 	for found in $$(grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' * | sed 's/func //'); do \
@@ -84,11 +89,22 @@ check-generated: generate
 	git diff --exit-code -- 'internal/kernel/avx2_*'
 	$(GO) mod tidy -diff
 
+# Rewrites the listing of the exported API. It refuses an incompatible change unless BREAK_API is 1.
+api:
+	$(GO) run ./internal/apicheck -write $(if $(filter 1,$(BREAK_API)),-force)
+
+check-api:
+	$(GO) run ./internal/apicheck
+
 cross:
 	for platform in $(PLATFORMS); do \
 		export CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
 		echo $$platform && $(GO) build ./... && $(GO) vet ./... || exit 1; \
 	done
 
+# Packs HEAD into dist/: the source, and a binary for each platform.
+dist:
+	GO=$(GO) .ci/dist $(PLATFORMS)
+
 clean:
-	rm -rf bin
+	rm -rf bin dist

@@ -16,7 +16,7 @@ const module = "github.com/tutti/tutti/"
 // A package may import only those in later rows.
 var layers = [][]string{
 	{"cmd/tutti", "examples/hello", "examples/train", "examples/lbm", "examples/cg", "examples/bfs", "examples/resilient", "examples/gpu", "docs", "internal/soak",
-		"internal/cluster", "internal/gpucheck"},
+		"internal/cluster", "internal/gpucheck", "internal/apicheck", "internal/compare", "internal/compare/timers/tutti"},
 	{"internal/report", "internal/chart", "internal/sweep"},
 	{"bench", "comm/commtest", "internal/reference", "internal/launch"},
 	{"transport/gpu"},
