@@ -26,7 +26,7 @@ var partlyCollective = []string{"broadcast", "reduce", "gather", "gatherv", "sca
 
 var classOfCall = map[string]class{
 	"put": remote, "get": remote, "accumulate": remote, "get-accumulate": remote,
-	"buffered send": local, "probe": partlySynchronising, "finalize": fullySynchronising, "shrink": fullySynchronising,
+	"probe": partlySynchronising, "finalize": fullySynchronising, "shrink": fullySynchronising,
 }
 
 func classOf(call profile.Key) class {

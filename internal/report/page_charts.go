@@ -66,9 +66,12 @@ func (s *Summary) timeByRank(colours callColours) columnChart {
 
 func (s *Summary) blameByRank() columnChart {
 	axis, chart, stacks := s.rankChart("Waiting, by the rank that caused it", 1)
+	var traced nanoseconds
 	for rank, caused := range s.blame.caused {
+		traced += caused
 		stacks[rank/axis.PerGroup].values[0] += math.Round(float64(caused))
 	}
+	chart.Title += fmt.Sprintf(" (%s of all waiting can be traced to one)", percent(traced, s.blame.waiting))
 	if axis.PerGroup > 1 {
 		chart.XLabel = fmt.Sprintf("rank (a column is the sum of %d)", axis.PerGroup)
 	}

@@ -177,7 +177,7 @@ func TestClasses(t *testing.T) {
 		partlySynchronising: {{Call: "broadcast", Kind: "collective"}, {Call: "send", Kind: "send"}, {Call: "probe", Kind: "other"}},
 		asynchronous:        {{Call: "barrier", Kind: "collective", Nonblocking: true}},
 		remote:              {{Call: "put", Kind: "other"}},
-		local:               {{Call: "buffered send", Kind: "send"}, {Call: "unheard of", Kind: "other"}},
+		local:               {{Call: "close", Kind: "other"}},
 	} {
 		for _, call := range calls {
 			assert.Equal(t, want, classOf(call), call.Call)
