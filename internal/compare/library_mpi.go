@@ -17,7 +17,8 @@ type mpi struct {
 	debianSuffix string         // of mpicc and mpiexec, which lets two implementations share a directory
 	banner       *regexp.Regexp // finds the version in what mpiexec --version prints
 	excuse       func(setup, operation) string
-	// settings returns mpiexec's flags and environment, which choose the transport and keep the job on loopback.
+	// settings returns mpiexec's flags and environment, which choose the transport and keep the job's traffic on loopback.
+	// Both implementations still listen on every interface while a job runs.
 	settings func(transport) command
 }
 
@@ -31,10 +32,7 @@ var openMPI = mpi{
 		carrier := map[transport]string{shm: "vader", tcp: "tcp"}[t]
 		return command{
 			args: []string{"--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self," + carrier},
-			env: []string{
-				"OMPI_MCA_btl_tcp_if_include=" + loopback(), "OMPI_MCA_oob_tcp_if_include=" + loopback(),
-				"PRTE_MCA_prte_if_include=" + loopback(),
-			},
+			env:  []string{"OMPI_MCA_btl_tcp_if_include=" + loopback(), "OMPI_MCA_oob_tcp_if_include=" + loopback()},
 		}
 	},
 }
