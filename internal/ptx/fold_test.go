@@ -121,7 +121,7 @@ func TestEveryKernelEqualsTheProcessor(t *testing.T) {
 			}
 		}
 	}
-	assert.Len(t, checked, len(All()))
+	assert.Len(t, checked, len(allKernels()))
 }
 
 func TestBoolsEqualTheProcessorOnTheGridThatIsAdvised(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/tutti/tutti/internal/kernel"
 )
 
-// A Kernel is one operation on one type of number. Only those from [For] and [All] are valid.
+// A Kernel is one operation on one type of number. Only those from [For] are valid.
 type Kernel struct {
 	op  operation
 	typ datatype.Type
@@ -39,19 +39,6 @@ func For(o kernel.Op, t *element.Type) (Kernel, bool) {
 		return Kernel{}, false
 	}
 	return k, true
-}
-
-// All returns every Kernel.
-func All() []Kernel {
-	var all []Kernel
-	for op := range operationLimit {
-		for _, t := range datatype.Types() {
-			if op.appliesTo(t) {
-				all = append(all, Kernel{op, t})
-			}
-		}
-	}
-	return all
 }
 
 // Name returns the name of k's entry, such as "fold_sum_float32".

@@ -38,8 +38,8 @@ func TestForAcceptsWhatTheProcessorDoesAndReachesEveryKernel(t *testing.T) {
 			}
 		}
 	}
-	assert.Len(t, All(), len(reached))
-	for _, k := range All() {
+	assert.Len(t, allKernels(), len(reached))
+	for _, k := range allKernels() {
 		assert.True(t, reached[k], k.Name())
 	}
 }
@@ -97,4 +97,16 @@ func TestGridCoversSmallDataAndIsBoundedForLarge(t *testing.T) {
 		assert.Equal(t, c.blocks, blocks, "%+v", c)
 		assert.Equal(t, 256, threads)
 	}
+}
+
+func allKernels() []Kernel {
+	var all []Kernel
+	for op := range operationLimit {
+		for _, t := range datatype.Types() {
+			if op.appliesTo(t) {
+				all = append(all, Kernel{op, t})
+			}
+		}
+	}
+	return all
 }

@@ -31,7 +31,7 @@ func assemble(t *testing.T, module, architecture string, options ...string) (str
 func TestToolkitAssemblesEveryKernel(t *testing.T) {
 	var module strings.Builder
 	module.WriteString(header)
-	for _, k := range All() {
+	for _, k := range allKernels() {
 		entry, ok := strings.CutPrefix(k.Source(), header)
 		require.True(t, ok, k.Name())
 		module.WriteString(entry)
@@ -41,7 +41,7 @@ func TestToolkitAssemblesEveryKernel(t *testing.T) {
 			output, err := assemble(t, module.String(), architecture)
 			require.NoError(t, err, output)
 			assert.NotContains(t, output, "warning")
-			for _, k := range All() {
+			for _, k := range allKernels() {
 				assert.Regexp(t, k.Name()+`\s+0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads`, output)
 			}
 		})
