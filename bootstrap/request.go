@@ -21,10 +21,10 @@ func WithRequests(secret string) Option {
 // A Request says what ID is wanted from a service.
 type Request struct {
 	Addr   string // where the service listens, as "host:port"
-	Secret string // as given to [WithRequests]
+	Secret string // as given to WithRequests
 	// All who give the same name get the same ID, until its job has formed or failed. With none, the ID is always new.
 	Name string
-	TLS  bool // as [WithTLS] does for all jobs
+	TLS  bool // encrypt this job, as WithTLS does all
 }
 
 // RequestID gets an ID from a service in another process, such as tutti bootstrap. The service forgets it if no rank

@@ -22,7 +22,7 @@ const (
 	endedJobsKept = 1024 // so that latecomers and launchers can learn how a job ended
 )
 
-// MaxRanks is the size of the largest job.
+// MaxRanks is the size of the largest job: 65,536.
 const MaxRanks = control.MaxRanks
 
 // handle is an alias so that the field which embeds it is not exported.

@@ -96,7 +96,7 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 	return errors.New("the connection has no known purpose")
 }
 
-// session serves the connection of one rank's Session until it ends.
+// session serves the connection of one rank's control.Session until it ends.
 func (s *Service) session(j *job, m *member, conn net.Conn) error {
 	greeting := []byte{control.Welcome}
 	if s.addr.Addr().IsUnspecified() {

@@ -11,7 +11,7 @@ import (
 	"github.com/tutti/tutti/internal/trunk"
 )
 
-// relay serves the connection of one rank's Relay until it ends.
+// relay serves the connection of one rank's control.Relay until it ends.
 func (s *Service) relay(j *job, rank int, conn net.Conn) error {
 	// The rank may join, and be dialed, as soon as it is welcome, so the lock is held until its trunk can be found.
 	s.mu.Lock()

@@ -59,7 +59,7 @@ func (g Group) sameJob(other Group) bool {
 // A Likeness is how two groups compare.
 type Likeness uint8
 
-// The likenesses.
+// The results of [Group.Compare].
 const (
 	Unequal   Likeness = iota // they have different members
 	Similar                   // they have the same members, in another order

@@ -1,0 +1,53 @@
+package profile
+
+import "time"
+
+const (
+	// Files are also written as the job goes, in case the collector is killed. That takes no more than this share of its time.
+	saveShare    = 50
+	firstSave    = 100 * time.Millisecond
+	leastSaveGap = time.Second
+	cheapSave    = 20 * time.Millisecond
+)
+
+func (c *Collector) saveAsItGoes() {
+	for gap := firstSave; ; {
+		select {
+		case <-c.ended:
+			return
+		case <-time.After(gap):
+		}
+		_ = c.save() // Close reports a fault that lasts
+		gap = max(min(2*gap, leastSaveGap), saveShare*time.Duration(c.took.Load()))
+	}
+}
+
+// Rescue writes the files for a process that may be about to exit, though unless the job has failed, only if that is quick.
+func (c *Collector) Rescue(failed bool) {
+	if failed || c.output.canRewrite() && time.Duration(c.took.Load()) < cheapSave {
+		_ = c.save() // the caller has an error to return already
+	}
+}
+
+// save writes the files, if there is anything new.
+func (c *Collector) save() error {
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	c.mu.Lock()
+	updates, ranks := c.updates, make([]*update, 0, len(c.ranks))
+	for _, u := range c.ranks {
+		if u != nil {
+			ranks = append(ranks, u)
+		}
+	}
+	c.mu.Unlock()
+	if updates == c.saved {
+		return nil
+	}
+	began := time.Now()
+	err := c.output.write(len(c.ranks), ranks)
+	if c.took.Store(int64(time.Since(began))); err == nil {
+		c.saved = updates
+	}
+	return err
+}
