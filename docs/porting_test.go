@@ -38,7 +38,7 @@ var (
 	ctx context.Context
 	err, cause error
 	over, contributed bool
-	addr string
+	addr, path string
 	packed []byte
 	scalar float32
 	rank, size, n, root, from, to, tag, color, key, code, index, axis, block, offset, blockLen, stride, degree int
@@ -47,7 +47,7 @@ var (
 	buf, dst, src []float32
 	dstParts, srcParts, dsts, srcs [][]float32
 	f func(a, b float32) float32
-	release func()
+	release, work func()
 	service *bootstrap.Service
 	id bootstrap.ID
 	o op.Op

@@ -17,7 +17,6 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/internal/launch"
-	"github.com/tutti/tutti/internal/rendezvous"
 )
 
 func newBenchCommand() *cobra.Command {
@@ -84,8 +83,8 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 
 // launchBench runs this same command, less the flags that place its ranks, as a job.
 func launchBench(cmd *cobra.Command, plan benchPlan, f benchFlags) error {
-	if seat, err := rendezvous.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && seat.Size > 1 {
-		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
+	if err := checkNotARank(); err != nil {
+		return err
 	}
 	job := launch.Job{Ranks: f.ranks, Transport: f.transport}
 	if err := f.hosts.place(&job); err != nil {
@@ -168,16 +167,4 @@ func joinBench(ctx context.Context, out io.Writer, plan benchPlan, f benchFlags)
 		return err
 	}
 	return errors.Join(err, f.plot.deliver(ctx, c, out, figure))
-}
-
-// respellForBench rewrites mpirun's flags about hosts, since -hostfile would parse as -h and more.
-func respellForBench(args []string) []string {
-	args = slices.Clone(args)
-	for i, arg := range args {
-		name, _, _ := strings.Cut(arg, "=")
-		if ours := mpirunFlags[strings.TrimLeft(name, "-")]; args[0] == "bench" && strings.HasPrefix(name, "-") && ours != "" && ours != "ranks" {
-			args[i] = "--" + ours + arg[len(name):]
-		}
-	}
-	return args
 }

@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/tutti/tutti/internal/chart"
 	"github.com/tutti/tutti/internal/launch"
@@ -30,37 +27,18 @@ func printFigure(out io.Writer, figure *chart.Figure) error {
 }
 
 func runRelayingPlot(ctx context.Context, out io.Writer, job launch.Job, path string) error {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return err
-	}
-	saved := make(chan error, 1)
-	go func() { saved <- cmp.Or(saveRelayedFigure(out, r, path), r.Close()) }()
-
-	// A job writes to the standard output of its caller.
-	defer func(stdout *os.File) { os.Stdout = stdout }(os.Stdout)
-	os.Stdout, job.Args = w, append(job.Args, "--"+relayFlag)
-	err = cmp.Or(launch.Run(ctx, job), w.Close())
-	return cmp.Or(err, <-saved)
-}
-
-// saveRelayedFigure copies all other lines to out.
-func saveRelayedFigure(out io.Writer, jobOutput io.Reader, path string) error {
-	var encoded []byte
-	for lines := bufio.NewReader(jobOutput); ; {
-		line, end := lines.ReadBytes('\n')
-		if rest, ok := bytes.CutPrefix(line, []byte(figurePrefix)); ok {
-			encoded = rest
-		} else if _, err := out.Write(line); err != nil {
-			return err
+	job.Args = append(job.Args, "--"+relayFlag)
+	var saveErr error
+	saved := false
+	err := runRelaying(ctx, job, out, figurePrefix, func(encoded string) error {
+		var figure chart.Figure
+		if saved = json.Unmarshal([]byte(encoded), &figure) == nil; saved {
+			saveErr = figure.Save(path)
 		}
-		if end != nil {
-			break
-		}
-	}
-	var figure chart.Figure
-	if json.Unmarshal(encoded, &figure) != nil {
+		return nil
+	})
+	if err == nil && !saved {
 		return errors.New("the results did not come from rank 0, so there is no plot")
 	}
-	return figure.Save(path)
+	return cmp.Or(err, saveErr)
 }

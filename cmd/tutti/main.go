@@ -17,7 +17,7 @@ var errReported = errors.New("")
 
 func main() {
 	root := newRootCommand()
-	root.SetArgs(respellForBench(os.Args[1:]))
+	root.SetArgs(respellForOwnJob(os.Args[1:]))
 	err := root.Execute()
 	if err == nil {
 		return

@@ -112,3 +112,16 @@ func respell(cmd *cobra.Command, args []string) []string {
 	}
 	return args
 }
+
+// respellForOwnJob does so for bench and tune, where -hostfile would parse as -h and more. In bench, -np stays a mistake.
+func respellForOwnJob(args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		name, _, _ := strings.Cut(arg, "=")
+		ours := mpirunFlags[strings.TrimLeft(name, "-")]
+		if strings.HasPrefix(name, "-") && ours != "" && (args[0] == "tune" || args[0] == "bench" && ours != "ranks") {
+			args[i] = "--" + ours + arg[len(name):]
+		}
+	}
+	return args
+}

@@ -48,9 +48,8 @@ func TestTuneSavesTheLastWholeTableThatRank0Printed(t *testing.T) {
 		require.NoError(t, relayTable(&job, &tuning.Table{Sections: []tuning.Section{{Shape: tuning.Shape{Ranks: ranks, Hosts: 1}}}}))
 	}
 	path := filepath.Join(t.TempDir(), "f")
-	saved, err := saveRelayed(strings.NewReader(job.String()[:job.Len()-5]), &out, path)
-	require.NoError(t, err)
-	assert.True(t, saved)
+	cutShort := strings.NewReader(job.String()[:job.Len()-5])
+	require.NoError(t, takeRelayed(cutShort, &out, relayPrefix, func(quoted string) error { return saveRelayed(quoted, path) }))
 	assert.Equal(t, "progress\nprogress\n", out.String())
 	table, err := tuning.Read(path)
 	require.NoError(t, err)

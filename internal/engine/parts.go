@@ -51,7 +51,7 @@ func (t *Team) checkParts(c *Call) (bytes int, inPlace bool, err error) {
 		return 0, false, Invalid("a part of dst overlaps another, or src; keep them apart or, to work in place, pass the very same slice on both sides")
 	}
 	// Rounding keeps plans few, however the lengths vary. A forced algorithm's limit needs the true length.
-	if bytes = longest(c.sharedParts()); bytes > 0 && c.Algorithm == (sched.Algorithm{}) {
+	if bytes = longest(c.sharedParts()); bytes > 0 && !c.Algorithm.Forced() {
 		bytes = 1 << bits.Len(uint(bytes-1))
 	}
 	return bytes, inPlace, nil

@@ -41,7 +41,7 @@ func runGuarded(ctx context.Context, p plan) error {
 	defer signal.Stop(signals)
 
 	killOrphans := adoptOrphans()
-	keeper, orders, verdicts, err := startKeeper()
+	keeper, orders, verdicts, err := startKeeper(p.stdout)
 	if err != nil {
 		return fmt.Errorf("cannot start the process that looks after the ranks: %w", err)
 	}
@@ -80,7 +80,7 @@ func relay(orders *gob.Encoder, p plan, signals <-chan os.Signal, answered <-cha
 	}
 }
 
-func startKeeper() (keeper *exec.Cmd, orders, verdicts *os.File, err error) {
+func startKeeper(stdout *os.File) (keeper *exec.Cmd, orders, verdicts *os.File, err error) {
 	self, err := ownExecutable()
 	if err != nil {
 		return nil, nil, nil, err
@@ -98,7 +98,7 @@ func startKeeper() (keeper *exec.Cmd, orders, verdicts *os.File, err error) {
 	defer func() { _ = keeperVerdicts.Close() }()
 	keeper = &exec.Cmd{
 		Path: self, Args: []string{keeperName},
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Stdin: os.Stdin, Stdout: stdout, Stderr: os.Stderr,
 		ExtraFiles: []*os.File{keeperOrders, keeperVerdicts},
 		// In another session, neither the terminal's signals nor the death of the caller's group reach the job,
 		// and rank 0 can read the terminal without being in its foreground.

@@ -55,7 +55,10 @@ func (e *ExitError) Error() string { return e.Message }
 // Run builds the job's program if need be, runs its ranks, and returns when they and all their descendants are gone.
 // Meanwhile it forwards this process's signals to them. If ctx ends, they are killed and the error is ctx.Err().
 // The failure of a rank is an [*ExitError].
-func Run(ctx context.Context, job Job) error {
+func Run(ctx context.Context, job Job) error { return RunTo(ctx, job, os.Stdout) }
+
+// RunTo is Run with another standard output for the ranks.
+func RunTo(ctx context.Context, job Job, stdout *os.File) error {
 	if err := CheckRanks(job.Ranks); err != nil {
 		return err
 	}
@@ -78,7 +81,7 @@ func Run(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
-	err = runGuarded(ctx, plan{Job: job, Passed: passed, BuildDir: buildDir})
+	err = runGuarded(ctx, plan{Job: job, Passed: passed, BuildDir: buildDir, stdout: stdout})
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -98,6 +101,7 @@ type plan struct {
 	Job
 	Passed   environment
 	BuildDir string
+	stdout   *os.File // nil in a keeper, whose own it is
 }
 
 // execute does the whole job in this process, and treats all of the process's children as the job's.

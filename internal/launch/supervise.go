@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,7 @@ func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *
 	if err != nil {
 		return err
 	}
-	output := newOutput(os.Stdout, os.Stderr, p.Tag)
+	output := newOutput(cmp.Or(p.stdout, os.Stdout), os.Stderr, p.Tag)
 	s := &supervisor{
 		service: service, id: id, output: output, local: newCrew(family, os.Stdin, output.carryPipe), hosts: hosts,
 		running: map[int]site{}, succeeded: map[int]bool{}, termed: map[int]bool{}, suspect: -1,

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/launch"
+	"github.com/tutti/tutti/internal/rendezvous"
+)
+
+// checkNotARank is for a command that is about to start a job of itself.
+func checkNotARank() error {
+	if seat, err := rendezvous.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && seat.Size > 1 {
+		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
+	}
+	return nil
+}
+
+// runRelaying runs a job whose rank 0 has results for a file on this host. It may be on another, so it prints them, as
+// lines with a prefix. take gets the rest of each, and out all other lines. An error of either ends the job.
+func runRelaying(ctx context.Context, job launch.Job, out io.Writer, prefix string, take func(string) error) error {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	taken := make(chan error, 1)
+	go func() { taken <- cmp.Or(takeRelayed(r, out, prefix, take), r.Close()) }()
+	err = cmp.Or(launch.RunTo(ctx, job, w), w.Close())
+	return cmp.Or(<-taken, err)
+}
+
+func takeRelayed(job io.Reader, out io.Writer, prefix string, take func(string) error) (err error) {
+	var end error
+	for lines := bufio.NewReader(job); end == nil && err == nil; {
+		var line string
+		line, end = lines.ReadString('\n')
+		if rest, ok := strings.CutPrefix(line, prefix); !ok {
+			_, err = io.WriteString(out, line)
+		} else if end == nil { // or else its writer was killed
+			err = take(strings.TrimSpace(rest))
+		}
+	}
+	return err
+}
