@@ -13,7 +13,18 @@ CLUSTER_FLAGS ?=
 COMPARE_FLAGS ?=
 GPU_CHECK := bin/tutti-gpu-check
 
-.PHONY: build test race soak test-toolkit test-gpu test-cluster bench-cluster cluster-tools compare fuzz lint vet generate check-generated api check-api cross dist clean
+# An emulated program cannot start another for arm64 unless the kernel is set up for that. These packages' tests are
+# about such programs, need cgo, or only run the go command.
+ARM64_LEFT_OUT := cmd/tutti docs examples/resilient internal/apicheck internal/cluster internal/fakegpu internal/gpucheck \
+	internal/launch internal/layers internal/soak
+ARM64_PACKAGES ?= $(filter-out $(addprefix %/tutti/,$(ARM64_LEFT_OUT)),$(shell $(GO) list ./...))
+# These tests of other packages start such programs too.
+ARM64_SKIP := TestByHand|TestBorrowFromChild|TestRunningOutOfDescriptors|TestAServiceOutOfDescriptors|TestStrangersCannotHold
+ARM64_SKIP := $(ARM64_SKIP)|TestARankWithoutSharedMemory|TestSharedMemoryIsClosedToOtherUsers
+# The first needs MADV_REMOVE, which qemu ignores. In the second, emulated ranks can answer too late to be heard.
+ARM64_SKIP := $(ARM64_SKIP)|TestUnreachableMemoryGoesBack|TestADeadlineNamesTheRanksThatHadNotArrived
+
+.PHONY: build test race soak test-arm64 test-toolkit test-gpu test-cluster bench-cluster cluster-tools compare fuzz lint vet generate check-generated api check-api cross dist clean
 
 build:
 	$(GO) build -o bin/ ./cmd/tutti
@@ -29,6 +40,11 @@ race:
 # Kills, stops and cancels ranks of real jobs. Without a package named, go test shows the summary.
 soak:
 	cd internal/soak && $(GO) test -run TestSoak -timeout 0 -jobs $(SOAK_JOBS) -seed $(SOAK_SEED)
+
+# Emulation keeps the host's ordering of memory, so on amd64 this cannot find a missing fence.
+test-arm64:
+	@command -v qemu-aarch64 >/dev/null || { echo "qemu-aarch64 is not on PATH; Debian has it in qemu-user." >&2; exit 1; }
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) test -short -timeout 30m -exec qemu-aarch64 -skip '$(ARM64_SKIP)' $(ARM64_PACKAGES)
 
 # Holds the CUDA binding and the PTX against NVIDIA's headers, libraries and assembler. It needs no GPU.
 test-toolkit:
