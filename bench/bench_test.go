@@ -37,7 +37,7 @@ func TestEveryTypeAndReductionIsRight(t *testing.T) {
 		allGather: 14, allGatherV: 14, allToAll: 14, allToAllV: 14, sendRecv: 14, barrier: 1,
 	} {
 		cfg := quick(collective, 10_000)
-		cfg.Types, cfg.Ops, cfg.Root = datatype.Types(), Ops(), AllRoots
+		cfg.Types, cfg.Ops, cfg.Root = datatype.All(), Ops(), AllRoots
 		report, err := run(t, 3, cfg)
 		require.NoError(t, err, collective)
 		assert.Len(t, report.Rows, rows, collective)
@@ -68,7 +68,7 @@ func TestVariantsAndMemory(t *testing.T) {
 
 func TestInputsStayExactOnManyRanks(t *testing.T) {
 	cfg := quick(allReduce, 400)
-	cfg.Types, cfg.Ops = []datatype.Type{datatype.Int8, datatype.BHalf}, op.Ops()
+	cfg.Types, cfg.Ops = []datatype.Type{datatype.Int8, datatype.BHalf}, op.Arithmetic()
 	_, err := run(t, 140, cfg)
 	require.NoError(t, err)
 }

@@ -42,7 +42,7 @@ type Config struct {
 
 // Ops returns the reductions that can be measured: the arithmetic, bitwise and logical ones.
 func Ops() []op.Op {
-	return append(op.Ops(), op.And, op.Or, op.Xor, op.LogicalAnd, op.LogicalOr, op.LogicalXor)
+	return append(op.Arithmetic(), op.And, op.Or, op.Xor, op.LogicalAnd, op.LogicalOr, op.LogicalXor)
 }
 
 // DefaultConfig sums float32, doubling from 8 bytes to 32 MiB. For [Sparse], it goes to 32 KiB by factors of 8.

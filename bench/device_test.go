@@ -101,7 +101,7 @@ func TestTheRouteIsThatOfTheCalls(t *testing.T) {
 
 // One without would be staged, and the route would have to say so.
 func TestEveryReductionHasAGPUKernel(t *testing.T) {
-	variants, err := Config{Collective: allReduce, Types: datatype.Types(), Ops: Ops()}.variants(2)
+	variants, err := Config{Collective: allReduce, Types: datatype.All(), Ops: Ops()}.variants(2)
 	require.NoError(t, err)
 	for _, v := range variants {
 		for _, cfg := range []Config{{}, {Wide: true}} {

@@ -72,8 +72,8 @@ func checkOps(ops []op.Op) error {
 func (c collective) lack(typ datatype.Type, o op.Op) error {
 	_, noKernel := kernel.For(kernel.Op(o), typ)
 	switch {
-	case !slices.Contains(datatype.Types(), typ):
-		return fmt.Errorf("%v is not an element type; choose -d from %v", typ, datatype.Types())
+	case !slices.Contains(datatype.All(), typ):
+		return fmt.Errorf("%v is not an element type; choose -d from %v", typ, datatype.All())
 	case o == op.Avg && (c.name == scan || c.name == exScan):
 		return fmt.Errorf("%s has no avg; give another -o, such as sum", c.name)
 	case !c.kind.Reduces() || noKernel == nil:

@@ -48,8 +48,8 @@ var descriptions = [...]struct {
 	Complex128: {"complex128", 16},
 }
 
-// Types returns every valid Type, in the order of their values.
-func Types() []Type {
+// All returns every valid Type, in the order of their values.
+func All() []Type {
 	types := make([]Type, 0, Complex128)
 	for t := Int8; t.valid(); t++ {
 		types = append(types, t)
@@ -69,7 +69,7 @@ func Parse(name string) (Type, error) {
 		return Float64, nil
 	}
 	var names []string
-	for _, t := range Types() {
+	for _, t := range All() {
 		if t.String() == name {
 			return t, nil
 		}

@@ -41,9 +41,9 @@ func TestOf(t *testing.T) {
 }
 
 func TestParse(t *testing.T) {
-	require.Len(t, datatype.Types(), 14)
+	require.Len(t, datatype.All(), 14)
 	names := map[string]datatype.Type{"half": datatype.Half, "float": datatype.Float32, "double": datatype.Float64}
-	for _, typ := range datatype.Types() {
+	for _, typ := range datatype.All() {
 		names[typ.String()] = typ
 	}
 	_, unknown := datatype.Parse("quad")

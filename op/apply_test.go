@@ -25,7 +25,7 @@ func TestApplyAccepts(t *testing.T) {
 	s := []celsius{1, 2, 3, 0, 0}
 	require.NoError(t, op.Apply(s[3:], s[:2], s[1:3], op.Sum), "inputs that overlap each other")
 	assert.Equal(t, []celsius{1, 2, 3, 3, 5}, s)
-	for _, o := range op.Ops() {
+	for _, o := range op.Arithmetic() {
 		assert.NoError(t, op.Apply[int](nil, nil, []int{}, o), "empty slices")
 	}
 }

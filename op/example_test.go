@@ -12,7 +12,7 @@ import (
 func ExampleApply() {
 	a, b := []int8{120, -3}, []int8{100, 0}
 	dst := make([]int8, len(a))
-	for _, o := range op.Ops() {
+	for _, o := range op.Arithmetic() {
 		if err := op.Apply(dst, a, b, o); err != nil {
 			log.Fatal(err)
 		}

@@ -87,14 +87,14 @@ var (
 	NoOp = Op(kernel.NoOp)
 )
 
-// Ops returns the five arithmetic reductions that "all" means to nccl-tests.
-func Ops() []Op { return []Op{Sum, Prod, Min, Max, Avg} }
+// Arithmetic returns the five reductions that "all" means to nccl-tests.
+func Arithmetic() []Op { return []Op{Sum, Prod, Min, Max, Avg} }
 
 // Parse returns the Op named sum, prod, min, max, avg, and, or, xor, land, lor,
 // lxor, minloc or maxloc.
 func Parse(name string) (Op, error) {
 	var names []string
-	for _, o := range append(Ops(), And, Or, Xor, LogicalAnd, LogicalOr, LogicalXor, MinLoc, MaxLoc) {
+	for _, o := range append(Arithmetic(), And, Or, Xor, LogicalAnd, LogicalOr, LogicalXor, MinLoc, MaxLoc) {
 		if o.String() == name {
 			return o, nil
 		}

@@ -26,8 +26,8 @@ type Config struct {
 	Host netip.Addr
 	// Port is the port to listen on, or 0 for any. If Listen fails because it is in use, another may be tried.
 	Port uint16
-	// Rank is this one's number, and Ranks the size of the job. Per-link buffers should shrink as that grows.
-	Rank, Ranks int
+	// Rank is this one's number, and Size that of the job. Per-link buffers should shrink as that grows.
+	Rank, Size int
 	// Key is a secret that the job's ranks share, for what a transport does before or beneath its links.
 	// TLS says that the job wants its network traffic encrypted.
 	Key []byte

@@ -41,7 +41,7 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.IntVarP(&cfg.Iterations, "iters", "n", cfg.Iterations, "timed calls at each size")
 	flags.IntVarP(&cfg.Warmups, "warmup_iters", "w", cfg.Warmups, "untimed calls before them")
 	flags.IntVarP(&cfg.Checks, "check", "c", cfg.Checks, "checked calls after them; 0 for none")
-	flags.StringVarP(&f.op, "op", "o", "sum", fmt.Sprintf("the reduction: one of %v, or all for %v", bench.Ops(), op.Ops()))
+	flags.StringVarP(&f.op, "op", "o", "sum", fmt.Sprintf("the reduction: one of %v, or all for %v", bench.Ops(), op.Arithmetic()))
 	flags.BoolVar(&cfg.Wide, "wide", false, "accumulate sums and products of float16 and bfloat16 in float32")
 	flags.BoolVar(&cfg.Reproducible, "reproducible", false, "reduce in the one fixed order")
 	flags.StringVarP(&f.typ, "datatype", "d", "float32", "the element type, such as int32, float16 or double, or all")
@@ -76,10 +76,10 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 		cfg.Protocols = append(cfg.Protocols, splitProtocols(f.algorithms)...)
 		return cfg, checkSparseFlags(flags)
 	}
-	if cfg.Ops, err = oneOrAll(f.op, op.Parse, op.Ops()); err != nil {
+	if cfg.Ops, err = oneOrAll(f.op, op.Parse, op.Arithmetic()); err != nil {
 		return cfg, fmt.Errorf("-o: %w", err)
 	}
-	if cfg.Types, err = oneOrAll(f.typ, datatype.Parse, datatype.Types()); err != nil {
+	if cfg.Types, err = oneOrAll(f.typ, datatype.Parse, datatype.All()); err != nil {
 		return cfg, fmt.Errorf("-d: %w", err)
 	}
 	if cfg.Memory, err = f.memory(flags); err != nil {

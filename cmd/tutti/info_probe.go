@@ -64,7 +64,7 @@ func builtWithCgo() bool {
 }
 
 func probeTransport(ctx context.Context, t transport.Transport) transportInfo {
-	endpoint, err := t.Listen(ctx, transport.Config{Host: netip.MustParseAddr("127.0.0.1"), Ranks: 1, Key: []byte(rand.Text())})
+	endpoint, err := t.Listen(ctx, transport.Config{Host: netip.MustParseAddr("127.0.0.1"), Size: 1, Key: []byte(rand.Text())})
 	if err == nil {
 		err = endpoint.Close()
 	}

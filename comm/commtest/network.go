@@ -114,7 +114,7 @@ func (n *Network) Listen(_ context.Context, cfg transport.Config) (transport.End
 		n.job = newJob()
 	}
 	if n.job.listening[cfg.Rank] = true; n.job.size == 0 {
-		n.job.size = cfg.Ranks
+		n.job.size = cfg.Size
 		for p := range n.job.wires {
 			if err := n.job.check(p); err != nil {
 				n.t.Error(err)

@@ -48,7 +48,7 @@ var Byte = number[byte]()
 var Mixed = &Type{Name: "a layout of mixed types", Size: 1, Align: 1, ID: otherBit - 1}
 
 func describeNumbers() (types [datatype.Complex128 + 1]Type) {
-	for _, n := range datatype.Types() {
+	for _, n := range datatype.All() {
 		types[n] = Type{Name: n.String(), Size: n.Size(), Align: n.Size(), Number: n, ID: uint32(n)}
 		if n == datatype.Complex64 || n == datatype.Complex128 {
 			types[n].Align /= 2

@@ -30,7 +30,7 @@ func sweep(t testing.TB, r rank, collectives []string, counts ...int) {
 					continue
 				}
 				turn++
-				k.Op, k.Root, k.Salt = op.Ops()[turn%5], turn/2%r.Size(), turn
+				k.Op, k.Root, k.Salt = op.Arithmetic()[turn%5], turn/2%r.Size(), turn
 				if k.Op == op.Avg && strings.HasSuffix(collective, "scan") {
 					k.Op = op.Sum
 				}

@@ -45,7 +45,7 @@ func reduceAll[T any](t *testing.T, r rank, from func(int) T) (checked int) {
 	room := alloc[T](t, r, 2*count+1)
 	defer func() { require.NoError(t, room.Free()) }()
 	dst, src := room.Slice(1, count+1), room.Slice(count+1, 2*count+1) // off any alignment but T's
-	for _, o := range append(op.Ops(), op.Sum.Wide(), op.Prod.Wide(), op.And, op.Or, op.Xor, op.LogicalAnd, op.LogicalOr, op.LogicalXor) {
+	for _, o := range append(op.Arithmetic(), op.Sum.Wide(), op.Prod.Wide(), op.And, op.Or, op.Xor, op.LogicalAnd, op.LogicalOr, op.LogicalXor) {
 		reduction, err := kernel.ForElement(kernel.Op(o), elem)
 		if err != nil {
 			continue

@@ -30,7 +30,7 @@ func (m *member) listen(ctx context.Context, id control.ID, rank, size int, rout
 	}
 	own, key := newCard(), secure.Key{Secret: m.session.Key(), TLS: id.TLS()}
 	cfg := transport.Config{
-		Host: at.Host, Rank: rank, Ranks: size, Key: transportKey(key.Secret), TLS: key.TLS,
+		Host: at.Host, Rank: rank, Size: size, Key: transportKey(key.Secret), TLS: key.TLS,
 		OpenRelay: func(ctx context.Context) (transport.Relay, error) {
 			own.Relays = true
 			relay, err := control.OpenRelay(ctx, id, rank)

@@ -23,7 +23,7 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 		return nil, engine.Invalid("%v", err)
 	}
 	key := []byte(rand.Text())
-	cfg := transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Ranks: size, Key: transportKey(key)}
+	cfg := transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Size: size, Key: transportKey(key)}
 	meshes, cards := make([]*mesh.Mesh, size), make([]card, size)
 	for rank := range meshes {
 		cfg.Rank = rank

@@ -7,7 +7,7 @@ func (o Op) onBits() bool { return o.code >= codeAnd && o.code <= codeLogicalXor
 
 // addBitwise fills the bitwise and logical rows. Bits know no width, so three kernels serve them all.
 func (all *table) addBitwise(and, or, xor Func) {
-	for _, t := range datatype.Types() {
+	for _, t := range datatype.All() {
 		if !isInteger(t) {
 			continue
 		}

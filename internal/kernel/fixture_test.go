@@ -20,7 +20,7 @@ var (
 // eachReduction runs f as a subtest for every valid operation and type.
 func eachReduction(t *testing.T, f func(t *testing.T, typ datatype.Type, fast, twin Reduction)) {
 	for _, o := range allOps {
-		for _, typ := range datatype.Types() {
+		for _, typ := range datatype.All() {
 			if twin := portable[o.code][typ]; twin.Combine != nil {
 				t.Run(o.String()+"/"+typ.String(), func(t *testing.T) { f(t, typ, mustFor(t, o, typ), twin) })
 			}

@@ -13,7 +13,7 @@ import (
 
 func TestForServesAllButOrderingsOfComplexNumbers(t *testing.T) {
 	for _, o := range allOps {
-		for _, typ := range datatype.Types() {
+		for _, typ := range datatype.All() {
 			r, err := For(o, typ)
 			if typ >= datatype.Complex64 && (o == Min || o == Max) {
 				require.ErrorContains(t, err, "complex numbers have no order")
@@ -67,7 +67,7 @@ func TestKernelsDoNotAllocate(t *testing.T) {
 // benchmarkSides times the selected and the portable Reduction side by side.
 // setup returns the call to time, for inputs of size bytes.
 func benchmarkSides(b *testing.B, o Op, setup func(r Reduction, typ datatype.Type, size int) func()) {
-	for _, typ := range datatype.Types() {
+	for _, typ := range datatype.All() {
 		for _, size := range []int{32, 8 << 10, 4 << 20} {
 			run := func(name string, r Reduction) {
 				if r.Combine == nil {

@@ -12,7 +12,7 @@ import (
 // For is ForElement for a number.
 func For(o Op, t datatype.Type) (Reduction, error) {
 	if o != (Op{}) && t.Size() == 0 {
-		return Reduction{}, fmt.Errorf("%v is not an element type: use one of %v", t, datatype.Types())
+		return Reduction{}, fmt.Errorf("%v is not an element type: use one of %v", t, datatype.All())
 	}
 	return ForElement(o, &element.Type{Name: t.String(), Size: t.Size(), Number: t, ID: uint32(t)})
 }

@@ -46,7 +46,7 @@ var averages = [typeLimit]struct {
 
 func portableTable() *table {
 	var all table
-	for _, t := range datatype.Types() {
+	for _, t := range datatype.All() {
 		for code, combine := range portableCombiners[t] {
 			all[code][t] = Reduction{Combine: combine, Size: t.Size()}
 		}

@@ -50,7 +50,7 @@ func fastestTable() (*table, string) {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasF16C {
 		return all, "portable"
 	}
-	for _, t := range datatype.Types() {
+	for _, t := range datatype.All() {
 		for code, body := range avx2Combiners[t] {
 			if body != nil {
 				all[code][t].Combine = body.withTail(all[code][t].Combine)

@@ -65,7 +65,7 @@ func TestCombineMatchesTwin(t *testing.T) {
 }
 
 func TestWidenAndNarrowMatchTwins(t *testing.T) {
-	for _, typ := range datatype.Types() {
+	for _, typ := range datatype.All() {
 		fast, twin := mustFor(t, Avg, typ), portable[codeAvg][typ]
 		lane, lanes := laneType(twin, typ)
 		t.Run(typ.String(), rapid.MakeCheck(func(t *rapid.T) {

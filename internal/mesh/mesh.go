@@ -87,7 +87,7 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 			return nil, fmt.Errorf("transport %s: %w", t.Name(), err)
 		}
 		if secure.OutOfDescriptors(err) {
-			err = shortRank{cfg.Rank, shortOf(len(transports) + cfg.Ranks - 1)}
+			err = shortRank{cfg.Rank, shortOf(len(transports) + cfg.Size - 1)}
 		}
 		if err != nil {
 			failures = errors.Join(failures, fmt.Errorf("transport %s: %w", t.Name(), err))

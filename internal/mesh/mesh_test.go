@@ -27,7 +27,7 @@ func (o outcomes) Attach(_ int, link transport.Link) { o <- outcome{link: link} 
 func (o outcomes) Unreachable(_ int, err error)      { o <- outcome{err: err} }
 
 func pair(t *testing.T, tr transport.Transport, keys ...string) (meshes [2]*Mesh, sinks [2]outcomes) {
-	cfg := transport.Config{Host: netip.MustParseAddr("127.0.0.1"), Ranks: 256} // for the smallest segments
+	cfg := transport.Config{Host: netip.MustParseAddr("127.0.0.1"), Size: 256} // for the smallest segments
 	for rank := range meshes {
 		m, err := Listen(t.Context(), []transport.Transport{tr}, cfg, station.Ports{}, zap.NewNop())
 		require.NoError(t, err)

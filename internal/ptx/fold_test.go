@@ -113,7 +113,7 @@ func (s subject) check(o kernel.Op) error {
 func TestEveryKernelEqualsTheProcessor(t *testing.T) {
 	checked := map[Kernel]bool{}
 	for _, o := range builtins {
-		for _, number := range datatype.Types() {
+		for _, number := range datatype.All() {
 			typ := numberType(number)
 			if k, ok := For(o, typ); ok && !checked[k] {
 				checked[k] = true

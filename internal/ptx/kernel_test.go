@@ -24,7 +24,7 @@ func numberType(t datatype.Type) *element.Type {
 
 func TestForAcceptsWhatTheProcessorDoesAndReachesEveryKernel(t *testing.T) {
 	types := []*element.Type{element.Of[bool](), element.Of[[2]float32](), element.Of[struct{ A bool }](), element.Mixed}
-	for _, number := range datatype.Types() {
+	for _, number := range datatype.All() {
 		types = append(types, numberType(number))
 	}
 	reached := map[Kernel]bool{}
@@ -102,7 +102,7 @@ func TestGridCoversSmallDataAndIsBoundedForLarge(t *testing.T) {
 func allKernels() []Kernel {
 	var all []Kernel
 	for op := range operationLimit {
-		for _, t := range datatype.Types() {
+		for _, t := range datatype.All() {
 			if op.appliesTo(t) {
 				all = append(all, Kernel{op, t})
 			}

@@ -29,7 +29,7 @@ func Sweep(ctx context.Context, c *comm.Comm, counts ...int) error {
 			for _, count := range counts {
 				for _, k := range (Case{Collective: collective, Algorithm: algorithm, Count: count}).Placements() {
 					turn++
-					k.Op, k.Root, k.Salt = op.Ops()[turn%5], turn/2%c.Size(), turn
+					k.Op, k.Root, k.Salt = op.Arithmetic()[turn%5], turn/2%c.Size(), turn
 					if k.Op == op.Avg && strings.HasSuffix(collective, "scan") {
 						k.Op = op.Sum
 					}

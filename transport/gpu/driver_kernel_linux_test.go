@@ -29,7 +29,7 @@ func TestFakeFoldsAsTheCPUDoes(t *testing.T) {
 	}
 	b := newDriverBench(t)
 	dst, kernels := b.alloc(vectors*16), 0
-	for _, typ := range datatype.Types() {
+	for _, typ := range datatype.All() {
 		data := awkwardNumbers(typ, mostRanks*stride)
 		src := b.put(data)
 		for name, o := range ops {

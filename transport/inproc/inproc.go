@@ -27,7 +27,7 @@ func (*hub) Name() string { return "inproc" }
 
 func (h *hub) Listen(_ context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	// A random address cannot be mistaken for one of another process's hub.
-	e := &endpoint{hub: h, addr: rand.Text(), ranks: cfg.Ranks, Door: heaplink.NewDoor()}
+	e := &endpoint{hub: h, addr: rand.Text(), ranks: cfg.Size, Door: heaplink.NewDoor()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.endpoints[e.addr] = e

@@ -20,7 +20,7 @@ func (sharedMemory) Listen(_ context.Context, cfg transport.Config) (transport.E
 	if err != nil {
 		return nil, err
 	}
-	return &endpoint{listener: listener, segmentSize: ring.Size(cfg.Ranks)}, nil
+	return &endpoint{listener: listener, segmentSize: ring.Size(cfg.Size)}, nil
 }
 
 type endpoint struct {

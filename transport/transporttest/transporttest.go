@@ -55,7 +55,7 @@ func (r rule) run(ctx context.Context, tr transport.Transport) error {
 	key := []byte(rand.Text())
 	for i := range rig.endpoints {
 		var err error
-		rig.endpoints[i], err = tr.Listen(ctx, transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Rank: i, Ranks: 2, Key: key})
+		rig.endpoints[i], err = tr.Listen(ctx, transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Rank: i, Size: 2, Key: key})
 		if err != nil {
 			return err
 		}
