@@ -78,7 +78,8 @@ func eventOf(ev *engine.Event) Event {
 //
 //	defer c.Region("solve")()
 //
-// Regions nest, and a slash in a name reads as nesting too. They belong to the rank, so they cover the calls of all its communicators and goroutines.
+// Regions nest, and a slash in a name reads as nesting too. They belong to the rank, so they cover the calls of all its communicators and goroutines,
+// and those that several goroutines are in at once read as nested.
 // Beyond 1,024 of them, or 16 deep, the rest are called "(other)". With no profile and no observer, it does nothing.
 func (c *Comm) Region(name string) (end func()) {
 	if !c.usable() {

@@ -209,3 +209,16 @@ func TestAnObserverOutlivesARecovery(t *testing.T) {
 	require.NoError(t, errors.Join(alone.Do(ctx, comm.Barrier()), alone.Close()))
 	assert.Equal(t, []string{"collective: barrier 0B failed", "other: shrink 0B", "collective: barrier 0B", "other: close 0B"}, book.lines(0))
 }
+
+func TestDeepRegionsCountOnce(t *testing.T) {
+	var book logbook
+	_, comms := local(t, 1, book.option())
+	func() {
+		for range 50 {
+			defer comms[0].Region("f")() //nolint:gocritic,revive // They are to nest.
+		}
+	}()
+	events := book.of(0)
+	require.Len(t, events, 17)
+	assert.Equal(t, []string{"(other)", "f" + strings.Repeat("/f", 15)}, []string{events[0].Region, events[1].Region})
+}

@@ -9,9 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/bootstrap"
@@ -184,11 +187,15 @@ func newJobID(t *testing.T) bootstrap.ID {
 
 func TestRankZeroCollectsAfterItHasLeft(t *testing.T) {
 	path, ignored := filepath.Join(t.TempDir(), "job.json"), filepath.Join(t.TempDir(), "ignored.json")
-	comms, err := join(t, newJobID(t), []comm.Option{comm.WithProfile(path)}, nil, []comm.Option{comm.WithProfile(ignored)})
+	core, logs := observer.New(zap.WarnLevel)
+	first := []comm.Option{comm.WithProfile(path), comm.WithLogger(zap.New(core)), comm.WithStallWarning(time.Millisecond)}
+	comms, err := join(t, newJobID(t), first, nil, []comm.Option{comm.WithProfile(ignored)})
 	require.NoError(t, err)
+	require.Len(t, readProfile(t, path).Ranks, 3)
 	closed := make(chan error)
 	go func() { closed <- comms[0].Close() }()
 	require.ErrorIs(t, comms[1].Do(t.Context(), comm.Recv([]byte{0}, 0, 0)), comm.ErrPeerLost)
+	require.Eventually(t, func() bool { return logs.FilterField(zap.String("waitingFor", "ranks 1, 2")).Len() == 1 }, time.Minute, time.Millisecond)
 	require.NoError(t, comms[2].Do(t.Context(), comm.Send([]byte{1}, 1, 0)))
 	require.NoError(t, errors.Join(comms[1].Do(t.Context(), comm.Recv([]byte{0}, 2, 0)), comms[2].Close(), comms[1].Close(), <-closed))
 

@@ -55,7 +55,7 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 	}
 	watch := tuner.NewStopwatch(ctx, c.team, c.errorOf)
 	query, candidates, refusal := c.checkTune(call.call, options)
-	budget, err := c.agreeToTune(ctx, cmp.Or(options.Budget, time.Second), digest(tuning.OperationOf(query), query.Bytes, candidates), refusal)
+	budget, err := c.agreeToTune(ctx, cmp.Or(options.Budget, time.Second), digest(tuning.OperationOf(query), query.Bytes, call.call.Peer, call.call.Op.String(), candidates), refusal)
 	if err != nil {
 		return Tuned{}, err
 	}
@@ -139,7 +139,7 @@ func (c *Comm) agreeToTune(ctx context.Context, budget time.Duration, plan uint6
 	for rank, w := range wishes {
 		if w.Plan != wishes[0].Plan {
 			return 0, &Error{Op: "tune", Rank: c.Rank(), Peer: NoRank, Err: fmt.Errorf(
-				"%w: ranks 0 and %d tune different calls or algorithms; give all ranks the same collective, length and Algorithms", ErrMismatch, rank)}
+				"%w: ranks 0 and %d tune different calls or algorithms; give all ranks the same collective, length, root, reduction and Algorithms", ErrMismatch, rank)}
 		}
 		budget = min(budget, w.Budget)
 	}

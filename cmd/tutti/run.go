@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -59,6 +60,11 @@ A bare name on PATH, such as hostname, is looked up on each host instead.`,
 		}
 		if !flags.Changed("ranks") && !hosts.given() {
 			return errors.New("no number of ranks; give -n or --host before the program, as in 'tutti run -n 4 " + cmp.Or(flags.Arg(0), "./cmd/app") + "'")
+		}
+		for _, name := range []string{"profile", "timeline", "tuning"} {
+			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+				return fmt.Errorf("--%s is empty; name a file, or leave it out", name)
+			}
 		}
 		if err := hosts.place(&job); err != nil {
 			return err

@@ -61,6 +61,8 @@ func (l launcher) testProfiles(t *testing.T) {
 	t.Run("bad files are refused before anything starts", func(t *testing.T) {
 		dir := writeFiles(t, 0o600, map[string]string{"tuning": "tutti tuning 1\r\n\r\nnonsense\r\n"})
 		l.command(t, "-n", "2", "--profile", dir+"/no/job.json", "echo").expectError(1, "cannot write "+dir+"/no/job.json")
+		l.command(t, "-n", "2", "--profile", dir+"/tuning", "echo").expectError(1, "will not overwrite")
+		l.command(t, "-n", "2", "--profile", "", "echo").expectError(1, "--profile is empty")
 		l.command(t, "-n", "2", "--timeline", dir, "echo").expectError(1, "is a directory")
 		l.command(t, "-n", "2", "--tuning", dir+"/tuning", "echo").expectError(1, dir+"/tuning:3:")
 	})

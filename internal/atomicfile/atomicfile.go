@@ -11,16 +11,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Write gives the file at path what fill writes. It keeps the mode of an old file, and follows a symbolic link.
-// Something that is no regular file, such as /dev/stdout, is written in place.
+// A stream is appended to.
 func Write(path string, fill func(io.Writer) error) error {
 	target, old, err := resolve(path)
 	switch {
 	case err != nil:
-	case old != nil && !old.Mode().IsRegular():
-		err = writeInPlace(target, fill)
+	case IsStream(path):
+		err = appendTo(path, fill)
 	default:
 		err = replace(target, old, fill)
 	}
@@ -29,8 +30,8 @@ func Write(path string, fill func(io.Writer) error) error {
 
 // Check reports why [Write] would fail, so that long work need not be done first. It changes nothing.
 func Check(path string) error {
-	target, old, err := resolve(path)
-	if err == nil && (old == nil || old.Mode().IsRegular()) {
+	target, _, err := resolve(path)
+	if err == nil && !IsStream(path) {
 		var draft *os.File
 		if draft, err = newDraft(target); err == nil {
 			err = cmp.Or(draft.Close(), os.Remove(draft.Name()))
@@ -39,18 +40,32 @@ func Check(path string) error {
 	return explain(path, err)
 }
 
+// IsStream reports whether path is a pipe or device, or a descriptor such as /dev/stdout, whose file others are writing too.
+func IsStream(path string) bool {
+	info, err := os.Stat(path)
+	path = filepath.ToSlash(filepath.Clean(path))
+	return err == nil && !info.IsDir() &&
+		(!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/"))
+}
+
 // resolve returns the file that path stands for, and what is there now, if anything.
 func resolve(path string) (target string, old fs.FileInfo, err error) {
 	switch old, err = os.Stat(path); {
 	case path == "":
 		return "", nil, errors.New("the name is empty")
 	case errors.Is(err, fs.ErrNotExist):
-		return path, nil, nil
+		link, err := os.Readlink(path)
+		if err != nil {
+			return path, nil, nil //nolint:nilerr // It is no link.
+		} else if !filepath.IsAbs(link) {
+			link = filepath.Join(filepath.Dir(path), link)
+		}
+		return resolve(link)
 	case err != nil:
 		return "", nil, err
 	case old.IsDir():
 		return "", nil, errors.New("it is a directory")
-	case !old.Mode().IsRegular():
+	case IsStream(path):
 		return path, old, nil
 	}
 	target, err = filepath.EvalSymlinks(path)
@@ -79,8 +94,8 @@ func replace(target string, old fs.FileInfo, fill func(io.Writer) error) error {
 	return err
 }
 
-func writeInPlace(target string, fill func(io.Writer) error) error {
-	file, err := os.OpenFile(target, os.O_WRONLY, 0)
+func appendTo(target string, fill func(io.Writer) error) error {
+	file, err := os.OpenFile(target, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}

@@ -4,11 +4,13 @@ package atomicfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -61,4 +63,34 @@ func TestPlacesThatCannotBeWritten(t *testing.T) {
 		require.ErrorContains(t, Check(path), want)
 		assert.ErrorContains(t, Write(path, text("")), want)
 	}
+}
+
+func TestALinkToNothingIsFollowed(t *testing.T) {
+	path, link := filepath.Join(t.TempDir(), "file"), filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(path, link))
+	require.NoError(t, Write(link, text("new")))
+	requireOnly(t, path, "new")
+}
+
+func TestADescriptorsFileIsAppendedTo(t *testing.T) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	defer func() { _ = log.Close() }()
+	require.NoError(t, text("output, ")(log))
+	require.NoError(t, Write(fmt.Sprint("/dev/fd/", log.Fd()), text("profile")))
+	requireOnly(t, log.Name(), "output, profile")
+}
+
+func TestUpdatesUnderTheLockAreAllKept(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	var writers sync.WaitGroup
+	for range 8 {
+		writers.Go(func() {
+			defer Lock(path)()
+			old, _ := os.ReadFile(path)
+			assert.NoError(t, Write(path, text(string(old)+"x")))
+		})
+	}
+	writers.Wait()
+	requireOnly(t, path, "xxxxxxxx")
 }

@@ -41,7 +41,7 @@ func (rs *regions) pathOf(name string) string {
 	switch {
 	case known:
 		return path
-	case len(rs.paths) == maxRegions || strings.Count(outer, "/") >= maxRegionDepth:
+	case len(rs.paths) == maxRegions || strings.Count(outer, "/") >= maxRegionDepth-1:
 		return otherRegions
 	case rs.paths == nil:
 		rs.paths = map[[2]string]string{}
@@ -61,6 +61,9 @@ func (t *Team) EnterRegion(name string) (end func()) {
 	}
 	e.lock()
 	defer e.unlock()
+	if e.regionPath() == otherRegions {
+		return func() {} // its time is being counted
+	}
 	v, began := &visit{path: e.pathOf(name), outer: e.inside}, e.Clock()
 	if v.outer != nil {
 		v.outer.inner = v

@@ -55,6 +55,9 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 		serve(m, engines[rank], key, cards)
 		if opts.equip(engines[rank]); collector != nil {
 			part.begin(engines[rank], profile.Report(engines[rank], collector.Connect(), opts.Profile.Timeline != ""))
+			if rank == size-1 {
+				_ = part.open(context.Background()) // only a context can fail it
+			}
 		}
 	}
 	return engines, nil

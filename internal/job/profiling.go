@@ -7,9 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/profile"
+	"github.com/tutti/tutti/internal/ranklist"
 )
 
 // reportWithin bounds how long Close waits for the collector to take a rank's profile.
@@ -29,16 +32,21 @@ type profiling struct {
 // connect starts to profile a rank of a job that has formed.
 func (p *profiling) connect(ctx context.Context, e *engine.Engine, id control.ID, timeline bool) error {
 	conn, err := profile.Dial(ctx, id, e.Rank, e.Size)
-	if err == nil && p.collector != nil {
-		// Once this rank has left, it could not tell one that is slow to call from one that has died.
-		if err = p.collector.AwaitCallers(ctx, e.World().Done()); err != nil {
-			_ = conn.Close()
-		}
-	}
 	if err != nil {
 		return fmt.Errorf("cannot reach the collector of the profile: %w", err)
 	}
-	p.begin(e, profile.Report(e, conn, timeline))
+	if p.begin(e, profile.Report(e, conn, timeline)); p.collector == nil {
+		return nil
+	}
+	return p.open(ctx)
+}
+
+// open waits for all ranks, since once this one has left, it could not tell one that is slow to call from one that has died.
+func (p *profiling) open(ctx context.Context) error {
+	if err := p.collector.AwaitCallers(ctx, p.world.Done()); err != nil {
+		return fmt.Errorf("%w while waiting for the other ranks to reach the collector of the profile", err)
+	}
+	p.collector.Begin()
 	return nil
 }
 
@@ -77,9 +85,7 @@ func (p *profiling) finish(patience context.Context) (err error) {
 	case p.shared && p.collector.Finished() < p.world.Size:
 		return err
 	case p.reporter != nil:
-		if waitErr := p.collector.AwaitEnd(patience, p.silence); waitErr != nil {
-			err = fmt.Errorf("%w while waiting for the other ranks' parts of the profile", waitErr)
-		}
+		err = cmp.Or(p.awaitOthers(patience), err)
 	}
 	return cmp.Or(p.collector.Close(), err)
 }
@@ -91,6 +97,18 @@ func (p *profiling) report() error {
 		_ = p.reporter.Finish(profile.Hurry) // the collector may be what has failed
 	} else if err := p.reporter.Finish(reportWithin); err != nil {
 		return fmt.Errorf("this rank's part of the profile has not reached the launcher or rank 0: %w", err)
+	}
+	return nil
+}
+
+func (p *profiling) awaitOthers(patience context.Context) error {
+	if e := p.world.Engine(); e.Stall > 0 {
+		defer time.AfterFunc(e.Stall, func() {
+			e.Log.Warn("Close is waiting for other ranks to close, to write their profile", zap.String("waitingFor", ranklist.Format(p.collector.Awaited())))
+		}).Stop()
+	}
+	if err := p.collector.AwaitEnd(patience, p.silence); err != nil {
+		return fmt.Errorf("%w while waiting for the profile of %s", err, ranklist.Format(p.collector.Awaited()))
 	}
 	return nil
 }

@@ -19,14 +19,16 @@ type Collector struct {
 	running sync.WaitGroup
 	ended   chan struct{} // closed by Close, or once all ranks have hung up
 
-	saving sync.Mutex
-	saved  int          // the count of updates in the files
-	took   atomic.Int64 // the last writing
+	saving  sync.Mutex
+	saved   int          // the count of updates in the files
+	took    atomic.Int64 // the last writing
+	rescued atomic.Int64 // when Rescue last wrote
 
 	mu       sync.Mutex
 	ranks    []*update // the latest of each, with all its spans
 	updates  int
 	conns    []net.Conn
+	heard    int // ranks
 	finished int
 	hungUp   int
 	failed   bool
@@ -119,6 +121,8 @@ func (c *Collector) serve(conn net.Conn) {
 func (c *Collector) keep(u *update) {
 	if last := c.ranks[u.Rank.Rank]; last != nil {
 		u.Spans = append(last.Spans, u.Spans...)
+	} else {
+		c.heard++
 	}
 	c.ranks[u.Rank.Rank], c.failed = u, c.failed || u.State == Failed
 	if c.updates++; u.State != Running {
@@ -126,11 +130,11 @@ func (c *Collector) keep(u *update) {
 	}
 }
 
-// AwaitCallers returns once all ranks have connected, or stop is closed.
+// AwaitCallers returns once all ranks have sent their first update, or stop is closed.
 func (c *Collector) AwaitCallers(ctx context.Context, stop <-chan struct{}) error {
 	for {
 		c.mu.Lock()
-		all, changed := len(c.conns) >= len(c.ranks), c.changed
+		all, changed := c.heard == len(c.ranks), c.changed
 		c.mu.Unlock()
 		if all {
 			return nil
@@ -167,6 +171,18 @@ func (c *Collector) AwaitEnd(ctx context.Context, silence time.Duration) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// Awaited returns the ranks that have not sent their last update.
+func (c *Collector) Awaited() (ranks []int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for rank, u := range c.ranks {
+		if u == nil || u.State == Running {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
 }
 
 // Empty reports whether no rank has sent anything.

@@ -7,7 +7,6 @@ const (
 	saveShare    = 50
 	firstSave    = 100 * time.Millisecond
 	leastSaveGap = time.Second
-	cheapSave    = 20 * time.Millisecond
 )
 
 func (c *Collector) saveAsItGoes() {
@@ -22,9 +21,17 @@ func (c *Collector) saveAsItGoes() {
 	}
 }
 
-// Rescue writes the files for a process that may be about to exit, though unless the job has failed, only if that is quick.
+// Begin writes the files for the first time, lest those of an earlier job pass for this one's.
+func (c *Collector) Begin() {
+	if c.output.canRewrite() {
+		_ = c.save() // Close reports a fault that lasts
+	}
+}
+
+// Rescue writes the files for a process that may be about to exit. Unless the job has failed, it does so sparingly.
 func (c *Collector) Rescue(failed bool) {
-	if failed || c.output.canRewrite() && time.Duration(c.took.Load()) < cheapSave {
+	if now := time.Now().UnixNano(); failed || c.output.canRewrite() && now-c.rescued.Load() > saveShare*c.took.Load() {
+		c.rescued.Store(now)
 		_ = c.save() // the caller has an error to return already
 	}
 }

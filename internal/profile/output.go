@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/tutti/tutti/internal/atomicfile"
 )
@@ -24,7 +26,7 @@ func (o Output) Wanted() bool { return o != Output{} }
 func (o Output) Settle() (_ Output, err error) {
 	for _, path := range []*string{&o.Profile, &o.Timeline} {
 		if *path != "" && err == nil {
-			if err = atomicfile.Check(*path); err == nil {
+			if err = cmp.Or(atomicfile.Check(*path), checkReplaceable(*path)); err == nil {
 				*path, err = filepath.Abs(*path)
 			}
 		}
@@ -35,14 +37,26 @@ func (o Output) Settle() (_ Output, err error) {
 	return o, err
 }
 
-// canRewrite is false for a pipe, which would get one copy after another.
-func (o Output) canRewrite() bool {
-	for _, path := range []string{o.Profile, o.Timeline} {
-		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-			return false
-		}
+// checkReplaceable saves a program or its source from a flag whose value was forgotten.
+func checkReplaceable(path string) error {
+	if strings.EqualFold(filepath.Ext(path), ".json") || atomicfile.IsStream(path) {
+		return nil
 	}
-	return true
+	file, err := os.Open(path)
+	if err != nil {
+		return nil //nolint:nilerr // There is nothing to lose, or Check says what is wrong.
+	}
+	defer func() { _ = file.Close() }()
+	head, _ := io.ReadAll(io.LimitReader(file, 100))
+	if len(head) == 0 || bytes.Contains(head, []byte(`"`+Format+`"`)) || bytes.Contains(head, []byte(`"traceEvents"`)) {
+		return nil
+	}
+	return fmt.Errorf("will not overwrite %s, which is no profile or timeline; remove it, or name another file, such as job.json", path)
+}
+
+// canRewrite is false for a stream, which would get one copy after another.
+func (o Output) canRewrite() bool {
+	return !atomicfile.IsStream(o.Profile) && !atomicfile.IsStream(o.Timeline)
 }
 
 func (o Output) write(size int, ranks []*update) error {

@@ -14,6 +14,7 @@ import (
 const (
 	maxSpans          = 500_000
 	leastSpansPerRank = 100
+	maxLanes          = 32 // of a rank
 )
 
 func spansPerRank(size int) int { return max(maxSpans/size, leastSpansPerRank) }
@@ -28,22 +29,25 @@ type span struct {
 	Start, Elapsed      time.Duration
 }
 
-// A spanLog keeps the first spans of a rank, and counts the rest.
+// A spanLog keeps the first spans of a rank, and the regions round them, which end later. It counts the rest.
 type spanLog struct {
 	on      bool
 	room    int
+	fullAt  time.Duration
 	spans   []span
 	dropped int64
 }
 
 func (l *spanLog) add(ev *engine.Event, peer int) {
-	if l.room == 0 {
+	name, isRegion := ev.Call, ev.Class == engine.RegionEnd
+	if isRegion {
+		name = ev.Region
+	}
+	if l.room > 0 {
+		l.room, l.fullAt = l.room-1, ev.Start+ev.Elapsed
+	} else if !isRegion || ev.Start >= l.fullAt {
 		l.dropped++
 		return
-	}
-	name := ev.Call
-	if l.room--; ev.Class == engine.RegionEnd {
-		name = ev.Region
 	}
 	l.spans = append(l.spans, span{name, ev.Algorithm, ev.Class, ev.Nonblocking, ev.Fault != nil, int32(peer), int64(ev.Bytes), ev.Start, ev.Elapsed})
 }
@@ -92,6 +96,12 @@ func writeTimeline(w io.Writer, ranks []*update) error {
 		var lanes []*lane
 		for _, s := range outermostFirst(u.Spans) {
 			i := slices.IndexFunc(lanes, func(l *lane) bool { return l.takes(s) })
+			if i < 0 && len(lanes) == maxLanes {
+				mark := s.event(process, lanes[maxLanes-1].thread, u.Start.Sub(first))
+				mark.Phase, mark.Length = "i", nil // only its start
+				list.add(mark)
+				continue
+			}
 			if i < 0 {
 				lastThread++
 				i, lanes = len(lanes), append(lanes, &lane{thread: lastThread, nonblocking: s.Nonblocking})

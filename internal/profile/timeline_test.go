@@ -56,3 +56,22 @@ func TestATimelineKeepsItsFirstSpansAcrossUpdates(t *testing.T) {
 	require.Len(t, kept.Spans, 100)
 	assert.Equal(t, []int64{99, 30, 130}, []int64{int64(kept.Spans[99].Start), kept.Dropped, kept.Records[0].Count})
 }
+
+func TestAFullTimelineKeepsTheRegionsRoundIt(t *testing.T) {
+	l := spanLog{room: 1}
+	l.add(&engine.Event{Call: "send", Start: 5, Elapsed: 1}, 0)
+	l.add(&engine.Event{Class: engine.RegionEnd, Region: "later", Start: 7, Elapsed: 1}, NoPeer)
+	l.add(&engine.Event{Class: engine.RegionEnd, Region: "solve", Start: 1, Elapsed: 9}, NoPeer)
+	require.Len(t, l.spans, 2)
+	assert.Equal(t, "solve", l.spans[1].Name)
+}
+
+func TestManyRequestsAtOnceTakeFewLanes(t *testing.T) {
+	u := new(update)
+	for i := range 100 {
+		u.Spans = append(u.Spans, span{Name: "receive", Nonblocking: true, Start: time.Duration(i), Elapsed: 1000})
+	}
+	var out strings.Builder
+	require.NoError(t, writeTimeline(&out, []*update{u}))
+	assert.Equal(t, []int{32, 100}, []int{strings.Count(out.String(), "thread_name"), strings.Count(out.String(), "receive")})
+}

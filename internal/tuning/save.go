@@ -14,6 +14,7 @@ const legend = "# collective, from and below (bytes in a block), algorithm. The 
 // Save adds to the tuning file at path, or makes one. Where several have a rule for a call, that of fresh is kept,
 // or else the file's, or else that of fallback. Either table may be nil.
 func Save(path string, fresh, fallback *Table) error {
+	defer atomicfile.Lock(path)()
 	old, err := readOld(path)
 	if err != nil {
 		return err
@@ -42,7 +43,7 @@ func CheckSave(path string) error {
 
 // readOld returns nil if there is nothing at path that writing would destroy.
 func readOld(path string) (*Table, error) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || atomicfile.IsStream(path) {
 		return nil, nil
 	}
 	old, err := Read(path)
