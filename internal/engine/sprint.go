@@ -16,8 +16,8 @@ type sprint struct {
 	stuck *peer // with whom the next step is half done, if it is
 }
 
-// sprintPolls is how often a sprint looks for a message before it stops.
-const sprintPolls = 128
+// A sprint looks for a message so many times before it stops. Where ranks outnumber cores, it yields between looks.
+const sprintPolls, sprintYields = 128, 4
 
 func (e *Engine) canSprint() bool { return len(e.requests)+len(e.active) == 0 && !e.driving }
 
@@ -29,7 +29,7 @@ func (t *Team) sprint(calls []Call, plans []*plan) (s sprint) {
 	for ; s.calls < len(calls); s.calls++ {
 		c, p := &calls[s.calls], plans[s.calls]
 		// Waiting would hold up the calls behind this one.
-		patient := !e.Crowded && s.calls == len(calls)-1
+		patient := s.calls == len(calls)-1
 		var ok bool
 		switch {
 		case p != nil:
@@ -117,9 +117,8 @@ func (t *Team) expect(from int, key uint64, fingerprint uint32, size int, patien
 		return nil
 	}
 	data, err := p.link.Peek(headerSize)
-	for polls := 0; len(data) == 0 && err == nil && patient && !p.pumped && polls < sprintPolls; polls++ {
-		sys.Pause()
-		data, err = p.link.Peek(headerSize)
+	if len(data) == 0 && err == nil && patient && !p.pumped {
+		data = t.engine.dwell(p)
 	}
 	skip := padding(data)
 	if len(data) < skip+headerSize {
@@ -135,6 +134,30 @@ func (t *Team) expect(from int, key uint64, fingerprint uint32, size int, patien
 	p.held += cost(size)
 	p.owed += cost(size)
 	return p
+}
+
+// dwell waits a little for anything from p. Where ranks outnumber cores, it gives this one up meanwhile.
+func (e *Engine) dwell(p *peer) (data []byte) {
+	var err error
+	if !e.Crowded {
+		for polls := 0; len(data) == 0 && err == nil && polls < sprintPolls; polls++ {
+			sys.Pause()
+			data, err = p.link.Peek(headerSize)
+		}
+		return data
+	}
+	if e.OneProcess {
+		return nil // its peers are goroutines, and may need the lock
+	}
+	began := e.Clock()
+	for yields := 0; len(data) == 0 && err == nil && yields < sprintYields && e.knocking.Load() == 0; yields++ {
+		sys.Yield()
+		data, err = p.link.Peek(headerSize)
+	}
+	if e.dealings != nil {
+		e.dealings[p.rank].Waited += e.Clock() - began
+	}
+	return data
 }
 
 // takeNow reads a payload into dst, reduced with operand if there is one, if all of it has arrived.
