@@ -3,6 +3,7 @@ package algo
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -114,6 +115,8 @@ func queries(c sched.Collective) []sched.Query {
 					shared, nested := q, q
 					shared.Shared, nested.Placement = true, sched.Place(p, func(rank int) int32 { return int32(rank / 2) })
 					all = append(all, q, shared, nested)
+					q.Crowded, shared.Crowded = true, true
+					all = append(all, q, shared)
 				}
 			}
 		}
@@ -148,7 +151,7 @@ func TestAboveItsLimitAnAlgorithmGivesWayToAnother(t *testing.T) {
 			for _, a := range able {
 				assert.Equal(t, a.String(), mustChoose(t, a.UpTo(q.Bytes), q).Name)
 				switch above := a.UpTo(q.Bytes - 1); {
-				case a.String() != auto:
+				case a.String() != strings.Split(auto, ",")[0]:
 					assert.Equal(t, auto, mustChoose(t, above, q).Name)
 				case len(able) > 1:
 					assert.NotEqual(t, auto, mustChoose(t, above, q).Name)

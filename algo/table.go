@@ -6,7 +6,7 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// Auto picks an algorithm from the collective, its size, the number of ranks, their hosts and whether they share memory.
+// Auto picks an algorithm from the collective, its size, the number of ranks, their hosts, and whether they share memory or cores.
 // It keeps to those that have the operand order, and take the uneven counts, that the call needs.
 // Where the communicator has been tuned for such a call, it takes the measured choice.
 var Auto = Algorithm(sched.DefineChoice("auto", members(), preferred))
@@ -21,6 +21,7 @@ type rule struct {
 	maxHosts  int  // only where nested
 	nested    bool // only where there are several hosts, and some have several ranks
 	uneven    bool // only for uneven counts
+	crowded   bool // only where all are on one host, and outnumber its cores
 	network   bool // only where some ranks do not share memory
 	algorithm Algorithm
 }
@@ -29,12 +30,20 @@ const kib = 1 << 10
 
 // table holds the rules of each collective. The first wins that fits the call and whose algorithm can do it, so
 // rules that seem out of reach are for calls that need an order or uneven counts.
-// For plain calls of the first seven collectives, the limits for up to 8 ranks come from tutti bench, as do those
-// of sparse exchange. All others are estimates, as are all for several hosts.
+//
+// On a crowded host the ranks take turns, so the work of all counts, and not the number of rounds: trees win.
+// For plain calls of the first seven collectives, the limits for 2 ranks and for a crowded host of up to 16 are measured, as are
+// those of sparse exchange. All others are estimates.
 var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
+		{crowded: true, maxRanks: 3, maxBytes: 256 * kib, algorithm: Doubling},
+		{crowded: true, maxRanks: 8, maxBytes: 16 * kib, algorithm: Flat},
+		{crowded: true, maxRanks: 8, maxBytes: 64 * kib, network: true, algorithm: Flat},
+		{crowded: true, maxBytes: 256 * kib, algorithm: KNomial},
+		{crowded: true, maxBytes: 2048 * kib, network: true, algorithm: Pipelined},
+		{crowded: true, maxRanks: 8, network: true, algorithm: Halving},
 		{maxBytes: 16 * kib, algorithm: Doubling},
 		{maxBytes: 64 * kib, network: true, algorithm: Doubling},
 		{maxRanks: 3, algorithm: Ring},
@@ -46,6 +55,10 @@ var table = map[sched.Collective][]rule{
 	},
 	sched.Reduce: {
 		{nested: true, algorithm: TwoLevel},
+		{crowded: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Flat},
+		{crowded: true, maxRanks: 3, algorithm: Flat},
+		{crowded: true, maxBytes: 8 * kib, algorithm: KNomial},
+		{crowded: true, algorithm: Doubling},
 		{maxBytes: 64 * kib, algorithm: Binomial},
 		{maxRanks: 8, algorithm: Ring},
 		{algorithm: DoubleBinary},
@@ -55,6 +68,11 @@ var table = map[sched.Collective][]rule{
 	},
 	sched.Broadcast: {
 		{nested: true, algorithm: TwoLevel},
+		{crowded: true, maxRanks: 3, maxBytes: 512 * kib, algorithm: Flat},
+		{crowded: true, maxRanks: 8, maxBytes: 8 * kib, algorithm: Flat},
+		{crowded: true, maxBytes: 512 * kib, algorithm: KNomial},
+		{crowded: true, maxRanks: 6, algorithm: Ring},
+		{crowded: true, algorithm: KNomial},
 		{maxBytes: 64 * kib, algorithm: Binomial},
 		{maxRanks: 8, algorithm: Ring},
 		{algorithm: DoubleBinary},
@@ -62,6 +80,10 @@ var table = map[sched.Collective][]rule{
 	sched.AllGather: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Pairwise},
+		{crowded: true, network: true, maxBytes: 32 * kib, algorithm: Doubling},
+		{crowded: true, maxRanks: 3, algorithm: Pairwise},
+		{crowded: true, network: true, maxBytes: 128 * kib, algorithm: Doubling},
+		{crowded: true, maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
 		{maxRanks: 3, algorithm: Ring},
 		{maxBytes: 8 * kib, algorithm: Bruck},
 		{maxBytes: 32 * kib, network: true, algorithm: Bruck},
@@ -71,8 +93,12 @@ var table = map[sched.Collective][]rule{
 	sched.ReduceScatter: {
 		{nested: true, uneven: true, maxBytes: 8 * kib, algorithm: Pairwise},
 		{nested: true, algorithm: TwoLevel},
+		{maxRanks: 2, algorithm: Pairwise},
+		{crowded: true, network: true, maxBytes: 8 * kib, algorithm: Doubling},
 		{maxRanks: 3, algorithm: Pairwise},
 		{maxBytes: 32 * kib, network: true, algorithm: Halving},
+		{crowded: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Pairwise},
+		{crowded: true, maxRanks: 8, maxBytes: 256 * kib, network: true, algorithm: Pairwise},
 		{maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
 		{maxBytes: 8 * kib, algorithm: Halving},
 		{algorithm: Ring},
@@ -87,12 +113,17 @@ var table = map[sched.Collective][]rule{
 		{nested: true, maxHosts: 16, maxBytes: 2 * kib, algorithm: TwoLevel},
 		{maxRanks: 7, algorithm: Pairwise},
 		{maxBytes: 2 * kib, network: true, algorithm: Bruck},
+		{crowded: true, maxBytes: 4 * kib, network: true, algorithm: Bruck},
 		{maxRanks: 8, algorithm: Pairwise},
 		{maxBytes: 256, algorithm: Bruck},
 		{algorithm: Pairwise},
 	},
 	sched.Barrier: {
 		{nested: true, algorithm: TwoLevel},
+		{maxRanks: 2, algorithm: Bruck},
+		{crowded: true, network: true, algorithm: KNomial},
+		{crowded: true, maxRanks: 8, algorithm: Algorithm(sched.Algorithm(Bruck).With(sched.Radix, 8))},
+		{crowded: true, algorithm: KNomial},
 		{algorithm: Bruck},
 	},
 	sched.Gather:  gathers,
@@ -147,6 +178,7 @@ func (r rule) fits(q sched.Query) bool {
 	return (r.maxRanks == 0 || q.Ranks <= r.maxRanks) &&
 		(r.maxBytes == 0 || q.Bytes <= r.maxBytes) &&
 		(!r.nested || q.Placement.Nested() && (r.maxHosts == 0 || q.Placement.Hosts() <= r.maxHosts)) &&
+		(!r.crowded || q.Crowded && (q.Placement == nil || q.Placement.Hosts() == 1)) &&
 		(!r.uneven || q.Uneven) &&
 		(!r.network || !q.Shared)
 }

@@ -74,6 +74,15 @@ func (a *action) sends() bool {
 
 func (a *action) probes() bool { return a.task.call.Kind == Probe || a.task.call.Kind == TryProbe }
 
+// minUncached is the length of a destination that will not stay in the cache anyway. Beside 32 MiB of that, the two kinds
+// of store break even at about half as much.
+const minUncached = 8 << 20
+
+// bypassesCache reports whether a writes a final part of such a destination. Ordinary stores would first read each line from memory.
+func (a *action) bypassesCache() bool {
+	return len(a.task.call.Dst) >= minUncached && (a.step == nil || a.step.Dst.Buf == sched.Out && len(a.step.Next) == 0)
+}
+
 // wants reports whether a message with this key is for a.
 func (a *action) wants(key uint64) bool { return (a.key^key)&^a.wild == 0 }
 

@@ -138,7 +138,7 @@ func (key planKey) order() sched.Order {
 func (t *Team) query(key planKey, blockBytes int) sched.Query {
 	return sched.Query{
 		Collective: key.collective, Ranks: t.Size, Bytes: blockBytes, Order: key.order(), Uneven: key.uneven,
-		Shared: t.shared, Placement: t.placed(),
+		Shared: t.shared, Crowded: t.engine.AnyCrowded, Placement: t.placed(),
 	}
 }
 

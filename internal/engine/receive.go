@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/tutti/tutti/internal/sys"
+
 	"github.com/tutti/tutti/internal/share"
 )
 
@@ -81,7 +83,7 @@ func (e *Engine) receive(p *peer, all bool) (moved bool) {
 // read takes what has arrived of the current frame, and returns how many bytes that was.
 func (e *Engine) read(p *peer) (int, error) {
 	if a := p.filling; p.due >= minDirectRead && len(a.operand) == 0 && a.buf != nil {
-		n, err := p.link.Read(a.buf[a.done:][:p.due])
+		n, err := p.readInto(a.buf[a.done:][:p.due], a.task != nil && a.bypassesCache())
 		a.done, p.due = a.done+n, p.due-n
 		return n, err
 	}
@@ -99,6 +101,17 @@ func (e *Engine) read(p *peer) (int, error) {
 	}
 	p.link.Discard(used)
 	return used, err
+}
+
+func (p *peer) readInto(dst []byte, uncached bool) (int, error) {
+	if !uncached || !p.near { // a socket's bytes would be copied twice
+		return p.link.Read(dst)
+	}
+	data, err := p.link.Peek(len(dst))
+	n := min(len(data), len(dst))
+	sys.Stream(dst, data[:n])
+	p.link.Discard(n)
+	return n, err
 }
 
 // readHeader takes from data what it holds of the next header, and returns how many bytes that was.

@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/tutti/tutti/internal/sched"
+import (
+	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/sched"
+	"github.com/tutti/tutti/internal/sys"
+)
 
 // A task is one call in progress.
 type task struct {
@@ -203,6 +207,9 @@ func (e *Engine) startReady() {
 			e.post(a, member)
 		case a.step.Verb == sched.Combine:
 			a.task.plan.reduction.Combine(a.buf, a.operand, a.task.at(a.step.Src2))
+			e.finish(a)
+		case a.bypassesCache() && !element.Overlap(a.buf, a.operand):
+			sys.Stream(a.buf, a.operand)
 			e.finish(a)
 		default:
 			copy(a.buf, a.operand) // both are empty for a fence

@@ -26,12 +26,13 @@ func CanStream() bool { return cpu.X86.HasAVX }
 
 // Stream is copy, but writes to memory past the caches. dst must be at least as long as src, and apart from it.
 func Stream(dst, src []byte) {
-	lines := 0
-	if CanStream() && uintptr(unsafe.Pointer(unsafe.SliceData(dst)))%32 == 0 {
-		lines = len(src) &^ 63
-		streamLines(dst[:lines], src[:lines])
+	if CanStream() {
+		head := copy(dst[:min(-uintptr(unsafe.Pointer(unsafe.SliceData(dst)))%64, uintptr(len(src)))], src)
+		end := head + (len(src)-head)&^63
+		streamLines(dst[head:end], src[head:end])
+		dst, src = dst[end:], src[end:]
 	}
-	copy(dst[lines:], src[lines:])
+	copy(dst, src)
 }
 
 //go:noescape
