@@ -1,6 +1,7 @@
 package comm_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -137,4 +138,24 @@ func TestReduceIgnoresDstOffTheRoot(t *testing.T) {
 	errs := onAll(ctx, comms, func(rank int) comm.Call { return comm.Reduce(dst[rank], src[rank], op.Avg, 1) })
 	require.Equal(t, make([]error, 3), errs)
 	assert.Equal(t, [][]float64{nil, {3, 5}, {9}}, dst)
+}
+
+// Results this long are written past the cache, in whole lines, so their ends and odd offsets take another path.
+func TestLongResultsAtOddAddresses(t *testing.T) {
+	const ranks, block = 3, 3<<20 + 7
+	pattern := func(from, to int) []byte {
+		data := make([]byte, block)
+		_, _ = rand.NewChaCha8([32]byte{byte(from), byte(to)}).Read(data)
+		return data
+	}
+	commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
+		me, room := c.Rank(), make([]byte, ranks*block+2)
+		src, dst := slices.Concat(pattern(me, 0), pattern(me, 1), pattern(me, 2)), room[1:len(room)-1]
+		require.NoError(t, c.Do(ctx, comm.AllToAll(dst, src)))
+		require.True(t, bytes.Equal(slices.Concat([]byte{0}, pattern(0, me), pattern(1, me), pattern(2, me), []byte{0}), room))
+		left := (me + 2) % ranks
+		require.NoError(t, c.Do(ctx, comm.Send(src, (me+1)%ranks, 0), comm.Recv(dst, left, 0)))
+		require.True(t, bytes.Equal(slices.Concat([]byte{0}, pattern(left, 0), pattern(left, 1), pattern(left, 2), []byte{0}), room))
+		return nil
+	})
 }

@@ -16,13 +16,13 @@ import (
 	"github.com/tutti/tutti/internal/tuning"
 )
 
-// flatBroadcasts returns a file that chooses them for so many ranks on one host.
-func flatBroadcasts(t *testing.T, ranks int) string {
+// doubleBinaryBroadcasts returns a file that chooses them for so many ranks on one host.
+func doubleBinaryBroadcasts(t *testing.T, ranks int) string {
 	var table tuning.Table
 	for kind := range 4 {
 		table.Sections = append(table.Sections, tuning.Section{
 			Shape: tuning.Shape{Ranks: ranks, Hosts: 1, Shared: kind&1 != 0, Crowded: kind&2 != 0},
-			Rules: []tuning.Rule{{Operation: tuning.Operation{Collective: sched.Broadcast}, Below: 1 << 20, Algorithm: sched.Algorithm(algo.Flat)}},
+			Rules: []tuning.Rule{{Operation: tuning.Operation{Collective: sched.Broadcast}, Below: 1 << 20, Algorithm: sched.Algorithm(algo.DoubleBinary)}},
 		})
 	}
 	path := filepath.Join(t.TempDir(), "tuning.txt")
@@ -34,12 +34,12 @@ func TestRankZerosTuningRules(t *testing.T) {
 	const ranks = 6
 	for name, k := range map[string]struct {
 		first, others string
-		want          string
+		tuned         bool
 		warnings      int
 	}{
-		"its file":      {flatBroadcasts(t, ranks), "/no/such/file", "flat", 0},
-		"no file":       {"", flatBroadcasts(t, ranks), "binomial", 0},
-		"another shape": {flatBroadcasts(t, ranks+1), "", "binomial", 1},
+		"its file":      {doubleBinaryBroadcasts(t, ranks), "/no/such/file", true, 0},
+		"no file":       {"", doubleBinaryBroadcasts(t, ranks), false, 0},
+		"another shape": {doubleBinaryBroadcasts(t, ranks+1), "", false, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var book logbook
@@ -54,7 +54,7 @@ func TestRankZerosTuningRules(t *testing.T) {
 			require.Equal(t, make([]error, ranks), onAll(t.Context(), comms, func(int) comm.Call { return comm.Broadcast([]byte{0}, 0) }))
 			for rank := range ranks {
 				require.Len(t, book.of(rank), 1)
-				assert.Equal(t, k.want, book.of(rank)[0].Algorithm)
+				assert.Equal(t, k.tuned, book.of(rank)[0].Algorithm == "doublebinary")
 			}
 			assert.Equal(t, k.warnings, logs.FilterMessageSnippet("another shape").Len())
 		})

@@ -133,7 +133,7 @@ func TestSparseReduceScatterCombinesOnTheWay(t *testing.T) {
 	const ranks, block = 16, 1000
 	var counter linktest.Counter
 	ctx, comms := local(t, ranks, comm.WithTransports(&counter))
-	requireUsable(ctx, t, comms)
+	runTogether(ctx, t, comms, func(int) comm.Call { return comm.Barrier().Using(algo.Bruck) }) // which makes the links
 	counter.Bytes.Store(0)
 	runTogether(ctx, t, comms, func(int) comm.Call {
 		return comm.SparseReduceScatter(make([]byte, block), nil, []int{0}, [][]byte{make([]byte, block)}, op.Sum).Using(algo.Bruck)

@@ -79,7 +79,7 @@ func (l launcher) testFilesAcrossHosts(t *testing.T) {
 	var tuning strings.Builder
 	tuning.WriteString("tutti tuning 1\n")
 	for _, crowded := range []string{"yes", "no"} {
-		tuning.WriteString("[ranks=4 hosts=1 links=shm crowded=" + crowded + "]\nallreduce 0 1M flat\n")
+		tuning.WriteString("[ranks=4 hosts=1 links=shm crowded=" + crowded + "]\nallreduce 0 1M doublebinary\n")
 	}
 	dir := writeFiles(t, 0o600, map[string]string{"tuning": tuning.String() + "end\n"})
 	// The ranks look for the file where it is not.
@@ -92,7 +92,7 @@ func (l launcher) testFilesAcrossHosts(t *testing.T) {
 	require.Len(t, job.Ranks, 4)
 	for _, r := range job.Ranks {
 		require.Len(t, r.Records, 1)
-		assert.Equal(t, []any{profile.Closed, "flat", "<step>", int64(10)}, []any{r.State, r.Records[0].Algorithm, r.Records[0].Region, r.Records[0].Count})
+		assert.Equal(t, []any{profile.Closed, "doublebinary", "<step>", int64(10)}, []any{r.State, r.Records[0].Algorithm, r.Records[0].Region, r.Records[0].Count})
 	}
 	spans := map[string]int{}
 	for _, e := range readJSON[struct{ TraceEvents []struct{ Name, Ph string } }](t, dir+"/trace.json").TraceEvents {

@@ -129,16 +129,21 @@ func TestRanksThatDisagree(t *testing.T) {
 func TestOneRankForcesAnAlgorithm(t *testing.T) {
 	each(t, []setup{host.of(6), ipc.of(6)}, func(t *testing.T, s setup) {
 		job{setup: s}.run(t, func(r rank) {
-			call := comm.Broadcast(alloc[int32](t, r, 12), 0)
-			if r.Rank() == 4 {
-				call = call.Using(algo.Binomial) // which the others would choose for slices
+			for _, usual := range []algo.Algorithm{algo.Binomial, algo.Flat} { // for slices, with and without a core for each rank
+				call, fresh := comm.Broadcast(alloc[int32](t, r, 12), 0), must(r.Dup(r.ctx))
+				require.NoError(t, fresh.Do(r.ctx, call))
+				require.NoError(t, r.Do(r.ctx, comm.Barrier()))
+				if r.Rank() == 4 {
+					call = call.Using(usual)
+				}
+				err := fresh.Do(r.ctx, call)
+				if err == nil { // it may have done its part
+					err = fresh.Do(r.ctx, comm.Barrier())
+				}
+				require.ErrorIs(t, err, comm.ErrMismatch)
+				require.ErrorContains(t, err, "using "+usual.String())
+				require.NoError(t, fresh.Close())
 			}
-			err := r.Do(r.ctx, call)
-			if err == nil { // it may have done its part
-				err = r.Do(r.ctx, comm.Barrier())
-			}
-			require.ErrorIs(t, err, comm.ErrMismatch)
-			require.ErrorContains(t, err, "using binomial")
 		})
 	})
 }
