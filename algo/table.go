@@ -21,7 +21,7 @@ type rule struct {
 	maxHosts  int  // only where nested
 	nested    bool // only where there are several hosts, and some have several ranks
 	uneven    bool // only for uneven counts
-	crowded   bool // only where all are on one host, and outnumber its cores
+	crowded   bool // only where all are on one host, and some host of the job has more ranks than cores
 	network   bool // only where some ranks do not share memory
 	algorithm Algorithm
 }

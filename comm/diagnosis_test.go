@@ -275,4 +275,9 @@ func TestBadLimitsAndVariablesAreExplained(t *testing.T) {
 			requireError(t, err, comm.ErrInvalid, comm.NoRank, fmt.Sprintf("%s is %q", name, "30"), want)
 		})
 	}
+	_, err := comm.Init(t.Context(), comm.WithStallWarning(-1))
+	requireError(t, err, comm.ErrInvalid, comm.NoRank, "tutti: init: ")
+	t.Setenv("TUTTI_SILENCE", "100ms")
+	_, err = comm.Init(t.Context())
+	requireError(t, err, comm.ErrInvalid, comm.NoRank, `TUTTI_SILENCE is "100ms"; give 500ms or more`)
 }

@@ -31,7 +31,7 @@ func Init(ctx context.Context, options ...Option) (*Comm, error) {
 	}
 	options = append(defaults, options...)
 	if seat.Alone() {
-		world, err := Local(ctx, 1, options...)
+		world, err := joinLocally(ctx, "init", 1, options)
 		if err != nil {
 			return nil, err
 		}
@@ -68,7 +68,11 @@ func join(ctx context.Context, rank, size int, options []Option, meet func(conte
 
 // Local returns the n ranks of a job that lives in this process. Use each from a goroutine of its own, and close each.
 func Local(ctx context.Context, n int, options ...Option) ([]*Comm, error) {
-	o, err := checkSetup(ctx, "local", n, options)
+	return joinLocally(ctx, "local", n, options)
+}
+
+func joinLocally(ctx context.Context, op string, n int, options []Option) ([]*Comm, error) {
+	o, err := checkSetup(ctx, op, n, options)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +81,7 @@ func Local(ctx context.Context, n int, options ...Option) ([]*Comm, error) {
 	}
 	engines, err := job.Local(ctx, n, o)
 	if err != nil {
-		return nil, &Error{Op: "local", Rank: NoRank, Peer: NoRank, Err: err}
+		return nil, &Error{Op: op, Rank: NoRank, Peer: NoRank, Err: err}
 	}
 	comms := make([]*Comm, n)
 	for rank, e := range engines {

@@ -2,6 +2,7 @@ package comm
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/internal/tuning"
@@ -14,6 +15,9 @@ import (
 // optionsFromEnv returns the options that the environment sets, apart from the transports.
 func optionsFromEnv(env jobenv.Env) ([]Option, error) {
 	silence, silenceErr := env.Duration(jobenv.Silence, defaultSilence)
+	if silence != 0 && silence < minSilence {
+		silenceErr = fmt.Errorf("%s is %q; give %v or more, or 0 for never", jobenv.Silence, env(jobenv.Silence), minSilence)
+	}
 	stall, stallErr := env.Duration(jobenv.Stall, defaultStall)
 	compress, compressErr := env.Bool(jobenv.Compress)
 	level := "off"

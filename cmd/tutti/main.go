@@ -9,11 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/launch"
 )
 
 // errReported ends the command with the exit code 1, and no message.
 var errReported = errors.New("")
+
+// builtInExamples are for the commands that cobra adds.
+var builtInExamples = map[string]string{"help": "  tutti help run", "completion": "  source <(tutti completion bash)"}
 
 func main() {
 	root := newRootCommand()
@@ -41,6 +45,7 @@ func newRootCommand() *cobra.Command {
 		Use:           "tutti",
 		Short:         "Launch and measure jobs that use tutti's collective communication",
 		Example:       "  tutti run -n 4 ./examples/hello\n  tutti bench allreduce --ranks 4",
+		Version:       comm.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -48,5 +53,12 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see the flags with '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(newRunCommand(), newBenchCommand(), newTuneCommand(), newReportCommand(), newBootstrapCommand(), newInfoCommand())
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Example == "" {
+			cmd.Example = builtInExamples[cmd.Name()]
+		}
+	}
 	return root
 }

@@ -30,7 +30,7 @@ func (f *tuneFlags) register(flags *pflag.FlagSet) {
 	f.Config, flags.SortFlags = sweep.Default(), false
 	flags.StringVarP(&f.output, "output", "o", "", "the tuning `file` to write, or to add to")
 	flags.IntVarP(&f.ranks, "ranks", "n", 0, "start this many ranks; with hosts, all their slots by default")
-	flags.DurationVar(&f.Budget, "budget", f.Budget, "how long to measure at most, such as 30s or 5m")
+	flags.DurationVar(&f.Budget, "budget", f.Budget, "how long to measure, such as 30s or 5m")
 	flags.StringSliceVarP(&f.collectives, "collectives", "c", nil, "a `list` of those to tune (default all with even blocks)")
 	flags.VarP((*byteSize)(&f.MinBytes), "minbytes", "b", "the first size")
 	flags.VarP((*byteSize)(&f.MaxBytes), "maxbytes", "e", "the last size")
