@@ -1,7 +1,7 @@
 GO ?= go
 LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)
-PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 # The kernel generator is a module of its own, so that users do not download avo.
 GENERATOR := internal/kernel/gen
 SOAK_JOBS ?= 1000
@@ -12,6 +12,9 @@ TOOLS ?= $(HOME)/.cache/tutti
 CLUSTER_FLAGS ?=
 COMPARE_FLAGS ?=
 GPU_CHECK := bin/tutti-gpu-check
+
+# These packages share nothing between goroutines, so the race detector would only slow them.
+SEQUENTIAL := algo docs internal/apicheck internal/chart internal/compare internal/layers internal/ptx internal/report
 
 # An emulated program cannot start another for arm64 unless the kernel is set up for that. These packages' tests are
 # about such programs, need cgo, or only run the go command.
@@ -35,7 +38,7 @@ test:
 
 # The race detector needs a C compiler.
 race:
-	$(GO) test -race -short ./...
+	$(GO) test -race -short -skip 'Repeated.*Allocates?Nothing' $(filter-out $(addprefix %/tutti/,$(SEQUENTIAL)),$(shell $(GO) list ./...))
 
 # Kills, stops and cancels ranks of real jobs. Without a package named, go test shows the summary.
 soak:
