@@ -160,7 +160,7 @@ func (e *Engine) dwell(p *peer) (data []byte) {
 	return data
 }
 
-// takeNow reads a payload into dst, reduced with operand if there is one, if all of it has arrived.
+// takeNow reads a payload into dst, reduced with operand if there is one, if all of it arrives soon.
 func (e *Engine) takeNow(s *sprint, p *peer, dst, operand []byte, plan *plan, peerIsLower bool) bool {
 	for done := 0; done < len(dst); {
 		var n int
@@ -174,7 +174,7 @@ func (e *Engine) takeNow(s *sprint, p *peer, dst, operand []byte, plan *plan, pe
 			plan.combine(peerIsLower, dst[done:done+n], operand[done:done+n], data[:n])
 			p.link.Discard(n)
 		}
-		if n == 0 {
+		if n == 0 && !e.moreComes(p) {
 			p.due, s.stuck = len(dst)-done, p
 			return false
 		}
@@ -185,6 +185,15 @@ func (e *Engine) takeNow(s *sprint, p *peer, dst, operand []byte, plan *plan, pe
 		e.attend(p)
 	}
 	return true
+}
+
+// moreComes waits a little for the next piece of a message, which a peer with a core of its own is writing now.
+func (e *Engine) moreComes(p *peer) bool {
+	if e.Crowded || !p.near {
+		return false
+	}
+	data, err := p.link.Peek(1)
+	return len(data) == 0 && err == nil && len(e.dwell(p)) > 0 // bytes that are there already are part of an element
 }
 
 // resume gives a new task what a sprint has done of its call.

@@ -50,11 +50,12 @@ func (e *End) Write(head, body []byte) (int, error) {
 
 func (e *End) write(head, body []byte) (written int) {
 	l := &e.out
+	longest := max(min(len(body)/piecesPerWrite, len(l.bulk)/piecesPerWrite, maxPiece)&^(page-1), minPiece)
 	for len(head)+len(body) > 0 {
 		fits := len(head)+len(body) <= maxInline
 		want := 0
 		if !fits {
-			want = min(len(body), maxPiece, len(l.bulk)-l.bulkOffset())
+			want = min(len(body), longest, len(l.bulk)-l.bulkOffset())
 		}
 		piece, ok := l.room(want)
 		if !ok {
@@ -94,8 +95,9 @@ func (l *lane) room(want int) (int, bool) {
 	return min(want, bulk), cells > 0 && (bulk > 0 || want == 0)
 }
 
+// free counts no less than 0, although the gap after a piece can reach into bytes that are still to be read.
 func (l *lane) free() (cells, bulk int) {
-	return len(l.cells) - int(l.cellPos-l.cellsConsumed), len(l.bulk) - int(l.bulkPos-l.bulkConsumed)
+	return len(l.cells) - int(l.cellPos-l.cellsConsumed), max(len(l.bulk)-int(l.bulkPos-l.bulkConsumed), 0)
 }
 
 // Peek lends the next bytes, if any have arrived.

@@ -21,8 +21,11 @@ const (
 	bulkPerRank = 4 << 20
 	// bulkPerCell is the bytes of bulk ring for each cell.
 	bulkPerCell = 1 << 10
-	// maxPiece is how much is published at once, so that the reader starts while the writer is still copying.
-	maxPiece = 32 << 10
+	// A write is published in pieces, so that the reader starts while the writer is still copying. Each costs a cache miss.
+	piecesPerWrite, minPiece, maxPiece = 4, 16 << 10, 128 << 10
+	// After a piece of minSpaced bytes, the reader's CPU fetches ahead to the end of the page, and takes from the writer
+	// the lines that come next. Rings of minSpacious bytes can afford to leave those unused.
+	minSpaced, minSpacious, page = 512, 256 << 10, 4 << 10
 	// prefetched is how much of a piece is fetched while its cell is being read. The hardware takes over from there.
 	prefetched = 1 << 10
 
@@ -87,4 +90,10 @@ func (l *lane) cell() *cell     { return &l.cells[l.cellPos&uint32(len(l.cells)-
 func (l *lane) bulkOffset() int { return int(l.bulkPos) & (len(l.bulk) - 1) }
 
 // skipBulk moves past a piece of n bytes. Every piece starts on a cache line.
-func (l *lane) skipBulk(n int) { l.bulkPos += uint32(n+line-1) &^ (line - 1) }
+func (l *lane) skipBulk(n int) {
+	align := uint32(line)
+	if n >= minSpaced && len(l.bulk) >= minSpacious {
+		align = page
+	}
+	l.bulkPos = (l.bulkPos + uint32(n) + align - 1) &^ (align - 1)
+}

@@ -10,14 +10,15 @@ import (
 	"pgregory.net/rapid"
 )
 
-func smallPipe() (a, b *End) {
-	mem := make([]byte, sizeFor(minBulk))
+func pipe(bulk int) (a, b *End) {
+	mem := make([]byte, sizeFor(bulk))
 	return NewEnd(mem, 0, func() {}), NewEnd(mem, 1, func() {})
 }
 
 func TestBehavesAsAQueueOfBytesWhenPositionsWrap(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		a, b := smallPipe()
+		size := rapid.SampledFrom([]int{minBulk, minSpacious}).Draw(t, "size")
+		a, b := pipe(size)
 		cells, bulk := uint32(math.MaxUint32-5), uint32(math.MaxUint32-100*line+1)
 		for _, l := range []*lane{&a.out, &b.in} {
 			l.cellPos, l.cellsConsumed, l.bulkPos, l.bulkConsumed = cells, cells, bulk, bulk
@@ -33,7 +34,7 @@ func TestBehavesAsAQueueOfBytesWhenPositionsWrap(t *testing.T) {
 		var model bytes.Buffer
 		next := byte(0)
 		part := func(t *rapid.T) []byte {
-			p := make([]byte, rapid.OneOf(rapid.IntRange(0, 70), rapid.IntRange(0, 2*minBulk)).Draw(t, "length"))
+			p := make([]byte, rapid.OneOf(rapid.IntRange(0, 70), rapid.IntRange(0, page), rapid.IntRange(0, 2*size)).Draw(t, "length"))
 			for i := range p {
 				next = next*5 + 1 + byte(i>>8)
 				p[i] = next
@@ -59,9 +60,31 @@ func TestBehavesAsAQueueOfBytesWhenPositionsWrap(t *testing.T) {
 	})
 }
 
+func TestAGapThatReachesUnreadBytesLeavesRoomForShortWrites(t *testing.T) {
+	a, b := pipe(minSpacious)
+	write := func(n int) int {
+		n, err := a.Write(nil, bytes.Repeat([]byte{1}, n))
+		require.NoError(t, err)
+		return n
+	}
+	// The reader returns space up to the middle of a page.
+	for i := range len(a.out.cells) / 4 {
+		length := maxInline
+		if i < 2 {
+			length = minSpaced - line
+		}
+		_, err := b.Read(make([]byte, write(length)))
+		require.NoError(t, err)
+	}
+	write(2 * minSpacious)
+	require.Greater(t, int(a.out.bulkPos-a.out.bulkConsumed), minSpacious)
+	assert.Zero(t, write(minSpaced))
+	assert.Equal(t, maxInline, write(maxInline))
+}
+
 func TestACorruptCellIsAnError(t *testing.T) {
 	for _, lengths := range []uint64{0, maxInline + 1, (minBulk + 1) << 8} {
-		a, b := smallPipe()
+		a, b := pipe(minBulk)
 		a.out.cells[0].ready.Store(1<<32 | lengths)
 		_, err := b.Peek(1)
 		require.ErrorIs(t, err, ErrCorrupt)
@@ -85,4 +108,16 @@ func TestTheCopierChangesWaysAfterTwoTrials(t *testing.T) {
 		ways = append(ways, c.streaming)
 	}
 	assert.Equal(t, []bool{false, false, false, true, true, true, true, false}, ways)
+}
+
+func TestTrialsGrowRarerUntilOneDisagrees(t *testing.T) {
+	c := copier{perByte: [2]float32{1, 1}}
+	var respites []int
+	for range 7 {
+		c.judge()
+		respites = append(respites, c.untried>>10)
+	}
+	c.perByte[0] = 3
+	c.judge()
+	assert.Equal(t, []int{256, 512, 1024, 2048, 4096, 8192, 8192, 256}, append(respites, c.untried>>10))
 }
