@@ -74,7 +74,7 @@ func chart(r results) string {
 func (d *drawing) columns() int { return max(len(d.axes.sizes), minColumns) }
 
 func (d *drawing) panel(left, top int, c comparison) {
-	d.text(left, top+18, panelText, fmt.Sprintf("%s: geometric mean %s", c.setup, geometricMean(c.Points)))
+	d.text(left, top+18, panelText, fmt.Sprintf("%s: geomean %s", c.setup, geometricMean(c.Points)))
 	d.text(left, top+34, noteText, "against "+commaSeparated(c.peers()))
 	top += panelHeading
 	for i, s := range d.axes.sizes {

@@ -2,7 +2,8 @@
 //
 // Each direction is a lane: a ring of cache-line cells and a ring of bulk bytes. A cell holds the ready flag and up to
 // 56 bytes, so a small message costs the reader one cache miss. A longer one continues in the bulk ring, where the
-// reader uses it in place. All ordering between the two ends rests on sync/atomic.
+// reader uses it in place. All ordering between the two ends rests on sync/atomic, whose stores release and whose
+// loads acquire on arm64 too: bytes are written before their cell's flag, and read before their space is returned.
 package ring
 
 import (
