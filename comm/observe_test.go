@@ -215,7 +215,7 @@ func TestDeepRegionsCountOnce(t *testing.T) {
 	_, comms := local(t, 1, book.option())
 	func() {
 		for range 50 {
-			defer comms[0].Region("f")() //nolint:revive // They are to nest.
+			defer comms[0].Region("f")() // they are to nest
 		}
 	}()
 	events := book.of(0)
