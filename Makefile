@@ -13,8 +13,9 @@ CLUSTER_FLAGS ?=
 COMPARE_FLAGS ?=
 GPU_CHECK := bin/tutti-gpu-check
 
-# These packages share nothing between goroutines, so the race detector would only slow them.
-SEQUENTIAL := algo docs internal/apicheck internal/chart internal/compare internal/layers internal/ptx internal/report
+# These packages share nothing between goroutines, or only through calls that comm tests, so the race detector would only slow them.
+SEQUENTIAL := algo bench docs examples/bfs examples/cg examples/lbm internal/apicheck internal/chart internal/compare \
+	internal/layers internal/ptx internal/report
 
 # An emulated program cannot start another for arm64 unless the kernel is set up for that. These packages' tests are
 # about such programs, need cgo, or only run the go command.
@@ -36,9 +37,10 @@ test:
 	$(GO) test ./...
 	$(GO) test -tags noasm ./internal/kernel ./internal/ring
 
-# The race detector needs a C compiler.
+# The race detector needs a C compiler. Left alone, it makes every process sleep for a second as it exits.
 race:
-	$(GO) test -race -short -skip 'Repeated.*Allocates?Nothing' $(filter-out $(addprefix %/tutti/,$(SEQUENTIAL)),$(shell $(GO) list ./...))
+	GORACE=atexit_sleep_ms=0 $(GO) test -race -short -vet=off -skip 'Repeated.*Allocates?Nothing' \
+		$(filter-out $(addprefix %/tutti/,$(SEQUENTIAL)),$(shell $(GO) list ./...))
 
 # Kills, stops and cancels ranks of real jobs. Without a package named, go test shows the summary.
 soak:
@@ -47,7 +49,7 @@ soak:
 # Emulation keeps the host's ordering of memory, so on amd64 this cannot find a missing fence.
 test-arm64:
 	@command -v qemu-aarch64 >/dev/null || { echo "qemu-aarch64 is not on PATH; Debian has it in qemu-user." >&2; exit 1; }
-	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) test -short -timeout 30m -exec qemu-aarch64 -skip '$(ARM64_SKIP)' $(ARM64_PACKAGES)
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) test -short -vet=off -timeout 30m -exec qemu-aarch64 -skip '$(ARM64_SKIP)' $(ARM64_PACKAGES)
 
 # Holds the CUDA binding and the PTX against NVIDIA's headers, libraries and assembler. It needs no GPU.
 test-toolkit:
