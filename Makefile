@@ -13,9 +13,10 @@ CLUSTER_FLAGS ?=
 COMPARE_FLAGS ?=
 GPU_CHECK := bin/tutti-gpu-check
 
-# These packages share nothing between goroutines, or only through calls that comm tests, so the race detector would only slow them.
-SEQUENTIAL := algo bench docs examples/bfs examples/cg examples/lbm internal/apicheck internal/chart internal/compare \
-	internal/layers internal/ptx internal/report
+# The race detector would only slow these. They share nothing between goroutines but calls that comm tests,
+# or test programs that are built without it.
+RACE_LEFT_OUT := algo bench cmd/tutti docs examples/bfs examples/cg examples/lbm internal/apicheck internal/chart \
+	internal/compare internal/layers internal/ptx internal/report
 
 # An emulated program cannot start another for arm64 unless the kernel is set up for that. These packages' tests are
 # about such programs, need cgo, or only run the go command.
@@ -40,7 +41,7 @@ test:
 # The race detector needs a C compiler. Left alone, it makes every process sleep for a second as it exits.
 race:
 	GORACE=atexit_sleep_ms=0 $(GO) test -race -short -vet=off -skip 'Repeated.*Allocates?Nothing' \
-		$(filter-out $(addprefix %/tutti/,$(SEQUENTIAL)),$(shell $(GO) list ./...))
+		$(filter-out $(addprefix %/tutti/,$(RACE_LEFT_OUT)),$(shell $(GO) list ./...))
 
 # Kills, stops and cancels ranks of real jobs. Without a package named, go test shows the summary.
 soak:
@@ -117,11 +118,14 @@ api:
 check-api:
 	$(GO) run ./internal/apicheck
 
+# The two runs of vet reach the tests and files that are for other architectures, other systems, or no cgo.
 cross:
 	for platform in $(PLATFORMS); do \
 		export CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}; \
-		echo $$platform && $(GO) build ./... && $(GO) vet ./... || exit 1; \
+		echo $$platform && $(GO) build ./... || exit 1; \
 	done
+	CGO_ENABLED=0 GOOS=linux GOARCH=arm64 $(GO) vet ./...
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 $(GO) vet ./...
 
 # Packs HEAD into dist/: the source, and a binary for each platform.
 dist:
