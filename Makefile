@@ -13,6 +13,8 @@ CLUSTER_FLAGS ?=
 COMPARE_FLAGS ?=
 GPU_CHECK := bin/tutti-gpu-check
 
+all-but = $(filter-out $(addprefix %/tutti/,$(1)),$(shell $(GO) list ./...))
+
 # The race detector would only slow these. They share nothing between goroutines but calls that comm tests,
 # or test programs that are built without it.
 RACE_LEFT_OUT := algo bench cmd/tutti docs examples/bfs examples/cg examples/lbm internal/apicheck internal/chart \
@@ -22,7 +24,7 @@ RACE_LEFT_OUT := algo bench cmd/tutti docs examples/bfs examples/cg examples/lbm
 # about such programs, need cgo, or only run the go command.
 ARM64_LEFT_OUT := cmd/tutti docs examples/resilient internal/apicheck internal/cluster internal/fakegpu internal/gpucheck \
 	internal/launch internal/layers internal/soak
-ARM64_PACKAGES ?= $(filter-out $(addprefix %/tutti/,$(ARM64_LEFT_OUT)),$(shell $(GO) list ./...))
+ARM64_PACKAGES ?= $(call all-but,$(ARM64_LEFT_OUT))
 # These tests of other packages start such programs too.
 ARM64_SKIP := TestByHand|TestBorrowFromChild|TestRunningOutOfDescriptors|TestAServiceOutOfDescriptors|TestStrangersCannotHold
 ARM64_SKIP := $(ARM64_SKIP)|TestARankWithoutSharedMemory|TestSharedMemoryIsClosedToOtherUsers
@@ -40,8 +42,7 @@ test:
 
 # The race detector needs a C compiler. Left alone, it makes every process sleep for a second as it exits.
 race:
-	GORACE=atexit_sleep_ms=0 $(GO) test -race -short -vet=off -skip 'Repeated.*Allocates?Nothing' \
-		$(filter-out $(addprefix %/tutti/,$(RACE_LEFT_OUT)),$(shell $(GO) list ./...))
+	GORACE=atexit_sleep_ms=0 $(GO) test -race -short -vet=off -skip 'Repeated.*Allocates?Nothing' $(call all-but,$(RACE_LEFT_OUT))
 
 # Kills, stops and cancels ranks of real jobs. Without a package named, go test shows the summary.
 soak:

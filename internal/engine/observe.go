@@ -7,11 +7,10 @@ import (
 
 // observing is an engine's state for its observers.
 type observing struct {
-	observers   []func(*Event) // fixed before the program has the engine
-	epoch       time.Time
-	passing     Event // for a call that needs no request
-	spareEvents [][]Event
-	panicked    bool
+	observers []func(*Event) // fixed before the program has the engine
+	epoch     time.Time
+	passing   Event // for a call that needs no request
+	panicked  bool
 	regions
 	dealings []Dealing // by rank; nil unless they are counted
 }

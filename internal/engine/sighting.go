@@ -1,10 +1,6 @@
 package engine
 
-import (
-	"time"
-)
-
-const maxSpareEvents = 64
+import "time"
 
 // sighting is a request's state for the observers.
 type sighting struct {
@@ -20,7 +16,7 @@ func (r *Request) observeStart(calls []Call, plans []*plan, finished int, began 
 		return
 	}
 	r.since, r.blocked, r.unblamed = began, 0, 0
-	if spare := &r.team.engine.spareEvents; r.events == nil && len(*spare) > 0 {
+	if spare := &r.team.engine.spare.events; r.events == nil && len(*spare) > 0 {
 		r.events = pop(spare)
 	}
 	r.events = append(r.events, make([]Event, len(calls))...)
@@ -70,7 +66,7 @@ func (e *Engine) observeEnd(r *Request) {
 		e.emit(ev)
 	}
 	// A nonblocking request is not used again. After a failure, callers further up may still point into its events.
-	if r.events = r.events[:0]; r.done != nil && r.team.fault == nil && len(e.spareEvents) < maxSpareEvents {
-		e.spareEvents, r.events = append(e.spareEvents, r.events), nil
+	if r.events = r.events[:0]; r.done != nil && r.team.fault == nil && len(e.spare.events) < maxSpareEvents {
+		e.spare.events, r.events = append(e.spare.events, r.events), nil
 	}
 }

@@ -10,6 +10,7 @@ const (
 	maxSpareTaskBytes   = 32 << 20
 	maxSpareBufferBytes = 16 << 20
 	maxSpareActions     = 1 << 14
+	maxSpareEvents      = 64
 )
 
 // spares holds what finished calls leave for later ones, so that a repeated call allocates nothing.
@@ -18,6 +19,7 @@ type spares struct {
 	tasks       []*task
 	taskBytes   int
 	actions     []*action
+	events      [][]Event               // of nonblocking requests
 	buffers     [bits.UintSize][][]byte // by the logarithm of their capacity
 	bufferBytes int
 }
