@@ -62,7 +62,7 @@ func (r *Recipe) writeCyclic(s *engine.Stages, calls []engine.Call, im *Images) 
 	k := &cyclic{Images: im, calls: calls, converters: converters, combining: calls[0]}
 	k.optionals = optionals{converters[0].Size, converters[0].Combine}
 	k.combining.Elem = element.Opaque(k.size + 1)
-	k.combining.Op = kernel.Custom("cyclic", k.combining.Elem, k.combineOptionals, calls[0].Op)
+	k.combining.Op = kernel.Cyclic(k.combining.Elem, k.combineOptionals, calls[0].Op)
 	k.dealing = dealing{block: r.Block, images: im.Total(), skipped: r.Offset % (r.Block * im.Total())}
 
 	own, lengths := make([]int64, len(calls)), make([]int64, im.Total())

@@ -14,7 +14,8 @@ type action struct {
 	needs      int32
 	role       role // in a routine
 
-	fingerprint uint32 // outside a collective, the ID of the element type
+	ordinal     ordinal // of a message that came early
+	fingerprint uint32  // outside a collective, the ID of the element type
 	key         uint64
 	wild        uint64 // the bits of key that match anything
 	order       uint64 // among the receives that were posted, or the messages that came early
@@ -113,5 +114,5 @@ func (a *action) absorb(data []byte) {
 
 func (a *action) reduce(at int, theirs []byte) {
 	end := at + len(theirs)
-	a.task.plan.combine(a.step.Peer < a.task.team.Rank, a.buf[at:end], a.operand[at:end], theirs)
+	combineInOrder(a.task.reducer.Combine, a.step.Peer < a.task.team.Rank, a.buf[at:end], a.operand[at:end], theirs)
 }

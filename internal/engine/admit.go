@@ -1,47 +1,6 @@
 package engine
 
-import (
-	"context"
-	"slices"
-
-	"github.com/tutti/tutti/internal/tuning"
-)
-
-// A Group is a set of calls checked once, to be started any number of times.
-type Group struct {
-	calls  []Call
-	plans  []*plan
-	tuning *tuning.Table // under which they were made
-	active bool
-}
-
-// Prepare checks calls and returns them as a group. Other ranks take no part in it.
-func (t *Team) Prepare(calls []Call) (*Group, *Fault) {
-	t.engine.lock()
-	defer t.engine.unlock()
-	if t.fault != nil {
-		return nil, t.faultOf(nameOf(calls))
-	}
-	group := &Group{calls: slices.Clone(calls)}
-	if fault := t.planGroup(group); fault != nil {
-		return nil, fault
-	}
-	return group, nil
-}
-
-func (t *Team) planGroup(g *Group) *Fault {
-	plans, fault := t.check(g.calls)
-	if fault != nil {
-		return fault
-	}
-	for _, p := range plans {
-		if p != nil && p.script != nil {
-			p.script.prepared = true
-		}
-	}
-	g.plans, g.tuning = slices.Clone(plans), t.tuning
-	return nil
-}
+import "context"
 
 // admit returns the plans of calls that may start.
 func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*plan, fault *Fault) {

@@ -56,7 +56,7 @@ func (e *Engine) sendBuffered(t *task) {
 	t.team.used += roomFor(call.Src)
 	r := &Request{team: t.team, pending: 1, buffered: true, copied: call.Src}
 	e.enlist(r)
-	e.startTask(r, &call, nil, nil, sprint{})
+	e.startTask(r, &call, nil, ordinal{}, nil, sprint{})
 }
 
 // endBuffered frees the room of a buffered send, and keeps its fault for the next caller that can be told.

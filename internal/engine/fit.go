@@ -9,10 +9,12 @@ import (
 )
 
 // match checks that a message suits its receive. If not, the message is consumed and nothing is written.
-func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uint32) {
+func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uint32, o ordinal) {
 	t := a.task
 	if a.peer, a.size = p, size; a.step != nil {
-		if a.role == fetches && fingerprint == a.fingerprint {
+		if fingerprint == a.fingerprint && o.contradicts(t.ordinal) {
+			t.onDisorder(a, o)
+		} else if a.role == fetches && fingerprint == a.fingerprint {
 			t.post.fetch(a)
 		} else if size != len(a.buf) || fingerprint != a.fingerprint {
 			t.onMismatch(a, fingerprint)

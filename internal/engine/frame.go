@@ -50,21 +50,22 @@ const (
 
 type header struct {
 	kind        frameKind
-	size        uint64 // of the payload or, in an offer, of the message; 56 bits
+	size        uint64 // of the payload or, in an offer, of the message; 48 bits
 	key         uint64 // which receive a message or offer is for, or else which offer is meant
 	fingerprint uint32
+	ordinal     ordinal
 }
 
-// encode writes the header with the credit that its frame returns.
+// encode writes the header with the credit that its frame returns, which has 24 bits.
 func (h header) encode(b *[headerSize]byte, credit int) {
-	binary.LittleEndian.PutUint64(b[0:], h.size<<8|uint64(h.kind))
+	binary.LittleEndian.PutUint64(b[0:], h.size<<16|uint64(h.ordinal.number)<<8|uint64(h.kind))
 	binary.LittleEndian.PutUint64(b[8:], h.key)
-	binary.LittleEndian.PutUint64(b[16:], uint64(credit)<<32|uint64(h.fingerprint))
+	binary.LittleEndian.PutUint64(b[16:], uint64(credit)<<40|uint64(h.ordinal.of)<<32|uint64(h.fingerprint))
 }
 
 func decodeHeader(b *[headerSize]byte) (h header, credit int) {
 	first, last := binary.LittleEndian.Uint64(b[0:]), binary.LittleEndian.Uint64(b[16:])
-	return header{frameKind(first), first >> 8, binary.LittleEndian.Uint64(b[8:]), uint32(last)}, int(last >> 32)
+	return header{frameKind(first), first >> 16, binary.LittleEndian.Uint64(b[8:]), uint32(last), ordinal{uint8(first >> 8), uint8(last >> 32)}}, int(last >> 40)
 }
 
 // padding returns how many zeros precede the next header, which never starts with one.

@@ -80,7 +80,7 @@ func (e *Engine) deliver(p *peer, a, early *action) {
 	if met {
 		a.task.runner.Met, a.task.runner.offer = true, early.offer
 	}
-	e.match(p, a, early.key, early.size, early.fingerprint)
+	e.match(p, a, early.key, early.size, early.fingerprint, early.ordinal)
 	if a.offer = early.offer; early.frame == frameStarved {
 		p.starving--
 	}
@@ -108,7 +108,7 @@ func (e *Engine) deliver(p *peer, a, early *action) {
 func (e *Engine) onMessage(p *peer, h header) *action {
 	size := int(h.size)
 	if a := e.takePosted(p, h.key, size, h.fingerprint); a != nil {
-		e.match(p, a, h.key, size, h.fingerprint)
+		e.match(p, a, h.key, size, h.fingerprint, h.ordinal)
 		p.owed += cost(size)
 		return a
 	}
@@ -163,6 +163,7 @@ func (e *Engine) newEarly(h header) *action {
 	early := e.spare.early()
 	e.arrivals++
 	early.frame, early.key, early.size, early.fingerprint, early.order = h.kind, h.key, int(h.size), h.fingerprint, e.arrivals
+	early.ordinal = h.ordinal
 	return early
 }
 

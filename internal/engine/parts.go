@@ -96,11 +96,11 @@ func (t *task) cutParts(scratchParts int) {
 			scratchLen = func(i int) int { return wide(in[i]) }
 		}
 		for i := range in {
-			if in[i] = t.clip(in[i]); p.staged() {
+			if in[i] = t.clip(in[i]); p.staged {
 				bytes += wide(in[i])
 			}
 		}
-		if p.staged() {
+		if p.staged {
 			bytes += outLen
 		}
 	}
@@ -115,10 +115,10 @@ func (t *task) cutParts(scratchParts int) {
 	for i := range scratchParts {
 		scratch = append(scratch, take(scratchLen(i)))
 	}
-	if p.staged() {
+	if p.staged {
 		for i, narrow := range in {
 			in[i] = take(wide(narrow))
-			p.reduction.Widen(in[i], narrow, t.team.Size)
+			t.reducer.Widen(in[i], narrow, t.team.Size)
 		}
 		out[0] = take(wide(out[0]))
 		t.buffers[sched.Out] = out[0]

@@ -33,7 +33,10 @@ type plan struct {
 	count      int // elements in a block, unless it is uneven
 	perSlice   int
 	elemSize   int // in the caller's buffers
-	reduction  kernel.Reduction
+	// reduction has only its Size if the Op is bound. A plan outlives its calls, so each of those brings its own functions.
+	reduction kernel.Reduction
+	bound     bool
+	staged    bool // each slice is converted to another form, such as one that cannot overflow, and reduced in that
 	// fingerprint sums up all that the ranks must agree on. Every message carries it.
 	fingerprint uint32
 	uneven      bool
@@ -46,7 +49,7 @@ type planKey struct {
 	root       int
 	algorithm  sched.Algorithm
 	elem       *element.Type
-	op         kernel.Op
+	op         kernel.Op // unbound, in the cache
 	collective sched.Collective
 	inPlace    bool
 	uneven     bool
@@ -59,11 +62,18 @@ type planCache struct {
 }
 
 func (t *Team) plan(key planKey) (*plan, error) {
-	cache := &t.plans
+	cache, given := &t.plans, key.op
+	key.op = given.Unbound()
 	p := cache.byKey[key]
+	if p != nil && !p.bound {
+		return p, nil
+	}
+	reduction, err := reductionOf(key.collective, given, key.elem)
+	if err != nil {
+		return nil, err
+	}
 	if p == nil {
-		var err error
-		if p, err = t.newPlan(key); err != nil {
+		if p, err = t.newPlan(key, reduction, given.IsBound()); err != nil {
 			return nil, err
 		}
 		if cache.byKey == nil || cache.steps > maxCachedSteps {
@@ -91,22 +101,13 @@ func reductionOf(c sched.Collective, o kernel.Op, elem *element.Type) (kernel.Re
 	return r, nil
 }
 
-func (t *Team) newPlan(key planKey) (*plan, error) {
-	reduction, err := reductionOf(key.collective, key.op, key.elem)
-	if err != nil {
-		return nil, err
+func (t *Team) newPlan(key planKey, reduction kernel.Reduction, bound bool) (*plan, error) {
+	p := &plan{key: key, elemSize: key.elem.Size, reduction: reduction, bound: bound, uneven: key.uneven}
+	if p.staged = reduction.Widen != nil && !key.widened; key.widened {
+		p.elemSize = reduction.Size
 	}
-	p := &plan{key: key, elemSize: key.elem.Size, reduction: reduction, uneven: key.uneven}
-	if key.widened {
-		p.elemSize, p.reduction.Widen, p.reduction.Narrow = reduction.Size, nil, nil
-	}
-	if key.op.IsUser() {
-		p.reduction.Combine = func(dst, a, b []byte) {
-			defer t.failOnPanic()
-			if t.fault == nil {
-				reduction.Combine(dst, a, b)
-			}
-		}
+	if bound {
+		p.reduction = kernel.Reduction{Size: reduction.Size}
 	}
 	if p.count = key.bytes / p.elemSize; key.collective == sched.AllToAll {
 		p.count /= t.Size
@@ -119,7 +120,7 @@ func (t *Team) newPlan(key planKey) (*plan, error) {
 	p.fingerprint = crc32.ChecksumIEEE(fmt.Appendln(nil, t.id, key.collective, key.uneven, p.count, key.elem.ID, key.op, key.root, choice.Name))
 	if p.protocol = choice.Protocol; !key.collective.Sparse() {
 		t.schedule(p, key, choice)
-		p.sprints = p.count <= p.perSlice && !p.staged() && !p.uneven && !key.op.IsUser()
+		p.sprints = p.count <= p.perSlice && !p.staged && !p.uneven && !bound
 	}
 	return p, nil
 }
@@ -155,7 +156,7 @@ func (t *Team) schedule(p *plan, key planKey, choice sched.Choice) {
 	p.perSlice = max(t.sliceBytes(key.collective, choice.Split, chunk)/size, 1)
 	build := func(count, stride, elemSize int) *sched.Schedule {
 		return sched.Build(sched.Shape{
-			Collective: key.collective, Rank: t.Rank, Size: t.Size, Root: key.root, InPlace: key.inPlace && !p.staged(),
+			Collective: key.collective, Rank: t.Rank, Size: t.Size, Root: key.root, InPlace: key.inPlace && !p.staged,
 			ElemSize: elemSize, Count: count, Stride: stride, Segment: max(chunk/size, 1),
 			Order: key.order(), Uneven: key.uneven, Placement: t.placed(),
 		}, choice.Write)
@@ -166,7 +167,7 @@ func (t *Team) schedule(p *plan, key planKey, choice sched.Choice) {
 		return
 	}
 	slice := func(count int) *sched.Schedule {
-		if in, out := key.collective.Blocks(t.Size); max(in, out) > 1 && !p.staged() {
+		if in, out := key.collective.Blocks(t.Size); max(in, out) > 1 && !p.staged {
 			return build(count, p.count, size)
 		}
 		return build(count, count, size)
@@ -194,15 +195,4 @@ func (t *Team) sliceBytes(c sched.Collective, split sched.Split, chunk int) int 
 	}
 	in, out := c.Blocks(t.Size)
 	return min(chunk, limit/max(in, out))
-}
-
-// staged reports whether each slice is converted to another form, such as one that cannot overflow, and reduced in that.
-func (p *plan) staged() bool { return p.reduction.Widen != nil }
-
-// combine reduces this rank's data with a peer's, the lower rank's first.
-func (p *plan) combine(peerIsLower bool, dst, ours, theirs []byte) {
-	if peerIsLower {
-		ours, theirs = theirs, ours
-	}
-	p.reduction.Combine(dst, ours, theirs)
 }

@@ -12,7 +12,7 @@ const recentBits = 4
 // up its plan takes a fifth as long as running a short one.
 type recents [1 << recentBits]recent
 
-// A recent does not keep its buffers alive.
+// A recent keeps nothing of the caller's alive.
 type recent struct {
 	dst, src             uintptr
 	dstLen, srcLen, root int
@@ -48,7 +48,7 @@ func (t *Team) checkPlain(c *Call) (*plan, error) {
 		return plans[0], nil
 	}
 	p, err := t.checkCollective(c)
-	if err == nil {
+	if err == nil && !c.Op.IsBound() {
 		*t.recents.placeOf(c) = recent{
 			element.Address(c.Dst), element.Address(c.Src), len(c.Dst), len(c.Src), c.Peer, c.Elem, c.Op, c.Algorithm, c.Collective, [1]*plan{p},
 		}

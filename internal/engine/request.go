@@ -48,7 +48,7 @@ func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
 	}
 	var s sprint
 	if e.canSprint() && !t.wary() {
-		if s = t.sprint(calls, plans); s.calls == len(calls) && len(e.active) == 0 {
+		if s = t.sprint(calls, plans, group); s.calls == len(calls) && len(e.active) == 0 {
 			if e.observers != nil {
 				t.observePassing(calls, plans, began, false, nil)
 			}
@@ -136,12 +136,13 @@ func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s
 		}
 	}
 	r.pending = len(calls)
+	skipped := s.calls
 	for i := 0; i < len(calls) && e.fault == nil; i++ {
 		var event *Event
 		if len(r.events) > 0 {
 			event = &r.events[len(r.events)-len(calls)+i]
 		}
-		e.startTask(r, &calls[i], plans[i], event, s)
+		e.startTask(r, &calls[i], plans[i], group.ordinal(skipped+i), event, s)
 		s = sprint{}
 	}
 	e.startReady()

@@ -31,6 +31,7 @@ type Post struct {
 
 	task        *task
 	plan        *plan
+	reducer     reducer
 	fingerprint uint32
 	active      bool
 	run         Run    // nil after its last turn
@@ -59,6 +60,7 @@ func (e *Engine) beginRoutine(t *task) {
 	p := t.post
 	p.Rank, p.Size, p.Call, p.plan, p.fingerprint = t.team.Rank, t.team.Size, t.call, t.plan, t.fingerprint^t.call.Extra.Salt
 	p.active = true
+	p.reducer.bind(t.team, &p.Call, p.plan)
 	p.run = p.Call.Extra.Routine.Begin(p)
 	p.resume()
 }
@@ -99,6 +101,7 @@ func (p *Post) advance(due bool) {
 		p.readyTurn()
 	case p.run == nil && t.left == 0:
 		p.active, p.Call, p.plan = false, Call{}, nil
+		p.reducer.release()
 		clear(p.arrivals[:cap(p.arrivals)])
 		p.arrivals = p.arrivals[:0]
 		t.round++
@@ -110,7 +113,7 @@ func (p *Post) advance(due bool) {
 func (p *Post) Protocol() sched.Protocol { return p.plan.protocol }
 
 // Reduction returns how the call combines its elements.
-func (p *Post) Reduction() *kernel.Reduction { return &p.plan.reduction }
+func (p *Post) Reduction() *kernel.Reduction { return &p.reducer.Reduction }
 
 // Memory returns working memory with arbitrary contents, which lasts until the call is over.
 func (p *Post) Memory(bytes int) []byte { return p.task.borrow(bytes) }

@@ -35,7 +35,7 @@ func (e *Engine) nextSlice(t *task, begun int) {
 	switch {
 	case p.uneven:
 		t.cutParts(schedule.Scratch)
-	case p.staged():
+	case p.staged:
 		t.widen(schedule.Scratch)
 	default:
 		skip := t.from * p.elemSize
@@ -68,14 +68,14 @@ func (t *task) widen(scratch int) {
 	in := memory[block:][:blocks*block]
 	t.buffers = buffers{sched.In: in, sched.Out: memory[:block], sched.Scratch: memory[block+len(in):]}
 	for i := range blocks {
-		p.reduction.Widen(in[i*block:][:block], t.clip(t.call.Src[i*p.count*p.elemSize:]), t.team.Size)
+		t.reducer.Widen(in[i*block:][:block], t.clip(t.call.Src[i*p.count*p.elemSize:]), t.team.Size)
 	}
 }
 
 func (e *Engine) endSlice(t *task) {
 	if p := t.plan; p != nil {
-		if p.staged() && t.call.Writes(t.team.Rank) {
-			p.reduction.Narrow(t.clip(t.call.Dst), t.buffers[sched.Out], t.team.Size)
+		if p.staged && t.call.Writes(t.team.Rank) {
+			t.reducer.Narrow(t.clip(t.call.Dst), t.buffers[sched.Out], t.team.Size)
 		}
 		if t.to < t.count {
 			e.nextSlice(t, 0)

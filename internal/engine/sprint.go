@@ -21,7 +21,7 @@ const sprintPolls, sprintYields = 128, 4
 
 func (e *Engine) canSprint() bool { return len(e.requests)+len(e.active) == 0 && !e.driving }
 
-func (t *Team) sprint(calls []Call, plans []*plan) (s sprint) {
+func (t *Team) sprint(calls []Call, plans []*plan, group *Group) (s sprint) {
 	e := t.engine
 	if len(plans) > 1 && readsFirst(plans) {
 		return s
@@ -33,12 +33,12 @@ func (t *Team) sprint(calls []Call, plans []*plan) (s sprint) {
 		var ok bool
 		switch {
 		case p != nil:
-			ok = p.sprints && t.sprintCollective(&s, c, p, patient)
+			ok = p.sprints && t.sprintCollective(&s, c, p, group.ordinal(s.calls), patient)
 		case c.Peer < 0 || c.Tag < 0 || c.Mode == Synchronous || c.Mode == Buffered || c.Status != nil || c.Extra != nil:
 		case c.Kind == Send:
-			ok = e.sendNow(&s, c, t.members[c.Peer], t.messageKey(c.Tag), c.Elem.ID, c.Src)
+			ok = e.sendNow(&s, c, t.members[c.Peer], t.messageKey(c.Tag), c.Elem.ID, ordinal{}, c.Src)
 		case c.Kind == Recv:
-			if from := t.expect(c.Peer, t.messageKey(c.Tag), c.Elem.ID, len(c.Dst), patient); from != nil {
+			if from := t.expect(c.Peer, t.messageKey(c.Tag), c.Elem.ID, ordinal{}, len(c.Dst), patient); from != nil {
 				ok = e.takeNow(&s, from, c.Dst, nil, nil, false)
 			}
 		}
@@ -62,7 +62,7 @@ func readsFirst(plans []*plan) bool {
 	return false
 }
 
-func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, patient bool) bool {
+func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, o ordinal, patient bool) bool {
 	e := t.engine
 	var memory buffers // a literal would be built aside and then copied
 	memory[sched.In], memory[sched.Out], memory[sched.Scratch] = c.Src, c.Dst, e.scratch.reserve(p.full.Scratch)
@@ -71,9 +71,9 @@ func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, patient bool) bool 
 		key, ok := collectiveKey(t.nextSeq, 0, step.Tag), true
 		switch step.Verb {
 		case sched.Send:
-			ok = e.sendNow(s, c, t.members[step.Peer], key, p.fingerprint, memory.at(step.Src))
+			ok = e.sendNow(s, c, t.members[step.Peer], key, p.fingerprint, o, memory.at(step.Src))
 		case sched.Recv, sched.RecvReduce:
-			from := t.expect(step.Peer, key, p.fingerprint, step.Dst.Len, patient)
+			from := t.expect(step.Peer, key, p.fingerprint, o, step.Dst.Len, patient)
 			ok = from != nil && e.takeNow(s, from, memory.at(step.Dst), memory.at(step.Src), p, step.Peer < t.Rank)
 		case sched.Copy:
 			copy(memory.at(step.Dst), memory.at(step.Src))
@@ -91,7 +91,7 @@ func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, patient bool) bool 
 }
 
 // sendNow writes a whole message, if that needs no waiting.
-func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint uint32, data []byte) bool {
+func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint uint32, o ordinal, data []byte) bool {
 	p := e.peers[to.job]
 	if p == nil || p.link == nil || p.deaf || p.active || len(data) > e.limits.eager || cost(len(data)) > p.credit ||
 		len(data) >= minLent && e.wouldLend(p, c, data) {
@@ -99,7 +99,7 @@ func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint 
 	}
 	p.credit -= cost(len(data))
 	e.countSent(to.job, len(data))
-	head := p.encode(header{kind: frameMessage, size: uint64(len(data)), key: teamKey(to.slot) | key, fingerprint: fingerprint}, len(data))
+	head := p.encode(header{kind: frameMessage, size: uint64(len(data)), key: teamKey(to.slot) | key, fingerprint: fingerprint, ordinal: o}, len(data))
 	n, err := p.link.Write(head, data)
 	if n == len(head)+len(data) {
 		return true
@@ -111,7 +111,7 @@ func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint 
 }
 
 // expect returns the peer if the next frame from it is exactly this message. Its header is then consumed.
-func (t *Team) expect(from int, key uint64, fingerprint uint32, size int, patient bool) *peer {
+func (t *Team) expect(from int, key uint64, fingerprint uint32, o ordinal, size int, patient bool) *peer {
 	p := t.engine.peers[t.members[from].job]
 	if p == nil || p.link == nil || p.early.head != nil || p.have > 0 || p.filling != nil {
 		return nil
@@ -125,7 +125,7 @@ func (t *Team) expect(from int, key uint64, fingerprint uint32, size int, patien
 		return nil
 	}
 	h, credit := decodeHeader((*[headerSize]byte)(data[skip:]))
-	if h != (header{kind: frameMessage, size: uint64(size), key: teamKey(t.slot) | key, fingerprint: fingerprint}) ||
+	if h != (header{kind: frameMessage, size: uint64(size), key: teamKey(t.slot) | key, fingerprint: fingerprint, ordinal: o}) ||
 		p.credit+credit > t.engine.limits.window {
 		return nil
 	}
@@ -171,7 +171,7 @@ func (e *Engine) takeNow(s *sprint, p *peer, dst, operand []byte, plan *plan, pe
 			if n = len(dst) - done; len(data) < n {
 				n = len(data) - len(data)%plan.reduction.Size
 			}
-			plan.combine(peerIsLower, dst[done:done+n], operand[done:done+n], data[:n])
+			combineInOrder(plan.reduction.Combine, peerIsLower, dst[done:done+n], operand[done:done+n], data[:n])
 			p.link.Discard(n)
 		}
 		if n == 0 && !e.moreComes(p) {

@@ -27,7 +27,9 @@ type task struct {
 	seq         uint64
 	round       uint32 // how many of its stages were collectives, not counting the current one
 	plan        *plan
+	reducer     reducer
 	fingerprint uint32
+	ordinal     ordinal
 	count       int
 	from, to    int // the elements of each block that the current slice covers
 	buffers     buffers
@@ -79,9 +81,9 @@ func (t *task) record(peer int, err error) {
 }
 
 // startTask begins a call, or what a sprint has left of it.
-func (e *Engine) startTask(r *Request, call *Call, plan *plan, event *Event, s sprint) {
+func (e *Engine) startTask(r *Request, call *Call, plan *plan, o ordinal, event *Event, s sprint) {
 	t := e.spare.task()
-	t.event = event
+	t.event, t.ordinal = event, o
 	t.call, t.request, t.team, t.plan, t.script = *call, r, r.team, plan, nil
 	t.failed, t.collective, t.round = false, call.Collective != 0, 0
 	r.tasks = append(r.tasks, t)
@@ -124,7 +126,7 @@ func (e *Engine) startCall(t *task, s sprint) {
 			e.beginRoutine(t)
 			return
 		}
-		if p.uneven {
+		if t.reducer.bind(t.team, &t.call, p); p.uneven {
 			t.fingerprint ^= hashLengths(t.call.sharedParts())
 			// Only a reduction goes in slices: the others need no working memory, and may not know the longest part.
 			if t.count = 0; t.call.Collective.Reduces() {
@@ -206,7 +208,7 @@ func (e *Engine) startReady() {
 		case a.step == nil || a.step.Verb == sched.Recv || a.step.Verb == sched.RecvReduce:
 			e.post(a, member)
 		case a.step.Verb == sched.Combine:
-			a.task.plan.reduction.Combine(a.buf, a.operand, a.task.at(a.step.Src2))
+			a.task.reducer.Combine(a.buf, a.operand, a.task.at(a.step.Src2))
 			e.finish(a)
 		case a.bypassesCache() && !element.Overlap(a.buf, a.operand):
 			sys.Stream(a.buf, a.operand)

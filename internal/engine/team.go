@@ -31,6 +31,7 @@ type Team struct {
 	tuning   *tuning.Table
 	plans    planCache
 	recents  recents
+	prepared preparations
 	absences
 	inquiries
 	sendBuffer

@@ -31,6 +31,8 @@ type Options struct {
 	TuningPath       string
 	Profile          profile.Output
 	LauncherCollects bool // and writes the profile
+	// Minority lets the survivors of a failure go on although others, which they cannot reach, may do so too.
+	Minority bool
 	// Service is the bootstrap service that this rank hosts, if any. Once the rank has joined, it closes with it.
 	Service *bootstrap.Service
 }

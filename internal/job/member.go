@@ -91,38 +91,6 @@ func (m *member) closeService(patience context.Context) error {
 	}
 }
 
-func (m *member) canRecover() error {
-	if m.closedRank < 0 {
-		return nil
-	}
-	return engine.Invalid("rank %d has no port on which survivors could find it; "+
-		"do without the mux transport, and if ports are fixed, give every rank a range of two for each rank of the job, and two more", m.closedRank)
-}
-
-func (m *member) takeStandby() *regroup.Standby {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	standby := m.standby
-	m.standby = nil
-	return standby
-}
-
-func (m *member) reserve() (recovery, bool) {
-	standby, opts := m.takeStandby(), m.opts.forRecovery()
-	return func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error) {
-		outcome, err := standby.Regroup(ctx, lost, func(ctx context.Context, id control.ID, rank, size int) (err error) {
-			next, err = join(ctx, id, rank, size, opts, standby)
-			return err
-		})
-		if err != nil {
-			standby.Close()
-			return nil, nil, err
-		}
-		next.Network.(*member).opts.Service = outcome.Service
-		return next, outcome.Gone, nil
-	}, standby != nil
-}
-
 // follow passes the job's news to the engine.
 func (m *member) follow(e *engine.Engine) {
 	defer close(m.followed)

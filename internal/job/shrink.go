@@ -3,7 +3,9 @@ package job
 import (
 	"context"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/regroup"
 )
 
 // A recovery makes a new job out of the ranks that have survived one. lost are those that are known not to have.
@@ -33,4 +35,36 @@ func Shrink(ctx context.Context, e *engine.Engine) (next *engine.Engine, gone []
 	}
 	_ = e.World().Close() // it has failed, so messages may have been lost anyway
 	return recovery(ctx, lost)
+}
+
+func (m *member) canRecover() error {
+	if m.closedRank < 0 {
+		return nil
+	}
+	return engine.Invalid("rank %d has no port on which survivors could find it; "+
+		"do without the mux transport, and if ports are fixed, give every rank a range of two for each rank of the job, and two more", m.closedRank)
+}
+
+func (m *member) takeStandby() *regroup.Standby {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	standby := m.standby
+	m.standby = nil
+	return standby
+}
+
+func (m *member) reserve() (recovery, bool) {
+	standby, opts := m.takeStandby(), m.opts.forRecovery()
+	return func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error) {
+		outcome, err := standby.Regroup(ctx, lost, func(ctx context.Context, id control.ID, rank, size int) (err error) {
+			next, err = join(ctx, id, rank, size, opts, standby)
+			return err
+		})
+		if err != nil {
+			standby.Close()
+			return nil, nil, err
+		}
+		next.Network.(*member).opts.Service = outcome.Service
+		return next, outcome.Gone, nil
+	}, standby != nil
 }

@@ -29,7 +29,7 @@ func ForElement(o Op, t *element.Type) (Reduction, error) {
 		return Reduction{}, fmt.Errorf("%s is only for the Accumulate and GetAccumulate of a window: pass op.Sum or another reduction", o.name())
 	case codePreMulSum:
 		return preMulReduction(o, t)
-	case codeCustom:
+	case codeUser, codeCyclic:
 		return customReduction(o, t)
 	}
 	if isBool(t) && o.onBits() {

@@ -31,7 +31,8 @@ const (
 	codeReplace
 	codeNoOp
 	codePreMulSum
-	codeCustom
+	codeUser
+	codeCyclic
 	codeWideSum // No Op has this code or the next: they are the rows that flagWide leads to.
 	codeWideProd
 	codeLimit
@@ -52,11 +53,10 @@ var flagNames = [...]string{"commutative", "wide", "reproducible"}
 
 // A binding is what a constructor was given. It ties its Op to one element type.
 type binding struct {
-	name    string
-	typ     *element.Type
-	combine Func   // for codeCustom
-	scalar  []byte // for codePreMulSum; it may be the user's own variable
-	err     error  // a bad argument, reported when the Op is used
+	typ *element.Type
+	// They are made once, so that using the Op allocates nothing. Only a PreMulSum has a wide one.
+	plain, wide Reduction
+	err         error // a bad argument, reported when the Op is used
 }
 
 // The built-in reductions. Package op documents their semantics.
@@ -78,16 +78,22 @@ var (
 	NoOp       = Op{code: codeNoOp}
 )
 
-var builtinNames = [...]string{
+var names = [...]string{
 	"none", "sum", "prod", "min", "max", "avg", "and", "or", "xor", "land", "lor", "lxor", "minloc", "maxloc",
-	"replace", "noop",
+	"replace", "noop", "premulsum", "func", "cyclic",
 }
 
-// Custom returns an Op that applies combine to elements of type t, for the library's own composite reductions.
-// It commutes, is reproducible and counts as the user's if like does. Ranks that agree must give the same name.
-func Custom(name string, t *element.Type, combine Func, like Op) Op {
-	return Op{codeCustom, like.flags &^ flagWide, &binding{name: name, typ: t, combine: combine}}
+// Cyclic returns the Op with which a reduction over a cyclic array applies combine to its partial results, of type t.
+// It commutes, is reproducible and counts as the user's if like does.
+func Cyclic(t *element.Type, combine Func, like Op) Op {
+	return Op{codeCyclic, like.flags &^ flagWide, &binding{typ: t, plain: Reduction{Combine: combine, Size: t.Size}}}
 }
+
+// IsBound reports whether o holds something of its maker's, such as a function or a scalar.
+func (o Op) IsBound() bool { return o.bound != nil }
+
+// Unbound returns o without that. It prints and orders as o does, so a cache can keep it, but it combines nothing.
+func (o Op) Unbound() Op { return Op{code: o.code, flags: o.flags} }
 
 // Commutative returns o with leave to apply it in any order. Only a user function needs that.
 func (o Op) Commutative() Op { return o.with(flagCommutative, o.IsUser()) }
@@ -136,9 +142,4 @@ func (o Op) String() string {
 	return o.name() + " (" + strings.Join(set, ", ") + ")"
 }
 
-func (o Op) name() string {
-	if o.bound != nil {
-		return o.bound.name
-	}
-	return builtinNames[o.code]
-}
+func (o Op) name() string { return names[o.code] }

@@ -13,7 +13,7 @@ import (
 
 func TestOpIsSmall(t *testing.T) { assert.LessOrEqual(t, unsafe.Sizeof(Op{}), uintptr(16)) }
 
-func TestPropertiesSurviveVariantsAndCustom(t *testing.T) {
+func TestPropertiesSurviveVariantsAndCyclic(t *testing.T) {
 	properties := func(o Op) [3]bool { return [3]bool{o.Commutes(), o.IsReproducible(), o.IsUser()} }
 	user := User(composeAll)
 	for o, want := range map[Op][3]bool{
@@ -25,7 +25,7 @@ func TestPropertiesSurviveVariantsAndCustom(t *testing.T) {
 		user.Reproducible():               {false, true, true},
 		user.Reproducible().Commutative(): {true, true, true},
 	} {
-		custom := Custom("pair", element.Of[[2]byte](), xorBytes, o)
+		custom := Cyclic(element.Of[[2]byte](), xorBytes, o)
 		assert.Equal(t, want, properties(o), "%v", o)
 		assert.Equal(t, want, properties(custom), "like %v", o)
 		assert.Equal(t, o == Avg.Reproducible(), o.IsAvg())
@@ -33,9 +33,9 @@ func TestPropertiesSurviveVariantsAndCustom(t *testing.T) {
 	}
 }
 
-func TestCustomRunsItsKernelOnItsType(t *testing.T) {
-	o := Custom("triple", element.Of[[3]byte](), xorBytes, Sum.Wide().Reproducible())
-	assert.Equal(t, "triple (reproducible)", o.String())
+func TestCyclicRunsItsKernelOnItsType(t *testing.T) {
+	o := Cyclic(element.Of[[3]byte](), xorBytes, Sum.Wide().Reproducible())
+	assert.Equal(t, "cyclic (reproducible)", o.String())
 	r, b := mustForElement[[3]byte](t, o), []byte{1, 2, 3}
 	r.Combine(b, b, []byte{1, 1, 1})
 	assert.Equal(t, []byte{0, 3, 2}, b)

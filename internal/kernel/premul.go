@@ -11,13 +11,20 @@ import (
 
 // PreMulSumAt returns the Op that multiplies by *scalar, read by each Widen, and then sums.
 func PreMulSumAt[T datatype.Number](scalar *T) Op {
-	bound := &binding{name: "premulsum", typ: element.Of[T]()}
+	bound := &binding{typ: element.Of[T]()}
+	o := Op{code: codePreMulSum, bound: bound}
 	if scalar == nil {
 		bound.err = errors.New("op.PreMulSumAt was given a nil pointer: pass the address of the scalar")
-	} else {
-		bound.scalar = element.Bytes(unsafe.Slice(scalar, 1))
+		return o
 	}
-	return Op{code: codePreMulSum, bound: bound}
+	factor, number := element.Bytes(unsafe.Slice(scalar, 1)), bound.typ.Number
+	bound.plain = selected[codeSum][number]
+	bound.plain.Widen, bound.plain.Narrow = multiplyBy(factor, selected[codeProd][number]), copyElements
+	if isHalf(number) {
+		bound.wide = selected[codeWideSum][number]
+		bound.wide.Widen = multiplyBy(factor, selected[codeWideProd][number])
+	}
+	return o
 }
 
 func preMulReduction(o Op, t *element.Type) (Reduction, error) {
@@ -28,15 +35,10 @@ func preMulReduction(o Op, t *element.Type) (Reduction, error) {
 		return Reduction{}, fmt.Errorf("%s has no %s%s", t.Name, o.name(), advice(o, t))
 	case t.Number != o.bound.typ.Number:
 		return Reduction{}, fmt.Errorf("the scalar of %s is %s, but the elements are %s: convert the scalar to their type", o.name(), o.bound.typ.Name, t.Name)
+	case o.row(t.Number) == codeWideSum:
+		return o.bound.wide, nil
 	}
-	sum, prod := selected[codeSum][t.Number], selected[codeProd][t.Number]
-	if o.row(t.Number) == codeWideSum {
-		sum, prod = selected[codeWideSum][t.Number], selected[codeWideProd][t.Number]
-	} else {
-		sum.Narrow = copyElements
-	}
-	sum.Widen = multiplyBy(o.bound.scalar, prod)
-	return sum, nil
+	return o.bound.plain, nil
 }
 
 // multiplyBy runs prod against copies of the scalar, so that every type has

@@ -10,11 +10,11 @@ import (
 
 // User returns the Op that runs f, which is given aligned slices and never empty ones.
 func User[T any](f func(dst, a, b []T)) Op {
-	bound := &binding{name: "func", typ: element.Of[T](), combine: userFunc[T](f).combine}
+	bound := &binding{typ: element.Of[T](), plain: Reduction{Combine: userFunc[T](f).combine, Size: userFunc[T](f).size()}}
 	if bound.err = bound.typ.Err; f == nil {
 		bound.err = errors.New("op.Func or op.SliceFunc was given a nil function: pass one that combines two operands")
 	}
-	return Op{codeCustom, flagUser, bound}
+	return Op{codeUser, flagUser, bound}
 }
 
 func customReduction(o Op, t *element.Type) (Reduction, error) {
@@ -24,7 +24,7 @@ func customReduction(o Op, t *element.Type) (Reduction, error) {
 	case own.ID != t.ID || own.Size != t.Size: // An ID is a checksum, and memory safety should not rest on one.
 		return Reduction{}, fmt.Errorf("the reduction combines %s, but the elements are %s: pass a function of their type", own.Name, t.Name)
 	}
-	return Reduction{Combine: o.bound.combine, Size: t.Size}, nil
+	return o.bound.plain, nil
 }
 
 type userFunc[T any] func(dst, a, b []T)

@@ -46,7 +46,7 @@ func TestForAcceptsWhatTheProcessorDoesAndReachesEveryKernel(t *testing.T) {
 
 func TestForRefusesOtherOps(t *testing.T) {
 	typ := element.Of[float32]()
-	custom := kernel.Custom("sum", typ, func(_, _, _ []byte) {}, kernel.Sum)
+	custom := kernel.Cyclic(typ, func(_, _, _ []byte) {}, kernel.Sum)
 	for _, o := range []kernel.Op{
 		{}, kernel.MinLoc, kernel.MaxLoc, kernel.Replace, kernel.NoOp, custom,
 		kernel.Sum.Reproducible(), kernel.Sum.Wide().Reproducible(), kernel.Max.Reproducible(),
