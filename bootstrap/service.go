@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/sys"
 )
 
 const (
@@ -74,7 +76,7 @@ func Listen(addr string, options ...Option) (*Service, error) {
 	if resolved.Zone != "" {
 		return nil, errNotDialable(addr)
 	}
-	listener, err := net.ListenTCP("tcp", resolved)
+	listener, err := sys.ListenTCP(context.Background(), resolved.AddrPort())
 	if err != nil {
 		return nil, fmt.Errorf("bootstrap: %w; give an address of this host and a free port", err)
 	}

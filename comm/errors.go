@@ -11,6 +11,9 @@ import (
 
 // The kinds of error, for errors.Is. The error of a call whose context ended also matches that context's error.
 var (
+	// ErrFailed matches every error that means that the communicator has failed, and no other.
+	// Such an error also matches the kind of its cause: [ErrPeerLost], [ErrAborted] or [ErrMismatch].
+	ErrFailed = engine.ErrFailed
 	// ErrInvalid is a bad argument; the call did nothing. If it was a collective, the communicator stays usable
 	// only if that collective was invalid on every rank.
 	ErrInvalid = engine.ErrInvalid
@@ -18,7 +21,7 @@ var (
 	ErrClosed = engine.ErrClosed
 	// ErrPeerLost means that a rank died, cannot be reached, or closed its communicator while it was needed.
 	ErrPeerLost = engine.ErrPeerLost
-	// ErrAborted means that some rank called Abort, or gave up a call that others depended on.
+	// ErrAborted means that some rank, perhaps this one, called Abort, or gave up a call that others depended on.
 	ErrAborted = engine.ErrAborted
 	// ErrMismatch means that two ranks disagree about a collective, or about the type of a message.
 	ErrMismatch = engine.ErrMismatch

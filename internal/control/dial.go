@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/sys"
 )
 
 // sharedDialTimeout bounds connecting, and then the handshake, for a shared ID, whose address may be anybody's.
@@ -52,7 +53,7 @@ func connect(ctx context.Context, id ID, purpose Message) (connection, error) {
 }
 
 func dial(ctx context.Context, id ID, purpose Message) (connection, error) {
-	var dialer net.Dialer
+	dialer := sys.Dialer()
 	if id.Shared() {
 		dialer.Timeout = sharedDialTimeout
 	}

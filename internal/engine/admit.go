@@ -43,6 +43,7 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 	}
 	if fault != nil {
 		t.refuse(calls, fault)
+		fault = t.fatal(fault)
 	} else if ctx.Err() != nil {
 		fault = t.cancelUnstarted(ctx, calls)
 	}

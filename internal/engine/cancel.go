@@ -125,10 +125,10 @@ func (t *task) failCancelled(ctx context.Context) {
 
 // cancelUnstarted returns the fault of calls whose context had ended before they began.
 func (t *Team) cancelUnstarted(ctx context.Context, calls []Call) *Fault {
-	if i := slices.IndexFunc(calls, func(c Call) bool { return c.Collective != 0 }); i >= 0 {
-		t.failCancelled(ctx, calls[i].Name())
+	if c := firstCollective(calls); c != nil {
+		t.failCancelled(ctx, c.Name())
 	}
-	return &Fault{Op: nameOf(calls), Peer: NoPeer, Err: whileWaiting(ctx, NoPeer)}
+	return t.fatal(&Fault{Op: nameOf(calls), Peer: NoPeer, Err: whileWaiting(ctx, NoPeer)})
 }
 
 func (t *Team) failCancelled(ctx context.Context, what string) {

@@ -97,6 +97,9 @@ func (t *Team) stop(culprit int, err error) {
 	if t.fault != nil {
 		return
 	}
+	if err != ErrClosed { //nolint:errorlint // An Abort may have it as its cause, and that is a failure.
+		err = failure{err, err}
+	}
 	t.fault = &Fault{Peer: culprit, Err: err}
 	close(t.stopped)
 	if t != e.world {
@@ -146,6 +149,7 @@ func (e *Engine) completeFailed(r *Request) {
 	if r.fault == nil {
 		r.fault = &Fault{Op: r.unfinished().name(), Peer: r.team.fault.Peer, Err: r.team.fault.Err}
 	}
+	r.fault = r.team.fatal(r.fault)
 	e.complete(r)
 }
 

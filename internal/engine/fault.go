@@ -13,6 +13,7 @@ var (
 	ErrClosed    = errors.New("the communicator is closed")
 	ErrPeerLost  = errors.New("lost a peer")
 	ErrAborted   = errors.New("the communicator has failed")
+	ErrFailed    = errors.New("the communicator is no longer usable")
 	ErrMismatch  = errors.New("ranks disagree")
 	ErrTruncated = errors.New("message too long")
 	ErrNoRoom    = errors.New("no room in the send buffer")
@@ -35,6 +36,27 @@ func (f *Fault) and(other *Fault) *Fault {
 		both.Peer = other.Peer
 	}
 	return both
+}
+
+// A failure is an error of a call whose team has failed. It is also of the kind of the team's own error, its cause,
+// since a call may have found something else first, such as the end of its context.
+type failure struct {
+	error
+	cause error
+}
+
+func (f failure) Unwrap() error { return f.error }
+
+func (f failure) Is(target error) bool {
+	return target == ErrFailed || (target == ErrAborted || target == ErrPeerLost || target == ErrMismatch) && errors.Is(f.cause, target)
+}
+
+// fatal marks the fault of a call as a failure, if its team has failed.
+func (t *Team) fatal(f *Fault) *Fault {
+	if t.fault != nil && errors.Is(t.fault.Err, ErrFailed) && !errors.Is(f.Err, ErrFailed) {
+		return &Fault{Op: f.Op, Peer: f.Peer, Err: failure{f.Err, t.fault.Err}}
+	}
+	return f
 }
 
 // Invalid returns an error of the kind ErrInvalid.

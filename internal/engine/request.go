@@ -215,6 +215,16 @@ func nameOf(calls []Call) string {
 	return calls[0].Name()
 }
 
+// firstCollective returns the first of the calls that is a collective, or nil.
+func firstCollective(calls []Call) *Call {
+	for i := range calls {
+		if calls[i].Collective != 0 {
+			return &calls[i]
+		}
+	}
+	return nil
+}
+
 func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

@@ -14,21 +14,32 @@ const beats = 8
 func Interval(limit time.Duration) time.Duration { return limit / beats }
 
 // A Listener notes signs of life. The zero value is ready.
-type Listener struct{ heard atomic.Bool }
+type Listener struct {
+	heard atomic.Bool
+	lag   atomic.Int64 // the peer's
+}
 
 // Hear notes one. Any goroutine may call it.
 func (l *Listener) Hear() { l.heard.Store(true) }
 
+// HearLag notes the peer's [Lag].
+func (l *Listener) HearLag(lag time.Duration) { l.lag.Store(int64(lag)) }
+
+// Slack returns how much later than usual an answer of the peer may be seen, as either process is busy.
+func (l *Listener) Slack() time.Duration {
+	return waitsPerAnswer * (time.Duration(l.lag.Load()) + Lag())
+}
+
 // AwaitSilence returns true once there has been no sign for limit, or false when stop is closed. A limit of zero is none.
 //
 // It counts its own short sleeps instead of reading the clock. So time in which this process did not run, because the
-// whole job was suspended or the host is overloaded, is not held against the peer.
+// whole job was suspended or the host is overloaded, is not held against the peer. Nor is the [Listener.Slack].
 func (l *Listener) AwaitSilence(limit time.Duration, stop <-chan struct{}) bool {
 	if limit == 0 {
 		<-stop
 		return false
 	}
-	for missed := 0; missed < beats; missed++ {
+	for missed := 0; missed < beats || time.Duration(missed-beats)*Interval(limit) < l.Slack(); missed++ {
 		select {
 		case <-time.After(Interval(limit)):
 		case <-stop:

@@ -17,7 +17,7 @@ func Transport(secret []byte) transport.Transport {
 }
 
 func (k Key) dial(ctx context.Context, addr string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	conn, err := sys.Dialer().DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/sys"
 	"github.com/tutti/tutti/internal/trunk"
 )
 
@@ -132,7 +133,8 @@ func (e *endpoint) connect(peer address) error {
 
 // knock connects to a door. One that has been silent before gets less time, so that its ranks do not cost the wait each.
 func (e *endpoint) knock(door string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: connectWithin}
+	dialer := sys.Dialer()
+	dialer.Timeout = connectWithin
 	e.mu.Lock()
 	if e.silent[door] {
 		dialer.Timeout = awaitPeer

@@ -17,6 +17,5 @@ func listen(ctx context.Context, cfg transport.Config) (net.Listener, error) {
 }
 
 func dial(ctx context.Context, addr string) (net.Conn, error) {
-	var dialer net.Dialer
-	return dialer.DialContext(ctx, "tcp", addr)
+	return sys.Dialer().DialContext(ctx, "tcp", addr)
 }
