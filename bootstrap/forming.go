@@ -10,7 +10,11 @@ import (
 // join takes m into the job or refuses it, and reports which.
 func (j *job) join(m *member, e control.Entry, hosts bool) bool {
 	conflict := j.conflict(e.Rank, e.Size)
-	switch {
+	switch standIn := j.members[e.Rank]; {
+	case standIn != nil && standIn.conn == nil:
+		m.hosts = hosts
+		j.takeOver(m, standIn)
+		return true
 	case j.id.Shared() && (j.formed || j.refused[e.Rank]):
 		// The next job has the same ID, and its ranks may start before this one's service has closed.
 		m.refuse(control.Refuse(control.Unavailable, control.NoRank, fmt.Sprintf("the service belongs to a job that has had its rank %d", e.Rank)))

@@ -11,21 +11,22 @@ import (
 
 // A job is the service's state for one ID. Its methods never block, and run under the service's lock.
 type job struct {
-	id        control.ID
-	size      int                  // 0 until the first rank joins
-	members   map[int]*member      // by rank: those that joined and are still there
-	formed    bool                 // the table has gone out
-	ended     *control.Refusal     // what a joiner is told once the job is over
-	culprit   int                  // -1 while no rank is to blame
-	host      int                  // -1 if no rank is in the service's process
-	refused   map[int]bool         // the ranks that have been told why they cannot join
-	lastWords map[int][]byte       // of ranks that have left, as encoded events
-	relays    map[int]*trunk.Trunk // by rank
-	name      string               // under which it was requested, if any
-	expiry    *time.Timer          // nil unless it was requested
-	done      context.Context      // ends when it has a culprit, or has ended
-	setDone   context.CancelFunc
-	onEnd     func(*job)
+	id           control.ID
+	size         int                  // 0 until the first rank joins
+	members      map[int]*member      // by rank: those that joined and are still there
+	formed       bool                 // the table has gone out
+	ended        *control.Refusal     // what a joiner is told once the job is over
+	culprit      int                  // -1 while no rank is to blame
+	host         int                  // -1 if no rank is in the service's process
+	refused      map[int]bool         // the ranks that have been told why they cannot join
+	lastWords    map[int][]byte       // of ranks that have left
+	relays       map[int]*trunk.Trunk // by rank
+	name         string               // under which it was requested, if any
+	expiry       *time.Timer          // nil unless it was requested
+	done         context.Context      // ends when it has a culprit, or has ended
+	setDone      context.CancelFunc
+	onEnd        func(*job)
+	leastSilence time.Duration // of its members, or 0
 }
 
 func newJobState(id control.ID, onEnd func(*job)) *job {
@@ -37,16 +38,25 @@ func newJobState(id control.ID, onEnd func(*job)) *job {
 	return j
 }
 
+var heard = control.Message{Kind: control.KindHeard}
+
 // handle acts on a message from m, which has asked to join, and reports whether its session goes on.
 func (j *job) handle(m *member, msg control.Message) bool {
 	if j.members[m.rank] != m {
-		return msg.Kind != control.MessageKind(control.Left) // it crossed a refusal or a goodbye, which has yet to be delivered
+		return true // it crossed a refusal or a goodbye, which has yet to be delivered
 	}
 	switch {
 	case msg.Kind == control.MessageKind(control.Left):
 		j.keepLastWords(m, msg.Body)
 		j.remove(m, control.Left)
-		return false
+		m.out.Finish(heard)
+	case msg.Kind == control.KindLag:
+		m.pulse.HearLag(control.LagIn(msg))
+	case msg.Kind == control.KindAbsent:
+		if !j.formed {
+			absent := j.absentRanks()
+			m.post(control.Message{Kind: msg.Kind, Body: []byte(absent[:min(len(absent), control.MaxNote)])}.Encode())
+		}
 	case msg.Kind == control.KindGiveUp && !j.formed:
 		j.failForming(m.rank, control.Refuse(control.Abandoned, j.firstAbsent(), "gave up waiting"))
 	case !j.formed || msg.Rank >= j.size || len(msg.Body) > control.MaxNote:
@@ -55,10 +65,13 @@ func (j *job) handle(m *member, msg control.Message) bool {
 		m.hasTable.Store(true)
 	case msg.Kind == control.KindTell:
 		j.tell(m, msg.Rank, msg.Body)
+		m.post(heard.Encode())
 	case msg.Kind == control.MessageKind(control.Noted):
 		j.broadcast(control.Message{Kind: msg.Kind, Rank: m.rank, Body: msg.Body}, m)
+		m.post(heard.Encode())
 	case msg.Kind == control.MessageKind(control.Aborted):
 		j.blame(msg)
+		m.post(heard.Encode())
 	case msg.Kind == control.MessageKind(control.Lost):
 		// This process was silent for so long that m gave it up.
 		if host := j.members[msg.Rank]; host != nil && host.hosts {
@@ -100,6 +113,9 @@ func (j *job) expel(m *member, why string) {
 	if j.culprit == control.NoRank {
 		j.culprit = m.rank
 		j.setDone()
+	}
+	if relay := j.relays[m.rank]; relay != nil {
+		go relay.Close() // no timer of the kernel's will
 	}
 	j.forget(m)
 	news := control.Message{Kind: control.MessageKind(control.Lost), Rank: m.rank, Body: []byte(why)}

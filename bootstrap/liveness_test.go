@@ -172,6 +172,7 @@ func TestAServiceThatResumesLosesNobody(t *testing.T) {
 	j.expectEnd(first, "has been silent")
 	require.ErrorContains(t, first.Tell(1, nil), "has been silent")
 	require.NoError(t, first.Close())
+	j.expect(second, control.Event{Kind: control.Noted, Rank: 0})
 	j.expect(second, control.Event{Kind: control.Left, Rank: 0})
 	_, blamed := control.JobsOf(j.service).Culprit(j.id)
 	assert.False(t, blamed)

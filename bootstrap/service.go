@@ -160,8 +160,8 @@ func (s *Service) retire(j *job) {
 func (s *Service) live() int { return len(s.jobs) - len(s.ended) }
 
 // Close stops the service. It first delivers the tables and events already queued, so a program may call it as soon
-// as its own rank has joined. Ranks then hear no more of each other from it, and do not take its end for the loss of
-// a rank in its process, which may exit at once. Relayed connections end.
+// as its own rank has joined. The ranks do not take its end for the loss of a rank in its process, which may exit at once,
+// and one of them takes over its work of finding failures. Relayed connections end.
 //
 // A stopped rank delays Close by 250 ms. One that has yet to read its table or a long backlog delays it by a second,
 // or in a job of over 20 ranks by 50 ms for each, up to 30 s.
@@ -174,6 +174,7 @@ func (s *Service) Close() error {
 	}
 	s.closed = true
 	for _, j := range s.jobs {
+		j.handOver()
 		j.end(control.Refuse(control.Abandoned, control.NoRank, "the bootstrap service was closed; keep it open until every rank has joined"))
 	}
 	drain := min(max(drainTimeout, drainPerRank*time.Duration(len(s.members))), maxDrain)

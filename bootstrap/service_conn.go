@@ -3,7 +3,6 @@ package bootstrap
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
@@ -142,20 +141,8 @@ func (s *Service) enroll(j *job, m *member, request control.Message) {
 		m.refuse(control.Refuse(control.Conflict, control.NoRank, err.Error()))
 		return
 	}
-	expel := func(why string) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		j.expel(m, why)
-	}
-	m.onOverflow = func() {
-		s.running.Go(func() { expel(fmt.Sprintf("has left %d MiB of events unread", control.MaxBacklog>>20)) })
-	}
-	if limit := e.Silence; j.join(m, e, e.Process == s.process) && limit > 0 {
-		s.running.Go(func() {
-			if m.pulse.AwaitSilence(limit, m.gone) {
-				expel(control.SilentFor(limit))
-			}
-		})
+	if j.join(m, e, e.Process == s.process) {
+		s.watch(j, m, e.Silence)
 	}
 }
 

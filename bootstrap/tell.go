@@ -12,8 +12,8 @@ func (j *job) tell(from *member, to int, note []byte) {
 		m.tells++
 		m.lastTell[from.rank] = m.tells
 		m.post(control.Message{Kind: control.KindTell, Rank: from.rank, Body: note}.Encode())
-	} else if answer := j.lastWords[to]; answer != nil {
-		from.post(answer)
+	} else if words := j.lastWords[to]; words != nil {
+		from.post(encodeNote(to, words))
 	}
 }
 
@@ -23,11 +23,15 @@ func (j *job) keepLastWords(m *member, body []byte) {
 		return
 	}
 	handled := binary.BigEndian.Uint64(body)
-	answer := control.Message{Kind: control.MessageKind(control.Noted), Rank: m.rank, Body: body[control.LeaveHeadSize:]}.Encode()
-	j.lastWords[m.rank] = answer
+	j.lastWords[m.rank] = body[control.LeaveHeadSize:]
+	answer := encodeNote(m.rank, j.lastWords[m.rank])
 	for rank, last := range m.lastTell {
 		if sender := j.members[rank]; sender != nil && last > handled {
 			sender.post(answer)
 		}
 	}
+}
+
+func encodeNote(from int, note []byte) []byte {
+	return control.Message{Kind: control.MessageKind(control.Noted), Rank: from, Body: note}.Encode()
 }

@@ -3,12 +3,16 @@ package comm
 import (
 	"context"
 
+	"go.uber.org/zap"
+
 	"github.com/tutti/tutti/internal/engine"
 )
 
 // Close leaves the communicator. Calls in progress fail with [ErrClosed], and closing again does nothing.
-// It waits for sent messages to reach their hosts, and reports those that have not within 10 seconds, or 0.6 if a
-// goroutine is waiting in a call. It also reports a mismatch that no call has.
+//
+// It first waits for each buffered send, for as long as its receiver lives and has not closed, and then for sent messages
+// to reach their hosts, up to the silence limit. Its error tells what is lost: those messages, started calls that it has cut
+// short (see [Comm.Finalize]), and a mismatch that no call has returned. It is logged too, since Close is often deferred.
 //
 // It does not wait for the other ranks, except on one that they may still need: rank 0 if it writes a profile (see
 // [WithProfile]), and a rank that hosts the bootstrap service of a job that uses package mux across hosts, which may be
@@ -21,7 +25,11 @@ func (c *Comm) Close() error {
 		return errNoComm()
 	}
 	began := c.clock()
-	return c.noted("close", began, NoRank, 0, c.closing("close", c.team.Close()))
+	err := c.closing("close", c.team.Close())
+	if err != nil {
+		c.team.Engine().Log.Warn("Close has returned an error", zap.Error(err))
+	}
+	return c.noted("close", began, NoRank, 0, err)
 }
 
 // Finalize is [Comm.Close], after waiting until all that this rank has started is over, buffered sends too.

@@ -21,8 +21,8 @@ import (
 )
 
 // A Comm is one rank's handle on a communicator: all ranks of a job, or some of them.
-// Its methods are safe for concurrent use, but if several goroutines start collectives on it,
-// the program must see that they do so in the same order on every rank.
+// Its methods are safe for concurrent use, but collectives must begin in the same order on every rank. So one that begins
+// while another goroutine is blocked in one fails the communicator: give each goroutine its own with [Comm.Dup].
 type Comm struct {
 	team *engine.Team
 }
@@ -47,7 +47,8 @@ func (c *Comm) Size() int {
 //
 // If ctx ends first, a receive that has no message yet is withdrawn and the communicator stays usable.
 // A message that is moving is finished first. A collective cannot be withdrawn, nor can a send that is waiting for
-// its receive: ending one of those fails the communicator on every rank.
+// its receive: ending one of those fails the communicator on every rank. If some calls are withdrawn and others are done,
+// the error is [ErrPartial].
 func (c *Comm) Do(ctx context.Context, calls ...Call) error {
 	if !c.usable() {
 		return errNoComm()
@@ -65,6 +66,7 @@ func (c *Comm) Start(ctx context.Context, calls ...Call) *Request {
 }
 
 // Prepare checks the calls once, for running any number of times. It involves no other rank.
+// Ranks that prepare the same collectives must do so in the same order, and start them in the same order.
 func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
 	if !c.usable() {
 		return nil, errNoComm()

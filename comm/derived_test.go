@@ -176,7 +176,7 @@ func TestADerivedCommunicatorFailsAlone(t *testing.T) {
 			}, comm.ErrAborted},
 			"rank 0 closed its communicator during barrier": {func(team []*comm.Comm) {
 				team[0].Start(ctx, comm.Barrier())
-				assert.NoError(t, team[0].Close())
+				assert.ErrorContains(t, team[0].Close(), "dropped started calls that were not over (barrier)")
 			}, comm.ErrPeerLost},
 		} {
 			team := reversedAll(ctx, t, comms)

@@ -3,13 +3,15 @@ package comm
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/station"
 )
 
-// The kinds of error, for errors.Is. The error of a call whose context ended also matches that context's error.
+// The kinds of error, for errors.Is. The error of a call whose context ended also matches that context's error,
+// unless it is [ErrPartial].
 var (
 	// ErrFailed matches every error that means that the communicator has failed, and no other.
 	// Such an error also matches the kind of its cause: [ErrPeerLost], [ErrAborted] or [ErrMismatch].
@@ -29,6 +31,8 @@ var (
 	ErrTruncated = engine.ErrTruncated
 	// ErrNoRoom means that a buffered send did not fit the send buffer; the call did nothing.
 	ErrNoRoom = engine.ErrNoRoom
+	// ErrPartial means that some calls of a group have had their effect and others have not. See [PartialError].
+	ErrPartial = errors.New("only some of the calls were done")
 )
 
 // An Error says which operation failed on which rank, and why.
@@ -54,7 +58,11 @@ func (c *Comm) errorOf(fault *engine.Fault) error {
 	if fault == nil {
 		return nil
 	}
-	return &Error{Op: fault.Op, Rank: c.Rank(), Peer: fault.Peer, Err: fault.Err}
+	err := &Error{Op: fault.Op, Rank: c.Rank(), Peer: fault.Peer, Err: fault.Err}
+	if fault.Partial {
+		err.Err = &PartialError{Done: slices.Clone(fault.Done), Err: fault.Err}
+	}
+	return err
 }
 
 func (c *Comm) invalid(op, format string, args ...any) error {

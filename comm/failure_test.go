@@ -121,7 +121,7 @@ func TestCloseEndsCallsInProgress(t *testing.T) {
 		require.NoError(t, comms[1].Do(ctx, comm.Send([]int{1}, 2, 0)), "nobody was counting on that receive")
 
 		waiting = comms[1].Start(ctx, comm.Broadcast([]int{0}, 2))
-		require.NoError(t, comms[1].Close())
+		require.ErrorContains(t, comms[1].Close(), "(broadcast of 1 int64, root 2)")
 		require.Error(t, waiting.Wait())
 		require.ErrorIs(t, comms[2].Do(ctx, comm.Recv([]int{0}, 2, 0)), comm.ErrPeerLost)
 	})
@@ -163,4 +163,5 @@ func TestTwoRootsAreFoundOutAtTheNextWait(t *testing.T) {
 	err := comms[0].Do(ctx, comm.Recv([]int{0}, 1, 0))
 	require.ErrorIs(t, err, comm.ErrMismatch)
 	require.ErrorContains(t, err, "collective 2")
+	require.ErrorIs(t, comms[1].Close(), comm.ErrMismatch, "no call of this rank has returned it")
 }

@@ -83,6 +83,7 @@ func TestAFloodOfSendsDoesNotHoldUpACollective(t *testing.T) {
 	}
 	requireUsable(ctx, t, comms)
 	assert.False(t, isDone(last))
+	require.ErrorContains(t, comms[0].Close(), "more); wait for them first")
 }
 
 func TestABusyReceiverStillTakesShortMessages(t *testing.T) {

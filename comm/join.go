@@ -18,7 +18,7 @@ import (
 // Init joins the job that started this process, and returns when all its ranks have. It knows tutti run, srun,
 // mpiexec, mpirun, torchrun and indexed Jobs of Kubernetes. A process that none of them started gets a world of one.
 // If the launcher gives the ranks no way to find each other, the error says what to set.
-// The context bounds the joining only, and so does TUTTI_WAIT: by default 10 minutes, unless TUTTI_ID is set.
+// The context bounds the joining only, and so does TUTTI_WAIT: by default 10 minutes.
 //
 // Ranks can also be started by hand, in any order, with TUTTI_RANK and TUTTI_SIZE, and either TUTTI_ID_FILE, a path on
 // a shared disk, or TUTTI_ADDR (host:port, where rank 0 listens) and TUTTI_SECRET. TUTTI_TLS=1 encrypts.

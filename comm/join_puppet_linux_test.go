@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -63,6 +64,12 @@ func (s *puppetState) obey(ctx context.Context, verb, argument string) (err erro
 		err = s.c.Do(ctx, comm.Send([]int{1}, number, 0))
 	case "receive":
 		err = s.c.Do(ctx, comm.Recv([]int{0}, number, 0))
+	case "listen":
+		err = s.c.Do(ctx, comm.Recv([]int{0}, comm.AnyRank, 0))
+	case "broadcast":
+		err = s.c.Do(ctx, comm.Broadcast([]int{0}, number))
+	case "spin":
+		spin(number)
 	case "close":
 		err = s.c.Close()
 	case "serve":
@@ -84,6 +91,20 @@ func (s *puppetState) obey(ctx context.Context, verb, argument string) (err erro
 		err = errors.New("unknown command")
 	}
 	return err
+}
+
+// spin keeps so many goroutines computing for three seconds.
+func spin(goroutines int) {
+	var all sync.WaitGroup
+	end := time.Now().Add(3 * time.Second)
+	for range goroutines {
+		all.Go(func() {
+			for time.Now().Before(end) {
+				continue
+			}
+		})
+	}
+	all.Wait()
 }
 
 func serveShared(addr string) error {

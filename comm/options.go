@@ -3,12 +3,12 @@ package comm
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/tutti/tutti/internal/job"
+	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/shm"
@@ -31,12 +31,6 @@ type settings struct {
 // By default [Init] follows TUTTI_TRANSPORT, [Join] uses shared memory and then TCP, and [Local] stays in the process.
 func WithTransports(transports ...transport.Transport) Option {
 	return Option{func(o *settings) { o.Transports = append([]transport.Transport{}, transports...) }}
-}
-
-// WithLogger sets where a communicator logs long stalls, at the level warn, and below that how it is connected.
-// By default it logs nothing, except that [Init] follows TUTTI_LOG, which tutti run sets, and which TUTTI_TUNING makes "warn".
-func WithLogger(log *zap.Logger) Option {
-	return Option{func(o *settings) { o.Log = log }}
 }
 
 // WithSilenceLimit sets how long this rank, or a link to it, may give no sign of life before it counts as lost.
@@ -108,7 +102,9 @@ func settle(options []Option) (o job.Options, err error) {
 		}
 	}
 	if o = s.Options; o.Log == nil {
-		o.Log = zap.NewNop()
+		if o.Log, err = jobenv.Env(os.Getenv).Logger("warn"); err != nil {
+			return o, err
+		}
 	}
 	if o.Transports != nil && (len(o.Transports) == 0 || slices.Contains(o.Transports, nil)) {
 		return o, errors.New("WithTransports needs at least one transport, and none may be nil")

@@ -12,7 +12,7 @@ import (
 	"github.com/tutti/tutti/transport/tcp"
 )
 
-// optionsFromEnv returns the options that the environment sets, apart from the transports.
+// optionsFromEnv returns the options that the environment sets, apart from the transports and the logger.
 func optionsFromEnv(env jobenv.Env) ([]Option, error) {
 	silence, silenceErr := env.Duration(jobenv.Silence, defaultSilence)
 	if silence != 0 && silence < minSilence {
@@ -20,16 +20,11 @@ func optionsFromEnv(env jobenv.Env) ([]Option, error) {
 	}
 	stall, stallErr := env.Duration(jobenv.Stall, defaultStall)
 	compress, compressErr := env.Bool(jobenv.Compress)
-	level := "off"
-	if env(jobenv.Tuning) != "" {
-		level = "warn" // or nobody would hear that the file does not fit
-	}
-	log, logErr := env.Logger(level)
 	files, filesErr := filesFromEnv(env)
 	return []Option{
-		WithSilenceLimit(silence), WithStallWarning(stall), WithCompression(compress), WithLogger(log),
+		WithSilenceLimit(silence), WithStallWarning(stall), WithCompression(compress),
 		WithListen(env(jobenv.Listen)), WithAdvertise(env(jobenv.Advertise)), files,
-	}, cmp.Or(silenceErr, stallErr, compressErr, logErr, filesErr)
+	}, cmp.Or(silenceErr, stallErr, compressErr, filesErr)
 }
 
 func filesFromEnv(env jobenv.Env) (_ Option, err error) {

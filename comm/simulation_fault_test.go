@@ -55,8 +55,8 @@ func endContext(s *simulation) { close(s.victimCtx.done) }
 
 // A rank whose context has ended withdraws its messages and closes the part, so a peer may find it gone.
 var mishaps = []mishap{
-	{"cancel", endContext, []error{context.Canceled, comm.ErrAborted}, []error{comm.ErrAborted, comm.ErrPeerLost}, context.Canceled},
-	{"deadline", endContext, []error{context.DeadlineExceeded}, []error{context.DeadlineExceeded, comm.ErrPeerLost}, context.DeadlineExceeded},
+	{"cancel", endContext, []error{context.Canceled, comm.ErrPartial, comm.ErrAborted}, []error{comm.ErrAborted, comm.ErrPeerLost}, context.Canceled},
+	{"deadline", endContext, []error{context.DeadlineExceeded, comm.ErrPartial}, []error{context.DeadlineExceeded, comm.ErrPeerLost}, context.DeadlineExceeded},
 	{"abort", func(s *simulation) { s.comms[s.victim].Abort(nil) }, []error{comm.ErrAborted, comm.ErrClosed}, []error{comm.ErrAborted}, nil},
 	{"close", func(s *simulation) { _ = s.comms[s.victim].Close() }, []error{comm.ErrClosed}, []error{comm.ErrPeerLost}, nil},
 	{"kill", func(s *simulation) { commtest.Kill(s.comms[s.victim]) }, []error{comm.ErrAborted, comm.ErrClosed}, []error{comm.ErrPeerLost}, nil},

@@ -192,6 +192,7 @@ func TestTuningWaitsForNoCollectiveInProgress(t *testing.T) {
 	_, err := comms[0].Tune(ctx, comm.Barrier(), comm.TuneOptions{})
 	requireError(t, err, comm.ErrInvalid, comm.NoRank, "in progress")
 	requireError(t, comms[0].LoadTuning(ctx, "x"), comm.ErrInvalid, comm.NoRank, "in progress")
+	comms[0].Abort(nil)
 }
 
 func TestRanksThatTuneDifferentlyDoNotHang(t *testing.T) {

@@ -114,7 +114,7 @@ func TestASilentLinkGivesNoSignAndSparesTheOthers(t *testing.T) {
 		if c.Rank() != 1 {
 			brief, cancel := context.WithTimeout(ctx, 400*time.Millisecond)
 			defer cancel()
-			if err := swap(brief, c, 0, 2); !errors.Is(err, context.DeadlineExceeded) {
+			if err := swap(brief, c, 0, 2); !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, comm.ErrPartial) {
 				t.Errorf("the silent link gave %v", err)
 			}
 		}

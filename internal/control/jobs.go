@@ -1,5 +1,7 @@
 package control
 
+import "time"
+
 // Jobs is what launchers and hosting ranks can do with a service, beyond its public methods.
 type Jobs interface {
 	// Serve starts a job with an ID from [SharedID]. A service takes one job with each such ID.
@@ -13,6 +15,16 @@ type Jobs interface {
 	// Culprit returns the rank blamed by the job's first Lost or Aborted event, or the rank whose going kept the job
 	// from forming. It answers for running jobs and for the last 1,024 that ended, also once the service is closed.
 	Culprit(id ID) (rank int, ok bool)
+	// Resume starts to serve a job that has outlived another service. Events wait for the ranks that have yet to come.
+	// While there are such, it asks now and then whether one is alive, and else it is lost. Then it closes arrived.
+	Resume(job Remainder, alive func(rank int) bool) (id ID, arrived <-chan struct{}, err error)
+}
+
+// A Remainder is a job whose service has gone.
+type Remainder struct {
+	Size    int
+	Left    map[int][]byte // the ranks that have, and their last words where those are known
+	Silence time.Duration  // how long the others may take to come
 }
 
 // A Handle holds Jobs. It has no exported methods, so it adds nothing to the API of the service, which embeds one.

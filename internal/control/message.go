@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"time"
 )
 
 // MaxRanks is the size of the largest job.
@@ -37,15 +38,19 @@ type MessageKind byte
 
 // The kinds that are no events.
 const (
-	KindJoin     MessageKind = iota + 64 // from a rank: its entry
-	KindGiveUp                           // from a rank whose context ended in Join
-	KindTable                            // from the service: all cards
-	KindRefusal                          // from the service: why Join failed
-	KindEnrolled                         // from the service: the rank is in the job, and waits for the others
-	KindHasTable                         // from a rank: the table has arrived
-	KindHost                             // from the service: the rank in its process, or none
-	KindTell                             // a note for one rank; the message names the other end
-	KindDecline                          // from a rank, instead of KindJoin: why it cannot
+	KindJoin      MessageKind = iota + 64 // from a rank: its entry
+	KindGiveUp                            // from a rank whose context ended in Join
+	KindTable                             // from the service: all cards
+	KindRefusal                           // from the service: why Join failed
+	KindEnrolled                          // from the service: the rank is in the job, and waits for the others
+	KindHasTable                          // from a rank: the table has arrived
+	KindHost                              // from the service: the rank in its process, or none
+	KindTell                              // a note for one rank; the message names the other end
+	KindDecline                           // from a rank, instead of KindJoin: why it cannot
+	KindHeard                             // from the service: it has passed on the oldest tell, Noted, Aborted or Left that it has not yet confirmed
+	KindLastWords                         // from a service that is closing, to its successor: those of the rank that it names
+	KindAbsent                            // asks which ranks have yet to join, or lists them
+	KindLag                               // the sender's process is busy; the size is its lag in milliseconds
 
 	// One of these follows the handshake, and says what the connection is for.
 	KindSession
@@ -96,6 +101,14 @@ func hostIn(m Message) int { return m.Size + NoRank }
 
 // Goodbye says that the end of the session, which follows, is no rank's loss.
 func Goodbye() Message { return HostMessage(NoRank) }
+
+// LagMessage tells the other end of a [pulse.Lag].
+func LagMessage(lag time.Duration) Message {
+	return Message{Kind: KindLag, Size: int(lag.Milliseconds())}
+}
+
+// LagIn returns the lag that m tells of.
+func LagIn(m Message) time.Duration { return time.Duration(m.Size) * time.Millisecond }
 
 // LeaveHeadSize is for the number of tells that a leaving rank has dealt with. Its last words follow.
 const LeaveHeadSize = 8

@@ -61,6 +61,15 @@ func (o *Outbox) add(encoded []byte) {
 	}
 }
 
+// MoveTo passes what is queued to another outbox. Nothing may be delivering this one.
+func (o *Outbox) MoveTo(other *Outbox) {
+	o.Finish()
+	b, _ := o.take()
+	for _, encoded := range b.messages {
+		other.Post(encoded)
+	}
+}
+
 // Written returns a channel that is closed once all that is queued now has been written. After a failure it never is.
 func (o *Outbox) Written() <-chan struct{} {
 	o.mu.Lock()

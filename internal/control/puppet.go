@@ -23,14 +23,14 @@ func OpenUnannounced(conn net.Conn, id ID) (Puppet, error) {
 	return Puppet{s}, err
 }
 
-// HangUp ends the connection without a word.
-func (p Puppet) HangUp() { p.hangUp() }
-
 // MoveAway makes the session seem to be in another process than the service.
 func (p Puppet) MoveAway() { p.process = Process{1} }
 
 // Send returns once msg is in the kernel, which may be before the service has it.
-func (p Puppet) Send(msg Message) error { return p.send(msg) }
+func (p Puppet) Send(msg Message) error {
+	p.out.Post(msg.Encode())
+	return p.flush()
+}
 
 // Hear counts as a sign of life from the service, and reports whether the connection is open.
 func (p Puppet) Hear() bool {

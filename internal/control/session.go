@@ -30,25 +30,29 @@ var (
 
 // A Session is one rank's connection to the service. Its methods are safe for concurrent use.
 type Session struct {
-	id      ID
-	open    bool
-	mux     *yamux.Session
-	stream  *yamux.Stream
-	out     *Outbox
-	process Process
-	pulse   pulse.Listener
-	reader  reader
+	id       ID
+	open     bool
+	mux      *yamux.Session
+	stream   *yamux.Stream
+	out      *Outbox
+	process  Process
+	pulse    pulse.Listener
+	reader   reader
+	entry    Entry       // once it has joined
+	absent   chan string // answers to Absent
+	handover handover
 
-	joinCalled   atomic.Bool
-	size         atomic.Int64  // 0 until Join succeeds
-	silentFor    atomic.Int64  // the limit, once the service has been silent for it
-	tellsHandled atomic.Uint64 // those after which Next has been called again
-	closed       atomic.Bool
-	closeOnce    sync.Once
+	entered              atomic.Bool // its request to join is on its way
+	joinCalled           atomic.Bool
+	size                 atomic.Int64  // 0 until Join succeeds
+	silentFor            atomic.Int64  // the limit, once the service has been silent for it
+	tellsHandled         atomic.Uint64 // those after which Next has been called again
+	closed               atomic.Bool
+	leaveOnce, closeOnce sync.Once
 }
 
 func newSession(conn connection, id ID) (s *Session, err error) {
-	s = &Session{id: id, open: conn.open, out: NewOutbox(), process: ThisProcess(), reader: reader{host: NoRank}}
+	s = &Session{id: id, open: conn.open, out: NewOutbox(), process: ThisProcess(), reader: reader{host: NoRank}, absent: make(chan string, 1)}
 	if s.mux, err = yamux.Client(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, MuxConfig(zap.NewNop())); err != nil {
 		return nil, err
 	}
@@ -60,8 +64,8 @@ func newSession(conn connection, id ID) (s *Session, err error) {
 	return s, nil
 }
 
-// hangUp ends the connection without a word.
-func (s *Session) hangUp() {
+// HangUp ends the connection without a word.
+func (s *Session) HangUp() {
 	s.out.Finish()
 	_ = s.mux.Close()
 }
@@ -82,7 +86,8 @@ func (s *Session) Abort(culprit int, note []byte) error {
 }
 
 // Publish sends a note of at most 4 KiB to every other rank. It returns within a second,
-// and after a nil error the note arrives even if the process exits at once.
+// and after a nil error the note arrives even if the process exits at once. If the service goes first,
+// the session that [Session.Resume] makes sends it again.
 func (s *Session) Publish(note []byte) error {
 	return s.announce(Message{Kind: MessageKind(Noted), Body: note})
 }
@@ -95,7 +100,7 @@ func (s *Session) Tell(to int, note []byte) error {
 	if err := s.check(msg, "receiver"); err != nil {
 		return err
 	}
-	if !s.out.Post(msg.Encode()) {
+	if !s.handover.post(s.out, msg) || s.hasEnded() {
 		return s.failure(errTimeout)
 	}
 	return nil
@@ -113,17 +118,19 @@ func (s *Session) check(msg Message, role string) error {
 	if len(msg.Body) > MaxNote {
 		return fmt.Errorf("bootstrap: a note of %d bytes is over the limit of %d", len(msg.Body), MaxNote)
 	}
-	if s.mux.IsClosed() || s.silentFor.Load() > 0 {
-		return s.failure(io.EOF)
-	}
 	return nil
 }
+
+func (s *Session) hasEnded() bool { return s.mux.IsClosed() || s.silentFor.Load() > 0 }
 
 func (s *Session) announce(msg Message) error {
 	if err := s.check(msg, "culprit"); err != nil {
 		return err
 	}
-	if err := s.send(msg); err != nil {
+	if s.handover.post(s.out, msg); s.hasEnded() {
+		return s.failure(io.EOF)
+	}
+	if err := s.flush(); err != nil {
 		return s.failure(err)
 	}
 	// Exiting with unread data resets the connection, which discards bytes still in flight.
@@ -151,15 +158,23 @@ func (s *Session) Close() error {
 func (s *Session) Leave(lastWords []byte) {
 	s.closeOnce.Do(func() {
 		s.closed.Store(true)
-		if s.send(LeaveMessage(s.tellsHandled.Load(), lastWords)) == nil {
+		if s.StartLeaving(lastWords); s.flush() == nil {
 			select {
 			case <-s.mux.CloseChan(): // the service hangs up once it has queued the event
 			case <-time.After(ReplyTimeout):
 			}
 		}
-		s.hangUp()
+		s.HangUp()
 	})
 }
+
+// StartLeaving is Leave without the wait, and leaves the session open. [Session.Next] ends once the service has heard.
+func (s *Session) StartLeaving(lastWords []byte) {
+	s.leaveOnce.Do(func() { s.handover.post(s.out, LeaveMessage(s.tellsHandled.Load(), lastWords)) })
+}
+
+// Patience returns how long an answer of a service that is running may take.
+func (s *Session) Patience() time.Duration { return ReplyTimeout + s.pulse.Slack() }
 
 func (s *Session) joinedSize() (int, error) {
 	size := int(s.size.Load())
@@ -172,11 +187,8 @@ func (s *Session) joinedSize() (int, error) {
 	return size, nil
 }
 
-// send returns once msg is in the kernel.
-func (s *Session) send(msg Message) error {
-	if !s.out.Post(msg.Encode()) {
-		return errTimeout
-	}
+// flush returns once all that has been posted is in the kernel.
+func (s *Session) flush() error {
 	select {
 	case <-s.out.Written():
 		return nil

@@ -44,14 +44,10 @@ func (s *Session) join(ctx context.Context, e Entry) (cards [][]byte, err error)
 	}
 	defer func() {
 		if err != nil {
-			s.hangUp()
+			s.HangUp()
 		}
 	}()
-	s.out.Post(e.Message().Encode())
-	if e.Silence > 0 {
-		go s.giveSignsOfLife(e.Silence)
-		go s.watchService(e.Silence)
-	}
+	s.enter(e)
 	stop := context.AfterFunc(ctx, func() {
 		// The refusal that this brings names the absent ranks, so no traffic is needed while waiting.
 		_ = s.stream.SetReadDeadline(time.Now().Add(ReplyTimeout))
@@ -79,6 +75,32 @@ func (s *Session) join(ctx context.Context, e Entry) (cards [][]byte, err error)
 	}
 	s.out.Post(Message{Kind: KindHasTable}.Encode())
 	return decodeTable(reply.Body, e.Size)
+}
+
+// enter asks to join, and starts the signs of life.
+func (s *Session) enter(e Entry) {
+	s.out.Post(e.Message().Encode())
+	s.entered.Store(true)
+	if s.entry = e; e.Silence > 0 {
+		go s.giveSignsOfLife(e.Silence)
+		go s.watchService(e.Silence)
+		go pulse.ReportLag(e.Silence, s.mux.CloseChan(), func(lag time.Duration) { s.out.Post(LagMessage(lag).Encode()) })
+	}
+}
+
+// Absent returns the ranks that a Join in progress is waiting for, as in "ranks 2-3", or "" if the service does not say.
+func (s *Session) Absent(ctx context.Context) string {
+	if !s.entered.Load() {
+		return ""
+	}
+	s.out.Post(Message{Kind: KindAbsent}.Encode())
+	select {
+	case ranks := <-s.absent:
+		return ranks
+	case <-time.After(s.Patience()):
+	case <-ctx.Done():
+	}
+	return ""
 }
 
 // brokenJoin explains the end of the service before the job had formed.

@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// ErrLeft ends the events of a rank whose leaving the service has heard.
+var ErrLeft = errors.New("bootstrap: this rank has left the job")
+
 var errBadEvent = errors.New("it sent a malformed event")
 
 // reader is the part of a session that belongs to Join and then to Next.
@@ -33,6 +36,10 @@ func (s *Session) Next() (Event, error) {
 	}
 	s.tellsHandled.Store(r.tellsRead)
 	msg, err := s.read(MaxNote, size)
+	if errors.Is(err, ErrLeft) {
+		r.ended = err
+		return Event{}, err
+	}
 	if err != nil {
 		return s.endEvents(err)
 	}
@@ -45,17 +52,37 @@ func (s *Session) Next() (Event, error) {
 		r.ended = s.failure(errBadEvent)
 		return Event{}, r.ended
 	}
+	if kind == Left {
+		s.handover.noteLeft(msg.Rank, nil)
+	}
 	return Event{Kind: kind, Rank: msg.Rank, Note: msg.Body}, nil
 }
 
-// read returns the next message, other than those that name the host.
+// read returns the next message that is not for the session itself.
 func (s *Session) read(maxBody, size int) (Message, error) {
 	for {
-		msg, err := ReadMessage(s.stream, maxBody)
-		if err != nil || msg.Kind != KindHost || hostIn(msg) >= size {
+		msg, err := ReadMessage(s.stream, max(maxBody, MaxNote))
+		switch {
+		case err != nil:
 			return msg, err
+		case msg.Kind == KindHost && hostIn(msg) < size:
+			s.reader.host = hostIn(msg)
+		case msg.Kind == KindLag:
+			s.pulse.HearLag(LagIn(msg))
+		case msg.Kind == KindAbsent:
+			select {
+			case s.absent <- string(msg.Body):
+			default:
+			}
+		case msg.Kind == KindHeard:
+			if s.handover.confirm() {
+				return msg, ErrLeft
+			}
+		case msg.Kind == KindLastWords:
+			s.handover.noteLeft(msg.Rank, msg.Body)
+		default:
+			return msg, nil
 		}
-		s.reader.host = hostIn(msg)
 	}
 }
 

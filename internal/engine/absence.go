@@ -49,14 +49,13 @@ func (t *Team) refuse(calls []Call, fault *Fault) {
 		delete(t.refusals, t.nextSeq)
 		t.nextSeq++
 	}
+	if untold == nil {
+		return
+	}
+	e.unlock()
+	defer e.lock()
 	for _, r := range untold {
-		e.unlock()
-		err := e.Network.Publish(News{Kind: Refused, Team: t.id, Rank: e.Rank, Seq: r.seq, Text: r.text})
-		e.lock()
-		if err != nil {
-			t.failRefused(r)
-			return
-		}
+		e.Network.Publish(News{Kind: Refused, Team: t.id, Rank: e.Rank, Seq: r.seq, Text: r.text})
 	}
 }
 
@@ -74,7 +73,7 @@ func (t *Team) onRefusal(r refusal) {
 	}
 }
 
-// onClosed acts on a member's closing of the team. All that it sent has arrived.
+// onClosed acts on a member's closing of the team. All that it sent has arrived, or been offered.
 func (t *Team) onClosed(rank int, seq uint64) {
 	e, m := t.engine, &t.members[rank]
 	m.closed = true
@@ -92,7 +91,10 @@ func (t *Team) onClosed(rank int, seq uint64) {
 		}
 	}
 	if p := e.peers[m.job]; p != nil {
-		gone := p.abandon(func(a *action) bool { return a.task.team == t && !a.task.collective })
+		gone := p.abandon(func(a *action) bool {
+			// It still sends what it has buffered, so a receive that has its message goes on.
+			return a.task.team == t && !a.task.collective && (a.sends() || a.in == &p.posted)
+		})
 		for gone.head != nil {
 			e.failClosed(gone.pop(), rank)
 		}

@@ -4,7 +4,10 @@ import "context"
 
 // admit returns the plans of calls that may start.
 func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*plan, fault *Fault) {
-	if len(calls) == 1 && group == nil && t.fault == nil && ctx != nil && ctx.Err() == nil {
+	if t.blocking != nil {
+		t.checkOverlapping(calls)
+	}
+	if len(calls) == 1 && group == nil && t.fault == nil && !t.parted && ctx != nil && ctx.Err() == nil {
 		if plans = t.recents.find(&calls[0]); plans != nil {
 			return plans, nil
 		}
@@ -18,7 +21,7 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 		t.engine.catchUp()
 	}
 	switch {
-	case t.fault != nil:
+	case t.fault != nil || t.parted && (len(calls) == 0 || calls[0].Kind < detach):
 		return nil, t.faultOf(nameOf(calls))
 	case ctx == nil:
 		fault = &Fault{Op: nameOf(calls), Peer: NoPeer, Err: Invalid("the context is nil; pass context.Background()")}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"unsafe"
+	"weak"
 
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/sched"
@@ -29,7 +30,7 @@ type extents struct {
 }
 
 type layoutPair struct {
-	a, b  *typemap.Map
+	a, b  weak.Pointer[typemap.Map] // the caller's, and perhaps large
 	shift int
 }
 
@@ -142,6 +143,7 @@ func (copyFirst) Write(s *Stages, c Call) error {
 
 // clashes yields the pairs of extents that have different owners and share memory which one of them writes.
 func (x *extents) clashes(yield func(a, b *extent) bool) {
+	defer clear(x.list) // of the caller's layouts
 	slices.SortFunc(x.list, func(a, b extent) int { return cmp.Compare(a.from, b.from) })
 	nextWriter := len(x.list)
 	for i := len(x.list) - 1; i >= 0; i-- {
@@ -172,7 +174,7 @@ func (x *extents) touch(a, b *extent) bool {
 	}
 	first, firstAt := a.placed()
 	second, secondAt := b.placed()
-	pair := layoutPair{first, second, int(secondAt - firstAt)}
+	pair := layoutPair{weak.Make(first), weak.Make(second), int(secondAt - firstAt)}
 	if x.apart[pair] {
 		return false
 	}

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/tutti/tutti/internal/element"
 )
@@ -23,7 +22,9 @@ func (t *Team) SetSendBuffer(ctx context.Context, bytes int) *Fault {
 	}
 	t.engine.lock()
 	t.room = bytes
-	return t.leave(t.engine.takeUnsent(t, detach))
+	unsent := t.engine.takeUnsent(t, detach)
+	t.engine.unlock()
+	return t.report(unsent)
 }
 
 // checkRoom fails unless all the buffered sends of a valid group fit.
@@ -83,12 +84,11 @@ func (e *Engine) takeUnsent(t *Team, kind Kind) *Fault {
 	return nil
 }
 
-// lingerForBuffered gives buffered sends a while, or until ctx ends, and reports any that have not gone.
+// lingerForBuffered waits for the buffered sends until ctx ends, and reports any that have not gone.
 func (t *Team) lingerForBuffered(ctx context.Context) *Fault {
 	e := t.engine
-	ctx, cancel := context.WithTimeout(ctx, lingerFor)
-	defer cancel()
-	_ = t.awaitRequests(ctx, linger) // what is left tells more
+	// This is not Do, since its fault is not for the program. What is left tells more.
+	e.locked(func() { _, _ = t.do(ctx, waitFor(linger), nil, e.Clock()) })
 	e.lock()
 	defer e.unlock()
 	if unsent := e.takeUnsent(t, linger); unsent != nil || ctx.Err() == nil {
@@ -105,8 +105,10 @@ func (t *Team) lingerForBuffered(ctx context.Context) *Fault {
 
 // awaitRequests returns when the requests that this kind of wait is for are over.
 func (t *Team) awaitRequests(ctx context.Context, kind Kind) *Fault {
-	return t.Do(ctx, []Call{{Kind: kind, Peer: AnyPeer, Elem: element.Byte}}, nil)
+	return t.Do(ctx, waitFor(kind), nil)
 }
+
+func waitFor(kind Kind) []Call { return []Call{{Kind: kind, Peer: AnyPeer, Elem: element.Byte}} }
 
 // awaits reports whether this kind of wait on t takes in the requests of a team.
 func (t *Team) awaits(kind Kind, team *Team) bool {
@@ -116,9 +118,14 @@ func (t *Team) awaits(kind Kind, team *Team) bool {
 // awaitOthers ends such a wait, or leaves it to be looked at again when a request ends.
 func (e *Engine) awaitOthers(a *action) {
 	t, kind := a.task.team, a.task.call.Kind
-	if (t.requests > 1 || t == e.world) && slices.ContainsFunc(e.requests, func(r *Request) bool {
-		return t.awaits(kind, r.team) && (r.buffered || kind == finalize && r.tasks[0].call.Kind < detach)
-	}) {
+	waits := false
+	for i := 0; i < len(e.requests) && (t.requests > 1 || t == e.world) && !waits; i++ {
+		r := e.requests[i]
+		if waits = t.awaits(kind, r.team) && r.buffered == (kind != finalize) && r.tasks[0].call.Kind < detach; waits {
+			r.awaited = true // so that a stall is logged
+		}
+	}
+	if waits {
 		e.awaiting.push(a)
 	} else {
 		e.finish(a)

@@ -19,6 +19,7 @@ type Call struct {
 	Collective sched.Collective
 	Kind       Kind
 	Mode       Mode
+	Idle       bool // it may wait for long, and that is no stall
 }
 
 // Extra holds what few calls have, so that the rest are quick to copy. Calls may share one.
@@ -57,7 +58,7 @@ const (
 	// These wait for other requests.
 	detach   // the team's buffered sends
 	linger   // the buffered sends of all that closes with the team
-	finalize // every request of all that closes with the team
+	finalize // all else of all that closes with the team
 )
 
 // A Mode says when a send is over. Package comm documents them.

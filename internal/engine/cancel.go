@@ -46,17 +46,33 @@ func (e *Engine) cancelNow(ctx context.Context, r *Request) {
 	}
 	for _, t := range slices.Clone(r.tasks) {
 		if t.left > 0 && t.withdraw() {
-			peer := t.awaited()
-			err := whileWaiting(ctx, peer)
-			if t.call.Kind < detach && t.call.Tag != AnyTag {
-				err = fmt.Errorf("%w (tag %d)", err, t.call.Tag)
-			}
-			e.failAction(&t.actions[0], peer, err)
+			t.failWithdrawn(ctx)
 		}
 	}
 	if r.pending > 0 {
 		e.allowGrace(ctx, r)
 	}
+}
+
+// failWithdrawn ends a send, receive or probe that has been taken back for its context.
+func (t *task) failWithdrawn(ctx context.Context) {
+	peer := t.awaited()
+	err := whileWaiting(ctx, peer)
+	if t.call.Kind < detach && t.call.Tag != AnyTag {
+		err = fmt.Errorf("%w (tag %d)", err, t.call.Tag)
+	}
+	if r := t.request; r.fault == nil {
+		t.record(peer, err)
+		r.fault.cancelled = true
+	}
+	t.withdrawn = true
+	t.team.engine.failAction(&t.actions[0], peer, err)
+}
+
+// cancelled reports whether a is the user's receive or probe, and its context has ended.
+// That is seen here at once, while the goroutine that acts on it may come later than a message.
+func (a *action) cancelled() bool {
+	return a.step == nil && a.task.team.fault == nil && a.task.request.ctx.Err() != nil && !a.task.call.is(aside)
 }
 
 // allowGrace lets a cancelled request's messages go on for as long as they move, since otherwise they would be lost.

@@ -6,17 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/tutti/tutti/transport"
-)
+	"go.uber.org/zap"
 
-const (
-	// lingerFor bounds how long Close waits for sent messages to reach their peers.
-	lingerFor = 10 * time.Second
-	// escapeWithin does so for a Close that ends another goroutine's wait, perhaps for a peer that has stopped.
-	// Peers that run empty their links as soon as they hear of it.
-	escapeWithin = 600 * time.Millisecond
+	"github.com/tutti/tutti/transport"
 )
 
 // Finalize closes the team once all its requests are over, or ctx has ended.
@@ -35,13 +30,14 @@ func (t *Team) Finalize(ctx context.Context) *Fault {
 }
 
 // Close stops the team and releases all it holds; the world releases the engine. Calls in progress fail; if peers were
-// counting on one, the team fails on every rank. The fault reports sent messages that may not have arrived.
+// counting on one, the team fails on every rank. It first waits for the buffered sends.
+// The fault reports calls that it has dropped, and sent messages that may not have arrived.
 func (t *Team) Close() *Fault { return t.close(context.Background()) }
 
 // close stops waiting for buffered sends when patience ends. Messages whose sends are over get their full time.
 func (t *Team) close(patience context.Context) *Fault {
 	e := t.engine
-	unsent := t.lingerForBuffered(patience)
+	lost := t.lingerForBuffered(patience)
 	t.settleBeforeClose()
 
 	e.lock()
@@ -49,20 +45,8 @@ func (t *Team) close(patience context.Context) *Fault {
 		e.unlock()
 		return nil
 	}
-	if t.fault != nil && !t.reported && errors.Is(t.fault.Err, ErrMismatch) {
-		unsent = unsent.and(t.fault) // or the program might never know that its results are wrong
-	}
-	for _, team := range t.closing() {
-		if team.fault == nil && team.Unfenced.Load() > 0 {
-			unsent = unsent.and(&Fault{Peer: NoPeer, Err: Invalid("accesses to a window have not been carried out; call Fence after them, on every rank")})
-			break
-		}
-	}
+	lost = lost.and(t.unfinishedAtClose())
 	t.closed = true
-	linger := lingerFor
-	if slices.ContainsFunc(e.requests, func(r *Request) bool { return r.awaited }) {
-		linger = escapeWithin
-	}
 	var links map[int]transport.Link
 	var farewells []News
 	if task := t.committed(); task != nil {
@@ -77,69 +61,68 @@ func (t *Team) close(patience context.Context) *Fault {
 			farewells = t.sayFarewell()
 		}
 	}
-	t.leave(t.fault)
-
+	e.unlock()
+	t.Err() // lets the others hear of a failure first
 	for _, news := range farewells {
-		if e.Network.Publish(news) != nil {
-			t.deliverFarewell(news)
-		}
+		e.Network.Publish(news)
 	}
 	if t != e.world {
-		return unsent
+		return lost
 	}
-	if err := e.release(patience, links, linger); err != nil {
-		return unsent.and(&Fault{Peer: NoPeer, Err: err})
+	if err := e.release(patience, links); err != nil {
+		return lost.and(&Fault{Peer: NoPeer, Err: err})
 	}
-	return unsent
+	return lost
 }
 
-// sayFarewell tells the members that this rank has closed. Where there is a link, the word must follow the messages
-// on it. The other members have been sent none, and are to be told by the news that it returns.
-func (t *Team) sayFarewell() (farewells []News) {
-	e := t.engine
-	for first := 0; first < t.Size; first += 8 * MaxText {
-		members := t.members[first:min(first+8*MaxText, t.Size)]
-		unlinked, some := make([]byte, (len(members)+7)/8), false
-		for i, m := range members {
-			switch p := e.peers[m.job]; {
-			case first+i == t.Rank || m.closed || e.left[m.job]:
-			case p != nil && p.link != nil:
-				t.sendFarewell(p, m)
-			default:
-				unlinked[i/8] |= 1 << (i % 8)
-				some = true
+// unfinishedAtClose returns what the program would otherwise never know to be wrong or lost. It logs other failures.
+func (t *Team) unfinishedAtClose() (lost *Fault) {
+	if t.fault != nil && !t.reported && errors.Is(t.fault.Err, ErrMismatch) {
+		lost, t.reported = t.fault, true
+	}
+	unfenced := false
+	for _, team := range t.closingWith() {
+		team.warnOfUnclaimed()
+		unfenced = unfenced || team.fault == nil && team.Unfenced.Load() > 0
+	}
+	if unfenced {
+		lost = lost.and(&Fault{Peer: NoPeer, Err: Invalid("accesses to a window have not been carried out; call Fence after them, on every rank")})
+	}
+	return lost.and(t.dropped())
+}
+
+// dropped names the started calls that closing cuts short, apart from receives and probes that have no message.
+// A blocking call returns an error of its own.
+func (t *Team) dropped() *Fault {
+	const named = 3
+	e, count, peer := t.engine, 0, NoPeer
+	var calls []string
+	for i := 0; i < len(e.requests) && (t.requests > 0 || t == e.world); i++ {
+		r := e.requests[i]
+		for _, task := range r.tasks {
+			if !r.started || !r.team.closesWith(t) || task.left == 0 || task.awaitsMessage() {
+				continue
+			}
+			if count++; count <= named {
+				calls = append(calls, task.describe())
+			}
+			if count == 1 && r.team == t {
+				peer = task.awaited()
 			}
 		}
-		if some {
-			farewells = append(farewells, News{Kind: Closed, Team: t.id, Rank: e.Rank, Seq: t.nextSeq, First: first, Text: string(unlinked)})
-		}
 	}
-	return farewells
-}
-
-func (t *Team) sendFarewell(p *peer, to member) {
-	p.notices = append(p.notices, header{kind: frameClosed, key: teamKey(to.slot), size: t.nextSeq})
-	t.engine.flush(p)
-	t.engine.attend(p)
-}
-
-// deliverFarewell makes links to carry news of a close, when there is no service to do so.
-func (t *Team) deliverFarewell(news News) {
-	e := t.engine
-	e.lock()
-	defer e.unlock()
-	for rank, m := range t.members {
-		if e.fault == nil && news.meantFor(rank) {
-			p := e.peer(int(m.job))
-			e.connect(p)
-			t.sendFarewell(p, m)
-		}
+	if count == 0 {
+		return nil
 	}
-	e.rouse()
+	if count > named {
+		calls = append(calls, fmt.Sprintf("%d more", count-named))
+	}
+	return &Fault{Peer: peer, Err: fmt.Errorf("%w, and has dropped started calls that were not over (%s); wait for them first, or call Finalize",
+		ErrClosed, strings.Join(calls, "; "))}
 }
 
-// closing returns the teams that close with t.
-func (t *Team) closing() []*Team {
+// closingWith returns the teams that close with t.
+func (t *Team) closingWith() []*Team {
 	if t == t.engine.world {
 		return slices.Collect(maps.Values(t.engine.teams))
 	}
@@ -181,12 +164,12 @@ func (e *Engine) takeLinks() map[int]transport.Link {
 }
 
 // release leaves the job, once the engine has stopped.
-func (e *Engine) release(patience context.Context, links map[int]transport.Link, linger time.Duration) error {
+func (e *Engine) release(patience context.Context, links map[int]transport.Link) error {
 	e.lock()
 	lastWords := e.lastWords()
 	e.unlock()
-	e.Network.Leave(lastWords)
-	err := closeLinks(links, linger)
+	e.Network.Leave(patience, lastWords)
+	err := e.closeLinks(patience, links)
 	if e.AfterClose != nil {
 		err = errors.Join(err, e.AfterClose(patience))
 	}
@@ -198,12 +181,21 @@ func (e *Engine) release(patience context.Context, links map[int]transport.Link,
 	return err
 }
 
-func closeLinks(links map[int]transport.Link, linger time.Duration) error {
-	ctx, cancel := context.WithTimeout(context.Background(), linger)
-	defer cancel()
+// closeLinks waits for what has been sent to reach the peers' hosts, for as long as a peer may be silent.
+func (e *Engine) closeLinks(ctx context.Context, links map[int]transport.Link) error {
+	if e.Silence > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.Background(), e.Silence)
+		defer cancel()
+	}
 	results := make(chan error)
 	for rank, link := range links {
 		go func() {
+			if e.Stall > 0 {
+				defer time.AfterFunc(e.Stall, func() {
+					e.Log.Warn("Close is waiting for sent messages to reach a rank", zap.Int("waitingFor", rank))
+				}).Stop()
+			}
 			err := link.Close(ctx)
 			if err != nil {
 				err = fmt.Errorf("link to rank %d: %w", rank, err)

@@ -61,12 +61,12 @@ type Network interface {
 	Connect(peer int)
 	// Abort tells every other rank that the world has failed.
 	Abort(Notice)
-	// Publish gives every other rank news of a team.
-	Publish(News) error
+	// Publish gives every other rank news of a team. If that cannot be done, the world fails.
+	Publish(News)
 	// Tell gives one rank news. If that has left, this one hears its last words.
-	Tell(rank int, news News) error
-	// Leave makes no more links, and tells every other rank that this one has gone.
-	Leave(lastWords News)
+	Tell(rank int, news News)
+	// Leave makes no more links, and tells every other rank that this one has gone. It may wait until ctx ends.
+	Leave(ctx context.Context, lastWords News)
 }
 
 // An Engine runs the calls of one rank. Its methods are safe for concurrent use.
@@ -106,6 +106,7 @@ type Engine struct {
 
 	history history
 	observing
+	warnings
 	surveys
 	monitor
 	listeners
@@ -138,21 +139,6 @@ func New(cfg Config) *Engine {
 
 // World returns the team of all ranks.
 func (e *Engine) World() *Team { return e.world }
-
-func (e *Engine) lock() {
-	if !e.mu.TryLock() {
-		e.knocking.Add(1)
-		e.mu.Lock()
-		e.knocking.Add(-1)
-	}
-}
-
-func (e *Engine) unlock() {
-	if e.dead != nil {
-		e.bury()
-	}
-	e.mu.Unlock()
-}
 
 // progress moves what can be moved without waiting, and reports whether anything did.
 func (e *Engine) progress() (moved bool) {

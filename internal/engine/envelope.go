@@ -69,13 +69,13 @@ func (r *Runner) Unfilled() (memory []byte, ok bool) {
 }
 
 // Filled lets the copy go, and waits until the send is over.
-func (r *Runner) Filled() error {
-	e := r.Team.engine
-	e.lock()
-	defer e.unlock()
-	r.held.part = 0
-	r.endMessage()
-	return r.awaitStage()
+func (r *Runner) Filled() (err error) {
+	r.Team.engine.locked(func() {
+		r.held.part = 0
+		r.endMessage()
+		err = r.awaitStage()
+	})
+	return err
 }
 
 // endMessage lets go of those that wait for an unfilled send, which has now been filled or given up.
@@ -93,11 +93,12 @@ func (r *Runner) endMessage() {
 }
 
 // AwaitMatch waits for the other end of any message but an unfilled one. A receive may then write its buffer.
-func (r *Runner) AwaitMatch() (Match, error) {
-	e := r.Team.engine
-	e.lock()
-	err, match, runners := r.awaitStage(), r.Match, r.crew.runners
-	e.unlock()
+func (r *Runner) AwaitMatch() (match Match, err error) {
+	var runners []*Runner
+	r.Team.engine.locked(func() {
+		err = r.awaitStage()
+		match, runners = r.Match, r.crew.runners
+	})
 	for _, other := range runners {
 		if err == nil && r.Call.Kind == Recv && other.copyFirst && other.filled != nil {
 			<-other.filled
@@ -127,19 +128,15 @@ func (r *Runner) onAccepted() {
 
 // Stream sends the data that a plain receive wants.
 func (r *Runner) Stream(data []byte) error {
-	e := r.Team.engine
-	e.lock()
-	defer e.unlock()
-	if err := r.Err(); err != nil {
-		return err
-	}
-	a := &r.task.actions[0]
-	p := a.peer
-	a.buf, r.standIn.pending = data, 1
-	p.streaming.push(a)
-	e.flush(p)
-	e.attend(p)
-	return r.awaitStage()
+	return r.locked(func() error {
+		e, a := r.Team.engine, &r.task.actions[0]
+		p := a.peer
+		a.buf, r.standIn.pending = data, 1
+		p.streaming.push(a)
+		e.flush(p)
+		e.attend(p)
+		return r.awaitStage()
+	})
 }
 
 // Say sends to the runner that this one has met.
@@ -149,20 +146,16 @@ func (r *Runner) Say(data []byte) error { return r.talk(Call{Kind: Send, Src: da
 func (r *Runner) Hear(buf []byte) error { return r.talk(Call{Kind: Recv, Dst: buf}) }
 
 func (r *Runner) talk(c Call) error {
-	e := r.Team.engine
-	e.lock()
-	defer e.unlock()
-	if err := r.Err(); err != nil {
-		return err
-	}
 	// Each end numbers its own offers, so the tag also says whose it was.
 	tag := r.offer << 1
 	if c.Kind != r.Call.Kind {
 		tag++
 	}
 	c.Peer, c.Tag, c.Elem, c.Extra = r.Peer, int(tag&MaxTag), element.Byte, &Extra{part: aside}
-	r.startStage(c, nil)
-	return r.awaitStage()
+	return r.locked(func() error {
+		r.startStage(c, nil)
+		return r.awaitStage()
+	})
 }
 
 // canWithdraw reports whether the errand's task is still the send or receive that it began as.

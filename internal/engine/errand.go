@@ -55,10 +55,11 @@ type Runner struct {
 
 // A crew is the errands of one request. After a failure the engine is through with that at once, and they are not.
 type crew struct {
-	request *Request
-	claimed []Errand
-	runners []*Runner
-	running int
+	request    *Request
+	claimed    []Errand
+	runners    []*Runner
+	running    int
+	unlaunched []*Runner // for the caller of a blocking call, who reads it without the lock
 }
 
 var errStopped = errors.New("the call is over")
@@ -145,25 +146,20 @@ func launch(runners []*Runner) {
 	}
 }
 
-// doErrands is the wait of a blocking call that has errands. The caller runs the last of them.
-func (t *Team) doErrands(ctx context.Context, r *Request) *Fault {
-	e, runners := t.engine, r.crew.runners
-	e.watchContext(ctx, r)
-	if r.awaited = true; r.pending > 1 || len(e.requests) > 1 {
-		e.rouse()
-	}
-	e.unlock()
-	if last := len(runners) - 1; last >= 0 {
-		launch(runners[:last])
-		runners[last].run()
+// runErrands is the wait of a blocking call that has errands. The caller runs the last of them.
+func (r *Request) runErrands() *Fault {
+	if runners := r.crew.unlaunched; len(runners) > 0 {
+		launch(runners[:len(runners)-1])
+		runners[len(runners)-1].run()
 	}
 	return r.Wait()
 }
 
 func (r *Runner) run() {
-	e, t := r.Team.engine, r.task
-	defer e.background.Done()
-	err := r.code()
+	defer r.Team.engine.background.Done()
+	err := errors.New("the user's code ended its goroutine")
+	defer func() { r.Team.engine.locked(func() { r.end(err) }) }()
+	err = r.code()
 	if errors.Is(err, errStopped) {
 		err = nil
 	} else if err != nil && !errors.Is(err, ErrMismatch) {
@@ -173,8 +169,10 @@ func (r *Runner) run() {
 		case <-time.After(explainWithin):
 		}
 	}
-	e.lock()
-	defer e.unlock()
+}
+
+func (r *Runner) end(err error) {
+	e, t := r.Team.engine, r.task
 	if err != nil && r.Team.fault == nil {
 		r.fail(err)
 	}
@@ -248,18 +246,24 @@ func (r *Runner) Refuse(err error) error {
 
 // Do runs a plain collective as part of this one. Its messages bear the number and fingerprint of the whole.
 func (r *Runner) Do(c Call) error {
-	e := r.Team.engine
-	e.lock()
-	defer e.unlock()
-	if err := r.Err(); err != nil {
-		return err
-	}
-	p, err := r.Team.checkCall(&c)
-	if err != nil {
-		return err
-	}
-	r.startStage(c, p)
-	return r.awaitStage()
+	return r.locked(func() error {
+		p, err := r.Team.checkCall(&c)
+		if err != nil {
+			return err
+		}
+		r.startStage(c, p)
+		return r.awaitStage()
+	})
+}
+
+// locked runs f under the lock, unless the call has no more to do.
+func (r *Runner) locked(f func() error) (err error) {
+	r.Team.engine.locked(func() {
+		if err = r.Err(); err == nil {
+			err = f()
+		}
+	})
+	return err
 }
 
 // Barrier is Do for one.

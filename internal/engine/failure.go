@@ -18,14 +18,13 @@ func (t *Team) Abort(cause error) {
 		t.engine.die()
 		return
 	}
-	t.engine.lock()
 	notice := Notice{Culprit: t.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d aborted it", t.Rank)}
 	err := notice.err()
 	if cause != nil {
 		notice.Text, err = fmt.Sprintf("%s: %v", notice.Text, cause), fmt.Errorf("%w: %w", err, cause)
 	}
-	t.fail(t.Rank, err, &notice)
-	t.leave(t.fault)
+	t.engine.locked(func() { t.fail(t.Rank, err, &notice) })
+	t.Err()
 }
 
 // ErrKilled as the cause of an Abort makes the other ranks take this one for dead. It is for package commtest.
@@ -34,7 +33,8 @@ var ErrKilled = errors.New("this rank has been killed")
 func (e *Engine) die() {
 	e.lock()
 	e.world.fail(NoPeer, fmt.Errorf("%w: %w", ErrAborted, ErrKilled), &Notice{Culprit: e.Rank, Class: Died})
-	e.world.leave(e.fault)
+	e.unlock()
+	e.world.Err()
 	_ = e.world.Close() // what it had yet to send dies with it
 }
 
@@ -42,14 +42,16 @@ func (e *Engine) die() {
 func (e *Engine) Revoke() (lost []int, fault *Fault) {
 	e.lock()
 	if e.world.closed {
-		return nil, e.world.leave(e.world.faultOf("shrink"))
+		defer e.unlock()
+		return nil, e.world.faultOf("shrink")
 	}
 	if e.loss != nil {
 		lost = []int{e.loss.Culprit}
 		e.failForLoss()
 	}
 	e.world.failAll(Notice{Culprit: e.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d has called Shrink, and waits for the others to", e.Rank)})
-	e.world.leave(e.fault)
+	e.unlock()
+	e.world.Err()
 	return lost, nil
 }
 
@@ -65,7 +67,8 @@ func (t *Team) fail(culprit int, err error, notice *Notice) {
 	if culprit == t.Rank {
 		culprit = NoPeer
 	}
-	switch t.stop(culprit, err); {
+	t.stop(culprit, err)
+	switch t.warnOfFailure(notice != nil && notice.Class == Mismatch); {
 	case t == e.world:
 		e.background.Go(func() { e.announce(notice) })
 	case notice != nil:
@@ -195,30 +198,36 @@ func (e *Engine) clearDead() (busy bool) {
 	return busy
 }
 
-// faultOf returns the fault of an operation on a stopped team.
+// faultOf returns the fault of an operation on a team that has stopped or is closing.
 func (t *Team) faultOf(op string) *Fault {
-	if (t.closed || t.engine.world.closed) && !errors.Is(t.fault.Err, ErrKilled) {
+	if t.fault == nil || (t.closed || t.engine.world.closed) && !errors.Is(t.fault.Err, ErrKilled) {
 		return &Fault{Op: op, Peer: NoPeer, Err: fmt.Errorf("%w; make calls before Close", ErrClosed)}
 	}
 	return &Fault{Op: op, Peer: t.fault.Peer, Err: t.fault.Err}
 }
 
-// leave releases the lock as a call returns. A program that gets an error is likely to exit at once,
-// so the others are told the cause first; else they would blame this rank.
-func (t *Team) leave(fault *Fault) *Fault {
-	stopped, announced := t.fault != nil, t.announced
-	if stopped && fault != nil {
-		t.reported, t.engine.world.reported = true, t.engine.world.reported || t.engine.fault != nil
+// report passes on the fault of a call that is returning, without the lock. A program that gets an error is likely to exit
+// at once, so the others are told the cause first; else they would blame this rank.
+func (t *Team) report(fault *Fault) *Fault {
+	if fault == nil {
+		return nil
 	}
-	t.engine.unlock()
-	if stopped && fault != nil {
+	e := t.engine
+	e.lock()
+	stopped, announced := t.fault != nil, t.announced
+	if errors.Is(fault.Err, ErrFailed) {
+		t.reported, e.world.reported = true, e.world.reported || e.fault != nil
+	}
+	e.unlock()
+	if stopped {
 		select {
 		case <-announced:
 		case <-time.After(announceWithin):
 		}
+		e.awaitWarnings()
 	}
-	if fault != nil && t.engine.OnError != nil && !errors.Is(fault.Err, ErrClosed) {
-		t.engine.OnError()
+	if e.OnError != nil && !errors.Is(fault.Err, ErrClosed) {
+		e.OnError()
 	}
 	return fault
 }

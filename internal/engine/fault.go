@@ -24,6 +24,10 @@ type Fault struct {
 	Op   string
 	Peer int // the other rank at fault, or NoPeer
 	Err  error
+	// Partial says that some calls of the group have had their effect, and Done which of all have succeeded.
+	Partial   bool
+	Done      []int
+	cancelled bool // the call was withdrawn, as its context had ended
 }
 
 // and returns one fault for two, either of which may be nil.

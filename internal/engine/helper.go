@@ -25,7 +25,7 @@ func (e *Engine) summonHelper() {
 	e.onDuty, e.seen = true, e.turns
 	if e.poke == nil {
 		e.poke = make(chan struct{}, 1)
-		e.background.Go(e.help)
+		e.background.Go(func() { e.locked(e.help) })
 	} else {
 		signal(e.poke)
 	}
@@ -42,8 +42,6 @@ func (e *Engine) hurryHelper() {
 func (e *Engine) help() {
 	nap := time.NewTimer(helperNap)
 	defer nap.Stop()
-	e.lock()
-	defer e.unlock()
 	for e.fault == nil {
 		callerActive := e.seen != e.turns && !e.hurried
 		e.seen, e.hurried = e.turns, false

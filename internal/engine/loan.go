@@ -85,7 +85,7 @@ func (e *Engine) onDeclined(p *peer, offer uint64) {
 	}
 	if !e.declined {
 		e.declined = true
-		e.Log.Info("a peer cannot read this rank's buffers in place, so they are copied", zap.Int("peer", p.rank))
+		go e.Log.Info("a peer cannot read this rank's buffers in place, so they are copied", zap.Int("peer", p.rank))
 	}
 }
 

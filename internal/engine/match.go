@@ -3,6 +3,10 @@ package engine
 // post gives a receive or probe the oldest message that it wants, or leaves it to wait for one.
 // from is nil if any rank will do.
 func (e *Engine) post(a *action, from *member) {
+	if a.cancelled() {
+		a.task.failWithdrawn(a.task.request.ctx)
+		return
+	}
 	e.arrivals++
 	if a.order = e.arrivals; from == nil {
 		e.listen(a)
@@ -60,11 +64,16 @@ func (e *Engine) takePosted(p *peer, key uint64, size int, fingerprint uint32) *
 				q = &e.listening
 			}
 		}
-		a := q.take(wanted)
-		if a == nil || !a.probes() {
+		switch a := q.take(wanted); {
+		case a == nil:
+			return nil
+		case a.cancelled():
+			a.task.failWithdrawn(a.task.request.ctx)
+		case a.probes():
+			e.answerProbe(p, a, key, size)
+		default:
 			return a
 		}
-		e.answerProbe(p, a, key, size)
 	}
 }
 

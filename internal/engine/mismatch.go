@@ -110,20 +110,20 @@ func (e *Engine) checkStray(team *Team, from int, early *action) {
 func (t *Team) settleBeforeClose() {
 	const within = 300 * time.Millisecond
 	e := t.engine
-	e.lock()
-	defer e.unlock()
-	if t.fault == nil {
-		e.sweep()
-		e.rouse()
-	}
-	if t.fault == nil && t.disputed != nil {
-		e.unlock()
+	var dispute *survey
+	e.locked(func() {
+		if t.fault == nil {
+			e.sweep()
+			e.rouse()
+		}
+		dispute = t.disputed
+	})
+	if dispute != nil {
 		select {
 		case <-t.stopped:
 		case <-time.After(within):
 		}
-		e.lock()
-		t.disputed.end()
+		e.locked(dispute.end)
 	}
 }
 

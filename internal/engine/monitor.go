@@ -2,8 +2,9 @@ package engine
 
 import (
 	"fmt"
-	"sync/atomic"
 	"time"
+
+	"github.com/tutti/tutti/internal/pulse"
 )
 
 const (
@@ -14,13 +15,14 @@ const (
 	ticksPerSweep = 4
 	// ticksToConfirm is how long a link may stay silent after its other end has been asked to look at it.
 	ticksToConfirm = 4
+	// waitsPerLink is how often the goroutines that make a link may have to wait for a processor, at each end.
+	waitsPerLink = 16
 )
 
 type monitor struct {
-	ticker   *time.Timer
-	ticks    int
-	warnings atomic.Int32 // that are being logged
-	newLink  bool         // one has been made since the last tick
+	ticker  *time.Timer
+	ticks   int
+	newLink bool // one has been made since the last tick
 }
 
 // quiet is how long a link that calls are waiting on has brought nothing.
@@ -40,6 +42,7 @@ func (e *Engine) onTick() {
 	}
 	if len(e.requests) > 0 && e.fault == nil {
 		e.checkStalls()
+		e.partEarly()
 		for _, p := range e.peers {
 			if p != nil && p.rank != e.Rank && e.Silence > 0 && e.fault == nil {
 				e.checkQuiet(p)
@@ -72,8 +75,8 @@ func (e *Engine) checkQuiet(p *peer) {
 	case p.quietTicks%limit == 0 && p.failAt == 0:
 		// A rank that is held up in the user's reduction answers neither, and is not to blame.
 		e.world.ask([]int{p.rank}, question{Why: forLink}, e.Silence, func(s *survey) {
-			if (s.unasked || len(s.answers) > 0) && p.quietTicks >= limit && p.failAt == 0 {
-				p.failAt = p.quietTicks + ticksToConfirm + 1
+			if a, ok := s.answers[p.rank]; ok && p.quietTicks >= limit && p.failAt == 0 {
+				p.failAt = p.quietTicks + ticksToConfirm + ticksIn(waitsPerLink*(a.Lag+pulse.Lag()))
 			}
 		})
 	}

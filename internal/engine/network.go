@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/internal/pulse"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -156,7 +157,7 @@ func (e *Engine) giveUpOn(p *peer) {
 
 // after sets one of a peer's flags when a time has passed, and gives up on it again.
 func (e *Engine) after(wait time.Duration, p *peer, flag *bool) {
-	e.later(wait, func() {
+	e.later(wait+waitsPerLink*pulse.Lag(), func() {
 		*flag = true
 		e.notice(p)
 	})

@@ -1,7 +1,5 @@
 package engine
 
-import "fmt"
-
 // News is what a rank tells all others of one team, apart from the links. Ranks outside the team ignore it.
 type News struct {
 	Kind  NewsKind
@@ -75,16 +73,10 @@ func (n News) meantFor(rank int) bool {
 }
 
 // publish tells the other ranks news that they would otherwise wait for, in the background, and then closes told.
-// If it cannot, the job fails: closing the links is the only way left to tell them.
 func (e *Engine) publish(told chan struct{}, inOrder ...News) {
 	e.background.Go(func() {
 		for _, news := range inOrder {
-			if err := e.Network.Publish(news); err != nil {
-				e.lock()
-				e.world.failAll(Notice{Culprit: news.Rank, Class: news.Class, Text: fmt.Sprintf(
-					"a communicator failed, and rank %d could not tell the others (%v): %s", e.Rank, err, news.Text)})
-				e.unlock()
-			}
+			e.Network.Publish(news)
 		}
 		if told != nil {
 			close(told)

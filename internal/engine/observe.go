@@ -42,13 +42,13 @@ func (t *Team) Note(call string, began time.Duration, peer, bytes int, fault *Fa
 	if e.observers == nil {
 		return
 	}
-	e.lock()
-	defer e.unlock()
-	ev := &e.passing
-	t.open(ev, call, began, peer)
-	ev.Bytes, ev.Fault, ev.Elapsed = bytes, fault, e.Clock()-began
-	ev.Blocked = ev.Elapsed
-	e.emit(ev)
+	e.locked(func() {
+		ev := &e.passing
+		t.open(ev, call, began, peer)
+		ev.Bytes, ev.Fault, ev.Elapsed = bytes, fault, e.Clock()-began
+		ev.Blocked = ev.Elapsed
+		e.emit(ev)
+	})
 }
 
 // observePassing tells of calls that have ended without a request: in a sprint, or refused with that fault.
@@ -77,19 +77,42 @@ func partOf(d time.Duration, among int) time.Duration {
 }
 
 func (e *Engine) emit(ev *Event) {
-	defer e.abortOnPanic()
 	if ev.Fault != nil || ev.Peer == NoPeer && ev.Class != CollectiveCall {
 		ev.Bytes = 0
 	}
+	if ev.Team.fault == nil {
+		e.notify(ev)
+		return
+	}
+	// The ending of a stopped team's requests must run its course, even if an observer ends its goroutine.
+	returned := make(chan bool, 1)
+	go func() {
+		defer close(returned)
+		e.notify(ev)
+		returned <- true
+	}()
+	if !<-returned {
+		e.failForObserver("ended its goroutine")
+	}
+}
+
+func (e *Engine) notify(ev *Event) {
+	defer func() {
+		if value := recover(); value != nil {
+			e.failForObserver(fmt.Sprint("panicked: ", value))
+		}
+	}()
 	for _, observe := range e.observers {
 		observe(ev)
 	}
 }
 
-// abortOnPanic leaves the failing to another goroutine, since this one is in the midst of ending a request.
-func (e *Engine) abortOnPanic() {
-	if value := recover(); value != nil && !e.panicked {
+// failForObserver leaves the failing to another goroutine, since this one is in the midst of ending a request.
+func (e *Engine) failForObserver(what string) {
+	if !e.panicked {
 		e.panicked = true
-		go e.world.Abort(fmt.Errorf("its observer panicked: %v", value))
+		go e.locked(func() {
+			e.world.failAll(Notice{Culprit: e.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d aborted it: its observer %s", e.Rank, what)})
+		})
 	}
 }

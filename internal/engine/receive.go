@@ -171,7 +171,7 @@ func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 	case frameTaken:
 		e.onTaken(p, h.key)
 	case frameClosed:
-		if t := e.teams[slotOf(h.key)]; t != nil && t != e.world {
+		if t := e.teams[slotOf(h.key)]; t != nil {
 			t.hear(News{Kind: Closed, Rank: p.rank, Seq: h.size})
 		}
 	case framePing:

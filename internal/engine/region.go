@@ -1,6 +1,9 @@
 package engine
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 const (
 	// These bound the memory of a program that makes up names as it goes.
@@ -32,7 +35,7 @@ func (rs *regions) regionPath() string {
 
 func (rs *regions) pathOf(name string) string {
 	if len(name) > maxRegionName {
-		name = strings.Clone(strings.ToValidUTF8(name[:maxRegionName], ""))
+		name = strings.ToValidUTF8(name[:maxRegionName], "")
 	} else if name == "" {
 		name = "(unnamed)"
 	}
@@ -46,6 +49,7 @@ func (rs *regions) pathOf(name string) string {
 	case rs.paths == nil:
 		rs.paths = map[[2]string]string{}
 	}
+	name = strings.Clone(name) // it may be part of a long text
 	if path = name; outer != "" {
 		path = outer + "/" + name
 	}
@@ -69,12 +73,11 @@ func (t *Team) EnterRegion(name string) (end func()) {
 		v.outer.inner = v
 	}
 	e.inside = v
-	return func() {
-		e.lock()
-		defer e.unlock()
-		if v.ended {
-			return
-		}
+	return func() { e.locked(func() { t.endRegion(v, began) }) }
+}
+
+func (t *Team) endRegion(v *visit, began time.Duration) {
+	if e := t.engine; !v.ended {
 		e.leaveRegion(v)
 		ev := &e.passing
 		t.open(ev, "region", began, NoPeer)

@@ -2,24 +2,30 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
 // A Request is a group of calls in progress.
 type Request struct {
-	team    *Team
-	tasks   []*task
-	pending int // tasks that have not finished
-	index   int // in the engine's list
-	fault   *Fault
-	wake    chan struct{} // tells its waiter to look again
-	watched bool          // a waiter is listening to wake
+	team     *Team
+	tasks    []*task
+	ctx      context.Context // until it is over
+	sprinted int             // calls that were over before it began, and have no task
+	pending  int             // tasks that have not finished
+	index    int             // in the engine's list
+	fault    *Fault
+	wake     chan struct{} // tells its waiter to look again
+	watched  bool          // a waiter is listening to wake
 
 	group     *Group        // if it is a start of one
 	crew      *crew         // if it has errands
 	done      chan struct{} // if it is nonblocking, or has errands
 	stopWatch func() bool   // of a nonblocking request's context
 	grace     *time.Timer   // runs after a cancellation
+
+	started bool // by Start
+	claimed bool // its fault has been returned
 
 	stall
 	sighting
@@ -30,39 +36,58 @@ type Request struct {
 }
 
 // Do runs calls together, or the group if that is not nil, and returns when all are over.
-func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
-	e := t.engine
-	began := e.Clock()
-	e.lock()
-	e.tick()
+func (t *Team) Do(ctx context.Context, calls []Call, group *Group) (fault *Fault) {
+	began := t.engine.Clock()
 	if group != nil {
 		calls = group.calls
 	}
+	var errands *Request
+	t.lockFor(calls)
+	t.engine.unlockAfter(func() { errands, fault = t.do(ctx, calls, group, began) })
+	if errands != nil {
+		return errands.runErrands()
+	}
+	return t.report(fault)
+}
+
+// do returns the calls' fault, or else their request if it has errands, which run without the lock.
+func (t *Team) do(ctx context.Context, calls []Call, group *Group, began time.Duration) (*Request, *Fault) {
+	e := t.engine
+	e.tick()
 	plans, fault := t.admit(ctx, calls, group)
 	if fault != nil {
 		if e.observers != nil {
 			t.observePassing(calls, nil, began, false, fault)
 		}
 		e.rouse() // for what a sweep has left to do
-		return t.leave(fault)
+		return nil, fault
 	}
 	var s sprint
 	if e.canSprint() && !t.wary() {
-		if s = t.sprint(calls, plans, group); s.calls == len(calls) && len(e.active) == 0 {
-			if e.observers != nil {
-				t.observePassing(calls, plans, began, false, nil)
+		if s = t.sprint(ctx, calls, plans, group); s.calls == len(calls) && len(e.active) == 0 {
+			if t.entering.Load() > 0 {
+				fault = t.checkOvertaken(calls)
 			}
-			e.unlock()
-			return nil
+			if e.observers != nil {
+				t.observePassing(calls, plans, began, false, fault)
+			}
+			return nil, fault
 		}
 	}
 	r := e.spare.request()
-	if r.team = t; e.observers != nil {
+	if r.team, r.ctx = t, ctx; e.observers != nil {
 		r.observeStart(calls, plans, s.calls, began)
 	}
-	e.submit(r, calls[s.calls:], plans[s.calls:], group, s)
-	if r.crew != nil {
-		return t.doErrands(ctx, r)
+	if firstCollective(calls) != nil {
+		t.blocking = r
+	}
+	if e.submit(r, calls[s.calls:], plans[s.calls:], group, s); r.crew != nil {
+		e.watchContext(r)
+		if r.awaited = true; r.pending > 1 || len(e.requests) > 1 {
+			e.rouse()
+		}
+		r.crew.unlaunched = r.crew.runners
+		return r, nil
 	}
 	e.await(ctx, r)
 	if fault, r.fault, r.team = r.fault, nil, nil; t.fault == nil {
@@ -71,55 +96,57 @@ func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
 	if len(calls) > 0 && calls[0].Kind == TryProbe {
 		e.giveWay()
 	}
-	return t.leave(fault)
+	return nil, fault
 }
 
 // Start is Do without the wait. The request is cancelled if ctx ends first.
 func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
-	e := t.engine
-	began := e.Clock()
-	r := &Request{team: t, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	e.lock()
-	defer e.unlock()
+	began := t.engine.Clock()
 	if group != nil {
 		calls = group.calls
 	}
+	r := &Request{team: t, started: true, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	t.lockFor(calls)
+	t.engine.unlockAfter(func() { t.start(ctx, r, calls, group, began) })
+	return r
+}
+
+func (t *Team) start(ctx context.Context, r *Request, calls []Call, group *Group, began time.Duration) {
+	e := t.engine
 	plans, fault := t.admit(ctx, calls, group)
 	if r.fault = fault; fault != nil {
 		if e.observers != nil {
 			t.observePassing(calls, nil, began, true, fault)
 		}
+		if ctx == nil || ctx.Err() == nil || slices.ContainsFunc(calls, func(c Call) bool { return c.Kind == Send }) {
+			t.keepUnclaimed(r)
+		}
 		close(r.done)
-		return r
+		return
 	}
-	if e.observers != nil {
+	if r.ctx = ctx; e.observers != nil {
 		r.observeStart(calls, plans, 0, began)
 	}
 	e.submit(r, calls, plans, group, sprint{})
-	e.watchContext(ctx, r)
+	e.watchContext(r)
 	if r.crew != nil {
 		launch(r.crew.runners)
 	}
 	e.rouse()
 	r.exit()
-	return r
 }
 
-// watchContext cancels a request when ctx ends, for a caller that does not look itself.
-func (e *Engine) watchContext(ctx context.Context, r *Request) {
-	if r.pending > 0 && ctx.Done() != nil {
-		r.stopWatch = context.AfterFunc(ctx, func() {
-			e.lock()
-			defer e.unlock()
-			e.cancel(ctx, r)
-		})
+// watchContext cancels a request when its context ends, for a caller that does not look itself.
+func (e *Engine) watchContext(r *Request) {
+	if ctx := r.ctx; r.pending > 0 && ctx.Done() != nil {
+		r.stopWatch = context.AfterFunc(ctx, func() { e.locked(func() { e.cancel(ctx, r) }) })
 	}
 }
 
 // submit starts admitted calls, the first from where a sprint left it.
 func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s sprint) {
 	e.enlist(r)
-	if len(calls) == 0 {
+	if r.sprinted = s.calls; len(calls) == 0 {
 		e.complete(r)
 		return
 	}
@@ -136,13 +163,12 @@ func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s
 		}
 	}
 	r.pending = len(calls)
-	skipped := s.calls
 	for i := 0; i < len(calls) && e.fault == nil; i++ {
 		var event *Event
 		if len(r.events) > 0 {
 			event = &r.events[len(r.events)-len(calls)+i]
 		}
-		e.startTask(r, &calls[i], plans[i], group.ordinal(skipped+i), event, s)
+		e.startTask(r, &calls[i], plans[i], group.ordinal(r.sprinted+i), event, s)
 		s = sprint{}
 	}
 	e.startReady()
@@ -159,6 +185,9 @@ func (e *Engine) enlist(r *Request) {
 
 // complete ends a request. From here on nothing touches its buffers, but for a runner that has yet to notice a failure.
 func (e *Engine) complete(r *Request) {
+	if r.fault != nil && r.team.fault == nil {
+		r.settleFault()
+	}
 	if len(r.events) > 0 {
 		e.observeEnd(r)
 	}
@@ -171,8 +200,10 @@ func (e *Engine) complete(r *Request) {
 			e.spare.putTask(t)
 		}
 	}
-	r.pending = 0
-	r.team.requests--
+	r.pending, r.ctx = 0, nil
+	if r.team.requests--; r.team.blocking == r {
+		r.team.blocking = nil
+	}
 	if r.group != nil {
 		r.group.active, r.group = false, nil
 	}
@@ -182,6 +213,7 @@ func (e *Engine) complete(r *Request) {
 	}
 	if r.stopWatch != nil {
 		r.stopWatch()
+		r.stopWatch = nil
 	}
 	if r.buffered {
 		e.endBuffered(r)

@@ -4,9 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/typemap"
@@ -176,21 +174,4 @@ func (t *task) writeLater(write func(*Stages)) {
 	}
 	s.stages = append(s.stages, t.stages...)
 	t.stages, t.borrowed = s.stages, append(t.borrowed, s.memory...)
-}
-
-// failOnPanic is deferred round the user's reduction functions. A panic would leave the engine locked,
-// and may be on a goroutine where the user could not recover it.
-func (t *Team) failOnPanic() {
-	value := recover()
-	if value == nil {
-		return
-	}
-	var callers [16]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
-	frame, more := frames.Next()
-	for more && strings.HasPrefix(frame.Function, "runtime.") {
-		frame, more = frames.Next()
-	}
-	t.failAll(Notice{Culprit: t.Rank, Class: GaveUp, Text: fmt.Sprintf(
-		"the reduction panicked on rank %d, at %s:%d: %v", t.Rank, frame.File, frame.Line, value)})
 }

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/internal/sys"
 )
@@ -21,7 +23,7 @@ const sprintPolls, sprintYields = 128, 4
 
 func (e *Engine) canSprint() bool { return len(e.requests)+len(e.active) == 0 && !e.driving }
 
-func (t *Team) sprint(calls []Call, plans []*plan, group *Group) (s sprint) {
+func (t *Team) sprint(ctx context.Context, calls []Call, plans []*plan, group *Group) (s sprint) {
 	e := t.engine
 	if len(plans) > 1 && readsFirst(plans) {
 		return s
@@ -38,7 +40,7 @@ func (t *Team) sprint(calls []Call, plans []*plan, group *Group) (s sprint) {
 		case c.Kind == Send:
 			ok = e.sendNow(&s, c, t.members[c.Peer], t.messageKey(c.Tag), c.Elem.ID, ordinal{}, c.Src)
 		case c.Kind == Recv:
-			if from := t.expect(c.Peer, t.messageKey(c.Tag), c.Elem.ID, ordinal{}, len(c.Dst), patient); from != nil {
+			if from := t.expect(ctx, c.Peer, t.messageKey(c.Tag), c.Elem.ID, ordinal{}, len(c.Dst), patient); from != nil {
 				ok = e.takeNow(&s, from, c.Dst, nil, nil, false)
 			}
 		}
@@ -73,7 +75,7 @@ func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, o ordinal, patient 
 		case sched.Send:
 			ok = e.sendNow(s, c, t.members[step.Peer], key, p.fingerprint, o, memory.at(step.Src))
 		case sched.Recv, sched.RecvReduce:
-			from := t.expect(step.Peer, key, p.fingerprint, o, step.Dst.Len, patient)
+			from := t.expect(context.Background(), step.Peer, key, p.fingerprint, o, step.Dst.Len, patient)
 			ok = from != nil && e.takeNow(s, from, memory.at(step.Dst), memory.at(step.Src), p, step.Peer < t.Rank)
 		case sched.Copy:
 			copy(memory.at(step.Dst), memory.at(step.Src))
@@ -110,8 +112,8 @@ func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint 
 	return false
 }
 
-// expect returns the peer if the next frame from it is exactly this message. Its header is then consumed.
-func (t *Team) expect(from int, key uint64, fingerprint uint32, o ordinal, size int, patient bool) *peer {
+// expect returns the peer if the next frame from it is exactly this message, and ctx has not ended. Its header is then consumed.
+func (t *Team) expect(ctx context.Context, from int, key uint64, fingerprint uint32, o ordinal, size int, patient bool) *peer {
 	p := t.engine.peers[t.members[from].job]
 	if p == nil || p.link == nil || p.early.head != nil || p.have > 0 || p.filling != nil {
 		return nil
@@ -126,7 +128,7 @@ func (t *Team) expect(from int, key uint64, fingerprint uint32, o ordinal, size 
 	}
 	h, credit := decodeHeader((*[headerSize]byte)(data[skip:]))
 	if h != (header{kind: frameMessage, size: uint64(size), key: teamKey(t.slot) | key, fingerprint: fingerprint, ordinal: o}) ||
-		p.credit+credit > t.engine.limits.window {
+		p.credit+credit > t.engine.limits.window || ctx.Err() != nil {
 		return nil
 	}
 	p.link.Discard(skip + headerSize)

@@ -26,7 +26,7 @@ type stall struct {
 	warnAt     int
 	compared   bool // with the other ranks' calls, by some rank
 	overheard  bool // another rank is finding out who has missed its deadline
-	awaited    bool // a goroutine has come to wait for it
+	awaited    bool // the program has come to wait for it, or polls it
 }
 
 // inquiries is what a team knows of the surveys that its members have made.
@@ -62,9 +62,13 @@ func (e *Engine) checkStalls() {
 			continue
 		}
 		team := r.team
-		if e.Stall > 0 && r.stillTicks > r.warnAt && (r.awaited || r.unfinished().collective) {
+		if e.Stall > 0 && r.stillTicks > r.warnAt && r.stalledTask() != nil {
 			r.warnAt *= 2
-			e.whenStill(r, func() { r.unfinished().warn() })
+			e.whenStill(r, func() {
+				if t := r.stalledTask(); t != nil {
+					t.warn()
+				}
+			})
 		}
 		for _, task := range r.tasks {
 			// Only a team's oldest is compared, since thousands may be waiting behind it.
@@ -85,6 +89,16 @@ func (e *Engine) checkStalls() {
 		}
 		team.stalled = nil
 	}
+}
+
+// stalledTask returns the call to name if the request stands still, or nil if it may. A wait for other requests has those named.
+func (r *Request) stalledTask() *task {
+	for _, t := range r.tasks {
+		if t.left > 0 && !t.idle && t.call.Kind < detach && (r.awaited || t.collective) {
+			return t
+		}
+	}
+	return nil
 }
 
 // whenStill calls f in this rank's turn, if the request has not moved by then.
@@ -130,20 +144,8 @@ func (t *task) warn() {
 			fields = append(fields, zap.String("notAnswering", ranklist.Format(silent)))
 		}
 		s.answers[team.Rank] = answer{ID: s.ID, Calls: own}
-		e.warnAside("a call has stalled", append(fields, zap.Strings("lastCalls", s.lastCalls())))
+		e.warnAside("a call has stalled", append(fields, zap.Strings("lastCalls", s.lastCalls()))...)
 	})
-}
-
-// warnAside logs without the lock, since the caller's logger may block, or use the communicator.
-func (e *Engine) warnAside(message string, fields []zap.Field) {
-	const most = 16
-	if e.warnings.Load() < most {
-		e.warnings.Add(1)
-		go func() {
-			defer e.warnings.Add(-1)
-			e.Log.Warn(message, fields...)
-		}()
-	}
 }
 
 // lastCalls lists each rank's, with those that are alike on one line. The rarest come first, since they tell most.

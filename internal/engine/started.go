@@ -7,34 +7,35 @@ import (
 
 // Wait returns when a started request is over.
 func (r *Request) Wait() *Fault {
-	e := r.team.engine
-	e.lock()
-	if r.enter(); r.crew == nil {
-		e.await(context.Background(), r)
-	} else {
-		r.awaited = true
-		e.unlock()
+	e, errands := r.team.engine, false
+	e.locked(func() {
+		r.enter()
+		if r.awaited, r.claimed, errands = true, true, r.crew != nil; !errands {
+			e.await(context.Background(), r)
+		}
+	})
+	if errands {
 		<-r.done // its runners drive
-		e.lock()
 	}
-	return r.team.leave(r.fault)
+	return r.team.report(r.fault)
 }
 
 // Test does what can be done without waiting, and reports whether a started request is over.
-func (r *Request) Test() bool {
+func (r *Request) Test() (over bool) {
 	e := r.team.engine
-	e.lock()
-	if r.pending > 0 && !e.driving {
-		entered := r.enter()
-		for turn := 0; turn < turnsPerSweep && r.pending > 0 && e.progress(); turn++ {
-			e.tick()
+	e.locked(func() {
+		if r.awaited = true; r.pending > 0 && !e.driving {
+			entered := r.enter()
+			for turn := 0; turn < turnsPerSweep && r.pending > 0 && e.progress(); turn++ {
+				e.tick()
+			}
+			if e.rouse(); entered {
+				r.exit()
+			}
 		}
-		if e.rouse(); entered {
-			r.exit()
-		}
-	}
-	over := r.pending == 0
-	if e.unlock(); over {
+		over = r.pending == 0
+	})
+	if over {
 		<-r.done // its runners may be on their way out
 	}
 	return over
@@ -53,7 +54,7 @@ func (r *Request) Done() <-chan struct{} {
 	e := r.team.engine
 	e.lock()
 	defer e.unlock()
-	if r.pending > 0 {
+	if r.awaited = true; r.pending > 0 {
 		e.hurryHelper()
 	}
 	return r.done
@@ -70,12 +71,12 @@ func AwaitAny(requests []*Request) {
 	defer cancel()
 	for e, own := range byEngine {
 		if len(byEngine) == 1 {
-			e.awaitAny(ctx, own)
+			e.locked(func() { e.awaitAny(ctx, own) })
 			return
 		}
 		go func() {
-			e.awaitAny(ctx, own)
-			cancel()
+			defer cancel()
+			e.locked(func() { e.awaitAny(ctx, own) })
 		}()
 	}
 	if len(byEngine) > 0 {
@@ -85,8 +86,6 @@ func AwaitAny(requests []*Request) {
 
 // awaitAny waits for a stand-in: a request that has no calls, and that the engine does not list.
 func (e *Engine) awaitAny(ctx context.Context, requests []*Request) {
-	e.lock()
-	defer e.unlock()
 	if slices.ContainsFunc(requests, func(r *Request) bool { return r.pending == 0 }) {
 		return
 	}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/tutti/tutti/internal/pulse"
 )
 
 // A survey asks other ranks where they are. It goes apart from the links, so it reaches ranks that are in no call,
@@ -16,7 +18,6 @@ type survey struct {
 	answers  map[int]answer
 	timer    *time.Timer
 	conclude func(*survey)
-	unasked  bool // there was no way to ask
 }
 
 // A question is about one round of one collective.
@@ -45,6 +46,7 @@ type answer struct {
 	Arrived bool
 	Rounds  []round
 	Calls   []string
+	Lag     time.Duration // of its process
 }
 
 // A round is a rank's part in one round of a collective.
@@ -92,12 +94,11 @@ func (t *Team) ask(members []int, q question, within time.Duration, conclude fun
 	e.openSurveys[q.ID], s.timer = s, e.later(within, s.end)
 	e.background.Go(func() {
 		news := News{Kind: Asked, Rank: e.Rank, Text: encoded(q)}
-		unasked := slices.ContainsFunc(jobs, func(job int) bool { return e.Network.Tell(job, news) != nil })
-		e.lock()
-		defer e.unlock()
-		if s.unasked = unasked; unasked || len(jobs) == 0 {
-			s.end()
-			e.rouse()
+		for _, job := range jobs {
+			e.Network.Tell(job, news)
+		}
+		if len(jobs) == 0 {
+			e.locked(s.end)
 		}
 	})
 	return s
@@ -106,11 +107,11 @@ func (t *Team) ask(members []int, q question, within time.Duration, conclude fun
 // later calls f under the lock after a time, unless the engine has stopped.
 func (e *Engine) later(wait time.Duration, f func()) *time.Timer {
 	return time.AfterFunc(wait, func() {
-		e.lock()
-		defer e.unlock()
-		if e.fault == nil {
-			f()
-		}
+		e.locked(func() {
+			if e.fault == nil {
+				f()
+			}
+		})
 	})
 }
 
@@ -139,10 +140,15 @@ func (e *Engine) onAsked(news News) {
 	if json.Unmarshal([]byte(news.Text), &q) != nil {
 		return
 	}
-	e.lock()
-	if q.Why == forLink && e.fault == nil && e.peers[news.Rank] != nil {
+	var a answer
+	e.locked(func() { a = e.answer(q, news.Rank) })
+	e.Network.Tell(news.Rank, News{Kind: Answered, Rank: e.Rank, Text: encoded(a)})
+}
+
+func (e *Engine) answer(q question, asker int) answer {
+	if q.Why == forLink && e.fault == nil && e.peers[asker] != nil {
 		// The ping may be far back in the link, and this rank may not look again for a long time.
-		p := e.peers[news.Rank]
+		p := e.peers[asker]
 		p.pongDue = true
 		e.flush(p)
 		e.startReady()
@@ -158,8 +164,10 @@ func (e *Engine) onAsked(news News) {
 	if q.Why == forWarning || q.Why == forMessageWarning {
 		a.Calls = e.history.lastCalls(q.Team)
 	}
-	e.unlock()
-	_ = e.Network.Tell(news.Rank, News{Kind: Answered, Rank: e.Rank, Text: encoded(a)}) // the asker does without
+	if q.Why == forLink {
+		a.Lag = pulse.Lag()
+	}
+	return a
 }
 
 // roundsFor returns what this rank has to say on a question, the most telling first.
@@ -241,8 +249,6 @@ func (s *survey) absent() (late, silent []int) {
 			late = append(late, rank)
 		}
 	}
-	if slices.Sort(late); !s.unasked {
-		silent = slices.Sorted(maps.Values(s.waiting))
-	}
-	return late, silent
+	slices.Sort(late)
+	return late, slices.Sorted(maps.Values(s.waiting))
 }

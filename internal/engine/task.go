@@ -8,13 +8,15 @@ import (
 
 // A task is one call in progress.
 type task struct {
-	call    Call // or the current stage of its script
-	request *Request
-	team    *Team
-	actions []action
-	left    int // actions that have not finished
-	failed  bool
-	event   *Event // nil if nobody observes
+	call      Call // or the current stage of its script
+	request   *Request
+	team      *Team
+	actions   []action
+	left      int // actions that have not finished
+	failed    bool
+	withdrawn bool
+	idle      bool
+	event     *Event // nil if nobody observes
 
 	script   *script
 	stages   []stage  // still to run
@@ -83,7 +85,7 @@ func (t *task) record(peer int, err error) {
 // startTask begins a call, or what a sprint has left of it.
 func (e *Engine) startTask(r *Request, call *Call, plan *plan, o ordinal, event *Event, s sprint) {
 	t := e.spare.task()
-	t.event, t.ordinal = event, o
+	t.event, t.ordinal, t.withdrawn, t.idle = event, o, false, call.Idle
 	t.call, t.request, t.team, t.plan, t.script = *call, r, r.team, plan, nil
 	t.failed, t.collective, t.round = false, call.Collective != 0, 0
 	r.tasks = append(r.tasks, t)

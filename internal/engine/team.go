@@ -32,14 +32,18 @@ type Team struct {
 	plans    planCache
 	recents  recents
 	prepared preparations
+	overlap
 	absences
 	inquiries
 	sendBuffer
 	unheard []News // that came before the members were known
 	failure News   // that made it fail, if any did
 
-	fault     *Fault        // set once it has failed or closed; nothing of it runs after that
-	reported  bool          // a call has returned it
+	fault     *Fault // set once it has failed or closed; nothing of it runs after that
+	reported  bool   // a call has returned it
+	logged    bool
+	unclaimed []*Request    // started ones that failed by themselves, until their faults are returned
+	parted    bool          // the members have been told that it is closed
 	closed    bool          // by this rank
 	stopped   chan struct{} // closed when fault is set
 	announced chan struct{} // closed once the other ranks have been told of the fault
@@ -159,11 +163,15 @@ func (t *Team) Withdraw(parent *Team) {
 
 // Err returns why the team has failed or is closed, or nil.
 func (t *Team) Err() *Fault {
-	t.engine.lock()
-	if t.fault == nil {
-		return t.leave(nil)
+	select {
+	case <-t.stopped:
+	default:
+		return nil
 	}
-	return t.leave(t.faultOf("communicator"))
+	t.engine.lock()
+	fault := t.faultOf("communicator")
+	t.engine.unlock()
+	return t.report(fault)
 }
 
 // Done returns a channel that is closed when Err stops being nil.

@@ -195,12 +195,12 @@ func (e *Engine) giveWay() {
 
 // sleep returns when a link is ready, ctx ends or another goroutine has changed something.
 func (e *Engine) sleep(ctx context.Context) {
-	e.bedroom.Lock()
 	for _, p := range e.linked {
 		if p.link != nil {
 			p.link.Watch(e.waiter, p.hasOutput())
 		}
 	}
+	e.bedroom.Lock()
 	e.asleep = true
 	e.unlock()
 	e.waiter.Wait(ctx)

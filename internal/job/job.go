@@ -38,9 +38,9 @@ type Options struct {
 }
 
 // serve starts a rank's mesh.
-func serve(m *mesh.Mesh, e *engine.Engine, key []byte, cards []card) {
+func serve(m *mesh.Mesh, e *engine.Engine, key []byte, cards []card, control func(int, transport.Link)) {
 	m.Serve(mesh.Job{
-		Rank: e.Rank, Size: e.Size, Key: key,
+		Rank: e.Rank, Size: e.Size, Key: key, Control: control,
 		Addresses: func(rank int) []mesh.Address { return cards[rank].Addresses },
 		Compresses: func(rank int, transport string) bool {
 			return (cards[rank].Compress || cards[e.Rank].Compress) && !inMemory(transport)

@@ -22,9 +22,12 @@ func Join(ctx context.Context, id control.ID, rank, size int, opts Options) (*en
 // join takes the standby of the job that this one follows, if any, and leaves that open if it fails.
 func join(ctx context.Context, id control.ID, rank, size int, opts Options, standby *regroup.Standby) (_ *engine.Engine, err error) {
 	m := &member{
-		opts: opts, standby: standby, log: opts.Log.With(zap.Int("rank", rank)),
+		opts: opts, id: id, size: size, standby: standby, log: opts.Log.With(zap.Int("rank", rank)),
 		followed: make(chan struct{}), failureHeard: make(chan struct{}),
 	}
+	first := standby == nil // a recovery keeps what was settled then
+	wait := startJoinLog(m.log, first)
+	defer wait.stop()
 	if m.session, err = control.Dial(ctx, id); err != nil {
 		return nil, err
 	}
@@ -40,7 +43,6 @@ func join(ctx context.Context, id control.ID, rank, size int, opts Options, stan
 	var route station.Route
 	route.Local, route.Service, route.Open = m.session.Route()
 	own, err := m.listen(ctx, id, rank, size, route)
-	first := standby == nil // a recovery keeps what was settled then
 	if err == nil && first && rank == 0 {
 		own.orders, err = m.giveOrders(ctx, id, size)
 	}
@@ -50,8 +52,9 @@ func join(ctx context.Context, id control.ID, rank, size int, opts Options, stan
 		}
 		return nil, err
 	}
+	wait.session.Store(m.session)
 	cards, err := m.exchangeCards(ctx, rank, size, own)
-	if err != nil {
+	if wait.stop(); err != nil {
 		return nil, err
 	}
 	translate(cards, rank, route)
@@ -59,16 +62,17 @@ func join(ctx context.Context, id control.ID, rank, size int, opts Options, stan
 	if m.closedRank = slices.Index(standbys, ""); m.standby != standby {
 		m.standby.Start(rank, standbys)
 	}
-	if slices.ContainsFunc(cards, func(c card) bool { return c.Relays && c.host() != own.host() }) {
-		m.relayed = id
-	}
+	m.relayed = slices.ContainsFunc(cards, func(c card) bool { return c.Relays && c.host() != own.host() })
 	crowded, anyCrowded := crowding(cards, rank)
 	e = engine.New(engine.Config{
 		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded, AnyCrowded: anyCrowded,
 		Silence: opts.Silence, Stall: opts.Stall, Network: m, AfterClose: m.afterClose, Log: m.log,
 	})
-	serve(m.Mesh, e, m.session.Key(), cards)
-	go m.follow(e)
+	m.succession = newSuccession(m.Mesh, rank, m.followed)
+	serve(m.Mesh, e, m.session.Key(), cards, m.succession.accept)
+	following, stop := context.WithCancel(context.Background())
+	m.stopFollowing = stop
+	go m.follow(following, e)
 	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(own.Addresses)),
 		zap.Any("listen", own.Addresses), zap.Strings("advertise", own.Sign.Hosts), zap.Bool("crowded", e.Crowded))
 	if first {

@@ -52,7 +52,7 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 			Crowded: crowded, AnyCrowded: crowded,
 			Network: &siblings{Mesh: m, rank: rank, engines: engines, reunion: reunion, telling: telling},
 		})
-		serve(m, engines[rank], key, cards)
+		serve(m, engines[rank], key, cards, nil)
 		if opts.equip(engines[rank]); collector != nil {
 			part.begin(engines[rank], profile.Report(engines[rank], collector.Connect(), opts.Profile.Timeline != ""))
 			if rank == size-1 {
@@ -78,19 +78,17 @@ func (s *siblings) Abort(n engine.Notice) {
 	s.tell(func(e *engine.Engine) { e.Failed(n) })
 }
 
-func (s *siblings) Publish(news engine.News) error {
+func (s *siblings) Publish(news engine.News) {
 	s.telling.Lock()
 	defer s.telling.Unlock()
 	s.tell(func(e *engine.Engine) { e.Hear(news) })
-	return nil
 }
 
-func (s *siblings) Tell(rank int, news engine.News) error {
+func (s *siblings) Tell(rank int, news engine.News) {
 	go s.engines[rank].Hear(news) // a busy rank must not hold up questions to others; one that has left still answers
-	return nil
 }
 
-func (s *siblings) Leave(engine.News) {
+func (s *siblings) Leave(context.Context, engine.News) {
 	s.Close()
 	s.telling.RLock()
 	s.tell(func(e *engine.Engine) { e.Left(s.rank) })

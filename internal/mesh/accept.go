@@ -33,17 +33,22 @@ const (
 	refuseWithin = time.Second
 )
 
-func hello(from, to int) []byte {
-	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(from)), uint32(to))
+// A hello opens a handshake.
+type hello struct {
+	From, To uint32
+	Control  bool // the link is not the pair's one for messages
 }
 
-// sender returns the rank that a hello comes from, if it is from another rank of the job to this one.
-func (m *Mesh) sender(hello []byte) (int, bool) {
-	if len(hello) != 8 {
-		return 0, false
-	}
-	from, to := int(binary.BigEndian.Uint32(hello)), int(binary.BigEndian.Uint32(hello[4:]))
-	return from, to == m.job.Rank && from != to && from >= 0 && from < m.job.Size
+func (h hello) encode() []byte {
+	encoded, _ := binary.Append(nil, binary.BigEndian, h) // its size is fixed
+	return encoded
+}
+
+// decodeHello reports false unless it is from another rank of the job to this one.
+func (m *Mesh) decodeHello(encoded []byte) (h hello, ok bool) {
+	n, err := binary.Decode(encoded, binary.BigEndian, &h)
+	return h, err == nil && n == len(encoded) && h.To == uint32(m.job.Rank) && h.From != h.To && h.From < uint32(m.job.Size) &&
+		(!h.Control || m.job.Control != nil)
 }
 
 func (m *Mesh) accept(endpoint transport.Endpoint, on Address) {
@@ -97,19 +102,19 @@ func (m *Mesh) refuse(link transport.Link) {
 	_ = link.Close(ctx) // lets the dialer read why
 }
 
-func (m *Mesh) authenticate(stream *linkio.Stream) (peer int, err error) {
-	_, err = auth.Accept(stream, func(hello []byte) (key []byte, ok bool) {
-		peer, ok = m.sender(hello)
+func (m *Mesh) authenticate(stream *linkio.Stream) (h hello, err error) {
+	_, err = auth.Accept(stream, func(encoded []byte) (key []byte, ok bool) {
+		h, ok = m.decodeHello(encoded)
 		return m.job.Key, ok
 	})
-	return peer, err
+	return h, err
 }
 
 func (m *Mesh) admit(ctx context.Context, link transport.Link, on Address, leaveGate func()) {
 	stream := linkio.New(ctx, link)
 	defer stream.Release()
 
-	peer, err := m.authenticate(stream)
+	h, err := m.authenticate(stream)
 	if err == nil {
 		leaveGate()
 		err = ctx.Err() // it may have been evicted at the last moment
@@ -117,6 +122,12 @@ func (m *Mesh) admit(ctx context.Context, link transport.Link, on Address, leave
 	if err != nil {
 		m.log.Debug("turned away a connection", zap.Error(err))
 		_ = link.Close(ctx) // lets the dialer read why
+		return
+	}
+	peer := int(h.From)
+	if h.Control {
+		_, _ = stream.Write([]byte{keepLink})
+		m.job.Control(peer, link)
 		return
 	}
 	// When both dial at once, the lower rank's link wins.

@@ -37,7 +37,7 @@ func TestStrangersGetNoLinkAndLockNobodyOut(t *testing.T) {
 				oldest := stranger(nil)
 				require.NoError(t, stranger(nil).Close())
 				stranger([]byte("GET / HTTP/1.1\r\n\r\n"))
-				stranger(append(hello(0, 1), make([]byte, 4096)...))
+				stranger(append(hello{To: 1}.encode(), make([]byte, 4096)...))
 				for range secure.MaxPending {
 					stranger(nil)
 				}

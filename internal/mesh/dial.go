@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -63,7 +64,7 @@ func (m *Mesh) dialInTurn(peer int) (transport.Link, error) {
 	})
 	defer makeWay()
 	defer time.AfterFunc(stuckAfter, makeWay).Stop()
-	return m.dialAny(peer)
+	return m.dialAny(m.ctx, peer, false)
 }
 
 func (m *Mesh) connect(peer int) {
@@ -76,7 +77,7 @@ func (m *Mesh) connect(peer int) {
 		if m.ctx.Err() != nil || !m.change(peer, dialing, isDialing) {
 			return
 		}
-		link, err = m.dialAny(peer)
+		link, err = m.dialAny(m.ctx, peer, false)
 	}
 	switch {
 	case err != nil:
@@ -90,15 +91,23 @@ func (m *Mesh) connect(peer int) {
 	}
 }
 
+// DialControl makes a link to a peer apart from the one for messages, for the peer's [Job.Control].
+func (m *Mesh) DialControl(ctx context.Context, peer int) (transport.Link, error) {
+	return m.dialAny(ctx, peer, true)
+}
+
 // dialAny tries the transports in turn. Whether two ranks share memory is proved this way, not guessed.
-func (m *Mesh) dialAny(peer int) (transport.Link, error) {
+func (m *Mesh) dialAny(ctx context.Context, peer int, control bool) (transport.Link, error) {
 	var failures error
 	for i, own := range m.addresses {
 		addr, ok := Find(m.job.Addresses(peer), own.Transport)
 		if !ok {
 			continue
 		}
-		link, err := m.dialPatiently(m.endpoints[i], addr, peer)
+		link, err := m.dialPatiently(ctx, m.endpoints[i], addr, hello{uint32(m.job.Rank), uint32(peer), control})
+		if err == nil && control {
+			return link, nil
+		}
 		if err == nil && failures != nil {
 			m.fellBack.Do(func() {
 				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.Transport), zap.Error(failures))
@@ -132,9 +141,9 @@ func adviceFor(own Address, err error) string {
 }
 
 // dialPatiently tries again if the peer evicted this rank, or if pending handshakes hold this rank's descriptors.
-func (m *Mesh) dialPatiently(endpoint transport.Endpoint, addr string, peer int) (transport.Link, error) {
+func (m *Mesh) dialPatiently(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
 	for range secure.MaxPending {
-		link, err := secure.Redial(m.ctx, func() (transport.Link, error) { return m.dial(endpoint, addr, peer) })
+		link, err := secure.Redial(ctx, func() (transport.Link, error) { return m.dial(ctx, endpoint, addr, h) })
 		if !secure.OutOfDescriptors(err) {
 			return link, err
 		}
@@ -146,18 +155,18 @@ func (m *Mesh) dialPatiently(endpoint transport.Endpoint, addr string, peer int)
 	return nil, shortRank{m.job.Rank, m.shortage()}
 }
 
-func (m *Mesh) dial(endpoint transport.Endpoint, addr string, peer int) (transport.Link, error) {
+func (m *Mesh) dial(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
 	if !m.reserve.fill() {
 		return nil, syscall.EMFILE
 	}
-	link, err := endpoint.Dial(m.ctx, addr)
+	link, err := endpoint.Dial(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
-	stream := linkio.New(m.ctx, link)
+	stream := linkio.New(ctx, link)
 	defer stream.Release()
-	if err = auth.Dial(stream, m.job.Key, hello(m.job.Rank, peer)); err == nil {
-		err = readVerdict(stream, peer)
+	if err = auth.Dial(stream, m.job.Key, h.encode()); err == nil {
+		err = readVerdict(stream, int(h.To))
 	}
 	if err != nil {
 		linkio.Drop(link)

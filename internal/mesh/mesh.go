@@ -36,6 +36,8 @@ type Job struct {
 	Addresses  func(rank int) []Address
 	// Compresses reports whether a link to rank on a transport is compressed. Both ends must agree. It may be nil.
 	Compresses func(rank int, transport string) bool
+	// Control takes the links that peers make with [Mesh.DialControl], and must not wait. It may be nil.
+	Control func(peer int, link transport.Link)
 }
 
 // A Mesh is one rank's endpoints.

@@ -12,6 +12,7 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/pulse"
 )
 
 const (
@@ -21,11 +22,8 @@ const (
 	failedJobLinger = 2 * maxRetryPause
 )
 
-var (
-	errTooLong = errors.New("the wait is over")
-	// errHopeless is a venue's way to say that the last try was the last.
-	errHopeless = errors.New("gave up")
-)
+// errHopeless is a venue's way to say that the last try was the last.
+var errHopeless = errors.New("gave up")
 
 // Join returns the rank once all have joined.
 func (s *Seat) Join(ctx context.Context, o job.Options) (*engine.Engine, error) {
@@ -37,11 +35,8 @@ func (s *Seat) Join(ctx context.Context, o job.Options) (*engine.Engine, error) 
 }
 
 func (m meeting) join(ctx context.Context, o job.Options) (e *engine.Engine, err error) {
-	if m.wait > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, m.wait, errTooLong)
-		defer cancel()
-	}
+	ctx, cancel := pulse.WithLimit(ctx, m.wait)
+	defer cancel()
 	warnings := startWaitLog(o.Log.With(zap.Int("rank", m.rank)), m.venue)
 	defer warnings.stop()
 	defer m.venue.tidy()
@@ -54,7 +49,7 @@ func (m meeting) join(ctx context.Context, o job.Options) (e *engine.Engine, err
 	if err == nil {
 		return e, nil
 	}
-	if errors.Is(context.Cause(ctx), errTooLong) {
+	if errors.Is(context.Cause(ctx), pulse.ErrLimit) {
 		err = fmt.Errorf("gave up after %v, which %s can raise: %w", m.wait, jobenv.Wait, err)
 	}
 	if o.Service != nil {
@@ -75,6 +70,8 @@ func await(ctx context.Context, v venue, warnings *waitLog, join func(control.ID
 		if err != nil {
 			return nil, err
 		}
+		warnings.joining.Store(true)
+		defer warnings.joining.Store(false)
 		return join(id)
 	}
 	awaited, advice := v.describe()

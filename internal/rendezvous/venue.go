@@ -46,10 +46,7 @@ func (s *Seat) meeting(sharedPort uint16) (m meeting, err error) {
 	if err != nil {
 		return m, err
 	}
-	if s.env(jobenv.ID) == "" { // whoever hands out IDs knows when a rank will not come
-		m.wait = defaultWait
-	}
-	if m.wait, err = s.env.Duration(jobenv.Wait, m.wait); err != nil {
+	if m.wait, err = s.env.Duration(jobenv.Wait, defaultWait); err != nil {
 		return m, err
 	}
 	switch chosen := s.chosenVenues(); len(chosen) {

@@ -31,13 +31,14 @@ func TestWaitingIsLoggedAndEnds(t *testing.T) {
 		require.EqualError(t, err, "gave up after 10m0s, which TUTTI_WAIT can raise: "+
 			"context deadline exceeded while waiting for rank 0 at node0:1: connection refused; start it")
 		warnings := logs.TakeAll()
-		require.Len(t, warnings, int(defaultWait/warningInterval))
+		require.Len(t, warnings, int(defaultWait/job.WarningInterval))
 		assert.Equal(t, "waiting for rank 0 at node0:1", warnings[0].Message)
 		assert.Equal(t, map[string]any{"rank": int64(1), "cause": "connection refused"}, warnings[0].ContextMap())
 
 		log := startWaitLog(zap.New(core), given{})
+		time.Sleep(2 * job.FirstWarning)
 		_, err = await(t.Context(), given{}, log, func(control.ID) (*engine.Engine, error) {
-			time.Sleep(2 * firstWarning)
+			time.Sleep(2 * job.WarningInterval) // package job speaks for this time
 			return nil, nil
 		})
 		log.stop()

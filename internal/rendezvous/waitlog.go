@@ -3,21 +3,20 @@ package rendezvous
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/job"
 )
 
-const (
-	firstWarning    = 5 * time.Second
-	warningInterval = 30 * time.Second
-)
-
-// A waitLog says what a rank is waiting for: the service if it has just been looked for in vain, or else the other ranks.
+// A waitLog says that a rank is looking for the service. Once it has found that, package job says whom it waits for.
 type waitLog struct {
 	mu      sync.Mutex
 	absence error
 	when    time.Time
+	joining atomic.Bool
 	stop    func()
 }
 
@@ -27,7 +26,7 @@ func startWaitLog(log *zap.Logger, v venue) *waitLog {
 	var running sync.WaitGroup
 	w := &waitLog{stop: func() { cancel(); running.Wait() }}
 	running.Go(func() {
-		for pause := firstWarning; sleep(ctx, pause); pause = warningInterval {
+		for pause := job.FirstWarning; sleep(ctx, pause); pause = job.WarningInterval {
 			w.warn(log, awaited)
 		}
 	})
@@ -43,9 +42,9 @@ func (w *waitLog) tried(absence error) {
 func (w *waitLog) warn(log *zap.Logger, awaited string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if time.Since(w.when) < firstWarning {
+	if time.Since(w.when) < job.FirstWarning {
 		log.Warn("waiting for "+awaited, zap.NamedError("cause", w.absence))
-	} else {
+	} else if !w.joining.Load() {
 		log.Warn("waiting for the bootstrap service to answer, or for other ranks to join")
 	}
 }

@@ -1,0 +1,86 @@
+package comm_test
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestByHandALossIsFoundAfterRank0HasClosed(t *testing.T) {
+	for signal, want := range map[syscall.Signal]string{syscall.SIGKILL: "died", syscall.SIGSTOP: "has been silent"} {
+		// Rank 3 is the one that takes over the service.
+		for _, victim := range []int{2, 3} {
+			for _, first := range []bool{false, true} {
+				t.Run(fmt.Sprint(signal, " ", victim, " first ", first), func(t *testing.T) {
+					t.Parallel()
+					ranks := joinedByHand(t, 4, "TUTTI_SILENCE=1s")
+					if first {
+						ranks[victim].signal(syscall.SIGSTOP)
+					}
+					ranks[0].must("close")
+					ranks[0].exit()
+					ranks[victim].signal(signal)
+					assert.Contains(t, ranks[1].ask("listen").answer(), fmt.Sprintf("rank %d %s", victim, want))
+				})
+			}
+		}
+	}
+}
+
+func TestByHandAHealthyJobPrintsNothing(t *testing.T) {
+	t.Parallel()
+	ranks := joinedByHand(t, 3)
+	allMust(ranks, "barrier")
+	for _, rank := range []int{0, 2, 1} {
+		ranks[rank].must("close")
+		assert.Empty(t, ranks[rank].exit())
+	}
+}
+
+func TestByHandAMismatchThatNoCallReturnsReachesStderr(t *testing.T) {
+	for level, logged := range map[string]bool{"": true, "off": false} {
+		t.Run(level, func(t *testing.T) {
+			t.Parallel()
+			ranks := joinedByHand(t, 2, "TUTTI_LOG="+level)
+			allMust(ranks, "barrier")
+			printed := ""
+			for rank, p := range ranks {
+				p.ask("broadcast", rank).answer()
+			}
+			for _, p := range ranks {
+				p.ask("close").answer()
+				printed += p.exit()
+			}
+			assert.Equal(t, logged, strings.Contains(printed, "root 0") && strings.Contains(printed, "root 1"), printed)
+		})
+	}
+}
+
+func TestByHandTheWarningOfAWaitNamesTheAbsentRanks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the warning")
+	}
+	t.Parallel()
+	p := startByHand(t, unusedAddress(t), 0, 3, "TUTTI_WAIT=7s")
+	assert.Regexp(t, "TUTTI_WAIT.*ranks 1, 2 had not arrived", p.ask("init").answer())
+	assert.Regexp(t, `waiting for other ranks to join.*"absent": "ranks 1, 2"`, p.exit())
+}
+
+func TestByHandABusyProcessIsNotLost(t *testing.T) {
+	for _, busy := range []int{0, 1} {
+		t.Run(fmt.Sprint("rank ", busy), func(t *testing.T) {
+			t.Parallel()
+			ranks := joinedByHand(t, 3, "TUTTI_SILENCE=1s", "GOMAXPROCS=1")
+			ranks[busy].ask("spin", 100)
+			ranks[2].ask("receive", busy) // their link is made meanwhile
+			require.Equal(t, "ok", ranks[busy].answer())
+			ranks[busy].must("send", 2)
+			require.Equal(t, "ok", ranks[2].answer())
+			allMust(ranks, "barrier")
+		})
+	}
+}

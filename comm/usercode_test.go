@@ -1,0 +1,152 @@
+package comm_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"weak"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/comm/commtest"
+	"github.com/tutti/tutti/internal/linktest"
+	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/transport"
+	"github.com/tutti/tutti/transport/inproc"
+)
+
+// onOwnGoroutines runs f for each rank, which may end its goroutine.
+func onOwnGoroutines(comms []*comm.Comm, f func(c *comm.Comm)) {
+	var all sync.WaitGroup
+	for _, c := range comms {
+		all.Go(func() { f(c) })
+	}
+	all.Wait()
+}
+
+func TestAReductionThatEndsItsGoroutineFailsTheJob(t *testing.T) {
+	exits := op.Func(func(a, _ int) int { runtime.Goexit(); return a })
+	calls := map[string]func() comm.Call{
+		"plain":  func() comm.Call { return comm.AllReduce([]int{0}, []int{1}, exits) },
+		"cyclic": func() comm.Call { return comm.AllReduce([]int{0}, []int{1, 2}, exits).Cyclic(1, 0) },
+		"sparse": func() comm.Call { return comm.SparseReduceScatter([]int{0}, nil, []int{0}, [][]int{{1}}, exits) },
+	}
+	ways := map[string]func(context.Context, *comm.Comm, comm.Call){
+		"do":   func(ctx context.Context, c *comm.Comm, call comm.Call) { _ = c.Do(ctx, call) },
+		"wait": func(ctx context.Context, c *comm.Comm, call comm.Call) { _ = c.Start(ctx, call).Wait() },
+		"done": func(ctx context.Context, c *comm.Comm, call comm.Call) { <-c.Start(ctx, call).Done() },
+		"any": func(ctx context.Context, c *comm.Comm, call comm.Call) {
+			_, _ = comm.Requests{c.Start(ctx, call)}.WaitAny()
+		},
+		"test": func(ctx context.Context, c *comm.Comm, call comm.Call) {
+			for r, over := c.Start(ctx, call), false; !over; {
+				over, _ = r.Test()
+			}
+		},
+	}
+	for name, call := range calls {
+		for way, run := range ways {
+			t.Run(name+" "+way, func(t *testing.T) {
+				ctx, comms := local(t, 2, comm.WithLogger(nil))
+				onOwnGoroutines(comms, func(c *comm.Comm) { run(ctx, c, call()) })
+				requireFailedWith(ctx, t, comms, comm.ErrAborted, "did not return", "usercode_test.go:")
+			})
+		}
+	}
+}
+
+func TestAnObserverThatEndsItsGoroutineFailsTheJob(t *testing.T) {
+	for name, act := range map[string]func(context.Context, *comm.Comm){
+		"call":    func(ctx context.Context, c *comm.Comm) { _ = c.Do(ctx, comm.Barrier()) },
+		"invalid": func(ctx context.Context, c *comm.Comm) { _ = c.Do(ctx, comm.Send([]int{1}, 9, 0)) },
+		"region":  func(_ context.Context, c *comm.Comm) { c.Region("solve")() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, comms := local(t, 2, comm.WithLogger(nil), comm.WithObserver(func(comm.Event) { runtime.Goexit() }))
+			pending := comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0))
+			onOwnGoroutines(comms, func(c *comm.Comm) { act(ctx, c) })
+			require.ErrorIs(t, pending.Wait(), comm.ErrAborted)
+			requireFailedWith(ctx, t, comms, comm.ErrAborted, "observer")
+		})
+	}
+}
+
+type panickyLink struct {
+	transport.Link
+	armed *atomic.Bool
+}
+
+func (l panickyLink) Write(head, body []byte) (int, error) {
+	if l.armed.Swap(false) {
+		panic("a bug in the transport")
+	}
+	return l.Link.Write(head, body)
+}
+
+func TestATransportThatPanicsLeavesNothingLocked(t *testing.T) {
+	var armed atomic.Bool
+	links := linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return panickyLink{l, &armed} })
+	ctx, comms := local(t, 2, comm.WithLogger(nil), comm.WithTransports(links))
+	requireUsable(ctx, t, comms)
+	armed.Store(true)
+	assert.Panics(t, func() { _ = comms[0].Do(ctx, comm.Send([]int{1}, 1, 0)) })
+	requireFailedWith(ctx, t, comms, comm.ErrAborted, "transport did not return")
+}
+
+type payloadKey struct{}
+
+func TestNothingOfTheCallersIsKeptOnceItsCallIsOver(t *testing.T) {
+	ctx, comms := local(t, 2)
+	sum := func(held *[100]int) op.Op { return op.Func(func(a, b int) int { return a + b + held[0] }) }
+	for name, call := range map[string]func(held *[100]int) comm.Call{
+		"function": func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1}, sum(held)) },
+		"scalar":   func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1}, op.PreMulSumAt(&held[0])) },
+		"cyclic":   func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1, 2}, sum(held)).Cyclic(1, 0) },
+		"parts":    func(held *[100]int) comm.Call { return comm.ReduceScatterV([]int{0}, [][]int{{1}, {2}}, sum(held)) },
+		"sparse": func(held *[100]int) comm.Call {
+			return comm.SparseReduceScatter([]int{0}, nil, []int{0}, [][]int{held[:1]}, sum(held))
+		},
+		"buffer": func(held *[100]int) comm.Call { return comm.AllReduce(held[:], held[:], op.Sum) },
+	} {
+		for _, blocking := range []bool{false, true} {
+			var pointers [2]weak.Pointer[[100]int]
+			var requests [2]*comm.Request
+			require.NoError(t, errors.Join(onEachRank(comms, func(c *comm.Comm) error {
+				held := new([100]int)
+				pointers[c.Rank()] = weak.Make(held)
+				holding := context.WithValue(ctx, payloadKey{}, held)
+				if blocking {
+					return c.Do(holding, call(held))
+				}
+				requests[c.Rank()] = c.Start(holding, call(held))
+				return requests[c.Rank()].Wait()
+			})...))
+			runtime.GC()
+			assert.Nil(t, pointers[0].Value(), name)
+			assert.Nil(t, pointers[1].Value(), name)
+			runtime.KeepAlive(requests)
+		}
+	}
+}
+
+func TestEachCallUsesItsOwnFunctionAndRepeatingItAllocatesNothing(t *testing.T) {
+	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) (err error) {
+		in, out := []int{c.Rank() + 2}, []int{0}
+		ops := []op.Op{op.Func(func(a, b int) int { return a + b }), op.Func(func(a, b int) int { return a * b }), op.PreMulSum(2), op.PreMulSum(3)}
+		var got [4]int
+		assertNoAllocation(t, c, func() {
+			for i := 0; i < len(ops) && err == nil; i++ {
+				err = c.Do(ctx, comm.AllReduce(out, in, ops[i]))
+				got[i] = out[0]
+			}
+		})
+		assert.Equal(t, [4]int{5, 6, 10, 15}, got)
+		assert.ErrorIs(t, c.Do(ctx, comm.AllReduce(out, in, op.Func(func(a, _ int8) int8 { return a }))), comm.ErrInvalid)
+		return errors.Join(err, c.Do(ctx, comm.Barrier()))
+	})
+}

@@ -1,0 +1,53 @@
+package job
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/control"
+)
+
+// A rank that waits to join says so after FirstWarning, and then at each WarningInterval.
+const (
+	FirstWarning    = 5 * time.Second
+	WarningInterval = 30 * time.Second
+)
+
+// A joinLog says whom a rank that is joining waits for.
+type joinLog struct {
+	session atomic.Pointer[control.Session] // once it asks to join
+	stop    func()
+}
+
+func startJoinLog(log *zap.Logger, wanted bool) *joinLog {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	l := &joinLog{stop: func() { cancel(); running.Wait() }}
+	running.Go(func() {
+		for pause := FirstWarning; wanted; pause = WarningInterval {
+			select {
+			case <-time.After(pause):
+				l.warn(ctx, log)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return l
+}
+
+func (l *joinLog) warn(ctx context.Context, log *zap.Logger) {
+	var absent string
+	if session := l.session.Load(); session != nil {
+		absent = session.Absent(ctx)
+	}
+	if absent != "" {
+		log.Warn("waiting for other ranks to join", zap.String("absent", absent))
+	} else if ctx.Err() == nil {
+		log.Warn("waiting for the bootstrap service to answer")
+	}
+}
