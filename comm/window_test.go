@@ -255,3 +255,20 @@ func TestRepeatedEpochsAllocateNothing(t *testing.T) {
 		return err
 	})
 }
+
+func TestOfGetsThatOverlapTheLaterHasTheLastWord(t *testing.T) {
+	const n = 1000
+	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
+		w, err := comm.NewWindow(ctx, c, slices.Repeat([]int{c.Rank()}, n))
+		for _, order := range [][]int{{0, 1, 2}, {2, 1, 0}, {1, 0, 2, 1}} {
+			got, apart := make([]int, n), make([]int, n)
+			for _, rank := range order {
+				err = errors.Join(err, w.Get(got, rank, 0))
+			}
+			err = errors.Join(err, w.Fence(ctx), w.Get(apart, 2, 0), w.Fence(ctx))
+			assert.Equal(t, slices.Repeat(order[len(order)-1:], n), got)
+			assert.Equal(t, slices.Repeat([]int{2}, n), apart)
+		}
+		return err
+	})
+}

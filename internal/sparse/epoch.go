@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/kernel"
 )
 
@@ -42,17 +43,24 @@ func (r *reader) access(windowBytes, elemSize int) (a Access, operand []byte) {
 type epoch struct {
 	batches  []batch
 	byTarget map[int]int // indexes of batches
+	results  []result    // of the accesses that fetch, in their order
+}
+
+type result struct {
+	batch int
+	dst   []byte
 }
 
 // A batch is an epoch's accesses to one rank.
 type batch struct {
 	target   int
 	accesses []byte
-	results  [][]byte // of those that fetch
+	fetched  int // bytes
+	last     int // the index of its last result
 	reply    []byte
 }
 
-func (e *epoch) record(target int, a Access, operand, result []byte) {
+func (e *epoch) record(target int, a Access, operand, dst []byte) {
 	i, ok := e.byTarget[target]
 	if !ok {
 		if e.byTarget == nil {
@@ -64,8 +72,25 @@ func (e *epoch) record(target int, a Access, operand, result []byte) {
 	}
 	b := &e.batches[i]
 	if b.accesses = a.appendTo(b.accesses, operand); a.Fetches {
-		b.results = append(b.results, result)
+		b.fetched, b.last = b.fetched+len(dst), len(e.results)
+		e.results = append(e.results, result{i, dst})
 	}
+}
+
+// direct returns the caller's buffer if a batch's reply can be received straight into it, and else nil.
+// Results that overlap must be stored in their order, and looking for those must cost less than the copy.
+func (e *epoch) direct(b *batch) []byte {
+	const bytesPerLook = 64
+	dst := e.results[b.last].dst
+	if len(dst) != b.fetched || len(dst) < bytesPerLook*len(e.results) {
+		return nil
+	}
+	for i, other := range e.results {
+		if i != b.last && element.Overlap(dst, other.dst) {
+			return nil
+		}
+	}
+	return dst
 }
 
 // reset keeps the memory that was put to use. Were all kept, every batch would come to be as large as the largest.
@@ -80,8 +105,8 @@ func (e *epoch) reset() {
 		if cap(b.accesses) > max(2*len(b.accesses), small) {
 			b.accesses = nil
 		}
-		b.accesses, b.results, b.reply = b.accesses[:0], emptied(b.results), nil
+		b.accesses, b.fetched, b.reply = b.accesses[:0], 0, nil
 	}
-	e.batches = e.batches[:0]
+	e.batches, e.results = e.batches[:0], emptied(e.results)
 	clear(e.byTarget)
 }

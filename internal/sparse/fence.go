@@ -64,18 +64,16 @@ func (f *fence) serve() error {
 		}
 	}
 	for i := range f.epoch.batches {
-		b, bytes := &f.epoch.batches[i], 0
-		for _, result := range b.results {
-			bytes += len(result)
-		}
-		switch {
+		switch b := &f.epoch.batches[i]; {
 		case b.target == f.post.Rank:
 			b.reply = ownReply
-		case len(b.results) == 1:
-			f.post.Recv(b.target, tagFetched, b.results[0]) // which leaves nothing to store
-		case bytes > 0:
-			b.reply = f.post.Memory(bytes)
-			f.post.Recv(b.target, tagFetched, b.reply)
+		case b.fetched > 0:
+			into := f.epoch.direct(b) // which leaves nothing to store
+			if into == nil {
+				b.reply = f.post.Memory(b.fetched)
+				into = b.reply
+			}
+			f.post.Recv(b.target, tagFetched, into)
 		}
 	}
 	return nil
@@ -113,9 +111,8 @@ func (f *fence) apply(m message, reply []byte) error {
 }
 
 func (f *fence) storeResults() {
-	for _, b := range f.epoch.batches {
-		for _, result := range b.results {
-			b.reply = b.reply[copy(result, b.reply):]
-		}
+	for _, r := range f.epoch.results {
+		b := &f.epoch.batches[r.batch]
+		b.reply = b.reply[copy(r.dst, b.reply):]
 	}
 }
