@@ -105,7 +105,7 @@ func TestEveryReductionHasAGPUKernel(t *testing.T) {
 	require.NoError(t, err)
 	for _, v := range variants {
 		for _, cfg := range []Config{{}, {Wide: true}} {
-			_, ok := ptx.For(kernel.Op(cfg.applied(v.op)), &element.Type{Number: v.typ})
+			_, ok := ptx.For(kernel.Op(cfg.applied(v.op)), element.Number(v.typ))
 			assert.True(t, ok, "%s %s", v.typ, cfg.applied(v.op))
 		}
 	}

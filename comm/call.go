@@ -25,8 +25,9 @@ func (c Call) Using(a algo.Algorithm) Call {
 }
 
 // From returns the call with only the elements that a layout picks from src taking part, as if they were the slice.
-// Other ranks need not use the same layout, or any. They are read as the call starts, so other calls of its group may
-// write them. If src is in parts, give one layout for all or one for each.
+// Other ranks need not use the same layout, or any, but must hold the same types in the same order.
+// The elements are read as the call starts, so other calls of its group may write them.
+// If src is in parts, give one layout for all or one for each.
 func (c Call) From(layouts ...layout.Layout) Call {
 	return c.with(func(r *compose.Recipe) { r.From = typemaps(layouts) })
 }

@@ -212,21 +212,10 @@ func TestMistakesWithLayouts(t *testing.T) {
 	}
 }
 
-func TestAMixedLayoutMeetsOnlyAnotherOrBytes(t *testing.T) {
-	type tagged struct {
-		ID   int32
-		Mass float64
-	}
+func TestAMixedLayoutMeetsBytes(t *testing.T) {
 	ctx, comms := local(t, 1)
-	c, src := comms[0], []tagged{{1, 2.5}, {3, 4.5}, {5, 6.5}, {7, 8.5}}
-	fields := layout.Struct(layout.Member{Layout: layout.Field[tagged]("ID")}, layout.Member{Layout: layout.Field[tagged]("Mass")})
-	mixed, got := layout.Contiguous(4, fields), make([]tagged, 4) // as long as three whole structs
-
-	requireError(t, c.Do(ctx, comm.Send(src, 0, 0).From(mixed), comm.Recv(got, 0, 0)), comm.ErrMismatch, 0, "sent a layout of mixed types")
-	requireError(t, c.Do(ctx, comm.Send(src[:3], 0, 0), comm.Recv(got, 0, 0).Into(mixed)), comm.ErrMismatch, 0, "for a layout of mixed types")
-	requireError(t, c.Do(ctx, comm.AllGather(got[:3], src).From(mixed)), comm.ErrInvalid, comm.NoRank, "mixed types")
-	assert.Equal(t, make([]tagged, 4), got)
-
+	c, src := comms[0], []record{{2.5, 1}, {4.5, 3}}
+	mixed, got := fields[record](2, "N", "X"), make([]record, 2)
 	packed := make([]byte, mixed.Size())
 	require.NoError(t, c.Do(ctx, comm.Send(src, 0, 0).From(mixed), comm.Recv(packed, 0, 0)))
 	require.NoError(t, c.Do(ctx, comm.Send(packed, 0, 0), comm.Recv(got, 0, 0).Into(mixed)))

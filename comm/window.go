@@ -31,11 +31,11 @@ type Window[T any] struct {
 // A window holds nothing but memory, and need not be closed.
 func NewWindow[T any](ctx context.Context, c *Comm, buf []T) (*Window[T], error) {
 	type pane struct { // a type of its own, which no other collective meets
-		Length   int64
-		Elem, ID uint32
+		Length, ElemSize int64
+		Elem, ID         uint32
 	}
 	elem, panes := element.Of[T](), make([]pane, c.Size())
-	call := AllGather(panes, []pane{{int64(len(buf)), elem.ID, rand.Uint32()}}).named("window")
+	call := AllGather(panes, []pane{{int64(len(buf)), int64(elem.Size), elem.ID, rand.Uint32()}}).named("window")
 	if elem.Err != nil {
 		call = call.invalid("%v", elem.Err)
 	}
@@ -44,9 +44,10 @@ func NewWindow[T any](ctx context.Context, c *Comm, buf []T) (*Window[T], error)
 	}
 	w := &Window[T]{comm: c, window: sparse.NewWindow(c.team, element.Bytes(buf), elem, panes[0].ID)}
 	for rank, p := range panes {
-		if p.Elem != elem.ID {
+		if p.Elem != elem.ID || p.ElemSize != int64(elem.Size) {
 			return nil, &Error{Op: "window", Rank: c.Rank(), Peer: rank, Err: fmt.Errorf(
-				"%w: this rank's slice holds %s, and rank %d's %s; give all the same type", ErrMismatch, elem, rank, element.NameOf(p.Elem))}
+				"%w: this rank's slice holds %s, and rank %d's %s in elements of %d bytes; give all the same type",
+				ErrMismatch, elem, rank, element.NameOf(p.Elem), p.ElemSize)}
 		}
 		w.lengths = append(w.lengths, int(p.Length))
 	}
@@ -67,8 +68,8 @@ func (w *Window[T]) Put(src []T, rank, offset int) error {
 	return w.access("put", nil, src, op.Replace, rank, offset)
 }
 
-// Get reads a rank's slice, from offset on, into dst. dst belongs to the window until the next fence is over,
-// and must not overlap that of another access.
+// Get reads a rank's slice, from offset on, into dst. dst belongs to the window until the next fence is over.
+// Where it overlaps that of another access, the later access has the last word.
 func (w *Window[T]) Get(dst []T, rank, offset int) error {
 	return w.access("get", dst, nil, op.NoOp, rank, offset)
 }

@@ -3,6 +3,8 @@ package datatype
 import (
 	"math/bits"
 	"reflect"
+
+	"github.com/tutti/tutti/internal/floatformat"
 )
 
 // Number is the set of Go types that can be reduced.
@@ -34,8 +36,16 @@ var typeOfKind = [...]Type{
 	reflect.Complex128: Complex128,
 }
 
+var typeOfFormat = [floatformat.Unknown + 1]Type{
+	floatformat.Float16: Half, floatformat.BFloat16: BHalf, floatformat.Float32: Float32, floatformat.Float64: Float64,
+}
+
 // Of returns the Type of T. A named type has the Type of its underlying type;
 // int, uint and uintptr have the fixed-width Type of their size.
+//
+// The exception is an integer whose method Float32, Float64, ToFloat32 or
+// ToFloat64 shows it to hold the bits of a float. It has the Type of that float,
+// or the zero Type if the format is none of those here.
 func Of[T Number]() Type {
 	switch any((*T)(nil)).(type) {
 	case *Float16:
@@ -43,5 +53,11 @@ func Of[T Number]() Type {
 	case *BFloat16:
 		return BHalf
 	}
-	return typeOfKind[reflect.TypeFor[T]().Kind()]
+	t := reflect.TypeFor[T]()
+	if t.Kind() <= reflect.Uintptr && t.PkgPath() != "" {
+		if format := floatformat.Of(t); format != floatformat.None {
+			return typeOfFormat[format]
+		}
+	}
+	return typeOfKind[t.Kind()]
 }

@@ -1,6 +1,7 @@
 // Package op names the reductions that collectives apply element by element:
 // arithmetic ([Sum], [PreMulSum]), bitwise ([And]), logical ([LogicalAnd]),
-// locating ([MinLoc]), and your own ([Func]).
+// locating ([MinLoc]), and your own ([Func]). All but your own go into arrays, so
+// [Sum] adds the numbers of a [][3]float64.
 //
 // A result's bits depend only on the operands and the order in which ranks are
 // combined, never on the processor. To that end NaN payloads are not kept:
@@ -16,8 +17,8 @@ import (
 )
 
 // Op is a reduction. Ops are comparable, and the zero Op means none. Each call
-// of a constructor such as [Func] returns an Op unequal to all others, so make
-// it once and keep it. Many goroutines may use one Op at once.
+// of a constructor such as [Func] returns an Op unequal to all others.
+// Many goroutines may use one Op at once.
 type Op kernel.Op
 
 var (

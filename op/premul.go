@@ -7,7 +7,7 @@ import (
 
 // PreMulSum returns the sum over ranks of scalar * x, where each rank gives its
 // own scalar. Each product is rounded as by [Prod] and then added as by [Sum],
-// without fused multiply-add. T must be the element type of the call: for
+// without fused multiply-add. T must be the type of the call's numbers: for
 // float32 data write PreMulSum[float32](0.5), as a bare 0.5 is a float64.
 func PreMulSum[T datatype.Number](scalar T) Op { return PreMulSumAt(&scalar) }
 

@@ -1,6 +1,7 @@
 package compose
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"sort"
@@ -79,9 +80,16 @@ func (im *Images) admit(s *engine.Stages, calls []engine.Call) error {
 	}
 	s.Agree("of %d images placed as %x, root %d, %s", im.Total(), crc32.ChecksumIEEE(element.Bytes(im.First)), first.Peer, first.Op)
 	s.AgreeOnType(first.Elem)
+	var mixed *element.Type
 	for i := range calls {
-		if calls[i].Elem.ID != first.Elem.ID {
+		if calls[i].Elem.ID != first.Elem.ID || calls[i].Elem.Size != first.Elem.Size {
 			return engine.Invalid("call 1 is of %s and call %d of %s; give all images one type", first.Elem, i+1, calls[i].Elem)
+		}
+		if picked := calls[i].Extras().Picked; picked != nil {
+			own := picked[sched.In][0]
+			if mixed = cmp.Or(mixed, own); own.Signature != mixed.Signature {
+				return engine.Invalid("the layout of call %d lists other types than an earlier one; give all images the same, in the same order", i+1)
+			}
 		}
 		s.UsesBuffersOf(i, &calls[i], im.First[s.Rank]+i)
 	}

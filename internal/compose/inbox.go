@@ -95,8 +95,11 @@ func filling(c engine.Call, dst [][]byte, rank int) engine.Call {
 func totalOf(lengths []int64, elem *element.Type) (int, error) {
 	var total int64
 	for _, n := range lengths {
-		if total += n; n < 0 || n%int64(elem.Size) != 0 || !engine.FitsInMemory(total) {
+		if total += n; n < 0 || !engine.FitsInMemory(total) {
 			return 0, engine.TooMuch(total)
+		}
+		if !elem.Fills(int(n)) {
+			return 0, engine.Ragged(int(n), elem)
 		}
 	}
 	return int(total), nil

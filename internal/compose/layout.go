@@ -2,9 +2,7 @@ package compose
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/element"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/sched"
@@ -27,11 +25,12 @@ type side struct {
 	parted   bool
 	buf      *[]byte
 	parts    *[][]byte
+	types    []*element.Type // of each layout, or else of the slice; nil for an empty layout
 }
 
-// stageLayouts points c, which is the call of the rank or image at place, at packed copies of what its layouts pick.
+// stageLayouts points c, which is the call of the rank or image at one of so many places, at packed copies of what its layouts pick.
 // It adds the packing, and returns the unpacking. image counts among this rank's own.
-func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int) (unpack []func() error, err error) {
+func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place, places int) (unpack []func() error, err error) {
 	if r.From == nil && r.Into == nil {
 		return nil, nil
 	}
@@ -39,11 +38,9 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int
 	if err != nil {
 		return nil, err
 	}
-	if c.Elem, err = commonElement(c, src, dst); err != nil {
+	slice := c.Elem
+	if err := r.setElement(c, src, dst, place); err != nil {
 		return nil, err
-	}
-	if c.Elem == element.Mixed && c.Collective != 0 {
-		c.Elem = element.Byte // which other ranks may give, since a collective's types must be equal
 	}
 	sources, err := src.stage(s, c.Elem)
 	if err != nil {
@@ -51,6 +48,9 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int
 	}
 	destinations, err := dst.stage(s, c.Elem)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkBlocks(c, src, dst, places); err != nil {
 		return nil, err
 	}
 	if !c.Writes(place) && !r.Cyclic {
@@ -75,7 +75,7 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place int
 	var received *int
 	if c.Kind == engine.Recv {
 		received = new(int)
-		c.Extra = &engine.Extra{Received: received}
+		c.Extra = &engine.Extra{Received: received, Slice: slice}
 	}
 	for _, p := range destinations {
 		if r.Cyclic || c.Collective.Sparse() {
@@ -125,75 +125,6 @@ func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 		dst = nil
 	}
 	return src, dst, nil
-}
-
-// commonElement returns the type of what travels: that of the layouts, where there are any.
-// Bytes go with any type that is not reduced. With a root, the buffer that every rank has then decides.
-func commonElement(c *engine.Call, src, dst *side) (common *element.Type, err error) {
-	sides := []*side{src, dst}
-	if c.Collective == sched.Scatter {
-		slices.Reverse(sides)
-	}
-	sides = slices.DeleteFunc(sides, func(d *side) bool { return d == nil })
-	for _, side := range sides {
-		types, err := side.elements(c)
-		if err != nil {
-			return nil, err
-		}
-		for _, t := range types {
-			switch loose := !c.Collective.Reduces(); {
-			case common == nil || loose && common == element.Byte && !c.Collective.Rooted():
-				common = t
-			case t.ID != common.ID && (!loose || t != element.Byte && common != element.Byte):
-				return nil, engine.Invalid("the call has %s in one place and %s in another; give From and Into layouts of one type", common, t)
-			}
-		}
-	}
-	if common == nil {
-		return elementOfNothing(c.Elem, sides), nil
-	}
-	return common, nil
-}
-
-// elementOfNothing returns the type of a call whose layouts are all empty, which must still be that of the other ranks.
-func elementOfNothing(ofSlice *element.Type, sides []*side) *element.Type {
-	for _, side := range sides {
-		for _, layout := range side.layouts {
-			if layout.Typed() && !isIndivisible(ofSlice) {
-				return layout.Element()
-			}
-		}
-	}
-	return ofSlice
-}
-
-// elements returns the types that the side holds. An empty layout holds none.
-func (d *side) elements(c *engine.Call) (types []*element.Type, err error) {
-	if d.layouts == nil {
-		return []*element.Type{c.Elem}, nil
-	}
-	for _, layout := range d.layouts {
-		if err := layout.Err(); err != nil {
-			return nil, fmt.Errorf("%w: %s: %w", engine.ErrInvalid, d.modifier, err)
-		}
-		switch t := layout.Element(); {
-		case layout.Size() == 0:
-		case layout.Mixed() && c.Collective.Reduces():
-			return nil, engine.Invalid("%s: a layout of mixed types cannot be reduced; reduce each type in a call of its own", d.modifier)
-		case t != c.Elem && isIndivisible(c.Elem):
-			return nil, engine.Invalid("%s: the layout is not one of %s, which the slice holds; build it on layout.Of[%[2]s]()", d.modifier, c.Elem)
-		case layout.Mixed():
-			types = append(types, element.Mixed)
-		default:
-			types = append(types, t)
-		}
-	}
-	return types, nil
-}
-
-// isIndivisible reports whether a layout of any other type over a slice of t must be a mistake.
-func isIndivisible(t *element.Type) bool {
-	return t.Number != 0 && t != element.Byte && t.Number != datatype.Complex64 && t.Number != datatype.Complex128
 }
 
 // stage replaces the side's buffers with memory for their packed copies.

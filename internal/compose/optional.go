@@ -5,7 +5,7 @@ import "github.com/tutti/tutti/internal/kernel"
 // An optional is an element followed by a byte that says whether it is there: images may have nothing of the first
 // and last rounds of a dealing, and an operation need have no identity.
 //
-// optionals combines them. Cached plans refer to it, so it must not refer to any buffer.
+// optionals combines them.
 type optionals struct {
 	size    int // of an element as it is combined
 	combine kernel.Func

@@ -71,13 +71,13 @@ func (r *Recipe) Write(s *engine.Stages, c engine.Call) error {
 	}
 	var unpack []func() error
 	for i := range calls {
-		place := s.Rank
+		place, places := s.Rank, s.Size
 		if images != nil {
-			place = images.First[s.Rank] + i
+			place, places = images.First[s.Rank]+i, images.Total()
 		}
 		own := RecipeOf(&calls[i])
 		own.Manner, calls[i] = r.Manner, plain(calls[i])
-		more, err := own.stageLayouts(s, &calls[i], i, place)
+		more, err := own.stageLayouts(s, &calls[i], i, place, places)
 		if err != nil {
 			return err
 		}

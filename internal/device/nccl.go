@@ -78,7 +78,7 @@ func (f *nccl) enqueue(p patience, call func() error) error {
 // native returns the call that does all of c, if NCCL has one that keeps our promises.
 func (f *nccl) native(c *collective) func() error {
 	dst, src, stream := pointerTo(c.Call.Dst), pointerTo(c.Call.Src), f.queue.stream
-	r, reduces := nativeReduction(c.Call.Op, c.Call.Elem.Number, c.longest)
+	r, reduces := nativeReduction(c.Call.Op, c.Call.Elem.Inner.Number, c.longest)
 	r.Dst, r.Src = dst, src
 	switch {
 	case c.Call.Uneven():

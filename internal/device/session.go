@@ -61,6 +61,7 @@ func (s *session) dropFabric() {
 func (s *session) enqueue(w work) func() error {
 	manner := compose.RecipeOf(&w.Call).Manner
 	w.Agree(" in device buffers", s.opened)
+	w.Agree("", uint64(w.Call.Elem.Size)) // which decides the length of a staged piece
 	if w.Seq == s.opened {
 		w.Agree(", the first of their Device", 0)
 	}

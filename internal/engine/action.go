@@ -52,6 +52,9 @@ func (a *action) bind() (m *member) {
 		}
 	} else {
 		rank, a.key, a.fingerprint = a.step.Peer, collectiveKey(t.seq, t.round, a.step.Tag), t.fingerprint
+		if t.call.mark() != 0 {
+			a.fingerprint ^= blankMark ^ markOf(a.picked())
+		}
 		if a.step.Verb == sched.Send {
 			a.buf = t.at(a.step.Src)
 		} else {

@@ -37,10 +37,14 @@ type Extra struct {
 	Flag *bool
 	// Received is told the length of the message of a receive, in bytes.
 	Received *int
-	Script   Script
-	Routine  Routine
-	Errand   Errand // if it is set, the Script is its business
-	part     part
+	// Slice is the element type of a receiver's slice, if a layout picks from that.
+	Slice *element.Type
+	// Picked has the types in each buffer of a collective with mixed layouts, whose Elem is Byte: one, or one for each part.
+	Picked  *[sched.Scratch + 1][]*element.Type
+	Script  Script
+	Routine Routine
+	Errand  Errand // if it is set, the Script is its business
+	part    part
 	// Agreed is what the ranks of a routine must agree on beyond the call's fields, and Salt sums it up.
 	Agreed string
 	Salt   uint32

@@ -108,9 +108,9 @@ func (r *Runner) AwaitMatch() (match Match, err error) {
 }
 
 // onMatch gives an errand's receive a copy to fill, unless it has met a runner.
-func (r *Runner) onMatch(a *action, from int) {
-	if r.Peer, r.Bytes = from, a.size; !r.Met {
-		r.Copy = r.task.borrow(a.size)
+func (r *Runner) onMatch(a *action, from, bytes int) {
+	if r.Peer, r.Bytes = from, bytes; !r.Met {
+		r.Copy = r.task.borrow(bytes)
 	}
 	a.buf = r.Copy
 }

@@ -100,7 +100,7 @@ func (r *record) arguments() (text string) {
 	case key.uneven || key.collective == sched.SparseExchange:
 		text = " of " + r.elem.Name
 	default:
-		text = fmt.Sprintf(" of %d %s", r.bytes/r.plan.elemSize, r.elem)
+		text = fmt.Sprintf(" of %d %s", r.bytes/r.plan.elemSize/r.plan.perElement, r.elem)
 	}
 	if key.collective.Reduces() {
 		text += " with " + key.op.String()

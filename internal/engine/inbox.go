@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tutti/tutti/internal/element"
@@ -25,6 +26,11 @@ func CheckInbox(c *Call, in Inbox) error {
 		return Invalid("From picks %s, and the Inbox holds %s; give it a layout of that type", c.Elem, in.Elem())
 	}
 	return nil
+}
+
+// Ragged is the error for a part of a collective that ends within an element of its inbox.
+func Ragged(bytes int, elem *element.Type) error {
+	return fmt.Errorf("%w: %d bytes are coming, which is no whole number of %s; use the same type on all ranks", ErrMismatch, bytes, elem)
 }
 
 // LiesIn reports whether any of a call's sources is in memory that its inbox would reuse.

@@ -36,7 +36,7 @@ func (e *Engine) takeEarly(p *peer, a *action) bool {
 	if a.probes() {
 		early := p.early.find(wanted)
 		if early != nil {
-			e.answerProbe(p, a, early.key, early.size)
+			e.answerProbe(p, a, early.key, early.size, early.fingerprint)
 		}
 		return early != nil
 	}
@@ -70,15 +70,15 @@ func (e *Engine) takePosted(p *peer, key uint64, size int, fingerprint uint32) *
 		case a.cancelled():
 			a.task.failWithdrawn(a.task.request.ctx)
 		case a.probes():
-			e.answerProbe(p, a, key, size)
+			e.answerProbe(p, a, key, size, fingerprint)
 		default:
 			return a
 		}
 	}
 }
 
-func (e *Engine) answerProbe(p *peer, a *action, key uint64, size int) {
-	a.task.report(p, key, size)
+func (e *Engine) answerProbe(p *peer, a *action, key uint64, size int, id uint32) {
+	a.task.report(p, key, size, id)
 	e.finish(a)
 }
 

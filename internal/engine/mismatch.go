@@ -22,7 +22,7 @@ func (t *task) onMismatch(a *action, fingerprint uint32) {
 	if fingerprint != a.fingerprint || !t.plan.uneven {
 		team.dispute(from, t.seq, t.round, fingerprint)
 	} else {
-		size := t.plan.reduction.Size
+		size := t.plan.reduction.Size * t.plan.perElement
 		team.failAll(Notice{Culprit: from, Class: Mismatch, Text: fmt.Sprintf(
 			"in collective %d, %s, rank %d sends %d elements to rank %d, which has a part of %d for them; "+
 				"make the lengths agree, or receive into an Inbox", t.seq+1, t.name(), from, a.size/size, team.Rank, len(a.buf)/size)})
@@ -59,7 +59,8 @@ func (q question) concerns(r round) bool {
 func (s *survey) checkAgreement(own string) {
 	for _, rank := range slices.Sorted(maps.Keys(s.answers)) {
 		for _, r := range s.answers[rank].Rounds {
-			if r.Team == s.Team && r.Seq == s.Seq && r.Round == s.Round && r.Fingerprint != s.Fingerprint {
+			if r.Team == s.Team && r.Seq == s.Seq && r.Round == s.Round && r.Fingerprint != s.Fingerprint &&
+				!s.team.engine.taskAt(s.Team, s.Seq).mayAgree(r.Fingerprint) {
 				s.team.failDifferent(s.Seq, own, rank, r.Text)
 				return
 			}
@@ -101,7 +102,7 @@ func (e *Engine) checkStray(team *Team, from int, early *action) {
 	seq, round := collectiveOf(early.key, team.nextSeq)
 	switch t := e.running[numbered{team, seq}]; {
 	case seq >= team.nextSeq || from == NoPeer || team.refused[seq]:
-	case t == nil || round < t.round || round == t.round && t.fingerprint != early.fingerprint:
+	case t == nil || round < t.round || round == t.round && !t.mayAgree(early.fingerprint):
 		team.dispute(from, seq, round, early.fingerprint)
 	}
 }

@@ -33,6 +33,7 @@ type plan struct {
 	count      int // elements in a block, unless it is uneven
 	perSlice   int
 	elemSize   int // in the caller's buffers
+	perElement int // how many of the plan's elements make one of the caller's
 	// reduction has only its Size if the Op is bound. A plan outlives its calls, so each of those brings its own functions.
 	reduction kernel.Reduction
 	bound     bool
@@ -102,7 +103,10 @@ func reductionOf(c sched.Collective, o kernel.Op, elem *element.Type) (kernel.Re
 }
 
 func (t *Team) newPlan(key planKey, reduction kernel.Reduction, bound bool) (*plan, error) {
-	p := &plan{key: key, elemSize: key.elem.Size, reduction: reduction, bound: bound, uneven: key.uneven}
+	p := &plan{key: key, elemSize: key.unit(), bound: bound, uneven: key.uneven}
+	p.perElement = key.elem.Size / p.elemSize
+	reduction.Size /= p.perElement
+	p.reduction = reduction
 	if p.staged = reduction.Widen != nil && !key.widened; key.widened {
 		p.elemSize = reduction.Size
 	}
@@ -117,12 +121,30 @@ func (t *Team) newPlan(key planKey, reduction kernel.Reduction, bound bool) (*pl
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	p.algorithm = choice.Name
-	p.fingerprint = crc32.ChecksumIEEE(fmt.Appendln(nil, t.id, key.collective, key.uneven, p.count, key.elem.ID, key.op, key.root, choice.Name))
+	agreed := fmt.Appendln(nil, t.id, key.collective, key.uneven, key.bytes, key.op, key.root, choice.Name)
+	if key.collective.Reduces() {
+		agreed = fmt.Append(agreed, p.elemSize)
+	}
+	p.fingerprint = crc32.ChecksumIEEE(agreed) ^ key.elem.Signature // so that a rank can tell if only the type differs
 	if p.protocol = choice.Protocol; !key.collective.Sparse() {
 		t.schedule(p, key, choice)
 		p.sprints = p.count <= p.perSlice && !p.staged && !p.uneven && !bound
 	}
 	return p, nil
+}
+
+// unit returns the bytes in one of the plan's elements. It is as small as can be, so that ranks which give the same
+// numbers as arrays, structs or a flat slice cut them alike.
+func (key planKey) unit() int {
+	switch number := key.elem.Uniform(); {
+	case key.collective.Sparse():
+		return key.elem.Size
+	case key.collective.Reduces():
+		return key.op.Operand(key.elem).Size
+	case number != nil:
+		return number.Size
+	}
+	return 1
 }
 
 // order returns the least that the call's reduction needs.

@@ -82,6 +82,8 @@ func (e *Engine) endSlice(t *task) {
 			return
 		}
 		t.round++
+	} else if t.repad.Repads() {
+		t.endRepad()
 	}
 	e.endCall(t)
 }

@@ -67,6 +67,7 @@ func (s *spares) putTask(t *task) {
 	if bytes := s.taskBytes + t.footprint(); bytes <= maxSpareTaskBytes {
 		// The caller's buffers must not be kept from the garbage collector.
 		t.call, t.buffers, t.script, t.stages, t.plan, t.runner, t.event = Call{}, buffers{}, nil, nil, nil, nil, nil
+		t.repad = repad{}
 		t.reducer.release()
 		for _, parts := range &t.parts {
 			clear(parts[:cap(parts)])

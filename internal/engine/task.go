@@ -17,6 +17,7 @@ type task struct {
 	withdrawn bool
 	idle      bool
 	event     *Event // nil if nobody observes
+	repad     repad  // of a receive
 
 	script   *script
 	stages   []stage  // still to run
@@ -122,7 +123,7 @@ func (e *Engine) startCall(t *task, s sprint) {
 		if t.inRoutine() {
 			t.fingerprint = t.post.fingerprint // the routine decides its inner call, and a round has one fingerprint
 		} else if t.script != nil {
-			t.fingerprint ^= t.script.salt
+			t.fingerprint ^= t.script.salt ^ t.call.mark()
 		}
 		if p.protocol.Kind != 0 {
 			e.beginRoutine(t)

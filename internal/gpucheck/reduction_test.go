@@ -28,11 +28,18 @@ func TestEveryTypeAndOperation(t *testing.T) {
 				reduceAll(t, r, func(n int) datatype.BFloat16 { return datatype.NewBFloat16(float32(n)) }) +
 				reduceAll(t, r, func(n int) complex64 { return complex(float32(n), 1) }) +
 				reduceAll(t, r, func(n int) complex128 { return complex(float64(n), 1) }) +
-				reduceAll(t, r, func(n int) bool { return n%2 == 0 })
-			require.Equal(t, 8*13+4*7+2*5+6, checked)
+				reduceAll(t, r, func(n int) bool { return n%2 == 0 }) +
+				reduceAll(t, r, func(n int) brain { return brain(datatype.NewBFloat16(float32(n)).Bits()) }) +
+				reduceAll(t, r, func(n int) [3]int32 { return [3]int32{int32(n), 0, -1} })
+			require.Equal(t, 9*13+5*7+2*5+6, checked)
 		})
 	})
 }
+
+// A brain is a bfloat16 as other libraries declare it.
+type brain uint16
+
+func (b brain) Float32() float32 { return datatype.BFloat16FromBits(uint16(b)).Float32() }
 
 func whole[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64](n int) T {
 	return T(n)
@@ -51,8 +58,8 @@ func reduceAll[T any](t *testing.T, r rank, from func(int) T) (checked int) {
 			continue
 		}
 		// NCCL rounds in an order of its own, which only small whole numbers hide. A bool has no other bits.
-		byNCCL := r.dev.Info().Path == gpu.NCCL && (o == op.Sum || o == op.Prod) && elem.Number >= datatype.Half
-		tame := byNCCL && r.Size() > 2 || elem.Number == 0
+		byNCCL := r.dev.Info().Path == gpu.NCCL && (o == op.Sum || o == op.Prod) && elem.Inner.Number >= datatype.Half
+		tame := byNCCL && r.Size() > 2 || elem.Inner.Number == 0
 		inputs := make([][]byte, r.Size())
 		var own []T
 		for rank := range inputs {
@@ -64,7 +71,7 @@ func reduceAll[T any](t *testing.T, r rank, from func(int) T) (checked int) {
 		require.NoError(t, src.Upload(r.ctx, own))
 		require.NoError(t, r.Do(r.ctx, comm.AllReduce(dst, src, o)), "%s of %s", o, elem)
 		got := element.Bytes(download(t, r, dst))
-		if byNCCL && elem.Number < datatype.Complex64 {
+		if byNCCL && elem.Inner.Number < datatype.Complex64 {
 			oneNaN, _ := kernel.ForElement(kernel.Max, elem)
 			oneNaN.Combine(got, got, got)
 		}

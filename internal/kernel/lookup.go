@@ -9,20 +9,40 @@ import (
 	"github.com/tutti/tutti/internal/element"
 )
 
+var errNoOp = errors.New("no reduction given: pass op.Sum, op.Prod, op.Min, op.Max, op.Avg or another of package op")
+
 // For is ForElement for a number.
 func For(o Op, t datatype.Type) (Reduction, error) {
-	if o != (Op{}) && t.Size() == 0 {
+	switch {
+	case o == Op{}:
+		return Reduction{}, errNoOp
+	case t.Size() == 0:
 		return Reduction{}, fmt.Errorf("%v is not an element type: use one of %v", t, datatype.All())
 	}
-	return ForElement(o, &element.Type{Name: t.String(), Size: t.Size(), Number: t, ID: uint32(t)})
+	return ForElement(o, element.Number(t))
 }
 
 // ForElement returns the fastest Reduction that applies o to elements of type t, whose Err must be nil.
 // Many goroutines may use the Reduction at once.
 func ForElement(o Op, t *element.Type) (Reduction, error) {
+	operand := o.Operand(t)
+	r, err := forOperand(o, operand)
+	r.Size *= t.Size / operand.Size
+	return r, err
+}
+
+// Operand returns the type that o combines in elements of type t. The built-in reductions go into arrays.
+func (o Op) Operand(t *element.Type) *element.Type {
+	if o.code == codeUser || o.code == codeCyclic {
+		return t
+	}
+	return t.Inner
+}
+
+func forOperand(o Op, t *element.Type) (Reduction, error) {
 	switch o.code {
 	case 0:
-		return Reduction{}, errors.New("no reduction given: pass op.Sum, op.Prod, op.Min, op.Max, op.Avg or another of package op")
+		return Reduction{}, errNoOp
 	case codeMinLoc, codeMaxLoc:
 		return locReduction(o, t)
 	case codeReplace, codeNoOp:
@@ -47,6 +67,8 @@ func advice(o Op, t *element.Type) string {
 	switch {
 	case isBool(t):
 		return ": use op.And, op.Or or op.Xor, or reduce integers"
+	case t.UnknownFloat:
+		return ", as it converts itself to a float of an unknown format: convert the data to float32, or use op.Func"
 	case t.Number == 0:
 		return ", as it is not a number: use op.Func to say how two of them combine"
 	case o.onBits():

@@ -18,7 +18,10 @@ const (
 
 // UpdateOf returns o as an update of elements of type t.
 func UpdateOf(o Op, t *element.Type) (Update, error) {
-	if _, err := Update(o.code).reduction(t); err != nil {
+	switch _, err := Update(o.code).reduction(t); {
+	case err != nil && t.Inner.UnknownFloat:
+		return 0, fmt.Errorf("a window cannot apply %s to %s, whose floats have an unknown format: pass op.Replace or op.NoOp, or use float32", o.name(), t)
+	case err != nil:
 		return 0, fmt.Errorf("a window cannot apply %s to %s: pass op.Replace, op.NoOp, "+
 			"or a built-in reduction of that type other than Avg and PreMulSum", o.name(), t)
 	}

@@ -21,7 +21,7 @@ func customReduction(o Op, t *element.Type) (Reduction, error) {
 	switch own := o.bound.typ; {
 	case o.bound.err != nil:
 		return Reduction{}, o.bound.err
-	case own.ID != t.ID || own.Size != t.Size: // An ID is a checksum, and memory safety should not rest on one.
+	case own.ID != t.ID || own.Size != t.Size: // Arrays of any length share an ID.
 		return Reduction{}, fmt.Errorf("the reduction combines %s, but the elements are %s: pass a function of their type", own.Name, t.Name)
 	}
 	return o.bound.plain, nil

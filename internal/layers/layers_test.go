@@ -34,6 +34,7 @@ var layers = [][]string{
 	{"internal/element", "internal/hostlist", "internal/fakegpu"},
 	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist",
 		"internal/nodelist", "internal/atomicfile", "internal/cuda"},
+	{"internal/floatformat"},
 }
 
 func goList(t *testing.T, args ...string) []string {

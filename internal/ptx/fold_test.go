@@ -114,7 +114,7 @@ func TestEveryKernelEqualsTheProcessor(t *testing.T) {
 	checked := map[Kernel]bool{}
 	for _, o := range builtins {
 		for _, number := range datatype.All() {
-			typ := numberType(number)
+			typ := element.Number(number)
 			if k, ok := For(o, typ); ok && !checked[k] {
 				checked[k] = true
 				t.Run(k.Name(), func(t *testing.T) { assert.NoError(t, newSubject(t, o, typ, unedited).check(o)) })
@@ -168,7 +168,7 @@ func TestMutatedKernelsAreCaught(t *testing.T) {
 		{"vectors skipped", kernel.Xor, datatype.Uint8, "%index, %index, %step", "%index, %index, 1000"},
 	} {
 		t.Run(c.mistake, func(t *testing.T) {
-			s := newSubject(t, c.op, numberType(c.typ), func(source string) string {
+			s := newSubject(t, c.op, element.Number(c.typ), func(source string) string {
 				require.Contains(t, source, c.old)
 				return strings.ReplaceAll(source, c.old, c.new)
 			})

@@ -27,6 +27,7 @@ func For(o kernel.Op, t *element.Type) (Kernel, bool) {
 	if !ok {
 		return Kernel{}, false
 	}
+	t = o.Operand(t)
 	k := Kernel{op, t.Number}
 	switch {
 	case t.Go != nil && t.Go.Kind() == reflect.Bool && op.onBits():

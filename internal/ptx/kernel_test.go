@@ -18,14 +18,10 @@ var builtins = []kernel.Op{
 	kernel.LogicalAnd, kernel.LogicalOr, kernel.LogicalXor, kernel.Sum.Wide(), kernel.Prod.Wide(),
 }
 
-func numberType(t datatype.Type) *element.Type {
-	return &element.Type{Name: t.String(), Size: t.Size(), Number: t, ID: uint32(t)}
-}
-
 func TestForAcceptsWhatTheProcessorDoesAndReachesEveryKernel(t *testing.T) {
-	types := []*element.Type{element.Of[bool](), element.Of[[2]float32](), element.Of[struct{ A bool }](), element.Mixed}
+	types := []*element.Type{element.Of[bool](), element.Of[[2]float32](), element.Of[struct{ A bool }](), element.Of[[2][2]bool]()}
 	for _, number := range datatype.All() {
-		types = append(types, numberType(number))
+		types = append(types, element.Number(number))
 	}
 	reached := map[Kernel]bool{}
 	for _, o := range builtins {

@@ -109,8 +109,11 @@ func deliver(x *exchange) turn {
 		if total += int64(m.size); !engine.FitsInMemory(total) {
 			return x.fail(engine.TooMuch(total))
 		}
-		if i > 0 && m.from == x.incoming[i-1].from || x.inbox != nil && m.size%x.post.Call.Elem.Size != 0 {
+		if i > 0 && m.from == x.incoming[i-1].from {
 			return x.fail(malformed(m.from))
+		}
+		if elem := x.post.Call.Elem; x.inbox != nil && !elem.Fills(m.size) {
+			return x.fail(engine.Ragged(m.size, elem))
 		}
 	}
 	if x.inbox != nil {

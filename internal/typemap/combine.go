@@ -94,8 +94,8 @@ func joined(n int, part func(i int) Map) Map {
 	var (
 		whole          Map
 		pieces         list
+		stretches      []element.Stretch
 		size, from, to int
-		emptyElement   *element.Type // counts only if every part is empty
 		a              arithmetic
 	)
 	for i := range n {
@@ -112,14 +112,18 @@ func joined(n int, part func(i int) Map) Map {
 			whole.bounds.upper = max(whole.bounds.upper, m.bounds.upper)
 		}
 		if m.root.size == 0 {
-			emptyElement = commonElement(emptyElement, m.element)
+			whole.element = commonElement(whole.element, m.element) // which counts only if every part is empty
 			continue
 		}
 		if size == 0 {
 			from, to = m.Reach()
 		}
 		from, to, size = min(from, m.root.offset), max(to, m.root.end()), a.add(size, m.root.size)
-		whole.element, whole.align = commonElement(whole.element, m.element), max(whole.align, m.align)
+		if len(stretches) == 0 || stretches[len(stretches)-1].Of != m.element {
+			stretches = append(stretches, element.Stretch{Of: m.element})
+		}
+		stretches[len(stretches)-1].Bytes += m.root.size
+		whole.align = max(whole.align, m.align)
 		pieces.add(m.root)
 	}
 	a.sub(to, from)
@@ -127,8 +131,8 @@ func joined(n int, part func(i int) Map) Map {
 	if a.overflowed {
 		return Map{err: errOverflow}
 	}
-	if size == 0 {
-		whole.element = emptyElement
+	if size > 0 {
+		whole.element = element.Join(stretches)
 	}
 	whole.root = pieces.finish()
 	return whole
@@ -142,5 +146,5 @@ func commonElement(a, b *element.Type) *element.Type {
 	case b == nil || a == b:
 		return a
 	}
-	return element.Mixed
+	return element.Byte
 }

@@ -50,11 +50,12 @@ func TestShapeMatchesModel(t *testing.T) {
 		require.Equal(t, []int{len(offsets), s.model.bounds().lower, s.model.extent(), wantFrom, wantTo},
 			[]int{s.Size(), s.LowerBound(), s.Extent(), from, to})
 		if entries := s.model.entries; len(entries) > 0 {
-			want := entries[0].element
-			if slices.ContainsFunc(entries, func(e entry) bool { return e.element != want }) {
-				want = element.Byte
+			var stretches []element.Stretch
+			for _, e := range entries {
+				stretches = append(stretches, element.Stretch{Of: e.element, Bytes: e.element.Size})
 			}
-			require.Same(t, want, s.Element())
+			want := element.Join(stretches)
+			require.Equal(t, []any{want.Signature, want.Mixed, want.Size}, []any{s.Element().Signature, s.Element().Mixed, s.Element().Size})
 		}
 	})
 }

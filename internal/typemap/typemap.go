@@ -59,16 +59,13 @@ func (m *Map) Extent() int {
 	return b.upper - b.lower
 }
 
-// Mixed reports whether m has leaves of several types.
-func (m *Map) Mixed() bool { return m.orZero().element == element.Mixed }
-
 // Typed reports whether m was built on any element type, if only on zero copies of it.
 func (m *Map) Typed() bool { return m.orZero().element != nil }
 
-// Element returns the one type of all m's leaves, or element.Byte if there is no such type.
+// Element returns the type that m's packed bytes repeat, or element.Byte if there is no such type.
 // Zero copies of a type still have that type.
 func (m *Map) Element() *element.Type {
-	if e := m.orZero().element; e != nil && e != element.Mixed {
+	if e := m.orZero().element; e != nil {
 		return e
 	}
 	return element.Byte
