@@ -6,10 +6,13 @@ import (
 
 	"github.com/tutti/tutti/internal/device"
 	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
 )
 
 // A Buffer is a slice, or a Buffer of package gpu. No constraint can say that and still let the element type be inferred,
-// so any other type compiles, and makes a call that is [ErrInvalid].
+// so any other type compiles, and makes a call that is [ErrInvalid]. An interface, such as any, stands for the buffer that
+// it holds. It may be nil where the buffer is ignored.
 //
 // The elements may be of any type that holds no pointer: numbers, bools, and arrays and structs of those.
 // In a collective, either all ranks give slices or all give device buffers. A message may go from one kind to the other.
@@ -29,22 +32,102 @@ func bytesOf[B Buffer](buf B, elem *element.Type) []byte {
 	return unsafe.Slice(unsafe.SliceData(header), len(header)*elem.Size)
 }
 
-// onDevice gives a call buffers that are not slices. One that is not in parts is a list of one, or of none.
-func onDevice[B Buffer](c Call, dst, src []B) Call {
-	var zero B
-	t := reflect.TypeFor[B]()
-	typed, ok := any(zero).(device.Buffer)
-	if !ok || t.Kind() != reflect.Struct {
-		return c.invalid("a buffer cannot be of type %s; give a slice, such as array[:] or []T{x}, or a gpu.Buffer by value", t)
+// withBuffers gives a call buffers whose type B is not a slice. One that is not in parts is a list of one, or of none.
+func withBuffers[B Buffer](c Call, dst, src []B) Call {
+	var common reflect.Type
+	if t := reflect.TypeFor[B](); t.Kind() != reflect.Interface {
+		var zero B
+		common, c.call.Elem = t, elementsIn(zero)
 	}
-	regions := func(buffers []B) []device.Region {
-		all := make([]device.Region, len(buffers))
-		for i, b := range buffers {
-			all[i], _ = device.Open(any(b).(device.Buffer))
+	for _, side := range [...][]B{dst, src} {
+		for _, buf := range side {
+			switch t := reflect.TypeOf(buf); {
+			case t == nil || t == common:
+			case common == nil:
+				common, c.call.Elem = t, elementsIn(buf)
+			case t.Kind() != common.Kind() || elementsIn(buf) != c.call.Elem:
+				return c.invalid("one buffer is a %s and another a %s; give them one type", common, t)
+			}
 		}
-		return all
 	}
-	_, c.call.Elem = device.Open(typed)
-	device.Attach(&c.call, regions(dst), regions(src))
+	switch lacking := lacks(&c.call, dst, src); {
+	case common != nil && c.call.Elem == nil:
+		return c.invalid("a buffer cannot be of type %s; give a slice, such as array[:] or []T{x}, or a gpu.Buffer by value", common)
+	case common == nil && c.call.Collective == 0 && c.call.Peer == NoRank:
+		c.call.Elem = element.Byte
+	case common == nil || lacking:
+		return c.invalid("a buffer that the call needs is a nil interface; give a slice, even an empty one, or a gpu.Buffer")
+	case common.Kind() == reflect.Slice:
+		setSlices(&c.call, dst, src)
+	default:
+		device.Attach(&c.call, regionsOf(dst), regionsOf(src))
+	}
 	return c
+}
+
+// elementsIn returns the type of a buffer's elements, or nil if it is no buffer.
+func elementsIn(buf any) *element.Type {
+	t := reflect.TypeOf(buf)
+	if t.Kind() == reflect.Slice {
+		return element.For(t.Elem())
+	}
+	if typed, ok := buf.(device.Buffer); ok && t.Kind() == reflect.Struct {
+		_, elem := device.Open(typed)
+		return elem
+	}
+	return nil
+}
+
+// lacks reports whether a buffer that every rank needs is a nil interface. A nil part, or a nil buffer that only the root
+// needs, counts as empty, and is left to the check of lengths.
+func lacks[B Buffer](c *engine.Call, dst, src []B) bool {
+	partedDst, partedSrc := c.Parted()
+	return len(dst) > 0 && !partedDst && c.Collective != sched.Reduce && c.Collective != sched.Gather && reflect.TypeOf(dst[0]) == nil ||
+		len(src) > 0 && !partedSrc && c.Collective != sched.Scatter && reflect.TypeOf(src[0]) == nil
+}
+
+// setSlices is for buffers that are slices of the call's type, or nil interfaces.
+func setSlices[B Buffer](c *engine.Call, dst, src []B) {
+	partedDst, partedSrc := c.Parted()
+	if partedDst {
+		c.Extra.DstParts = partsOf(dst, c.Elem)
+	} else if len(dst) > 0 {
+		c.Dst = memoryOf(dst[0], c.Elem)
+	}
+	if partedSrc {
+		c.Extra.SrcParts = partsOf(src, c.Elem)
+	} else if len(src) > 0 {
+		c.Src = memoryOf(src[0], c.Elem)
+	}
+}
+
+func partsOf[B Buffer](parts []B, elem *element.Type) [][]byte {
+	bytes := make([][]byte, len(parts))
+	for i, part := range parts {
+		bytes[i] = memoryOf(part, elem)
+	}
+	return bytes
+}
+
+// memoryOf is bytesOf for a B that may also be an interface.
+func memoryOf[B Buffer](buf B, elem *element.Type) []byte {
+	if reflect.TypeFor[B]().Kind() == reflect.Slice {
+		return bytesOf(buf, elem)
+	}
+	slice := reflect.ValueOf(buf)
+	if !slice.IsValid() {
+		return nil
+	}
+	return unsafe.Slice((*byte)(slice.UnsafePointer()), slice.Len()*elem.Size)
+}
+
+// regionsOf is for buffers that are on a device, or nil interfaces.
+func regionsOf[B Buffer](buffers []B) []device.Region {
+	regions := make([]device.Region, len(buffers))
+	for i, buf := range buffers {
+		if typed, ok := any(buf).(device.Buffer); ok {
+			regions[i], _ = device.Open(typed)
+		}
+	}
+	return regions
 }

@@ -85,8 +85,10 @@ func BarrierID(id int) Call {
 func collective[B Buffer](kind sched.Collective, dst, src B, o op.Op, root int) (c Call) {
 	c.call.Collective, c.call.Op, c.call.Peer = kind, kernel.Op(o), root
 	elem := elementsOf[B]()
-	if elem == nil {
-		return onDevice(c, []B{dst}, []B{src})
+	if elem == nil && kind == sched.Broadcast {
+		return withBuffers(c, []B{dst}, nil)
+	} else if elem == nil {
+		return withBuffers(c, []B{dst}, []B{src})
 	}
 	c.call.Dst, c.call.Src, c.call.Elem = bytesOf(dst, elem), bytesOf(src, elem), elem
 	return c

@@ -29,7 +29,7 @@ const (
 func Send[B Buffer](buf B, to, tag int) (c Call) {
 	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = engine.Send, elementsOf[B](), to, tag
 	if c.call.Elem == nil {
-		return onDevice(c, nil, []B{buf})
+		return withBuffers(c, nil, []B{buf})
 	}
 	c.call.Src = bytesOf(buf, c.call.Elem)
 	return c
@@ -37,13 +37,14 @@ func Send[B Buffer](buf B, to, tag int) (c Call) {
 
 // Recv receives into buf the next message with that tag from a rank. Receives are served in the order of their starts.
 //
-// A shorter message leaves the rest of buf alone. A longer one is [ErrTruncated], and one of another element type is
-// [ErrMismatch] unless either type is byte. In both cases the message is consumed and buf is unchanged.
+// A shorter message leaves the rest of buf alone, and a longer one is [ErrTruncated]. It is [ErrMismatch] if it ends
+// within an element, or holds other basic types than buf, unless either end's type is byte.
+// After these errors the message is consumed and buf is unchanged.
 // [Inbox.Recv] takes a message of any length.
 func Recv[B Buffer](buf B, from, tag int) (c Call) {
 	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = engine.Recv, elementsOf[B](), from, tag
 	if c.call.Elem == nil {
-		return onDevice(c, []B{buf}, nil)
+		return withBuffers(c, []B{buf}, nil)
 	}
 	c.call.Dst = bytesOf(buf, c.call.Elem)
 	return c

@@ -18,7 +18,7 @@ func (in *Inbox[T]) Exchange(to []int, parts [][]T) Call {
 	if in == nil {
 		return c.withoutInbox()
 	}
-	c.call.Extra = sparse.Exchange((*filler[T])(in), to, partsOf(parts))
+	c.call.Extra = sparse.Exchange((*filler[T])(in), to, partsOf(parts, c.call.Elem))
 	return c
 }
 
@@ -29,6 +29,6 @@ func (in *Inbox[T]) Exchange(to []int, parts [][]T) Call {
 // [op.Avg] is the mean over those that did. dst may overlap the parts.
 func SparseReduceScatter[T any](dst []T, contributed *bool, to []int, parts [][]T, o op.Op) Call {
 	c := collective(sched.SparseReduceScatter, dst, nil, o, 0)
-	c.call.Extra = sparse.ReduceScatter(contributed, to, partsOf(parts))
+	c.call.Extra = sparse.ReduceScatter(contributed, to, partsOf(parts, c.call.Elem))
 	return c
 }

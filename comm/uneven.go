@@ -38,32 +38,12 @@ func ReduceScatterV[B Buffer](dst B, src []B, o op.Op) Call {
 
 // uneven takes the buffer that is not in parts, if there is one, as a list of one.
 func uneven[B Buffer](kind sched.Collective, dst, src []B, o op.Op, root int) (c Call) {
-	extra := &engine.Extra{Uneven: true}
-	c.call = engine.Call{Collective: kind, Op: kernel.Op(o), Peer: root, Elem: elementsOf[B](), Extra: extra}
+	c.call = engine.Call{Collective: kind, Op: kernel.Op(o), Peer: root, Elem: elementsOf[B](), Extra: &engine.Extra{Uneven: true}}
 	if c.call.Elem == nil {
-		return onDevice(c, dst, src)
+		return withBuffers(c, dst, src)
 	}
-	partedDst, partedSrc := c.call.Parted()
-	if partedDst {
-		extra.DstParts = partsOf(dst)
-	} else {
-		c.call.Dst = bytesOf(dst[0], c.call.Elem)
-	}
-	if partedSrc {
-		extra.SrcParts = partsOf(src)
-	} else {
-		c.call.Src = bytesOf(src[0], c.call.Elem)
-	}
+	setSlices(&c.call, dst, src)
 	return c
-}
-
-// partsOf is for slices.
-func partsOf[B Buffer](parts []B) [][]byte {
-	bytes, elem := make([][]byte, len(parts)), elementsOf[B]()
-	for i, part := range parts {
-		bytes[i] = bytesOf(part, elem)
-	}
-	return bytes
 }
 
 // Cut divides buf into parts of these lengths, end to end from its start. It copies nothing.

@@ -11,7 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/datatype/layout"
 	"github.com/tutti/tutti/internal/fakegpu"
+	"github.com/tutti/tutti/op"
 )
 
 var lengths = []int{0, 1, 5000, long}
@@ -20,7 +22,7 @@ func TestMessages(t *testing.T) {
 	each(t, []setup{host.of(2), staged.of(2), mixed.of(2), ipc.of(2), ipc.of(2).inOneProcess(), nccl.of(2)}, func(t *testing.T, s setup) {
 		job{setup: s}.run(t, func(r rank) {
 			for _, check := range []func(*testing.T, rank){
-				keepTheirOrderAmongSlices, reportAndRefuse, shareABuffer, goInEveryMode, goManyAtOnce, areWithdrawn,
+				keepTheirOrderAmongSlices, reportAndRefuse, shareABuffer, goInEveryMode, goManyAtOnce, areWithdrawn, matchTheirTypes,
 			} {
 				check(t, r)
 				require.NoError(t, r.Do(r.ctx, comm.Barrier()))
@@ -134,4 +136,27 @@ func TestAMessageGoesThroughTheHostIfIPCFails(t *testing.T) {
 			assert.True(t, isRank() || o.calls(symbol) > 2, "the messages have tried it too")
 		})
 	}
+}
+
+func matchTheirTypes(t *testing.T, r rank) {
+	type record struct {
+		N int8
+		X float32
+	}
+	records := []record{{1, 1.5}, {2, 2.5}}
+	if r.Rank() == 0 {
+		fields := layout.Struct(layout.Member{Layout: layout.Field[record]("N")}, layout.Member{Layout: layout.Field[record]("X")})
+		require.NoError(t, r.Do(r.ctx, comm.Send(records, 1, 0).From(layout.Contiguous(2, fields))))
+		require.NoError(t, r.Do(r.ctx, comm.Send(any(alloc[byte](t, r, 5)), 1, 0), comm.Send(alloc[byte](t, r, 4*long-1), 1, 0)))
+	} else {
+		got := alloc[record](t, r, 2)
+		require.NoError(t, r.Do(r.ctx, comm.Recv(any(got), 0, 0)))
+		assert.Equal(t, records, download(t, r, got))
+		for range 2 {
+			require.ErrorIs(t, r.Do(r.ctx, comm.Recv(alloc[int32](t, r, long), 0, 0)), comm.ErrMismatch)
+		}
+	}
+	buf := upload(t, r, []int32{1})
+	require.NoError(t, r.Do(r.ctx, comm.Reduce([]any{buf, nil}[r.Rank()], any(buf), op.Sum, 0)))
+	assert.Equal(t, []int32{int32(2 - r.Rank())}, download(t, r, buf))
 }
