@@ -44,6 +44,17 @@ func (s jobKeeper) Exited(id control.ID, rank int) {
 	}
 }
 
+func (s jobKeeper) Decline(id control.ID, rank int, why string) (joined bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	j := s.jobs[id.Number()]
+	if j == nil {
+		return false
+	}
+	j.decline(rank, why)
+	return j.formed || j.members[rank] != nil
+}
+
 func (s jobKeeper) Culprit(id control.ID) (rank int, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -38,7 +38,8 @@ func TestRun(t *testing.T) {
 		"blame": l.testBlame, "stubborn rank": l.testStubbornRank, "descendants": l.testDescendants,
 		"killed while building": l.testKilledWhileBuilding, "slow save": l.testSlowSave,
 		"keep going": l.testKeepGoing, "keep going codes": l.testKeepGoingCodes, "stopped rank": l.testStoppedRank,
-		"suspended": l.testSuspended, "tls": l.testTLS, "secret": l.testSecretIsOnNoCommandLine,
+		"stopped for long": l.testStoppedForLong,
+		"suspended":        l.testSuspended, "tls": l.testTLS, "secret": l.testSecretIsOnNoCommandLine,
 		"dry run": l.testDryRun, "export": l.testExport, "this host": l.testThisHostNeedsNoSSH, "ssh": l.testSSH,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -12,6 +12,8 @@ type Jobs interface {
 	// an error that names it. If it did, Exited waits, at most a second, until the service has read all that the rank
 	// sent, so that Culprit takes it into account.
 	Exited(id ID, rank int)
+	// Decline is [Session.Decline] on behalf of a rank. It does nothing if that has joined, and reports whether it has.
+	Decline(id ID, rank int, why string) (joined bool)
 	// Culprit returns the rank blamed by the job's first Lost or Aborted event, or the rank whose going kept the job
 	// from forming. It answers for running jobs and for the last 1,024 that ended, also once the service is closed.
 	Culprit(id ID) (rank int, ok bool)

@@ -1,20 +1,11 @@
 package launch
 
-import (
-	"cmp"
-	"fmt"
-	"maps"
-	"os"
-	"slices"
-	"syscall"
-)
+import "cmp"
 
 // casualties are the failures of a job that keeps going.
 type casualties struct {
-	ownCode    int          // of the first rank that failed by itself
-	killedCode int          // of the first that a signal killed
-	stopped    map[int]bool // by rank
-	suspended  bool         // the launcher has stopped the ranks itself
+	ownCode    int // of the first rank that failed by itself
+	killedCode int // of the first that a signal killed
 }
 
 func (s *supervisor) tolerates() bool {
@@ -41,30 +32,4 @@ func (s *supervisor) casualtyCode() int {
 	default:
 		return c.killedCode
 	}
-}
-
-func (c *casualties) noteSignal(sig os.Signal) {
-	if suspends(sig) || resumes(sig) {
-		c.suspended = suspends(sig)
-		clear(c.stopped)
-	}
-}
-
-// killStragglers kills the remaining ranks if all are stopped, since the others have gone on without them.
-// Ranks that all stop later, with none having finished, are a job that somebody has suspended.
-func (s *supervisor) killStragglers(justEnded bool) {
-	c := s.casualties
-	if c == nil || c.suspended || !justEnded && len(s.succeeded) == 0 && c.ownCode == 0 {
-		return
-	}
-	for rank := range s.running {
-		if !c.stopped[rank] {
-			return
-		}
-	}
-	for _, rank := range slices.Sorted(maps.Keys(s.running)) {
-		s.output.say(fmt.Sprintf("rank %d is stopped and all others have ended; killing it", rank))
-	}
-	clear(c.stopped)
-	s.send(syscall.SIGKILL)
 }

@@ -68,7 +68,9 @@ func (f *family) signal(pid int, sig syscall.Signal) {
 	if group, _ := syscall.Getpgid(pid); group == pid && sig != syscall.SIGUSR1 && sig != syscall.SIGUSR2 {
 		pid = -pid
 	}
-	_ = syscall.Kill(pid, sig)
+	if _ = syscall.Kill(pid, sig); asksToEnd(sig) {
+		_ = syscall.Kill(pid, syscall.SIGCONT) // a stopped process would not act on it
+	}
 }
 
 // killAll kills every descendant and waits for it, except through the spared children.

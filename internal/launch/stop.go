@@ -41,9 +41,7 @@ func (s *supervisor) forward(sig os.Signal) {
 	if asksToEnd(sig) {
 		s.endSignal, s.graceEnd = sig, time.Now().Add(signalGrace)
 	}
-	if s.casualties != nil {
-		s.casualties.noteSignal(sig)
-	}
+	s.stopped.noteSignal(sig)
 	switch {
 	case sig != os.Interrupt:
 	case s.interrupted.IsZero():

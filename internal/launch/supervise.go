@@ -36,6 +36,7 @@ type supervisor struct {
 	succeeded map[int]bool // ranks that have exited with 0
 	termed    map[int]bool // ranks that have been sent SIGTERM or SIGKILL
 
+	stopped    stoppage
 	casualties *casualties // nil unless the job keeps going
 
 	failure     error
@@ -73,9 +74,10 @@ func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *
 	s := &supervisor{
 		service: service, id: id, output: output, local: newCrew(family, os.Stdin, output.carryPipe), hosts: hosts,
 		running: map[int]site{}, succeeded: map[int]bool{}, termed: map[int]bool{}, suspect: -1,
+		stopped: stoppage{limit: p.Passed.silenceLimit(), ranks: map[int]time.Duration{}},
 	}
 	if p.KeepGoing {
-		s.casualties = &casualties{stopped: map[int]bool{}}
+		s.casualties = &casualties{}
 	}
 	if s.failure = s.startRanks(ctx, p, prog); s.failure == nil {
 		s.watch(ctx, signals)
@@ -137,6 +139,8 @@ func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
 			if s.fail(outputFailure(err)) {
 				s.stopStep()
 			}
+		case <-s.stopped.tick:
+			s.timeStopped()
 		case <-s.nextStop:
 			s.stopStep()
 		case <-ctx.Done():
@@ -151,8 +155,8 @@ func (s *supervisor) note(changes []change) {
 		switch {
 		case ended(c.Status):
 			s.exited(c.Rank, c.Status)
-		case s.casualties != nil:
-			s.casualties.stopped[c.Rank] = stopped(c.Status)
+		case s.running[c.Rank] != nil:
+			s.stopped.note(c.Rank, stopped(c.Status))
 		}
 	}
 	s.killStragglers(len(s.running) < before)
@@ -160,8 +164,8 @@ func (s *supervisor) note(changes []change) {
 
 func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
 	failure := rankFailure(rank, status)
-	if h, isRemote := s.running[rank].(*remoteHost); isRemote && failure != nil {
-		failure.Message += " on host " + h.Name
+	if failure != nil {
+		failure.Message += s.onHost(rank)
 	}
 	s.forget(rank)
 	switch {
@@ -179,8 +183,17 @@ func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
 	}
 }
 
+// onHost says where a running rank is, unless that is here.
+func (s *supervisor) onHost(rank int) string {
+	if h, isRemote := s.running[rank].(*remoteHost); isRemote {
+		return " on host " + h.Name
+	}
+	return ""
+}
+
 func (s *supervisor) forget(rank int) {
 	delete(s.running, rank)
+	delete(s.stopped.ranks, rank)
 	control.JobsOf(s.service).Exited(s.id, rank)
 }
 

@@ -28,7 +28,9 @@ func main() {
 	map[string]func(){
 		"absent":  absent,
 		"culprit": culprit,
+		"join":    func() { must(0, join().Close()) },
 		"killed":  killed,
+		"freeze":  freeze,
 		"pieces":  pieces,
 		"signals": signals,
 		"family":  family,
@@ -84,6 +86,18 @@ func killed() {
 	}
 	must(session.Next())
 	os.Exit(1)
+}
+
+// freeze has rank 1 stop once it has joined. Rank 0 ends with 0 when it reads a line, and blames rank 1 if that says so.
+func freeze() {
+	session := join()
+	if rank == 1 {
+		fmt.Println(os.Getpid())
+		must(0, syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+	} else if word := ""; must(fmt.Scan(&word)) == 1 && word == "blame" {
+		must(0, session.Abort(1, nil))
+	}
+	must(0, session.Close())
 }
 
 // pieces writes lines of one letter, a piece at a time: 200 short ones and a long one to each stream.

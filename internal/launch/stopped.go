@@ -1,0 +1,88 @@
+package launch
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/pulse"
+)
+
+// A stoppage follows the ranks whose processes are stopped.
+type stoppage struct {
+	limit     time.Duration         // the job's silence limit; 0 is none
+	ranks     map[int]time.Duration // for how long each has been stopped while the job ran
+	suspended bool                  // the launcher has stopped the ranks itself
+	tick      <-chan time.Time      // nil while there is nothing to time
+}
+
+func (st *stoppage) note(rank int, isStopped bool) {
+	if delete(st.ranks, rank); isStopped {
+		st.ranks[rank] = 0
+	}
+	st.schedule()
+}
+
+func (st *stoppage) schedule() {
+	if st.tick == nil && st.limit > 0 && len(st.ranks) > 0 {
+		st.tick = time.After(pulse.Interval(st.limit))
+	}
+}
+
+func (st *stoppage) noteSignal(sig os.Signal) {
+	if suspends(sig) || resumes(sig) {
+		st.suspended = suspends(sig)
+		clear(st.ranks)
+	}
+}
+
+func (s *supervisor) allStopped() bool { return len(s.stopped.ranks) == len(s.running) }
+
+// timeStopped counts ticks and does not read the clock, so time in which the launcher was stopped too counts against nobody.
+func (s *supervisor) timeStopped() {
+	st := &s.stopped
+	st.tick = nil
+	defer st.schedule()
+	// Ranks that are all stopped, with none having finished, are a job that somebody has suspended.
+	suspended := st.suspended || s.allStopped() && len(s.succeeded) == 0
+	for _, rank := range slices.Sorted(maps.Keys(st.ranks)) {
+		if suspended {
+			st.ranks[rank] = 0
+		} else if st.ranks[rank] += pulse.Interval(st.limit); st.ranks[rank] > st.limit && s.failure == nil {
+			s.giveUpOn(rank)
+		}
+	}
+}
+
+// giveUpOn fails the job for a rank that has been stopped for too long. One that has joined is left to the other ranks
+// while they run, since the program may have set another limit, or may recover.
+func (s *supervisor) giveUpOn(rank int) {
+	jobs, why := control.JobsOf(s.service), fmt.Sprintf("has been stopped for %v", s.stopped.limit)
+	if joined := jobs.Decline(s.id, rank, "it "+why); !joined {
+		why += ", and has not joined the job"
+	} else if _, failed := jobs.Culprit(s.id); failed && s.allStopped() {
+		why += ", and the others have ended without it"
+	} else {
+		return
+	}
+	s.fail(&ExitError{signalExitBase + int(syscall.SIGKILL), fmt.Sprintf(
+		"rank %d%s %s; find what stopped it, or set TUTTI_SILENCE=0 to wait for it", rank, s.onHost(rank), why)})
+	s.sendTo(syscall.SIGKILL, func(other int) bool { return other == rank })
+}
+
+// killStragglers kills the remaining ranks of a job that keeps going if all are stopped, since the others have gone on without them.
+func (s *supervisor) killStragglers(justEnded bool) {
+	c := s.casualties
+	if c == nil || s.stopped.suspended || !s.allStopped() || !justEnded && len(s.succeeded) == 0 && c.ownCode == 0 {
+		return
+	}
+	for _, rank := range slices.Sorted(maps.Keys(s.running)) {
+		s.output.say(fmt.Sprintf("rank %d is stopped and all others have ended; killing it", rank))
+	}
+	clear(s.stopped.ranks)
+	s.send(syscall.SIGKILL)
+}
