@@ -26,16 +26,16 @@ and a row for each call, for the job and for each region. The page adds rank-to-
 		if len(args) != 1 {
 			return errors.New("name one profile, as in 'tutti report job.json'; 'tutti run --profile job.json' records it")
 		}
-		job, err := report.Read(args[0])
+		summary, err := report.Read(args[0])
 		switch {
 		case err != nil:
 			return err
 		case !cmd.Flags().Changed("html"):
-			return report.Summarise(job).WriteText(cmd.OutOrStdout())
+			return summary.WriteText(cmd.OutOrStdout())
 		case isSameFile(args[0], *page):
 			return fmt.Errorf("the page would replace the profile %s; give --html another file", args[0])
 		}
-		return atomicfile.Write(*page, report.Summarise(job).WritePage)
+		return atomicfile.Write(*page, summary.WritePage)
 	}
 	return cmd
 }

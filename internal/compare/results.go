@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+
+	"github.com/tutti/tutti/internal/limitfile"
 )
 
 const (
@@ -49,9 +51,10 @@ func describeMachine() string {
 }
 
 func loadResults(path string) (r results, err error) {
-	data, err := os.ReadFile(path)
+	const maxBytes = 4 << 20 // room for thousands of points
+	data, err := limitfile.Read(path, maxBytes)
 	if err != nil {
-		return r, err
+		return r, fmt.Errorf("cannot read %s: %w; name the results of a comparison", path, err)
 	}
 	if err = json.Unmarshal(data, &r); err == nil {
 		err = r.check()

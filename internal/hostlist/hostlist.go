@@ -3,12 +3,12 @@ package hostlist
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/tutti/tutti/internal/limitfile"
 )
 
 const (
@@ -34,21 +34,17 @@ func (h Host) Destination() string {
 
 // ReadFile reads a host file. The hosts are in the order of their first mention.
 func ReadFile(path string) ([]Host, error) {
-	file, err := os.Open(path)
+	data, err := limitfile.Read(path, maxFileSize)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the host file: %w", err)
+		return nil, fmt.Errorf("cannot read the host file %s: %w; give a text file with one host a line", path, err)
 	}
-	defer func() { _ = file.Close() }()
-	return read(path, file)
+	return parseFile(path, data)
 }
 
-func read(path string, r io.Reader) ([]Host, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFileSize+1))
+func parseFile(path string, data []byte) ([]Host, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the host file: %w", err)
-	}
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is over %d MiB; give a text file with one host a line", path, maxFileSize>>20)
+		return nil, fmt.Errorf("cannot read the host file %s: %w; save it as UTF-8", path, err)
 	}
 	var l list
 	number := 0

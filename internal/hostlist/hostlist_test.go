@@ -2,6 +2,8 @@ package hostlist
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -36,7 +38,7 @@ var goodFiles = map[string]string{
 
 func TestFiles(t *testing.T) {
 	for text, want := range goodFiles {
-		hosts, err := read("hosts", strings.NewReader(text))
+		hosts, err := parseFile("hosts", []byte(text))
 		require.NoError(t, err, text)
 		assert.Equal(t, want, describe(hosts), text)
 	}
@@ -52,7 +54,7 @@ func TestUTF16(t *testing.T) {
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
 		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String("a:2\r\nb\r\n")
 		require.NoError(t, err)
-		hosts, err := read("hosts", strings.NewReader(text))
+		hosts, err := parseFile("hosts", []byte(text))
 		require.NoError(t, err)
 		assert.Equal(t, "a*2 b*1", describe(hosts))
 	}
@@ -88,11 +90,11 @@ var badLines = map[string]string{
 
 func TestBadLinesAreNamed(t *testing.T) {
 	for line, want := range badLines {
-		_, err := read("hosts", strings.NewReader("first\r\n\r\n"+line+"\r\nlast"))
+		_, err := parseFile("hosts", []byte("first\r\n\r\n"+line+"\r\nlast"))
 		require.ErrorContains(t, err, want, line)
 		assert.Regexp(t, "^hosts:3: ", err.Error())
 	}
-	_, err := read("hosts", strings.NewReader("# none\n"))
+	_, err := parseFile("hosts", []byte("# none\n"))
 	require.ErrorContains(t, err, "hosts names no host")
 	_, err = Parse(",")
 	require.ErrorContains(t, err, "names no host")
@@ -133,7 +135,7 @@ func FuzzRead(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		hosts, err := read("hosts", strings.NewReader(text))
+		hosts, err := parseFile("hosts", []byte(text))
 		if err != nil {
 			return
 		}
@@ -145,4 +147,12 @@ func FuzzRead(f *testing.F) {
 			require.Positive(t, h.Slots)
 		}
 	})
+}
+
+func TestAVastFileIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "hosts")
+	require.NoError(t, os.WriteFile(path, []byte("a\n"), 0o600))
+	require.NoError(t, os.Truncate(path, maxFileSize+1))
+	_, err := ReadFile(path)
+	assert.ErrorContains(t, err, "over the limit of 16 MiB")
 }

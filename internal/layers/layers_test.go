@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},
 	{"internal/element", "internal/hostlist", "internal/fakegpu"},
 	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist",
-		"internal/nodelist", "internal/atomicfile", "internal/cuda"},
+		"internal/nodelist", "internal/atomicfile", "internal/limitfile", "internal/cuda"},
 	{"internal/floatformat"},
 }
 

@@ -112,7 +112,7 @@ func TestPlantedSlowRankIsNamed(t *testing.T) {
 				delay += float64(ranks) * latency // as much again as the collective takes anyway
 			}
 			for _, slow := range []int{0, ranks / 3, ranks - 1} {
-				verdict := Summarise(simulate(pattern, ranks, steps, map[int]float64{slow: delay})).verdict()
+				verdict := summaryOf(t, simulate(pattern, ranks, steps, map[int]float64{slow: delay})).verdict()
 				assert.Contains(t, verdict, fmt.Sprintf("rank %d (node%d)", slow, slow/2), "%s of %d", pattern, ranks)
 			}
 		}
@@ -121,14 +121,14 @@ func TestPlantedSlowRankIsNamed(t *testing.T) {
 
 func TestSlowerOfTwoIsNamed(t *testing.T) {
 	for pattern := range patterns {
-		assert.Contains(t, Summarise(simulate(pattern, 32, 100, map[int]float64{3: 2 * work, 20: 5 * work})).verdict(), "rank 20 ", pattern)
+		assert.Contains(t, summaryOf(t, simulate(pattern, 32, 100, map[int]float64{3: 2 * work, 20: 5 * work})).verdict(), "rank 20 ", pattern)
 	}
 }
 
 func TestNoiseNamesNobody(t *testing.T) {
 	for pattern := range patterns {
 		for _, ranks := range []int{2, 4, 16, 128} {
-			assert.Contains(t, Summarise(simulate(pattern, ranks, 200, nil)).verdict(), "No rank stands out", "%s of %d", pattern, ranks)
+			assert.Contains(t, summaryOf(t, simulate(pattern, ranks, 200, nil)).verdict(), "No rank stands out", "%s of %d", pattern, ranks)
 		}
 	}
 }
@@ -170,15 +170,15 @@ func TestBlameByHand(t *testing.T) {
 
 func TestVerdict(t *testing.T) {
 	job := jobWaiting(map[int]float64{2: 300}, map[int]float64{0: 300}, nil)
-	assert.Equal(t, "The others wait most for rank 2 (node1): 600 ns, 100.0% of all waiting.", Summarise(job).verdict())
+	assert.Equal(t, "The others wait most for rank 2 (node1): 600 ns, 100.0% of all waiting.", summaryOf(t, job).verdict())
 	job.Ranks[0].Wall = time.Second
-	assert.Equal(t, "No rank stands out as the one that the others wait for. They waited 600 ns in all.", Summarise(job).verdict())
-	assert.Equal(t, "No rank stands out: none waited for another.", Summarise(jobWaiting(nil)).verdict())
+	assert.Equal(t, "No rank stands out as the one that the others wait for. They waited 600 ns in all.", summaryOf(t, job).verdict())
+	assert.Equal(t, "No rank stands out: none waited for another.", summaryOf(t, jobWaiting(nil)).verdict())
 }
 
 func TestARankThatWasNeverHeardFromCanBeBlamed(t *testing.T) {
 	job := jobWaiting(map[int]float64{2: 300}, map[int]float64{0: 300}, nil)
 	job.Ranks = job.Ranks[:2]
-	assert.Contains(t, Summarise(job).verdict(), "rank 2 (host unknown)")
-	assert.Contains(t, textOf(t, job), "the cause may lie beyond it")
+	assert.Contains(t, summaryOf(t, job).verdict(), "rank 2 (host unknown)")
+	assert.Contains(t, textOf(t, summaryOf(t, job)), "the cause may lie beyond it")
 }

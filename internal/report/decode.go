@@ -5,52 +5,101 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
+	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/profile"
 )
 
 // A decoder checks each entry of a list before it takes the next. So it knows where a bad one is,
-// and a file of hollow entries cannot take a hundred times its length in memory. Its JSON is well formed.
+// and a file of hollow entries cannot take a hundred times its length in memory.
 type decoder struct {
 	*json.Decoder
-	size  int
+	text  *window
 	start int64 // of the value at fault
+
+	header  header
+	highest int // of the ranks and peers so far; a tool that sorts keys puts the size after them
+	summary *Summary
 }
 
-func (d *decoder) job(job *profile.Job) error {
-	return d.object(func(field string) error {
-		if field != "ranks" {
+func newDecoder(stream io.Reader) *decoder {
+	text := &window{stream: stream, limit: maxEntryBytes}
+	return &decoder{Decoder: json.NewDecoder(text), text: text, summary: newSummary()}
+}
+
+// job reads all that follows the opening brace.
+func (d *decoder) job() error {
+	header := map[string]any{"format": &d.header.format, "version": &d.header.version, "size": &d.header.size}
+	err := d.members(d.field(func(name string) error {
+		d.beginEntry()
+		switch {
+		case name == "ranks":
+			return d.within('[', "a list", d.addRank)
+		case header[name] == nil:
 			return d.skip()
 		}
-		return decodeList(d, &job.Ranks, d.rank, func(r profile.Rank) error {
-			previous := -1
-			if n := len(job.Ranks); n > 0 {
-				previous = job.Ranks[n-1].Rank
-			}
-			return cmp.Or(d.checkRank("rank", r.Rank, previous), checkAmounts(int64(r.Wall)))
-		})
-	})
+		err := d.Decode(header[name])
+		if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); err == nil || wrongType {
+			return d.header.foreign()
+		}
+		return err
+	}))
+	if err != nil {
+		return err
+	}
+	d.start = d.InputOffset()
+	if _, err := d.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("there is more after the profile")
+	}
+	if err := d.header.check(); err != nil || d.highest < d.header.size {
+		return err
+	}
+	return refusal(fmt.Sprintf("is damaged: a job of size %d has no rank %d; %s", d.header.size, d.highest, getItAgain))
+}
+
+// beginEntry lets go of the text so far, and returns its length.
+func (d *decoder) beginEntry() int64 {
+	d.start = d.InputOffset()
+	d.text.advance(d.start)
+	return d.start
+}
+
+func (d *decoder) addRank() error {
+	var r profile.Rank
+	start, previous := d.beginEntry(), -1
+	if err := d.rank(&r); err != nil {
+		return err
+	}
+	if ranks := d.summary.job.Ranks; len(ranks) > 0 {
+		previous = ranks[len(ranks)-1].Rank
+	}
+	d.start = start
+	if err := cmp.Or(d.checkRank("rank", r.Rank, previous), checkAmounts(int64(r.Wall))); err != nil {
+		return err
+	}
+	return d.summary.add(r)
 }
 
 func (d *decoder) rank(r *profile.Rank) error {
 	plain := map[string]any{
-		"rank": &r.Rank, "host": &r.Host, "command": &r.Command, "start": &r.Start, "wallNs": &r.Wall, "state": &r.State, "failure": &r.Failure,
+		"rank": &r.Rank, "host": &r.Host, "start": &r.Start, "wallNs": &r.Wall, "state": &r.State, "failure": &r.Failure,
 	}
-	return d.object(func(field string) error {
+	return d.within('{', "an object", d.field(func(field string) error {
 		switch {
 		case plain[field] != nil:
 			return d.value(plain[field])
+		case field == "command":
+			return decodeList(d, &r.Command, func(string) error { return nil })
 		case field == "records":
-			return decodeList(d, &r.Records, func(r *profile.Record) error { return d.value(r) }, checkRecord)
+			return decodeList(d, &r.Records, checkRecord)
 		case field == "regions":
-			return decodeList(d, &r.Regions, func(r *profile.Region) error { return d.value(r) }, checkRegion)
+			return decodeList(d, &r.Regions, checkRegion)
 		case field == "peers":
-			return decodeList(d, &r.Peers, func(p *profile.Peer) error { return d.value(p) }, func(p profile.Peer) error {
-				return d.checkPeer(p, r.Peers)
-			})
+			return decodeList(d, &r.Peers, func(p profile.Peer) error { return d.checkPeer(p, r.Peers) })
 		}
 		return d.skip()
-	})
+	}))
 }
 
 func (d *decoder) checkPeer(p profile.Peer, earlier []profile.Peer) error {
@@ -63,9 +112,12 @@ func (d *decoder) checkPeer(p profile.Peer, earlier []profile.Peer) error {
 }
 
 func (d *decoder) checkRank(role string, rank, previous int) error {
-	switch {
-	case rank < 0 || rank >= d.size:
-		return fmt.Errorf("a job of size %d has no %s %d", d.size, role, rank)
+	d.highest = max(d.highest, rank)
+	switch size := d.header.size; {
+	case rank < 0 || rank >= bootstrap.MaxRanks:
+		return fmt.Errorf("a job has no %s %d", role, rank)
+	case size > 0 && rank >= size:
+		return fmt.Errorf("a job of size %d has no %s %d", size, role, rank)
 	case rank <= previous:
 		return fmt.Errorf("%s %d follows %[1]s %[3]d, but they must ascend", role, rank, previous)
 	}
@@ -95,29 +147,31 @@ func checkAmounts(amounts ...int64) error {
 	return nil
 }
 
-func decodeList[T any](d *decoder, list *[]T, decode func(*T) error, check func(T) error) error {
+func decodeList[T any](d *decoder, list *[]T, check func(T) error) error {
 	return d.within('[', "a list", func() error {
 		var entry T
-		start := d.InputOffset()
-		if err := decode(&entry); err != nil {
+		if err := d.value(&entry); err != nil {
 			return err
 		}
-		d.start = start
+		if len(*list) == maxListEntries {
+			return fmt.Errorf("this list is over the limit of %d entries", maxListEntries)
+		}
 		err := check(entry)
 		*list = append(*list, entry)
 		return err
 	})
 }
 
-func (d *decoder) object(field func(name string) error) error {
-	return d.within('{', "an object", func() error {
+// field returns what reads one member of an object.
+func (d *decoder) field(value func(name string) error) func() error {
+	return func() error {
 		token, err := d.Token()
 		if err != nil {
 			return err
 		}
 		name, _ := token.(string)
-		return field(name)
-	})
+		return value(name)
+	}
 }
 
 // within calls each for every member of a list or an object. A null has none.
@@ -128,6 +182,10 @@ func (d *decoder) within(opening json.Delim, kind string, each func() error) err
 	} else if token != opening {
 		return errors.New("this should be " + kind)
 	}
+	return d.members(each)
+}
+
+func (d *decoder) members(each func() error) error {
 	for d.More() {
 		if err := each(); err != nil {
 			return err
@@ -149,4 +207,9 @@ func (d *decoder) value(into any) error {
 	return err
 }
 
-func (d *decoder) skip() error { return d.value(new(json.RawMessage)) }
+func (d *decoder) skip() error { return d.value(new(ignored)) }
+
+// ignored takes any value, and keeps no copy.
+type ignored struct{}
+
+func (ignored) UnmarshalJSON([]byte) error { return nil }

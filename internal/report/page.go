@@ -35,14 +35,14 @@ type page struct {
 	Maps            []heatMap
 	ByRank, Blame   columnChart
 	Sizes           []columnChart
-	Regions         []part
+	Regions         []*section // each becomes a part only as it is written
 	RegionsOpen     bool
 }
 
 // WritePage writes the summary as one web page that fetches nothing.
 func (s *Summary) WritePage(w io.Writer) error {
 	// Parsed here, and not at the start of every rank that this binary runs.
-	t, err := template.New("page").Parse(pageTemplate)
+	t, err := template.New("page").Funcs(template.FuncMap{"part": (*section).part}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
@@ -55,10 +55,7 @@ func (s *Summary) WritePage(w io.Writer) error {
 
 		Warnings: s.warnings(), Notes: s.notes(), Facts: s.facts(), HasRanks: len(s.job.Ranks) > 0, Verdict: s.verdict(), Whole: s.whole.part(),
 		Maps: heatMaps(s.job), ByRank: s.timeByRank(colours), Blame: s.blameByRank(), Sizes: s.sizeCharts(colours),
-		RegionsOpen: len(s.regions) <= maxOpenRegions,
-	}
-	for _, region := range s.regions {
-		p.Regions = append(p.Regions, region.part())
+		Regions: s.regionsInOrder(), RegionsOpen: len(s.regions) <= maxOpenRegions,
 	}
 	return t.Execute(w, p)
 }

@@ -19,9 +19,9 @@ import (
 )
 
 // pageOf also checks what must hold of any page: it has only our script and style, and links to nothing.
-func pageOf(t *testing.T, job *profile.Job) string {
+func pageOf(t *testing.T, s *Summary) string {
 	var out strings.Builder
-	require.NoError(t, Summarise(job).WritePage(&out))
+	require.NoError(t, s.WritePage(&out))
 	page := out.String()
 	for _, tag := range []string{"<script", "</script", "<style", "</style"} {
 		require.Equal(t, 1, strings.Count(page, tag), tag)
@@ -54,7 +54,7 @@ func crowd(ranks, peers int) *profile.Job {
 }
 
 func TestPolicyAllowsOnlyThePagesOwnScriptAndStyle(t *testing.T) {
-	page := pageOf(t, smallJob())
+	page := pageOf(t, summaryOf(t, smallJob()))
 	policy := html.UnescapeString(submatches(`Content-Security-Policy" content="(.*?)"`, page)[0])
 	assert.True(t, strings.HasPrefix(policy, "default-src 'none'; img-src data:;"), policy)
 	for _, tag := range []string{"script", "style"} {
@@ -64,14 +64,14 @@ func TestPolicyAllowsOnlyThePagesOwnScriptAndStyle(t *testing.T) {
 
 func TestNamesStayText(t *testing.T) {
 	for _, name := range []string{`<script>x()</script>`, `</style><img src="x">`, `"onclick="x()`, `'><svg onload=x()>`, `</title>&amp;`} {
-		page := pageOf(t, jobNamed(name))
+		page := pageOf(t, summaryOf(t, jobNamed(name)))
 		assert.NotContains(t, page, name)
 		assert.Contains(t, html.UnescapeString(page), "<summary><b>"+name+"</b>")
 	}
 }
 
 func TestPageHasExactValues(t *testing.T) {
-	page := pageOf(t, smallJob())
+	page := pageOf(t, summaryOf(t, smallJob()))
 	assert.Equal(t, []string{"0 2000000 1000000 0 ", "0 10240 0 0 ", "0 500000000 0 0 "}, submatches(`data-values="(.*?)"`, page))
 	assert.Subset(t, submatches(`(?s)data-hover="(.*?)"`, page), []string{
 		"2,113,152 B", "doubling: 2000 calls\nring: 2 calls",
@@ -99,14 +99,14 @@ func TestWideRangesGetALogarithmicScale(t *testing.T) {
 
 func TestLargeJobsMakeSmallPages(t *testing.T) {
 	for _, job := range []*profile.Job{crowd(1, 0), crowd(256, 255), crowd(4096, 2)} {
-		page := pageOf(t, job)
+		page := pageOf(t, summaryOf(t, job))
 		assert.Less(t, len(page), 2<<20, job.Size)
 		assert.Less(t, strings.Count(page, "<"), 5000, job.Size)
 	}
 }
 
 func TestRanksAreGroupedBeyond256(t *testing.T) {
-	page := pageOf(t, crowd(601, 1))
+	page := pageOf(t, summaryOf(t, crowd(601, 1)))
 	own := strings.Fields(submatches(`data-values="(.*?)"`, page)[1])
 	require.Len(t, own, 201*201)
 	assert.Equal(t, []string{"2000000", "1000000", "0", "1000000"}, []string{own[0], own[1], own[2], own[200*201]})

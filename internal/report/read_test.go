@@ -1,7 +1,10 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
+	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -27,10 +30,15 @@ func encoded(t testing.TB, value any) string {
 	return string(data)
 }
 
+func parse(data []byte) (*Summary, error) { return newDecoder(bytes.NewReader(data)).summarise() }
+
 func TestReadTakesWhatEditorsSave(t *testing.T) {
 	job := smallJob()
 	job.Ranks[0].Host = "nœud"
 	plain := encoded(t, job)
+	var anyOrder any
+	require.NoError(t, json.Unmarshal([]byte(plain), &anyOrder))
+	sorted := encoded(t, anyOrder)
 	utf16 := func(order unicode.Endianness) string {
 		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(plain)
 		require.NoError(t, err)
@@ -39,11 +47,12 @@ func TestReadTakesWhatEditorsSave(t *testing.T) {
 	for name, contents := range map[string]string{
 		"plain": plain, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
 		"UTF-16LE": utf16(unicode.LittleEndian), "UTF-16BE": utf16(unicode.BigEndian),
+		"sorted keys":    sorted,
 		"unknown fields": strings.ReplaceAll(plain, "{", `{"new": [{"rank": -1}],`),
 	} {
 		got, err := Read(fileOf(t, contents))
 		require.NoError(t, err, name)
-		assert.Equal(t, job, got, name)
+		assert.Equal(t, pageOf(t, summaryOf(t, job)), pageOf(t, got), name)
 	}
 }
 
@@ -66,17 +75,20 @@ var badFiles = map[string]string{
 	heading + `"ranks": [{"host": 1}]}`:   "this cannot be a JSON number",
 	heading + `"ranks": [{"start": ""}]}`: "parsing time",
 
-	`{"format": "tutti-profile", "version": 2, "size": "all", "ranks": 1}`: "of version 2, and this tutti reads up to version 1; use a newer tutti",
-	`{"format": "tutti-profile", "size": 1}`:                               `its "version"`,
-	`{"format": "tutti-profile", "version": 1, "size": 4000000000}`:        `its "size" is not a number of ranks from 1 to 65536`,
-	`{"format": "tutti-profile", "version": 1, "size": -1}`:                `its "size"`,
-	heading + `"ranks": [{"wallNs": -5}]}`:                                 "negative (-5)",
-	heading + "\"ranks\": [{\"peers\": [\n{\"rank\": 2}]}]}":               "line 2, column 1: a job of size 2 has no peer 2",
-	heading + `"ranks": [{"peers": [{"rank": 1}, {"rank": 0}]}]}`:          "peer 0 follows peer 1",
-	heading + `"ranks": [{"peers": [{"waitedNs": -1}]}]}`:                  "negative",
-	heading + `"ranks": [{"records": [{"call": "a", "bytes": -1}]}]}`:      "negative",
-	heading + `"ranks": [{"records": [{"call": "a", "count": 1e30}]}]}`:    `the "count" of this entry cannot be a JSON number 1e30`,
-	heading + `"ranks": [{"regions": [{"name": "a", "timeNs": -1}]}]}`:     "negative",
+	`{"format": "tutti-profile", "version": 2, "size": "all", "ranks": 1}`:         "of version 2, and this tutti reads up to version 1; use a newer tutti",
+	`{"format": "tutti-profile", "size": 1}`:                                       `its "version"`,
+	`{"format": "tutti-profile", "version": 1, "size": 4000000000}`:                `its "size" is not a number of ranks from 1 to 65536`,
+	`{"format": "tutti-profile", "version": 1, "size": -1}`:                        `its "size"`,
+	`{"ranks": [{"rank": 2}], "format": "tutti-profile", "version": 1, "size": 2}`: "a job of size 2 has no rank 2",
+	heading + "\"ranks\": [{},\n{\"rank\": 1},\n {\"records\": [{\"call\" 1}]}]}":  "line 3, column 23: invalid character '1'",
+	heading + "\"ranks\": [{}\n {}]}":                                              "line 2, column 2: invalid character '{'",
+	heading + `"ranks": [{"wallNs": -5}]}`:                                         "negative (-5)",
+	heading + "\"ranks\": [{\"peers\": [\n{\"rank\": 2}]}]}":                       "line 2, column 1: a job of size 2 has no peer 2",
+	heading + `"ranks": [{"peers": [{"rank": 1}, {"rank": 0}]}]}`:                  "peer 0 follows peer 1",
+	heading + `"ranks": [{"peers": [{"waitedNs": -1}]}]}`:                          "negative",
+	heading + `"ranks": [{"records": [{"call": "a", "bytes": -1}]}]}`:              "negative",
+	heading + `"ranks": [{"records": [{"call": "a", "count": 1e30}]}]}`:            `the "count" of this entry cannot be a JSON number 1e30`,
+	heading + `"ranks": [{"regions": [{"name": "a", "timeNs": -1}]}]}`:             "negative",
 }
 
 func TestReadSaysWhatIsWrong(t *testing.T) {
@@ -92,7 +104,7 @@ func TestReadSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestEveryCutIsNoticed(t *testing.T) {
-	whole := []byte(heading + `"ranks": [{"rank": 1, "host": "é\n", "command": null, "records": [{"merged": true, "peer": -1}]}]}`)
+	whole := []byte(heading + `"ranks": [{"rank": 1, "host": "é\n", "command": null, "records": [{"call": "a", "merged": true, "peer": -1}]}]}`)
 	for length := 1; length < len(whole); length++ {
 		_, err := parse(whole[:length])
 		require.ErrorContains(t, err, "is cut short", "%s", whole[:length])
@@ -111,6 +123,70 @@ func TestHollowEntriesTakeNoMemory(t *testing.T) {
 	}
 }
 
+func TestAVastFileIsRefusedUnread(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs sparse files")
+	}
+	path := fileOf(t, heading)
+	require.NoError(t, os.Truncate(path, maxFileBytes+1))
+	_, err := Read(path)
+	require.ErrorContains(t, err, "over the limit of 2 GiB")
+	_, err = Read("/dev/zero")
+	assert.ErrorContains(t, err, "is not a tutti profile")
+}
+
+// endless repeats a byte.
+type endless byte
+
+func (b endless) Read(p []byte) (int, error) {
+	return copy(p, bytes.Repeat([]byte{byte(b)}, len(p))), nil
+}
+
+func TestAnEndlessEntryIsRefused(t *testing.T) {
+	for _, start := range []string{"", heading, heading + `"new": "`, heading + `"ranks": [{"host": "`} {
+		d := newDecoder(io.MultiReader(strings.NewReader(start), endless(' ')))
+		d.text.limit = 1 << 20
+		_, err := d.summarise()
+		require.Error(t, err, start)
+		assert.ErrorContains(t, d.text.err, "over the limit of 1 MiB", start)
+	}
+}
+
+// jobWith returns a profile of 50 ranks, each with 100 entries in a list.
+func jobWith(list string, entry func(rank, i int) string) io.Reader {
+	ranks, entries := make([]string, 50), make([]string, 100)
+	for rank := range ranks {
+		for i := range entries {
+			entries[i] = entry(rank, i)
+		}
+		ranks[rank] = fmt.Sprintf(`{"rank": %d, %q: [%s]}`, rank, list, strings.Join(entries, ","))
+	}
+	return strings.NewReader(`{"format": "tutti-profile", "version": 1, "size": 100, "ranks": [` + strings.Join(ranks, ",") + "]}")
+}
+
+func TestOnlyWhatDiffersTakesRoom(t *testing.T) {
+	summarise := func(text io.Reader) (*Summary, error) {
+		d := newDecoder(text)
+		d.summary.room, d.text.limit = 64<<10, 64<<10
+		return d.summarise()
+	}
+	s, err := summarise(jobWith("records", func(_, i int) string {
+		return fmt.Sprintf(`{"call": "send", "region": "a/b", "peer": %d, "count": 1}`, i)
+	}))
+	require.NoError(t, err)
+	assert.EqualValues(t, 5000, s.regions["a"].calls["send"].count)
+	_, err = summarise(jobWith("command", func(_, i int) string { return fmt.Sprintf(`"%d"`, i) }))
+	require.NoError(t, err)
+
+	for _, test := range []struct{ list, entry string }{
+		{"records", `{"call": "%d %d"}`}, {"records", `{"call": "a", "region": "%d/%d"}`}, {"records", `{"call": "a", "algorithm": "%d %d"}`},
+		{"records", `{"call": "a", "size": 1%d%d}`}, {"regions", `{"name": "%d %d"}`}, {"peers", `{"sent": %d, "rank": %d}`}, {"command", `"%d %d"`},
+	} {
+		_, err := summarise(jobWith(test.list, func(rank, i int) string { return fmt.Sprintf(test.entry, rank, i) }))
+		assert.ErrorContains(t, err, "to sum up within the limit", test.entry)
+	}
+}
+
 func FuzzReport(f *testing.F) {
 	for contents := range badFiles {
 		f.Add([]byte(contents))
@@ -119,12 +195,12 @@ func FuzzReport(f *testing.F) {
 	f.Add([]byte(strings.Join(strings.Fields(encoded(f, smallJob())), "")))
 	f.Add([]byte(encoded(f, extremeJob())))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		job, err := parse(data)
+		s, err := parse(data)
 		if err != nil {
 			require.Equal(t, printable(err.Error()), err.Error())
 			return
 		}
-		textOf(t, job)
-		pageOf(t, job)
+		textOf(t, s)
+		pageOf(t, s)
 	})
 }

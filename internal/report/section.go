@@ -5,7 +5,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tutti/tutti/internal/profile"
 )
@@ -70,9 +69,13 @@ type section struct {
 	communication spread
 	wall, rest    spread // only of ranks on which it has ended
 	calls         map[string]*callTotal
+	room          *int // its summary's
 }
 
-func newSection(name string) *section { return &section{name: name, calls: map[string]*callTotal{}} }
+func newSection(name string, room *int) *section {
+	*room -= sectionBytes + len(name)
+	return &section{name: name, calls: map[string]*callTotal{}, room: room}
+}
 
 func (s *section) ranks() int   { return s.communication.ranks }
 func (s *section) unended() int { return s.ranks() - s.wall.ranks }
@@ -101,11 +104,19 @@ type stay struct {
 
 func (s *section) enter() *stay { return &stay{section: s, timeFrom: map[*callTotal]nanoseconds{}} }
 
+func (s *stay) visit(r profile.Region) {
+	s.visits, s.ended, s.lasted = addCounts(s.visits, r.Count), s.ended || r.Count > 0, s.lasted+nanoseconds(r.Time)
+}
+
 func (s *stay) record(r profile.Record) {
 	call := s.calls[r.Call]
 	if call == nil {
 		call = &callTotal{name: r.Call, algorithms: map[string]int64{}}
 		s.calls[r.Call] = call
+		*s.room -= callBytes + len(r.Call)
+	}
+	if _, known := call.algorithms[r.Algorithm]; !known && r.Algorithm != "" {
+		*s.room -= 4*stringBytes + len(r.Algorithm)
 	}
 	call.add(r)
 	s.timeFrom[call] += nanoseconds(r.Time)
@@ -122,51 +133,6 @@ func (s *stay) leave(rank int) {
 		s.wall.add(rank, s.lasted)
 		s.rest.add(rank, max(s.lasted-inCalls, 0))
 	}
-}
-
-func sumUpJob(job *profile.Job) *section {
-	whole := newSection("")
-	for _, r := range job.Ranks {
-		s := whole.enter()
-		s.ended, s.lasted = true, nanoseconds(r.Wall)
-		for _, record := range r.Records {
-			s.record(record)
-		}
-		s.leave(r.Rank)
-	}
-	return whole
-}
-
-// sumUpRegions returns them by name, each followed by those within it.
-func sumUpRegions(job *profile.Job) []*section {
-	regions := map[string]*section{}
-	for _, r := range job.Ranks {
-		stays := map[string]*stay{}
-		in := func(name string) *stay {
-			if regions[name] == nil {
-				regions[name] = newSection(name)
-			}
-			if stays[name] == nil {
-				stays[name] = regions[name].enter()
-			}
-			return stays[name]
-		}
-		for _, region := range r.Regions {
-			s := in(region.Name)
-			s.visits, s.ended, s.lasted = addCounts(s.visits, region.Count), s.ended || region.Count > 0, s.lasted+nanoseconds(region.Time)
-		}
-		for _, record := range r.Records {
-			for name := range enclosing(record.Region) {
-				in(name).record(record)
-			}
-		}
-		for _, s := range stays {
-			s.leave(r.Rank)
-		}
-	}
-	return slices.SortedFunc(maps.Values(regions), func(a, b *section) int {
-		return cmp.Or(cmp.Compare(strings.ReplaceAll(a.name, "/", "\x00"), strings.ReplaceAll(b.name, "/", "\x00")), cmp.Compare(a.name, b.name))
-	})
 }
 
 // enclosing yields the regions round one, from the outermost, and then that one.

@@ -32,7 +32,7 @@ func (s *Summary) WriteText(w io.Writer) error {
 		fmt.Fprintln(out)
 		writeParagraphs(out, notes)
 	}
-	for _, region := range s.regions {
+	for _, region := range s.regionsInOrder() {
 		p := region.part()
 		fmt.Fprintf(out, "\n%s\n", strings.Repeat("-", lineColumns))
 		writeHanging(out, "region ", p.Title+": "+p.About)

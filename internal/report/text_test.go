@@ -71,10 +71,19 @@ func extremeJob() *profile.Job {
 	return job
 }
 
+func summaryOf(t *testing.T, job *profile.Job) *Summary {
+	s := newSummary()
+	for _, r := range job.Ranks {
+		require.NoError(t, s.add(r))
+	}
+	s.finish(job.Size)
+	return s
+}
+
 // textOf also checks what must hold of any text.
-func textOf(t *testing.T, job *profile.Job) string {
+func textOf(t *testing.T, s *Summary) string {
 	var out strings.Builder
-	require.NoError(t, Summarise(job).WriteText(&out))
+	require.NoError(t, s.WriteText(&out))
 	for line := range strings.SplitSeq(out.String(), "\n") {
 		require.LessOrEqual(t, columnsOf(line), 120, line)
 		require.False(t, strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }), "%q", line)
@@ -126,32 +135,32 @@ the rest       100 ms  100 ms  100 ms        0  100 ms        0       0.0%
 call     count   bytes    time  of comm  of wall  imbalance  class        algorithms
 send        10  10 KiB  100 ms    66.7%        -      50.0%  partly sync
 receive     10  10 KiB   50 ms    33.3%        -      50.0%  partly sync
-`, textOf(t, smallJob()))
+`, textOf(t, summaryOf(t, smallJob())))
 }
 
 func TestFailureComesFirst(t *testing.T) {
 	job := jobWaiting(make([]map[int]float64, 7)...)
 	job.Ranks = slices.Delete(job.Ranks, 4, 6)
 	job.Ranks[2].State = profile.Running
-	assert.True(t, strings.HasPrefix(textOf(t, job), "THE PROFILE IS INCOMPLETE."))
+	assert.True(t, strings.HasPrefix(textOf(t, summaryOf(t, job)), "THE PROFILE IS INCOMPLETE."))
 	for _, rank := range []int{0, 1} {
 		job.Ranks[rank].State, job.Ranks[rank].Failure = profile.Failed, "peer 2 was lost"
 	}
-	top, _, _ := strings.Cut(textOf(t, job), "\n\n")
+	top, _, _ := strings.Cut(textOf(t, summaryOf(t, job)), "\n\n")
 	assert.Equal(t, `THE JOB FAILED. The figures cover what each rank did until then.
 On ranks 0, 1: peer 2 was lost
 Partial, up to the last word from each: rank 2.
 Missing, and left out of all figures: ranks 4, 5.`, top)
 
 	job.Ranks = nil
-	assert.Contains(t, textOf(t, job), "figures: ranks 0-6.")
+	assert.Contains(t, textOf(t, summaryOf(t, job)), "figures: ranks 0-6.")
 }
 
 func TestNotes(t *testing.T) {
 	job := smallJob()
 	r := &job.Ranks[0]
 	r.Wall, r.Records[0].Failed, r.Records[2].Merged, r.Command = 100*ms, 3, true, []string{"./solve"}
-	text := textOf(t, job)
+	text := textOf(t, summaryOf(t, job))
 	for _, note := range []string{"3 calls failed", "1 call came when", "can exceed the wall time", "some ranks have other arguments"} {
 		assert.Contains(t, text, note)
 	}
@@ -159,16 +168,16 @@ func TestNotes(t *testing.T) {
 }
 
 func TestStringsCannotSteerATerminal(t *testing.T) {
-	text := textOf(t, jobNamed("\x1b[2J\r\n\u009b\u202e"))
+	text := textOf(t, summaryOf(t, jobNamed("\x1b[2J\r\n\u009b\u202e")))
 	assert.Contains(t, text, `region \x1b[2J\r\n\u009b\u202e: `)
 }
 
 func TestLongNamesAndHugeNumbersFit(t *testing.T) {
-	assert.Contains(t, textOf(t, extremeJob()), "sparse reducescatter  9223372036854775807 ")
-	assert.Equal(t, maxDepth+3, strings.Count(textOf(t, jobNamed(strings.Repeat("a/", 2000))), "\nregion "))
+	assert.Contains(t, textOf(t, summaryOf(t, extremeJob())), "sparse reducescatter  9223372036854775807 ")
+	assert.Equal(t, maxDepth+3, strings.Count(textOf(t, summaryOf(t, jobNamed(strings.Repeat("a/", 2000)))), "\nregion "))
 	job := smallJob()
 	job.Ranks[0].Records[0].Algorithm = "pipelined,radix=3,segment=32768,upto=1000000000"
-	assert.Contains(t, textOf(t, job), job.Ranks[0].Records[0].Algorithm)
+	assert.Contains(t, textOf(t, summaryOf(t, job)), job.Ranks[0].Records[0].Algorithm)
 }
 
 func TestClasses(t *testing.T) {

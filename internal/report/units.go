@@ -58,7 +58,7 @@ func percent(part, whole nanoseconds) string {
 }
 
 // addCounts stops at the largest count, where it would wrap round.
-func addCounts(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
+func addCounts[N ~int64](a, b N) N { return a + min(b, math.MaxInt64-a) }
 
 func plural[N int | int64](n N, thing string) string {
 	if n != 1 {
