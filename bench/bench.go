@@ -49,7 +49,7 @@ type Report struct {
 }
 
 // Run measures on c, whose ranks must all call it with the same config. All get the same report.
-// If each is not nil, it is given every row as soon as that is known.
+// If each is not nil, it is given every row as soon as that is known. If it panics or ends its goroutine, c is aborted.
 // If a result is wrong, the run still ends, and its report comes with an error that wraps [ErrWrong].
 func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report, error) {
 	if cfg.Collective == Sparse {
@@ -72,9 +72,8 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 		report.Memory = DeviceMemory
 	}
 	record := func(row Row) {
-		if report.add(row); each != nil {
-			each(row)
-		}
+		report.add(row)
+		tell(c, each, row)
 	}
 	for _, v := range variants {
 		if err := sweep(ctx, c, cfg, v, record); err != nil {
@@ -85,6 +84,21 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 		return report, fmt.Errorf("%w: %d elements differ from the reference", ErrWrong, report.Wrong)
 	}
 	return report, nil
+}
+
+// tell gives a row to the caller's function, if there is one. Should that not return, the other ranks must not wait for this one.
+func tell[R any](c *comm.Comm, each func(R), row R) {
+	if each == nil {
+		return
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			c.Abort(errors.New("its function for the benchmark's rows panicked or called runtime.Goexit"))
+		}
+	}()
+	each(row)
+	returned = true
 }
 
 func (r *Report) add(row Row) {

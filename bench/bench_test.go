@@ -2,7 +2,9 @@ package bench
 
 import (
 	"context"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -107,5 +109,34 @@ func TestColumns(t *testing.T) {
 			assert.InEpsilon(t, want.factor, timing.BusBandwidth/timing.AlgBandwidth, 1e-9)
 		}
 		assert.InEpsilon(t, (row.OutOfPlace.BusBandwidth+row.InPlace.BusBandwidth)/2, report.AverageBus, 1e-9)
+	}
+}
+
+func TestACallbackThatDoesNotReturnAbortsTheRun(t *testing.T) {
+	for _, leave := range []func(){func() { panic("oops") }, runtime.Goexit} {
+		for _, collective := range []string{allReduce, Sparse} {
+			comms, err := comm.Local(t.Context(), 2)
+			require.NoError(t, err)
+			cfg := quick(collective, 8)
+			cfg.MaxBytes = 64
+			runWith := func(c *comm.Comm, each func()) (err error) {
+				if collective == Sparse {
+					_, err = RunSparse(t.Context(), c, cfg, func(SparseRow) { each() })
+				} else {
+					_, err = Run(t.Context(), c, cfg, func(Row) { each() })
+				}
+				return err
+			}
+			var leaving sync.WaitGroup
+			leaving.Go(func() {
+				defer func() { _ = recover() }()
+				_ = runWith(comms[1], leave) // it does not return
+			})
+			err = runWith(comms[0], func() {})
+			leaving.Wait()
+			require.ErrorIs(t, err, comm.ErrAborted, collective)
+			require.ErrorContains(t, err, "panicked or called runtime.Goexit")
+			require.NoError(t, comms[0].Close())
+		}
 	}
 }

@@ -55,9 +55,8 @@ func RunSparse(ctx context.Context, c *comm.Comm, cfg Config, each func(SparseRo
 				return nil, err
 			}
 			for _, row := range rows {
-				if report.add(row); each != nil {
-					each(row)
-				}
+				report.add(row)
+				tell(c, each, row)
 			}
 		}
 	}

@@ -24,6 +24,7 @@ type TuneOptions struct {
 	Algorithms []algo.Algorithm
 	// Overlap is work that the program does while such a call is in progress. If it is set,
 	// what is timed is [Comm.Start], Overlap and [Request.Wait]. It runs many times, and must leave the call's buffers alone.
+	// If it panics or ends its goroutine, the communicator fails with [ErrAborted] and the buffers are restored before that goes on.
 	Overlap func()
 }
 

@@ -6,6 +6,7 @@ package tuner
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tutti/tutti/algo"
@@ -79,8 +80,15 @@ func (s *Stopwatch) run(call []engine.Call) (fault *engine.Fault) {
 		return s.team.Do(s.ctx, call, nil)
 	}
 	request := s.team.Start(s.ctx, call, nil)
-	defer func() { fault = request.Wait() }() // also if Overlap panics, since the request holds the buffers
+	returned := false
+	defer func() {
+		if !returned { // the other ranks would wait for calls that this one will not make
+			s.team.Abort(errors.New("its TuneOptions.Overlap panicked or called runtime.Goexit"))
+		}
+		fault = request.Wait() // which holds the buffers
+	}()
 	s.Overlap()
+	returned = true
 	return nil
 }
 
