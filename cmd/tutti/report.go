@@ -4,12 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tutti/tutti/internal/atomicfile"
 	"github.com/tutti/tutti/internal/report"
 )
+
+// reportMemory keeps the garbage collector from letting the heap grow to twice the largest summary.
+const reportMemory = 3 << 29
 
 func newReportCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -26,6 +30,7 @@ and a row for each call, for the job and for each region. The page adds rank-to-
 		if len(args) != 1 {
 			return errors.New("name one profile, as in 'tutti report job.json'; 'tutti run --profile job.json' records it")
 		}
+		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), reportMemory))
 		summary, err := report.Read(args[0])
 		switch {
 		case err != nil:

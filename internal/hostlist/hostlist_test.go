@@ -154,5 +154,7 @@ func TestAVastFileIsRefused(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte("a\n"), 0o600))
 	require.NoError(t, os.Truncate(path, maxFileSize+1))
 	_, err := ReadFile(path)
-	assert.ErrorContains(t, err, "over the limit of 16 MiB")
+	require.ErrorContains(t, err, "over the limit of 16 MiB")
+	_, err = parseFile("hosts", []byte("n["+strings.Repeat("1,", 1<<20)+"1]"))
+	assert.ErrorIs(t, err, errTooManyHosts)
 }

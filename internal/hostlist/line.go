@@ -14,6 +14,8 @@ import (
 
 const maxSlots = 1 << 20
 
+var errTooManyHosts = fmt.Errorf("the list has more than %d hosts; check its ranges", maxHosts)
+
 var (
 	// Names go on ssh's command line, and from there perhaps into a ProxyCommand, so they hold nothing that a shell knows.
 	hostName    = regexp.MustCompile(`^\w[\w.-]*$`)
@@ -27,6 +29,9 @@ var (
 func (l *list) addLine(line string) error {
 	if strings.ContainsRune(line, 0) {
 		return errors.New("this is not plain text; save the file as UTF-8")
+	}
+	if strings.Count(line, ",") > maxHosts { // before splitting it takes forty times its length
+		return errTooManyHosts
 	}
 	words := strings.Fields(looseSign.ReplaceAllString(strings.Join(strings.Fields(line), " "), "$1"))
 	if len(words) == 0 {
@@ -129,7 +134,7 @@ func (l *list) addEntry(entry string, h Host) error {
 		return err
 	}
 	if l.mentions+len(names) > maxHosts {
-		return fmt.Errorf("the list has more than %d hosts; check its ranges", maxHosts)
+		return errTooManyHosts
 	}
 	for _, h.Name = range names {
 		l.add(h)

@@ -12,8 +12,8 @@ import (
 
 // These are about the bytes that a summary takes for each thing that it holds, apart from its strings.
 const (
-	sectionBytes = 1024 // with its table of calls, and a rank's stay in it
-	callBytes    = 512
+	sectionBytes = 1024 // with a rank's stay in it
+	callBytes    = 1024 // with its row in a table
 	recordBytes  = 144
 	peerBytes    = 56
 	stringBytes  = 16

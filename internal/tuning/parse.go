@@ -64,7 +64,8 @@ type parser struct {
 func (p *parser) take(line string) error {
 	comments := Comments{Above: p.above}
 	if i := strings.IndexByte(line, '#'); i >= 0 {
-		line, comments.Beside = line[:i], strings.TrimSpace(line[i:])
+		// The launcher passes the text in a variable, which cannot hold a NUL.
+		line, comments.Beside = line[:i], strings.TrimSpace(strings.ReplaceAll(line[i:], "\x00", ""))
 	}
 	if line = strings.TrimSpace(line); line == "" {
 		if comments.Beside != "" {

@@ -142,6 +142,12 @@ func TestAFileCutAnywhereIsRefused(t *testing.T) {
 	}
 }
 
+func TestACommentLosesItsNULs(t *testing.T) {
+	table, err := Parse("f", []byte("tutti tuning 1 # a\x00b\nend\n"))
+	require.NoError(t, err)
+	assert.Equal(t, "tutti tuning 1  # ab\n\nend\n", string(table.Text()))
+}
+
 func TestReadRefusesWhatIsNoSmallFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "big")
 	_, err := Read(path)
