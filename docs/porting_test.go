@@ -22,6 +22,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 	"unsafe"
 
 	"github.com/tutti/tutti/algo"
@@ -47,15 +48,18 @@ var (
 	buf, dst, src []float32
 	dstParts, srcParts, dsts, srcs [][]float32
 	f func(a, b float32) float32
-	release, work func()
+	release, work, cancel func()
+	start time.Time
 	service *bootstrap.Service
 	id bootstrap.ID
 	o op.Op
 	l layout.Layout
+	layouts []layout.Layout
 	c, sub *comm.Comm
 	comms []*comm.Comm
 	options []comm.Option
 	joining *comm.Joining
+	call comm.Call
 	calls []comm.Call
 	request *comm.Request
 	requests comm.Requests
@@ -88,7 +92,8 @@ func TestEveryRowOfThePortingTablesCompiles(t *testing.T) {
 	page, err := os.ReadFile("porting.md")
 	require.NoError(t, err)
 	program, code, rows := prelude, regexp.MustCompile("`([^`]+)`"), 0
-	for i, line := range strings.Split(string(page), "\n") {
+	tables, _, _ := strings.Cut(string(page), "## What tutti lacks")
+	for i, line := range strings.Split(tables, "\n") {
 		cells := strings.Split(line, "|")
 		if !strings.HasPrefix(line, "| ") || cells[2] == " Go " {
 			continue
