@@ -81,11 +81,13 @@ func TestJobs(t *testing.T) {
 }
 
 func (l launcher) testHello(t *testing.T) {
+	r := l.command(t, "-n", "3", "../../examples/hello")
 	assert.Equal(t, []string{
 		"hello from rank 0 of 3: the ranks add up to 3",
 		"hello from rank 1 of 3: the ranks add up to 3",
 		"hello from rank 2 of 3: the ranks add up to 3",
-	}, l.command(t, "-n", "3", "../../examples/hello").sortedLines())
+	}, r.sortedLines())
+	assert.Empty(t, r.stderr.String(), "a healthy job prints nothing of its own")
 }
 
 func (l launcher) testLBM(t *testing.T) {

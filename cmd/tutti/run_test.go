@@ -194,12 +194,6 @@ func (l launcher) testEnvironment(t *testing.T) {
 	r = l.command(t, "-n", "1", "--transport", "shm", "sh", "-c", "echo $TUTTI_TRANSPORT")
 	r.Env = append(r.Env, "TUTTI_TRANSPORT=tcp")
 	assert.Equal(t, []string{"shm"}, r.sortedLines())
-
-	for set, want := range map[string]string{"": "warn", "off": "off"} {
-		r = l.command(t, "-n", "1", "sh", "-c", "echo $TUTTI_LOG")
-		r.Env = append(r.Env, "TUTTI_LOG="+set)
-		assert.Equal(t, []string{want}, r.sortedLines())
-	}
 }
 
 func (l launcher) testAffinity(t *testing.T) {

@@ -83,9 +83,7 @@ func (c *crew) start(ctx context.Context, executable string, a assignment) error
 	if len(shares[0]) > 0 {
 		procs = min(procs, len(shares[0]))
 	}
-	env := append(environment(os.Environ()), a.Env...).without(otherRendezvous).
-		withDefault("GOMAXPROCS", strconv.Itoa(procs)).
-		withDefault(jobenv.Log, "warn") // shows stalls
+	env := append(environment(os.Environ()), a.Env...).without(otherRendezvous).withDefault("GOMAXPROCS", strconv.Itoa(procs))
 	if a.AmongHosts {
 		var known bool
 		if env, known = env.listeningOn(a.Address); !known {
