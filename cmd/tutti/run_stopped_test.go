@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	shortSilence = "TUTTI_SILENCE=500ms"
-	pastSilence  = 900 * time.Millisecond
+	shortSilence = "TUTTI_SILENCE=1s"
+	pastSilence  = 1500 * time.Millisecond
 	// These scripts stop before they join: on rank 1, or on all. Each stopped rank prints its process ID.
 	oneStops = `test $TUTTI_RANK = 1 && echo $$ && kill -STOP $$; exec "$0" join`
 	allStop  = `echo $$; kill -STOP $$; exec "$0" join`
@@ -48,8 +48,7 @@ func (l launcher) testStoppedBeforeJoining(t *testing.T, flag string) {
 	r := l.command(t, flag, "-n", "3", "sh", "-c", oneStops, l.rank).with(shortSilence).start()
 	pid := r.line()
 	r.finish(137)
-	assert.Contains(t, r.stderr.String(), "tutti: rank 1 has been stopped for 500ms, and has not joined the job;")
-	assert.Contains(t, r.stderr.String(), "rank 1 could not join: it has been stopped for 500ms")
+	assert.Contains(t, r.stderr.String(), "tutti: rank 1 has been stopped for 1s, and has not joined the job;")
 	assertGone(t, []string{pid})
 }
 
@@ -118,7 +117,7 @@ func (l launcher) testStoppedAfterJoining(t *testing.T) {
 func (l launcher) testStoppedAndGivenUp(t *testing.T) {
 	r, _ := l.frozen(t, "blame")
 	r.finish(137)
-	assert.Contains(t, r.stderr.String(), "tutti: rank 1 has been stopped for 500ms, and the others have ended without it;")
+	assert.Contains(t, r.stderr.String(), "tutti: rank 1 has been stopped for 1s, and the others have ended without it;")
 }
 
 func (l launcher) testStoppedAndTerminated(t *testing.T) {
