@@ -64,6 +64,9 @@ func runGuarded(ctx context.Context, p plan) error {
 	return nil
 }
 
+// repeatedSignals is never read.
+var repeatedSignals = make(chan os.Signal, 1)
+
 // relay sends the keeper its plan, and then signals until it answers. A failed send shows up as a failed answer.
 func relay(orders *gob.Encoder, p plan, signals <-chan os.Signal, answered <-chan error) error {
 	_ = orders.Encode(p)
@@ -72,6 +75,10 @@ func relay(orders *gob.Encoder, p plan, signals <-chan os.Signal, answered <-cha
 		case err := <-answered:
 			return err
 		case sig := <-signals:
+			if asksToEnd(sig) {
+				// A repeat may come just as the job has ended, and must not kill the launcher before it has said how.
+				signal.Notify(repeatedSignals, sig)
+			}
 			_ = orders.Encode(sig.(syscall.Signal))
 			if sig == syscall.SIGTSTP {
 				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
