@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/pulse"
 	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/internal/sys"
 )
@@ -40,7 +41,7 @@ type Service struct {
 	requestSecret *string
 	desk          *job // has the ID under which requests come, if they may
 	gate          secure.Gate
-	process       control.Process
+	process       pulse.Process
 	misfit        sync.Once // warns of the first rank with the wrong secret or mode
 	running       sync.WaitGroup
 
@@ -84,7 +85,7 @@ func Listen(addr string, options ...Option) (*Service, error) {
 		listener: listener,
 		addr:     control.AddrPort(listener.Addr()),
 		log:      zap.NewNop(),
-		process:  control.ThisProcess(),
+		process:  pulse.ThisProcess(),
 		jobs:     map[uint64]*job{},
 		named:    map[string]*job{},
 		members:  map[*member]bool{},

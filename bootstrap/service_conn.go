@@ -141,6 +141,8 @@ func (s *Service) enroll(j *job, m *member, request control.Message) {
 		m.refuse(control.Refuse(control.Conflict, control.NoRank, err.Error()))
 		return
 	}
+	m.pulse.Meet(e.Process)
+	m.out.Post(control.Message{Kind: control.KindProcess, Body: s.process[:]}.Encode())
 	if j.join(m, e, e.Process == s.process) {
 		s.watch(j, m, e.Silence)
 	}

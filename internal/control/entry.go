@@ -1,26 +1,24 @@
 package control
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/pulse"
 )
 
 // An Entry is a rank's request to join. The body of its message is: silence, process, card.
 type Entry struct {
 	Rank, Size int
 	Silence    time.Duration
-	Process    Process
+	Process    pulse.Process
 	Card       []byte
 }
 
 const (
-	entryHeadSize = 8 + len(Process{})
+	entryHeadSize = 8 + len(pulse.Process{})
 	minSilence    = 10 * time.Millisecond // keeps signs of life from becoming a busy loop
 )
 
@@ -37,7 +35,7 @@ func EntryIn(m Message) (Entry, error) {
 	}
 	e := Entry{
 		Rank: m.Rank, Size: m.Size, Silence: time.Duration(binary.BigEndian.Uint64(m.Body)),
-		Process: Process(m.Body[8:]), Card: m.Body[entryHeadSize:],
+		Process: pulse.Process(m.Body[8:]), Card: m.Body[entryHeadSize:],
 	}
 	return e, e.check()
 }
@@ -53,14 +51,4 @@ func (e Entry) check() error {
 		return fmt.Errorf("the silence limit is %v; give %v or more, or 0 for none", e.Silence, minSilence)
 	}
 	return checkRank(e.Rank, e.Size)
-}
-
-// A Process tells one running process from all others, on any host.
-type Process [16]byte
-
-// ThisProcess returns the caller's Process.
-func ThisProcess() Process {
-	pidNamespace, _ := os.Readlink("/proc/self/ns/pid") // there are none off Linux
-	sum := sha256.Sum256(fmt.Appendln(nil, sys.Machine(), pidNamespace, os.Getpid()))
-	return Process(sum[:])
 }

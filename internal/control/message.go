@@ -50,6 +50,7 @@ const (
 	KindHeard                             // from the service: it has passed on the oldest tell, Noted, Aborted or Left that it has not yet confirmed
 	KindLastWords                         // from a service that is closing, to its successor: those of the rank that it names
 	KindAbsent                            // asks which ranks have yet to join, or lists them
+	KindProcess                           // from the service: its own
 	KindLag                               // the sender's process is busy; the size is its lag in milliseconds
 
 	// One of these follows the handshake, and says what the connection is for.

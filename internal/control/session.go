@@ -35,7 +35,7 @@ type Session struct {
 	mux      *yamux.Session
 	stream   *yamux.Stream
 	out      *Outbox
-	process  Process
+	process  pulse.Process
 	pulse    pulse.Listener
 	reader   reader
 	entry    Entry       // once it has joined
@@ -52,7 +52,7 @@ type Session struct {
 }
 
 func newSession(conn connection, id ID) (s *Session, err error) {
-	s = &Session{id: id, open: conn.open, out: NewOutbox(), process: ThisProcess(), reader: reader{host: NoRank}, absent: make(chan string, 1)}
+	s = &Session{id: id, open: conn.open, out: NewOutbox(), process: pulse.ThisProcess(), reader: reader{host: NoRank}, absent: make(chan string, 1)}
 	if s.mux, err = yamux.Client(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, MuxConfig(zap.NewNop())); err != nil {
 		return nil, err
 	}

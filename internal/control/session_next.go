@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/tutti/tutti/internal/pulse"
 )
 
 // ErrLeft ends the events of a rank whose leaving the service has heard.
@@ -67,6 +69,8 @@ func (s *Session) read(maxBody, size int) (Message, error) {
 			return msg, err
 		case msg.Kind == KindHost && hostIn(msg) < size:
 			s.reader.host = hostIn(msg)
+		case msg.Kind == KindProcess && len(msg.Body) == len(pulse.Process{}):
+			s.pulse.Meet(pulse.Process(msg.Body))
 		case msg.Kind == KindLag:
 			s.pulse.HearLag(LagIn(msg))
 		case msg.Kind == KindAbsent:

@@ -31,8 +31,8 @@ var layers = [][]string{
 	{"transport/tcp", "transport/shm", "transport/inproc", "transport/transporttest", "internal/linktest"},
 	{"algo", "op", "datatype/layout", "internal/verify", "internal/heaplink", "internal/linkio", "internal/ptx"},
 	{"transport", "internal/kernel", "internal/ring", "internal/sched", "internal/typemap", "internal/share"},
-	{"internal/element", "internal/hostlist", "internal/fakegpu"},
-	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/pulse", "internal/ranklist",
+	{"internal/element", "internal/hostlist", "internal/fakegpu", "internal/pulse"},
+	{"datatype", "internal/auth", "internal/jobenv", "internal/sys", "internal/layers", "internal/ranklist",
 		"internal/nodelist", "internal/atomicfile", "internal/limitfile", "internal/cuda"},
 	{"internal/floatformat"},
 }

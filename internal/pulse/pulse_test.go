@@ -1,6 +1,7 @@
 package pulse
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,5 +36,24 @@ func TestStopEndsTheWait(t *testing.T) {
 			assert.False(t, new(Listener).AwaitSilence(limit, stop))
 			assert.Equal(t, time.Hour, time.Since(start))
 		}
+	})
+}
+
+func TestALagOfThePeerIsNotHeldAgainstIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var l Listener
+		l.HearLag(2 * time.Second)
+		start := time.Now()
+		assert.True(t, l.AwaitSilence(time.Second, nil))
+		assert.GreaterOrEqual(t, time.Since(start), time.Second+waitsPerAnswer*2*time.Second)
+	})
+}
+
+func TestALimitEndsAContextAsADeadlineWould(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := WithLimit(t.Context(), time.Hour)
+		defer cancel()
+		<-ctx.Done()
+		assert.ErrorIs(t, ctx.Err(), context.DeadlineExceeded)
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,4 +51,12 @@ func Memory() int64 {
 		return math.MaxInt
 	}
 	return int64(info.Totalram) * int64(info.Unit)
+}
+
+// CPUTime returns how much processor time a process has used, or 0 if that cannot be told.
+func CPUTime(pid int) time.Duration {
+	const processClock = 2 // as clock_getcpuclockid makes it
+	var used unix.Timespec
+	_ = unix.ClockGettime(int32(^pid<<3|processClock), &used)
+	return time.Duration(used.Nano())
 }

@@ -2,7 +2,10 @@
 
 package sys
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 // Yield does nothing off Linux, where links are driven by goroutines and runtime.Gosched serves.
 func Yield() {}
@@ -18,3 +21,6 @@ func Network() string { return "" }
 
 // Memory returns the most that can be addressed, since the host's memory is not known here.
 func Memory() int64 { return math.MaxInt }
+
+// CPUTime returns 0, as that cannot be told here.
+func CPUTime(int) time.Duration { return 0 }
