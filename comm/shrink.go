@@ -9,12 +9,22 @@ import (
 	"github.com/tutti/tutti/internal/regroup"
 )
 
+// WithMinority sets whether [Comm.Shrink] goes on without a quorum. Each side of a partition then becomes a job of its
+// own, so use it only if that does no harm. Give it to all ranks, since the lowest survivor's setting counts.
+func WithMinority(allowed bool) Option {
+	return Option{func(o *settings) { o.Minority = allowed }}
+}
+
 // Shrink recovers from a failure. It returns a new communicator of the ranks that are left, in their old order,
 // and the numbers here of those that are gone: dead, cut off or closed. All that are left get the same.
 //
 // It is for a job's first communicator, the one from [Init], [Join], [Local] or Shrink itself. It fails that on every
 // rank, if nothing has yet, and closes it with all that were made from it. It then waits until every other rank has
 // called it too, or is gone. If ctx ends first, this rank is gone to the others.
+//
+// At most one side of a partition goes on. The survivors must outnumber the ranks that they cannot reach, or equal them
+// and have the lowest rank. Ranks that are known to have exited do not count. The other side gets [ErrAborted], unless
+// it has [WithMinority].
 //
 // A collective may have succeeded on some ranks and failed on others, so the survivors must agree on where to resume.
 func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err error) {
@@ -31,6 +41,8 @@ func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err err
 	e, gone, err := job.Shrink(ctx, c.team.Engine())
 	if errors.Is(err, regroup.ErrExcluded) {
 		err = fmt.Errorf("%w: %w", ErrAborted, err)
+	} else if errors.Is(err, regroup.ErrNoQuorum) {
+		err = fmt.Errorf("%w: %w; to let both sides go on, give every rank comm.WithMinority(true)", ErrAborted, err)
 	}
 	if err != nil {
 		return nil, nil, &Error{Op: "shrink", Rank: c.Rank(), Peer: NoRank, Err: err}

@@ -57,10 +57,11 @@ func join(ctx context.Context, id control.ID, rank, size int, opts Options, stan
 	if wait.stop(); err != nil {
 		return nil, err
 	}
+	hosts := standbyHosts(cards)
 	translate(cards, rank, route)
 	standbys := standbysOf(cards)
 	if m.closedRank = slices.Index(standbys, ""); m.standby != standby {
-		m.standby.Start(rank, standbys)
+		m.standby.Start(ctx, rank, standbys, hosts)
 	}
 	m.relayed = slices.ContainsFunc(cards, func(c card) bool { return c.Relays && c.host() != own.host() })
 	crowded, anyCrowded := crowding(cards, rank)

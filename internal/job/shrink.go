@@ -2,6 +2,8 @@ package job
 
 import (
 	"context"
+	"fmt"
+	"net"
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
@@ -45,6 +47,21 @@ func (m *member) canRecover() error {
 		"do without the mux transport, and if ports are fixed, give every rank a range of two for each rank of the job, and two more", m.closedRank)
 }
 
+// standbyHosts gives equal numbers to ranks that reach each other's standbys with no network between them.
+// It takes the cards before they are translated, so that all ranks agree.
+func standbyHosts(cards []card) []int {
+	hosts, first := make([]int, len(cards)), map[string]int{}
+	for rank, c := range cards {
+		addr, _, _ := net.SplitHostPort(c.Standby) // without one, the job cannot recover
+		name := fmt.Sprint(c.host(), c.Sign.Hosts, addr)
+		if _, known := first[name]; !known {
+			first[name] = rank
+		}
+		hosts[rank] = first[name]
+	}
+	return hosts
+}
+
 func (m *member) takeStandby() *regroup.Standby {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -56,7 +73,8 @@ func (m *member) takeStandby() *regroup.Standby {
 func (m *member) reserve() (recovery, bool) {
 	standby, opts := m.takeStandby(), m.opts.forRecovery()
 	return func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error) {
-		outcome, err := standby.Regroup(ctx, lost, func(ctx context.Context, id control.ID, rank, size int) (err error) {
+		req := regroup.Request{Lost: lost, Stall: opts.Stall, Minority: opts.Minority}
+		outcome, err := standby.Regroup(ctx, req, func(ctx context.Context, id control.ID, rank, size int) (err error) {
 			next, err = join(ctx, id, rank, size, opts, standby)
 			return err
 		})

@@ -4,18 +4,26 @@ import (
 	"context"
 	"crypto/hmac"
 	"encoding/binary"
-	"net"
+	"fmt"
 	"time"
 
 	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/pulse"
 	"github.com/tutti/tutti/internal/secure"
 )
 
-// A stopped rank may resume when the others have finished, and would take itself for the only survivor. So whoever
-// gives up on it leaves word in its listener's queue. Nobody will be there for a handshake, so the word is a hello
-// that proves itself. A replay does no harm: it names one rank of one job, and stays true.
+// No partition divides a host, but a stopped rank may resume when the others have finished. So before a rank joins a
+// job, it leaves word in the listener's queue of each rank on its host that the job leaves out, and then reads its own
+// queue. Of two ranks that leave each other out, at least one thus learns it in time.
+//
+// Nobody may be there for a handshake, so the word is a hello that proves itself. A replay does no harm: it names one
+// rank of one job, and stays true.
 
-const dismissalTimeout = 250 * time.Millisecond // what an unreachable host costs
+// The hello of a dismissal is there when it is accepted. Only a stranger takes all of these waits.
+const (
+	helloWaits = 200
+	helloWait  = 5 * time.Millisecond
+)
 
 func (s *Standby) dismissal(rank int) []byte {
 	return auth.Derive(s.key.Secret, "dismissal", binary.BigEndian.AppendUint32(nil, uint32(rank)))
@@ -27,13 +35,64 @@ func (s *Standby) isDismissal(hello []byte) bool {
 	return hmac.Equal(hello, s.dismissal(s.rank))
 }
 
-func (s *Standby) dismiss(ctx context.Context, rank int) {
-	dialer := net.Dialer{Timeout: dismissalTimeout}
-	conn, err := dialer.DialContext(ctx, "tcp", s.addrs[rank])
+// dismissAll makes sure that none of the gone on this host goes on, unless this rank does not.
+func (m *meeting) dismissAll(gone []int) error {
+	some := false
+	for _, rank := range gone {
+		if m.hosts[rank] != m.hosts[m.rank] || !contains(m.members, rank) {
+			continue
+		}
+		some = true
+		switch err := m.dismiss(m.ctx, rank); {
+		case err == nil, showsAbsence(err), m.Minority:
+		case isOwnFault(err):
+			return fmt.Errorf("cannot look for the other ranks: %w", err)
+		default:
+			return m.noQuorum([]int{rank})
+		}
+	}
+	if !some {
+		return nil
+	}
+	if err := m.readQueue(m.ctx); err != nil && !m.Minority {
+		return fmt.Errorf("cannot reach this rank's own port: %w", err)
+	}
+	return nil
+}
+
+func (s *Standby) dismiss(ctx context.Context, rank int) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.spawn(func() {
+		if new(pulse.Listener).AwaitSilence(suspectSilence, ctx.Done()) {
+			stop()
+		}
+	})
+	conn, err := s.dial(ctx, "tcp", s.addrs[rank])
 	if err != nil {
-		return
+		return err
 	}
 	_ = conn.SetReadDeadline(time.Now()) // the handshake ends once the hello is out
 	_, _ = secure.Client(conn, s.key, s.dismissal(rank))
 	_ = conn.Close()
+	return nil
+}
+
+// readQueue returns once every dismissal that has arrived has had its effect.
+func (s *Standby) readQueue(ctx context.Context) error {
+	ctx, stop := context.WithTimeout(ctx, handshakeTimeout)
+	defer stop()
+	// Connections are accepted in order, so an answer to this one shows that all before it have been.
+	answered := false
+	err := s.watch(ctx, s.rank, watcher{Rank: uint32(s.rank)}, func() {}, func(status) {
+		answered = true
+		stop()
+	})
+	if !answered {
+		return err
+	}
+	for i := 0; i < helloWaits && s.unheard.Load() > 0; i++ {
+		time.Sleep(helloWait)
+	}
+	return nil
 }

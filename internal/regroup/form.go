@@ -1,6 +1,7 @@
 package regroup
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -35,7 +36,7 @@ func (m *meeting) host(members []int) (plan, error) {
 		return plan{}, err
 	}
 	m.service = service
-	p := plan{PortAbove: int(service.Addr().Port()) - m.listener.Addr().(*net.TCPAddr).Port, Nonce: rand.Text(), Gone: m.status.Gone}
+	p := plan{PortAbove: int(service.Addr().Port()) - m.listener.Addr().(*net.TCPAddr).Port, Nonce: rand.Text(), Gone: m.gone}
 	id, err := m.idOf(p)
 	if err != nil {
 		return plan{}, err
@@ -43,12 +44,16 @@ func (m *meeting) host(members []int) (plan, error) {
 	if err := control.JobsOf(service).Serve(id); err != nil {
 		return plan{}, err
 	}
+	m.invite(members, p)
+	return p, nil
+}
+
+func (m *meeting) invite(members []int, p plan) {
 	invited := make(map[int]uint64, len(members))
 	for _, rank := range members {
 		invited[rank] = m.heard[rank].Ticket
 	}
 	m.update(func() { m.hosted, m.invited, m.status.Awaited = p, invited, nil })
-	return p, nil
 }
 
 func (m *meeting) closeService() {
@@ -58,6 +63,17 @@ func (m *meeting) closeService() {
 	}
 }
 
+// commit binds this rank to a plan, and makes sure that those whom it leaves out cannot count on this rank.
+func (m *meeting) commit(p plan) error {
+	if contains(p.Gone, m.rank) {
+		return fmt.Errorf("%w: an invitation to a job without this rank", errMalformed)
+	}
+	m.drop(p.Gone)
+	m.leaveOut(p.Gone)
+	err := m.dismissAll(p.Gone)
+	return cmp.Or(m.interruption(), err)
+}
+
 // form joins the job of a plan. It returns nil if join did, whatever else happens, since the caller then owns a job.
 func (m *meeting) form(p plan, join JoinFunc) error {
 	id, err := m.idOf(p)
@@ -65,10 +81,7 @@ func (m *meeting) form(p plan, join JoinFunc) error {
 		return err
 	}
 	members := ranksExcept(len(m.addrs), p.Gone)
-	number, found := slices.BinarySearch(members, m.rank)
-	if !found {
-		return fmt.Errorf("%w: an invitation to a job without this rank", errMalformed)
-	}
+	number, _ := slices.BinarySearch(members, m.rank)
 	ctx, cancel := context.WithCancel(m.ctx)
 	defer cancel()
 	joined := make(chan error, 1)

@@ -13,16 +13,18 @@ import (
 // tick paces what is too costly to do at every piece of news.
 const tick = 50 * time.Millisecond
 
+// graceTicks is how long survivors with no quorum wait to see exits, which can trail the closing of a rank's port.
+const graceTicks = int(time.Second / tick)
+
 // gather asks for a job, and waits until there is a plan for one.
 func (m *meeting) gather() (plan, error) {
-	leader := ranksExcept(len(m.addrs), m.status.Gone)[0]
-	m.update(func() { m.status.Follows, m.status.Ticket = leader, m.status.Ticket+1 })
-	ticks, began, patience := time.Tick(tick), time.Now(), m.patience
+	m.tickets++
+	ticks, began, patience := time.Tick(tick), time.Now(), m.Stall
+	grace := graceTicks
 	for {
-		alive := ranksExcept(len(m.addrs), m.status.Gone)
-		if leader = alive[0]; leader != m.status.Follows {
-			m.update(func() { m.status.Follows = leader })
-		}
+		alive := ranksExcept(len(m.addrs), m.gone)
+		leader := alive[0]
+		m.follow(leader)
 		awaited := m.awaited(alive)
 		if err := m.interruption(); err != nil {
 			if m.life.Err() == nil {
@@ -32,17 +34,23 @@ func (m *meeting) gather() (plan, error) {
 		}
 
 		if leader == m.rank {
-			// It watches itself too, which takes it past any dismissal in its listener's queue.
-			for _, rank := range alive {
+			for _, rank := range alive[1:] {
 				m.startWatching(rank)
 			}
 			if len(awaited) == 0 {
-				return m.host(alive)
+				unreached := m.unreached(alive)
+				if m.Minority || isQuorum(alive, unreached) {
+					return m.host(alive)
+				}
+				if grace <= 0 {
+					m.invite(alive, plan{Unreached: unreached})
+					return plan{}, m.noQuorum(unreached)
+				}
 			}
 		} else {
 			m.startWatching(leader)
-			if inv := m.heard[leader].Invitation; inv != nil && inv.Ticket == m.status.Ticket {
-				return inv.Plan, nil
+			if p, ok := m.invitationFrom(leader); ok {
+				return p, nil
 			}
 		}
 
@@ -56,12 +64,26 @@ func (m *meeting) gather() (plan, error) {
 			} else if !slices.Equal(awaited, m.status.Awaited) {
 				m.update(func() { m.status.Awaited = awaited })
 			}
-			if waited := time.Since(began); waited >= patience {
+			if len(awaited) == 0 {
+				grace--
+			}
+			if waited := time.Since(began); patience > 0 && waited >= patience {
 				m.log.Warn("recovery is waiting for ranks that are alive or not yet given up",
 					zap.String("absent", m.name(awaited)), zap.Duration("waited", waited.Round(time.Second)))
 				patience = 2 * waited
 			}
 		}
+	}
+}
+
+// follow asks a leader for a job once it has answered, or it might count on a rank that it cannot invite.
+func (m *meeting) follow(leader int) {
+	var ticket uint64
+	if _, answered := m.heard[leader]; answered {
+		ticket = m.tickets
+	}
+	if leader != m.status.Follows || ticket != m.status.Ticket {
+		m.update(func() { m.status.Follows, m.status.Ticket = leader, ticket })
 	}
 }
 
@@ -73,7 +95,7 @@ func (m *meeting) awaited(alive []int) []int {
 		}
 		return alive[:1]
 	}
-	return slices.DeleteFunc(slices.Clone(alive), func(rank int) bool {
+	return slices.DeleteFunc(slices.Clone(alive[1:]), func(rank int) bool {
 		st := m.heard[rank]
 		return st.Follows == m.rank && st.Ticket > m.invited[rank]
 	})
@@ -82,7 +104,7 @@ func (m *meeting) awaited(alive []int) []int {
 // watchAhead watches one more rank while none answers, so that a silent host costs one wait and not one for each rank.
 func (m *meeting) watchAhead(alive []int) {
 	for _, rank := range alive {
-		if _, answers := m.heard[rank]; answers {
+		if _, answers := m.heard[rank]; answers || rank == m.rank {
 			return
 		}
 		if !m.watched[rank] {

@@ -3,6 +3,8 @@ package regroup
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"flag"
 	"net/netip"
 	"sync"
 	"testing"
@@ -19,7 +21,10 @@ import (
 	"github.com/tutti/tutti/internal/station"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // the tests mostly sleep
+	goleak.VerifyTestMain(m)
+}
 
 var loopback = netip.MustParseAddr("127.0.0.1")
 
@@ -35,6 +40,7 @@ func testContext(t *testing.T) context.Context {
 type rank struct {
 	*Standby
 	original int
+	request  Request
 	// wrap, if set, runs in place of each join.
 	wrap func(join func() error) error
 
@@ -46,8 +52,19 @@ type rank struct {
 	err     error
 }
 
-// newRanks returns a job's ranks. adjust may change the table of addresses.
+// newRanks returns the ranks of a job on one host. adjust may change the table of addresses.
 func newRanks(t *testing.T, size int, key secure.Key, silence time.Duration, adjust func(addrs []string)) []*rank {
+	ranks, addrs := listeningRanks(t, size, key, silence)
+	if adjust != nil {
+		adjust(addrs)
+	}
+	for i, r := range ranks {
+		r.Start(t.Context(), i, addrs, make([]int, size))
+	}
+	return ranks
+}
+
+func listeningRanks(t *testing.T, size int, key secure.Key, silence time.Duration) ([]*rank, []string) {
 	ranks, addrs := make([]*rank, size), make([]string, size)
 	var ids sync.Map
 	for i := range ranks {
@@ -62,14 +79,10 @@ func newRanks(t *testing.T, size int, key secure.Key, silence time.Duration, adj
 		ranks[i], addrs[i] = &rank{Standby: s, original: i}, s.Addr()
 		t.Cleanup(ranks[i].exit)
 	}
-	if adjust != nil {
-		adjust(addrs)
-	}
-	for i, r := range ranks {
-		r.Start(i, addrs)
-	}
-	return ranks
+	return ranks, addrs
 }
+
+func isRefusal(err error) bool { return errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrExcluded) }
 
 func (r *rank) leaveJob() {
 	if r.session != nil {
@@ -88,7 +101,8 @@ func (r *rank) exit() {
 
 func (r *rank) regroup(ctx context.Context, lost ...int) {
 	r.leaveJob()
-	outcome, err := r.Regroup(ctx, lost, func(ctx context.Context, id control.ID, number, size int) error {
+	r.request.Lost = lost
+	outcome, err := r.Regroup(ctx, r.request, func(ctx context.Context, id control.ID, number, size int) error {
 		join := func() error { return r.join(ctx, id, number, size) }
 		if r.wrap != nil {
 			return r.wrap(join)

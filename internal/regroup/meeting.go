@@ -14,10 +14,12 @@ import (
 // A meeting is what one call of Regroup knows of the other ranks.
 type meeting struct {
 	*Standby
+	Request
 	ctx      context.Context
 	end      context.CancelCauseFunc
 	tasks    sync.WaitGroup
 	suspects []int
+	gone     []int // what this rank has given up on, which binds it only once it joins a job
 	watched  map[int]bool
 	heard    map[int]status // the latest from each rank
 	news     chan news
@@ -31,11 +33,11 @@ type news struct {
 	err    error
 }
 
-func (s *Standby) newMeeting(ctx context.Context, lost []int) *meeting {
-	m := &meeting{Standby: s, watched: map[int]bool{}, heard: map[int]status{}, news: make(chan news, len(s.members))}
+func (s *Standby) newMeeting(ctx context.Context, req Request) *meeting {
+	m := &meeting{Standby: s, Request: req, gone: s.status.Gone, watched: map[int]bool{}, heard: map[int]status{}, news: make(chan news, len(s.members))}
 	m.ctx, m.end = context.WithCancelCause(ctx)
 	for number, rank := range s.members {
-		if rank != s.rank && slices.Contains(lost, number) {
+		if rank != s.rank && slices.Contains(req.Lost, number) {
 			m.suspects = append(m.suspects, rank)
 		}
 	}
@@ -63,7 +65,7 @@ func (m *meeting) interruption() error {
 	return m.ctx.Err()
 }
 
-func (m *meeting) isGone(rank int) bool { return contains(m.status.Gone, rank) }
+func (m *meeting) isGone(rank int) bool { return contains(m.gone, rank) }
 
 // startWatching does nothing for a rank that is watched already.
 func (m *meeting) startWatching(rank int) {
@@ -78,7 +80,7 @@ func (m *meeting) startWatching(rank int) {
 		}
 	}
 	m.tasks.Go(func() {
-		err := m.watch(m.ctx, rank, contains(m.suspects, rank), func(st status) { post(news{rank: rank, status: st}) })
+		err := m.watchUntilSilent(m.ctx, rank, contains(m.suspects, rank), func(st status) { post(news{rank: rank, status: st}) })
 		post(news{rank: rank, err: err})
 	})
 }
@@ -95,9 +97,8 @@ func (m *meeting) note(n news) {
 	switch {
 	case m.interruption() != nil, m.isGone(n.rank):
 	case n.err == nil:
-		m.heard[n.rank] = n.status
-		m.drop(n.status.Gone)
-	case n.rank == m.rank || isOwnFault(n.err):
+		m.hear(n.rank, n.status)
+	case isOwnFault(n.err):
 		m.retire(fmt.Errorf("cannot look for the other ranks: %w", n.err))
 	default:
 		m.log.Debug("a rank is gone", zap.Int("original rank", n.rank), zap.Error(n.err))
@@ -105,11 +106,26 @@ func (m *meeting) note(n news) {
 	}
 }
 
-// drop counts ranks as gone. One rank's word is enough, so no member of a new job is one that another has dropped.
+func (m *meeting) hear(rank int, st status) {
+	m.heard[rank] = st
+	if p, ok := m.invitationFrom(rank); ok && len(p.Unreached) > 0 {
+		m.retire(m.noQuorum(p.Unreached)) // now, since the leader's end comes next
+	}
+	m.drop(st.Gone) // so no member of a new job is one that another has left out
+	if st.Follows > m.rank {
+		m.drop([]int{rank}) // it has given up on this one
+	}
+}
+
+func (m *meeting) invitationFrom(rank int) (plan, bool) {
+	if inv := m.heard[rank].Invitation; inv != nil && rank == m.status.Follows && inv.Ticket == m.status.Ticket {
+		return inv.Plan, true
+	}
+	return plan{}, false
+}
+
 func (m *meeting) drop(ranks []int) {
-	if contains(ranks, m.rank) {
-		m.retire(ErrExcluded)
-	} else if slices.ContainsFunc(ranks, func(rank int) bool { return !m.isGone(rank) }) {
-		m.update(func() { m.status.Gone = union(m.status.Gone, ranks) })
+	if slices.ContainsFunc(ranks, func(rank int) bool { return !m.isGone(rank) }) {
+		m.gone = union(m.gone, ranks)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -18,6 +19,15 @@ const maxFaults = 3
 // fails, and wrap the errors of package bootstrap. The job must not depend on ctx afterwards.
 type JoinFunc = func(ctx context.Context, id control.ID, rank, size int) error
 
+// A Request is how one rank wants to recover.
+type Request struct {
+	// Lost ranks, numbered as in the current generation, have only a second to answer. One that does is kept, because
+	// a broken link may be blamed on the wrong rank. So a rank is gone only if its standby is closed or silent.
+	Lost     []int
+	Stall    time.Duration // before a wait is logged; zero is for ever
+	Minority bool          // if this rank leads, it needs no quorum
+}
+
 // An Outcome describes the new job.
 type Outcome struct {
 	Gone    []int              // ascending, in the numbers of the generation that has ended
@@ -27,12 +37,9 @@ type Outcome struct {
 // Regroup waits until every rank has called it or is gone, and makes a new job of the former, in their old order.
 // It calls join until that succeeds, and then returns nil. Calls must not overlap.
 //
-// The ranks in lost, numbered as in the current generation, have only a second to answer. One that does is kept,
-// because a broken link may be blamed on the wrong rank. So a rank is gone only if its standby is closed or silent.
-//
 // After an error this rank is gone for the others, and every later call fails.
-func (s *Standby) Regroup(ctx context.Context, lost []int, join JoinFunc) (Outcome, error) {
-	m := s.newMeeting(ctx, lost)
+func (s *Standby) Regroup(ctx context.Context, req Request, join JoinFunc) (Outcome, error) {
+	m := s.newMeeting(ctx, req)
 	defer m.adjourn()
 	p, err := m.run(join)
 	if err != nil {
@@ -42,7 +49,8 @@ func (s *Standby) Regroup(ctx context.Context, lost []int, join JoinFunc) (Outco
 	}
 	gone := renumber(p.Gone, s.members)
 	s.members = ranksExcept(len(s.addrs), p.Gone)
-	s.update(func() { s.status.Follows, s.status.Gone = nobody, union(s.status.Gone, p.Gone) })
+	s.update(func() { s.status.Follows = nobody })
+	s.meetNeighbours(ctx)
 	return Outcome{Gone: gone, Service: m.service}, nil
 }
 
@@ -51,6 +59,9 @@ func (m *meeting) run(join JoinFunc) (plan, error) {
 	faults := map[int]int{} // by the number of ranks gone, which tells one set of members from the next
 	for {
 		p, err := m.gather()
+		if err == nil {
+			err = m.commit(p)
+		}
 		if err != nil {
 			return plan{}, err
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/tutti/tutti/internal/secure"
 )
 
 const shortSilence = 400 * time.Millisecond
@@ -59,7 +61,7 @@ func TestLongWaitIsLoggedAndItsErrorNamesTheAbsent(t *testing.T) {
 		regroupAll(t, ranks, []int{1, 2, 3, 4}, []int{0})
 
 		core, logs := observer.New(zap.WarnLevel)
-		ranks[quitter].log, ranks[quitter].patience = zap.New(core), 0
+		ranks[quitter].log, ranks[quitter].request.Stall = zap.New(core), time.Nanosecond
 		ctx, cancel := context.WithCancel(testContext(t))
 		var all sync.WaitGroup
 		all.Go(func() { ranks[3-quitter].regroup(testContext(t)) })
@@ -163,10 +165,30 @@ func TestStoppedRankIsExcludedAfterTheOthersHaveFinished(t *testing.T) {
 	for range 2 { // the watcher's connection and the dismissal
 		conn, err := queue.Accept()
 		require.NoError(t, err)
-		stopped.answer(conn, func() {})
+		stopped.unheard.Add(1)
+		stopped.answer(conn.(*net.TCPConn), func() {})
 	}
 	stopped.regroup(testContext(t), 1)
 	require.ErrorIs(t, stopped.err, ErrExcluded)
+}
+
+// A rank that resumes may find the others' ports closed before it has read their dismissal.
+func TestDismissalIsReadBeforeJoining(t *testing.T) {
+	t.Parallel()
+	ranks := newRanks(t, 2, newKey(), 0, nil)
+	conn, err := net.Dial("tcp", ranks[0].Addr())
+	require.NoError(t, err)
+	defer func() { _ = conn.Close() }()
+	ranks[1].exit()
+	each(ranks, []int{0, 1}, func(r *rank) {
+		if r.original == 0 {
+			r.regroup(testContext(t))
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+		_, _ = secure.Client(conn, r.key, r.dismissal(0))
+	})
+	require.ErrorIs(t, ranks[0].err, ErrExcluded)
 }
 
 func TestDismissalOfAnotherRankIsIgnored(t *testing.T) {

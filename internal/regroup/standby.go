@@ -3,11 +3,11 @@
 // Every rank has a standby: a listener that outlives the generations of the job, under the rank's original number.
 // A standby does one thing: it keeps whoever connects up to date with its rank's status. To regroup, a rank announces
 // that it follows the lowest rank not known to be gone, and watches that one. This leader watches everybody. Once all
-// who are not gone follow it, it starts a bootstrap service and invites them. If the join fails, all ask again.
+// who are not gone follow it, and are a quorum, it starts a bootstrap service and invites them. If the join fails, all
+// ask again.
 //
 // Generations appear nowhere on the wire. So a rank whose join succeeded, and whose new job then failed, meets one
-// whose join failed as an equal. A rank follows one leader, and takes another only when that one is gone, so there
-// are two jobs only if living ranks cannot reach each other.
+// whose join failed as an equal.
 package regroup
 
 import (
@@ -18,6 +18,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -26,6 +27,7 @@ import (
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/sys"
 )
 
 // ErrExcluded means that the others have given up on this rank.
@@ -37,53 +39,62 @@ const nobody = -1
 
 // A Standby is how the other ranks find this one after a failure.
 type Standby struct {
-	listener net.Listener
+	listener *net.TCPListener
 	station  station.Station
 	key      secure.Key
 	silence  time.Duration
-	patience time.Duration                                           // before a wait is logged
-	sharedID func(addr, secret string, tls bool) (control.ID, error) // slow by design, so tests cache it
+	dial     func(ctx context.Context, network, addr string) (net.Conn, error) // tests put partitions here
+	sharedID func(addr, secret string, tls bool) (control.ID, error)           // slow by design, so tests cache it
 	log      *zap.Logger
 	gate     secure.Gate
+	unheard  atomic.Int32 // connections that have been accepted, and whose hello has yet to be read
 	running  sync.WaitGroup
 
 	life   context.Context
 	retire context.CancelCauseFunc // makes this rank gone for the others
 
-	// Start sets these. After it, only Regroup uses them.
-	addrs   []string
-	members []int // the current generation, in original numbers
+	// Start sets these. Only Regroup changes the last three.
+	addrs      []string
+	hosts      []int // equal for the ranks of one host
+	members    []int // the current generation, in original numbers
+	neighbours map[int]*neighbour
+	tickets    uint64
 
-	// One goroutine at a time writes these, in Start or Regroup, so it needs no lock to read them.
-	mu      sync.Mutex
-	rank    int
-	status  status
-	hosted  plan           // the last that this rank made
-	invited map[int]uint64 // the tickets that it answers, by rank
-	changed chan struct{}
+	// Start and Regroup need no lock to read what only they write, which is all but the maps of watchers and Exited.
+	mu        sync.Mutex
+	watchers  map[*net.TCPConn]int // their ranks
+	watchedBy map[int]bool         // the neighbours that have had a status
+	rank      int
+	status    status
+	hosted    plan           // the last that this rank made
+	invited   map[int]uint64 // the tickets that it answers, by rank
+	changed   chan struct{}
 }
 
 // Listen starts a standby. A rank that is silent for so long counts as gone; zero is for ever.
 func Listen(at station.Station, key secure.Key, silence time.Duration, log *zap.Logger) (*Standby, error) {
 	var listener *net.TCPListener
 	err := at.Ports.Try(func(port uint16) (err error) {
-		listener, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(at.Host, port)))
+		listener, err = sys.ListenTCP(context.Background(), netip.AddrPortFrom(at.Host, port))
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for recovery: %w", err)
 	}
 	s := &Standby{
-		listener: listener,
-		station:  at,
-		key:      secure.Key{Secret: auth.Derive(key.Secret, "standby", nil), TLS: key.TLS},
-		silence:  silence,
-		patience: 10 * time.Second,
-		sharedID: control.SharedID,
-		log:      log,
-		rank:     nobody,
-		status:   status{Follows: nobody},
-		changed:  make(chan struct{}),
+		listener:   listener,
+		station:    at,
+		key:        secure.Key{Secret: auth.Derive(key.Secret, "standby", nil), TLS: key.TLS},
+		silence:    silence,
+		dial:       new(net.Dialer).DialContext,
+		sharedID:   control.SharedID,
+		log:        log,
+		neighbours: map[int]*neighbour{},
+		watchers:   map[*net.TCPConn]int{},
+		watchedBy:  map[int]bool{},
+		rank:       nobody,
+		status:     status{Follows: nobody},
+		changed:    make(chan struct{}),
 	}
 	life, end := context.WithCancelCause(context.Background())
 	s.life, s.retire = life, func(cause error) {
@@ -98,16 +109,31 @@ func Listen(at station.Station, key secure.Key, silence time.Duration, log *zap.
 func (s *Standby) Addr() string { return s.listener.Addr().String() }
 
 // Start gives the standby its rank and what it should dial for everybody, itself included, once the first job has formed.
-func (s *Standby) Start(rank int, addrs []string) {
-	s.addrs = slices.Clone(addrs)
+// Ranks with equal hosts must reach each other without a network. An empty address is a job that cannot recover.
+func (s *Standby) Start(ctx context.Context, rank int, addrs []string, hosts []int) {
+	s.addrs, s.hosts = slices.Clone(addrs), hosts
 	s.members = ranksExcept(len(addrs), nil)
 	s.update(func() { s.rank = rank })
+	if !slices.Contains(addrs, "") {
+		s.meetNeighbours(ctx)
+	}
 }
 
 // Close makes this rank gone for the others, and ends a Regroup in progress. It may be called again.
 func (s *Standby) Close() {
+	s.mu.Lock()
 	s.retire(errClosed)
+	s.mu.Unlock()
 	s.running.Wait()
+}
+
+// spawn starts a goroutine for which Close waits. After Close it does nothing.
+func (s *Standby) spawn(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() == nil {
+		s.running.Go(f)
+	}
 }
 
 // update makes a change that watchers should hear of. Slices in the status are replaced, never written.

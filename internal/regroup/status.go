@@ -10,9 +10,10 @@ import (
 // A status is all that a standby says. It travels as a line of JSON, and an empty line is a sign of life.
 // Ranks have their original numbers.
 type status struct {
-	Gone       []int       // only ever grows
+	Gone       []int       // left out by a job that this rank has joined, or tried to; it only ever grows
+	Exited     []int       // seen by this rank to exit without having left it out
 	Follows    int         // the leader from which this rank wants a job, or nobody
-	Ticket     uint64      // counts the times that it has asked for one
+	Ticket     uint64      // counts the times that it has asked for one, but is 0 until that leader has answered
 	Awaited    []int       // by this rank as leader, for the messages of its followers
 	Invitation *invitation // to the watcher
 }
@@ -23,11 +24,12 @@ type invitation struct {
 	Plan   plan
 }
 
-// A plan describes a new job.
+// A plan describes a new job, or says why there is none.
 type plan struct {
 	PortAbove int    // by how much its bootstrap service's port exceeds its standby's, which is the same through a mapping
 	Nonce     string // from which its secret is derived
 	Gone      []int  // all others are its members
+	Unreached []int  // if there are any, the survivors have no quorum
 }
 
 var errMalformed = errors.New("malformed status")
@@ -39,7 +41,7 @@ func (st status) encode() []byte {
 
 // readStatuses reads those of a job that began with size ranks, until it fails. It calls hear for every line.
 func readStatuses(r io.Reader, size int, hear func(), deliver func(status)) error {
-	const fixed, perRank = 1024, 3 * len("65535,")
+	const fixed, perRank = 1024, 5 * len("65535,")
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, fixed+perRank*size)
 	for lines.Scan() {
@@ -60,6 +62,6 @@ func readStatuses(r io.Reader, size int, hear func(), deliver func(status)) erro
 }
 
 func (st status) valid(size int) bool {
-	return isSet(st.Gone, size) && isSet(st.Awaited, size) && st.Follows >= nobody && st.Follows < size &&
-		(st.Invitation == nil || isSet(st.Invitation.Plan.Gone, size))
+	return isSet(st.Gone, size) && isSet(st.Exited, size) && isSet(st.Awaited, size) && st.Follows >= nobody && st.Follows < size &&
+		(st.Invitation == nil || isSet(st.Invitation.Plan.Gone, size) && isSet(st.Invitation.Plan.Unreached, size))
 }

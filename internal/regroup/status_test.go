@@ -19,8 +19,8 @@ func readAll(data []byte, size int) (statuses []status, err error) {
 
 func largestStatus(size int) status {
 	all := ranksExcept(size, nil)
-	return status{Gone: all, Follows: size - 1, Ticket: math.MaxUint64, Awaited: all, Invitation: &invitation{
-		Ticket: math.MaxUint64, Plan: plan{PortAbove: math.MinInt16, Nonce: strings.Repeat("N", 64), Gone: all},
+	return status{Gone: all, Exited: all, Follows: size - 1, Ticket: math.MaxUint64, Awaited: all, Invitation: &invitation{
+		Ticket: math.MaxUint64, Plan: plan{PortAbove: math.MinInt16, Nonce: strings.Repeat("N", 64), Gone: all, Unreached: all},
 	}}
 }
 
@@ -35,7 +35,7 @@ func TestLargestStatusFits(t *testing.T) {
 func TestBadStatusesAreRefused(t *testing.T) {
 	for _, line := range []string{
 		`x`, `{"Gone":[4]}`, `{"Gone":[-1]}`, `{"Gone":[1,1]}`, `{"Awaited":[2,1]}`, `{"Follows":4}`, `{"Follows":-2}`,
-		`{"Invitation":{"Plan":{"Gone":[9]}}}`,
+		`{"Invitation":{"Plan":{"Gone":[9]}}}`, `{"Exited":[4]}`, `{"Invitation":{"Plan":{"Unreached":[4]}}}`,
 	} {
 		_, err := readAll([]byte(line+"\n"), 4)
 		require.ErrorIs(t, err, errMalformed, line)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"net"
+	"io"
 	"sync"
 	"syscall"
 	"time"
@@ -24,8 +24,8 @@ const (
 
 var errSilent = errors.New("it is silent")
 
-// watch delivers a rank's statuses until it is gone or ctx ends, and returns why.
-func (s *Standby) watch(ctx context.Context, rank int, suspect bool, deliver func(status)) error {
+// watchUntilSilent is watch for a rank that counts as gone once it is silent.
+func (s *Standby) watchUntilSilent(ctx context.Context, rank int, suspect bool, deliver func(status)) error {
 	var timers sync.WaitGroup
 	defer timers.Wait()
 	watching, stop := context.WithCancelCause(ctx)
@@ -47,31 +47,35 @@ func (s *Standby) watch(ctx context.Context, rank int, suspect bool, deliver fun
 		})
 	}
 
-	for redials := 0; ; redials++ {
-		err := s.listenTo(watching, rank, signs.Hear, func(st status) {
+	return s.watch(watching, rank, watcher{Rank: uint32(s.rank), Silence: s.silence}, signs.Hear, func(st status) {
+		answered()
+		deliver(st)
+	})
+}
+
+// watch delivers a rank's statuses until it is gone or ctx ends, and returns why.
+func (s *Standby) watch(ctx context.Context, rank int, as watcher, hear func(), deliver func(status)) error {
+	for redials := 0; ; redials = min(redials+1, maxRedials) {
+		err := s.listenTo(ctx, rank, as, hear, func(st status) {
 			redials = 0
-			answered()
 			deliver(st)
 		})
-		if watching.Err() != nil {
-			if err = context.Cause(watching); errors.Is(err, errSilent) {
-				s.dismiss(ctx, rank)
-			}
-			return err
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
-		if showsAbsence(err) || redials == maxRedials {
+		if showsAbsence(err) || errors.Is(err, ErrExcluded) || redials == maxRedials && !isSilence(err) {
 			return err
 		}
 		select {
 		case <-time.After(firstRedialDelay << redials):
-		case <-watching.Done():
+		case <-ctx.Done():
 		}
 	}
 }
 
 // listenTo runs one connection to a rank's standby.
-func (s *Standby) listenTo(ctx context.Context, rank int, hear func(), deliver func(status)) error {
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", s.addrs[rank])
+func (s *Standby) listenTo(ctx context.Context, rank int, as watcher, hear func(), deliver func(status)) error {
+	raw, err := s.dial(ctx, "tcp", s.addrs[rank])
 	if err != nil {
 		if isOwnFault(err) {
 			hear() // the rank has had no chance to speak
@@ -80,17 +84,43 @@ func (s *Standby) listenTo(ctx context.Context, rank int, hear func(), deliver f
 	}
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	hello, _ := binary.Append(nil, binary.BigEndian, watcher{uint32(s.rank), s.silence})
+	hello, _ := binary.Append(nil, binary.BigEndian, as)
 	conn, err := secure.Client(pulse.Conn{Conn: raw, Hear: hear}, s.key, hello) // on a loaded host, a whole handshake may outlast the limit
 	if err != nil {
 		return err
 	}
-	return readStatuses(conn, len(s.addrs), hear, deliver)
+	answered, excluded := false, false
+	err = readStatuses(conn, len(s.addrs), hear, func(st status) {
+		if !answered {
+			s.noteExit(rank, false)
+		}
+		if answered, excluded = true, contains(st.Gone, s.rank); !excluded {
+			deliver(st)
+		} else if own, _ := s.statusFor(s.rank); !contains(own.Gone, rank) {
+			s.retire(ErrExcluded)
+		}
+	})
+	if excluded {
+		return ErrExcluded
+	}
+	if answered && errors.Is(err, io.EOF) {
+		s.noteExit(rank, true)
+	}
+	return err
 }
+
+// windowsRefused is WSAECONNREFUSED, which package syscall does not name.
+const windowsRefused = syscall.Errno(10061)
 
 // showsAbsence reports whether the port is closed, or has passed to another job.
 func showsAbsence(err error) bool {
-	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, auth.ErrWrongKey) || errors.Is(err, auth.ErrUnknownHello)
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused) ||
+		errors.Is(err, auth.ErrWrongKey) || errors.Is(err, auth.ErrUnknownHello)
+}
+
+// isSilence reports whether the kernel has tired of a host that does not answer. That is for the silence limit to judge.
+func isSilence(err error) bool {
+	return errors.Is(err, syscall.ETIMEDOUT) || errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH)
 }
 
 // isOwnFault reports whether this host has run out of something, which says nothing about the peer.
