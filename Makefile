@@ -44,7 +44,7 @@ test:
 race:
 	GORACE=atexit_sleep_ms=0 $(GO) test -race -short -vet=off -skip 'Repeated.*Allocates?Nothing' $(call all-but,$(RACE_LEFT_OUT))
 
-# Kills, stops and cancels ranks of real jobs. Without a package named, go test shows the summary.
+# Kills, stops, cancels and partitions the ranks of real jobs. Without a package named, go test shows the summary.
 soak:
 	cd internal/soak && $(GO) test -run TestSoak -timeout 0 -jobs $(SOAK_JOBS) -seed $(SOAK_SEED)
 

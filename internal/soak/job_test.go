@@ -36,6 +36,7 @@ type process struct {
 type job struct {
 	plan
 	dir       string // the ranks' working and temporary directory
+	network   network
 	processes []*process
 	troubled  chan struct{} // closed at the first error, or when a rank ends
 	trouble   func()
@@ -50,6 +51,13 @@ var errHang = errors.New("a hang")
 func carryOut(p plan, dir string) (*job, error) {
 	j := &job{plan: p, dir: dir, troubled: make(chan struct{}), overdue: time.After(p.Patience)}
 	j.trouble = sync.OnceFunc(func() { close(j.troubled) })
+	j.network = newNetwork()
+	defer j.network.close()
+	if p.Away != nil {
+		if err := j.network.separate(); err != nil {
+			return j, err
+		}
+	}
 	env, closeService, err := j.rendezvous()
 	if err != nil {
 		return j, err
@@ -69,6 +77,16 @@ var addresses atomic.Uint32
 
 // rendezvous returns the variables by which the ranks find each other.
 func (j *job) rendezvous() (env []string, closeService func(), err error) {
+	shared := func(addr string) []string {
+		return []string{jobenv.Addr + "=" + addr, jobenv.Secret + "=" + rand.Text(), fmt.Sprint(jobenv.TLS, "=", j.TLS)}
+	}
+	var addr string
+	if j.Away != nil {
+		addr = hostAddrs[j.host(0)] + ":7000"
+	}
+	if j.SelfHosted && addr != "" {
+		return shared(addr), func() {}, nil
+	}
 	if j.SelfHosted {
 		// On a loopback address of the job's own, nobody takes the port before rank 0 does.
 		pid := os.Getpid()
@@ -76,14 +94,17 @@ func (j *job) rendezvous() (env []string, closeService func(), err error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		env = []string{jobenv.Addr + "=" + l.Addr().String(), jobenv.Secret + "=" + rand.Text(), fmt.Sprint(jobenv.TLS, "=", j.TLS)}
-		return env, func() {}, l.Close()
+		return shared(l.Addr().String()), func() {}, l.Close()
 	}
 	var options []bootstrap.Option
 	if j.TLS {
 		options = append(options, bootstrap.WithTLS())
 	}
-	service, err := bootstrap.Listen("", options...)
+	var service *bootstrap.Service
+	err = j.network[j.host(0)].do(func() (err error) {
+		service, err = bootstrap.Listen(addr, options...)
+		return err
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -118,7 +139,7 @@ func (j *job) start(rank int, rendezvous []string) error {
 	if err != nil {
 		return err
 	}
-	if err := p.Start(); err != nil {
+	if err := j.network[j.host(rank)].do(p.Start); err != nil {
 		return err
 	}
 	j.processes = append(j.processes, p)
@@ -162,7 +183,9 @@ func (j *job) direct() error {
 			return err
 		}
 	}
-	j.strike(j.processes[j.Victim])
+	if err := j.strike(); err != nil {
+		return err
+	}
 	if j.Fault != pause {
 		if err := j.await(j.troubled, "no rank has had an error"); err != nil {
 			return err
@@ -173,37 +196,61 @@ func (j *job) direct() error {
 		j.processes[j.Second].signal(syscall.SIGKILL)
 	}
 	// The others never vote to finish, so no communicator that has one of them can.
-	for _, rank := range j.finishers() {
+	winners := j.finishers()
+	for _, rank := range winners {
 		_ = j.processes[rank].finish.Close()
 	}
-	for rank, p := range j.processes {
-		if j.dies(rank) {
-			continue
+	if j.Heals {
+		if err := errors.Join(j.awaitEnd(winners...), j.network.set(j.Barrier, false)); err != nil {
+			return err
 		}
-		if err := j.await(p.ended, "rank %d has not ended", rank); err != nil {
+	}
+	for rank, p := range j.processes {
+		if j.loses(rank) {
+			_ = p.finish.Close() // so that a side which goes on when it should not says so
+		}
+	}
+	for rank := range j.processes {
+		if err := j.awaitEnd(rank); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (j *job) strike(victim *process) {
+func (j *job) awaitEnd(ranks ...int) error {
+	for _, rank := range ranks {
+		if j.dies(rank) {
+			continue
+		}
+		if err := j.await(j.processes[rank].ended, "rank %d has not ended", rank); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) strike() error {
 	if j.endsContext() {
-		return // it does that itself
+		return nil // the victim does that itself
 	}
 	time.Sleep(j.After)
 	j.struck = time.Now()
-	if j.Fault == kill {
-		victim.signal(syscall.SIGKILL)
-		return
+	switch j.Fault {
+	case partition:
+		return j.network.set(j.Barrier, true)
+	case kill:
+		j.processes[j.Victim].signal(syscall.SIGKILL)
+	default:
+		j.processes[j.Victim].signal(syscall.SIGSTOP)
 	}
-	victim.signal(syscall.SIGSTOP)
 	if j.Fault == pause {
 		time.Sleep(j.Paused)
-		victim.signal(syscall.SIGCONT)
+		j.processes[j.Victim].signal(syscall.SIGCONT)
 		j.paused = time.Since(j.struck)
 		time.Sleep(j.After)
 	}
+	return nil
 }
 
 // end kills what is still running. After a hang it first has the ranks print their stacks.

@@ -5,6 +5,7 @@ package soak
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -12,15 +13,16 @@ import (
 type fault string
 
 const (
-	kill     fault = "kill"
-	stop     fault = "stop"  // for good
-	pause    fault = "pause" // which must harm nothing
-	cancel   fault = "cancel"
-	deadline fault = "deadline"
+	kill      fault = "kill"
+	stop      fault = "stop"  // for good
+	pause     fault = "pause" // which must harm nothing
+	cancel    fault = "cancel"
+	deadline  fault = "deadline"
+	partition fault = "partition" // of the two hosts, with no victim
 )
 
 // Consecutive seeds take these in turn, so that a short run has them all.
-var faults = []fault{kill, stop, cancel, kill, pause, deadline, kill}
+var faults = []fault{kill, stop, partition, cancel, kill, pause, partition, deadline, kill}
 
 const nobody = -1
 
@@ -35,6 +37,7 @@ type plan struct {
 	Threads    int
 	Lends      bool // the buffers are allocated memory
 	Silence    time.Duration
+	Away       []int // the ranks on a second host
 
 	Fault         fault
 	Victim        int
@@ -43,6 +46,8 @@ type plan struct {
 	Rejoins       bool          // the victim shrinks too
 	Second        int           // a rank that is killed during the recovery, or nobody
 	SecondAfter   time.Duration // the first error
+	Barrier       barrier
+	Heals         bool // once the winners have exited, and only then do the others shrink
 
 	Patience time.Duration // for anything at all to happen
 	Plant    plant
@@ -62,7 +67,21 @@ func planFor(seed uint64) plan {
 	p.Transport, p.TLS = []string{"shm", "tcp", "tcp", "mux"}[seed%4], seed%4 == 2
 	p.Compresses = p.Transport != "shm" && seed%3 == 0
 	p.Victim = random.IntN(p.Ranks)
+	if p.Fault == partition || p.Fault != stop && p.Transport != "mux" && random.IntN(3) == 0 {
+		p.Away = slices.Sorted(slices.Values(random.Perm(p.Ranks)[:1+random.IntN(p.Ranks-1)]))
+		if p.Transport = "tcp"; seed%4 == 0 {
+			p.Transport = "shm,tcp"
+		}
+	}
 	switch p.Fault {
+	case partition:
+		p.Silence, p.Victim, p.Shrinks = time.Second, nobody, true
+		p.Barrier, p.Heals = barriers[random.IntN(len(barriers))], random.IntN(3) == 0
+		// A death must not tip the balance, since whether the other side sees it is a matter of timing.
+		if second := random.IntN(2 * p.Ranks); second < p.Ranks && (p.loses(second) || 2*len(p.side(second)) > p.Ranks+1) {
+			p.Second, p.SecondAfter = second, upTo(2*time.Second)
+		}
+		return p
 	case stop:
 		p.Silence = time.Duration(1+random.IntN(2)) * 500 * time.Millisecond
 	case pause:
@@ -79,6 +98,29 @@ func planFor(seed uint64) plan {
 
 func (p plan) endsContext() bool { return p.Fault == cancel || p.Fault == deadline }
 
+func (p plan) host(rank int) int {
+	if slices.Contains(p.Away, rank) {
+		return 1
+	}
+	return 0
+}
+
+// side returns the ranks on the host of one.
+func (p plan) side(rank int) (ranks []int) {
+	for other := range p.Ranks {
+		if p.host(other) == p.host(rank) {
+			ranks = append(ranks, other)
+		}
+	}
+	return ranks
+}
+
+// loses reports whether a rank is on the side of a partition that must not go on.
+func (p plan) loses(rank int) bool {
+	side := p.side(rank)
+	return p.Fault == partition && (2*len(side) < p.Ranks || 2*len(side) == p.Ranks && side[0] != 0)
+}
+
 // dies reports whether a rank's process does not end by itself.
 func (p plan) dies(rank int) bool {
 	return rank == p.Second || rank == p.Victim && (p.Fault == kill || p.Fault == stop)
@@ -87,7 +129,7 @@ func (p plan) dies(rank int) bool {
 // finishers returns the ranks that end their work together, with no error.
 func (p plan) finishers() (ranks []int) {
 	for rank := range p.Ranks {
-		if p.Fault == pause || p.Shrinks && rank != p.Second && (rank != p.Victim || p.Rejoins) {
+		if p.Fault == pause || p.Shrinks && rank != p.Second && (rank != p.Victim || p.Rejoins) && !p.loses(rank) {
 			ranks = append(ranks, rank)
 		}
 	}
@@ -95,15 +137,23 @@ func (p plan) finishers() (ranks []int) {
 }
 
 func (p plan) links() string {
+	links := p.Transport
 	if p.TLS {
-		return "tls"
+		links = "tls"
 	}
-	return p.Transport
+	if p.Away != nil {
+		links += " on two hosts"
+	}
+	return links
 }
 
 // kind is the plan's row in the summary.
 func (p plan) kind() string {
 	switch {
+	case p.Heals:
+		return fmt.Sprintf("%s (%s), heal, shrink", p.Fault, p.Barrier)
+	case p.Fault == partition:
+		return fmt.Sprintf("%s (%s), shrink", p.Fault, p.Barrier)
 	case p.Second != nobody:
 		return fmt.Sprint(p.Fault, ", shrink, kill")
 	case p.Shrinks:

@@ -24,6 +24,7 @@ const (
 	leakedMapping    plant = "leaked mappings"
 	leftFile         plant = "left files"
 	leftProcess      plant = "left a process"
+	twoSides         plant = "two sides went on" // this one is in every rank
 )
 
 // grow does what is planted after Close.
@@ -54,6 +55,7 @@ func smallPlan(f fault) plan {
 }
 
 func TestPlantedDefectsAreFound(t *testing.T) {
+	t.Parallel()
 	var trying sync.WaitGroup
 	for _, planted := range []plant{wrongResult, hang, leakedGoroutine, leakedDescriptor, leakedMapping, leftFile, leftProcess} {
 		trying.Go(func() {
@@ -66,6 +68,18 @@ func TestPlantedDefectsAreFound(t *testing.T) {
 		})
 	}
 	trying.Wait()
+}
+
+func TestTwoSidesGoingOnAreFound(t *testing.T) {
+	if err := noNetworks(); err != nil {
+		t.Skip(err)
+	}
+	t.Parallel()
+	p := smallPlan(partition)
+	p.Transport, p.Away, p.Victim, p.Barrier, p.Shrinks, p.Plant = "tcp", []int{1}, nobody, reject, true, twoSides
+	p.Silence = time.Second
+	_, _, err := try(t, p)
+	assert.ErrorContains(t, err, string(twoSides))
 }
 
 func TestBlamingTheWrongRankIsFound(t *testing.T) {

@@ -27,6 +27,7 @@ type report struct {
 	Joined   bool
 	Failure  *failure
 	Finished []int         // the ranks with which it did
+	Refusal  string        // from a Shrink that did not let it go on
 	Problem  string        // what is wrong whatever the plan
 	Starved  time.Duration // the longest that this process has gone without running
 }
@@ -90,7 +91,7 @@ func (r *rank) audited() error {
 
 // live works on one communicator after another, and closes the last.
 func (r *rank) live() error {
-	c, err := comm.Init(context.Background())
+	c, err := comm.Init(context.Background(), comm.WithMinority(r.Plant == twoSides))
 	if err != nil {
 		return fmt.Errorf("%w: %w", errLeftOut, err)
 	}
@@ -109,7 +110,13 @@ func (r *rank) live() error {
 		case !r.Shrinks || r.number == r.Victim && !r.Rejoins:
 			return c.Close()
 		}
-		if c, err = r.shrink(c); err != nil {
+		for r.Heals && r.loses(r.number) && !r.mayFinish.Load() {
+			time.Sleep(10 * time.Millisecond)
+		}
+		if c, err = r.shrink(c); errors.Is(err, comm.ErrAborted) {
+			r.report(report{Refusal: err.Error()})
+			return nil
+		} else if err != nil {
 			return err
 		}
 	}

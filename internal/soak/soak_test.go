@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 		rankMain(encoded)
 		return
 	}
+	if os.Geteuid() != 0 {
+		rerunAsRoot()
+	}
 	goleak.VerifyTestMain(m)
 }
 
@@ -47,8 +50,13 @@ func TestSoak(t *testing.T) {
 	var running errgroup.Group
 	running.SetLimit(max(*atOnce, 1))
 	for i := range *jobs {
+		p := planFor(*firstSeed + i)
+		if p.Away != nil && noNetworks() != nil {
+			total.leftOut++
+			continue
+		}
 		running.Go(func() error {
-			j, excused, err := try(t, planFor(*firstSeed+i))
+			j, excused, err := try(t, p)
 			if total.add(j, excused, err); err != nil {
 				t.Errorf("%v\nrepeat with: go test ./internal/soak -run TestSoak -jobs 1 -seed %d\n%+v\n%s", err, j.Seed, j.plan, j.transcript())
 			}

@@ -16,7 +16,7 @@ type summary struct {
 	mu              sync.Mutex
 	kinds, links    map[string]int
 	delays          map[string][]time.Duration
-	jobs            int
+	jobs, leftOut   int
 	failed, excused []uint64 // seeds
 }
 
@@ -46,6 +46,9 @@ func (s *summary) add(j *job, excused bool, err error) {
 func (s *summary) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%d jobs; seeds that failed: %v; seeds in which the host starved a rank, and it was taken for lost: %v\n", s.jobs, s.failed, s.excused)
+	if s.leftOut > 0 {
+		fmt.Fprintf(&b, "%d jobs on two hosts were left out: %v\n", s.leftOut, noNetworks())
+	}
 	for _, counts := range []map[string]int{s.kinds, s.links} {
 		for _, name := range slices.Sorted(maps.Keys(counts)) {
 			fmt.Fprintf(&b, "%6d  %s\n", counts[name], name)

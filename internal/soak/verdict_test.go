@@ -15,6 +15,7 @@ var errMisjudged = errors.New("misjudged")
 
 // verdict returns what a job that has ended did wrong. excused says that there was more, which the host explains.
 func (j *job) verdict() (excused bool, err error) {
+	err = j.splitBrain()
 	for rank, p := range j.processes {
 		for _, wrong := range j.faultsOf(rank, p) {
 			if errors.Is(wrong, errMisjudged) && j.overloaded() {
@@ -25,6 +26,22 @@ func (j *job) verdict() (excused bool, err error) {
 		}
 	}
 	return excused, err
+}
+
+// splitBrain finds ranks that finished in different jobs. No load excuses that.
+func (j *job) splitBrain() error {
+	var first []int
+	for _, p := range j.processes {
+		for _, line := range p.reports {
+			if first == nil {
+				first = line.Finished
+			}
+			if line.Finished != nil && !slices.Equal(line.Finished, first) {
+				return fmt.Errorf("%s: ranks %v and %v", twoSides, first, line.Finished)
+			}
+		}
+	}
+	return nil
 }
 
 // overloaded reports whether a rank went without running for much of the silence limit, unplanned.
@@ -43,6 +60,7 @@ func (j *job) faultsOf(rank int, p *process) (wrong []error) {
 		wrong = append(wrong, fmt.Errorf("%w: %s", errMisjudged, fmt.Sprintf(format, args...)))
 	}
 	var finished []int
+	var refusal string
 	for _, line := range p.reports {
 		switch {
 		case strings.HasPrefix(line.Problem, errLeftOut.Error()):
@@ -51,7 +69,12 @@ func (j *job) faultsOf(rank int, p *process) (wrong []error) {
 			wrong = append(wrong, errors.New(line.Problem))
 		case line.Finished != nil:
 			finished = line.Finished
+		case line.Refusal != "":
+			refusal = line.Refusal
 		}
+	}
+	if (refusal != "") != j.loses(rank) && !j.dies(rank) {
+		misjudged("Shrink should refuse the losers of a partition and no others; its refusal here: %q", refusal)
 	}
 	failures := p.failures()
 	for i, f := range failures {
@@ -78,6 +101,9 @@ func (j *job) explains(rank int, f *failure, first bool) bool {
 		return true
 	case !first || j.Fault == pause:
 		return false
+	case j.Fault == partition:
+		// A side without the bootstrap service may know no more than that a link has closed.
+		return (f.Lost || f.Aborted) && f.At.After(j.struck)
 	case j.Fault == kill || j.Fault == stop:
 		return f.Lost && f.Peer == j.Victim && f.At.After(j.struck) && strings.Contains(f.Text, fmt.Sprint("rank ", j.Victim))
 	case rank == j.Victim:
