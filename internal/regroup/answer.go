@@ -27,6 +27,12 @@ type watcher struct {
 	Neighbour bool
 }
 
+// watching is a watcher with its connection.
+type watching struct {
+	watcher
+	conn net.Conn
+}
+
 func (s *Standby) accept() {
 	for failing := false; ; {
 		conn, err := s.listener.AcceptTCP()
@@ -40,10 +46,21 @@ func (s *Standby) accept() {
 			time.Sleep(acceptRetryDelay) // descriptors may come free
 			continue
 		}
-		leave := s.gate.Enter(func() { _ = conn.Close() })
-		s.unheard.Add(1)
+		s.welcome(conn, pulse.Lag())
+		leave := s.enterGate(conn)
 		s.running.Go(func() { s.answer(conn, leave) })
 	}
+}
+
+func (s *Standby) welcome(conn net.Conn, lag time.Duration) {
+	s.unheard.Add(1)
+	if lag > 0 {
+		_, _ = conn.Write([]byte{lagMark | lagByte(lag)}) // the handshake notices a broken connection
+	}
+}
+
+func (s *Standby) enterGate(conn net.Conn) (leave func()) {
+	return s.gate.Enter(func() { _ = conn.Close() })
 }
 
 // answer runs one connection from its handshake to its end.
@@ -64,7 +81,7 @@ func (s *Standby) answer(raw *net.TCPConn, leaveGate func()) {
 	})
 
 	s.mu.Lock()
-	s.watchers[raw] = int(w.Rank)
+	s.watchers[raw] = watching{w, conn}
 	s.mu.Unlock()
 	toldGone := s.inform(ctx, conn, w)
 	s.mu.Lock()
@@ -116,7 +133,7 @@ func (s *Standby) inform(ctx context.Context, conn net.Conn, w watcher) bool {
 			case <-ctx.Done():
 				same = false
 			case <-beats:
-				_, _ = conn.Write([]byte{'\n'}) // the reader notices a broken connection
+				_, _ = conn.Write(signOfLife(pulse.Lag())) // the reader notices a broken connection
 			}
 		}
 	}

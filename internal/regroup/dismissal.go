@@ -82,9 +82,11 @@ func (s *Standby) dismiss(ctx context.Context, rank int) error {
 func (s *Standby) readQueue(ctx context.Context) error {
 	ctx, stop := context.WithTimeout(ctx, handshakeTimeout)
 	defer stop()
+	s.inOrder.Lock()
+	defer s.inOrder.Unlock()
 	// Connections are accepted in order, so an answer to this one shows that all before it have been.
 	answered := false
-	err := s.watch(ctx, s.rank, watcher{Rank: uint32(s.rank)}, func() {}, func(status) {
+	err := s.watch(ctx, s.rank, watcher{Rank: uint32(s.rank)}, new(pulse.Listener), func(status) {
 		answered = true
 		stop()
 	})

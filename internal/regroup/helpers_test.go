@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"net/netip"
+	"os"
 	"sync"
 	"testing"
 	"time"
@@ -22,6 +23,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if secret := os.Getenv(busyVariable); secret != "" {
+		busyMain(secret)
+	}
 	_ = flag.Set("test.parallel", "16") // the tests mostly sleep
 	goleak.VerifyTestMain(m)
 }

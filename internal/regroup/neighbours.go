@@ -78,7 +78,7 @@ func (s *Standby) watchNeighbour(rank int) *neighbour {
 	n := &neighbour{stop: stop}
 	s.spawn(func() {
 		for ctx.Err() == nil {
-			_ = s.watch(ctx, rank, watcher{uint32(s.rank), neighbourSilence, true}, func() {}, func(status) {
+			_ = s.watch(ctx, rank, watcher{uint32(s.rank), neighbourSilence, true}, new(pulse.Listener), func(status) {
 				if !n.answered {
 					s.update(func() { n.answered = true })
 				}
@@ -124,8 +124,8 @@ func (s *Standby) noteExit(rank int, exited bool) {
 func (s *Standby) leaveOut(ranks []int) {
 	s.update(func() {
 		s.status.Gone = union(s.status.Gone, ranks)
-		for conn, rank := range s.watchers {
-			if contains(ranks, rank) {
+		for conn, w := range s.watchers {
+			if contains(ranks, int(w.Rank)) {
 				_ = conn.SetLinger(0) // it fails only if the connection has ended
 			}
 		}

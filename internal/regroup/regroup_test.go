@@ -165,7 +165,7 @@ func TestStoppedRankIsExcludedAfterTheOthersHaveFinished(t *testing.T) {
 	for range 2 { // the watcher's connection and the dismissal
 		conn, err := queue.Accept()
 		require.NoError(t, err)
-		stopped.unheard.Add(1)
+		stopped.welcome(conn, 0)
 		stopped.answer(conn.(*net.TCPConn), func() {})
 	}
 	stopped.regroup(testContext(t), 1)

@@ -25,6 +25,7 @@ import (
 
 	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/pulse"
 	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/internal/sys"
@@ -48,6 +49,7 @@ type Standby struct {
 	log      *zap.Logger
 	gate     secure.Gate
 	unheard  atomic.Int32 // connections that have been accepted, and whose hello has yet to be read
+	inOrder  sync.RWMutex // while it is locked, only one goroutine accepts
 	running  sync.WaitGroup
 
 	life   context.Context
@@ -62,8 +64,8 @@ type Standby struct {
 
 	// Start and Regroup need no lock to read what only they write, which is all but the maps of watchers and Exited.
 	mu        sync.Mutex
-	watchers  map[*net.TCPConn]int // their ranks
-	watchedBy map[int]bool         // the neighbours that have had a status
+	watchers  map[*net.TCPConn]watching
+	watchedBy map[int]bool // the neighbours that have had a status
 	rank      int
 	status    status
 	hosted    plan           // the last that this rank made
@@ -86,11 +88,11 @@ func Listen(at station.Station, key secure.Key, silence time.Duration, log *zap.
 		station:    at,
 		key:        secure.Key{Secret: auth.Derive(key.Secret, "standby", nil), TLS: key.TLS},
 		silence:    silence,
-		dial:       new(net.Dialer).DialContext,
+		dial:       sys.Dialer().DialContext,
 		sharedID:   control.SharedID,
 		log:        log,
 		neighbours: map[int]*neighbour{},
-		watchers:   map[*net.TCPConn]int{},
+		watchers:   map[*net.TCPConn]watching{},
 		watchedBy:  map[int]bool{},
 		rank:       nobody,
 		status:     status{Follows: nobody},
@@ -102,6 +104,7 @@ func Listen(at station.Station, key secure.Key, silence time.Duration, log *zap.
 		_ = listener.Close()
 	}
 	s.running.Go(s.accept)
+	s.running.Go(func() { pulse.ReportLag(suspectSilence, life.Done(), s.hurry) })
 	return s, nil
 }
 
@@ -127,13 +130,15 @@ func (s *Standby) Close() {
 	s.running.Wait()
 }
 
-// spawn starts a goroutine for which Close waits. After Close it does nothing.
-func (s *Standby) spawn(f func()) {
+// spawn starts a goroutine for which Close waits, or reports false if that is too late.
+func (s *Standby) spawn(f func()) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.life.Err() == nil {
-		s.running.Go(f)
+	if s.life.Err() != nil {
+		return false
 	}
+	s.running.Go(f)
+	return true
 }
 
 // update makes a change that watchers should hear of. Slices in the status are replaced, never written.

@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"strconv"
+	"time"
 )
 
-// A status is all that a standby says. It travels as a line of JSON, and an empty line is a sign of life.
+// A status is all that a standby says. It travels as a line of JSON, and a line with a number is a sign of life.
 // Ranks have their original numbers.
 type status struct {
 	Gone       []int       // left out by a job that this rank has joined, or tried to; it only ever grows
@@ -39,14 +41,14 @@ func (st status) encode() []byte {
 	return append(line, '\n')
 }
 
-// readStatuses reads those of a job that began with size ranks, until it fails. It calls hear for every line.
-func readStatuses(r io.Reader, size int, hear func(), deliver func(status)) error {
+// readStatuses reads those of a job that began with size ranks, until it fails.
+func readStatuses(r io.Reader, size int, hearLag func(time.Duration), deliver func(status)) error {
 	const fixed, perRank = 1024, 5 * len("65535,")
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, fixed+perRank*size)
 	for lines.Scan() {
-		hear()
-		if len(lines.Bytes()) == 0 {
+		if lag, err := strconv.ParseUint(string(lines.Bytes()), 10, 8); err == nil {
+			hearLag(time.Duration(lag) * lagUnit)
 			continue
 		}
 		var st status

@@ -7,13 +7,14 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
 func readAll(data []byte, size int) (statuses []status, err error) {
-	err = readStatuses(bytes.NewReader(data), size, func() {}, func(st status) { statuses = append(statuses, st) })
+	err = readStatuses(bytes.NewReader(data), size, func(time.Duration) {}, func(st status) { statuses = append(statuses, st) })
 	return statuses, err
 }
 
@@ -26,7 +27,7 @@ func largestStatus(size int) status {
 
 func TestLargestStatusFits(t *testing.T) {
 	for _, size := range []int{1, 1 << 16} {
-		got, err := readAll(append([]byte("\n\n"), largestStatus(size).encode()...), size)
+		got, err := readAll(append([]byte("0\n120\n"), largestStatus(size).encode()...), size)
 		require.ErrorIs(t, err, io.EOF)
 		assert.Equal(t, []status{largestStatus(size)}, got)
 	}
@@ -46,7 +47,7 @@ func TestBadStatusesAreRefused(t *testing.T) {
 
 func FuzzReadStatuses(f *testing.F) {
 	f.Add(largestStatus(4).encode(), uint8(4))
-	f.Add([]byte("\n{}\n\n{\"Gone\":[0,2]}\n"), uint8(3))
+	f.Add([]byte("0\n{}\n7\n{\"Gone\":[0,2]}\n"), uint8(3))
 	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
 		statuses, err := readAll(data, int(size))
 		require.Error(t, err)

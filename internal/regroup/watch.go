@@ -26,37 +26,28 @@ var errSilent = errors.New("it is silent")
 
 // watchUntilSilent is watch for a rank that counts as gone once it is silent.
 func (s *Standby) watchUntilSilent(ctx context.Context, rank int, suspect bool, deliver func(status)) error {
-	var timers sync.WaitGroup
-	defer timers.Wait()
 	watching, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	unanswered, answered := context.WithCancel(watching)
-	defer answered()
-
 	var signs pulse.Listener
-	timers.Go(func() {
-		if signs.AwaitSilence(s.silence, watching.Done()) {
+	var timer sync.WaitGroup
+	defer timer.Wait()
+	defer stop(nil)
+	defer answered()
+	timer.Go(func() {
+		if suspect && signs.AwaitSilence(suspectSilence, unanswered.Done()) || signs.AwaitSilence(s.silence, watching.Done()) {
 			stop(errSilent)
 		}
 	})
-	if suspect {
-		timers.Go(func() {
-			if new(pulse.Listener).AwaitSilence(suspectSilence, unanswered.Done()) {
-				stop(errSilent)
-			}
-		})
-	}
-
-	return s.watch(watching, rank, watcher{Rank: uint32(s.rank), Silence: s.silence}, signs.Hear, func(st status) {
+	return s.watch(watching, rank, watcher{Rank: uint32(s.rank), Silence: s.silence}, &signs, func(st status) {
 		answered()
 		deliver(st)
 	})
 }
 
 // watch delivers a rank's statuses until it is gone or ctx ends, and returns why.
-func (s *Standby) watch(ctx context.Context, rank int, as watcher, hear func(), deliver func(status)) error {
+func (s *Standby) watch(ctx context.Context, rank int, as watcher, signs *pulse.Listener, deliver func(status)) error {
 	for redials := 0; ; redials = min(redials+1, maxRedials) {
-		err := s.listenTo(ctx, rank, as, hear, func(st status) {
+		err := s.listenTo(ctx, rank, as, signs, func(st status) {
 			redials = 0
 			deliver(st)
 		})
@@ -74,23 +65,24 @@ func (s *Standby) watch(ctx context.Context, rank int, as watcher, hear func(), 
 }
 
 // listenTo runs one connection to a rank's standby.
-func (s *Standby) listenTo(ctx context.Context, rank int, as watcher, hear func(), deliver func(status)) error {
+func (s *Standby) listenTo(ctx context.Context, rank int, as watcher, signs *pulse.Listener, deliver func(status)) error {
 	raw, err := s.dial(ctx, "tcp", s.addrs[rank])
 	if err != nil {
 		if isOwnFault(err) {
-			hear() // the rank has had no chance to speak
+			signs.Hear() // the rank has had no chance to speak
 		}
 		return err
 	}
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
 	hello, _ := binary.Append(nil, binary.BigEndian, as)
-	conn, err := secure.Client(pulse.Conn{Conn: raw, Hear: hear}, s.key, hello) // on a loaded host, a whole handshake may outlast the limit
+	// On a loaded host, a whole handshake may outlast the limit.
+	conn, err := secure.Client(&welcomedConn{Conn: pulse.Conn{Conn: raw, Hear: signs.Hear}, hear: signs.HearLag}, s.key, hello)
 	if err != nil {
 		return err
 	}
 	answered, excluded := false, false
-	err = readStatuses(conn, len(s.addrs), hear, func(st status) {
+	err = readStatuses(conn, len(s.addrs), signs.HearLag, func(st status) {
 		if !answered {
 			s.noteExit(rank, false)
 		}

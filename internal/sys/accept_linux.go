@@ -2,6 +2,8 @@ package sys
 
 import (
 	"errors"
+	"net"
+	"os"
 	"syscall"
 	"time"
 
@@ -21,6 +23,21 @@ func Accept[C any](listener syscall.Conn, accept func() (C, error)) (C, error) {
 		}
 		time.Sleep(callerPause)
 	}
+}
+
+// AcceptWaiting returns a connection from a listener's queue, or nil. It waits neither for one nor for another Accept.
+func AcceptWaiting(listener *net.TCPListener) (conn *net.TCPConn) {
+	if raw, err := listener.SyscallConn(); err == nil {
+		_ = raw.Control(func(listening uintptr) {
+			if fd, _, err := unix.Accept4(int(listening), unix.SOCK_CLOEXEC); err == nil {
+				file := os.NewFile(uintptr(fd), "")
+				accepted, _ := net.FileConn(file) // the caller sees a hang-up
+				conn, _ = accepted.(*net.TCPConn)
+				_ = file.Close()
+			}
+		})
+	}
+	return conn
 }
 
 // hasCaller says true if it cannot tell.

@@ -2,7 +2,13 @@
 
 package sys
 
-import "syscall"
+import (
+	"net"
+	"syscall"
+)
 
 // Accept calls a listener's accept.
 func Accept[C any](_ syscall.Conn, accept func() (C, error)) (C, error) { return accept() }
+
+// AcceptWaiting returns nil, and leaves all connections to Accept.
+func AcceptWaiting(*net.TCPListener) *net.TCPConn { return nil }
