@@ -2,6 +2,7 @@ package comm_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"runtime"
 	"slices"
@@ -107,6 +108,38 @@ func TestShrinkEndsTheCallsOfOtherRanks(t *testing.T) {
 		assert.Empty(t, gone)
 		require.NoError(t, c.Close())
 		require.NoError(t, first.Wait())
+	})
+}
+
+func TestRankWhoseDeadlineFiresFirstStaysInTheJob(t *testing.T) {
+	withRanks(t, 3, func(t *testing.T, comms []*comm.Comm) {
+		var ranks errgroup.Group
+		for _, c := range comms {
+			ranks.Go(func() error {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				defer cancel()
+				step := ctx
+				switch c.Rank() {
+				case 0:
+					step, cancel = context.WithTimeout(ctx, 20*time.Millisecond)
+					defer cancel()
+				case 2:
+					<-c.Done() // the straggler
+				}
+				for shrinks := 0; ; shrinks++ { // the loop of docs/recovery.md
+					err := c.Do(step, comm.Barrier())
+					if !errors.Is(err, comm.ErrFailed) {
+						assert.Equal(t, []int{1, 3}, []int{shrinks, c.Size()})
+						return errors.Join(err, c.Close())
+					}
+					if c, _, err = c.Shrink(ctx); err != nil {
+						return err
+					}
+					step = ctx
+				}
+			})
+		}
+		require.NoError(t, ranks.Wait())
 	})
 }
 

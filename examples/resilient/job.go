@@ -31,8 +31,8 @@ func (j *job) run(ctx context.Context, c *comm.Comm) error {
 	}
 	for {
 		err := j.resume(ctx, c)
-		// A rank that has begun to shrink aborts the calls of those that have noticed nothing yet.
-		if !errors.Is(err, comm.ErrPeerLost) && !errors.Is(err, comm.ErrAborted) {
+		// A mismatch is a bug, and would only recur.
+		if !errors.Is(err, comm.ErrFailed) || errors.Is(err, comm.ErrMismatch) {
 			return errors.Join(err, c.Close())
 		}
 		var gone []int

@@ -34,10 +34,10 @@ type report struct {
 
 // A failure is an error that ended a rank's work on one communicator.
 type failure struct {
-	At                                 time.Time
-	Text                               string
-	Peer                               int
-	Lost, Aborted, Cancelled, TimedOut bool
+	At                                         time.Time
+	Text                                       string
+	Peer                                       int
+	Failed, Lost, Aborted, Cancelled, TimedOut bool
 }
 
 // A rank is the program of one process.
@@ -157,7 +157,7 @@ func (r *rank) context(generation int) (context.Context, context.CancelFunc) {
 func (r *rank) reportFailure(err error) {
 	f := &failure{
 		At: time.Now(), Text: err.Error(), Peer: nobody, Lost: errors.Is(err, comm.ErrPeerLost), Aborted: errors.Is(err, comm.ErrAborted),
-		Cancelled: errors.Is(err, context.Canceled), TimedOut: errors.Is(err, context.DeadlineExceeded),
+		Failed: errors.Is(err, comm.ErrFailed), Cancelled: errors.Is(err, context.Canceled), TimedOut: errors.Is(err, context.DeadlineExceeded),
 	}
 	if detail, ok := errors.AsType[*comm.Error](err); ok && detail.Peer != comm.NoRank {
 		f.Peer = r.members[detail.Peer]

@@ -97,6 +97,8 @@ func (j *job) faultsOf(rank int, p *process) (wrong []error) {
 // explains reports whether the plan accounts for an error. One after the first comes from a smaller communicator.
 func (j *job) explains(rank int, f *failure, first bool) bool {
 	switch {
+	case !f.Failed && (rank != j.Victim || !j.endsContext()): // the victim may have withdrawn a message
+		return false
 	case f.Lost && f.Peer == j.Second && j.Second != nobody:
 		return true
 	case !first || j.Fault == pause:
