@@ -75,10 +75,8 @@ func listeningRanks(t *testing.T, size int, key secure.Key, silence time.Duratio
 		s, err := Listen(station.Station{Host: loopback}, key, silence, zap.NewNop())
 		require.NoError(t, err)
 		s.sharedID = func(addr, secret string, tls bool) (control.ID, error) {
-			id, _ := ids.LoadOrStore(addr+secret, sync.OnceValues(func() (control.ID, error) {
-				return control.SharedID(addr, secret, tls)
-			}))
-			return id.(func() (control.ID, error))()
+			id, _ := ids.LoadOrStore(addr+secret, control.RandomID(netip.MustParseAddrPort(addr), tls))
+			return id.(control.ID), nil
 		}
 		ranks[i], addrs[i] = &rank{Standby: s, original: i}, s.Addr()
 		t.Cleanup(ranks[i].exit)

@@ -323,7 +323,7 @@ func TestDeathBeforeTheNewsResetsTheConnection(t *testing.T) {
 	defer func() { _ = near.Close() }()
 	far, err := listener.Accept()
 	require.NoError(t, err)
-	s.watchers[far.(*net.TCPConn)] = watching{watcher{Rank: 1}, far}
+	s.update(func() { s.watchers[far.(*net.TCPConn)] = watching{watcher{Rank: 1}, far} })
 	s.leaveOut([]int{1})
 	require.NoError(t, far.Close())
 	_, err = near.Read(make([]byte, 1))

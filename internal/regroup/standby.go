@@ -45,7 +45,7 @@ type Standby struct {
 	key      secure.Key
 	silence  time.Duration
 	dial     func(ctx context.Context, network, addr string) (net.Conn, error) // tests put partitions here
-	sharedID func(addr, secret string, tls bool) (control.ID, error)           // slow by design, so tests cache it
+	sharedID func(addr, secret string, tls bool) (control.ID, error)           // slow by design, so tests replace it
 	log      *zap.Logger
 	gate     secure.Gate
 	unheard  atomic.Int32 // connections that have been accepted, and whose hello has yet to be read
