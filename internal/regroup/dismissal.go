@@ -61,13 +61,8 @@ func (m *meeting) dismissAll(gone []int) error {
 }
 
 func (s *Standby) dismiss(ctx context.Context, rank int) error {
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := pulse.WithLimit(ctx, suspectSilence)
 	defer stop()
-	s.spawn(func() {
-		if new(pulse.Listener).AwaitSilence(suspectSilence, ctx.Done()) {
-			stop()
-		}
-	})
 	conn, err := s.dial(ctx, "tcp", s.addrs[rank])
 	if err != nil {
 		return err
@@ -80,7 +75,7 @@ func (s *Standby) dismiss(ctx context.Context, rank int) error {
 
 // readQueue returns once every dismissal that has arrived has had its effect.
 func (s *Standby) readQueue(ctx context.Context) error {
-	ctx, stop := context.WithTimeout(ctx, handshakeTimeout)
+	ctx, stop := pulse.WithLimit(ctx, handshakeTimeout)
 	defer stop()
 	s.inOrder.Lock()
 	defer s.inOrder.Unlock()

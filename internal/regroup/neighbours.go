@@ -55,17 +55,12 @@ func (s *Standby) meetNeighbours(ctx context.Context) {
 			s.neighbours[rank] = s.watchNeighbour(rank)
 		}
 	}
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := pulse.WithLimit(ctx, suspectSilence)
 	defer stop()
-	late := make(chan struct{})
-	s.spawn(func() {
-		defer close(late)
-		new(pulse.Listener).AwaitSilence(suspectSilence, ctx.Done())
-	})
 	for met, changed := s.hasMet(); !met; met, changed = s.hasMet() {
 		select {
 		case <-changed:
-		case <-late:
+		case <-ctx.Done():
 			return
 		case <-s.life.Done():
 			return
