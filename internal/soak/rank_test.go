@@ -155,9 +155,13 @@ func (r *rank) context(generation int) (context.Context, context.CancelFunc) {
 }
 
 func (r *rank) reportFailure(err error) {
+	ended := err
+	if partial, ok := errors.AsType[*comm.PartialError](err); ok {
+		ended = partial.Err // a partly done group does not match its context's error
+	}
 	f := &failure{
 		At: time.Now(), Text: err.Error(), Peer: nobody, Lost: errors.Is(err, comm.ErrPeerLost), Aborted: errors.Is(err, comm.ErrAborted),
-		Failed: errors.Is(err, comm.ErrFailed), Cancelled: errors.Is(err, context.Canceled), TimedOut: errors.Is(err, context.DeadlineExceeded),
+		Failed: errors.Is(err, comm.ErrFailed), Cancelled: errors.Is(ended, context.Canceled), TimedOut: errors.Is(ended, context.DeadlineExceeded),
 	}
 	if detail, ok := errors.AsType[*comm.Error](err); ok && detail.Peer != comm.NoRank {
 		f.Peer = r.members[detail.Peer]
