@@ -54,7 +54,8 @@ func (k EventKind) String() string { return engine.CallClass(k).String() }
 // also by [Comm.Shrink]. It is told as the call ends, and before the program is.
 //
 // It runs on any goroutine, for one event of a rank at a time, while that rank can do nothing else. So it must be quick, and
-// must not use a communicator. The ranks of [Local] share it. If it panics, the job fails with [ErrAborted].
+// must not use a communicator. The ranks of [Local] share it. If it does use one, panics or ends its goroutine,
+// the job fails with [ErrAborted].
 func WithObserver(observe func(Event)) Option {
 	return Option{func(o *settings) {
 		if observe != nil {

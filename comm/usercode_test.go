@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 	"weak"
 
 	"github.com/stretchr/testify/assert"
@@ -149,4 +150,33 @@ func TestEachCallUsesItsOwnFunctionAndRepeatingItAllocatesNothing(t *testing.T) 
 		assert.ErrorIs(t, c.Do(ctx, comm.AllReduce(out, in, op.Func(func(a, _ int8) int8 { return a }))), comm.ErrInvalid)
 		return errors.Join(err, c.Do(ctx, comm.Barrier()))
 	})
+}
+
+func TestUserCodeThatUsesItsCommunicatorFailsTheJob(t *testing.T) {
+	var own atomic.Pointer[comm.Comm]
+	reenter := func() { _ = own.Load().Do(t.Context(), comm.Send([]int{1}, comm.NoRank, 0)) }
+
+	ctx, comms := local(t, 1, comm.WithLogger(nil), comm.WithObserver(func(e comm.Event) {
+		if e.Op == "barrier" {
+			reenter()
+		}
+	}))
+	own.Store(comms[0])
+	require.NoError(t, comms[0].Do(ctx, comm.Barrier()))
+	requireFailedWith(ctx, t, comms, comm.ErrAborted, "observer", "must not use a communicator")
+
+	ctx, comms = local(t, 2, comm.WithLogger(nil))
+	onAll(ctx, comms, func(rank int) comm.Call {
+		return comm.AllReduce([]int{0}, []int{1}, op.Func(func(a, _ int) int { comms[rank].Start(ctx); return a }))
+	})
+	requireFailedWith(ctx, t, comms, comm.ErrAborted, "reduction", "must not use a communicator")
+}
+
+func TestUserCodeThatDoesNotReturnIsLogged(t *testing.T) {
+	t.Parallel()
+	logger, logs := warnings()
+	ctx, comms := local(t, 1, logger, comm.WithStallWarning(time.Millisecond), comm.WithObserver(func(comm.Event) {
+		assert.Eventually(t, func() bool { return logs.FilterMessageSnippet("has not returned").Len() > 0 }, time.Minute, 10*time.Millisecond)
+	}))
+	require.NoError(t, comms[0].Do(ctx, comm.Barrier()))
 }

@@ -76,8 +76,9 @@ type Engine struct {
 	Lender share.Lender
 	limits limits
 
-	mu       sync.Mutex
-	knocking atomic.Int32 // goroutines waiting for mu, which a driver would otherwise keep
+	mu         sync.Mutex
+	inUserCode atomic.Bool  // the holder of mu is
+	knocking   atomic.Int32 // goroutines waiting for mu, which a driver would otherwise keep
 
 	world    *Team
 	teams    map[uint32]*Team // by slot
@@ -133,7 +134,7 @@ func New(cfg Config) *Engine {
 	e.openSurveys, e.departed = map[uint64]*survey{}, map[int]answer{}
 	e.lock()
 	defer e.unlock()
-	e.ticker = e.later(tickEvery, e.onTick)
+	e.ticker = time.AfterFunc(tickEvery, e.onTick)
 	return e
 }
 

@@ -36,6 +36,15 @@ type quiet struct {
 func ticksIn(d time.Duration) int { return int((d-1)/tickEvery) + 1 }
 
 func (e *Engine) onTick() {
+	stopWarning := e.warnIfHeld()
+	e.locked(func() {
+		if stopWarning(); e.fault == nil {
+			e.inspect()
+		}
+	})
+}
+
+func (e *Engine) inspect() {
 	if e.ticks++; e.ticks%ticksPerSweep == 0 && !e.driving {
 		e.sweep()
 		e.rouse()

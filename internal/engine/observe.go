@@ -102,9 +102,11 @@ func (e *Engine) notify(ev *Event) {
 			e.failForObserver(fmt.Sprint("panicked: ", value))
 		}
 	}()
-	for _, observe := range e.observers {
-		observe(ev)
-	}
+	e.runUserCode(func() {
+		for _, observe := range e.observers {
+			observe(ev)
+		}
+	})
 }
 
 // failForObserver leaves the failing to another goroutine, since this one is in the midst of ending a request.

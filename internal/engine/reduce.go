@@ -29,7 +29,7 @@ func (r *reducer) release() { r.Reduction, r.team, r.user = kernel.Reduction{}, 
 func (r *reducer) combineGuarded(dst, a, b []byte) {
 	defer r.team.failOnPanic()
 	if r.team.fault == nil {
-		r.user(dst, a, b)
+		r.team.engine.runUserCode(func() { r.user(dst, a, b) })
 	}
 }
 

@@ -162,7 +162,8 @@ func (e *Engine) nextStage(t *task) bool {
 
 func (t *task) runLocal(f func() error) {
 	defer t.team.failOnPanic()
-	if err := f(); err != nil {
+	var err error
+	if t.team.engine.runUserCode(func() { err = f() }); err != nil {
 		t.record(NoPeer, err)
 	}
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/big"
 	"math/bits"
@@ -22,6 +23,7 @@ type card struct {
 	Sign      station.Sign
 	Relays    bool // its links may run through the service
 	Compress  bool
+	BigEndian bool
 	orders    // on rank 0's
 }
 
@@ -30,7 +32,7 @@ func newCard() card {
 	for _, cpu := range sys.CPUs() {
 		cpus.SetBit(&cpus, cpu, 1)
 	}
-	return card{Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes()}
+	return card{Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), BigEndian: binary.NativeEndian.Uint16([]byte{0, 1}) == 1}
 }
 
 // placesOf says which ranks share a host, and which prefer to talk through its memory.
@@ -77,6 +79,14 @@ func crowding(cards []card, rank int) (here, anywhere bool) {
 		}
 	}
 	return here, anywhere
+}
+
+// checkByteOrder fails unless all ranks have the same, since elements travel as they lie in memory.
+func checkByteOrder(cards []card) error {
+	if odd := slices.IndexFunc(cards, func(c card) bool { return c.BigEndian != cards[0].BigEndian }); odd >= 0 {
+		return fmt.Errorf("%w: ranks 0 and %d have different byte orders; run all ranks on hosts that have the same", engine.ErrMismatch, odd)
+	}
+	return nil
 }
 
 // checkReach fails if this rank has no transport that could connect it with some other.

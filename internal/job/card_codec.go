@@ -34,6 +34,7 @@ func (c card) encode() []byte {
 	truth(c.Sign.Mapped)
 	truth(c.Relays)
 	truth(c.Compress)
+	truth(c.BigEndian)
 	texts(c.Refusal)
 	number(c.TuningBytes)
 	truth(c.Profile)
@@ -51,6 +52,7 @@ func decodeCard(data []byte) (c card, ok bool) {
 		c.Sign.Hosts = append(c.Sign.Hosts, r.text())
 	}
 	c.Sign.Shift, c.Sign.Mapped, c.Relays, c.Compress = r.number(), r.number() != 0, r.number() != 0, r.number() != 0
+	c.BigEndian = r.number() != 0
 	c.orders = orders{r.text(), r.number(), r.number() != 0, r.number() != 0}
 	return c, !r.failed && r.at == len(data) && c.TuningBytes >= 0
 }

@@ -56,3 +56,11 @@ func TestSharedMemoryDoesNotCrossHosts(t *testing.T) {
 	require.NoError(t, checkReach([]card{{Machine: "a", Addresses: shm}, {Machine: "a", Addresses: shm}}, 0))
 	require.ErrorContains(t, checkReach([]card{{Machine: "a", Addresses: shm}, {Machine: "b", Addresses: shm}}, 0), "that crosses between hosts")
 }
+
+func TestRanksWithDifferentByteOrdersAreRefused(t *testing.T) {
+	cards := []card{newCard(), newCard(), newCard()}
+	require.NoError(t, checkByteOrder(cards))
+	cards[2].BigEndian = !cards[2].BigEndian
+	cards[2], _ = decodeCard(cards[2].encode())
+	require.ErrorContains(t, checkByteOrder(cards), "ranks 0 and 2 have different byte orders")
+}

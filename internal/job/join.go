@@ -117,5 +117,5 @@ func (m *member) exchangeCards(ctx context.Context, rank, size int, own card) ([
 	if err := checkReach(cards, rank); err != nil {
 		return nil, errors.Join(err, m.Unusable())
 	}
-	return cards, nil
+	return cards, checkByteOrder(cards)
 }

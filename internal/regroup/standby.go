@@ -104,7 +104,9 @@ func Listen(at station.Station, key secure.Key, silence time.Duration, log *zap.
 		_ = listener.Close()
 	}
 	s.running.Go(s.accept)
-	s.running.Go(func() { pulse.ReportLag(suspectSilence, life.Done(), s.hurry) })
+	if silence > 0 {
+		s.running.Go(func() { pulse.ReportLag(silence, life.Done(), s.hurry) })
+	}
 	return s, nil
 }
 
