@@ -59,11 +59,14 @@ func TestALoggerMayUseTheCommunicator(t *testing.T) {
 	stalled := make(chan *comm.Comm, 1)
 	core, _ := observer.New(zap.WarnLevel)
 	logger := zap.New(core, zap.Hooks(func(entry zapcore.Entry) error {
-		(<-stalled).Abort(errors.New(entry.Message))
+		if c := <-stalled; c != nil {
+			c.Abort(errors.New(entry.Message))
+		}
 		return nil
 	}))
 	ctx, comms := local(t, 2, comm.WithLogger(logger), comm.WithStallWarning(time.Millisecond))
 	stalled <- comms[0]
+	close(stalled)
 	require.ErrorContains(t, comms[0].Do(ctx, comm.Barrier()), "a call has stalled")
 }
 

@@ -147,7 +147,7 @@ func TestEachCallUsesItsOwnFunctionAndRepeatingItAllocatesNothing(t *testing.T) 
 			}
 		})
 		assert.Equal(t, [4]int{5, 6, 10, 15}, got)
-		assert.ErrorIs(t, c.Do(ctx, comm.AllReduce(out, in, op.Func(func(a, _ int8) int8 { return a }))), comm.ErrInvalid)
+		require.ErrorIs(t, c.Do(ctx, comm.AllReduce(out, in, op.Func(func(a, _ int8) int8 { return a }))), comm.ErrInvalid)
 		return errors.Join(err, c.Do(ctx, comm.Barrier()))
 	})
 }

@@ -179,7 +179,7 @@ func TestClosingTheCommunicatorEndsCalls(t *testing.T) {
 			}
 			require.NoError(t, r.Do(r.ctx, comm.Recv([]byte{}, 1, 1)))
 			requests := comm.Requests{r.Start(r.ctx, comm.AllReduce(a, a, op.Sum)), r.Start(r.ctx, comm.Broadcast(a, 1), comm.Recv(b, 1, 0))}
-			require.NoError(t, r.Close())
+			require.ErrorContains(t, r.Close(), "has dropped started calls")
 			for range requests {
 				_, err := requests.WaitAny()
 				require.ErrorIs(t, err, comm.ErrClosed)

@@ -19,7 +19,7 @@ func Splice(ctx context.Context, link transport.Link, conn io.ReadWriteCloser) {
 	go readChunks(conn, chunks, waiter)
 	defer func() {
 		_ = conn.Close()
-		for range chunks { //nolint:revive // It waits for the reader to end.
+		for range chunks { // until the reader has ended
 		}
 	}()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

@@ -44,7 +44,7 @@ func escape(ctx context.Context, how, blockedIn string) {
 	pid := []int{0}
 	must(c.Do(ctx, comm.Recv(pid, 1, 0)))
 	must(syscall.Kill(pid[0], syscall.SIGSTOP))
-	defer func() { must(syscall.Kill(pid[0], syscall.SIGCONT)) }()
+	defer func() { _ = syscall.Kill(pid[0], syscall.SIGCONT) }() // it may have been continued, and have ended
 	eventually(func() bool {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid[0]))
 		must(err)
@@ -64,12 +64,23 @@ func escape(ctx context.Context, how, blockedIn string) {
 	blocked := make(chan error)
 	go func() { blocked <- c.Do(ctx, calls...) }()
 	time.Sleep(100 * time.Millisecond)
-	if watch.reset(); how == "abort" {
+	closed := make(chan struct{})
+	switch watch.reset(); {
+	case how == "abort":
 		c.Abort(nil)
-	} else if err := c.Close(); blockedIn != "backlog" { // which it reports as undelivered
-		must(err)
+	case blockedIn == "backlog": // Close waits to deliver that, but the blocked call does not
+		go func() {
+			defer close(closed)
+			_ = c.Close() // the peer may abort before it has read all
+		}()
+	default:
+		must(c.Close())
 	}
 	err = <-blocked
 	timely := watch.within(time.Second)
+	if blockedIn == "backlog" {
+		must(syscall.Kill(pid[0], syscall.SIGCONT))
+		<-closed
+	}
 	fmt.Println(errors.Is(err, comm.ErrAborted) || errors.Is(err, comm.ErrClosed), timely, "clean", eventually(func() bool { return holdings() == before }))
 }
