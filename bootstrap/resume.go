@@ -3,6 +3,7 @@ package bootstrap
 import (
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tutti/tutti/internal/control"
@@ -11,6 +12,8 @@ import (
 const (
 	// probeEvery is how long a rank may take to come to a resumed job before it is looked for.
 	probeEvery = 250 * time.Millisecond
+	// maxProbes is how many are looked for at once. In a large job, most that are late are only waiting their turn.
+	maxProbes = 16
 	// maxLastWords bounds what a closing service passes on. Without them a mismatch is only described less well.
 	maxLastWords = 1024
 )
@@ -23,13 +26,14 @@ func (s jobKeeper) Resume(rest control.Remainder, alive func(rank int) bool) (co
 	if err != nil {
 		return control.ID{}, nil, err
 	}
-	j.size, j.formed = rest.Size, true
+	j.size, j.formed = len(rest.Ranks), true
 	var awaited []*member
-	for rank := range rest.Size {
+	for rank, p := range rest.Ranks {
 		if words, left := rest.Left[rank]; !left {
 			m := newMember(nil)
 			m.rank, j.members[rank], awaited = rank, m, append(awaited, m)
-			s.watch(j, m, rest.Silence)
+			m.pulse.Meet(p.Process)
+			s.watch(j, m, p.Silence)
 		} else if words != nil {
 			j.lastWords[rank] = words
 		}
@@ -37,27 +41,35 @@ func (s jobKeeper) Resume(rest control.Remainder, alive func(rank int) bool) (co
 	arrived := make(chan struct{})
 	s.running.Go(func() {
 		defer close(arrived)
-		s.await(j, awaited, alive)
+		var all sync.WaitGroup
+		probes := make(chan struct{}, maxProbes)
+		for _, m := range awaited {
+			all.Go(func() { s.await(j, m, probes, alive) })
+		}
+		all.Wait()
 	})
 	return j.id, arrived, nil
 }
 
-// await returns when the ranks have come, or the job is over.
-func (s *Service) await(j *job, awaited []*member, alive func(rank int) bool) {
-	for _, m := range awaited {
-		for waiting := true; waiting; {
-			select {
-			case <-m.gone:
-				waiting = false
-			case <-j.done.Done():
-				return
-			case <-time.After(probeEvery):
-				if !alive(m.rank) {
-					s.mu.Lock()
-					j.remove(m, control.Lost)
-					s.mu.Unlock()
-				}
+// await returns when a rank has come, or the job is over.
+func (s *Service) await(j *job, m *member, probes chan struct{}, alive func(rank int) bool) {
+	var probing chan<- struct{} // nil during the pause before each probe
+	for pause := time.After(probeEvery); ; {
+		select {
+		case <-m.gone:
+			return
+		case <-j.done.Done():
+			return
+		case <-pause:
+			probing = probes
+		case probing <- struct{}{}:
+			if !alive(m.rank) {
+				s.mu.Lock()
+				j.remove(m, control.Lost)
+				s.mu.Unlock()
 			}
+			<-probes
+			probing, pause = nil, time.After(probeEvery)
 		}
 	}
 }

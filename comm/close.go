@@ -11,10 +11,11 @@ import (
 // Close leaves the communicator. Calls in progress fail with [ErrClosed], and closing again does nothing.
 //
 // It first waits for each buffered send, for as long as its receiver lives and has not closed, and then for sent messages
-// to reach their hosts, up to the silence limit. Its error tells what is lost: those messages, started calls that it has cut
+// to reach their hosts, up to the silence limit. A communicator that was made from another leaves such waits to the job's first,
+// after a second. Its error tells what is lost: those messages, started calls that it has cut
 // short (see [Comm.Finalize]), and a mismatch that no call has returned. It is logged too, since Close is often deferred.
 //
-// It does not wait for the other ranks, except on one that they may still need: rank 0 if it writes a profile (see
+// It does not wait for the other ranks to close, except on one that they may still need: rank 0 if it writes a profile (see
 // [WithProfile]), and a rank that hosts the bootstrap service of a job that uses package mux across hosts, which may be
 // their relay. Those wait for the others to close, or the job to fail.
 //

@@ -3,6 +3,9 @@ package comm_test
 import (
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -77,4 +80,52 @@ func TestRanksThatCloseWithBufferedSendsToEachOtherDoNotHang(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestADerivedCommunicatorLeavesItsBufferedSendsToTheJob(t *testing.T) {
+	for _, received := range []bool{true, false} {
+		t.Run(fmt.Sprint(received), func(t *testing.T) {
+			t.Parallel()
+			ctx, comms := local(t, 2, comm.WithLogger(nil))
+			other := dupAll(ctx, t, comms)
+			want, got := bytes.Repeat([]byte{7}, 1<<20), make([]byte, 1<<20)
+			buffer(ctx, t, other[0], 1, want)
+			require.NoError(t, other[0].Close())
+			requireUsable(ctx, t, comms)
+			if !received {
+				require.NoError(t, other[1].Close())
+				require.ErrorContains(t, comms[0].Close(), "a buffered message was not sent")
+				return
+			}
+			closed := closeAside(comms[0])
+			require.NoError(t, errors.Join(other[1].Do(ctx, comm.Recv(got, 0, 0)), <-closed))
+			assert.True(t, bytes.Equal(want, got))
+		})
+	}
+}
+
+func TestClosingTheJobReportsWhatWentWrongInDerivedCommunicators(t *testing.T) {
+	logger, logs := warnings()
+	ctx, comms := local(t, 2, logger)
+	disagreeing, aborted := dupAll(ctx, t, comms), dupAll(ctx, t, comms)
+	onAll(ctx, disagreeing, func(rank int) comm.Call { return comm.Broadcast([]int{rank}, rank) })
+	requireUsable(ctx, t, comms)
+	aborted[1].Abort(errors.New("out of ideas"))
+	<-aborted[0].Done()
+	require.ErrorContains(t, comms[0].Close(), "root 1")
+	_ = comms[1].Close() // it may have been told of the mismatch
+	require.Eventually(t, func() bool {
+		return strings.Contains(fmt.Sprint(logs.FilterMessage("a communicator has failed").All()), "out of ideas")
+	}, time.Minute, time.Millisecond)
+}
+
+func TestAStandingReceiveWhosePeerClosesIsNotLogged(t *testing.T) {
+	logger, logs := warnings()
+	ctx, comms := local(t, 2, logger)
+	requireUsable(ctx, t, comms)
+	standing := comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0).Idle(), comm.Recv([]int{0}, comm.AnyRank, 1).Idle())
+	require.NoError(t, comms[1].Close())
+	<-standing.Done()
+	require.NoError(t, comms[0].Close())
+	assert.Empty(t, logs.All())
 }

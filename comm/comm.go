@@ -22,7 +22,7 @@ import (
 
 // A Comm is one rank's handle on a communicator: all ranks of a job, or some of them.
 // Its methods are safe for concurrent use, but collectives must begin in the same order on every rank. So one that begins
-// while another goroutine is blocked in one fails the communicator: give each goroutine its own with [Comm.Dup].
+// while another goroutine is in a [Comm.Do] of one fails the communicator: give each goroutine its own with [Comm.Dup].
 type Comm struct {
 	team *engine.Team
 }

@@ -32,7 +32,7 @@ var (
 	// ErrNoRoom means that a buffered send did not fit the send buffer; the call did nothing.
 	ErrNoRoom = engine.ErrNoRoom
 	// ErrPartial means that some calls of a group have had their effect and others have not. See [PartialError].
-	ErrPartial = errors.New("only some of the calls were done")
+	ErrPartial = engine.ErrPartial
 )
 
 // An Error says which operation failed on which rank, and why.

@@ -3,6 +3,8 @@ package comm_test
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -34,6 +36,26 @@ func TestCollectivesOfTwoGoroutinesAtOnceFailTheCommunicator(t *testing.T) {
 	}
 }
 
+func TestGoroutinesThatAreStartedTogetherAreFoundOutHoweverShortTheirCollectives(t *testing.T) {
+	ctx, comms := local(t, 1, comm.WithLogger(nil))
+	for round := 0; round < 100 && comms[0].Err() == nil; round++ {
+		onOwnGoroutines(slices.Repeat(comms, 2), func(c *comm.Comm) { _ = c.Do(ctx, comm.Barrier()) })
+	}
+	require.ErrorContains(t, comms[0].Err(), "two goroutines")
+}
+
+func TestGoroutinesMayTakeTurnsAtCollectives(t *testing.T) {
+	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
+		var turn sync.Mutex
+		onOwnGoroutines(slices.Repeat([]*comm.Comm{c}, 50), func(c *comm.Comm) {
+			turn.Lock()
+			defer turn.Unlock()
+			assert.NoError(t, c.Do(ctx, comm.Barrier()))
+		})
+		return nil
+	})
+}
+
 func TestABlockingCollectiveMayFollowStartedOnes(t *testing.T) {
 	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
 		x, y := []int{1}, []int{100}
@@ -60,6 +82,7 @@ func TestPreparedCollectivesStartedInAnotherOrderAreFoundOut(t *testing.T) {
 				a, errA := c.Prepare(call(make([]int, 100_000)))
 				b, errB := c.Prepare(call(make([]int, 100_000)))
 				if crossed && c.Rank() == 1 {
+					_, _ = c.Prepare(call(make([]int, 100_000))) // one more hides nothing
 					a, b = b, a
 				}
 				return errors.Join(errA, errB, b.Do(ctx), a.Do(ctx))

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// A PartialError is that of a group, or of [Requests.WaitAll], in which some calls have had their effect and others have not.
+// A PartialError is that of a group, or of several [Requests], in which some calls have had their effect and others have not.
 // Making them all again would send a message twice or lose one. So it matches [ErrPartial], and does not match the error
 // of a context that has ended, on which a program may retry. It matches other causes, such as [ErrTruncated].
 type PartialError struct {
@@ -37,3 +37,28 @@ func invitesRetry(err error) bool {
 type joinedErrors []error
 
 func (j joinedErrors) Error() string { return errors.Join(j...).Error() }
+
+// outcomes are those of several requests that are reported together.
+type outcomes struct {
+	done      []int
+	errs      []error
+	withdrawn int
+}
+
+func (o *outcomes) add(index int, err error) {
+	if err == nil {
+		o.done = append(o.done, index)
+	} else if o.errs = append(o.errs, err); invitesRetry(err) {
+		o.withdrawn++
+	}
+}
+
+// err joins the errors. Unless all of the requests or none can be made again, it says which are done.
+func (o *outcomes) err() error {
+	joined, all := errors.Join(o.errs...), len(o.errs)+len(o.done)
+	if (o.withdrawn == 0 || o.withdrawn == all) && !errors.Is(joined, ErrPartial) {
+		return joined
+	}
+	first, _ := errors.AsType[*Error](joined)
+	return &Error{Op: first.Op, Rank: first.Rank, Peer: first.Peer, Err: &PartialError{Done: o.done, Err: joinedErrors(o.errs)}}
+}

@@ -127,3 +127,35 @@ func TestEveryErrorOfAFailedCommunicatorSaysSo(t *testing.T) {
 	require.NotErrorIs(t, comms[1].Err(), comm.ErrFailed)
 	require.ErrorIs(t, comms[0].Do(ctx, comm.Barrier()), comm.ErrFailed)
 }
+
+func TestRequestsListTheirOwnIndexesAsDone(t *testing.T) {
+	ctx, comms := local(t, 2)
+	requireUsable(ctx, t, comms)
+	for name, wait := range map[string]func(comm.Requests) error{
+		"all":  comm.Requests.WaitAll,
+		"some": func(rs comm.Requests) error { _, err := rs.WaitSome(); return err },
+	} {
+		brief, cancel := context.WithCancel(ctx)
+		send, recv := comm.Send([]int{1}, 1, 0), comm.Recv([]int{0}, 1, 0)
+		requests := comm.Requests{comms[0].Start(brief, send, recv), nil, comms[0].Start(ctx, send)}
+		require.NoError(t, requests[2].Wait())
+		cancel()
+		<-requests[0].Done()
+		partial, ok := errors.AsType[*comm.PartialError](wait(requests))
+		require.True(t, ok, name)
+		assert.Equal(t, []int{2}, partial.Done, name)
+	}
+}
+
+func TestTheFailureOfAnotherCommunicatorAsAContextsCauseIsNotThisOnes(t *testing.T) {
+	ctx, comms := local(t, 2)
+	other := dupAll(ctx, t, comms)
+	other[1].Abort(nil)
+	cause := other[0].Do(ctx, comm.Barrier())
+	ended, cancel := context.WithCancelCause(ctx)
+	cancel(cause)
+	err := comms[0].Do(ended, comm.Recv([]int{0}, 1, 0))
+	require.ErrorIs(t, err, cause)
+	require.NotErrorIs(t, err, comm.ErrFailed)
+	require.NotErrorIs(t, err, comm.ErrAborted)
+}

@@ -1,7 +1,7 @@
 package comm
 
 import (
-	"errors"
+	"slices"
 
 	"github.com/tutti/tutti/internal/engine"
 )
@@ -11,39 +11,18 @@ import (
 // The error joins those of the requests reported. It is not safe for concurrent use.
 type Requests []*Request
 
-// WaitAll returns when all are over. If some were withdrawn for their contexts and others were not, it is [ErrPartial].
+// WaitAll returns when all are over. If some calls were withdrawn for their contexts and others were not, it is [ErrPartial].
 func (rs Requests) WaitAll() error {
-	for _, r := range rs {
-		if r != nil && r.Wait() != nil {
-			return rs.takeFailed()
+	var all outcomes
+	if slices.ContainsFunc(rs, func(r *Request) bool { return r != nil && r.Wait() != nil }) {
+		for i, r := range rs {
+			if r != nil {
+				all.add(i, r.Wait())
+			}
 		}
 	}
 	clear(rs)
-	return nil
-}
-
-// takeFailed is WaitAll once a request is known to have failed.
-func (rs Requests) takeFailed() error {
-	var done []int
-	var errs []error
-	withdrawn := 0
-	for i, r := range rs {
-		if err := rs.take(i); err != nil {
-			if errs = append(errs, err); invitesRetry(err) {
-				withdrawn++
-			}
-		} else if r != nil {
-			done = append(done, i)
-		}
-	}
-	if withdrawn == 0 || withdrawn == len(errs)+len(done) {
-		return errors.Join(errs...)
-	}
-	partial := &Error{Op: "wait", Rank: NoRank, Peer: NoRank, Err: &PartialError{Done: done, Err: joinedErrors(errs)}}
-	if first, ok := errors.AsType[*Error](errs[0]); ok {
-		partial.Op, partial.Rank, partial.Peer = first.Op, first.Rank, first.Peer
-	}
-	return partial
+	return all.err()
 }
 
 // WaitAny returns the index of one that is over, as soon as there is one. If all are nil, it returns -1.
@@ -80,14 +59,15 @@ func (rs Requests) TestAny() (index int, err error) {
 
 // TestSome returns the indexes of all that are over, without waiting.
 func (rs Requests) TestSome() (indexes []int, err error) {
-	var errs []error
+	var over outcomes
 	for i := rs.firstOver(0); i >= 0; i = rs.firstOver(i + 1) {
-		indexes, errs = append(indexes, i), append(errs, rs.take(i))
+		indexes = append(indexes, i)
+		over.add(i, rs.take(i))
 	}
 	if indexes == nil {
 		rs.giveWay()
 	}
-	return indexes, errors.Join(errs...)
+	return indexes, over.err()
 }
 
 func (rs Requests) take(i int) error {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,7 +18,7 @@ func TestByHandALossIsFoundAfterRank0HasClosed(t *testing.T) {
 			for _, first := range []bool{false, true} {
 				t.Run(fmt.Sprint(signal, " ", victim, " first ", first), func(t *testing.T) {
 					t.Parallel()
-					ranks := joinedByHand(t, 4, "TUTTI_SILENCE=1s")
+					ranks := joinedByHand(t, 4, map[syscall.Signal]string{syscall.SIGKILL: "TUTTI_SILENCE=0", syscall.SIGSTOP: "TUTTI_SILENCE=1s"}[signal])
 					if first {
 						ranks[victim].signal(syscall.SIGSTOP)
 					}
@@ -71,16 +72,49 @@ func TestByHandTheWarningOfAWaitNamesTheAbsentRanks(t *testing.T) {
 }
 
 func TestByHandABusyProcessIsNotLost(t *testing.T) {
-	for _, busy := range []int{0, 1} {
+	for _, busy := range []int{0, 1, 3} {
 		t.Run(fmt.Sprint("rank ", busy), func(t *testing.T) {
 			t.Parallel()
-			ranks := joinedByHand(t, 3, "TUTTI_SILENCE=1s", "GOMAXPROCS=1")
+			ranks := joinedByHand(t, 4, "TUTTI_SILENCE=1s", "GOMAXPROCS=1")
 			ranks[busy].ask("spin", 100)
 			ranks[2].ask("receive", busy) // their link is made meanwhile
+			if busy == 3 {                // which must take over the service, too
+				ranks[0].must("close")
+			}
 			require.Equal(t, "ok", ranks[busy].answer())
 			ranks[busy].must("send", 2)
 			require.Equal(t, "ok", ranks[2].answer())
-			allMust(ranks, "barrier")
 		})
 	}
+}
+
+func TestByHandARankKeepsItsOwnLimitInAHandover(t *testing.T) {
+	if testing.Short() {
+		t.Skip("stretching a secret is slow under the race detector")
+	}
+	t.Parallel()
+	addr := unusedAddress(t)
+	ranks := []*puppet{
+		startByHand(t, addr, 0, 3), startByHand(t, addr, 1, 3, "TUTTI_SILENCE=0"),
+		startByHand(t, addr, 2, 3, "TUTTI_SILENCE=500ms", "TUTTI_STALL=1s"),
+	}
+	allMust(ranks, "init")
+	ranks[1].signal(syscall.SIGSTOP)
+	ranks[0].must("close")
+	ranks[2].ask("close")
+	time.Sleep(2 * time.Second)
+	ranks[1].signal(syscall.SIGCONT)
+	require.Equal(t, "ok", ranks[2].answer())
+	assert.Regexp(t, `Close is waiting for a rank.*"waitingFor": 1`, ranks[2].exit())
+	assert.Contains(t, ranks[1].ask("listen").answer(), "every other rank has closed")
+}
+
+func TestByHandADeathInAHandoverIsFoundOnMuxAndBehindAStoppedRank(t *testing.T) {
+	t.Parallel()
+	ranks := joinedByHand(t, 5, "TUTTI_TRANSPORT=mux", "TUTTI_SILENCE=0")
+	ranks[1].signal(syscall.SIGSTOP)
+	ranks[2].signal(syscall.SIGSTOP)
+	ranks[0].must("close")
+	ranks[2].signal(syscall.SIGKILL)
+	assert.Contains(t, ranks[3].ask("listen").answer(), "rank 2 died")
 }

@@ -135,7 +135,7 @@ func TestNothingOfTheCallersIsKeptOnceItsCallIsOver(t *testing.T) {
 	}
 }
 
-func TestEachCallUsesItsOwnFunctionAndRepeatingItAllocatesNothing(t *testing.T) {
+func TestRepeatedCallsUseTheirOwnFunctionsAndAllocateNothing(t *testing.T) {
 	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) (err error) {
 		in, out := []int{c.Rank() + 2}, []int{0}
 		ops := []op.Op{op.Func(func(a, b int) int { return a + b }), op.Func(func(a, b int) int { return a * b }), op.PreMulSum(2), op.PreMulSum(3)}

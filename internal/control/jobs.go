@@ -1,6 +1,10 @@
 package control
 
-import "time"
+import (
+	"time"
+
+	"github.com/tutti/tutti/internal/pulse"
+)
 
 // Jobs is what launchers and hosting ranks can do with a service, beyond its public methods.
 type Jobs interface {
@@ -24,9 +28,14 @@ type Jobs interface {
 
 // A Remainder is a job whose service has gone.
 type Remainder struct {
-	Size    int
-	Left    map[int][]byte // the ranks that have, and their last words where those are known
-	Silence time.Duration  // how long the others may take to come
+	Ranks []Pulse
+	Left  map[int][]byte // the ranks that have, and their last words where those are known
+}
+
+// A Pulse is what it takes to tell whether a rank is silent.
+type Pulse struct {
+	Silence time.Duration
+	Process pulse.Process
 }
 
 // A Handle holds Jobs. It has no exported methods, so it adds nothing to the API of the service, which embeds one.

@@ -45,6 +45,7 @@ type Session struct {
 	entered              atomic.Bool // its request to join is on its way
 	joinCalled           atomic.Bool
 	size                 atomic.Int64  // 0 until Join succeeds
+	host                 atomic.Int64  // the rank in the service's process, if that is not this process
 	silentFor            atomic.Int64  // the limit, once the service has been silent for it
 	tellsHandled         atomic.Uint64 // those after which Next has been called again
 	closed               atomic.Bool
@@ -52,7 +53,8 @@ type Session struct {
 }
 
 func newSession(conn connection, id ID) (s *Session, err error) {
-	s = &Session{id: id, open: conn.open, out: NewOutbox(), process: pulse.ThisProcess(), reader: reader{host: NoRank}, absent: make(chan string, 1)}
+	s = &Session{id: id, open: conn.open, out: NewOutbox(), process: pulse.ThisProcess(), absent: make(chan string, 1)}
+	s.host.Store(NoRank)
 	if s.mux, err = yamux.Client(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, MuxConfig(zap.NewNop())); err != nil {
 		return nil, err
 	}
@@ -172,6 +174,9 @@ func (s *Session) Leave(lastWords []byte) {
 func (s *Session) StartLeaving(lastWords []byte) {
 	s.leaveOnce.Do(func() { s.handover.post(s.out, LeaveMessage(s.tellsHandled.Load(), lastWords)) })
 }
+
+// Hosted reports whether the service is in the process of another rank, which is lost if it falls silent.
+func (s *Session) Hosted() bool { return s.host.Load() != NoRank }
 
 // Patience returns how long an answer of a service that is running may take.
 func (s *Session) Patience() time.Duration { return ReplyTimeout + s.pulse.Slack() }

@@ -47,17 +47,16 @@ func (h *handover) noteLeft(rank int, lastWords []byte) {
 	h.left[rank] = lastWords
 }
 
-// Successor returns the rank that is to serve the job once [Session.Next] has ended, and the job as it is then.
-func (s *Session) Successor() (rank int, job Remainder) {
+// Successor returns the rank that is to serve the job once [Session.Next] has ended, and [Remainder.Left].
+func (s *Session) Successor() (rank int, left map[int][]byte) {
 	s.handover.mu.Lock()
 	defer s.handover.mu.Unlock()
-	job = Remainder{Size: s.entry.Size, Left: maps.Clone(s.handover.left), Silence: s.entry.Silence}
-	for rank = job.Size - 1; rank > s.entry.Rank; rank-- {
-		if _, left := job.Left[rank]; !left {
+	for rank = s.entry.Size - 1; rank > s.entry.Rank; rank-- {
+		if _, gone := s.handover.left[rank]; !gone {
 			break
 		}
 	}
-	return rank, job
+	return rank, maps.Clone(s.handover.left)
 }
 
 // Connect returns a connection to the service of id for [Session.Resume], here or, through a link, on another rank.

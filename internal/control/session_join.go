@@ -106,7 +106,7 @@ func (s *Session) Absent(ctx context.Context) string {
 // brokenJoin explains the end of the service before the job had formed.
 func (s *Session) brokenJoin(err error, enrolled bool) error {
 	err = s.broken(err)
-	switch host := s.reader.host; {
+	switch host := int(s.host.Load()); {
 	case s.closed.Load():
 	case host != NoRank:
 		return &Refusal{RankLost, host, fmt.Sprintf("rank %d was lost while the job was forming: %v", host, err)}

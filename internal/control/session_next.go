@@ -17,7 +17,6 @@ var errBadEvent = errors.New("it sent a malformed event")
 // reader is the part of a session that belongs to Join and then to Next.
 type reader struct {
 	sync.Mutex
-	host      int // the rank in the service's process, if that is not this process
 	tellsRead uint64
 	ended     error
 }
@@ -68,7 +67,7 @@ func (s *Session) read(maxBody, size int) (Message, error) {
 		case err != nil:
 			return msg, err
 		case msg.Kind == KindHost && hostIn(msg) < size:
-			s.reader.host = hostIn(msg)
+			s.host.Store(int64(hostIn(msg)))
 		case msg.Kind == KindProcess && len(msg.Body) == len(pulse.Process{}):
 			s.pulse.Meet(pulse.Process(msg.Body))
 		case msg.Kind == KindLag:
@@ -99,13 +98,13 @@ func (s *Session) endEvents(err error) (Event, error) {
 		_ = s.stream.SetReadDeadline(time.Time{})
 		go func() { _, _ = io.Copy(io.Discard, s.stream) }() // or a service that resumed would cut this rank off
 	}
-	if r.host == NoRank || s.closed.Load() {
+	if !s.Hosted() || s.closed.Load() {
 		return Event{}, r.ended
 	}
-	lost := Event{Kind: Lost, Rank: r.host}
+	lost := Event{Kind: Lost, Rank: int(s.host.Load())}
 	if silence > 0 {
 		lost.Note = []byte(SilentFor(silence))
-		s.out.Post(Message{Kind: MessageKind(Lost), Rank: r.host, Body: lost.Note}.Encode()) // for the host, if it resumes
+		s.out.Post(Message{Kind: MessageKind(Lost), Rank: lost.Rank, Body: lost.Note}.Encode()) // for the host, if it resumes
 	}
 	return lost, nil
 }

@@ -4,8 +4,8 @@ import "context"
 
 // admit returns the plans of calls that may start.
 func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*plan, fault *Fault) {
-	if t.blocking != nil {
-		t.checkOverlapping(calls)
+	if t.blocking != nil || t.entering.Load() > 0 {
+		t.checkOrder(calls)
 	}
 	if len(calls) == 1 && group == nil && t.fault == nil && !t.parted && ctx != nil && ctx.Err() == nil {
 		if plans = t.recents.find(&calls[0]); plans != nil {

@@ -68,6 +68,9 @@ func (e *Engine) endBuffered(r *Request) {
 	} else if e.unsent[r.team] == nil && !r.team.closed {
 		e.unsent[r.team] = &Fault{Op: "buffered send", Peer: r.fault.Peer, Err: fmt.Errorf("a buffered message was not sent: %w", r.fault.Err)}
 	}
+	if t := r.team; t.inherited && t.requests == 0 {
+		t.stop(NoPeer, ErrClosed)
+	}
 }
 
 // takeUnsent returns, once, the fault of a buffered send that a wait of this kind is for.

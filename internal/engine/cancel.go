@@ -158,7 +158,7 @@ func (t *Team) failCancelled(ctx context.Context, what string) {
 func whileWaiting(ctx context.Context, peer int) error {
 	err := fmt.Errorf("%w%s", ctx.Err(), waitingFor(peer))
 	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		err = fmt.Errorf("%w: %w", err, cause)
+		err = fmt.Errorf("%w: %w", err, foreign{cause})
 	}
 	return err
 }

@@ -26,6 +26,7 @@ func (t *Team) Finalize(ctx context.Context) *Fault {
 	if ctx == nil {
 		return fault
 	}
+	t.engine.locked(func() { t.finalizing = true })
 	return fault.and(t.close(ctx))
 }
 
@@ -77,12 +78,16 @@ func (t *Team) close(patience context.Context) *Fault {
 
 // unfinishedAtClose returns what the program would otherwise never know to be wrong or lost. It logs other failures.
 func (t *Team) unfinishedAtClose() (lost *Fault) {
-	if t.fault != nil && !t.reported && errors.Is(t.fault.Err, ErrMismatch) {
-		lost, t.reported = t.fault, true
-	}
 	unfenced := false
 	for _, team := range t.closingWith() {
+		if team.failedByItself() && !team.reported && errors.Is(team.fault.Err, ErrMismatch) {
+			lost, team.reported = lost.and(&Fault{Peer: NoPeer, Err: team.fault.Err}), true
+			if team == t {
+				lost.Peer = t.fault.Peer
+			}
+		}
 		team.warnOfUnclaimed()
+		delete(t.engine.failed, team)
 		unfenced = unfenced || team.fault == nil && team.Unfenced.Load() > 0
 	}
 	if unfenced {
@@ -124,7 +129,7 @@ func (t *Team) dropped() *Fault {
 // closingWith returns the teams that close with t.
 func (t *Team) closingWith() []*Team {
 	if t == t.engine.world {
-		return slices.Collect(maps.Values(t.engine.teams))
+		return slices.AppendSeq(slices.Collect(maps.Values(t.engine.teams)), maps.Keys(t.engine.failed))
 	}
 	return []*Team{t}
 }

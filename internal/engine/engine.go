@@ -124,6 +124,7 @@ func New(cfg Config) *Engine {
 		Config: cfg, limits: limitsFor(cfg.Size), peers: make([]*peer, cfg.Size), left: make([]bool, cfg.Size),
 		teams: map[uint32]*Team{}, unsent: map[*Team]*Fault{}, running: map[numbered]*task{},
 	}
+	e.failed = map[*Team]bool{}
 	e.waiter = transport.NewWaiter()
 	members := make([]member, cfg.Size)
 	for rank := range members {

@@ -175,7 +175,12 @@ func (e *Engine) bury() {
 // clearDead reports whether any of the teams has requests.
 func (e *Engine) clearDead() (busy bool) {
 	for _, t := range e.dead {
-		delete(e.teams, t.slot)
+		if e.teams[t.slot] == t { // or else its heir has the slot
+			delete(e.teams, t.slot)
+		}
+		if !t.closed && !t.reported && errors.Is(t.fault.Err, ErrFailed) && len(e.failed) < maxWarnings {
+			e.failed[t] = true
+		}
 		t.plans, t.recents, busy = planCache{}, recents{}, busy || t.requests > 0
 	}
 	e.dead = nil
@@ -216,7 +221,8 @@ func (t *Team) report(fault *Fault) *Fault {
 	e.lock()
 	stopped, announced := t.fault != nil, t.announced
 	if errors.Is(fault.Err, ErrFailed) {
-		t.reported, e.world.reported = true, e.world.reported || e.fault != nil
+		t.reported, e.world.reported = true, e.world.reported || t.announced == e.world.announced
+		delete(e.failed, t)
 	}
 	e.unlock()
 	if stopped {

@@ -2,10 +2,17 @@ package engine
 
 import "slices"
 
+// ticksToBequeath is how long the Close of a team other than the world waits for buffered sends, and can tell their fate.
+const ticksToBequeath = 4
+
 // partEarly closes, to their members, the teams whose Close is still waiting for buffered sends. A member that waits for
 // such a team, in a call or for buffered sends of its own, would otherwise never come to receive them.
 func (e *Engine) partEarly() {
-	for _, closing := range e.awaitingClose() {
+	for _, wait := range e.awaitingClose() {
+		closing := wait.task.team
+		if closing.parted && closing != e.world && !closing.finalizing && wait.task.request.stillTicks > ticksToBequeath {
+			closing.bequeath(wait)
+		}
 		for _, t := range closing.closingWith() {
 			if t.fault == nil && t.members != nil && !t.parted && !t.hasUnsent() {
 				t.part()
@@ -14,14 +21,33 @@ func (e *Engine) partEarly() {
 	}
 }
 
-// awaitingClose returns the teams that are in that wait.
-func (e *Engine) awaitingClose() (teams []*Team) {
+// awaitingClose returns the actions of those waits.
+func (e *Engine) awaitingClose() (waits []*action) {
 	for a := e.awaiting.head; a != nil; a = a.next {
 		if a.task.call.Kind == linger {
-			teams = append(teams, a.task.team)
+			waits = append(waits, a)
 		}
 	}
-	return teams
+	return waits
+}
+
+// bequeath ends the wait of a Close by giving the team's buffered sends to an heir, which closes with the world.
+// Their receiver may first be waiting for this rank on another team.
+func (t *Team) bequeath(wait *action) {
+	e := t.engine
+	sends := slices.DeleteFunc(slices.Clone(e.requests), func(r *Request) bool { return r.team != t || !r.buffered })
+	if t.fault != nil || len(sends) != t.requests-1 {
+		return
+	}
+	heir := e.newTeam(t.id, t.slot)
+	heir.setMembers(t.members)
+	heir.nextSeq, heir.parted, heir.inherited = t.nextSeq, true, true
+	heir.requests, t.requests = len(sends), 1
+	for _, r := range sends {
+		r.team, r.tasks[0].team = heir, heir
+	}
+	e.awaiting.remove(wait)
+	e.finish(wait)
 }
 
 // hasUnsent reports whether a farewell would overtake a message.
@@ -70,10 +96,10 @@ func (t *Team) sayFarewell() (farewells []News) {
 		unlinked, some := make([]byte, (len(members)+7)/8), false
 		for i, m := range members {
 			switch p := e.peers[m.job]; {
-			case first+i == t.Rank || m.closed || e.left[m.job]:
-			case p != nil && p.link != nil:
+			case first+i == t.Rank || e.left[m.job]:
+			case p != nil && p.link != nil: // also if it has closed, since it may be waiting to send what it has buffered
 				t.sendFarewell(p, m)
-			default:
+			case !m.closed:
 				unlinked[i/8] |= 1 << (i % 8)
 				some = true
 			}

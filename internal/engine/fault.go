@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // The kinds of fault. Package comm documents them.
@@ -14,6 +15,7 @@ var (
 	ErrPeerLost  = errors.New("lost a peer")
 	ErrAborted   = errors.New("the communicator has failed")
 	ErrFailed    = errors.New("the communicator is no longer usable")
+	ErrPartial   = errors.New("only some of the calls were done")
 	ErrMismatch  = errors.New("ranks disagree")
 	ErrTruncated = errors.New("message too long")
 	ErrNoRoom    = errors.New("no room in the send buffer")
@@ -54,6 +56,16 @@ func (f failure) Unwrap() error { return f.error }
 func (f failure) Is(target error) bool {
 	return target == ErrFailed || (target == ErrAborted || target == ErrPeerLost || target == ErrMismatch) && errors.Is(f.cause, target)
 }
+
+// A foreign error is the cause of a context's end. It may be the failure of another team, whose kind says nothing of this one.
+type foreign struct{ error }
+
+func (f foreign) Is(target error) bool {
+	kinds := []error{ErrInvalid, ErrClosed, ErrPeerLost, ErrAborted, ErrFailed, ErrMismatch, ErrTruncated, ErrNoRoom, ErrPartial}
+	return !slices.Contains(kinds, target) && errors.Is(f.error, target)
+}
+
+func (f foreign) As(target any) bool { return errors.As(f.error, target) }
 
 // fatal marks the fault of a call as a failure, if its team has failed.
 func (t *Team) fatal(f *Fault) *Fault {

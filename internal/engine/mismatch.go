@@ -111,18 +111,24 @@ func (e *Engine) checkStray(team *Team, from int, early *action) {
 func (t *Team) settleBeforeClose() {
 	const within = 300 * time.Millisecond
 	e := t.engine
-	var dispute *survey
+	var disputes []*survey
 	e.locked(func() {
 		if t.fault == nil {
-			e.sweep()
+			e.catchUp() // a sweep alone skips the links of ranks that have left
+			e.checkStrays()
 			e.rouse()
 		}
-		dispute = t.disputed
+		for _, team := range t.closingWith() {
+			if team.disputed != nil {
+				disputes = append(disputes, team.disputed)
+			}
+		}
 	})
-	if dispute != nil {
+	end := time.Now().Add(within)
+	for _, dispute := range disputes {
 		select {
-		case <-t.stopped:
-		case <-time.After(within):
+		case <-dispute.team.stopped:
+		case <-time.After(time.Until(end)):
 		}
 		e.locked(dispute.end)
 	}

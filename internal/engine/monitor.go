@@ -84,8 +84,10 @@ func (e *Engine) checkQuiet(p *peer) {
 	case p.quietTicks%limit == 0 && p.failAt == 0:
 		// A rank that is held up in the user's reduction answers neither, and is not to blame.
 		e.world.ask([]int{p.rank}, question{Why: forLink}, e.Silence, func(s *survey) {
-			if a, ok := s.answers[p.rank]; ok && p.quietTicks >= limit && p.failAt == 0 {
-				p.failAt = p.quietTicks + ticksToConfirm + ticksIn(waitsPerLink*(a.Lag+pulse.Lag()))
+			// While either process lags, it is asked again. Its lag may be a short burst.
+			a, answered := s.answers[p.rank]
+			if overdue := time.Duration(p.quietTicks-limit) * tickEvery; answered && overdue >= waitsPerLink*(a.Lag+pulse.Lag()) && p.failAt == 0 {
+				p.failAt = p.quietTicks + ticksToConfirm + 1
 			}
 		})
 	}

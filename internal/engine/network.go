@@ -157,8 +157,12 @@ func (e *Engine) giveUpOn(p *peer) {
 
 // after sets one of a peer's flags when a time has passed, and gives up on it again.
 func (e *Engine) after(wait time.Duration, p *peer, flag *bool) {
-	e.later(wait+waitsPerLink*pulse.Lag(), func() {
-		*flag = true
-		e.notice(p)
+	time.AfterFunc(wait, func() {
+		pulse.CatchUp(func() bool { return false }) // word of the cause may be waiting for a processor
+		e.locked(func() {
+			if *flag = true; e.fault == nil {
+				e.notice(p)
+			}
+		})
 	})
 }

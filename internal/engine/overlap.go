@@ -2,48 +2,70 @@ package engine
 
 import (
 	"fmt"
+	"runtime"
 	"sync/atomic"
+	"unsafe"
+)
+
+const (
+	// minStack is the least distance between the stacks of two goroutines.
+	minStack = 2 << 10
+	// maxYields bounds the cost to a program whose goroutines rightly take turns at a team's collectives.
+	maxYields = 1 << 10
 )
 
 // overlap finds collectives that several goroutines make on a team at once. Their order is left to chance, so they
 // could pair up differently on each rank, and mix their data.
 type overlap struct {
-	blocking *Request     // of a Do that has a collective
-	entering atomic.Int32 // goroutines that wait for the lock to begin one
+	blocking *Request       // of a Do that has a collective
+	entering atomic.Int32   // goroutines that have come to begin one, and do not have the lock yet
+	stack    atomic.Uintptr // where that of the last to come was
+	yields   atomic.Int32
 }
 
 // lockFor takes the lock for calls that are about to begin.
 func (t *Team) lockFor(calls []Call) {
-	switch e := t.engine; {
-	case e.mu.TryLock():
-	case firstCollective(calls) == nil:
-		e.knock()
-	default:
-		t.entering.Add(1)
-		e.knock()
-		t.entering.Add(-1)
+	e := t.engine
+	if firstCollective(calls) == nil {
+		e.lock()
+		return
 	}
+	newcomer := t.isNewcomer()
+	if !newcomer && e.mu.TryLock() {
+		return
+	}
+	t.entering.Add(1)
+	defer t.entering.Add(-1)
+	if newcomer {
+		runtime.Gosched() // a short collective could be over before a rival that was started with this one has run
+	}
+	e.lock()
 }
 
-// checkOverlapping fails the team if the calls have a collective, while another goroutine is blocked in one.
-func (t *Team) checkOverlapping(calls []Call) {
-	if c, other := firstCollective(calls), t.blocking.collective(); c != nil && other != nil {
-		t.failOverlap(other.name() + " and " + c.Name())
+// isNewcomer guesses whether this is another goroutine than last time. Goroutines have no IDs, so it goes by the stack.
+func (o *overlap) isNewcomer() bool {
+	var local byte
+	here, last := uintptr(unsafe.Pointer(&local)), o.stack.Load()
+	if max(here, last)-min(here, last) < minStack || o.yields.Load() >= maxYields {
+		return false
 	}
+	o.stack.Store(here)
+	o.yields.Add(1)
+	return true
 }
 
-// checkOvertaken is for calls that have held the lock throughout, while another goroutine came to begin a collective.
-func (t *Team) checkOvertaken(calls []Call) *Fault {
-	c := firstCollective(calls)
+// checkOrder fails the team if the calls have a collective, and another goroutine is blocked in one or about to begin one.
+func (t *Team) checkOrder(calls []Call) {
+	c, other := firstCollective(calls), "another"
 	if c == nil {
-		return nil
+		return
 	}
-	t.failOverlap(c.Name() + " and another")
-	return t.faultOf(c.Name())
-}
-
-func (t *Team) failOverlap(which string) {
+	if t.blocking != nil && t.blocking.collective() != nil {
+		other = t.blocking.collective().name()
+	} else if t.entering.Load() == 0 {
+		return
+	}
 	t.failAll(Notice{Culprit: t.Rank, Class: Mismatch, Text: fmt.Sprintf(
-		"two goroutines of rank %d made collectives on one communicator at once (%s), so their order may differ between the ranks; "+
-			"give each goroutine a communicator of its own with Dup, or Start them all from one goroutine", t.Rank, which)})
+		"two goroutines of rank %d made collectives on one communicator at once (%s and %s), so their order may differ between the ranks; "+
+			"give each goroutine a communicator of its own with Dup, or Start them all from one goroutine", t.Rank, c.Name(), other)})
 }

@@ -15,7 +15,8 @@ func (r *Request) settleFault() {
 			}
 		}
 	}
-	if r.started && (!r.fault.cancelled || slices.ContainsFunc(r.tasks, func(t *task) bool { return t.failed && t.call.Kind == Send })) {
+	// A receive that has found no message has lost none.
+	if r.started && slices.ContainsFunc(r.tasks, func(t *task) bool { return t.failed && (t.call.Kind == Send || !t.withdrawn) }) {
 		r.team.keepUnclaimed(r)
 	}
 }

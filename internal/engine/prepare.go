@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -18,6 +19,14 @@ type Group struct {
 
 // Prepare checks calls and returns them as a group. Other ranks take no part in it.
 func (t *Team) Prepare(calls []Call) (*Group, *Fault) {
+	group, fault := t.prepare(calls)
+	if fault != nil && errors.Is(fault.Err, ErrFailed) {
+		t.report(fault)
+	}
+	return group, fault
+}
+
+func (t *Team) prepare(calls []Call) (*Group, *Fault) {
 	t.engine.lock()
 	defer t.engine.unlock()
 	if t.fault != nil {
@@ -111,8 +120,10 @@ func (g *Group) ordinal(i int) ordinal {
 }
 
 // contradicts reports whether two ranks have started different ones of the same prepared collectives.
-// A rank may prepare more than another, or none, and then their numbers say nothing.
-func (o ordinal) contradicts(other ordinal) bool { return o.of == other.of && o.number != other.number }
+// A rank may prepare more than another, or none. A number that only one of the two has says nothing.
+func (o ordinal) contradicts(other ordinal) bool {
+	return o.number != other.number && max(o.number, other.number) <= min(o.of, other.of)
+}
 
 // onDisorder acts on a message of another prepared collective than a's. The step never finishes.
 func (t *task) onDisorder(a *action, theirs ordinal) {

@@ -65,8 +65,10 @@ func (t *Team) do(ctx context.Context, calls []Call, group *Group, began time.Du
 	var s sprint
 	if e.canSprint() && !t.wary() {
 		if s = t.sprint(ctx, calls, plans, group); s.calls == len(calls) && len(e.active) == 0 {
-			if t.entering.Load() > 0 {
-				fault = t.checkOvertaken(calls)
+			if t.entering.Load() > 0 { // it has waited for the lock throughout
+				if t.checkOrder(calls); t.fault != nil {
+					fault = t.faultOf(nameOf(calls))
+				}
 			}
 			if e.observers != nil {
 				t.observePassing(calls, plans, began, false, fault)

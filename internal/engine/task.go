@@ -14,7 +14,7 @@ type task struct {
 	actions   []action
 	left      int // actions that have not finished
 	failed    bool
-	withdrawn bool
+	withdrawn bool // it has ended with no effect
 	idle      bool
 	event     *Event // nil if nobody observes
 	repad     repad  // of a receive

@@ -39,14 +39,16 @@ type Team struct {
 	unheard []News // that came before the members were known
 	failure News   // that made it fail, if any did
 
-	fault     *Fault // set once it has failed or closed; nothing of it runs after that
-	reported  bool   // a call has returned it
-	logged    bool
-	unclaimed []*Request    // started ones that failed by themselves, until their faults are returned
-	parted    bool          // the members have been told that it is closed
-	closed    bool          // by this rank
-	stopped   chan struct{} // closed when fault is set
-	announced chan struct{} // closed once the other ranks have been told of the fault
+	fault      *Fault // set once it has failed or closed; nothing of it runs after that
+	reported   bool   // a call has returned it
+	logged     bool
+	unclaimed  []*Request    // started ones that failed by themselves, until their faults are returned
+	finalizing bool          // so that its close waits for its buffered sends however long they take
+	inherited  bool          // it only holds the buffered sends of one that has closed
+	parted     bool          // the members have been told that it is closed
+	closed     bool          // by this rank
+	stopped    chan struct{} // closed when fault is set
+	announced  chan struct{} // closed once the other ranks have been told of the fault
 }
 
 type member struct {

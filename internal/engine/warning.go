@@ -20,6 +20,7 @@ const (
 
 type warnings struct {
 	logging atomic.Int32
+	failed  map[*Team]bool // that are out of the engine, and not yet closed
 }
 
 // warnAside logs without the lock, since the caller's logger may block, or use the communicator.
@@ -49,7 +50,7 @@ func (t *Team) warnOfFailure(foundMismatch bool) {
 	}
 	time.AfterFunc(reportedWithin, func() {
 		t.engine.locked(func() {
-			if !t.reported {
+			if !t.reported && !t.closed && !t.engine.world.closed {
 				t.logFailure()
 			}
 		})
@@ -63,6 +64,11 @@ func (t *Team) logFailure() {
 	}
 }
 
+// failedByItself reports whether the team has stopped, other than with the world.
+func (t *Team) failedByItself() bool {
+	return t.fault != nil && (t == t.engine.world || t.announced != t.engine.world.announced)
+}
+
 // keepUnclaimed notes a started request that has failed, in case the program never asks how it ended.
 func (t *Team) keepUnclaimed(r *Request) {
 	t.unclaimed = slices.DeleteFunc(t.unclaimed, func(r *Request) bool { return r.claimed })
@@ -73,12 +79,12 @@ func (t *Team) keepUnclaimed(r *Request) {
 
 // warnOfUnclaimed logs the failures of a team that no call has returned by its close.
 func (t *Team) warnOfUnclaimed() {
-	if world := t.engine.world; t.fault != nil && !t.reported {
-		if t.announced != world.announced { // it has failed by itself
-			t.logFailure()
-		} else if !world.reported {
-			world.logFailure()
-		}
+	switch world := t.engine.world; {
+	case t.fault == nil || t.reported:
+	case t.failedByItself():
+		t.logFailure()
+	case !world.reported:
+		world.logFailure()
 	}
 	for _, r := range t.unclaimed {
 		if !r.claimed {

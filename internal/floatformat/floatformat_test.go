@@ -10,6 +10,7 @@ import (
 )
 
 type (
+	exact     uint16
 	brain     uint16
 	half      int16
 	flushed   uint16
@@ -66,23 +67,24 @@ func (p percent) Float64() float64 {
 	return float64(p) / 100
 }
 
-func (w wrapped) Float32() float32   { return w.bits.Float32() }
-func (s single) Float32() float32    { return math.Float32frombits(uint32(s)) }
-func (d double) ToFloat64() float64  { return math.Float64frombits(uint64(d)) }
-func (e e5m2) Float64() float64      { return new(half(e) << 8).Float64() }
-func (p padded) Float32() float32    { return brain(p).Float32() }
-func (b bigEndian) Float32() float32 { return (brain(b[0])<<8 | brain(b[1])).Float32() }
-func (i int128) Float64() float64    { return float64(i[1])*0x1p64 + float64(i[0]) }
-func (broken) Float32() float32      { panic("not implemented") }
-func (q q15) Float32() float32       { return float32(q) / 32768 }
-func (q rawQ15) Float32() float32    { return q15(q).Float32() }
-func (c cents) Float32() float32     { return float32(c) / 100 }
-func (s seconds) Float64() float64   { return float64(s / 1000) }
-func (q quantized) Float32() float32 { return (float32(q) - 100) * 0.03 }
+func (w wrapped) Float32() float32        { return w.bits.Float32() }
+func (s single) Float32() float32         { return math.Float32frombits(uint32(s)) }
+func (d double) ToFloat64() float64       { return math.Float64frombits(uint64(d)) }
+func (e e5m2) Float64() float64           { return new(half(e) << 8).Float64() }
+func (p padded) Float32() float32         { return brain(p).Float32() }
+func (b bigEndian) Float32() float32      { return (brain(b[0])<<8 | brain(b[1])).Float32() }
+func (i int128) Float64() float64         { return float64(i[1])*0x1p64 + float64(i[0]) }
+func (e exact) Float64() (float64, error) { return float64(brain(e).Float32()), nil }
+func (broken) Float32() float32           { panic("not implemented") }
+func (q q15) Float32() float32            { return float32(q) / 32768 }
+func (q rawQ15) Float32() float32         { return q15(q).Float32() }
+func (c cents) Float32() float32          { return float32(c) / 100 }
+func (s seconds) Float64() float64        { return float64(s / 1000) }
+func (q quantized) Float32() float32      { return (float32(q) - 100) * 0.03 }
 
 func TestFormatsAreToldByWhatTheirBitsMean(t *testing.T) {
 	for want, values := range map[Format][]any{
-		BFloat16: {brain(0), flushed(0), checked(0), wrapped{}},
+		BFloat16: {brain(0), exact(0), flushed(0), checked(0), wrapped{}},
 		Float16:  {half(0)},
 		Float32:  {single(0)},
 		Float64:  {double(0)},

@@ -26,9 +26,20 @@ func conversionOf(pointer any) func() float64 {
 		return p.ToFloat64
 	case interface{ ToFloat32() float32 }:
 		return func() float64 { return float64(p.ToFloat32()) }
+	case interface{ Float64() (float64, error) }:
+		return func() float64 { return valueOf(p.Float64()) }
+	case interface{ Float32() (float32, error) }:
+		return func() float64 { return valueOf(p.Float32()) }
+	case interface{ Float64() (float64, bool) }:
+		return func() float64 { return valueOf(p.Float64()) }
+	case interface{ Float32() (float32, bool) }:
+		return func() float64 { return valueOf(p.Float32()) }
 	}
 	return nil
 }
+
+// valueOf drops the result that says whether a conversion was exact.
+func valueOf[F float32 | float64, Exact any](value F, _ Exact) float64 { return float64(value) }
 
 // probe stores bit patterns in the memory of a value, and returns what convert makes of them.
 // It leaves out those at which convert panics, as one that checks its range may.

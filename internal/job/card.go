@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
 	"github.com/tutti/tutti/internal/station"
@@ -24,6 +25,7 @@ type card struct {
 	Relays    bool // its links may run through the service
 	Compress  bool
 	BigEndian bool
+	Pulse     control.Pulse
 	orders    // on rank 0's
 }
 
@@ -138,6 +140,14 @@ func standbysOf(cards []card) []string {
 		addrs[rank] = c.Standby
 	}
 	return addrs
+}
+
+func pulsesOf(cards []card) []control.Pulse {
+	pulses := make([]control.Pulse, len(cards))
+	for rank, c := range cards {
+		pulses[rank] = c.Pulse
+	}
+	return pulses
 }
 
 func inMemory(transport string) bool { return transport == "shm" || transport == "inproc" }

@@ -2,6 +2,8 @@ package job
 
 import (
 	"encoding/binary"
+	"math"
+	"time"
 
 	"github.com/tutti/tutti/internal/mesh"
 )
@@ -35,6 +37,8 @@ func (c card) encode() []byte {
 	truth(c.Relays)
 	truth(c.Compress)
 	truth(c.BigEndian)
+	number(int(min(c.Pulse.Silence.Milliseconds(), math.MaxInt32)))
+	texts(string(c.Pulse.Process[:]))
 	texts(c.Refusal)
 	number(c.TuningBytes)
 	truth(c.Profile)
@@ -52,7 +56,8 @@ func decodeCard(data []byte) (c card, ok bool) {
 		c.Sign.Hosts = append(c.Sign.Hosts, r.text())
 	}
 	c.Sign.Shift, c.Sign.Mapped, c.Relays, c.Compress = r.number(), r.number() != 0, r.number() != 0, r.number() != 0
-	c.BigEndian = r.number() != 0
+	c.BigEndian, c.Pulse.Silence = r.number() != 0, time.Duration(r.number())*time.Millisecond
+	copy(c.Pulse.Process[:], r.text())
 	c.orders = orders{r.text(), r.number(), r.number() != 0, r.number() != 0}
 	return c, !r.failed && r.at == len(data) && c.TuningBytes >= 0
 }

@@ -27,9 +27,9 @@ func (m *member) follow(ctx context.Context, e *engine.Engine) {
 		if failed {
 			return
 		}
-		successor, job := m.session.Successor()
+		successor, left := m.session.Successor()
 		if successor != host {
-			host, err = successor, m.moveTo(ctx, successor, job)
+			host, err = successor, m.moveTo(ctx, successor, left)
 		}
 		switch {
 		case err == nil:
@@ -39,7 +39,7 @@ func (m *member) follow(ctx context.Context, e *engine.Engine) {
 			e.Failed(engine.Notice{Culprit: host, Class: engine.GaveUp, Text: fmt.Sprintf(
 				"the bootstrap service has gone, and rank %d could not take over: %v", host, err)})
 		case errors.Is(err, context.DeadlineExceeded):
-			e.Lost(host, control.SilentFor(job.Silence))
+			e.Lost(host, control.SilentFor(m.succession.ranks[host].Silence))
 		default:
 			m.log.Debug("cannot reach the rank that was to take over the bootstrap service", zap.Int("peer", host), zap.Error(err))
 			e.Lost(host, "")
@@ -49,9 +49,9 @@ func (m *member) follow(ctx context.Context, e *engine.Engine) {
 }
 
 // moveTo resumes the session with the rank that serves the job next.
-func (m *member) moveTo(ctx context.Context, successor int, job control.Remainder) error {
+func (m *member) moveTo(ctx context.Context, successor int, left map[int][]byte) error {
 	m.moved.Store(true)
-	conn, err := m.succession.connect(ctx, successor, job)
+	conn, err := m.succession.connect(ctx, successor, left)
 	if err != nil {
 		return err
 	}

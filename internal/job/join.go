@@ -69,7 +69,7 @@ func join(ctx context.Context, id control.ID, rank, size int, opts Options, stan
 		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded, AnyCrowded: anyCrowded,
 		Silence: opts.Silence, Stall: opts.Stall, Network: m, AfterClose: m.afterClose, Log: m.log,
 	})
-	m.succession = newSuccession(m.Mesh, rank, m.followed)
+	m.succession = newSuccession(m.Mesh, rank, pulsesOf(cards), m.followed)
 	serve(m.Mesh, e, m.session.Key(), cards, m.succession.accept)
 	following, stop := context.WithCancel(context.Background())
 	m.stopFollowing = stop

@@ -13,6 +13,7 @@ import (
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/pulse"
 	"github.com/tutti/tutti/internal/regroup"
 	"github.com/tutti/tutti/internal/secure"
 	"github.com/tutti/tutti/internal/station"
@@ -48,6 +49,7 @@ func (m *member) listen(ctx context.Context, id control.ID, rank, size int, rout
 	if own.Addresses, own.Sign, own.Compress = m.Addresses(), at.Sign, m.opts.Compress; m.standby != nil {
 		own.Standby = m.standby.Addr()
 	}
+	own.Pulse = control.Pulse{Silence: m.opts.Silence, Process: pulse.ThisProcess()}
 	return own, nil
 }
 

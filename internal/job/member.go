@@ -76,18 +76,20 @@ func (m *member) Tell(rank int, n engine.News) {
 }
 
 func (m *member) Leave(patience context.Context, lastWords engine.News) {
+	defer m.warnOfLeaving()()
 	var within time.Duration
+	var hosted bool
 	m.inSession(func(s *control.Session) error {
 		s.StartLeaving(encodeNews(lastWords))
-		within = s.Patience()
+		within, hosted = s.Patience(), s.Hosted()
 		return nil
 	})
-	// A service that is stopped will find the word when it resumes. One that is moving must be followed,
-	// or its successor would take this rank for lost.
+	// A service must have heard, or its successor would take this rank for lost. One in a stopped rank will have no
+	// successor: it finds the word when it resumes, or else the job fails.
 	select {
 	case <-m.followed:
 	case <-time.After(within):
-		if m.moved.Load() && !m.aborted.Load() {
+		if (!hosted || m.moved.Load()) && !m.aborted.Load() {
 			select {
 			case <-m.followed:
 			case <-m.failureHeard:
@@ -100,10 +102,24 @@ func (m *member) Leave(patience context.Context, lastWords engine.News) {
 	for _, s := range append(m.earlier, m.session) {
 		_ = s.Close() // a silent service may resume
 	}
-	m.succession.close(patience, m.size)
+	m.succession.close(patience)
 	if standby := m.takeStandby(); standby != nil {
 		standby.Close()
 	}
+}
+
+// warnOfLeaving logs a Leave that has stalled, unless stop is called first.
+func (m *member) warnOfLeaving() (stop func() bool) {
+	if m.opts.Stall == 0 {
+		return func() bool { return false }
+	}
+	return time.AfterFunc(max(m.opts.Stall, time.Second), func() {
+		if late := m.succession.late.Load(); late != control.NoRank {
+			m.log.Warn("Close is waiting for a rank, to pass on the bootstrap service", zap.Int64("waitingFor", late))
+		} else {
+			m.log.Warn("Close is waiting for the bootstrap service to answer")
+		}
+	}).Stop
 }
 
 // afterClose keeps the service until the profile, which comes through it, is whole.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tutti/tutti/bootstrap"
@@ -23,6 +24,8 @@ const flushWithin = time.Second
 type succession struct {
 	mesh     *mesh.Mesh
 	rank     int
+	ranks    []control.Pulse
+	late     atomic.Int64    // the rank that it last waited for, or none
 	followed <-chan struct{} // closed when the rank follows the job no longer
 	ctx      context.Context // ends as it leaves
 	cancel   context.CancelFunc
@@ -34,22 +37,26 @@ type succession struct {
 	arrived <-chan struct{}
 }
 
-func newSuccession(m *mesh.Mesh, rank int, followed <-chan struct{}) *succession {
-	s := &succession{mesh: m, rank: rank, followed: followed, serving: make(chan struct{})}
+func newSuccession(m *mesh.Mesh, rank int, ranks []control.Pulse, followed <-chan struct{}) *succession {
+	s := &succession{mesh: m, rank: rank, ranks: ranks, followed: followed, serving: make(chan struct{})}
+	s.late.Store(control.NoRank)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
 // connect returns a connection to the service of the successor, which may be this rank.
 // It fails with [context.DeadlineExceeded] if that is silent for the limit.
-func (s *succession) connect(ctx context.Context, successor int, job control.Remainder) (net.Conn, error) {
+func (s *succession) connect(ctx context.Context, successor int, left map[int][]byte) (net.Conn, error) {
 	if successor == s.rank {
-		if err := s.serve(job); err != nil {
+		if err := s.serve(control.Remainder{Ranks: s.ranks, Left: left}); err != nil {
 			return nil, err
 		}
 		return control.Connect(ctx, s.id)
 	}
-	ctx, cancel := pulse.WithLimit(ctx, job.Silence)
+	var signs pulse.Listener
+	signs.Meet(s.ranks[successor].Process)
+	s.late.Store(int64(successor))
+	ctx, cancel := signs.WithLimit(ctx, s.ranks[successor].Silence)
 	defer cancel()
 	link, err := s.mesh.DialControl(ctx, successor)
 	if err != nil {
@@ -75,6 +82,7 @@ func (s *succession) alive(rank int) bool {
 	if rank == s.rank {
 		return true
 	}
+	s.late.Store(int64(rank))
 	ctx, cancel := context.WithTimeout(s.ctx, flushWithin)
 	defer cancel()
 	link, err := s.mesh.DialControl(ctx, rank)
@@ -116,13 +124,13 @@ func (s *succession) isServing() bool {
 }
 
 // close ends the rank's service, once all others have come for the news that it holds for them, and then the mesh.
-func (s *succession) close(patience context.Context, size int) {
+func (s *succession) close(patience context.Context) {
 	if s.isServing() {
 		select {
 		case <-s.arrived:
 		case <-patience.Done():
 		}
-		linger(patience, s.service, s.id, size)
+		linger(patience, s.service, s.id, len(s.ranks))
 		_ = s.service.Close() // nothing is lost with a listener
 	}
 	s.mesh.Close()

@@ -27,6 +27,14 @@ func Lag() time.Duration {
 	return min(time.Duration(max(queue, 0))*timeSlice, MaxLag)
 }
 
+// CatchUp lets the goroutines that carry an answer have their turns, unless done reports that it has come.
+// That takes no time unless this process is busy.
+func CatchUp(done func() bool) {
+	for turn := 0; turn < 2*waitsPerAnswer && !done(); turn++ {
+		runtime.Gosched()
+	}
+}
+
 // ReportLag calls tell at every [Interval] in which this process lags, and once when that is over, until stop is closed.
 // The calls may overlap.
 //

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// ErrLimit is the cause of the end of a context from [WithLimit] that has reached it.
+// ErrLimit is the cause of the end of a context from [Listener.WithLimit] that has reached it.
 var ErrLimit = errors.New("the time limit has passed")
 
 // WithLimit is [context.WithTimeout], but counts time as [Listener.AwaitSilence] does. A limit of zero is none.
-func WithLimit(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+func (l *Listener) WithLimit(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	go func() {
-		if new(Listener).AwaitSilence(limit, ctx.Done()) {
+		if l.AwaitSilence(limit, ctx.Done()) {
 			cancel(ErrLimit)
 		}
 	}()

@@ -10,8 +10,8 @@ import (
 // beats is how many signs of life a peer gives within its limit.
 const beats = 8
 
-// busyGrace is for a peer on this host that is seen to compute. On a loaded host, word of its lag may itself be late.
-const busyGrace = 10 * time.Second
+// maxGrace is how much longer a peer on this host may be silent while it is seen to compute. Word of its lag may itself be late.
+const maxGrace = 2 * time.Minute
 
 // Interval returns how often to give a sign of life to a listener with that limit.
 func Interval(limit time.Duration) time.Duration { return limit / beats }
@@ -40,38 +40,43 @@ func (l *Listener) cpuTime() time.Duration {
 }
 
 // Slack returns how much later than usual an answer of the peer may be seen, as either process is busy.
-func (l *Listener) Slack() time.Duration {
-	return waitsPerAnswer * (time.Duration(l.lag.Load()) + Lag())
-}
+func (l *Listener) Slack() time.Duration { return l.peerSlack() + waitsPerAnswer*Lag() }
+
+func (l *Listener) peerSlack() time.Duration { return waitsPerAnswer * time.Duration(l.lag.Load()) }
 
 // AwaitSilence returns true once there has been no sign for limit, or false when stop is closed. A limit of zero is none.
 //
 // It counts its own short sleeps instead of reading the clock. So time in which this process did not run, because the
-// whole job was suspended or the host is overloaded, is not held against the peer. Nor is the [Listener.Slack].
+// whole job was suspended or the host is overloaded, is not held against the peer. Nor is the lag of either process.
 func (l *Listener) AwaitSilence(limit time.Duration, stop <-chan struct{}) bool {
 	if limit == 0 {
 		<-stop
 		return false
 	}
-	var slack, cpuTime time.Duration // the most that there has been in this silence, and the peer's early in it
-	for missed := 0; time.Duration(missed-beats)*Interval(limit) < slack; missed++ {
+	var cpuTime, grace time.Duration // the peer's at the last look in this silence, and what it has earned by that
+	for missed := 1; ; missed++ {
 		select {
 		case <-time.After(Interval(limit)):
 		case <-stop:
 			return false
 		}
-		switch {
-		case l.heard.Swap(false):
-			missed, slack = -1, 0
-		case missed == 1:
-			cpuTime = l.cpuTime()
-		case missed == beats-1 && l.cpuTime()-cpuTime > Interval(limit)/8:
-			slack = max(slack, busyGrace, l.Slack())
-		case missed > 1:
-			slack = max(slack, l.Slack())
+		late := time.Duration(missed-beats) * Interval(limit)
+		if missed == 2 || missed%beats == 0 {
+			before := cpuTime
+			if cpuTime = l.cpuTime(); missed > 2 && cpuTime-before > Interval(limit)/8 {
+				grace = min(late+limit, maxGrace)
+			}
+		}
+		overdue := late >= max(grace, l.peerSlack())
+		if overdue {
+			CatchUp(l.heard.Load)
+		}
+		if l.heard.Swap(false) {
+			missed, grace = 0, 0
+		} else if overdue {
+			return true
 		}
 	}
-	return true
 }
 
 // A Conn takes any bytes that it reads for a sign of life.

@@ -51,7 +51,7 @@ func TestALagOfThePeerIsNotHeldAgainstIt(t *testing.T) {
 
 func TestALimitEndsAContextAsADeadlineWould(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ctx, cancel := WithLimit(t.Context(), time.Hour)
+		ctx, cancel := new(Listener).WithLimit(t.Context(), time.Hour)
 		defer cancel()
 		<-ctx.Done()
 		assert.ErrorIs(t, ctx.Err(), context.DeadlineExceeded)

@@ -61,7 +61,7 @@ func (m *meeting) dismissAll(gone []int) error {
 }
 
 func (s *Standby) dismiss(ctx context.Context, rank int) error {
-	ctx, stop := pulse.WithLimit(ctx, suspectSilence)
+	ctx, stop := new(pulse.Listener).WithLimit(ctx, suspectSilence)
 	defer stop()
 	conn, err := s.dial(ctx, "tcp", s.addrs[rank])
 	if err != nil {
@@ -75,7 +75,7 @@ func (s *Standby) dismiss(ctx context.Context, rank int) error {
 
 // readQueue returns once every dismissal that has arrived has had its effect.
 func (s *Standby) readQueue(ctx context.Context) error {
-	ctx, stop := pulse.WithLimit(ctx, handshakeTimeout)
+	ctx, stop := new(pulse.Listener).WithLimit(ctx, handshakeTimeout)
 	defer stop()
 	s.inOrder.Lock()
 	defer s.inOrder.Unlock()

@@ -55,7 +55,7 @@ func (s *Standby) meetNeighbours(ctx context.Context) {
 			s.neighbours[rank] = s.watchNeighbour(rank)
 		}
 	}
-	ctx, stop := pulse.WithLimit(ctx, suspectSilence)
+	ctx, stop := new(pulse.Listener).WithLimit(ctx, suspectSilence)
 	defer stop()
 	for met, changed := s.hasMet(); !met; met, changed = s.hasMet() {
 		select {

@@ -35,7 +35,7 @@ func (s *Seat) Join(ctx context.Context, o job.Options) (*engine.Engine, error) 
 }
 
 func (m meeting) join(ctx context.Context, o job.Options) (e *engine.Engine, err error) {
-	ctx, cancel := pulse.WithLimit(ctx, m.wait)
+	ctx, cancel := new(pulse.Listener).WithLimit(ctx, m.wait)
 	defer cancel()
 	warnings := startWaitLog(o.Log.With(zap.Int("rank", m.rank)), m.venue)
 	defer warnings.stop()

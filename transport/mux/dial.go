@@ -24,26 +24,33 @@ const (
 	callTries = 4
 )
 
+var errNoAnswer = errors.New("no answer")
+
 func (e *endpoint) dial(ctx context.Context, text string) (net.Conn, error) {
 	peer, err := parseAddress(text)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := e.dialDirect(ctx, peer)
+	conn, err := e.dialDirect(ctx, peer, e.relay != nil)
 	if err == nil || e.relay == nil || ctx.Err() != nil || secure.OutOfDescriptors(err) {
 		return conn, err
 	}
 	conn, relayErr := e.relay.Dial(ctx, peer.rank)
-	if relayErr != nil {
-		return nil, fmt.Errorf("%w; %w", err, relayErr)
+	switch {
+	case relayErr == nil:
+		return conn, nil
+	case errors.Is(err, errNoAnswer):
+		return e.dialDirect(ctx, peer, false)
 	}
-	return conn, nil
+	// Wrapped, a hang-up would have the caller redial, which has been done.
+	return nil, fmt.Errorf("%s; %w", err.Error(), relayErr)
 }
 
-func (e *endpoint) dialDirect(ctx context.Context, peer address) (_ net.Conn, err error) {
+// dialDirect waits for a peer that is only slow, unless there is another way to it.
+func (e *endpoint) dialDirect(ctx context.Context, peer address, otherWay bool) (_ net.Conn, err error) {
 	for range callTries {
 		var t *trunk.Trunk
-		if t, err = e.trunkTo(ctx, peer); err != nil {
+		if t, err = e.trunkTo(ctx, peer, otherWay); err != nil {
 			return nil, err
 		}
 		var stream *trunk.Stream
@@ -59,7 +66,7 @@ func (e *endpoint) dialDirect(ctx context.Context, peer address) (_ net.Conn, er
 }
 
 // trunkTo returns the first connection with peer that either of the two makes.
-func (e *endpoint) trunkTo(ctx context.Context, peer address) (*trunk.Trunk, error) {
+func (e *endpoint) trunkTo(ctx context.Context, peer address, otherWay bool) (*trunk.Trunk, error) {
 	t, changed := e.find(peer.token)
 	if t != nil {
 		return t, nil
@@ -68,9 +75,9 @@ func (e *endpoint) trunkTo(ctx context.Context, peer address) (*trunk.Trunk, err
 	if !e.start(func() { failed <- e.connect(peer) }) {
 		return nil, net.ErrClosed
 	}
-	failure := fmt.Errorf("no answer from %s", peer.door)
+	failure := fmt.Errorf("%w from %s", errNoAnswer, peer.door)
 	var giveUp <-chan time.Time
-	if e.relay != nil { // or else there is no other way to a peer that is only slow
+	if otherWay {
 		giveUp = time.After(answerWithin)
 	}
 	for t == nil {
