@@ -90,8 +90,7 @@ func (e *Engine) takeUnsent(t *Team, kind Kind) *Fault {
 // lingerForBuffered waits for the buffered sends until ctx ends, and reports any that have not gone.
 func (t *Team) lingerForBuffered(ctx context.Context) *Fault {
 	e := t.engine
-	// This is not Do, since its fault is not for the program. What is left tells more.
-	e.locked(func() { _, _ = t.do(ctx, waitFor(linger), nil, e.Clock()) })
+	_, _ = t.do(ctx, waitFor(linger), nil) // not Do, since the program does not get this fault: what is left tells more
 	e.lock()
 	defer e.unlock()
 	if unsent := e.takeUnsent(t, linger); unsent != nil || ctx.Err() == nil {

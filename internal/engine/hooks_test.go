@@ -8,7 +8,7 @@ import (
 // Frame returns a frame for the world, for a test that plays a peer.
 func Frame(kind uint8, size, key uint64, fingerprint uint32, credit int, payload []byte) []byte {
 	var encoded [headerSize]byte
-	header{frameKind(kind), size, key, fingerprint, ordinal{}}.encode(&encoded, credit)
+	header{frameKind(kind), size, key, stamp{fingerprint: fingerprint}}.encode(&encoded, credit)
 	return append(encoded[:], payload...)
 }
 

@@ -25,19 +25,17 @@ func (e *Engine) unlock() {
 // locked runs f under the lock. It is for all that may come to run the user's code: reductions, observers and transports.
 func (e *Engine) locked(f func()) {
 	e.lock()
-	e.unlockAfter(f)
-}
-
-// unlockAfter runs f and releases the lock, also if the user's code ends the goroutine, as t.Fatal does.
-// A frame may then be half read, so the whole job fails.
-func (e *Engine) unlockAfter(f func()) {
 	returned := false
-	defer func() {
-		if !returned {
-			e.failUnwound()
-		}
-		e.unlock()
-	}()
+	defer e.unlockOrFail(&returned)
 	f()
 	returned = true
+}
+
+// unlockOrFail is deferred, since the user's code may end the goroutine, as t.Fatal does.
+// A frame may then be half read, so the whole job fails.
+func (e *Engine) unlockOrFail(returned *bool) {
+	if !*returned {
+		e.failUnwound()
+	}
+	e.unlock()
 }

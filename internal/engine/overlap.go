@@ -20,38 +20,40 @@ type overlap struct {
 	blocking *Request       // of a Do that has a collective
 	entering atomic.Int32   // goroutines that have come to begin one, and do not have the lock yet
 	stack    atomic.Uintptr // where that of the last to come was
-	yields   atomic.Int32
+	yields   atomic.Int64
 }
 
 // lockFor takes the lock for calls that are about to begin.
 func (t *Team) lockFor(calls []Call) {
-	e := t.engine
-	if firstCollective(calls) == nil {
-		e.lock()
-		return
+	var local byte
+	// Goroutines have no IDs, but their stacks tell them apart well enough for a guess.
+	here := uintptr(unsafe.Pointer(&local))
+	last := t.stack.Load()
+	newcomer := max(here, last)-min(here, last) >= minStack && firstCollective(calls) != nil
+	if newcomer || !t.engine.mu.TryLock() {
+		t.lockSlowly(calls, newcomer, here)
 	}
-	newcomer := t.isNewcomer()
-	if !newcomer && e.mu.TryLock() {
-		return
-	}
-	t.entering.Add(1)
-	defer t.entering.Add(-1)
-	if newcomer {
-		runtime.Gosched() // a short collective could be over before a rival that was started with this one has run
-	}
-	e.lock()
 }
 
-// isNewcomer guesses whether this is another goroutine than last time. Goroutines have no IDs, so it goes by the stack.
-func (o *overlap) isNewcomer() bool {
-	var local byte
-	here, last := uintptr(unsafe.Pointer(&local)), o.stack.Load()
-	if max(here, last)-min(here, last) < minStack || o.yields.Load() >= maxYields {
-		return false
+func (t *Team) lockSlowly(calls []Call, newcomer bool, stack uintptr) {
+	if firstCollective(calls) != nil {
+		t.entering.Add(1)
+		defer t.entering.Add(-1)
 	}
-	o.stack.Store(here)
-	o.yields.Add(1)
-	return true
+	if newcomer {
+		if t.stack.Store(stack); t.yields.Add(1) <= maxYields {
+			runtime.Gosched() // a short collective could be over before a rival that was started with this one has run
+		}
+	}
+	t.engine.lock()
+}
+
+// checkOvertaken is for calls that have held the lock throughout, while another goroutine came to begin a collective.
+func (t *Team) checkOvertaken(calls []Call) *Fault {
+	if t.checkOrder(calls); t.fault != nil {
+		return t.faultOf(nameOf(calls))
+	}
+	return nil
 }
 
 // checkOrder fails the team if the calls have a collective, and another goroutine is blocked in one or about to begin one.

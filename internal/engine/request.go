@@ -36,46 +36,51 @@ type Request struct {
 }
 
 // Do runs calls together, or the group if that is not nil, and returns when all are over.
-func (t *Team) Do(ctx context.Context, calls []Call, group *Group) (fault *Fault) {
-	began := t.engine.Clock()
-	if group != nil {
-		calls = group.calls
-	}
-	var errands *Request
-	t.lockFor(calls)
-	t.engine.unlockAfter(func() { errands, fault = t.do(ctx, calls, group, began) })
-	if errands != nil {
+func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
+	errands, fault := t.do(ctx, calls, group)
+	switch {
+	case errands != nil:
 		return errands.runErrands()
+	case fault != nil:
+		return t.report(fault)
 	}
-	return t.report(fault)
+	return nil
 }
 
 // do returns the calls' fault, or else their request if it has errands, which run without the lock.
-func (t *Team) do(ctx context.Context, calls []Call, group *Group, began time.Duration) (*Request, *Fault) {
+func (t *Team) do(ctx context.Context, calls []Call, group *Group) (errands *Request, fault *Fault) {
 	e := t.engine
+	began := e.Clock()
+	if group != nil {
+		calls = group.calls
+	}
+	t.lockFor(calls)
+	returned := false
+	defer e.unlockOrFail(&returned)
 	e.tick()
 	plans, fault := t.admit(ctx, calls, group)
-	if fault != nil {
-		if e.observers != nil {
-			t.observePassing(calls, nil, began, false, fault)
-		}
-		e.rouse() // for what a sweep has left to do
-		return nil, fault
-	}
 	var s sprint
-	if e.canSprint() && !t.wary() {
-		if s = t.sprint(ctx, calls, plans, group); s.calls == len(calls) && len(e.active) == 0 {
-			if t.entering.Load() > 0 { // it has waited for the lock throughout
-				if t.checkOrder(calls); t.fault != nil {
-					fault = t.faultOf(nameOf(calls))
-				}
-			}
-			if e.observers != nil {
-				t.observePassing(calls, plans, began, false, fault)
-			}
-			return nil, fault
+	over := fault != nil
+	if over {
+		e.rouse() // for what a sweep has left to do
+	} else if e.canSprint() && !t.wary() {
+		s = t.sprint(ctx, calls, plans, group)
+		if over = s.calls == len(calls) && len(e.active) == 0; over && t.entering.Load() > 0 {
+			fault = t.checkOvertaken(calls)
 		}
 	}
+	if !over {
+		errands, fault = t.doByTasks(ctx, calls, plans, group, s, began)
+	} else if e.observers != nil {
+		t.observePassing(calls, plans, began, false, fault)
+	}
+	returned = true
+	return errands, fault
+}
+
+// doByTasks is do from where a sprint has stopped.
+func (t *Team) doByTasks(ctx context.Context, calls []Call, plans []*plan, group *Group, s sprint, began time.Duration) (_ *Request, fault *Fault) {
+	e := t.engine
 	r := e.spare.request()
 	if r.team, r.ctx = t, ctx; e.observers != nil {
 		r.observeStart(calls, plans, s.calls, began)
@@ -109,7 +114,10 @@ func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
 	}
 	r := &Request{team: t, started: true, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	t.lockFor(calls)
-	t.engine.unlockAfter(func() { t.start(ctx, r, calls, group, began) })
+	returned := false
+	defer t.engine.unlockOrFail(&returned)
+	t.start(ctx, r, calls, group, began)
+	returned = true
 	return r
 }
 

@@ -140,7 +140,7 @@ func (e *Engine) nextInTurn(p *peer) header {
 
 // begin sends a message whole if it can, and otherwise offers it.
 func (e *Engine) begin(p *peer, a *action) header {
-	h := header{kind: frameMessage, key: a.key, size: uint64(len(a.buf)), fingerprint: a.fingerprint, ordinal: a.task.ordinal}
+	h := header{kind: frameMessage, key: a.key, size: uint64(len(a.buf)), stamp: stamp{a.fingerprint, a.task.ordinal}}
 	switch short := len(a.buf) <= e.limits.eager && a.task.call.Mode != Synchronous; {
 	case a.task.call.is(meets):
 		h.kind = frameMeet

@@ -38,9 +38,9 @@ func (t *Team) sprint(ctx context.Context, calls []Call, plans []*plan, group *G
 			ok = p.sprints && t.sprintCollective(&s, c, p, group.ordinal(s.calls), patient)
 		case c.Peer < 0 || c.Tag < 0 || c.Mode == Synchronous || c.Mode == Buffered || c.Status != nil || c.Extra != nil:
 		case c.Kind == Send:
-			ok = e.sendNow(&s, c, t.members[c.Peer], t.messageKey(c.Tag), c.Elem.ID, ordinal{}, c.Src)
+			ok = e.sendNow(&s, c, t.members[c.Peer], t.messageKey(c.Tag), stamp{fingerprint: c.Elem.ID}, c.Src)
 		case c.Kind == Recv:
-			if from := t.expect(ctx, c.Peer, t.messageKey(c.Tag), c.Elem.ID, ordinal{}, len(c.Dst), patient); from != nil {
+			if from := t.expect(ctx, c.Peer, t.messageKey(c.Tag), stamp{fingerprint: c.Elem.ID}, len(c.Dst), patient); from != nil {
 				ok = e.takeNow(&s, from, c.Dst, nil, nil, false)
 			}
 		}
@@ -73,9 +73,9 @@ func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, o ordinal, patient 
 		key, ok := collectiveKey(t.nextSeq, 0, step.Tag), true
 		switch step.Verb {
 		case sched.Send:
-			ok = e.sendNow(s, c, t.members[step.Peer], key, p.fingerprint, o, memory.at(step.Src))
+			ok = e.sendNow(s, c, t.members[step.Peer], key, stamp{p.fingerprint, o}, memory.at(step.Src))
 		case sched.Recv, sched.RecvReduce:
-			from := t.expect(context.Background(), step.Peer, key, p.fingerprint, o, step.Dst.Len, patient)
+			from := t.expect(context.Background(), step.Peer, key, stamp{p.fingerprint, o}, step.Dst.Len, patient)
 			ok = from != nil && e.takeNow(s, from, memory.at(step.Dst), memory.at(step.Src), p, step.Peer < t.Rank)
 		case sched.Copy:
 			copy(memory.at(step.Dst), memory.at(step.Src))
@@ -93,7 +93,7 @@ func (t *Team) sprintCollective(s *sprint, c *Call, p *plan, o ordinal, patient 
 }
 
 // sendNow writes a whole message, if that needs no waiting.
-func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint uint32, o ordinal, data []byte) bool {
+func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, st stamp, data []byte) bool {
 	p := e.peers[to.job]
 	if p == nil || p.link == nil || p.deaf || p.active || len(data) > e.limits.eager || cost(len(data)) > p.credit ||
 		len(data) >= minLent && e.wouldLend(p, c, data) {
@@ -101,7 +101,7 @@ func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint 
 	}
 	p.credit -= cost(len(data))
 	e.countSent(to.job, len(data))
-	head := p.encode(header{kind: frameMessage, size: uint64(len(data)), key: teamKey(to.slot) | key, fingerprint: fingerprint, ordinal: o}, len(data))
+	head := p.encode(header{kind: frameMessage, size: uint64(len(data)), key: teamKey(to.slot) | key, stamp: st}, len(data))
 	n, err := p.link.Write(head, data)
 	if n == len(head)+len(data) {
 		return true
@@ -113,7 +113,7 @@ func (e *Engine) sendNow(s *sprint, c *Call, to member, key uint64, fingerprint 
 }
 
 // expect returns the peer if the next frame from it is exactly this message, and ctx has not ended. Its header is then consumed.
-func (t *Team) expect(ctx context.Context, from int, key uint64, fingerprint uint32, o ordinal, size int, patient bool) *peer {
+func (t *Team) expect(ctx context.Context, from int, key uint64, st stamp, size int, patient bool) *peer {
 	p := t.engine.peers[t.members[from].job]
 	if p == nil || p.link == nil || p.early.head != nil || p.have > 0 || p.filling != nil {
 		return nil
@@ -127,7 +127,7 @@ func (t *Team) expect(ctx context.Context, from int, key uint64, fingerprint uin
 		return nil
 	}
 	h, credit := decodeHeader((*[headerSize]byte)(data[skip:]))
-	if h != (header{kind: frameMessage, size: uint64(size), key: teamKey(t.slot) | key, fingerprint: fingerprint, ordinal: o}) ||
+	if h != (header{kind: frameMessage, size: uint64(size), key: teamKey(t.slot) | key, stamp: st}) ||
 		p.credit+credit > t.engine.limits.window || ctx.Err() != nil {
 		return nil
 	}
