@@ -20,6 +20,9 @@ type Buffer = any
 
 // elementsOf returns the type of B's elements if it is a slice, and else nil.
 func elementsOf[B Buffer]() *element.Type {
+	if elem := element.OfBuiltinSlice((*B)(nil)); elem != nil {
+		return elem
+	}
 	if t := reflect.TypeFor[B](); t.Kind() == reflect.Slice {
 		return element.For(t.Elem())
 	}

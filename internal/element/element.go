@@ -104,6 +104,31 @@ func For(t reflect.Type) *Type {
 	return known.(*Type)
 }
 
+// OfBuiltinSlice is Of for the elements of the slice type that a pointer is to, if they are common numbers, and else nil.
+// It takes a fraction of the time of reflection, which would be a tenth of a short call's.
+func OfBuiltinSlice(pointer any) *Type {
+	var kind reflect.Kind
+	switch pointer.(type) {
+	case *[]float32:
+		kind = reflect.Float32
+	case *[]float64:
+		kind = reflect.Float64
+	case *[]int:
+		kind = reflect.Int
+	case *[]int32:
+		kind = reflect.Int32
+	case *[]int64:
+		kind = reflect.Int64
+	case *[]uint8:
+		kind = reflect.Uint8
+	case *[]uint32:
+		kind = reflect.Uint32
+	case *[]uint64:
+		kind = reflect.Uint64
+	}
+	return builtins[kind].elem
+}
+
 // Opaque returns the description of an array of so many bytes.
 func Opaque(bytes int) *Type { return For(reflect.ArrayOf(bytes, reflect.TypeFor[byte]())) }
 
