@@ -114,8 +114,12 @@ func (j *job) expel(m *member, why string) {
 		j.culprit = m.rank
 		j.setDone()
 	}
+	// No timer of the kernel's will end its connections.
 	if relay := j.relays[m.rank]; relay != nil {
-		go relay.Close() // no timer of the kernel's will
+		go relay.Close()
+	}
+	if m.conn != nil {
+		_ = m.conn.SetDeadline(time.Now().Add(maxDrain))
 	}
 	j.forget(m)
 	news := control.Message{Kind: control.MessageKind(control.Lost), Rank: m.rank, Body: []byte(why)}

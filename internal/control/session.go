@@ -34,6 +34,7 @@ type Session struct {
 	open     bool
 	mux      *yamux.Session
 	stream   *yamux.Stream
+	in       *inbox
 	out      *Outbox
 	process  pulse.Process
 	pulse    pulse.Listener
@@ -53,7 +54,7 @@ type Session struct {
 }
 
 func newSession(conn connection, id ID) (s *Session, err error) {
-	s = &Session{id: id, open: conn.open, out: NewOutbox(), process: pulse.ThisProcess(), absent: make(chan string, 1)}
+	s = &Session{id: id, open: conn.open, in: newInbox(), out: NewOutbox(), process: pulse.ThisProcess(), absent: make(chan string, 1)}
 	s.host.Store(NoRank)
 	if s.mux, err = yamux.Client(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, MuxConfig(zap.NewNop())); err != nil {
 		return nil, err
@@ -69,6 +70,7 @@ func newSession(conn connection, id ID) (s *Session, err error) {
 // HangUp ends the connection without a word.
 func (s *Session) HangUp() {
 	s.out.Finish()
+	s.in.drop()
 	_ = s.mux.Close()
 }
 

@@ -50,13 +50,13 @@ func (s *Session) join(ctx context.Context, e Entry) (cards [][]byte, err error)
 	s.enter(e)
 	stop := context.AfterFunc(ctx, func() {
 		// The refusal that this brings names the absent ranks, so no traffic is needed while waiting.
-		_ = s.stream.SetReadDeadline(time.Now().Add(ReplyTimeout))
+		time.AfterFunc(ReplyTimeout, s.in.interrupt)
 		s.out.Post(Message{Kind: KindGiveUp}.Encode())
 	})
-	reply, err := s.read(MaxNote, e.Size)
+	reply, err := s.read(e.Size)
 	enrolled := err == nil && reply.Kind == KindEnrolled
 	if enrolled {
-		reply, err = s.read(maxTable(e.Size), e.Size)
+		reply, err = s.read(e.Size)
 	}
 	stop()
 
@@ -81,6 +81,7 @@ func (s *Session) join(ctx context.Context, e Entry) (cards [][]byte, err error)
 func (s *Session) enter(e Entry) {
 	s.out.Post(e.Message().Encode())
 	s.entered.Store(true)
+	go s.in.receive(s.stream, maxTable(e.Size))
 	if s.entry = e; e.Silence > 0 {
 		go s.giveSignsOfLife(e.Silence)
 		go s.watchService(e.Silence)
@@ -135,6 +136,6 @@ func (s *Session) giveSignsOfLife(limit time.Duration) {
 func (s *Session) watchService(limit time.Duration) {
 	if s.pulse.AwaitSilence(limit, s.mux.CloseChan()) {
 		s.silentFor.Store(int64(limit))
-		_ = s.stream.SetReadDeadline(time.Now())
+		s.in.interrupt()
 	}
 }

@@ -2,7 +2,6 @@ package control
 
 import (
 	"errors"
-	"io"
 	"sync"
 	"time"
 
@@ -36,7 +35,7 @@ func (s *Session) Next() (Event, error) {
 		return Event{}, r.ended
 	}
 	s.tellsHandled.Store(r.tellsRead)
-	msg, err := s.read(MaxNote, size)
+	msg, err := s.read(size)
 	if errors.Is(err, ErrLeft) {
 		r.ended = err
 		return Event{}, err
@@ -60,9 +59,9 @@ func (s *Session) Next() (Event, error) {
 }
 
 // read returns the next message that is not for the session itself.
-func (s *Session) read(maxBody, size int) (Message, error) {
+func (s *Session) read(size int) (Message, error) {
 	for {
-		msg, err := ReadMessage(s.stream, max(maxBody, MaxNote))
+		msg, err := s.in.next()
 		switch {
 		case err != nil:
 			return msg, err
@@ -94,10 +93,6 @@ func (s *Session) endEvents(err error) (Event, error) {
 	r := &s.reader
 	r.ended = s.failure(err)
 	silence := time.Duration(s.silentFor.Load())
-	if silence > 0 {
-		_ = s.stream.SetReadDeadline(time.Time{})
-		go func() { _, _ = io.Copy(io.Discard, s.stream) }() // or a service that resumed would cut this rank off
-	}
 	if !s.Hosted() || s.closed.Load() {
 		return Event{}, r.ended
 	}
