@@ -125,7 +125,10 @@ func (s *Session) check(msg Message, role string) error {
 	return nil
 }
 
-func (s *Session) hasEnded() bool { return s.mux.IsClosed() || s.silentFor.Load() > 0 }
+// Silent reports whether the session has given the service up for its silence.
+func (s *Session) Silent() bool { return s.silentFor.Load() > 0 }
+
+func (s *Session) hasEnded() bool { return s.mux.IsClosed() || s.Silent() }
 
 func (s *Session) announce(msg Message) error {
 	if err := s.check(msg, "culprit"); err != nil {

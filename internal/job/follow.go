@@ -28,8 +28,10 @@ func (m *member) follow(ctx context.Context, e *engine.Engine) {
 			return
 		}
 		successor, left := m.session.Successor()
+		silent := m.session.Silent()
 		if successor != host {
 			host, err = successor, m.moveTo(ctx, successor, left)
+			silent = errors.Is(err, context.DeadlineExceeded)
 		}
 		switch {
 		case err == nil:
@@ -38,7 +40,7 @@ func (m *member) follow(ctx context.Context, e *engine.Engine) {
 		case host == e.Rank:
 			e.Failed(engine.Notice{Culprit: host, Class: engine.GaveUp, Text: fmt.Sprintf(
 				"the bootstrap service has gone, and rank %d could not take over: %v", host, err)})
-		case errors.Is(err, context.DeadlineExceeded):
+		case silent:
 			e.Lost(host, control.SilentFor(m.succession.ranks[host].Silence))
 		default:
 			m.log.Debug("cannot reach the rank that was to take over the bootstrap service", zap.Int("peer", host), zap.Error(err))
