@@ -39,7 +39,7 @@ func TestCollectivesOfTwoGoroutinesAtOnceFailTheCommunicator(t *testing.T) {
 func TestGoroutinesThatAreStartedTogetherAreFoundOutHoweverShortTheirCollectives(t *testing.T) {
 	ctx, comms := local(t, 1, comm.WithLogger(nil))
 	for round := 0; round < 100 && comms[0].Err() == nil; round++ {
-		onOwnGoroutines(slices.Repeat(comms, 2), func(c *comm.Comm) { _ = c.Do(ctx, comm.Barrier()) })
+		onEachRank(slices.Repeat(comms, 2), func(c *comm.Comm) error { return c.Do(ctx, comm.Barrier()) })
 	}
 	require.ErrorContains(t, comms[0].Err(), "two goroutines")
 }
@@ -47,12 +47,11 @@ func TestGoroutinesThatAreStartedTogetherAreFoundOutHoweverShortTheirCollectives
 func TestGoroutinesMayTakeTurnsAtCollectives(t *testing.T) {
 	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
 		var turn sync.Mutex
-		onOwnGoroutines(slices.Repeat([]*comm.Comm{c}, 50), func(c *comm.Comm) {
+		return errors.Join(onEachRank(slices.Repeat([]*comm.Comm{c}, 50), func(c *comm.Comm) error {
 			turn.Lock()
 			defer turn.Unlock()
-			assert.NoError(t, c.Do(ctx, comm.Barrier()))
-		})
-		return nil
+			return c.Do(ctx, comm.Barrier())
+		})...)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,15 +19,6 @@ import (
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 )
-
-// onOwnGoroutines runs f for each rank, which may end its goroutine.
-func onOwnGoroutines(comms []*comm.Comm, f func(c *comm.Comm)) {
-	var all sync.WaitGroup
-	for _, c := range comms {
-		all.Go(func() { f(c) })
-	}
-	all.Wait()
-}
 
 func TestAReductionThatEndsItsGoroutineFailsTheJob(t *testing.T) {
 	exits := op.Func(func(a, _ int) int { runtime.Goexit(); return a })
@@ -54,7 +44,7 @@ func TestAReductionThatEndsItsGoroutineFailsTheJob(t *testing.T) {
 		for way, run := range ways {
 			t.Run(name+" "+way, func(t *testing.T) {
 				ctx, comms := local(t, 2, comm.WithLogger(nil))
-				onOwnGoroutines(comms, func(c *comm.Comm) { run(ctx, c, call()) })
+				onEachRank(comms, func(c *comm.Comm) error { run(ctx, c, call()); return nil })
 				requireFailedWith(ctx, t, comms, comm.ErrAborted, "did not return", "usercode_test.go:")
 			})
 		}
@@ -70,7 +60,7 @@ func TestAnObserverThatEndsItsGoroutineFailsTheJob(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx, comms := local(t, 2, comm.WithLogger(nil), comm.WithObserver(func(comm.Event) { runtime.Goexit() }))
 			pending := comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0))
-			onOwnGoroutines(comms, func(c *comm.Comm) { act(ctx, c) })
+			onEachRank(comms, func(c *comm.Comm) error { act(ctx, c); return nil })
 			require.ErrorIs(t, pending.Wait(), comm.ErrAborted)
 			requireFailedWith(ctx, t, comms, comm.ErrAborted, "observer")
 		})

@@ -130,6 +130,5 @@ func (t *Team) failNeeded(task *task, rank int) {
 
 // failClosed ends a send or receive whose peer has closed. Nothing has been lost, so other calls can carry on.
 func (e *Engine) failClosed(a *action, rank int) {
-	a.task.withdrawn = true
 	e.failAction(a, rank, fmt.Errorf("%w: rank %d has closed its communicator", ErrPeerLost, rank))
 }

@@ -65,7 +65,6 @@ func (t *task) failWithdrawn(ctx context.Context) {
 		t.record(peer, err)
 		r.fault.cancelled = true
 	}
-	t.withdrawn = true
 	t.team.engine.failAction(&t.actions[0], peer, err)
 }
 

@@ -65,7 +65,6 @@ func (t *Team) part() {
 	for _, r := range slices.Clone(e.requests) {
 		for _, task := range slices.Clone(r.tasks) {
 			if r.team == t && task.left > 0 && task.awaitsMessage() && task.withdraw() {
-				task.withdrawn = true
 				e.failAction(&task.actions[0], NoPeer, ErrClosed)
 			}
 		}

@@ -61,7 +61,6 @@ func (e *Engine) failDeserted() bool {
 		if a := gone.pop(); a.role == watches {
 			a.task.team.failNeeded(a.task, (a.task.team.Rank+1)%a.task.team.Size)
 		} else {
-			a.task.withdrawn = true
 			e.failAction(a, NoPeer, fmt.Errorf("%w: every other rank has closed its communicator", ErrPeerLost))
 		}
 	}

@@ -249,8 +249,9 @@ func (e *Engine) finish(a *action) {
 	}
 }
 
-// failAction ends a send, receive or probe with an error that leaves its team usable.
+// failAction ends a send, receive or probe that has had no effect, with an error that leaves its team usable.
 func (e *Engine) failAction(a *action, peer int, err error) {
+	a.task.withdrawn = true
 	a.task.record(peer, err)
 	e.finish(a)
 }

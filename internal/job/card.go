@@ -40,18 +40,27 @@ func newCard() card {
 // placesOf says which ranks share a host, and which prefer to talk through its memory.
 // A wrong guess about memory costs speed alone.
 func placesOf(cards []card) []engine.Place {
-	places, hosts := make([]engine.Place, len(cards)), map[[2]string]int32{}
+	places, hosts := make([]engine.Place, len(cards)), firstAlike(cards, card.host)
 	for rank, c := range cards {
-		host := c.host()
-		if _, known := hosts[host]; !known {
-			hosts[host] = int32(rank)
-		}
 		places[rank] = engine.Place{
-			Host:   hosts[host],
+			Host:   int32(hosts[rank]),
 			Memory: len(c.Addresses) > 0 && inMemory(c.Addresses[0].Transport),
 		}
 	}
 	return places
+}
+
+// firstAlike returns, for each rank, the lowest whose card has the same key.
+func firstAlike[K comparable](cards []card, keyOf func(card) K) []int {
+	ranks, first := make([]int, len(cards)), map[K]int{}
+	for rank, c := range cards {
+		key := keyOf(c)
+		if _, known := first[key]; !known {
+			first[key] = rank
+		}
+		ranks[rank] = first[key]
+	}
+	return ranks
 }
 
 // crowding reports whether the ranks on this one's machine outnumber the CPUs that they may use, and whether those on any do.

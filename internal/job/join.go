@@ -22,7 +22,7 @@ func Join(ctx context.Context, id control.ID, rank, size int, opts Options) (*en
 // join takes the standby of the job that this one follows, if any, and leaves that open if it fails.
 func join(ctx context.Context, id control.ID, rank, size int, opts Options, standby *regroup.Standby) (_ *engine.Engine, err error) {
 	m := &member{
-		opts: opts, id: id, size: size, standby: standby, log: opts.Log.With(zap.Int("rank", rank)),
+		opts: opts, id: id, standby: standby, log: opts.Log.With(zap.Int("rank", rank)),
 		followed: make(chan struct{}), failureHeard: make(chan struct{}),
 	}
 	first := standby == nil // a recovery keeps what was settled then

@@ -17,6 +17,23 @@ const (
 	WarningInterval = 30 * time.Second
 )
 
+// Remind calls warn at those times, until stop is called.
+func Remind(warn func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for pause := FirstWarning; ; pause = WarningInterval {
+			select {
+			case <-time.After(pause):
+				warn(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return func() { cancel(); running.Wait() }
+}
+
 // A joinLog says whom a rank that is joining waits for.
 type joinLog struct {
 	session atomic.Pointer[control.Session] // once it asks to join
@@ -24,19 +41,10 @@ type joinLog struct {
 }
 
 func startJoinLog(log *zap.Logger, wanted bool) *joinLog {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	l := &joinLog{stop: func() { cancel(); running.Wait() }}
-	running.Go(func() {
-		for pause := FirstWarning; wanted; pause = WarningInterval {
-			select {
-			case <-time.After(pause):
-				l.warn(ctx, log)
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
+	l := &joinLog{stop: func() {}}
+	if wanted {
+		l.stop = Remind(func(ctx context.Context) { l.warn(ctx, log) })
+	}
 	return l
 }
 

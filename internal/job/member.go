@@ -25,7 +25,6 @@ type member struct {
 	opts       Options
 	log        *zap.Logger
 	id         control.ID
-	size       int
 	relayed    bool // its links may run through the service
 	succession *succession
 	profiling  profiling
@@ -134,7 +133,7 @@ func (m *member) closeService(patience context.Context) error {
 	}
 	defer func() { _ = m.opts.Service.Close() }() // nothing is lost with a listener
 	if !m.relayed {
-		linger(patience, m.opts.Service, m.id, m.size)
+		linger(patience, m.opts.Service, m.id, len(m.succession.ranks))
 		return nil
 	}
 	done := control.JobsOf(m.opts.Service).Done(m.id)

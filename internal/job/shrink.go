@@ -50,16 +50,10 @@ func (m *member) canRecover() error {
 // standbyHosts gives equal numbers to ranks that reach each other's standbys with no network between them.
 // It takes the cards before they are translated, so that all ranks agree.
 func standbyHosts(cards []card) []int {
-	hosts, first := make([]int, len(cards)), map[string]int{}
-	for rank, c := range cards {
+	return firstAlike(cards, func(c card) string {
 		addr, _, _ := net.SplitHostPort(c.Standby) // without one, the job cannot recover
-		name := fmt.Sprint(c.host(), c.Sign.Hosts, addr)
-		if _, known := first[name]; !known {
-			first[name] = rank
-		}
-		hosts[rank] = first[name]
-	}
-	return hosts
+		return fmt.Sprint(c.host(), c.Sign.Hosts, addr)
+	})
 }
 
 func (m *member) takeStandby() *regroup.Standby {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/tutti/tutti/internal/sys"
@@ -16,13 +17,15 @@ type Process [placeSize + 4]byte
 const placeSize = 12
 
 // ThisProcess returns the caller's Process.
-func ThisProcess() (p Process) {
+func ThisProcess() Process { return thisProcess() }
+
+var thisProcess = sync.OnceValue(func() (p Process) {
 	pidNamespace, _ := os.Readlink("/proc/self/ns/pid") // there are none off Linux
 	place := sha256.Sum256(fmt.Appendln(nil, sys.Machine(), sys.Network(), pidNamespace))
 	copy(p[:placeSize], place[:])
 	binary.BigEndian.PutUint32(p[placeSize:], uint32(os.Getpid()))
 	return p
-}
+})
 
 // cpuTime returns how much another process of this host has computed, or 0 if that cannot be told.
 func (p Process) cpuTime() time.Duration {

@@ -21,15 +21,9 @@ type waitLog struct {
 }
 
 func startWaitLog(log *zap.Logger, v venue) *waitLog {
-	ctx, cancel := context.WithCancel(context.Background())
 	awaited, _ := v.describe()
-	var running sync.WaitGroup
-	w := &waitLog{stop: func() { cancel(); running.Wait() }}
-	running.Go(func() {
-		for pause := job.FirstWarning; sleep(ctx, pause); pause = job.WarningInterval {
-			w.warn(log, awaited)
-		}
-	})
+	w := new(waitLog)
+	w.stop = job.Remind(func(context.Context) { w.warn(log, awaited) })
 	return w
 }
 
