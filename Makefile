@@ -3,7 +3,7 @@ LINT_VERSION := v2.15.0
 LINT := $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 # The kernel generator is a module of its own, so that users do not download avo.
-GENERATOR := internal/kernel/gen
+GENERATOR := tools/kernelgen
 SOAK_JOBS ?= 1000
 SOAK_SEED ?= 0
 FUZZ_TIME ?= 10s
@@ -17,13 +17,13 @@ all-but = $(filter-out $(addprefix %/tutti/,$(1)),$(shell $(GO) list ./...))
 
 # The race detector would only slow these. They share nothing between goroutines but calls that comm tests,
 # or test programs that are built without it.
-RACE_LEFT_OUT := algo bench cmd/tutti docs examples/bfs examples/cg examples/lbm internal/apicheck internal/chart \
-	internal/compare internal/layers internal/ptx internal/report
+RACE_LEFT_OUT := algo bench cmd/tutti docs examples/bfs examples/cg examples/lbm tools/apicheck internal/profile/chart \
+	tools/compare test/layers internal/device/ptx internal/profile/report
 
 # An emulated program cannot start another for arm64 unless the kernel is set up for that. These packages' tests are
 # about such programs, need cgo, or only run the go command.
-ARM64_LEFT_OUT := cmd/tutti docs examples/resilient internal/apicheck internal/cluster internal/fakegpu internal/gpucheck \
-	internal/launch internal/layers internal/soak
+ARM64_LEFT_OUT := cmd/tutti docs examples/resilient tools/apicheck test/cluster test/fakegpu test/gpucheck \
+	internal/launch test/layers test/soak
 ARM64_PACKAGES ?= $(call all-but,$(ARM64_LEFT_OUT))
 # These tests of other packages start such programs too.
 ARM64_SKIP := TestByHand|TestBorrowFromChild|TestRunningOutOfDescriptors|TestAServiceOutOfDescriptors|TestStrangersCannotHold
@@ -38,7 +38,7 @@ build:
 
 test:
 	$(GO) test ./...
-	$(GO) test -tags noasm ./internal/kernel ./internal/ring
+	$(GO) test -tags noasm ./internal/data/kernel ./internal/link/ring
 
 # The race detector needs a C compiler. Left alone, it makes every process sleep for a second as it exits.
 race:
@@ -46,7 +46,7 @@ race:
 
 # Kills, stops, cancels and partitions the ranks of real jobs. Without a package named, go test shows the summary.
 soak:
-	cd internal/soak && $(GO) test -run TestSoak -timeout 0 -jobs $(SOAK_JOBS) -seed $(SOAK_SEED)
+	cd test/soak && $(GO) test -run TestSoak -timeout 0 -jobs $(SOAK_JOBS) -seed $(SOAK_SEED)
 
 # Emulation keeps the host's ordering of memory, so on amd64 this cannot find a missing fence.
 test-arm64:
@@ -56,7 +56,7 @@ test-arm64:
 # Holds the CUDA binding and the PTX against NVIDIA's headers, libraries and assembler. It needs no GPU.
 test-toolkit:
 	transport/gpu/install-toolkit.sh $(abspath $(TOOLS))/cuda
-	TUTTI_TEST_TOOLKIT=$(abspath $(TOOLS))/cuda $(GO) test -count=1 -run Toolkit ./transport/gpu ./internal/ptx
+	TUTTI_TEST_TOOLKIT=$(abspath $(TOOLS))/cuda $(GO) test -count=1 -run Toolkit ./transport/gpu ./internal/device/ptx
 
 # Builds a bundle for a GPU machine that has no Go, and rehearses it against the fakes. If there is a GPU here, it then runs it.
 test-gpu: export CGO_ENABLED := 1
@@ -64,27 +64,27 @@ test-gpu:
 	rm -rf $(GPU_CHECK)
 	$(GO) build -ldflags=-s -o $(GPU_CHECK)/tutti ./cmd/tutti
 	$(GO) build -ldflags=-s -o $(GPU_CHECK)/example ./examples/gpu
-	$(GO) test -c -ldflags=-s -o $(GPU_CHECK)/gpucheck.test ./internal/gpucheck
-	cp internal/gpucheck/check.sh $(GPU_CHECK)
+	$(GO) test -c -ldflags=-s -o $(GPU_CHECK)/gpucheck.test ./test/gpucheck
+	cp test/gpucheck/check.sh $(GPU_CHECK)
 	tar -czf $(GPU_CHECK).tar.gz -C $(dir $(GPU_CHECK)) $(notdir $(GPU_CHECK))
-	$(GO) test -count=1 -run TestTheBundle ./internal/gpucheck -bundle=$(abspath $(GPU_CHECK)).tar.gz
+	$(GO) test -count=1 -run TestTheBundle ./test/gpucheck -bundle=$(abspath $(GPU_CHECK)).tar.gz
 	@if $(GPU_CHECK)/tutti info --require-gpu >/dev/null; then $(GPU_CHECK)/check.sh; else \
 		echo "Nothing has run on a GPU. On a machine with one, unpack $(GPU_CHECK).tar.gz and run its check.sh."; fi
 
 # Runs jobs under Slurm, MPICH, Open MPI and ssh, on hosts made of namespaces. These three targets need root.
 test-cluster: cluster-tools
-	cd internal/cluster && $(GO) test -parallel 4 -installed $(abspath $(TOOLS)) $(CLUSTER_FLAGS)
+	cd test/cluster && $(GO) test -parallel 4 -installed $(abspath $(TOOLS)) $(CLUSTER_FLAGS)
 
 # Times compression and the two-level algorithms, on links of 100 Mbit/s.
 bench-cluster: cluster-tools
-	cd internal/cluster && $(GO) test -run '^$$' -bench . -benchtime 1x -timeout 0 -installed $(abspath $(TOOLS)) $(CLUSTER_FLAGS)
+	cd test/cluster && $(GO) test -run '^$$' -bench . -benchtime 1x -timeout 0 -installed $(abspath $(TOOLS)) $(CLUSTER_FLAGS)
 
 cluster-tools:
-	internal/cluster/install.sh $(abspath $(TOOLS))
+	test/cluster/install.sh $(abspath $(TOOLS))
 
 # Times tutti beside whichever of Open MPI, MPICH and Gloo are installed. COMPARE_FLAGS=-help lists the choices.
 compare:
-	$(GO) run ./internal/compare $(COMPARE_FLAGS)
+	$(GO) run ./tools/compare $(COMPARE_FLAGS)
 
 # go test fuzzes one target at a time. Left alone, it would spend a short run on minimizing what it finds.
 fuzz:
@@ -94,7 +94,7 @@ fuzz:
 	done
 
 lint: $(LINT)
-	$(LINT) run ./... ./cmd/tutti/testdata/job ./cmd/tutti/testdata/rank ./internal/cluster/testdata/*/
+	$(LINT) run ./... ./cmd/tutti/testdata/job ./cmd/tutti/testdata/rank ./test/cluster/testdata/*/
 	cd $(GENERATOR) && $(LINT) run ./...
 
 $(LINT):
@@ -102,22 +102,22 @@ $(LINT):
 	mv bin/golangci-lint $@
 
 vet:
-	$(GO) vet ./... ./internal/cluster/testdata/*/
+	$(GO) vet ./... ./test/cluster/testdata/*/
 	cd $(GENERATOR) && $(GO) vet ./...
 
 generate:
 	$(GO) generate ./...
 
 check-generated: generate
-	git diff --exit-code -- 'internal/kernel/avx2_*'
+	git diff --exit-code -- 'internal/data/kernel/avx2_*'
 	$(GO) mod tidy -diff
 
 # Rewrites the listing of the exported API. It refuses an incompatible change unless BREAK_API is 1.
 api:
-	$(GO) run ./internal/apicheck -write $(if $(filter 1,$(BREAK_API)),-force)
+	$(GO) run ./tools/apicheck -write $(if $(filter 1,$(BREAK_API)),-force)
 
 check-api:
-	$(GO) run ./internal/apicheck
+	$(GO) run ./tools/apicheck
 
 # The two runs of vet reach the tests and files that are for other architectures, other systems, or no cgo.
 cross:

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/verify"
+	"github.com/tutti/tutti/internal/sched/verify"
 )
 
 // filled puts consecutive ranks on hosts of these sizes.

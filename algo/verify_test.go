@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/verify"
+	"github.com/tutti/tutti/internal/sched/verify"
 )
 
 // A trial is one method on one number of ranks.

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/tutti/tutti/algo"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/sched"
 )
 

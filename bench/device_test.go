@@ -11,10 +11,10 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/device"
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/kernel"
-	"github.com/tutti/tutti/internal/ptx"
+	"github.com/tutti/tutti/internal/device/ptx"
 	"github.com/tutti/tutti/transport/gpu"
 )
 

@@ -5,8 +5,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/sys"
 )
 
 // checkFit reports whether this host has the memory for the local ranks of a job.

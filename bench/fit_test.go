@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
 )
 
 func TestLocalRanksShareTheMemory(t *testing.T) {

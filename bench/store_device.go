@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device"
-	"github.com/tutti/tutti/internal/element"
 )
 
 // A deviceStore keeps its buffers on a device, and writes and reads them through one on the host.

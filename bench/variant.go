@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/op"
 )
 

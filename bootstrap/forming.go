@@ -3,8 +3,8 @@ package bootstrap
 import (
 	"fmt"
 
+	"github.com/tutti/tutti/internal/base/ranklist"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/ranklist"
 )
 
 // join takes m into the job or refuses it, and reports which.

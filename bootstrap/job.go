@@ -6,24 +6,24 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 // A job is the service's state for one ID. Its methods never block, and run under the service's lock.
 type job struct {
 	id           control.ID
-	size         int                  // 0 until the first rank joins
-	members      map[int]*member      // by rank: those that joined and are still there
-	formed       bool                 // the table has gone out
-	ended        *control.Refusal     // what a joiner is told once the job is over
-	culprit      int                  // -1 while no rank is to blame
-	host         int                  // -1 if no rank is in the service's process
-	refused      map[int]bool         // the ranks that have been told why they cannot join
-	lastWords    map[int][]byte       // of ranks that have left
-	relays       map[int]*trunk.Trunk // by rank
-	name         string               // under which it was requested, if any
-	expiry       *time.Timer          // nil unless it was requested
-	done         context.Context      // ends when it has a culprit, or has ended
+	size         int                   // 0 until the first rank joins
+	members      map[int]*member       // by rank: those that joined and are still there
+	formed       bool                  // the table has gone out
+	ended        *control.Refusal      // what a joiner is told once the job is over
+	culprit      int                   // -1 while no rank is to blame
+	host         int                   // -1 if no rank is in the service's process
+	refused      map[int]bool          // the ranks that have been told why they cannot join
+	lastWords    map[int][]byte        // of ranks that have left
+	relays       map[int]*tunnel.Trunk // by rank
+	name         string                // under which it was requested, if any
+	expiry       *time.Timer           // nil unless it was requested
+	done         context.Context       // ends when it has a culprit, or has ended
 	setDone      context.CancelFunc
 	onEnd        func(*job)
 	leastSilence time.Duration // of its members, or 0
@@ -32,7 +32,7 @@ type job struct {
 func newJobState(id control.ID, onEnd func(*job)) *job {
 	j := &job{
 		id: id, members: map[int]*member{}, culprit: control.NoRank, host: control.NoRank,
-		refused: map[int]bool{}, lastWords: map[int][]byte{}, relays: map[int]*trunk.Trunk{}, onEnd: onEnd,
+		refused: map[int]bool{}, lastWords: map[int][]byte{}, relays: map[int]*tunnel.Trunk{}, onEnd: onEnd,
 	}
 	j.done, j.setDone = context.WithCancel(context.Background())
 	return j

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // A member is the service's end of a session. Messages for it are queued, so that a slow rank holds up no other.
 type member struct {
 	conn     *net.TCPConn // nil if it stands in for a rank that has yet to come to a resumed job
 	out      *control.Outbox
-	pulse    pulse.Listener
+	pulse    heartbeat.Listener
 	gone     chan struct{} // closed once the job has heard all that the member sent
 	hasTable atomic.Bool
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // serveEach listens on loopback until the test ends, and closes each connection after handling it.

@@ -12,10 +12,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/pulse"
-	"github.com/tutti/tutti/internal/secure"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 const (
@@ -41,7 +41,7 @@ type Service struct {
 	requestSecret *string
 	desk          *job // has the ID under which requests come, if they may
 	gate          secure.Gate
-	process       pulse.Process
+	process       heartbeat.Process
 	misfit        sync.Once // warns of the first rank with the wrong secret or mode
 	running       sync.WaitGroup
 
@@ -85,7 +85,7 @@ func Listen(addr string, options ...Option) (*Service, error) {
 		listener: listener,
 		addr:     control.AddrPort(listener.Addr()),
 		log:      zap.NewNop(),
-		process:  pulse.ThisProcess(),
+		process:  heartbeat.ThisProcess(),
 		jobs:     map[uint64]*job{},
 		named:    map[string]*job{},
 		members:  map[*member]bool{},

@@ -9,11 +9,11 @@ import (
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/pulse"
-	"github.com/tutti/tutti/internal/secure"
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/secure"
+	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 const (
@@ -104,7 +104,7 @@ func (s *Service) session(j *job, m *member, conn net.Conn) error {
 	if _, err := conn.Write(greeting); err != nil {
 		return err
 	}
-	mux, err := yamux.Server(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: m.pulse.Hear}}, control.MuxConfig(s.log))
+	mux, err := yamux.Server(tunnel.Draining{Conn: heartbeat.Conn{Conn: conn, Hear: m.pulse.Hear}}, control.MuxConfig(s.log))
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 // relay serves the connection of one rank's control.Relay until it ends.
@@ -16,13 +16,13 @@ func (s *Service) relay(j *job, rank int, conn net.Conn) error {
 	// The rank may join, and be dialed, as soon as it is welcome, so the lock is held until its trunk can be found.
 	s.mu.Lock()
 	_, err := conn.Write([]byte{control.Welcome}) // the socket's buffer is empty
-	t := trunk.New(conn, trunk.Options{Window: control.RelayWindow})
+	t := tunnel.New(conn, tunnel.Options{Window: control.RelayWindow})
 	if !j.formed { // or else the rank is of a later job with the same shared ID, and will be refused
 		j.relays[rank] = t
 	}
 	s.mu.Unlock()
 	for err == nil {
-		var from *trunk.Stream
+		var from *tunnel.Stream
 		if from, err = t.Accept(); err == nil {
 			s.running.Go(func() { s.putThrough(j, from) })
 		}
@@ -36,7 +36,7 @@ func (s *Service) relay(j *job, rank int, conn net.Conn) error {
 	return nil
 }
 
-func (s *Service) putThrough(j *job, from *trunk.Stream) {
+func (s *Service) putThrough(j *job, from *tunnel.Stream) {
 	defer func() { _ = from.Close() }()
 	to, err := s.callee(j, from)
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *Service) putThrough(j *job, from *trunk.Stream) {
 	back.Wait()
 }
 
-func (s *Service) callee(j *job, from io.Reader) (*trunk.Stream, error) {
+func (s *Service) callee(j *job, from io.Reader) (*tunnel.Stream, error) {
 	var rank uint32
 	if err := binary.Read(from, binary.BigEndian, &rank); err != nil {
 		return nil, err
@@ -64,7 +64,7 @@ func (s *Service) callee(j *job, from io.Reader) (*trunk.Stream, error) {
 }
 
 // forward copies one direction to its end. If the receiver is gone, what it sent must still arrive the other way.
-func forward(to, from *trunk.Stream) {
+func forward(to, from *tunnel.Stream) {
 	if _, err := io.Copy(to, from); err != nil {
 		_, _ = io.Copy(io.Discard, from)
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // lagWrittenWithin keeps a stopped rank from holding up word of a lag to the others.
@@ -37,7 +37,7 @@ func (s *Service) watch(j *job, m *member, limit time.Duration) {
 	})
 	if j.leastSilence == 0 || limit < j.leastSilence {
 		j.leastSilence = limit
-		s.running.Go(func() { pulse.ReportLag(limit, j.done.Done(), func(lag time.Duration) { s.tellLag(j, lag) }) })
+		s.running.Go(func() { heartbeat.ReportLag(limit, j.done.Done(), func(lag time.Duration) { s.tellLag(j, lag) }) })
 	}
 }
 

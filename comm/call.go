@@ -3,10 +3,10 @@ package comm
 import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/datatype/layout"
-	"github.com/tutti/tutti/internal/compose"
+	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/data/typemap"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/typemap"
 )
 
 // A Call describes one operation and refers to its buffers. Making one does nothing; a [Comm] runs it.

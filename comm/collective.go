@@ -3,8 +3,8 @@ package comm
 import (
 	"context"
 
-	"github.com/tutti/tutti/internal/compose"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )

@@ -18,8 +18,8 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/reference"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/reference"
 )
 
 func TestCollectivesMatchTheReference(t *testing.T) {

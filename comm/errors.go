@@ -7,7 +7,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // The kinds of error, for errors.Is. The error of a call whose context ended also matches that context's error,
@@ -79,7 +79,7 @@ func errNoComm() error {
 // joinError gives an error of the bootstrap service the kind and the peer that other errors have.
 func joinError(rank int, err error) error {
 	failure := &Error{Op: "join", Rank: rank, Peer: NoRank, Err: err}
-	if errors.Is(err, control.ErrMalformedID) || errors.Is(err, station.ErrBusy) {
+	if errors.Is(err, control.ErrMalformedID) || errors.Is(err, netaddr.ErrBusy) {
 		failure.Err = fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	if refusal, ok := errors.AsType[*control.Refusal](err); ok {

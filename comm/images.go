@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/bootstrap"
-	"github.com/tutti/tutti/internal/compose"
+	"github.com/tutti/tutti/internal/coll/compose"
 )
 
 // Images lets each rank of a communicator take part in collectives several times over, each time with buffers of its own:

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/compose"
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/reference"
+	"github.com/tutti/tutti/test/reference"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/tcp"
 )

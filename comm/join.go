@@ -10,7 +10,7 @@ import (
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
-	"github.com/tutti/tutti/internal/rendezvous"
+	"github.com/tutti/tutti/internal/job/discover"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 )
@@ -25,7 +25,7 @@ import (
 func Init(ctx context.Context, options ...Option) (*Comm, error) {
 	transports, transportsErr := transportsFromEnv(os.Getenv)
 	defaults, defaultsErr := optionsFromEnv(os.Getenv)
-	seat, seatErr := rendezvous.Find(os.Getenv)
+	seat, seatErr := discover.Find(os.Getenv)
 	if err := cmp.Or(transportsErr, defaultsErr, seatErr); err != nil {
 		return nil, invalid("init", "%w", err)
 	}

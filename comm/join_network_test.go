@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/linktest"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 	"github.com/tutti/tutti/transport/mux"

@@ -18,7 +18,7 @@ import (
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/net/secure"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/tcp"
 )

@@ -20,9 +20,9 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/linktest"
 	"github.com/tutti/tutti/internal/share"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 	"github.com/tutti/tutti/transport/shm"

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/linktest"
+	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/transport"
 )
 

@@ -4,7 +4,7 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/engine"
 )
 

@@ -3,7 +3,7 @@ package comm
 import (
 	"context"
 
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/engine"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/datatype/layout"
-	"github.com/tutti/tutti/internal/typemap"
+	"github.com/tutti/tutti/internal/data/typemap"
 )
 
 // A record ends in padding on 64-bit platforms, a weighted never has any, and a spaced has it inside.

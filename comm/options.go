@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/job"
-	"github.com/tutti/tutti/internal/jobenv"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/shm"
 	"github.com/tutti/tutti/transport/tcp"
@@ -115,7 +115,7 @@ func settle(options []Option) (o job.Options, err error) {
 	if o.Stall < 0 {
 		return o, fmt.Errorf("the time before a stall warning is %v; give more than 0, or 0 for none", o.Stall)
 	}
-	o.Wish, err = station.Parse(s.listen, s.advertise)
+	o.Wish, err = netaddr.Parse(s.listen, s.advertise)
 	return o, err
 }
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/tutti/tutti/internal/jobenv"
-	"github.com/tutti/tutti/internal/tuning"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/mux"
 	"github.com/tutti/tutti/transport/shm"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/tuning"
 )
 
 // doubleBinaryBroadcasts returns a file that chooses them for so many ranks on one host.

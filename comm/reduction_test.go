@@ -16,8 +16,8 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/linktest"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/transport/inproc"
 )
 

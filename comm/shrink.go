@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tutti/tutti/internal/job"
-	"github.com/tutti/tutti/internal/regroup"
+	"github.com/tutti/tutti/internal/job/recovery"
 )
 
 // WithMinority sets whether [Comm.Shrink] goes on without a quorum. Each side of a partition then becomes a job of its
@@ -39,9 +39,9 @@ func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err err
 	began := c.clock()
 	defer func() { _ = c.noted("shrink", began, NoRank, 0, err) }()
 	e, gone, err := job.Shrink(ctx, c.team.Engine())
-	if errors.Is(err, regroup.ErrExcluded) {
+	if errors.Is(err, recovery.ErrExcluded) {
 		err = fmt.Errorf("%w: %w", ErrAborted, err)
-	} else if errors.Is(err, regroup.ErrNoQuorum) {
+	} else if errors.Is(err, recovery.ErrNoQuorum) {
 		err = fmt.Errorf("%w: %w; to let both sides go on, give every rank comm.WithMinority(true)", ErrAborted, err)
 	}
 	if err != nil {

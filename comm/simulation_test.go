@@ -14,7 +14,7 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
-	"github.com/tutti/tutti/internal/linktest"
+	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/transport"
 )
 

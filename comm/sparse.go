@@ -1,8 +1,8 @@
 package comm
 
 import (
+	"github.com/tutti/tutti/internal/coll/sparse"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/sparse"
 	"github.com/tutti/tutti/op"
 )
 

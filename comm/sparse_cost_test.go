@@ -16,8 +16,8 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/linktest"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/linktest"
 )
 
 const costNeighbours = 6

@@ -12,9 +12,9 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/datatype/layout"
-	"github.com/tutti/tutti/internal/linktest"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/transport"
 )
 

@@ -8,12 +8,12 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/tuner"
-	"github.com/tutti/tutti/internal/tuning"
+	"github.com/tutti/tutti/internal/tune"
 )
 
-func init() { tuner.TeamOf = func(c any) *engine.Team { return c.(*Comm).team } }
+func init() { tune.TeamOf = func(c any) *engine.Team { return c.(*Comm).team } }
 
 // TuneOptions adjust [Comm.Tune]. The zero value is a good start.
 type TuneOptions struct {
@@ -54,7 +54,7 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 	if !c.usable() {
 		return Tuned{}, errNoComm()
 	}
-	watch := tuner.NewStopwatch(ctx, c.team, c.errorOf)
+	watch := tune.NewStopwatch(ctx, c.team, c.errorOf)
 	query, candidates, refusal := c.checkTune(call.call, options)
 	budget, err := c.agreeToTune(ctx, cmp.Or(options.Budget, time.Second), digest(tuning.OperationOf(query), query.Bytes, call.call.Peer, call.call.Op.String(), candidates), refusal)
 	if err != nil {
@@ -63,11 +63,11 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 	watch.Overlap = options.Overlap
 	restore := watch.Borrow(call.call)
 	defer restore()
-	entries := make([]tuner.Entry, len(candidates))
+	entries := make([]tune.Entry, len(candidates))
 	for i, a := range candidates {
 		entries[i].Algorithm = a
 	}
-	result, err := tuner.Race(watch, entries, budget, budget)
+	result, err := tune.Race(watch, entries, budget, budget)
 	if err != nil {
 		return Tuned{}, err
 	}
@@ -104,12 +104,12 @@ func (c *Comm) checkTune(call engine.Call, options TuneOptions) (q sched.Query, 
 		return q, nil, err
 	}
 	if len(options.Algorithms) == 0 {
-		candidates, err = tuner.Candidates(q, c.team.Chunk())
+		candidates, err = tune.Candidates(q, c.team.Chunk())
 	} else {
 		for _, a := range options.Algorithms {
 			candidates = append(candidates, sched.Algorithm(a))
 		}
-		candidates, err = tuner.Resolve(q, candidates)
+		candidates, err = tune.Resolve(q, candidates)
 	}
 	if err != nil {
 		err = fmt.Errorf("%w: %w", ErrInvalid, err)

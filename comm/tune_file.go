@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/tuning"
+	"github.com/tutti/tutti/internal/engine/tuning"
 )
 
 // SaveTuning writes what c has tuned and loaded to a file, atomically. Only rank 0 does: on the others it does nothing.

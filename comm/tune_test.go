@@ -18,7 +18,7 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/tuner"
+	"github.com/tutti/tutti/internal/tune"
 	"github.com/tutti/tutti/op"
 )
 
@@ -109,7 +109,7 @@ func agreesWith(ctx context.Context, comms []*comm.Comm, bytes int, own, a algo.
 
 func loadRules(ctx context.Context, t *testing.T, comms []*comm.Comm, rules string) string {
 	path := filepath.Join(t.TempDir(), "tuning")
-	text := "tutti tuning 1\n" + tuner.TeamOf(comms[0]).Shape().String() + "\n" + rules + "\nend"
+	text := "tutti tuning 1\n" + tune.TeamOf(comms[0]).Shape().String() + "\n" + rules + "\nend"
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	requireEachRank(t, comms, func(c *comm.Comm) error { return c.LoadTuning(ctx, strings.Repeat(path, 1-min(c.Rank(), 1))) })
 	return path
@@ -232,7 +232,9 @@ func TestAFileForAnotherShapeIsAWarning(t *testing.T) {
 	ctx, comms := local(t, 2, comm.WithLogger(zap.New(core)))
 	loadRules(ctx, t, comms, "")
 	require.Zero(t, logs.Len())
-	requireEachRank(t, comms, func(c *comm.Comm) error { return c.LoadTuning(ctx, "../internal/tuning/testdata/version1.tuning") })
+	requireEachRank(t, comms, func(c *comm.Comm) error {
+		return c.LoadTuning(ctx, "../internal/engine/tuning/testdata/version1.tuning")
+	})
 	require.Equal(t, 1, logs.Len())
 	fields := logs.All()[0].ContextMap()
 	assert.Contains(t, fields["job"], "[ranks=2 hosts=1")

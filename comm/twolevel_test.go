@@ -16,8 +16,8 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/reference"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/reference"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 )

@@ -1,8 +1,8 @@
 package comm
 
 import (
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/kernel"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )

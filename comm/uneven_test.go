@@ -15,8 +15,8 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
-	"github.com/tutti/tutti/internal/reference"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/reference"
 )
 
 func TestCut(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/kernel"
-	"github.com/tutti/tutti/internal/sparse"
+	"github.com/tutti/tutti/internal/coll/sparse"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/op"
 )
 

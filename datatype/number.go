@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"reflect"
 
-	"github.com/tutti/tutti/internal/floatformat"
+	"github.com/tutti/tutti/internal/base/floatformat"
 )
 
 // Number is the set of Go types that can be reduced.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
 )
 
 // Apply sets dst[i] = a[i] o b[i] in this process, as a collective over two

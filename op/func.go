@@ -1,6 +1,6 @@
 package op
 
-import "github.com/tutti/tutti/internal/kernel"
+import "github.com/tutti/tutti/internal/data/kernel"
 
 // Func returns the reduction that combines two elements with f. T is the element
 // type of the call, and may be any type that holds no pointer. A nil f, or another

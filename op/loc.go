@@ -2,7 +2,7 @@ package op
 
 import (
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/kernel"
 )
 
 // Loc is a value and where it was found, for [MinLoc] and [MaxLoc]. As for

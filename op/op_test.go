@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/op"
 )
 

@@ -2,7 +2,7 @@ package op
 
 import (
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/kernel"
 )
 
 // PreMulSum returns the sum over ranks of scalar * x, where each rank gives its

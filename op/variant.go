@@ -1,6 +1,6 @@
 package op
 
-import "github.com/tutti/tutti/internal/kernel"
+import "github.com/tutti/tutti/internal/data/kernel"
 
 // Commutative returns a variant of a [Func] or [SliceFunc] that may combine ranks
 // in any order, which allows faster algorithms. Any other Op is returned as it is.

@@ -6,7 +6,7 @@ import (
 	"net"
 	"syscall"
 
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
 )
 
 // FromConn makes a transport from a stream listener and dialer, such as those of TLS or of a tunnel.

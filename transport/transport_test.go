@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/tutti/tutti/internal/linktest"
+	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 	"github.com/tutti/tutti/transport/shm"

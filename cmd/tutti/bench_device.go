@@ -8,8 +8,8 @@ import (
 
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/device"
-	"github.com/tutti/tutti/internal/jobenv"
 	"github.com/tutti/tutti/transport/gpu"
 )
 

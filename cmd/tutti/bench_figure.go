@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tutti/tutti/bench"
-	"github.com/tutti/tutti/internal/chart"
+	"github.com/tutti/tutti/internal/profile/chart"
 )
 
 // figureOf draws the out-of-place results of runs that differ only in their algorithm.

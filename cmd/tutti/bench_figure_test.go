@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tutti/tutti/bench"
-	"github.com/tutti/tutti/internal/chart"
+	"github.com/tutti/tutti/internal/profile/chart"
 )
 
 func TestFigureShowsOutOfPlaceResults(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/atomicfile"
-	"github.com/tutti/tutti/internal/chart"
+	"github.com/tutti/tutti/internal/base/atomicfile"
+	"github.com/tutti/tutti/internal/profile/chart"
 	"github.com/tutti/tutti/op"
 )
 

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tutti/tutti/internal/chart"
 	"github.com/tutti/tutti/internal/launch"
+	"github.com/tutti/tutti/internal/profile/chart"
 )
 
 // Rank 0 may be on another host. With this flag it prints its figure as one line, which the launching command takes out and draws.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/chart"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/profile/chart"
 )
 
 // A benchPrinter runs a benchmark, and writes the table as the rows come and the JSON at the end.

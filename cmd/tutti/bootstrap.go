@@ -19,7 +19,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/bootstrap"
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
 )
 
 // requestWithin bounds tutti bootstrap new.

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/bench"
-	"github.com/tutti/tutti/internal/fakegpu"
+	"github.com/tutti/tutti/test/fakegpu"
 )
 
 func (r *run) with(env ...string) *run {

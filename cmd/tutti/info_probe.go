@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/gpu"
 	"github.com/tutti/tutti/transport/mux"

@@ -9,14 +9,14 @@ import (
 	"os"
 	"strings"
 
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/job/discover"
 	"github.com/tutti/tutti/internal/launch"
-	"github.com/tutti/tutti/internal/rendezvous"
 )
 
 // checkNotARank is for a command that is about to start a job of itself.
 func checkNotARank() error {
-	if seat, err := rendezvous.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && seat.Size > 1 {
+	if seat, err := discover.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && seat.Size > 1 {
 		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
 	}
 	return nil

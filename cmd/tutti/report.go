@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tutti/tutti/internal/atomicfile"
-	"github.com/tutti/tutti/internal/report"
+	"github.com/tutti/tutti/internal/base/atomicfile"
+	"github.com/tutti/tutti/internal/profile/report"
 )
 
 // reportMemory keeps the garbage collector from letting the heap grow to twice the largest summary.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tutti/tutti/internal/hostlist"
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/launch"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/launch/hostlist"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 const sshVariable = "TUTTI_SSH"
@@ -56,7 +56,7 @@ func (f *hostFlags) changed() (name string) {
 // place gives the job its hosts and settings, and a rank for each slot unless --ranks was given.
 func (f *hostFlags) place(job *launch.Job) error {
 	if job.Env, job.TLS = f.exports, f.tls; f.all.Changed("listen") {
-		if _, err := station.Parse(f.listen, ""); err != nil {
+		if _, err := netaddr.Parse(f.listen, ""); err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
 		job.Env = append(job.Env, jobenv.Listen+"="+f.listen)

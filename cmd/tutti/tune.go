@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tutti/tutti/cmd/tutti/internal/sweep"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/jobenv"
-	"github.com/tutti/tutti/internal/sweep"
-	"github.com/tutti/tutti/internal/tuning"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/engine/tuning"
 )
 
 type tuneFlags struct {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/internal/tuning"
+	"github.com/tutti/tutti/internal/engine/tuning"
 )
 
 func TestTuneJobs(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/tutti/tutti/internal/heaplink"
-	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/internal/link/heaplink"
+	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/transport"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tutti/tutti/internal/heaplink"
+	"github.com/tutti/tutti/internal/link/heaplink"
 	"github.com/tutti/tutti/transport"
 )
 

@@ -23,8 +23,8 @@ package layout
 import (
 	"reflect"
 
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/typemap"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/typemap"
 )
 
 // A Layout is a sequence of elements at offsets from an origin. It is immutable, cheap to copy and safe for

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/datatype/layout"
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/typemap"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/typemap"
 )
 
 var (

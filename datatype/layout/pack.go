@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
 )
 
 // Pack appends the l.Size() bytes that l selects from buf to packed, in this machine's byte order.

@@ -9,9 +9,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/tutti/tutti/internal/auth"
-	"github.com/tutti/tutti/internal/secure"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // sharedDialTimeout bounds connecting, and then the handshake, for a shared ID, whose address may be anybody's.

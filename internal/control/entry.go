@@ -6,19 +6,19 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // An Entry is a rank's request to join. The body of its message is: silence, process, card.
 type Entry struct {
 	Rank, Size int
 	Silence    time.Duration
-	Process    pulse.Process
+	Process    heartbeat.Process
 	Card       []byte
 }
 
 const (
-	entryHeadSize = 8 + len(pulse.Process{})
+	entryHeadSize = 8 + len(heartbeat.Process{})
 	minSilence    = 10 * time.Millisecond // keeps signs of life from becoming a busy loop
 )
 
@@ -35,7 +35,7 @@ func EntryIn(m Message) (Entry, error) {
 	}
 	e := Entry{
 		Rank: m.Rank, Size: m.Size, Silence: time.Duration(binary.BigEndian.Uint64(m.Body)),
-		Process: pulse.Process(m.Body[8:]), Card: m.Body[entryHeadSize:],
+		Process: heartbeat.Process(m.Body[8:]), Card: m.Body[entryHeadSize:],
 	}
 	return e, e.check()
 }

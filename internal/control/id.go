@@ -11,8 +11,8 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/tutti/tutti/internal/auth"
-	"github.com/tutti/tutti/internal/secure"
+	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // ErrMalformedID is wrapped by the error for an ID that is empty, zero, truncated or otherwise damaged.

@@ -3,7 +3,7 @@ package control
 import (
 	"time"
 
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // Jobs is what launchers and hosting ranks can do with a service, beyond its public methods.
@@ -35,7 +35,7 @@ type Remainder struct {
 // A Pulse is what it takes to tell whether a rank is silent.
 type Pulse struct {
 	Silence time.Duration
-	Process pulse.Process
+	Process heartbeat.Process
 }
 
 // A Handle holds Jobs. It has no exported methods, so it adds nothing to the API of the service, which embeds one.

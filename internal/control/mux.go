@@ -6,12 +6,12 @@ import (
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 // MuxConfig is for a session, which has one stream, and uses yamux's pings as signs of life.
 func MuxConfig(log *zap.Logger) *yamux.Config {
-	config := trunk.Config(log)
+	config := tunnel.Config(log)
 	config.AcceptBacklog = 1
 	return config
 }

@@ -4,7 +4,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // A Puppet is a session that the service's tests can make misbehave.
@@ -26,7 +26,7 @@ func OpenUnannounced(conn net.Conn, id ID) (Puppet, error) {
 }
 
 // MoveAway makes the session seem to be in another process than the service.
-func (p Puppet) MoveAway() { p.process = pulse.Process{1} }
+func (p Puppet) MoveAway() { p.process = heartbeat.Process{1} }
 
 // Send returns once msg is in the kernel, which may be before the service has it.
 func (p Puppet) Send(msg Message) error {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 // RelayWindow bounds what the service holds for each direction of a relayed connection.
@@ -16,8 +16,8 @@ const RelayWindow = 1 << 20
 // A Relay connects a rank with others of its job through the service. All its connections share one of their own to
 // the service, and end if that is closed. Its methods are safe for concurrent use.
 type Relay struct {
-	trunk    *trunk.Trunk
-	accepted chan *trunk.Stream
+	trunk    *tunnel.Trunk
+	accepted chan *tunnel.Stream
 	closed   context.Context
 	close    context.CancelFunc
 }
@@ -32,7 +32,7 @@ func OpenRelay(ctx context.Context, id ID, rank int) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{trunk: trunk.New(c, trunk.Options{Dialed: true, Window: RelayWindow}), accepted: make(chan *trunk.Stream)}
+	r := &Relay{trunk: tunnel.New(c, tunnel.Options{Dialed: true, Window: RelayWindow}), accepted: make(chan *tunnel.Stream)}
 	r.closed, r.close = context.WithCancel(context.Background())
 	go r.accept()
 	return r, nil
@@ -84,8 +84,8 @@ func (r *Relay) Close() error {
 
 // relayed tells the end of the service from that of the peer.
 type relayed struct {
-	*trunk.Stream
-	trunk *trunk.Trunk
+	*tunnel.Stream
+	trunk *tunnel.Trunk
 }
 
 func (c relayed) Read(p []byte) (int, error) {

@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/pulse"
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 // These bound what a stopped service can cost a rank. Together they stay under a second.
@@ -36,8 +36,8 @@ type Session struct {
 	stream   *yamux.Stream
 	in       *inbox
 	out      *Outbox
-	process  pulse.Process
-	pulse    pulse.Listener
+	process  heartbeat.Process
+	pulse    heartbeat.Listener
 	reader   reader
 	entry    Entry       // once it has joined
 	absent   chan string // answers to Absent
@@ -54,9 +54,9 @@ type Session struct {
 }
 
 func newSession(conn connection, id ID) (s *Session, err error) {
-	s = &Session{id: id, open: conn.open, in: newInbox(), out: NewOutbox(), process: pulse.ThisProcess(), absent: make(chan string, 1)}
+	s = &Session{id: id, open: conn.open, in: newInbox(), out: NewOutbox(), process: heartbeat.ThisProcess(), absent: make(chan string, 1)}
 	s.host.Store(NoRank)
-	if s.mux, err = yamux.Client(trunk.Draining{Conn: pulse.Conn{Conn: conn, Hear: s.pulse.Hear}}, MuxConfig(zap.NewNop())); err != nil {
+	if s.mux, err = yamux.Client(tunnel.Draining{Conn: heartbeat.Conn{Conn: conn, Hear: s.pulse.Hear}}, MuxConfig(zap.NewNop())); err != nil {
 		return nil, err
 	}
 	if s.stream, err = s.mux.OpenStream(); err != nil {

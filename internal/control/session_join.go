@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // Join enters the job as one of size ranks, waits for the others, and returns everybody's cards in rank order.
@@ -85,7 +85,7 @@ func (s *Session) enter(e Entry) {
 	if s.entry = e; e.Silence > 0 {
 		go s.giveSignsOfLife(e.Silence)
 		go s.watchService(e.Silence)
-		go pulse.ReportLag(e.Silence, s.mux.CloseChan(), func(lag time.Duration) { s.out.Post(LagMessage(lag).Encode()) })
+		go heartbeat.ReportLag(e.Silence, s.mux.CloseChan(), func(lag time.Duration) { s.out.Post(LagMessage(lag).Encode()) })
 	}
 }
 
@@ -119,7 +119,7 @@ func (s *Session) brokenJoin(err error, enrolled bool) error {
 
 // giveSignsOfLife pings the service, whose answers are its own signs.
 func (s *Session) giveSignsOfLife(limit time.Duration) {
-	ticker := time.NewTicker(pulse.Interval(limit))
+	ticker := time.NewTicker(heartbeat.Interval(limit))
 	defer ticker.Stop()
 	for {
 		select {

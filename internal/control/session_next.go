@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // ErrLeft ends the events of a rank whose leaving the service has heard.
@@ -67,8 +67,8 @@ func (s *Session) read(size int) (Message, error) {
 			return msg, err
 		case msg.Kind == KindHost && hostIn(msg) < size:
 			s.host.Store(int64(hostIn(msg)))
-		case msg.Kind == KindProcess && len(msg.Body) == len(pulse.Process{}):
-			s.pulse.Meet(pulse.Process(msg.Body))
+		case msg.Kind == KindProcess && len(msg.Body) == len(heartbeat.Process{}):
+			s.pulse.Meet(heartbeat.Process(msg.Body))
 		case msg.Kind == KindLag:
 			s.pulse.HearLag(LagIn(msg))
 		case msg.Kind == KindAbsent:

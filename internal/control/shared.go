@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"unique"
 
-	"github.com/tutti/tutti/internal/auth"
+	"github.com/tutti/tutti/internal/net/auth"
 )
 
 const (

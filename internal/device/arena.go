@@ -3,9 +3,9 @@ package device
 import (
 	"fmt"
 
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/kernel"
-	"github.com/tutti/tutti/internal/ptx"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/device/ptx"
 )
 
 // slotAlign suits the kernels' vectors, and the GPU's own transactions.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/engine"
 )
 

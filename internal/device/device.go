@@ -12,10 +12,10 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/device/cuda"
+	"github.com/tutti/tutti/internal/device/ptx"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/ptx"
 )
 
 // The kinds of error. Package gpu documents them.

@@ -1,7 +1,7 @@
 package device
 
 import (
-	"github.com/tutti/tutti/internal/ptx"
+	"github.com/tutti/tutti/internal/device/ptx"
 	"github.com/tutti/tutti/internal/sched"
 )
 

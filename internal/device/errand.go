@@ -3,7 +3,7 @@ package device
 import (
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/compose"
+	"github.com/tutti/tutti/internal/coll/compose"
 	"github.com/tutti/tutti/internal/engine"
 )
 

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 // Exported memory must not be freed while a peer has it mapped, and neither closing nor failing is a collective.

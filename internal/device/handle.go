@@ -1,6 +1,6 @@
 package device
 
-import "github.com/tutti/tutti/internal/element"
+import "github.com/tutti/tutti/internal/data/element"
 
 // Package gpu's types embed those of this file. They have no exported methods, so they add nothing to its API,
 // and yet packages that must not import it can tell what they hold.

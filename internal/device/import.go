@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
 )
 
 // leaseWithin is how long an exporter may take to answer.

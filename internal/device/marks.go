@@ -3,7 +3,7 @@ package device
 import (
 	"slices"
 
-	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 // marks are the work that the program had queued in its own streams when a call began. The host waits for that,

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/device/cuda"
 	"github.com/tutti/tutti/internal/sched"
 )
 

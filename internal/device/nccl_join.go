@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/device/cuda"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/sched"
 )

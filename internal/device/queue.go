@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 // A queue is a stream of ours. With no GPU, its work is done at once. After an error it takes no more, until wait has reported that.

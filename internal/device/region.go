@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/device/cuda"
 	"github.com/tutti/tutti/internal/engine"
 )
 

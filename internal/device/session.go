@@ -3,10 +3,10 @@ package device
 import (
 	"cmp"
 
-	"github.com/tutti/tutti/internal/compose"
+	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/device/ptx"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/kernel"
-	"github.com/tutti/tutti/internal/ptx"
 )
 
 // A session is a device's state for one communicator. Its collectives run one at a time, in the order of their starts.

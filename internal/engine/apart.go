@@ -6,9 +6,9 @@ import (
 	"unsafe"
 	"weak"
 
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/typemap"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/typemap"
 )
 
 // maxRemembered bounds how many pairs of layouts an engine remembers to be apart.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
 )
 
 // sendBuffer accounts for a team's buffered sends. Each is copied, and sent by a request that nobody waits for.

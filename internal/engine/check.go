@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/sched"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tutti/tutti/internal/ranklist"
+	"github.com/tutti/tutti/internal/base/ranklist"
 )
 
 const (

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/tutti/tutti/internal/element"
+import "github.com/tutti/tutti/internal/data/element"
 
 // An errand's message takes its place among the others as it starts, so it overtakes none and any receive can take it.
 // Only the data comes later:

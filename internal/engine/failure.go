@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/internal/link/linkio"
 )
 
 // announceWithin bounds how long a failed call waits for the other ranks to be told.

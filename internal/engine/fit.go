@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/data/element"
 )
 
 // match checks that a message suits its receive. If not, the message is consumed and nothing is written.

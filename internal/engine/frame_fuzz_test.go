@@ -14,9 +14,9 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/heaplink"
+	"github.com/tutti/tutti/internal/link/heaplink"
 	"github.com/tutti/tutti/op"
 )
 

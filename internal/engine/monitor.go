@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 const (
@@ -86,7 +86,7 @@ func (e *Engine) checkQuiet(p *peer) {
 		e.world.ask([]int{p.rank}, question{Why: forLink}, e.Silence, func(s *survey) {
 			// While either process lags, it is asked again. Its lag may be a short burst.
 			a, answered := s.answers[p.rank]
-			if overdue := time.Duration(p.quietTicks-limit) * tickEvery; answered && overdue >= waitsPerLink*(a.Lag+pulse.Lag()) && p.failAt == 0 {
+			if overdue := time.Duration(p.quietTicks-limit) * tickEvery; answered && overdue >= waitsPerLink*(a.Lag+heartbeat.Lag()) && p.failAt == 0 {
 				p.failAt = p.quietTicks + ticksToConfirm + 1
 			}
 		})

@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/tutti/tutti/internal/linkio"
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/link/linkio"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -158,7 +158,7 @@ func (e *Engine) giveUpOn(p *peer) {
 // after sets one of a peer's flags when a time has passed, and gives up on it again.
 func (e *Engine) after(wait time.Duration, p *peer, flag *bool) {
 	time.AfterFunc(wait, func() {
-		pulse.CatchUp(func() bool { return false }) // word of the cause may be waiting for a processor
+		heartbeat.CatchUp(func() bool { return false }) // word of the cause may be waiting for a processor
 		e.locked(func() {
 			if *flag = true; e.fault == nil {
 				e.notice(p)

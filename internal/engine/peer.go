@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tutti/tutti/internal/heaplink"
+	"github.com/tutti/tutti/internal/link/heaplink"
 	"github.com/tutti/tutti/transport"
 )
 

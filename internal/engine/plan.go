@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/sched"
 )
 

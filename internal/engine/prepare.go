@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tutti/tutti/internal/tuning"
+	"github.com/tutti/tutti/internal/engine/tuning"
 )
 
 // A Group is a set of calls checked once, to be started any number of times.

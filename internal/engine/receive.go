@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
 
 	"github.com/tutti/tutti/internal/share"
 )

@@ -1,6 +1,6 @@
 package engine
 
-import "github.com/tutti/tutti/internal/kernel"
+import "github.com/tutti/tutti/internal/data/kernel"
 
 // A reducer is the reduction of a call in progress.
 type reducer struct {

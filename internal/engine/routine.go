@@ -3,7 +3,7 @@ package engine
 import (
 	"fmt"
 
-	"github.com/tutti/tutti/internal/kernel"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/sched"
 )
 

@@ -6,8 +6,8 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/tutti/tutti/internal/element"
-	"github.com/tutti/tutti/internal/typemap"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/typemap"
 )
 
 // A Script makes a call out of simpler ones and local work, which run one after another. The whole counts as one call:

@@ -3,8 +3,8 @@ package engine
 import (
 	"context"
 
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/sys"
 )
 
 // A sprint is the start of a blocking call on an engine that has nothing else to do. It takes the steps in order,

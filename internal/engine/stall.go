@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/ranklist"
+	"github.com/tutti/tutti/internal/base/ranklist"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // A survey asks other ranks where they are. It goes apart from the links, so it reaches ranks that are in no call,
@@ -165,7 +165,7 @@ func (e *Engine) answer(q question, asker int) answer {
 		a.Calls = e.history.lastCalls(q.Team)
 	}
 	if q.Why == forLink {
-		a.Lag = pulse.Lag()
+		a.Lag = heartbeat.Lag()
 	}
 	return a
 }

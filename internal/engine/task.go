@@ -1,9 +1,9 @@
 package engine
 
 import (
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/sys"
 )
 
 // A task is one call in progress.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/tuning"
 )
 
 // A Team is a communicator: some of the job's ranks, with traffic and failures of their own.

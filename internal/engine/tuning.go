@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/algo"
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/internal/tuning"
 )
 
 // Shape returns what the team's tuning depends on.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -21,6 +21,8 @@ const (
 	yieldsPerGosched = 8
 	// pollsPerClock keeps the clock off the path of a quick answer.
 	pollsPerClock = 32
+	// maxTimelessPolls ends the spinning under a clock that stands still, as that of testing/synctest does.
+	maxTimelessPolls = 128
 )
 
 // waiting is who drives the engine.
@@ -157,7 +159,7 @@ func (e *Engine) pause(ctx context.Context, idle *idleness) {
 		idle.since = time.Now()
 	}
 	switch waited := time.Since(idle.since); {
-	case waited >= yieldFor && idle.polls >= minPolls || len(e.active) == 0: // with no link to poll, it waits for one to be made
+	case waited >= yieldFor && idle.polls >= minPolls || waited == 0 && idle.polls >= maxTimelessPolls || len(e.active) == 0: // with no link to poll, it waits for one to be made
 		e.doze(ctx, idle)
 	case waited >= spinFor || e.Crowded:
 		idle.yielding = true

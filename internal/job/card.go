@@ -7,11 +7,11 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/mesh"
-	"github.com/tutti/tutti/internal/station"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // A card is what a rank tells the others about itself.
@@ -21,7 +21,7 @@ type card struct {
 	CPUs      []byte // the set on which it may run, as a big-endian bit mask
 	Addresses []mesh.Address
 	Standby   string // where it can be reached for a recovery, if anywhere
-	Sign      station.Sign
+	Sign      netaddr.Sign
 	Relays    bool // its links may run through the service
 	Compress  bool
 	BigEndian bool
@@ -132,7 +132,7 @@ func names(addresses []mesh.Address) []string {
 func (c card) host() [2]string { return [2]string{c.Machine, c.Network} }
 
 // translate turns the addresses on the cards into those that one rank should dial.
-func translate(cards []card, rank int, route station.Route) {
+func translate(cards []card, rank int, route netaddr.Route) {
 	own := cards[rank]
 	for peer, c := range cards {
 		inside := c.host() == own.host() && slices.Equal(c.Sign.Hosts, own.Sign.Hosts)

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/link/mesh"
 )
 
 // Every rank reads every card, so the form is one that reads quickly: the fields in order, with numbers as varints

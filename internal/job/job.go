@@ -8,10 +8,10 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/engine/tuning"
+	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/profile"
-	"github.com/tutti/tutti/internal/station"
-	"github.com/tutti/tutti/internal/tuning"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -23,7 +23,7 @@ type Options struct {
 	// before that is logged. Zero is for ever.
 	Silence, Stall time.Duration
 	// Wish says where to listen, and Compress that network links are to be compressed.
-	Wish      station.Wish
+	Wish      netaddr.Wish
 	Compress  bool
 	Observers []func(*engine.Event)
 	// Only rank 0's tuning and profile count. TuningPath is read unless Tuning is set.

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/mesh"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
 
 var fullCard = card{
 	Machine: "a", Network: "1", CPUs: []byte{3}, Addresses: []mesh.Address{{Transport: "shm", Addr: "\x00"}, {Transport: "tcp", Addr: "[::]:1"}},
-	Standby: "[::]:2", Sign: station.Sign{Hosts: []string{"", "b"}, Shift: -300, Mapped: true}, Relays: true, Compress: true,
+	Standby: "[::]:2", Sign: netaddr.Sign{Hosts: []string{"", "b"}, Shift: -300, Mapped: true}, Relays: true, Compress: true,
 }
 
 func TestACardIsReadWholeOrNotAtAll(t *testing.T) {

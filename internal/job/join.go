@@ -10,8 +10,8 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/regroup"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/job/recovery"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // Join returns one rank of the job that id names, once all have joined.
@@ -20,7 +20,7 @@ func Join(ctx context.Context, id control.ID, rank, size int, opts Options) (*en
 }
 
 // join takes the standby of the job that this one follows, if any, and leaves that open if it fails.
-func join(ctx context.Context, id control.ID, rank, size int, opts Options, standby *regroup.Standby) (_ *engine.Engine, err error) {
+func join(ctx context.Context, id control.ID, rank, size int, opts Options, standby *recovery.Standby) (_ *engine.Engine, err error) {
 	m := &member{
 		opts: opts, id: id, standby: standby, log: opts.Log.With(zap.Int("rank", rank)),
 		followed: make(chan struct{}), failureHeard: make(chan struct{}),
@@ -40,7 +40,7 @@ func join(ctx context.Context, id control.ID, rank, size int, opts Options, stan
 			m.abandon(m.standby != standby)
 		}
 	}()
-	var route station.Route
+	var route netaddr.Route
 	route.Local, route.Service, route.Open = m.session.Route()
 	own, err := m.listen(ctx, id, rank, size, route)
 	if err == nil && first && rank == 0 {

@@ -9,25 +9,25 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/auth"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/mesh"
-	"github.com/tutti/tutti/internal/pulse"
-	"github.com/tutti/tutti/internal/regroup"
-	"github.com/tutti/tutti/internal/secure"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/job/recovery"
+	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/netaddr"
+	"github.com/tutti/tutti/internal/net/secure"
 	"github.com/tutti/tutti/transport"
 )
 
 // listen opens the rank's mesh, and its standby if it needs one, and returns its card.
-func (m *member) listen(ctx context.Context, id control.ID, rank, size int, route station.Route) (card, error) {
-	at, err := m.opts.Wish.Settle(route, station.OwnInterfaces)
+func (m *member) listen(ctx context.Context, id control.ID, rank, size int, route netaddr.Route) (card, error) {
+	at, err := m.opts.Wish.Settle(route, netaddr.OwnInterfaces)
 	if err != nil {
 		return card{}, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
 	}
 	if m.opts.SharedPort() == route.Service.Port() && route.AtService() {
-		at.Ports, at.Sign.Shift = station.Ports{}, 0 // it does without being dialed
+		at.Ports, at.Sign.Shift = netaddr.Ports{}, 0 // it does without being dialed
 	}
 	own, key := newCard(), secure.Key{Secret: m.session.Key(), TLS: id.TLS()}
 	cfg := transport.Config{
@@ -42,14 +42,14 @@ func (m *member) listen(ctx context.Context, id control.ID, rank, size int, rout
 		return card{}, err
 	}
 	if spot, ok := standbySpot(at, own.Relays, size); ok && m.standby == nil {
-		if m.standby, err = regroup.Listen(spot, key, m.opts.Silence, m.log); err != nil {
+		if m.standby, err = recovery.Listen(spot, key, m.opts.Silence, m.log); err != nil {
 			return card{}, err
 		}
 	}
 	if own.Addresses, own.Sign, own.Compress = m.Addresses(), at.Sign, m.opts.Compress; m.standby != nil {
 		own.Standby = m.standby.Addr()
 	}
-	own.Pulse = control.Pulse{Silence: m.opts.Silence, Process: pulse.ThisProcess()}
+	own.Pulse = control.Pulse{Silence: m.opts.Silence, Process: heartbeat.ThisProcess()}
 	return own, nil
 }
 
@@ -82,9 +82,9 @@ func transportKey(linkKey []byte) []byte { return auth.Derive(linkKey, "transpor
 
 // standbySpot returns where a rank can listen for a recovery. It reports false if that may be closed to other hosts,
 // since survivors that could not reach each other would form separate jobs.
-func standbySpot(at station.Station, relays bool, size int) (station.Station, bool) {
+func standbySpot(at netaddr.Station, relays bool, size int) (netaddr.Station, bool) {
 	if at.Host.IsLoopback() && !at.Sign.Mapped {
-		return station.Station{Host: at.Host}, true
+		return netaddr.Station{Host: at.Host}, true
 	}
 	return at, !relays && at.Ports.Hold(2*size+2) // links and standbys, should all ranks be here, and the old and new service
 }

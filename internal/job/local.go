@@ -10,9 +10,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/mesh"
+	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/profile"
-	"github.com/tutti/tutti/internal/station"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -27,7 +27,7 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 	meshes, cards := make([]*mesh.Mesh, size), make([]card, size)
 	for rank := range meshes {
 		cfg.Rank = rank
-		m, err := mesh.Listen(ctx, opts.Transports, cfg, station.Ports{}, opts.Log.With(zap.Int("rank", rank)))
+		m, err := mesh.Listen(ctx, opts.Transports, cfg, netaddr.Ports{}, opts.Log.With(zap.Int("rank", rank)))
 		if err != nil {
 			for _, m := range meshes[:rank] {
 				m.Close()
@@ -98,7 +98,7 @@ func (s *siblings) Leave(context.Context, engine.News) {
 
 func (*siblings) canRecover() error { return nil }
 
-func (s *siblings) reserve() (recovery, bool) {
+func (s *siblings) reserve() (shrinker, bool) {
 	return func(ctx context.Context, _ []int) (*engine.Engine, []int, error) {
 			return s.reunion.attend(ctx, s.rank)
 		},

@@ -12,8 +12,8 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/mesh"
-	"github.com/tutti/tutti/internal/regroup"
+	"github.com/tutti/tutti/internal/job/recovery"
+	"github.com/tutti/tutti/internal/link/mesh"
 )
 
 // echoWithin bounds the wait for a failure to come back from a service in this process.
@@ -41,7 +41,7 @@ type member struct {
 	earlier  []*control.Session
 
 	mu      sync.Mutex
-	standby *regroup.Standby // nil once a recovery has taken it
+	standby *recovery.Standby // nil once a recovery has taken it
 }
 
 // inSession runs f on the current session. Its errors do not matter: what a service does not confirm goes to the next,

@@ -8,10 +8,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/profile"
-	"github.com/tutti/tutti/internal/tuning"
 )
 
 // maxRefusal keeps a card within the bootstrap service's limit.

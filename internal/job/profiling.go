@@ -9,10 +9,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/base/ranklist"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/profile"
-	"github.com/tutti/tutti/internal/ranklist"
 )
 
 // reportWithin bounds how long Close waits for the collector to take a rank's profile.

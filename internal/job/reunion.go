@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tutti/tutti/internal/base/ranklist"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/ranklist"
 )
 
 // A reunion is the recovery of a job that lives in one process. It happens once every rank has come to it or gone.

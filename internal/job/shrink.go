@@ -7,18 +7,18 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/regroup"
+	"github.com/tutti/tutti/internal/job/recovery"
 )
 
-// A recovery makes a new job out of the ranks that have survived one. lost are those that are known not to have.
-type recovery func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error)
+// A shrinker makes a new job out of the ranks that have survived one. lost are those that are known not to have.
+type shrinker func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error)
 
 // A network is one of this package's two.
 type network interface {
 	// canRecover says why the job cannot, if it cannot.
 	canRecover() error
 	// reserve keeps the rank within the others' reach when it leaves, and reports false if that is too late.
-	reserve() (recovery, bool)
+	reserve() (shrinker, bool)
 }
 
 // Shrink closes a rank's engine, and returns its engine in a job of all ranks that do likewise, with those that have not.
@@ -31,12 +31,12 @@ func Shrink(ctx context.Context, e *engine.Engine) (next *engine.Engine, gone []
 	if fault != nil {
 		return nil, nil, fault.Err
 	}
-	recovery, ok := e.Network.(network).reserve()
+	shrink, ok := e.Network.(network).reserve()
 	if !ok {
 		return nil, nil, engine.ErrClosed
 	}
 	_ = e.World().Close() // it has failed, so messages may have been lost anyway
-	return recovery(ctx, lost)
+	return shrink(ctx, lost)
 }
 
 func (m *member) canRecover() error {
@@ -56,7 +56,7 @@ func standbyHosts(cards []card) []int {
 	})
 }
 
-func (m *member) takeStandby() *regroup.Standby {
+func (m *member) takeStandby() *recovery.Standby {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	standby := m.standby
@@ -64,10 +64,10 @@ func (m *member) takeStandby() *regroup.Standby {
 	return standby
 }
 
-func (m *member) reserve() (recovery, bool) {
+func (m *member) reserve() (shrinker, bool) {
 	standby, opts := m.takeStandby(), m.opts.forRecovery()
 	return func(ctx context.Context, lost []int) (next *engine.Engine, gone []int, err error) {
-		req := regroup.Request{Lost: lost, Stall: opts.Stall, Minority: opts.Minority}
+		req := recovery.Request{Lost: lost, Stall: opts.Stall, Minority: opts.Minority}
 		outcome, err := standby.Regroup(ctx, req, func(ctx context.Context, id control.ID, rank, size int) (err error) {
 			next, err = join(ctx, id, rank, size, opts, standby)
 			return err

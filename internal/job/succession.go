@@ -10,9 +10,9 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/linkio"
-	"github.com/tutti/tutti/internal/mesh"
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/link/linkio"
+	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -53,7 +53,7 @@ func (s *succession) connect(ctx context.Context, successor int, left map[int][]
 		}
 		return control.Connect(ctx, s.id)
 	}
-	var signs pulse.Listener
+	var signs heartbeat.Listener
 	signs.Meet(s.ranks[successor].Process)
 	s.late.Store(int64(successor))
 	ctx, cancel := signs.WithLimit(ctx, s.ranks[successor].Silence)
@@ -134,7 +134,7 @@ func (s *succession) close(patience context.Context) {
 		_ = s.service.Close() // nothing is lost with a listener
 	}
 	s.mesh.Close()
-	defer time.AfterFunc(flushWithin+pulse.Lag(), s.cancel).Stop()
+	defer time.AfterFunc(flushWithin+heartbeat.Lag(), s.cancel).Stop()
 	s.splices.Wait()
 	s.cancel()
 }

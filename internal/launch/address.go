@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tutti/tutti/internal/hostlist"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/launch/hostlist"
 )
 
 const lookupTimeout = 2 * time.Second

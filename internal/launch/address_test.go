@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/tutti/tutti/internal/jobenv"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 func TestAddressForPeers(t *testing.T) {
@@ -62,10 +62,10 @@ func TestHostsAgreeOnAddresses(t *testing.T) {
 		var all []*readiness
 		for host := range strings.SplitSeq(hosts, ",") {
 			words := strings.Fields(host)
-			r := &readiness{Machine: host, Interfaces: station.Interfaces{{Name: "docker0", Prefix: netip.MustParsePrefix("172.17.0.1/16")}}}
+			r := &readiness{Machine: host, Interfaces: netaddr.Interfaces{{Name: "docker0", Prefix: netip.MustParsePrefix("172.17.0.1/16")}}}
 			r.Address, _ = netip.ParseAddr(words[0])
 			for _, prefix := range words[1:] {
-				r.Interfaces = append(r.Interfaces, station.Interface{Name: "eth0", Prefix: netip.MustParsePrefix(prefix)})
+				r.Interfaces = append(r.Interfaces, netaddr.Interface{Name: "eth0", Prefix: netip.MustParsePrefix(prefix)})
 			}
 			all = append(all, r)
 		}

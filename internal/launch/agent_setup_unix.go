@@ -11,7 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // setUp makes the host ready to start its ranks, and tells the keeper so.
@@ -35,7 +35,7 @@ func (a *agent) setUp(ctx context.Context, s setup) (err error) {
 	}
 
 	self := thisMachine()
-	ready := readiness{Machine: self.Identity, Interfaces: station.OwnInterfaces()}
+	ready := readiness{Machine: self.Identity, Interfaces: netaddr.OwnInterfaces()}
 	if len(ready.Interfaces) > 0 && len(ready.Interfaces.Outward()) == len(ready.Interfaces) {
 		return errors.New("its loopback interface is down; bring it up, as with ip link set lo up")
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
 )
 
 const agentName = "rank-agent"

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
 )
 
 // usableCores returns the CPUs that this thread may run on, grouped by core and ordered by socket.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tutti/tutti/internal/jobenv"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // An environment is a list of NAME=VALUE, in which a later entry overrides an earlier.
@@ -72,7 +72,7 @@ func (e environment) without(names []string) environment {
 // listeningOn tells ranks to take links on addr, unless the user has named more than ports. It reports whether they know where.
 func (e environment) listeningOn(addr netip.Addr) (_ environment, ok bool) {
 	ports := e.get(jobenv.Listen)
-	if wish, _ := station.Parse(ports, ""); wish.Everywhere() { // a bad value is for the ranks to report
+	if wish, _ := netaddr.Parse(ports, ""); wish.Everywhere() { // a bad value is for the ranks to report
 		return e.withDefault(jobenv.Advertise, addr.String()), addr.IsValid() || e.get(jobenv.Advertise) != ""
 	}
 	if ports != "" && (ports[0] != ':' || strings.Count(ports, ":") > 1) {

@@ -7,9 +7,9 @@ import (
 	"os"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/profile"
-	"github.com/tutti/tutti/internal/tuning"
 )
 
 // maxTuningText keeps a variable within what Linux allows.

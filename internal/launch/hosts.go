@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tutti/tutti/internal/ranklist"
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/base/ranklist"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // maxLogins is below the 10 at which sshd, perhaps that of a jump host that all share, starts to drop them.
@@ -95,7 +95,7 @@ func (hs *hosts) connect(ctx context.Context, p plan, prog program) error {
 
 // chooseAddresses completes what the hosts have found out for themselves.
 func (hs *hosts) chooseAddresses() {
-	local := &readiness{Machine: hs.self.Identity, Interfaces: station.OwnInterfaces()}
+	local := &readiness{Machine: hs.self.Identity, Interfaces: netaddr.OwnInterfaces()}
 	var all []*readiness
 	var guesses []netip.Addr
 	for _, h := range hs.remote {

@@ -18,8 +18,8 @@ import (
 	"path/filepath"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/hostlist"
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/launch/hostlist"
 	"github.com/tutti/tutti/internal/profile"
 )
 

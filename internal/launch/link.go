@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/pulse"
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 const (
@@ -42,7 +42,7 @@ type link struct {
 type pipePair struct {
 	in, out        *os.File
 	buffered       io.Reader // reads in
-	usual, hurried pulse.Listener
+	usual, hurried heartbeat.Listener
 }
 
 func (p *pipePair) Read(b []byte) (int, error) {
@@ -57,7 +57,7 @@ func (p *pipePair) Close() error                { return errors.Join(p.in.Close(
 
 // newLink starts one end of a link. It ends by itself once the other has been silent for the limit.
 func newLink(pipes *pipePair, isKeeper bool, silence time.Duration) (*link, error) {
-	config := trunk.Config(zap.NewNop())
+	config := tunnel.Config(zap.NewNop())
 	config.MaxStreamWindowSize = streamWindow
 	newSession, firstStream := yamux.Server, (*yamux.Session).AcceptStream
 	if isKeeper {
@@ -77,13 +77,13 @@ func newLink(pipes *pipePair, isKeeper bool, silence time.Duration) (*link, erro
 	l.decoder = gob.NewDecoder(control)
 	beat := slowestBeat
 	if silence != 0 {
-		beat = min(beat, pulse.Interval(silence))
+		beat = min(beat, heartbeat.Interval(silence))
 	}
 	go l.transmit(gob.NewEncoder(control), beat)
 	return l, nil
 }
 
-func (l *link) endIfSilent(listener *pulse.Listener, limit time.Duration) {
+func (l *link) endIfSilent(listener *heartbeat.Listener, limit time.Duration) {
 	if listener.AwaitSilence(limit, l.CloseChan()) {
 		_ = l.end(fmt.Errorf("it has been silent for %v", limit))
 	}

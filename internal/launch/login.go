@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti/tutti/internal/hostlist"
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/launch/hostlist"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 const (
@@ -67,7 +67,7 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent *payload, env environmen
 	if patience != 0 {
 		patience = max(patience, leastLoginPatience)
 	}
-	var progress pulse.Listener
+	var progress heartbeat.Listener
 	var stalled atomic.Bool
 	done := make(chan struct{})
 	defer close(done)
@@ -119,7 +119,7 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent *payload, env environmen
 
 const tempDirAdvice = "name another with -x TMPDIR=DIR"
 
-type progressWriter struct{ *pulse.Listener }
+type progressWriter struct{ *heartbeat.Listener }
 
 func (w progressWriter) Write(p []byte) (int, error) {
 	w.Hear()

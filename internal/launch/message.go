@@ -4,7 +4,7 @@ import (
 	"net/netip"
 	"syscall"
 
-	"github.com/tutti/tutti/internal/station"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // A message passes between the keeper and an agent, which are copies of one executable. One of its fields is set.
@@ -49,7 +49,7 @@ const (
 type readiness struct {
 	Machine    string     // its identity
 	Address    netip.Addr // where other hosts reach it, if known
-	Interfaces station.Interfaces
+	Interfaces netaddr.Interfaces
 }
 
 type signalOrder struct {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tutti/tutti/internal/hostlist"
+	"github.com/tutti/tutti/internal/launch/hostlist"
 )
 
 // lastWordsWait is how long a link may outlive its ssh, for what is still in the pipe.

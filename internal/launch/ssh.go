@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti/tutti/internal/hostlist"
+	"github.com/tutti/tutti/internal/launch/hostlist"
 )
 
 const (

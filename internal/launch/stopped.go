@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/pulse"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // A stoppage follows the ranks whose processes are stopped.
@@ -29,7 +29,7 @@ func (st *stoppage) note(rank int, isStopped bool) {
 
 func (st *stoppage) schedule() {
 	if st.tick == nil && st.limit > 0 && len(st.ranks) > 0 {
-		st.tick = time.After(pulse.Interval(st.limit))
+		st.tick = time.After(heartbeat.Interval(st.limit))
 	}
 }
 
@@ -52,7 +52,7 @@ func (s *supervisor) timeStopped() {
 	for _, rank := range slices.Sorted(maps.Keys(st.ranks)) {
 		if suspended {
 			st.ranks[rank] = 0
-		} else if st.ranks[rank] += pulse.Interval(st.limit); st.ranks[rank] > st.limit && s.failure == nil {
+		} else if st.ranks[rank] += heartbeat.Interval(st.limit); st.ranks[rank] > st.limit && s.failure == nil {
 			s.giveUpOn(rank)
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/base/ranklist"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/jobenv"
-	"github.com/tutti/tutti/internal/ranklist"
+	"github.com/tutti/tutti/internal/control/jobenv"
 )
 
 // A site is where some of a job's ranks run: a crew of this process, or a remote host.

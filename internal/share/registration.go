@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/data/element"
 )
 
 type registration struct {

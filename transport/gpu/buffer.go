@@ -3,9 +3,9 @@ package gpu
 import (
 	"context"
 
-	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device"
-	"github.com/tutti/tutti/internal/element"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 // A Buffer refers to elements on a [Device], as a slice does to those on the host: pass it by value, and its copies

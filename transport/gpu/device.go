@@ -7,9 +7,9 @@ import (
 	"os"
 
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/device"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/jobenv"
 )
 
 const opening = "gpu.Open"

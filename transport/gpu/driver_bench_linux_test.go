@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/fakegpu"
+	"github.com/tutti/tutti/internal/device/cuda"
+	"github.com/tutti/tutti/test/fakegpu"
 )
 
 // loadFakeDriver loads a fake that no other test shares. Settings are pairs of a variable and its value.

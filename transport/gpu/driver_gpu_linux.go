@@ -9,7 +9,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 // A cudaGPU holds one retain of a device's primary context.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 func (g *cudaGPU) Load(ptx, entry string) (cuda.Function, error) {

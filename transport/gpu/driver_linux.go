@@ -12,8 +12,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 // A cudaDriver is a libcuda that has started.

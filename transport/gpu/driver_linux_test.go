@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/internal/fakegpu"
+	"github.com/tutti/tutti/test/fakegpu"
 )
 
 func TestBindingDescribesDevices(t *testing.T) {

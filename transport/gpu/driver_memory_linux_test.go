@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/fakegpu"
+	"github.com/tutti/tutti/internal/device/cuda"
+	"github.com/tutti/tutti/test/fakegpu"
 )
 
 func TestBindingCopies(t *testing.T) {

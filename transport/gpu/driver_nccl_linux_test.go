@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/fakegpu"
+	"github.com/tutti/tutti/internal/device/cuda"
+	"github.com/tutti/tutti/test/fakegpu"
 )
 
 func (b driverBench) newID() cuda.ID {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 func loadDriver(libraries) (cuda.Driver, error) {

@@ -8,7 +8,7 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 func (g *cudaGPU) NewStream() (cuda.Stream, error) {

@@ -2,8 +2,8 @@ package gpu
 
 import (
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/cuda"
 	"github.com/tutti/tutti/internal/device"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 // The kinds of error beyond those of package comm, for errors.Is. A freed buffer or a wrong pointer is [comm.ErrInvalid].

@@ -3,7 +3,7 @@ package gpu
 import (
 	"cmp"
 
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
 )
 
 // libraries holds what dlopen is given.

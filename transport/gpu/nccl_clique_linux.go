@@ -11,7 +11,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/cuda"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 var errNCCLCliqueEnded = errors.New("the NCCL communicator has been destroyed or aborted")

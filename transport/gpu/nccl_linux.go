@@ -12,8 +12,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/cuda"
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/device/cuda"
 )
 
 // oldestNCCL is the release that brought nonblocking communicators and ncclCommFinalize.

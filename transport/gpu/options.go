@@ -3,8 +3,8 @@ package gpu
 import (
 	"fmt"
 
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/device"
-	"github.com/tutti/tutti/internal/jobenv"
 )
 
 // A Path is how a communicator's collectives move device buffers. All its ranks take the same one.

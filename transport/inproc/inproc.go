@@ -9,7 +9,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/tutti/tutti/internal/heaplink"
+	"github.com/tutti/tutti/internal/link/heaplink"
 	"github.com/tutti/tutti/transport"
 )
 

@@ -7,8 +7,8 @@ import (
 	"net"
 	"time"
 
-	"github.com/tutti/tutti/internal/secure"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // A connection starts with the token of the endpoint that it is for. That one then shakes hands, and learns the

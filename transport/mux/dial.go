@@ -8,9 +8,9 @@ import (
 	"net"
 	"time"
 
-	"github.com/tutti/tutti/internal/secure"
-	"github.com/tutti/tutti/internal/sys"
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/net/secure"
+	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 const (
@@ -49,11 +49,11 @@ func (e *endpoint) dial(ctx context.Context, text string) (net.Conn, error) {
 // dialDirect waits for a peer that is only slow, unless there is another way to it.
 func (e *endpoint) dialDirect(ctx context.Context, peer address, otherWay bool) (_ net.Conn, err error) {
 	for range callTries {
-		var t *trunk.Trunk
+		var t *tunnel.Trunk
 		if t, err = e.trunkTo(ctx, peer, otherWay); err != nil {
 			return nil, err
 		}
-		var stream *trunk.Stream
+		var stream *tunnel.Stream
 		if stream, err = t.Call(ctx, nil); err == nil {
 			return stream, nil
 		}
@@ -66,7 +66,7 @@ func (e *endpoint) dialDirect(ctx context.Context, peer address, otherWay bool) 
 }
 
 // trunkTo returns the first connection with peer that either of the two makes.
-func (e *endpoint) trunkTo(ctx context.Context, peer address, otherWay bool) (*trunk.Trunk, error) {
+func (e *endpoint) trunkTo(ctx context.Context, peer address, otherWay bool) (*tunnel.Trunk, error) {
 	t, changed := e.find(peer.token)
 	if t != nil {
 		return t, nil
@@ -96,7 +96,7 @@ func (e *endpoint) trunkTo(ctx context.Context, peer address, otherWay bool) (*t
 }
 
 // find returns a connection with peer if there is one, and a channel that is closed when there may be another.
-func (e *endpoint) find(peer token) (*trunk.Trunk, <-chan struct{}) {
+func (e *endpoint) find(peer token) (*tunnel.Trunk, <-chan struct{}) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for t, other := range e.trunks {

@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tutti/tutti/internal/auth"
-	"github.com/tutti/tutti/internal/station"
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // A door is the one listening socket of a job on a host. Every rank there holds it and accepts from it, and hands
@@ -46,7 +46,7 @@ func openDoor(ctx context.Context, addr netip.AddrPort, key []byte, own token) (
 	}
 	keeperName := localName(key, "door", []byte(addr.String()))
 	for range doorTries {
-		if d.keeper, err = sys.ListenLocal(keeperName); !station.InUse(err) {
+		if d.keeper, err = sys.ListenLocal(keeperName); !netaddr.InUse(err) {
 			if err == nil {
 				d.TCPListener, err = sys.ListenTCP(ctx, addr)
 			}

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti/tutti/internal/secure"
-	"github.com/tutti/tutti/internal/trunk"
+	"github.com/tutti/tutti/internal/net/secure"
+	"github.com/tutti/tutti/internal/net/tunnel"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -28,7 +28,7 @@ type endpoint struct {
 	door    door
 	relay   transport.Relay // may be nil
 	gate    secure.Gate
-	direct  chan *trunk.Stream
+	direct  chan *tunnel.Stream
 	relayed chan net.Conn
 
 	life    context.Context
@@ -36,16 +36,16 @@ type endpoint struct {
 	workers sync.WaitGroup
 
 	mu      sync.Mutex
-	trunks  map[*trunk.Trunk]token // with the endpoint at the other end
-	changed chan struct{}          // closed when a trunk is added
-	silent  map[string]bool        // doors at which connecting has timed out
+	trunks  map[*tunnel.Trunk]token // with the endpoint at the other end
+	changed chan struct{}           // closed when a trunk is added
+	silent  map[string]bool         // doors at which connecting has timed out
 }
 
 func listen(ctx context.Context, cfg transport.Config) (_ *endpoint, err error) {
 	e := &endpoint{
 		address: address{rank: cfg.Rank}, key: secure.Key{Secret: cfg.Key, TLS: cfg.TLS},
-		direct: make(chan *trunk.Stream), relayed: make(chan net.Conn),
-		trunks: map[*trunk.Trunk]token{}, changed: make(chan struct{}), silent: map[string]bool{},
+		direct: make(chan *tunnel.Stream), relayed: make(chan net.Conn),
+		trunks: map[*tunnel.Trunk]token{}, changed: make(chan struct{}), silent: map[string]bool{},
 	}
 	rand.Read(e.address.token[:])
 	if e.door, err = openDoor(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port), cfg.Key, e.address.token); err != nil {
@@ -101,7 +101,7 @@ func (e *endpoint) Close() error {
 
 // add starts to use a connection to the endpoint with a token.
 func (e *endpoint) add(conn net.Conn, peer token, dialed bool) {
-	t := trunk.New(conn, trunk.Options{Dialed: dialed, Window: window, MaxIdle: maxIdle})
+	t := tunnel.New(conn, tunnel.Options{Dialed: dialed, Window: window, MaxIdle: maxIdle})
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.life.Err() != nil {
@@ -119,7 +119,7 @@ func (e *endpoint) add(conn net.Conn, peer token, dialed bool) {
 	}()
 }
 
-func (e *endpoint) forget(t *trunk.Trunk) {
+func (e *endpoint) forget(t *tunnel.Trunk) {
 	e.mu.Lock()
 	delete(e.trunks, t)
 	e.mu.Unlock()

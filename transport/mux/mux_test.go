@@ -17,7 +17,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/mux"
 	"github.com/tutti/tutti/transport/transporttest"

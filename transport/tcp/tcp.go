@@ -6,7 +6,7 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/tutti/tutti/internal/sys"
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/transport"
 )
 

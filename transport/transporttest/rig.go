@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/tutti/tutti/internal/linkio"
+	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/transport"
 )
 

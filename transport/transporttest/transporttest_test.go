@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/internal/linktest"
+	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
 )

@@ -13,8 +13,8 @@ import (
 	"syscall"
 
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/reference"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/reference"
 )
 
 // simple holds the scenarios that need only a communicator.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/jobenv"
+	"github.com/tutti/tutti/internal/control/jobenv"
 )
 
 var (

@@ -1,0 +1,64 @@
+package sweep
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/engine/tuning"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// A Config says what to tune. Its errors name the flags of tutti tune.
+type Config struct {
+	Operations []tuning.Operation
+	// A size is that of a call's longer buffer, as in tutti bench.
+	MinBytes, MaxBytes int64
+	Budget             time.Duration
+}
+
+// Default returns the settings of tutti tune with no flags.
+func Default() Config {
+	cfg := Config{MinBytes: smallest, MaxBytes: 16 << 20, Budget: time.Minute}
+	for _, c := range sched.Collectives() {
+		cfg.Operations = append(cfg.Operations, tuning.Operation{Collective: c})
+	}
+	return cfg
+}
+
+// ParseOperations returns the collectives with these names, each once.
+func ParseOperations(names []string) ([]tuning.Operation, error) {
+	var found []tuning.Operation
+	for _, name := range names {
+		o, err := tuning.ParseOperation(name)
+		switch {
+		case err != nil:
+			return nil, err
+		case o.Collective.Sparse():
+			return nil, fmt.Errorf("what is best for %s depends on who sends to whom; tune the program's own call with comm.Comm.Tune", o)
+		case !slices.Contains(found, o):
+			found = append(found, o)
+		}
+	}
+	return found, nil
+}
+
+// Check reports what is wrong with the settings, for a job that has so many ranks on this host.
+func (cfg Config) Check(localRanks int) error {
+	const buffers = 2
+	switch {
+	case len(cfg.Operations) == 0:
+		return fmt.Errorf("there is nothing to tune; name a collective, as in --collectives %s", sched.AllReduce)
+	case cfg.Budget <= 0:
+		return fmt.Errorf("the budget is %s; give a positive one, as in --budget 60s", cfg.Budget)
+	case cfg.MinBytes < 1:
+		return fmt.Errorf("the first size is %d; give one from 1, as in -b 8", cfg.MinBytes)
+	case cfg.MinBytes > cfg.MaxBytes:
+		return fmt.Errorf("the first size, %d, is above the last, %d; lower -b or raise -e", cfg.MinBytes, cfg.MaxBytes)
+	case cfg.MaxBytes > sys.Memory()/buffers/int64(max(localRanks, 1)):
+		return fmt.Errorf("%d buffers of %d bytes do not fit in this host's %d; lower -e",
+			buffers*max(localRanks, 1), cfg.MaxBytes, sys.Memory())
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package sweep
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tutti/tutti/internal/engine/tuning"
+)
+
+const (
+	smallest = 8 // bytes; a rule for that size reaches down to empty calls
+	factor   = 4
+	elemSize = 4 // of float32
+)
+
+// A point is one call to tune.
+type point struct {
+	operation tuning.Operation
+	size      int // as asked for
+	block     int // bytes
+}
+
+// points returns all calls in ascending order of size, so that the time of each can be foreseen.
+func (cfg Config) points(ranks int) []point {
+	var sizes []int
+	for size := cfg.MinBytes; size < cfg.MaxBytes; size *= factor {
+		if sizes = append(sizes, int(size)); size > math.MaxInt64/factor {
+			break
+		}
+	}
+	var points []point
+	for i, size := range append(sizes, int(cfg.MaxBytes)) {
+		for _, o := range cfg.Operations {
+			in, out := o.Collective.Blocks(ranks)
+			p := point{o, size, max(size/max(in, out)/elemSize, 1) * elemSize}
+			repeated := slices.ContainsFunc(points, func(q point) bool { return q.operation == o && q.block == p.block })
+			if !repeated && (i == 0 || o.Sized()) {
+				points = append(points, p)
+			}
+		}
+	}
+	return points
+}
+
+// weight is the point's claim on the budget. Long calls need more for as many rounds, and make do with fewer.
+func (p point) weight() float64 {
+	const batchLong = 256 << 10 // bytes in a call that takes about as long as a batch of short ones
+	return math.Sqrt(max(float64(p.size)/batchLong, 1))
+}
+
+func weightOf(points []point) (sum float64) {
+	for _, p := range points {
+		sum += p.weight()
+	}
+	return sum
+}

@@ -1,0 +1,116 @@
+// Package sweep tunes collectives over a range of sizes, within a budget. It is the work of tutti tune.
+package sweep
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/engine/tuning"
+	"github.com/tutti/tutti/internal/sched"
+	"github.com/tutti/tutti/internal/tune"
+)
+
+// leastCalls is about how many calls it takes to compare two algorithms at all.
+const leastCalls = 8
+
+var errTooShort = errors.New("the budget was too short to compare any algorithms; give a longer --budget")
+
+// An outcome is what was found at a point.
+type outcome struct {
+	point
+	bytes int // that rules go by
+	tune.Result
+}
+
+type sweep struct {
+	Config
+	rig   rig
+	shape tuning.Shape
+	out   io.Writer
+	save  func(*tuning.Table) error
+
+	forecasts map[tuning.Operation]*forecast
+	outcomes  []outcome
+	skipped   map[tuning.Operation]int // from this size on
+}
+
+// Run is a collective, and all ranks must give the same settings. On rank 0 it reports to out,
+// and gives save all that is known after each size, so that a job that is cut short keeps that.
+func Run(ctx context.Context, c *comm.Comm, cfg Config, out io.Writer, save func(*tuning.Table) error) error {
+	if c.Rank() != 0 {
+		out, save = io.Discard, func(*tuning.Table) error { return nil }
+	}
+	rig := newTeamRig(ctx, c, int(cfg.MaxBytes))
+	err := newSweep(cfg, rig, rig.team.Shape(), out, save).run()
+	if c.Rank() != 0 && errors.Is(err, errTooShort) {
+		return nil // it is enough that one rank says so
+	}
+	return err
+}
+
+func newSweep(cfg Config, r rig, shape tuning.Shape, out io.Writer, save func(*tuning.Table) error) *sweep {
+	s := &sweep{
+		Config: cfg, rig: r, shape: shape, out: out, save: save,
+		forecasts: map[tuning.Operation]*forecast{}, skipped: map[tuning.Operation]int{},
+	}
+	for _, o := range cfg.Operations {
+		s.forecasts[o] = &forecast{}
+	}
+	return s
+}
+
+func (s *sweep) run() error {
+	points, saved := s.points(s.shape.Ranks), 0
+	s.printHeading(len(points))
+	for i, p := range points {
+		if _, skipped := s.skipped[p.operation]; !skipped {
+			if err := s.tune(p, p.weight()/weightOf(points[i:])); err != nil {
+				return err
+			}
+		}
+		if lastOfSize := i+1 == len(points) || points[i+1].size > p.size; !lastOfSize || saved == len(s.outcomes) {
+			continue
+		}
+		saved = len(s.outcomes)
+		if err := s.save(s.table()); err != nil {
+			return err
+		}
+		if _, err := s.rig.Time(sched.Algorithm{}, 0); err != nil { // so that the clock shows what saving took
+			return err
+		}
+	}
+	if len(s.outcomes) == 0 {
+		return errTooShort
+	}
+	s.printSummary(len(points))
+	return nil
+}
+
+// tune gives a point a share of the time that is left, or more if that is too little for the best few candidates.
+func (s *sweep) tune(p point, share float64) error {
+	f, now := s.forecasts[p.operation], s.rig.Elapsed()
+	left := s.Budget - now
+	if left <= leastCalls*max(f.expectFastest(p), tune.Batch) {
+		s.skipped[p.operation] = p.size
+		return nil
+	}
+	bytes, candidates, err := s.rig.mount(p)
+	if err != nil {
+		return err
+	}
+	result, err := tune.Race(s.rig, f.entries(p, candidates), now+time.Duration(share*float64(left)), s.Budget)
+	if err != nil {
+		return err
+	}
+	if len(result.Timings) == 0 {
+		s.skipped[p.operation] = p.size
+		return nil
+	}
+	f.learn(p, result.Timings)
+	s.outcomes = append(s.outcomes, outcome{p, bytes, result})
+	s.printProgress(s.outcomes[len(s.outcomes)-1], len(candidates))
+	return nil
+}

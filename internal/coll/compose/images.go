@@ -1,0 +1,201 @@
+package compose
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"sort"
+
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// Images says how participants are spread over the ranks. They are numbered rank by rank, and each rank has some.
+// Their calls become one: each rank gathers or folds its own images' data, and the ranks run an ordinary collective.
+type Images struct {
+	Team  *engine.Team
+	First []int // by rank, and then the total
+}
+
+func oneEach(ranks int) *Images {
+	first := make([]int, ranks+1)
+	for rank := range first {
+		first[rank] = rank
+	}
+	return &Images{First: first}
+}
+
+// Total returns the number of images.
+func (im *Images) Total() int { return im.First[len(im.First)-1] }
+
+// Count returns the number of images of a rank.
+func (im *Images) Count(rank int) int { return im.First[rank+1] - im.First[rank] }
+
+// RankOf returns the rank that holds an image.
+func (im *Images) RankOf(image int) int { return sort.SearchInts(im.First, image+1) - 1 }
+
+// cut divides a buffer with a block for each image into a part for each rank.
+func (im *Images) cut(buf []byte) [][]byte {
+	block, parts := len(buf)/im.Total(), make([][]byte, len(im.First)-1)
+	for rank := range parts {
+		parts[rank] = buf[im.First[rank]*block : im.First[rank+1]*block]
+	}
+	return parts
+}
+
+// imageCalls checks that the images' calls can be merged, and returns them with the algorithm of the whole.
+func (r *Recipe) imageCalls(s *engine.Stages, whole engine.Call) ([]engine.Call, error) {
+	switch im := r.Images; {
+	case im.Team != s.Team:
+		return nil, engine.Invalid("the images belong to another communicator; run their calls on that one")
+	case len(r.Calls) != im.Count(s.Rank):
+		return nil, engine.Invalid("there are %d calls for this rank's %d images; give one for each", len(r.Calls), im.Count(s.Rank))
+	case r.From != nil || r.Into != nil:
+		return nil, engine.Invalid("layouts belong to buffers; put From and Into on each image's call")
+	}
+	calls, first := make([]engine.Call, len(r.Calls)), &r.Calls[0]
+	for i, c := range r.Calls {
+		if err := c.Malformed(); err != nil {
+			return nil, fmt.Errorf("call %d: %w", i+1, err)
+		}
+		switch own := RecipeOf(&c); {
+		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil || c.Extras().Errand != nil:
+			return nil, engine.Invalid("images cannot merge this %s; give them a collective with even counts on slices", c.Name())
+		case c.Collective != first.Collective || c.Peer != first.Peer || c.Op.String() != first.Op.String() ||
+			c.Algorithm != first.Algorithm || own.Manner != RecipeOf(first).Manner:
+			return nil, engine.Invalid("calls 1 and %d differ in more than their buffers; give all images the same collective", i+1)
+		}
+		c.Algorithm = whole.Algorithm
+		calls[i] = c
+	}
+	return calls, nil
+}
+
+// admit checks what all calls of images have in common, and declares their buffers.
+func (im *Images) admit(s *engine.Stages, calls []engine.Call) error {
+	first := &calls[0]
+	if err := engine.CheckRoot(first, im.Total()); err != nil {
+		return err
+	}
+	s.Agree("of %d images placed as %x, root %d, %s", im.Total(), crc32.ChecksumIEEE(element.Bytes(im.First)), first.Peer, first.Op)
+	s.AgreeOnType(first.Elem)
+	var mixed *element.Type
+	for i := range calls {
+		if calls[i].Elem.ID != first.Elem.ID || calls[i].Elem.Size != first.Elem.Size {
+			return engine.Invalid("call 1 is of %s and call %d of %s; give all images one type", first.Elem, i+1, calls[i].Elem)
+		}
+		if picked := calls[i].Extras().Picked; picked != nil {
+			own := picked[sched.In][0]
+			if mixed = cmp.Or(mixed, own); own.Signature != mixed.Signature {
+				return engine.Invalid("the layout of call %d lists other types than an earlier one; give all images the same, in the same order", i+1)
+			}
+		}
+		s.UsesBuffersOf(i, &calls[i], im.First[s.Rank]+i)
+	}
+	if a, b, found := s.Clash(); found {
+		return engine.Invalid("calls %d and %d overlap in memory that one of them writes; give each its own buffer", a+1, b+1)
+	}
+	return nil
+}
+
+func (im *Images) write(s *engine.Stages, calls []engine.Call) error {
+	if err := im.admit(s, calls); err != nil {
+		return err
+	}
+	var block int
+	for i := range calls {
+		bytes, err := engine.CheckLengths(&calls[i], im.First[s.Rank]+i, im.Total())
+		if err != nil {
+			return fmt.Errorf("call %d, counting each image as a rank: %w", i+1, err)
+		}
+		if i > 0 && bytes != block {
+			return engine.Invalid("calls 1 and %d differ in length; give all images the same", i+1)
+		}
+		block = bytes
+	}
+	s.Agree("%d bytes each", block)
+	c, root := calls[0], &calls[0] // root is the call of the root image, if this rank has that
+	if c.Collective.Rooted() {
+		if c.Peer = im.RankOf(root.Peer); c.Peer == s.Rank {
+			root = &calls[root.Peer-im.First[s.Rank]]
+		}
+	}
+	switch c.Collective {
+	case sched.Barrier:
+		s.Run(c)
+	case sched.Broadcast:
+		c.Dst = root.Dst
+		s.Run(c)
+		spread(s, calls, root)
+	case sched.Gather, sched.AllGather:
+		sources := make([][]byte, len(calls))
+		for i := range calls {
+			sources[i] = calls[i].Src
+		}
+		c.Dst, c.Src = nil, join(s, sources)
+		s.Run(uneven(c, im.cut(root.Dst), nil))
+		if c.Collective == sched.AllGather {
+			spread(s, calls, root)
+		}
+	case sched.Scatter:
+		c.Dst, c.Src = s.Memory(len(calls)*block), nil
+		s.Run(uneven(c, nil, im.cut(root.Src)))
+		local(s, func() {
+			for i := range calls {
+				copy(calls[i].Dst, c.Dst[i*block:])
+			}
+		})
+	case sched.AllToAll:
+		im.writeAllToAll(s, calls)
+	default:
+		return im.writeReduction(s, calls)
+	}
+	return nil
+}
+
+// join returns memory that will hold some equally long buffers, end to end.
+func join(s *engine.Stages, bufs [][]byte) []byte {
+	joined := s.Memory(len(bufs) * len(bufs[0]))
+	local(s, func() {
+		for i, buf := range bufs {
+			copy(joined[i*len(buf):], buf)
+		}
+	})
+	return joined
+}
+
+// spread copies one image's result to the rank's others.
+func spread(s *engine.Stages, calls []engine.Call, from *engine.Call) {
+	local(s, func() {
+		for i := range calls {
+			if &calls[i] != from {
+				copy(calls[i].Dst, from.Dst)
+			}
+		}
+	})
+}
+
+// writeAllToAll sends each rank one part: the blocks for its images, in the order of the sending image and then theirs.
+func (im *Images) writeAllToAll(s *engine.Stages, calls []engine.Call) {
+	c, own := calls[0], len(calls)
+	block := len(c.Src) / im.Total()
+	outgoing, incoming := s.Memory(own*len(c.Src)), s.Memory(own*len(c.Src))
+	local(s, func() {
+		rest := outgoing
+		for rank := range s.Size {
+			for i := range calls {
+				rest = rest[copy(rest, calls[i].Src[im.First[rank]*block:im.First[rank+1]*block]):]
+			}
+		}
+	})
+	c.Dst, c.Src = nil, nil
+	s.Run(uneven(c, im.cut(incoming), im.cut(outgoing)))
+	local(s, func() {
+		for from := range im.Total() {
+			for to := range calls {
+				copy(calls[to].Dst[from*block:][:block], incoming[(from*own+to)*block:])
+			}
+		}
+	})
+}

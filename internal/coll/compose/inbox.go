@@ -1,0 +1,106 @@
+package compose
+
+import (
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// writeInbox writes a call whose destination takes the size of what comes. A collective exchanges the lengths first.
+func writeInbox(s *engine.Stages, c engine.Call, in engine.Inbox) error {
+	if err := engine.CheckInbox(&c, in); err != nil {
+		return err
+	}
+	receives := c.Collective != sched.Gather || s.Rank == c.Peer
+	if receives {
+		s.Uses(0, in.Self(), nil, true)
+		s.Uses(0, in.Memory(), nil, true)
+	}
+	if c.Kind == engine.Recv {
+		c.Extra = &engine.Extra{Inbox: in}
+		s.Run(c)
+		return nil
+	}
+
+	sources, parts := [][]byte{c.Src}, 1
+	if _, parted := c.Parted(); parted {
+		sources = c.Extra.SrcParts
+		if len(sources) != s.Size && c.Reads(s.Rank) {
+			return engine.Invalid("src has %d parts; give it one for each of the %d ranks", len(sources), s.Size)
+		}
+	}
+	if _, out := c.Collective.Blocks(s.Size); out > 1 {
+		parts = s.Size
+	}
+	if !c.Reads(s.Rank) {
+		sources = nil
+	}
+	sent, coming := make([]int64, len(sources)), make([]int64, parts)
+	for i, part := range sources {
+		sent[i] = int64(len(part))
+		s.Uses(0, part, nil, false)
+	}
+
+	// Whatever else is wrong must show before any rank has begun.
+	empty := c
+	if empty.Src = nil; c.Uneven() {
+		empty = uneven(empty, make([][]byte, s.Size), make([][]byte, s.Size))
+	}
+	if err := s.Check(empty); err != nil {
+		return err
+	}
+	if c.Collective == sched.Broadcast {
+		copy(coming, sent)
+	}
+	s.Agree("into an Inbox")
+	s.AgreeOnType(c.Elem)
+	s.Run(engine.Call{Collective: c.Collective, Peer: c.Peer, Elem: element.Of[int64](), Dst: element.Bytes(coming), Src: element.Bytes(sent)})
+	s.Later(func(s *engine.Stages) {
+		var dst [][]byte
+		if receives {
+			total, err := totalOf(coming, c.Elem)
+			if err != nil {
+				s.Fail(err)
+				return
+			}
+			in.Reset(total, engine.LiesIn(in, sources))
+			for source, bytes := range coming {
+				if c.Collective == sched.Broadcast || c.Collective == sched.Scatter {
+					source = c.Peer
+				}
+				dst = append(dst, in.Add(source, int(bytes)))
+			}
+		}
+		s.Run(filling(c, dst, s.Rank))
+	})
+	return nil
+}
+
+// filling returns the call that moves the data, once dst has room for it.
+func filling(c engine.Call, dst [][]byte, rank int) engine.Call {
+	switch c.Collective {
+	case sched.Broadcast:
+		if rank == c.Peer {
+			copy(dst[0], c.Src)
+		}
+		c.Dst, c.Src = dst[0], nil
+		return c
+	case sched.Scatter:
+		c.Dst = dst[0]
+		return c
+	}
+	return uneven(c, dst, c.Extra.SrcParts)
+}
+
+func totalOf(lengths []int64, elem *element.Type) (int, error) {
+	var total int64
+	for _, n := range lengths {
+		if total += n; n < 0 || !engine.FitsInMemory(total) {
+			return 0, engine.TooMuch(total)
+		}
+		if !elem.Fills(int(n)) {
+			return 0, engine.Ragged(int(n), elem)
+		}
+	}
+	return int(total), nil
+}

@@ -1,0 +1,164 @@
+package compose
+
+import (
+	"fmt"
+
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/typemap"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// A piece is a buffer of the caller's, and the packed copy that a call uses instead.
+type piece struct {
+	layout      *typemap.Map
+	buf, packed []byte
+}
+
+func (p piece) pack() { p.layout.Pack(p.packed, p.buf) }
+
+// A side is the source or the destination of a call.
+type side struct {
+	modifier string
+	layouts  []*typemap.Map
+	written  bool
+	parted   bool
+	buf      *[]byte
+	parts    *[][]byte
+	types    []*element.Type // of each layout, or else of the slice; nil for an empty layout
+}
+
+// stageLayouts points c, which is the call of the rank or image at one of so many places, at packed copies of what its layouts pick.
+// It adds the packing, and returns the unpacking. image counts among this rank's own.
+func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place, places int) (unpack []func() error, err error) {
+	if r.From == nil && r.Into == nil {
+		return nil, nil
+	}
+	src, dst, err := r.sides(c, place)
+	if err != nil {
+		return nil, err
+	}
+	slice := c.Elem
+	if err := r.setElement(c, src, dst, place); err != nil {
+		return nil, err
+	}
+	sources, err := src.stage(s, c.Elem)
+	if err != nil {
+		return nil, err
+	}
+	destinations, err := dst.stage(s, c.Elem)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkBlocks(c, src, dst, places); err != nil {
+		return nil, err
+	}
+	if !c.Writes(place) && !r.Cyclic {
+		destinations = nil
+	}
+	for part, p := range destinations {
+		s.Uses(image+part, p.buf, p.layout, true) // images have no parts
+	}
+	if len(destinations) > 1 {
+		if a, b, found := s.Clash(); found {
+			return nil, engine.Invalid("Into: parts %d and %d of dst overlap; give them layouts or memory that keep them apart", a, b)
+		}
+	}
+	for _, p := range sources {
+		if r.SyncEntry {
+			s.Uses(image, p.buf, p.layout, false)
+			local(s, p.pack)
+		} else {
+			s.First(p.pack)
+		}
+	}
+	var received *int
+	if c.Kind == engine.Recv {
+		received = new(int)
+		c.Extra = &engine.Extra{Received: received, Slice: slice}
+	}
+	for _, p := range destinations {
+		if r.Cyclic || c.Collective.Sparse() {
+			local(s, p.pack) // it may leave an element as it was
+		}
+		unpack = append(unpack, func() error {
+			packed := p.packed
+			if received != nil {
+				packed = packed[:*received]
+			}
+			p.layout.Unpack(p.buf, packed)
+			return nil
+		})
+	}
+	return unpack, nil
+}
+
+// sides returns the buffers that c has at a place. One that it lacks or ignores there is nil.
+func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
+	src = &side{modifier: "From", layouts: r.From, buf: &c.Src}
+	dst = &side{modifier: "Into", layouts: r.Into, buf: &c.Dst, written: true}
+	if dst.parted, src.parted = c.Parted(); c.Uneven() {
+		dst.parts, src.parts = &c.Extra.DstParts, &c.Extra.SrcParts
+	}
+	inbox := r.Inbox != nil || c.Collective == sched.SparseExchange
+	switch {
+	case inbox && r.Into != nil:
+		return nil, nil, engine.Invalid("an Inbox lays out its own memory; remove Into, or receive into a slice")
+	case c.Kind == engine.Send && r.Into != nil:
+		return nil, nil, engine.Invalid("a send has no destination here; use From instead of Into")
+	case c.Kind == engine.Recv && r.From != nil:
+		return nil, nil, engine.Invalid("a receive has no source here; use Into instead of From")
+	case c.Collective == sched.Barrier || c.Kind == engine.Probe || c.Kind == engine.TryProbe:
+		return nil, nil, engine.Invalid("a %s has no buffer; remove From and Into", c.Name())
+	case c.Collective == sched.Broadcast && r.Inbox == nil:
+		// Its one buffer is the source on the root and the destination elsewhere, and either layout serves for both.
+		if src.buf = &c.Dst; src.layouts == nil {
+			src.modifier, src.layouts = dst.modifier, r.Into
+		} else if dst.layouts == nil {
+			dst.modifier, dst.layouts = src.modifier, r.From
+		}
+	}
+	if c.Kind == engine.Recv || c.Collective.Rooted() && !c.Reads(place) {
+		src = nil
+	}
+	if c.Kind == engine.Send || c.Collective.Rooted() && !c.Writes(place) || inbox {
+		dst = nil
+	}
+	return src, dst, nil
+}
+
+// stage replaces the side's buffers with memory for their packed copies.
+func (d *side) stage(s *engine.Stages, elem *element.Type) (pieces []piece, err error) {
+	if d == nil {
+		return nil, nil
+	}
+	bufs := [][]byte{*d.buf}
+	if d.parted {
+		bufs = append([][]byte(nil), *d.parts...)
+	}
+	if d.layouts != nil && len(d.layouts) != 1 && (!d.parted || len(d.layouts) != len(bufs)) {
+		return nil, engine.Invalid("%s has %d layouts; give it one or, for a buffer in parts, one for each part", d.modifier, len(d.layouts))
+	}
+	for i, buf := range bufs {
+		if d.layouts != nil {
+			layout := d.layouts[i%len(d.layouts)]
+			if err := layout.Check(len(buf), d.written); err != nil {
+				return nil, fmt.Errorf("%w: %s: %w", engine.ErrInvalid, d.modifier, err)
+			}
+			if !engine.FitsInMemory(int64(layout.Size())) {
+				return nil, engine.Invalid("%s: the layout picks %d bytes, which is more than this host's memory", d.modifier, layout.Size())
+			}
+			bufs[i] = s.Memory(layout.Size())
+			pieces = append(pieces, piece{layout, buf, bufs[i]})
+		}
+		if len(bufs[i])%elem.Size != 0 {
+			return nil, engine.Invalid("a buffer of %d bytes holds no whole number of %s; give From and Into layouts of one type", len(bufs[i]), elem)
+		}
+	}
+	if d.parted {
+		*d.parts = bufs
+	} else {
+		*d.buf = bufs[0]
+	}
+	return pieces, nil
+}

@@ -1,0 +1,61 @@
+package sparse
+
+import (
+	"encoding/binary"
+
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// The reduce-scatter and accumulate protocols tell a rank only how many messages are coming. It then watches for those.
+
+const countSize = 4
+
+func sumMarks(x *exchange) turn {
+	marks := x.post.Memory(countSize * x.post.Size)
+	clear(marks)
+	for _, m := range x.outgoing {
+		binary.NativeEndian.PutUint32(marks[countSize*m.to:], 1)
+	}
+	x.counts = x.post.Memory(countSize)
+	x.post.Collective(engine.Call{Collective: sched.ReduceScatter, Op: kernel.Sum, Elem: element.Of[uint32](), Dst: x.counts, Src: marks})
+	return sendAfterCount
+}
+
+// A counter is a window of one number. It needs no opening fence, since a window changes only in its own rank's fence.
+type counter struct {
+	epoch epoch
+	fence fence
+}
+
+func addToCounters(x *exchange) turn {
+	if x.counter == nil {
+		x.counter = new(counter)
+	}
+	var one [countSize]byte
+	binary.NativeEndian.PutUint32(one[:], 1)
+	for _, m := range x.outgoing {
+		x.counter.epoch.record(m.to, Access{Update: kernel.Add, Bytes: countSize}, one[:], nil)
+	}
+	x.counts = x.post.Memory(countSize)
+	clear(x.counts)
+	x.counter.fence.begin(x.post, x.protocol.Radix, &x.counter.epoch, x.counts, element.Of[uint32]())
+	return passFence
+}
+
+func passFence(x *exchange) turn {
+	if x.counter.fence.Turn() {
+		return passFence
+	}
+	x.counter.epoch.reset() // accesses this short have been copied into packets
+	return sendAfterCount(x)
+}
+
+func sendAfterCount(x *exchange) turn {
+	x.sendAll()
+	x.post.Watch(x.tag, engine.NoReceipt)
+	x.post.Await(int(binary.NativeEndian.Uint32(x.counts)))
+	return deliverWatched
+}

@@ -1,0 +1,46 @@
+// Package ptx holds the reduction kernels for NVIDIA GPUs, as text for the driver to compile.
+//
+// Every kernel is fold_OP_TYPE(dst, src, stride, vectors, ranks), with five 64-bit parameters. For each element
+// in vectors*[Vector] bytes it combines the 1 to 65536 sources at src + r*stride from left to right, and stores the
+// result in dst. The bits are those of package kernel's Widen, Combine and Narrow.
+//
+// dst, src and stride are multiples of [Vector], and dst overlaps no source. The caller pads, with anything.
+package ptx
+
+import (
+	"reflect"
+
+	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
+)
+
+// A Kernel is one operation on one type of number. Only those from [For] are valid.
+type Kernel struct {
+	op  operation
+	typ datatype.Type
+}
+
+// For returns the Kernel that applies o to elements of type t, if there is one.
+func For(o kernel.Op, t *element.Type) (Kernel, bool) {
+	op, ok := operationOf(o)
+	if !ok {
+		return Kernel{}, false
+	}
+	t = o.Operand(t)
+	k := Kernel{op, t.Number}
+	switch {
+	case t.Go != nil && t.Go.Kind() == reflect.Bool && op.onBits():
+		// A bool is already one byte of 0 or 1.
+		k = Kernel{op.plain(), datatype.Uint8}
+	case op.isWide() && !isHalf(k.typ):
+		k.op = op.plain()
+	}
+	if !k.op.appliesTo(k.typ) {
+		return Kernel{}, false
+	}
+	return k, true
+}
+
+// Name returns the name of k's entry, such as "fold_sum_float32".
+func (k Kernel) Name() string { return "fold_" + operations[k.op].name + "_" + k.typ.String() }

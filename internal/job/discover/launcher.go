@@ -1,0 +1,124 @@
+package discover
+
+import (
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/tutti/tutti/internal/base/nodelist"
+	"github.com/tutti/tutti/internal/control/jobenv"
+)
+
+// A launcher is a program that starts ranks, known by the variables that it sets.
+type launcher struct {
+	name       string
+	rank, size string // variables
+	// present reports whether it started this process. If nil, either of the two variables shows that.
+	present func(jobenv.Env) bool
+	// tells reads what else it says about the job.
+	tells func(jobenv.Env, *Seat)
+	// advice is how to give a variable to all ranks.
+	advice string
+}
+
+// launchers nest, as when mpirun runs inside a Slurm job, so the innermost comes first.
+var launchers = []launcher{
+	{
+		name: "tutti", rank: jobenv.Rank, size: jobenv.Size,
+		present: func(env jobenv.Env) bool { return env(jobenv.Rank) != "" },
+		tells:   func(jobenv.Env, *Seat) {},
+		advice:  "give every rank the same, or start the program with tutti run",
+	},
+	{
+		name: "torchrun", rank: "RANK", size: "WORLD_SIZE",
+		present: func(env jobenv.Env) bool {
+			return env("RANK") != "" && above(env("WORLD_SIZE"), 1) || above(env("RANK"), 0) || env("TORCHELASTIC_RUN_ID") != ""
+		},
+		tells:  torchrun,
+		advice: "export the same on every host before torchrun",
+	},
+	{
+		name: "Open MPI", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE",
+		tells:  openMPI,
+		advice: "pass each variable with mpirun -x",
+	},
+	{
+		name: "PMI", rank: "PMI_RANK", size: "PMI_SIZE",
+		tells:  pmi,
+		advice: "export what you set before mpiexec",
+	},
+	{
+		// A batch script or an interactive shell has SLURM_PROCID=0 too, but is not a step.
+		name: "srun", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS",
+		present: func(env jobenv.Env) bool { return env("SLURM_STEP_NUM_TASKS") != "" || above(env("SLURM_PROCID"), 0) },
+		tells:   srun,
+		advice:  "export what you set before srun, or use srun --mpi=pmi2, which needs nothing",
+	},
+	{
+		name: "Kubernetes", rank: "JOB_COMPLETION_INDEX", size: jobenv.Size,
+		present: func(env jobenv.Env) bool { return env("JOB_COMPLETION_INDEX") != "" },
+		tells:   func(jobenv.Env, *Seat) {},
+		advice:  "put what you set in the env of the Job's pod template",
+	},
+}
+
+func (l launcher) started(env jobenv.Env) bool {
+	if l.present != nil {
+		return l.present(env)
+	}
+	return env(l.rank)+env(l.size) != ""
+}
+
+func above(text string, limit int) bool {
+	n, err := strconv.Atoi(text)
+	return err == nil && n > limit
+}
+
+func (s *Seat) allAre(count string) bool { return count == strconv.Itoa(s.Size) }
+
+func torchrun(env jobenv.Env, s *Seat) {
+	host, port := strings.Trim(env("MASTER_ADDR"), "[]"), env("MASTER_PORT")
+	if s.oneHost = s.allAre(env("LOCAL_WORLD_SIZE")); env("LOCAL_WORLD_SIZE") == "" {
+		s.oneHost = isLoopback(host)
+	}
+	if host == "" || port == "" {
+		return
+	}
+	s.name, s.head = "torchrun "+env("TORCHELASTIC_RUN_ID")+" "+port, host
+	if agentListens, _ := strconv.ParseBool(env("TORCHELASTIC_USE_AGENT_STORE")); !agentListens {
+		s.port = port
+	}
+}
+
+func openMPI(env jobenv.Env, s *Seat) {
+	s.oneHost = s.allAre(env("OMPI_COMM_WORLD_LOCAL_SIZE"))
+	if namespace := env("PMIX_NAMESPACE"); namespace != "" {
+		s.name = "mpirun " + namespace
+	}
+}
+
+func pmi(env jobenv.Env, s *Seat) {
+	s.pmiFD = env("PMI_FD")
+	if s.oneHost = s.allAre(env("MPI_LOCALNRANKS")); env("MPI_LOCALNRANKS") == "" {
+		s.oneHost = env("SLURM_STEP_NUM_NODES") == "1" && s.allAre(env("SLURM_STEP_NUM_TASKS"))
+	}
+}
+
+func srun(env jobenv.Env, s *Seat) {
+	s.oneHost = env("SLURM_STEP_NUM_NODES") == "1"
+	if job, step := env("SLURM_JOB_ID"), env("SLURM_STEP_ID"); job != "" {
+		s.name = "srun " + env("SLURM_CLUSTER_NAME") + " " + job + "." + step
+	}
+	if list := env("SLURM_STEP_NODELIST"); list != "" && s.name != "" {
+		s.head, s.headless = nodelist.First(list)
+	}
+	if s.Rank == 0 && above(env("SLURM_NODEID"), 0) {
+		s.headless = fmt.Errorf("rank 0 is not on the first host of SLURM_STEP_NODELIST, %s, where the others will look for it", s.head)
+	}
+}
+
+func isLoopback(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
+}

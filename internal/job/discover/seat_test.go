@@ -1,0 +1,150 @@
+package discover
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/internal/control/jobenv"
+)
+
+// envOf reads "A=1 B=2". The last of two values wins.
+func envOf(text string) jobenv.Env {
+	values := map[string]string{}
+	for field := range strings.FieldsSeq(text) {
+		name, value, _ := strings.Cut(field, "=")
+		values[name] = value
+	}
+	return func(name string) string { return values[name] }
+}
+
+const (
+	slurmStep = "SLURM_PROCID=5 SLURM_STEP_NUM_TASKS=6 SLURM_JOB_ID=12 SLURM_STEP_ID=0 SLURM_STEP_NUM_NODES=3 SLURM_STEP_NODELIST=n[08-10] "
+	torch     = "RANK=1 WORLD_SIZE=4 LOCAL_WORLD_SIZE=2 MASTER_ADDR=head MASTER_PORT=29500 "
+	mpirun    = "OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=3 "
+	hydra     = "PMI_RANK=3 PMI_SIZE=5 PMI_FD=9 "
+)
+
+func TestTheInnermostLauncherCounts(t *testing.T) {
+	for env, want := range map[string]string{
+		"":                              "0/1",
+		"SLURM_PROCID=0 SLURM_NTASKS=8": "0/1", // a batch script or an interactive shell
+		"RANK=gold WORLD_SIZE=large":    "0/1",
+		"TUTTI_SECRET=x":                "0/1",
+		slurmStep:                       "5/6",
+		slurmStep + "WORLD_SIZE=6":      "5/6",
+		slurmStep + hydra:               "3/5",
+		slurmStep + hydra + mpirun:      "2/3",
+		slurmStep + mpirun + torch:      "1/4",
+		slurmStep + torch + "TUTTI_RANK=6 TUTTI_SIZE=7": "6/7",
+		"JOB_COMPLETION_INDEX=7 TUTTI_SIZE=8":           "7/8",
+		"JOB_COMPLETION_INDEX=7 " + torch:               "1/4",
+	} {
+		s, err := Find(envOf(env))
+		require.NoError(t, err, env)
+		assert.Equal(t, want, fmt.Sprint(s.Rank, "/", s.Size), env)
+		assert.Equal(t, want == "0/1", s.Alone(), env)
+	}
+}
+
+func meetingOf(env string) (meeting, error) {
+	s, err := Find(envOf(env))
+	if err != nil {
+		return meeting{}, err
+	}
+	return s.meeting(0)
+}
+
+func TestWhatIsMissingIsNamed(t *testing.T) {
+	for env, want := range map[string]string{
+		slurmStep:                    "TUTTI_SECRET is not set.* srun --mpi=pmi2",
+		torch:                        "TUTTI_SECRET is not set.* before torchrun",
+		"RANK=1 WORLD_SIZE=4":        "WORLD_SIZE=4 makes this one of several ranks.* TUTTI_ID_FILE .* TUTTI_ADDR .* TUTTI_SECRET",
+		"RANK=1":                     `WORLD_SIZE is "", not a number`,
+		"WORLD_SIZE=4":               "WORLD_SIZE is set, but RANK is not",
+		mpirun:                       "TUTTI_ID_FILE .* TUTTI_ADDR .* mpirun -x",
+		mpirun + slurmStep:           "mpirun -x",
+		mpirun + "TUTTI_SIZE=4":      "TUTTI_SIZE is 4, but OMPI_COMM_WORLD_SIZE is 3",
+		mpirun + "TUTTI_ADDR=head:7": "TUTTI_SECRET is not set",
+		"OMPI_COMM_WORLD_SIZE=3":     "OMPI_COMM_WORLD_RANK is",
+		"PMI_RANK=0 PMI_SIZE=2":      "nothing says where they are to meet",
+		"PMIX_RANK=0":                "PMIX_RANK is set, but TUTTI_RANK is not",
+		"PMI_PORT=head:7":            "PMI_PORT is set, but TUTTI_RANK is not",
+		"SLURM_PROCID=1":             "SLURM_STEP_NUM_TASKS is",
+		"JOB_COMPLETION_INDEX=0":     "TUTTI_SIZE .* completions",
+		"TUTTI_ID_FILE=f":            "TUTTI_ID_FILE is set, but TUTTI_RANK is not",
+		hydra + "TUTTI_WAIT=5":       `TUTTI_WAIT is "5"; give a time with its unit`,
+		hydra + "TUTTI_ID_FILE=f TUTTI_SERVICE=a:1":                "both TUTTI_ID_FILE and TUTTI_SERVICE are set",
+		hydra + "TUTTI_SERVICE=a:1 TUTTI_SECRET=x":                 "TUTTI_JOB is not set",
+		slurmStep + "TUTTI_SERVICE=head TUTTI_SECRET=x":            `TUTTI_SERVICE: "head" is not host:port`,
+		slurmStep + "TUTTI_SECRET=x SLURM_STEP_NODELIST=n[1":       "TUTTI_ID_FILE",
+		slurmStep + "TUTTI_SECRET=x SLURM_PROCID=0 SLURM_NODEID=1": "rank 0 is not on the first host",
+		torch + "TUTTI_SECRET=x MASTER_PORT=http":                  "MASTER_ADDR and MASTER_PORT",
+		"JOB_COMPLETION_INDEX=0 TUTTI_SIZE=2":                      "TUTTI_ADDR .* pod template",
+	} {
+		_, err := meetingOf(env)
+		require.Error(t, err, env)
+		assert.Regexp(t, want, err.Error(), env)
+	}
+}
+
+func TestPortsFollowTheLauncher(t *testing.T) {
+	if testing.Short() {
+		t.Skip("stretching a secret is slow under the race detector")
+	}
+	address := func(env string) string {
+		m, err := meetingOf(env + " TUTTI_SECRET=x")
+		require.NoError(t, err)
+		return m.venue.(*atAddress).address()
+	}
+	assert.Equal(t, "head:29500", address(torch))
+	assert.Equal(t, "[fd00::1]:29500", address(torch+"MASTER_ADDR=fd00::1"))
+	assert.Regexp(t, `^head:2[0-8]\d\d\d(,2[0-8]\d\d\d){3}$`, address(torch+"TORCHELASTIC_USE_AGENT_STORE=True"))
+
+	step := address(slurmStep)
+	assert.Regexp(t, "^n08:", step)
+	assert.Equal(t, step, address(slurmStep+"SLURM_PROCID=1"))
+	assert.NotEqual(t, step, address(slurmStep+"SLURM_STEP_ID=1"))
+	assert.NotEqual(t, step, address(slurmStep+"SLURM_JOB_ID=13"))
+
+	s, err := Find(envOf(slurmStep + "TUTTI_SECRET=x"))
+	require.NoError(t, err)
+	m, err := s.meeting(7000)
+	require.NoError(t, err)
+	assert.Equal(t, "n08:7000", m.venue.(*atAddress).address(), "the one port that mux needs")
+}
+
+func TestStepsWithTheSameSettingsStayApart(t *testing.T) {
+	if testing.Short() {
+		t.Skip("stretching a secret is slow under the race detector")
+	}
+	for _, venue := range []string{"TUTTI_ADDR=a:1", "TUTTI_ID_FILE=f", "TUTTI_SERVICE=a:1"} {
+		env := slurmStep + "TUTTI_SECRET=x TUTTI_JOB=sweep " + venue
+		first, err := meetingOf(env)
+		require.NoError(t, err)
+		second, err := meetingOf(env + " SLURM_STEP_ID=1")
+		require.NoError(t, err)
+		assert.NotEqual(t, first, second, venue)
+	}
+}
+
+func TestOneHostNeedsNoSecret(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it takes abstract sockets")
+	}
+	for _, env := range []string{
+		slurmStep + "SLURM_STEP_NUM_NODES=1",
+		torch + "LOCAL_WORLD_SIZE=4",
+		torch + "LOCAL_WORLD_SIZE= MASTER_ADDR=127.0.0.1",
+		mpirun + "OMPI_COMM_WORLD_LOCAL_SIZE=3 PMIX_NAMESPACE=prterun-a-1@1",
+	} {
+		m, err := meetingOf(env)
+		require.NoError(t, err, env)
+		assert.IsType(t, &localSocket{}, m.venue.(*invited).board, env)
+		assert.True(t, m.venue.(*invited).oneHost, env)
+	}
+}

@@ -1,0 +1,102 @@
+// Package hostlist reads lists of hosts in Open MPI's, MPICH's and Slurm's syntax, and places ranks on them.
+package hostlist
+
+import (
+	"fmt"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tutti/tutti/internal/base/limitfile"
+)
+
+const (
+	maxHosts    = 1 << 16 // repeats included
+	maxFileSize = 16 << 20
+)
+
+// A Host is a machine, and how many ranks it takes.
+type Host struct {
+	User     string // empty leaves it to ssh
+	Name     string // a name, or an address without brackets
+	Slots    int
+	MaxSlots int // the most ranks when oversubscribed, or 0 for no limit
+}
+
+// Destination returns the host as ssh takes it.
+func (h Host) Destination() string {
+	if h.User == "" {
+		return h.Name
+	}
+	return h.User + "@" + h.Name
+}
+
+// ReadFile reads a host file. The hosts are in the order of their first mention.
+func ReadFile(path string) ([]Host, error) {
+	data, err := limitfile.Read(path, maxFileSize)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the host file %s: %w; give a text file with one host a line", path, err)
+	}
+	return parseFile(path, data)
+}
+
+func parseFile(path string, data []byte) ([]Host, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the host file %s: %w; save it as UTF-8", path, err)
+	}
+	var l list
+	number := 0
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) {
+		number++
+		line, _, _ = strings.Cut(line, "#")
+		if err := l.addLine(line); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", path, number, err)
+		}
+	}
+	if len(l.hosts) == 0 {
+		return nil, fmt.Errorf("%s names no host; give one a line, as in node1 slots=4", path)
+	}
+	return l.hosts, nil
+}
+
+// Parse reads lists such as "a:4,b,n[1-4]:2" as one. The hosts are in the order of their first mention.
+func Parse(lists ...string) ([]Host, error) {
+	var l list
+	text := strings.Join(lists, "\n")
+	for line := range strings.Lines(text) {
+		if err := l.addLine(line); err != nil {
+			return nil, err
+		}
+	}
+	if len(l.hosts) == 0 {
+		return nil, fmt.Errorf("%q names no host; give a list such as a:4,b:4", text)
+	}
+	return l.hosts, nil
+}
+
+// A list merges the mentions of each host.
+type list struct {
+	hosts    []Host
+	index    map[Host]int // by user and lower-case name
+	mentions int
+}
+
+func (l *list) add(h Host) {
+	l.mentions++
+	key := Host{User: h.User, Name: strings.ToLower(h.Name)}
+	i, known := l.index[key]
+	if !known {
+		if l.index == nil {
+			l.index = map[Host]int{}
+		}
+		l.index[key], l.hosts = len(l.hosts), append(l.hosts, h)
+		return
+	}
+	first := &l.hosts[i]
+	if first.MaxSlots != 0 || h.MaxSlots != 0 {
+		first.MaxSlots = max(first.MaxSlots, first.Slots) + max(h.MaxSlots, h.Slots)
+	}
+	first.Slots += h.Slots
+}

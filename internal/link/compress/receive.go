@@ -1,0 +1,134 @@
+package compress
+
+import (
+	"errors"
+	"fmt"
+	"io"
+)
+
+// receiving is the state of a link's input. Part of a frame is always taken from the inner link, so that Watch sleeps
+// until there is more.
+type receiving struct {
+	header     [headerSize]byte
+	headerHave int
+	runToRead  int    // bytes of the current run that are still in the inner link, or to come
+	block      []byte // in packed
+	blockHave  int
+	decoded    []byte // the unconsumed part of plain
+	packed     buffer
+	plain      buffer
+	damage     error
+}
+
+func (l *squeezed) Peek(want int) ([]byte, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.flush()
+	if _, err := l.advance(nil); l.runToRead == 0 {
+		return l.decoded, err
+	}
+	lent, err := l.inner.Peek(min(want, l.runToRead))
+	return lent[:min(len(lent), l.runToRead)], err
+}
+
+func (l *squeezed) Discard(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.runToRead == 0 {
+		l.consume(n)
+		return
+	}
+	l.inner.Discard(n)
+	l.runToRead -= n
+}
+
+func (l *squeezed) Read(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.flush()
+	n, err := l.advance(p)
+	switch {
+	case l.runToRead > 0:
+		n, err = l.inner.Read(p[:min(len(p), l.runToRead)])
+		l.runToRead -= n
+	case len(l.decoded) > 0:
+		n = copy(p, l.decoded)
+		l.consume(n)
+	}
+	return n, err
+}
+
+func (l *squeezed) consume(n int) {
+	if l.decoded = l.decoded[n:]; len(l.decoded) == 0 {
+		l.decoded = nil
+		l.plain.release()
+	}
+}
+
+// advance reads until a run is open, a block is decoded or nothing more has arrived.
+// A block that fits in p goes straight there, and its length is returned.
+func (l *squeezed) advance(p []byte) (direct int, err error) {
+	for direct == 0 && l.runToRead == 0 && len(l.decoded) == 0 && l.damage == nil {
+		n := 0
+		switch {
+		case l.block == nil:
+			n, err = l.readHeader()
+		case l.blockHave < len(l.block):
+			n, err = l.inner.Read(l.block[l.blockHave:])
+			if l.blockHave += n; errors.Is(err, io.EOF) {
+				err = io.ErrUnexpectedEOF
+			}
+		default:
+			direct = l.decode(p)
+			continue
+		}
+		if n == 0 {
+			return 0, err
+		}
+	}
+	return direct, l.damage
+}
+
+// readHeader takes what has arrived of a header, and returns how many bytes that was.
+func (l *squeezed) readHeader() (int, error) {
+	// Unlike Read, Peek lets a socket fetch a short payload in the same system call.
+	lent, err := l.inner.Peek(headerSize)
+	if len(lent) == 0 {
+		return 0, err
+	}
+	n := copy(l.header[l.headerHave:], lent)
+	l.inner.Discard(n)
+	if l.headerHave = (l.headerHave + n) % headerSize; l.headerHave > 0 {
+		return n, nil
+	}
+	switch kind, length := parseHeader(l.header); {
+	case kind == frameRun && length > 0:
+		l.runToRead = length
+	case kind == frameBlock && length > blockPrefix && length <= maxBlock:
+		l.block, l.blockHave = l.packed.reserve(length), 0
+	default:
+		l.damage = fmt.Errorf("%w: a frame of kind %d has length %d", errDamaged, kind, length)
+	}
+	return n, nil
+}
+
+// decode unpacks the gathered block. It returns its length if that went into p, and otherwise 0.
+func (l *squeezed) decode(p []byte) (direct int) {
+	size := plainSize(l.block)
+	if size <= len(p) {
+		direct = size
+	} else {
+		p = l.plain.reserve(size)
+		l.decoded = p
+	}
+	c := coders.Get().(*coder)
+	defer coders.Put(c)
+	if err := c.unpack(p[:size], l.block); err != nil {
+		l.damage = fmt.Errorf("%w: %w", errDamaged, err)
+		l.consume(len(l.decoded))
+		direct = 0
+	}
+	l.block = nil
+	l.packed.release()
+	return direct
+}

@@ -1,0 +1,141 @@
+package mesh
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"net"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/link/linkio"
+	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/secure"
+	"github.com/tutti/tutti/transport"
+)
+
+// After the handshake the acceptor says whether the link is the pair's one.
+const (
+	dropLink byte = iota
+	keepLink
+	noDescriptors // a secure.Shortage follows
+)
+
+const (
+	// handshakeWithin is how long a silent stranger may hold a connection.
+	handshakeWithin = time.Minute
+	// acceptPause keeps a lasting fault, such as a lack of descriptors, from becoming a busy loop.
+	acceptPause = 10 * time.Millisecond
+	// starvedPauses is how many pauses in a row an endpoint may be without a descriptor, even from the reserve.
+	starvedPauses = 1000
+	// refuseWithin is how long a silent stranger may hold the last descriptors.
+	refuseWithin = time.Second
+)
+
+// A hello opens a handshake.
+type hello struct {
+	From, To uint32
+	Control  bool // the link is not the pair's one for messages
+}
+
+func (h hello) encode() []byte {
+	encoded, _ := binary.Append(nil, binary.BigEndian, h) // its size is fixed
+	return encoded
+}
+
+// decodeHello reports false unless it is from another rank of the job to this one.
+func (m *Mesh) decodeHello(encoded []byte) (h hello, ok bool) {
+	n, err := binary.Decode(encoded, binary.BigEndian, &h)
+	return h, err == nil && n == len(encoded) && h.To == uint32(m.job.Rank) && h.From != h.To && h.From < uint32(m.job.Size) &&
+		(!h.Control || m.job.Control != nil)
+}
+
+func (m *Mesh) accept(endpoint transport.Endpoint, on Address) {
+	for starved := 0; starved < starvedPauses; {
+		link, err := endpoint.Accept()
+		switch {
+		case err == nil:
+			starved = 0
+			m.receive(link, on)
+			continue
+		case errors.Is(err, net.ErrClosed) || m.ctx.Err() != nil:
+			return
+		case !secure.OutOfDescriptors(err):
+			m.log.Debug("could not accept a link", zap.Error(err))
+		case !m.gate.MakeRoom():
+			m.reserve.release()
+			starved++
+		}
+		time.Sleep(acceptPause)
+	}
+	// The program has taken the reserve too. Dialers would wait for ever unless refused.
+	m.log.Warn("no longer accepting links", zap.Error(m.shortage()))
+	_ = endpoint.Close() // nothing is lost with a listener
+}
+
+// receive starts the handshake on a new link.
+func (m *Mesh) receive(link transport.Link, on Address) {
+	if !m.reserve.fill() {
+		m.refuse(link)
+		return
+	}
+	ctx, cancel := context.WithTimeout(m.ctx, handshakeWithin)
+	leaveGate := m.gate.Enter(cancel)
+	m.workers.Go(func() {
+		defer cancel()
+		defer leaveGate()
+		m.admit(ctx, link, on, leaveGate)
+	})
+}
+
+// refuse tells the dialer that this rank is out of descriptors, and gives back the reserve's for the next one.
+func (m *Mesh) refuse(link transport.Link) {
+	ctx, cancel := context.WithTimeout(m.ctx, refuseWithin)
+	defer cancel()
+	stream := linkio.New(ctx, link)
+	defer stream.Release()
+	if _, err := m.authenticate(stream); err == nil {
+		verdict, _ := binary.Append([]byte{noDescriptors}, binary.BigEndian, m.shortage()) // its size is fixed
+		_, _ = stream.Write(verdict)
+	}
+	_ = link.Close(ctx) // lets the dialer read why
+}
+
+func (m *Mesh) authenticate(stream *linkio.Stream) (h hello, err error) {
+	_, err = auth.Accept(stream, func(encoded []byte) (key []byte, ok bool) {
+		h, ok = m.decodeHello(encoded)
+		return m.job.Key, ok
+	})
+	return h, err
+}
+
+func (m *Mesh) admit(ctx context.Context, link transport.Link, on Address, leaveGate func()) {
+	stream := linkio.New(ctx, link)
+	defer stream.Release()
+
+	h, err := m.authenticate(stream)
+	if err == nil {
+		leaveGate()
+		err = ctx.Err() // it may have been evicted at the last moment
+	}
+	if err != nil {
+		m.log.Debug("turned away a connection", zap.Error(err))
+		_ = link.Close(ctx) // lets the dialer read why
+		return
+	}
+	peer := int(h.From)
+	if h.Control {
+		_, _ = stream.Write([]byte{keepLink})
+		m.job.Control(peer, link)
+		return
+	}
+	// When both dial at once, the lower rank's link wins.
+	if !m.change(peer, linked, func(s pairState) bool { return s == apart || s == dialing && peer < m.job.Rank }) {
+		_, _ = stream.Write([]byte{dropLink}) // without it the dialer tries its next transport, and hears the same
+		_ = link.Close(ctx)
+		return
+	}
+	_, _ = stream.Write([]byte{keepLink}) // if the link is broken, the sink finds that out
+	m.sink.Attach(peer, m.dress(link, peer, on))
+}

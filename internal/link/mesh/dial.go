@@ -1,0 +1,194 @@
+package mesh
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/link/linkio"
+	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/secure"
+	"github.com/tutti/tutti/transport"
+)
+
+// errCrossed means that the peer is dialing too, and its link is the one to keep.
+var errCrossed = errors.New("the peer is making the link")
+
+const (
+	// redialAfter is how long to wait for a crossing link before asking again, in case it was never made.
+	// It doubles each time, since on an overloaded host that link is merely slow.
+	redialAfter = 200 * time.Millisecond
+	// maxDials is how many links a rank makes at once. Were all ranks to dial all others together, every dial would
+	// cross another, and the handshakes would be so slow as to time out.
+	maxDials = 16
+	// stuckAfter is when a dial stops counting among those, so that stopped peers do not keep a rank from the rest.
+	stuckAfter = 3 * time.Second
+)
+
+// Connect asks for the link to a peer, unless there is one. It must not be called after Close.
+func (m *Mesh) Connect(peer int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.pairs[peer] == apart {
+		m.wanted = append(m.wanted, peer)
+		m.startDials()
+	}
+}
+
+func (m *Mesh) startDials() {
+	for len(m.wanted) > 0 && m.dials < maxDials && m.ctx.Err() == nil {
+		peer := m.wanted[0]
+		if m.wanted = m.wanted[1:]; m.pairs[peer] == apart {
+			m.pairs[peer] = dialing
+			m.dials++
+			m.workers.Go(func() { m.connect(peer) })
+		}
+	}
+}
+
+// dialInTurn is dialAny, after which the next dial may start.
+func (m *Mesh) dialInTurn(peer int) (transport.Link, error) {
+	makeWay := sync.OnceFunc(func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.dials--
+		m.startDials()
+	})
+	defer makeWay()
+	defer time.AfterFunc(stuckAfter, makeWay).Stop()
+	return m.dialAny(m.ctx, peer, false)
+}
+
+func (m *Mesh) connect(peer int) {
+	link, err := m.dialInTurn(peer)
+	for pause := redialAfter; errors.Is(err, errCrossed); pause = min(2*pause, stuckAfter) {
+		select {
+		case <-time.After(pause):
+		case <-m.ctx.Done():
+		}
+		if m.ctx.Err() != nil || !m.change(peer, dialing, isDialing) {
+			return
+		}
+		link, err = m.dialAny(m.ctx, peer, false)
+	}
+	switch {
+	case err != nil:
+		if m.change(peer, apart, isDialing) && m.ctx.Err() == nil {
+			m.sink.Unreachable(peer, err)
+		}
+	case m.change(peer, linked, isDialing):
+		m.sink.Attach(peer, link)
+	default:
+		linkio.Drop(link)
+	}
+}
+
+// DialControl makes a link to a peer apart from the one for messages, for the peer's [Job.Control].
+func (m *Mesh) DialControl(ctx context.Context, peer int) (transport.Link, error) {
+	return m.dialAny(ctx, peer, true)
+}
+
+// dialAny tries the transports in turn. Whether two ranks share memory is proved this way, not guessed.
+func (m *Mesh) dialAny(ctx context.Context, peer int, control bool) (transport.Link, error) {
+	var failures error
+	for i, own := range m.addresses {
+		addr, ok := Find(m.job.Addresses(peer), own.Transport)
+		if !ok {
+			continue
+		}
+		link, err := m.dialPatiently(ctx, m.endpoints[i], addr, hello{uint32(m.job.Rank), uint32(peer), control})
+		if err == nil && control {
+			return link, nil
+		}
+		if err == nil && failures != nil {
+			m.fellBack.Do(func() {
+				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.Transport), zap.Error(failures))
+			})
+		}
+		if err == nil {
+			return m.dress(link, peer, own), nil
+		}
+		if errors.Is(err, errCrossed) || errors.As(err, new(shortRank)) {
+			return nil, err
+		}
+		if err = fmt.Errorf("%s: %w%s", own.Transport, err, adviceFor(own, err)); failures != nil {
+			err = fmt.Errorf("%w; %w", failures, err)
+		}
+		failures = err
+	}
+	if failures == nil {
+		failures = errors.New("the two ranks have no transport in common; give every rank the same transports")
+	}
+	return nil, failures
+}
+
+// adviceFor says what to change if another host could not be dialed.
+func adviceFor(own Address, err error) string {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && own.Transport != "mux" {
+		if to, ok := op.Addr.(*net.TCPAddr); ok && !to.IP.IsLoopback() {
+			return " (if that rank is running, give it another listen or advertised address, or use the mux transport)"
+		}
+	}
+	return ""
+}
+
+// dialPatiently tries again if the peer evicted this rank, or if pending handshakes hold this rank's descriptors.
+func (m *Mesh) dialPatiently(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
+	for range secure.MaxPending {
+		link, err := secure.Redial(ctx, func() (transport.Link, error) { return m.dial(ctx, endpoint, addr, h) })
+		if !secure.OutOfDescriptors(err) {
+			return link, err
+		}
+		if !m.gate.MakeRoom() {
+			break
+		}
+		time.Sleep(acceptPause)
+	}
+	return nil, shortRank{m.job.Rank, m.shortage()}
+}
+
+func (m *Mesh) dial(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
+	if !m.reserve.fill() {
+		return nil, syscall.EMFILE
+	}
+	link, err := endpoint.Dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	stream := linkio.New(ctx, link)
+	defer stream.Release()
+	if err = auth.Dial(stream, m.job.Key, h.encode()); err == nil {
+		err = readVerdict(stream, int(h.To))
+	}
+	if err != nil {
+		linkio.Drop(link)
+		return nil, err
+	}
+	return link, nil
+}
+
+func readVerdict(r io.Reader, peer int) error {
+	var verdict [1]byte
+	if _, err := io.ReadFull(r, verdict[:]); err != nil {
+		return err
+	}
+	switch verdict[0] {
+	case keepLink:
+		return nil
+	case noDescriptors:
+		short := shortRank{rank: peer}
+		if err := binary.Read(r, binary.BigEndian, &short.Shortage); err != nil {
+			return err
+		}
+		return short
+	}
+	return errCrossed
+}

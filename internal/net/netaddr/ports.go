@@ -1,0 +1,58 @@
+package netaddr
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// ErrBusy means that all the ports that a listener may take are taken.
+var ErrBusy = errors.New("no free port")
+
+// Ports are those that a listener may take. The zero value is any.
+type Ports struct{ first, last uint16 }
+
+func parsePorts(text string) (Ports, error) {
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, firstErr := strconv.ParseUint(from, 10, 16)
+	last, lastErr := strconv.ParseUint(to, 10, 16)
+	if firstErr != nil || lastErr != nil || first > last || first == 0 && last != 0 {
+		return Ports{}, errors.New("has no port from 1 to 65535, or rising range of them, after its colon")
+	}
+	return Ports{uint16(first), uint16(last)}, nil
+}
+
+// Any reports whether the system may choose.
+func (p Ports) Any() bool { return p.first == 0 }
+
+func (p Ports) count() int { return int(p.last) - int(p.first) + 1 }
+
+// Hold reports whether n listeners are sure to fit.
+func (p Ports) Hold(n int) bool { return p.Any() || n <= p.count() }
+
+// Try calls listen with each port in turn, or once with 0, until it fails other than for a port in use.
+func (p Ports) Try(listen func(port uint16) error) error {
+	for port := int(p.first); port <= int(p.last); port++ {
+		if err := listen(uint16(port)); p.Any() || !InUse(err) {
+			return err
+		}
+	}
+	busy := fmt.Sprintf("port %d is", p.first)
+	if p.count() > 1 {
+		busy = fmt.Sprintf("ports %d to %d are", p.first, p.last)
+	}
+	return fmt.Errorf("%w: %s in use; give a listen address with a free port for each rank on this host, "+
+		"or with the mux transport, for each job", ErrBusy, busy)
+}
+
+// InUse reports whether err says that an address is taken.
+func InUse(err error) bool {
+	const inUseOnWindows = syscall.Errno(10048)
+	return errors.Is(err, syscall.EADDRINUSE) || runtime.GOOS == "windows" && errors.Is(err, inUseOnWindows)
+}

@@ -1,0 +1,94 @@
+// Package report sums up the profile of a job, as text or as a web page.
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tutti/tutti/internal/base/limitfile"
+)
+
+// These bound the memory that a profile takes, whatever it holds. No rank writes an entry that is near the last two.
+const (
+	maxFileBytes    = 2 << 30
+	maxSummaryBytes = 1 << 30
+	maxEntryBytes   = 128 << 20 // of one rank's text
+	maxListEntries  = 1 << 20
+)
+
+const (
+	giveAProfile = "name a file that 'tutti run --profile FILE' wrote"
+	getItAgain   = "copy the file again, or profile the job again"
+)
+
+// A refusal is about the whole file, and reads on from its name.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+const errNoProfile refusal = "is not a tutti profile; " + giveAProfile
+
+// Read sums up the profile at path. It holds the records of one rank at a time.
+func Read(path string) (*Summary, error) {
+	file, err := limitfile.Open(path, maxFileBytes)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	defer func() { _ = file.Close() }()
+	d := newDecoder(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	switch s, err := d.summarise(); {
+	case d.text.err != nil:
+		return nil, unreadable(path, d.text.err)
+	case err != nil:
+		return nil, fmt.Errorf("%s %w", path, err)
+	default:
+		return s, nil
+	}
+}
+
+func unreadable(path string, cause error) error {
+	return fmt.Errorf("cannot read %s: %w; %s", path, cause, giveAProfile)
+}
+
+// summarise returns errors that read on from the name of the file.
+func (d *decoder) summarise() (*Summary, error) {
+	if opening, err := d.Token(); errors.Is(err, io.EOF) {
+		return nil, refusal("is empty; wait for the job to end, or profile it again")
+	} else if opening != json.Delim('{') {
+		return nil, errNoProfile
+	}
+	err := d.job()
+	if err == nil {
+		d.summary.finish(d.header.size)
+		return d.summary, nil
+	}
+	if _, refused := errors.AsType[refusal](err); refused {
+		return nil, err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, fmt.Errorf("is cut short at %s; %s", d.text.end(), getItAgain)
+	}
+	if syntax, broken := errors.AsType[*json.SyntaxError](err); broken {
+		return nil, damaged(d.placeOf(syntax), err)
+	}
+	return nil, damaged(d.text.valueAfter(d.start), err)
+}
+
+// placeOf finds a syntax error again, since a [json.Decoder] does not count the bytes of tokens in its offset.
+func (d *decoder) placeOf(syntax *json.SyntaxError) place {
+	offset := d.InputOffset()
+	again, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(d.text.from(offset), new(struct{})))
+	if ok && again.Error() == syntax.Error() {
+		offset += again.Offset - 1
+	}
+	return d.text.placeAt(offset)
+}
+
+func damaged(at place, cause error) error {
+	return refusal(fmt.Sprintf("is damaged at %s: %s; mend it there, or profile the job again", at, clip(printable(cause.Error()), 200)))
+}

@@ -1,0 +1,163 @@
+package tune
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/algo"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+const us = time.Microsecond
+
+// A fakeMachine has a clock that only its calls move.
+type fakeMachine struct {
+	entries []Entry
+	each    map[sched.Algorithm]time.Duration
+	spent   map[sched.Algorithm]time.Duration
+	now     time.Duration
+	setUp   time.Duration // in an algorithm's first call
+	noise   func() float64
+	left    int // batches before it fails, if positive
+}
+
+var errBroken = errors.New("broken")
+
+func machine(times ...time.Duration) *fakeMachine {
+	m := &fakeMachine{each: map[sched.Algorithm]time.Duration{}, spent: map[sched.Algorithm]time.Duration{}, noise: func() float64 { return 1 }}
+	for i, each := range times {
+		m.entries = append(m.entries, Entry{Algorithm: sched.Algorithm(algo.KNomial.Radix(i + 2))})
+		m.each[m.entries[i].Algorithm] = each
+	}
+	return m
+}
+
+// noisy makes batches vary by a tenth, interrupts one in twenty, and halves the machine's speed for stretches.
+func (m *fakeMachine) noisy(seed uint64) *fakeMachine {
+	random, slowdown := rand.New(rand.NewPCG(seed, 0)), 1.0
+	m.noise = func() float64 {
+		if random.IntN(60) == 0 {
+			slowdown = 3 - slowdown
+		}
+		factor := slowdown * math.Exp(random.NormFloat64()/10)
+		if random.IntN(20) == 0 {
+			factor *= 8
+		}
+		return factor
+	}
+	return m
+}
+
+func (m *fakeMachine) Time(a sched.Algorithm, calls int) (time.Duration, error) {
+	if m.left--; m.left == 0 {
+		return 0, errBroken
+	}
+	took := time.Duration(float64(m.each[a]) * float64(calls) * m.noise())
+	if m.spent[a] == 0 && calls > 0 {
+		took += m.setUp
+	}
+	m.spent[a] += took
+	m.now += took + 10*us
+	return took, nil
+}
+
+func (m *fakeMachine) Elapsed() time.Duration { return m.now }
+
+func (m *fakeMachine) race(t *testing.T, budget time.Duration) Result {
+	result, err := Race(m, m.entries, budget, budget)
+	require.NoError(t, err)
+	return result
+}
+
+func TestFindsTheFastestAndReportsAllTimes(t *testing.T) {
+	m := machine(12*us, 40*us, 8*us, 9*us)
+	m.setUp = 20 * time.Millisecond
+	a := func(i int) sched.Algorithm { return m.entries[i].Algorithm }
+	assert.Equal(t, Result{
+		Best: a(2), Default: a(0), Gain: 1.5, Timings: []Timing{{a(2), 8 * us}, {a(3), 9 * us}, {a(0), 12 * us}, {a(1), 40 * us}},
+	}, m.race(t, time.Minute))
+	assert.Less(t, m.spent[a(1)]-m.setUp, (m.spent[a(3)]-m.setUp)/3, "a clear loser gets less time than a close one")
+	assert.Less(t, m.now, time.Second, "a settled race ends early")
+}
+
+func TestTheDefaultStaysUnlessItIsBeatenByTheMargin(t *testing.T) {
+	for challenger, wins := range map[time.Duration]bool{95 * us: true, 98 * us: false, 105 * us: false} {
+		result := machine(100*us, challenger).race(t, time.Second)
+		assert.Equal(t, wins, result.Best != result.Default, challenger)
+		assert.Equal(t, wins, result.Gain > 1, challenger)
+	}
+}
+
+func TestALeadThatDoesNotLastIsNotConfirmed(t *testing.T) {
+	m := machine(100*us, 50*us)
+	m.noise = func() float64 {
+		if m.now > 4*time.Millisecond {
+			m.each[m.entries[1].Algorithm] = 100 * us
+		}
+		return 1
+	}
+	result := m.race(t, time.Second)
+	assert.Equal(t, result.Default, result.Best)
+}
+
+func TestChoosesWellOnANoisyMachine(t *testing.T) {
+	const trials = 200
+	good, fooled := 0, 0
+	for seed := range uint64(trials) {
+		m := machine(14*us, 20*us, 12*us, 30*us, 11500, 10*us, 13*us, 50*us, 12*us, 10300, 16*us, 12*us).noisy(seed)
+		if m.each[m.race(t, 200*time.Millisecond).Best] <= 11*us {
+			good++
+		}
+		m = machine(10*us, 10*us, 10*us, 10*us, 10*us, 10*us).noisy(seed)
+		if m.race(t, 200*time.Millisecond).Gain > 1.1 {
+			fooled++
+		}
+	}
+	assert.GreaterOrEqual(t, good, trials*97/100, "within a tenth of the best")
+	assert.LessOrEqual(t, fooled, trials/100, "a gain among equals")
+}
+
+func TestKeepsToAnyBudget(t *testing.T) {
+	for _, each := range []time.Duration{50, 30 * us, 20 * time.Millisecond} {
+		for budget := each + Batch; budget < 2*time.Second; budget += budget / 3 {
+			m := machine(2*each, 3*each, each, 2*each, 2*each, 2*each, 2*each, 2*each)
+			result := m.race(t, budget)
+			assert.LessOrEqual(t, m.now, max(budget+budget/20, 2*each+Batch), "calls of %s within %s", each, budget)
+			if budget > 60*max(each, Batch) {
+				assert.InDelta(t, 2, result.Gain, 0.01, "calls of %s within %s", each, budget)
+			}
+		}
+	}
+}
+
+func TestTheBestFewRaceEvenPastTheAim(t *testing.T) {
+	m := machine(2000*us, 3000*us, 1000*us, 3000*us, 3000*us, 3000*us)
+	result, err := Race(m, m.entries, 0, time.Minute)
+	require.NoError(t, err)
+	assert.Equal(t, m.entries[2].Algorithm, result.Best)
+	assert.Len(t, result.Timings, fewEntries)
+}
+
+func TestWhatIsExpectedToOverrunIsNotStarted(t *testing.T) {
+	m := machine(10*us, 5*us, time.Second)
+	m.entries[2].Expected = time.Second
+	assert.Len(t, m.race(t, time.Second).Timings, 2)
+}
+
+func TestAFailureEndsTheRaceAtAnyStage(t *testing.T) {
+	whole := machine(20*us, 10*us, 30*us)
+	whole.race(t, time.Second)
+	for batches := 1; batches <= -whole.left; batches++ {
+		m := machine(20*us, 10*us, 30*us)
+		m.left = batches
+		_, err := Race(m, m.entries, time.Second, time.Second)
+		require.ErrorIs(t, err, errBroken)
+		require.Zero(t, m.left)
+	}
+}

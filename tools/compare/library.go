@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// A library is tutti or a peer, with its timer built.
+type library struct {
+	name, version string
+	// excuse says why the library sits out a setup or an operation, or is empty if it takes part.
+	excuse func(setup, operation) string
+	// commands start a job together. They may use scratch, an empty directory.
+	commands func(j job, scratch string) []command
+}
+
+func noExcuse(setup, operation) string { return "" }
+
+// A job is one run of one timer.
+type job struct {
+	setup
+	operation operation
+	sizes     []size
+}
+
+// timerArgs returns the arguments that every timer takes.
+func (j job) timerArgs() []string {
+	args := []string{strconv.Itoa(j.Ranks), string(j.operation)}
+	for _, s := range j.sizes {
+		args = append(args, strconv.Itoa(int(s)))
+	}
+	return args
+}
+
+// timers is where the timers' sources are, from the root of the source tree.
+const timers = "./tools/compare/timers/"
+
+var errNotFound = errors.New("not found")
+
+// buildLibraries returns the peers that are installed, and then tutti. It prints what it finds and what it misses.
+func buildLibraries(ctx context.Context, prefixes []string, work string) ([]library, error) {
+	peers := []struct {
+		name, advice string
+		build        func(ctx context.Context, prefixes []string, work string) (library, error)
+	}{
+		{openMPI.name, "install Debian's openmpi-bin and libopenmpi-dev, or conda-forge's openmpi", openMPI.build},
+		{mpich.name, "install Debian's mpich and libmpich-dev, or conda-forge's mpich", mpich.build},
+		{glooName, "install Debian's libgloo-dev and g++", buildGloo},
+	}
+	var found []library
+	for _, peer := range peers {
+		l, err := peer.build(ctx, prefixes, work)
+		switch {
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case errors.Is(err, errNotFound):
+			fmt.Printf("%s was NOT FOUND: %s. If it is not on the usual paths, give its directory to -prefixes.\n", peer.name, peer.advice)
+		case err != nil:
+			fmt.Printf("%s is LEFT OUT, since its timer does not build: %s.\n%v\n", peer.name, peer.advice, err)
+		default:
+			fmt.Println("Found", l.name, l.version)
+			found = append(found, l)
+		}
+	}
+	if len(found) == 0 {
+		return nil, errors.New("there is nothing to compare tutti with")
+	}
+	own, err := buildTutti(ctx, work)
+	return append(found, own), err
+}

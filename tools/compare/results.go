@@ -1,0 +1,132 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+
+	"github.com/tutti/tutti/internal/base/limitfile"
+)
+
+const (
+	resultsFile = "results.json"
+	tableFile   = "speedups.md"
+	chartFile   = "speedups.svg"
+)
+
+// results are all that was measured, and what with.
+type results struct {
+	Machine     string            `json:"machine"`
+	Versions    map[string]string `json:"versions"`
+	Runs        int               `json:"runs"`
+	Comparisons []comparison      `json:"comparisons"`
+}
+
+// A comparison is the points of one setup.
+type comparison struct {
+	setup
+	Points []point `json:"points"`
+}
+
+func newResults(runs int, libraries []library) results {
+	r := results{Machine: describeMachine(), Versions: map[string]string{}, Runs: runs}
+	for _, l := range libraries {
+		r.Versions[l.name] = l.version
+	}
+	return r
+}
+
+func describeMachine() string {
+	cores := fmt.Sprintf("%d cores", runtime.NumCPU())
+	cpus, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
+	if model := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(cpus); model != nil {
+		cores += " of " + string(model[1])
+	}
+	return fmt.Sprintf("%s, %s/%s, %s", cores, runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
+
+func loadResults(path string) (r results, err error) {
+	const maxBytes = 4 << 20 // room for thousands of points
+	data, err := limitfile.Read(path, maxBytes)
+	if err != nil {
+		return r, fmt.Errorf("cannot read %s: %w; name the results of a comparison", path, err)
+	}
+	if err = json.Unmarshal(data, &r); err == nil {
+		err = r.check()
+	}
+	if err != nil {
+		return r, fmt.Errorf("%s is not the results of a comparison: %w", path, err)
+	}
+	return r, nil
+}
+
+func (r results) check() error {
+	if len(r.Comparisons) == 0 {
+		return errors.New("it has no figures")
+	}
+	for _, c := range r.Comparisons {
+		if len(c.Points) == 0 {
+			return fmt.Errorf("%s has no figures", c.setup)
+		}
+		for _, p := range c.Points {
+			whole := len(p.Microseconds) >= 2 && p.Microseconds[tuttiName] != nil
+			for _, runs := range p.Microseconds {
+				whole = whole && len(runs) > 0 && slices.Min(runs) > 0
+			}
+			if !whole {
+				return fmt.Errorf("%s on %s needs times of tutti and of a peer", p, c.setup)
+			}
+		}
+	}
+	return nil
+}
+
+func (r results) save(dir string) error {
+	data, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.MkdirAll(dir, 0o777),
+		os.WriteFile(filepath.Join(dir, resultsFile), append(data, '\n'), 0o666),
+		os.WriteFile(filepath.Join(dir, tableFile), []byte(markdown(r)), 0o666),
+		os.WriteFile(filepath.Join(dir, chartFile), []byte(chart(r)), 0o666),
+	)
+}
+
+// axes returns all that the results range over, as the plan that would measure them.
+func (r results) axes() (p plan) {
+	for _, c := range r.Comparisons {
+		p.transports, p.ranks = appendNew(p.transports, c.Transport), appendNew(p.ranks, c.Ranks)
+		for _, point := range c.Points {
+			p.operations = appendNew(p.operations, point.Operation)
+			if point.Operation != barrier {
+				p.sizes = appendNew(p.sizes, point.Size)
+			}
+		}
+	}
+	slices.Sort(p.sizes)
+	return p
+}
+
+// peers returns those that took part, in the order of the alphabet.
+func (c comparison) peers() (names []string) {
+	for _, p := range c.Points {
+		for name := range p.Microseconds {
+			if name != tuttiName {
+				names = appendNew(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (c comparison) pointsOf(o operation) []point {
+	return slices.DeleteFunc(slices.Clone(c.Points), func(p point) bool { return p.Operation != o })
+}
