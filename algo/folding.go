@@ -24,7 +24,8 @@ func foldingReduce(s *sched.Builder, result sched.Span) {
 	folds := 0
 	fold := func(first, second int) {
 		sum := aside.Block(first)
-		if folds++; folds == s.Size-1 {
+		folds++
+		if folds == s.Size-1 {
 			sum = result
 		}
 		s.Reduce(sum, held[first], held[second])

@@ -39,7 +39,8 @@ func ringReduce(s *sched.Builder, result sched.Span, partial func(round, block i
 	for round := range s.Size - 1 {
 		s.Send(s.Right(), held)
 		block := s.Wrap(s.Rank - round - 2)
-		if held = result; block != s.Rank {
+		held = result
+		if block != s.Rank {
 			held = partial(round, block)
 		}
 		s.RecvReduce(s.Left(), held, s.In.Block(block))

@@ -138,7 +138,8 @@ func checkCrossings(t *testing.T, k verify.Case, got verify.Traffic) {
 	var blocks, messages int
 	switch k.Collective {
 	case sched.AllReduce:
-		if blocks, short = 2*(hosts-1), k.Count <= max(k.Segment/4, 1); short {
+		blocks, short = 2*(hosts-1), k.Count <= max(k.Segment/4, 1)
+		if short {
 			blocks = floorLg<<floorLg + 2*(hosts-1<<floorLg)
 		}
 		messages = blocks
@@ -147,7 +148,8 @@ func checkCrossings(t *testing.T, k verify.Case, got verify.Traffic) {
 	case sched.AllGather, sched.ReduceScatter, sched.Barrier:
 		blocks, messages = k.Size*(hosts-1), hosts*lg
 	case sched.Gather, sched.Scatter:
-		if blocks, messages = away, hosts-1; hosts > gatherRadix {
+		blocks, messages = away, hosts-1
+		if hosts > gatherRadix {
 			require.LessOrEqual(t, got.Bytes, 2*away*k.Count, "%+v", k)
 			got.Bytes = away * k.Count
 		}

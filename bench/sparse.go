@@ -67,7 +67,8 @@ func RunSparse(ctx context.Context, c *comm.Comm, cfg Config, each func(SparseRo
 }
 
 func (r *SparseReport) add(row SparseRow) {
-	if r.Rows = append(r.Rows, row); row.Wrong != nil {
+	r.Rows = append(r.Rows, row)
+	if row.Wrong != nil {
 		r.Wrong += *row.Wrong
 	}
 }

@@ -78,7 +78,8 @@ func protocolsNamed(text string) ([]protocol, error) {
 		choices = append(choices, p.name)
 	}
 	name, _, hasParameters := strings.Cut(text, ",")
-	switch name = strings.ToLower(strings.TrimSpace(name)); {
+	name = strings.ToLower(strings.TrimSpace(name))
+	switch {
 	case !slices.Contains(choices, name):
 		return nil, fmt.Errorf("%q is not a sparse protocol; choose from %v", name, choices)
 	case hasParameters && (name == allProtocols || name == dense.name):

@@ -20,7 +20,8 @@ func (s *deviceStore[T]) obtain(n int) (device.Typed[T], error) {
 	if err != nil {
 		return device.Typed[T]{}, err
 	}
-	if s.obtained = append(s.obtained, r); n > len(s.host) {
+	s.obtained = append(s.obtained, r)
+	if n > len(s.host) {
 		s.host = make([]T, n)
 	}
 	return device.As[T](r), nil

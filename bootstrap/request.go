@@ -58,7 +58,8 @@ func (s *Service) idFor(name string, tls bool) (control.ID, error) {
 	if err != nil {
 		return control.ID{}, err
 	}
-	if j.name = name; name != "" {
+	j.name = name
+	if name != "" {
 		s.named[name] = j
 	}
 	j.expiry = time.AfterFunc(unusedFor, func() {

@@ -90,7 +90,8 @@ func (j *job) handOver() {
 	}
 	successor, sent := j.members[slices.Max(slices.Collect(maps.Keys(j.members)))], 0
 	for rank, words := range j.lastWords {
-		if sent++; sent <= maxLastWords {
+		sent++
+		if sent <= maxLastWords {
 			successor.post(control.Message{Kind: control.KindLastWords, Rank: rank, Body: words}.Encode())
 		}
 	}

@@ -143,7 +143,8 @@ func (s *Service) retire(j *job) {
 	if s.named[j.name] == j {
 		delete(s.named, j.name)
 	}
-	if s.ended = append(s.ended, j.id.Number()); len(s.ended) > endedJobsKept {
+	s.ended = append(s.ended, j.id.Number())
+	if len(s.ended) > endedJobsKept {
 		delete(s.jobs, s.ended[0])
 		s.ended = s.ended[1:]
 	}

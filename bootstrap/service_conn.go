@@ -157,7 +157,8 @@ func (s *Service) authenticate(conn net.Conn) (secured net.Conn, j *job, err err
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		number := binary.BigEndian.Uint64(hello)
-		if j = s.jobs[number]; number == control.DeskJob {
+		j = s.jobs[number]
+		if number == control.DeskJob {
 			j = s.desk
 		}
 		if j == nil {

@@ -80,7 +80,8 @@ func (c Call) Sync(entry, exit SyncMode) Call {
 // A block of 0 means element by element, as without Cyclic.
 func (c Call) Cyclic(block, offset int) Call {
 	return c.with(func(r *compose.Recipe) {
-		if r.Cyclic, r.Block, r.Offset = block != 0, block, offset; block == 0 {
+		r.Cyclic, r.Block, r.Offset = block != 0, block, offset
+		if block == 0 {
 			r.Offset = 0
 		}
 	})

@@ -92,7 +92,8 @@ func joinError(rank int, err error) error {
 		case control.RankLost:
 			kind = ErrPeerLost
 		}
-		if failure.Err = fmt.Errorf("%w: %w", kind, err); refusal.Rank != rank && refusal.Rank >= 0 {
+		failure.Err = fmt.Errorf("%w: %w", kind, err)
+		if refusal.Rank != rank && refusal.Rank >= 0 {
 			failure.Peer = refusal.Rank
 		}
 	}

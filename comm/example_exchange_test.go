@@ -79,7 +79,8 @@ func ExampleScatterV() {
 		for i := range share {
 			share[i] *= 10
 		}
-		if err = c.Do(ctx, comm.GatherV(parts, share, 0)); c.Rank() == 0 {
+		err = c.Do(ctx, comm.GatherV(parts, share, 0))
+		if c.Rank() == 0 {
 			fmt.Println(data)
 		}
 		return err

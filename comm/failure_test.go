@@ -51,7 +51,8 @@ func TestPollingWithDeadlinesLosesNoMessage(t *testing.T) {
 		for limit := time.Microsecond; ; limit *= 2 {
 			short, cancel := context.WithTimeout(ctx, limit)
 			err := comms[0].Do(short, comm.Recv(got, 1, 0))
-			if cancel(); err == nil {
+			cancel()
+			if err == nil {
 				break
 			}
 			require.ErrorIs(t, err, context.DeadlineExceeded)

@@ -45,7 +45,8 @@ func TestShortMessagesMayBeReceivedOutOfOrderForEver(t *testing.T) {
 			buf := make([]int64, 2000)
 			for i := range int64(3000) {
 				call := comm.Recv(buf, 0, int(i^1)%2)
-				if buf[0] = i; c.Rank() == 0 {
+				buf[0] = i
+				if c.Rank() == 0 {
 					call = comm.Send(buf, 1, int(i%2))
 				}
 				if err := c.Do(ctx, call); err != nil {

@@ -45,7 +45,8 @@ func (c *Comm) Grid(ctx context.Context, dims []int, periodic []bool) (*Grid, er
 }
 
 func (g *Grid) on(c *Comm, err error) (*Grid, error) {
-	if g.comm = c; c == nil {
+	g.comm = c
+	if c == nil {
 		return nil, err
 	}
 	return g, nil
@@ -63,7 +64,8 @@ func (g *Grid) Sub(ctx context.Context, keep ...bool) (*Grid, error) {
 	sub, b := new(Grid), ballot{Size: 1, Digest: digest(keep)}
 	for axis, x := range g.Coords(g.Rank()) {
 		n := g.dims[axis]
-		if b.Color *= int64(n); keep[axis] {
+		b.Color *= int64(n)
+		if keep[axis] {
 			sub.dims, sub.periodic, b.Size = append(sub.dims, n), append(sub.periodic, g.periodic[axis]), b.Size*int64(n)
 		} else {
 			b.Color += int64(x)

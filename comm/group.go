@@ -162,7 +162,8 @@ func (g Group) IncludeRanges(ranges ...RankRange) (Group, error) {
 			if rank < 0 || rank >= g.Size() {
 				return Group{}, g.errNoMember(rank)
 			}
-			if ranks = append(ranks, rank); (r.Last-rank)/r.Stride == 0 {
+			ranks = append(ranks, rank)
+			if (r.Last-rank)/r.Stride == 0 {
 				break
 			}
 		}

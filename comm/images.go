@@ -28,7 +28,8 @@ func (c *Comm) Images(ctx context.Context, n int) (*Images, error) {
 	}
 	first := make([]int, c.Size()+1)
 	for rank, own := range counts {
-		if first[rank+1] = first[rank] + int(own.Count); first[rank+1] > bootstrap.MaxRanks {
+		first[rank+1] = first[rank] + int(own.Count)
+		if first[rank+1] > bootstrap.MaxRanks {
 			return nil, c.invalid("images", "there are more than %d images in all; give fewer", bootstrap.MaxRanks)
 		}
 	}

@@ -61,7 +61,8 @@ func (e tappedEndpoint) Dial(ctx context.Context, addr string) (transport.Link, 
 	}
 	e.tap.relays.Go(func() {
 		near, err := relay.Accept()
-		if _ = relay.Close(); err == nil {
+		_ = relay.Close()
+		if err == nil {
 			e.tap.relays.Go(func() { e.tap.record(near, far) })
 			e.tap.record(far, near)
 		}

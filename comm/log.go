@@ -14,7 +14,8 @@ import (
 // By default warnings go to stderr. TUTTI_LOG sets another level for that, or "off".
 func WithLogger(log *zap.Logger) Option {
 	return Option{func(o *settings) {
-		if o.Log = log; log == nil {
+		o.Log = log
+		if log == nil {
 			o.Log = zap.NewNop()
 		}
 	}}

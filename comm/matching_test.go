@@ -134,7 +134,8 @@ func (m *matchingModel) receive(at *modelSeat, r *modelReceive) {
 		err, want, got := request.Wait(), r.gets.data, inbox.Data
 		require.Equal(m, r.gets.status(), status, "%v", err)
 		if buf != nil {
-			if want, got = make([]byte, len(buf)), buf; len(r.gets.data) <= len(buf) {
+			want, got = make([]byte, len(buf)), buf
+			if len(r.gets.data) <= len(buf) {
 				copy(want, r.gets.data)
 			} else {
 				require.ErrorIs(m, err, comm.ErrTruncated)
@@ -149,7 +150,8 @@ func (m *matchingModel) receive(at *modelSeat, r *modelReceive) {
 func (m *matchingModel) tryProbe(at *modelSeat, r *modelReceive) {
 	m.settle(at.inWorld)
 	if i := slices.IndexFunc(at.early, r.wants); i >= 0 {
-		if r.gets = at.early[i]; r.gets.held != nil {
+		r.gets = at.early[i]
+		if r.gets.held != nil {
 			requireRunning(m.T, r.gets.held)
 		}
 	}
@@ -202,7 +204,8 @@ func TestRandomMessagesMatchAsASerialModelSays(t *testing.T) {
 		for rank, c := range m.world {
 			pool, err := comm.Alloc[byte](c, modelLongest+4096)
 			require.NoError(t, err)
-			if copy(pool, noise[rank:]); rank%2 == 1 {
+			copy(pool, noise[rank:])
+			if rank%2 == 1 {
 				pool = slices.Clone(pool) // which is not lent
 			}
 			m.pools = append(m.pools, pool)

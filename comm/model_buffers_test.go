@@ -122,11 +122,13 @@ func newModelPlace[T comparable](k *modelCall, place int, own *rand.Rand) *model
 		var shared modelBuffer
 		switch {
 		case k.is("gather", "allgather"):
-			if shared = p.dst.block(place, partedDst); shared.slices != nil {
+			shared = p.dst.block(place, partedDst)
+			if shared.slices != nil {
 				p.src = shared
 			}
 		case k.is("scatter", "reducescatter"):
-			if shared = p.src.block(place, partedSrc); shared.slices != nil {
+			shared = p.src.block(place, partedSrc)
+			if shared.slices != nil {
 				p.dst = shared
 			}
 		case slices.Equal(dst, src):
@@ -140,7 +142,8 @@ func newModelPlace[T comparable](k *modelCall, place int, own *rand.Rand) *model
 func (p *modelPlace[T]) slices(b modelBuffer) (whole []T, parts [][]T, layouts []layout.Layout) {
 	for _, s := range b.slices {
 		whole = p.memory[s.from:s.to]
-		if parts = append(parts, whole); b.laid {
+		parts = append(parts, whole)
+		if b.laid {
 			layouts = append(layouts, s.layout)
 		}
 	}
@@ -260,7 +263,8 @@ func (t modelType[T]) step(k modelCall, shared, own *rand.Rand) modelStep {
 	modifiesEach := own.IntN(2) == 0 || k.images == nil
 	calls := func() (calls []comm.Call) {
 		for _, p := range places {
-			if calls = append(calls, p.calls(m)...); modifiesEach {
+			calls = append(calls, p.calls(m)...)
+			if modifiesEach {
 				calls[len(calls)-1] = k.modified(calls[len(calls)-1])
 			}
 		}

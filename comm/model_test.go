@@ -258,7 +258,8 @@ func (k *modelCall) blocks(place int) (dst, src []int) {
 				src[0]++
 			}
 		}
-		if dst[0] = 1; k.is("scan", "exscan") {
+		dst[0] = 1
+		if k.is("scan", "exscan") {
 			dst[0] = src[0]
 		}
 	}
@@ -345,7 +346,8 @@ func (m modelRun[T]) cyclicOutput(place int, set func(i int, x T)) {
 	taken := make([]int, m.places)
 	for i := range m.count {
 		holder, before := m.holder(i), sum
-		if sum = m.lifted(holder, 0, taken[holder]); i > 0 {
+		sum = m.lifted(holder, 0, taken[holder])
+		if i > 0 {
 			sum = m.combine(before, sum)
 		}
 		switch {

@@ -101,7 +101,8 @@ func settle(options []Option) (o job.Options, err error) {
 			option.apply(&s)
 		}
 	}
-	if o = s.Options; o.Log == nil {
+	o = s.Options
+	if o.Log == nil {
 		if o.Log, err = jobenv.Env(os.Getenv).Logger("warn"); err != nil {
 			return o, err
 		}

@@ -127,7 +127,8 @@ func reduceArrays[T comparable](t *testing.T, count int, affines func(*T) []affi
 				own[j] = affineOf(scrambled(uint64(rank)<<40 + uint64(i)<<24 + uint64(j)))
 			}
 		}
-		if copy(prefixes[rank], src[rank]); rank > 0 {
+		copy(prefixes[rank], src[rank])
+		if rank > 0 {
 			require.NoError(t, op.Apply(prefixes[rank], prefixes[rank-1], src[rank], o))
 		}
 	}

@@ -48,7 +48,8 @@ func TestPreparedCallsReadTheirBuffersAfresh(t *testing.T) {
 		left := (c.Rank() + 3) % 4
 		step, err := c.Prepare(comm.Recv(fromLeft, left, 0), comm.AllReduce(sum, own, op.Sum), comm.Send(own, (c.Rank()+1)%4, 0))
 		for round := 0; round < 20 && err == nil; round++ {
-			if own[0] = round * c.Rank(); round%2 == 0 {
+			own[0] = round * c.Rank()
+			if round%2 == 0 {
 				err = step.Do(ctx)
 			} else {
 				err = step.Start(ctx).Wait()

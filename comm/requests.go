@@ -50,7 +50,8 @@ func (rs Requests) TestAll() (over bool, err error) {
 
 // TestAny returns the index of the first that is over, or -1, without waiting.
 func (rs Requests) TestAny() (index int, err error) {
-	if index = rs.firstOver(0); index < 0 {
+	index = rs.firstOver(0)
+	if index < 0 {
 		rs.giveWay()
 		return -1, nil
 	}
@@ -72,7 +73,8 @@ func (rs Requests) TestSome() (indexes []int, err error) {
 
 func (rs Requests) take(i int) error {
 	r := rs[i]
-	if rs[i] = nil; r == nil {
+	rs[i] = nil
+	if r == nil {
 		return nil
 	}
 	return r.Wait()

@@ -95,7 +95,8 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	s.victimCtx = &endable{context.Background(), make(chan struct{}), s.ending}
 	s.writesLeft.Store(1 + random.Int64N(int64(ranks)<<(4+random.IntN(7))))
 	links := pick(random, transports())
-	if s.farEnd = s.victim; s.name == "cut" {
+	s.farEnd = s.victim
+	if s.name == "cut" {
 		s.farEnd = (s.victim + 1 + random.IntN(ranks-1)) % ranks
 	}
 	if s.name == "cut" || random.IntN(3) == 0 {

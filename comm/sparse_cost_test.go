@@ -123,7 +123,8 @@ func TestEachProtocolHasTrafficOfItsOwn(t *testing.T) {
 		algo.BruckInline.Radix(4): {frames: 9}, algo.NBX.Radix(4): {frames: 21}, algo.ByAccumulate.Radix(4): {frames: 15},
 	} {
 		got := countCost(t, protocol, 64)
-		if assert.InDelta(t, want.frames, got.frames, 0.1, protocol); want.bytes > 0 {
+		assert.InDelta(t, want.frames, got.frames, 0.1, protocol)
+		if want.bytes > 0 {
 			assert.InDelta(t, want.bytes, got.bytes, 3, protocol)
 		}
 	}

@@ -66,7 +66,8 @@ func checkSparseReduction[T comparable](t *testing.T, o func(rank int) op.Op, va
 				if err := c.Do(ctx, call.Using(algo.Bruck.Radix(radix))); err != nil {
 					return err
 				}
-				if assert.Equal(t, sources != nil, contributed); contributed {
+				assert.Equal(t, sources != nil, contributed)
+				if contributed {
 					assert.Equal(t, slices.Repeat([]T{want(sources)}, 3), got, "%d ranks, degree %d, from %v", ranks, radix, sources)
 				}
 				assert.Equal(t, slices.Repeat([]T{value(c.Rank())}, 3), own)

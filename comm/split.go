@@ -111,7 +111,8 @@ func (c *Comm) split(ctx context.Context, op string, own ballot, refusal error) 
 func (c *Comm) checkBallots(op string, ballots []ballot) error {
 	first, count := map[int64]int{}, map[int64]int64{}
 	for rank, b := range ballots {
-		if count[b.Color]++; count[b.Color] == 1 {
+		count[b.Color]++
+		if count[b.Color] == 1 {
 			first[b.Color] = rank
 		}
 	}

@@ -86,7 +86,8 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 
 // checkTune returns the candidates for a call, or why this rank cannot tune it.
 func (c *Comm) checkTune(call engine.Call, options TuneOptions) (q sched.Query, candidates []sched.Algorithm, err error) {
-	switch err = cmp.Or(call.Malformed(), c.checkIdle()); {
+	err = cmp.Or(call.Malformed(), c.checkIdle())
+	switch {
 	case err != nil:
 	case call.Collective == 0:
 		err = engine.Invalid("only collectives have algorithms to choose from; give a call such as comm.AllReduce")

@@ -20,7 +20,8 @@ func TestAnOverlapThatDoesNotReturnFailsTheCommunicator(t *testing.T) {
 		errs := onEachRank(comms, func(c *comm.Comm) error {
 			calls := 0
 			options := comm.TuneOptions{Overlap: func() {
-				if calls++; c.Rank() == 1 && calls == 2 {
+				calls++
+				if c.Rank() == 1 && calls == 2 {
 					leave()
 				}
 			}}

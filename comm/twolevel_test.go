@@ -105,7 +105,8 @@ func requireOfEachRank(t *testing.T, comms []*comm.Comm, f func(*comm.Comm) erro
 	var ranks sync.WaitGroup
 	for rank, c := range comms {
 		ranks.Go(func() {
-			if errs[rank] = f(c); errs[rank] != nil {
+			errs[rank] = f(c)
+			if errs[rank] != nil {
 				c.Abort(errs[rank])
 			}
 		})

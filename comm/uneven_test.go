@@ -142,7 +142,8 @@ func TestAPreparedInboxTakesChangingLengths(t *testing.T) {
 		fixed := []int{0}
 		prepared, err := c.Prepare(calls(fixed)...)
 		for _, n := range []int{3, 0, 50_000, 1, 50_001, 2} {
-			if fixed[0] = -n; err != nil {
+			fixed[0] = -n
+			if err != nil {
 				break
 			}
 			sent := countingFrom(n, n)

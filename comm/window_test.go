@@ -86,7 +86,8 @@ func (a modelAccess) make(w *comm.Window[int64], fetched []int64) error {
 // apply does the access on the slices of all ranks, and returns what it found.
 func (a modelAccess) apply(all [][]int64) (found []int64, err error) {
 	target := all[a.target][a.offset:][:len(a.operand)]
-	if found = append([]int64{}, target...); a.op == op.Replace {
+	found = append([]int64{}, target...)
+	if a.op == op.Replace {
 		copy(target, a.operand)
 	} else if a.op != op.NoOp {
 		err = op.Apply(target, target, a.operand, a.op)
@@ -109,9 +110,11 @@ func TestAccessesHappenOneAtATimeInRankOrder(t *testing.T) {
 				for origin := range ranks {
 					for _, a := range modelAccesses(seed, epoch, origin, lengths) {
 						found, fault := a.apply(all)
-						if err = errors.Join(err, fault); origin == c.Rank() {
+						err = errors.Join(err, fault)
+						if origin == c.Rank() {
 							fetched := make([]int64, len(found))
-							if err = errors.Join(err, a.make(w, fetched)); a.fetches {
+							err = errors.Join(err, a.make(w, fetched))
+							if a.fetches {
 								got, want = append(got, fetched), append(want, found)
 							}
 						}

@@ -23,7 +23,8 @@ func overRanks[T any](t *testing.T, ops []op.Op, values ...T) T {
 		r, err = kernel.ForElement(kernel.Op(ops[rank%len(ops)]), element.Of[T]())
 		require.NoError(t, err)
 		own, next := element.Bytes(values[rank:rank+1]), make([]byte, r.Size)
-		if copy(next, own); r.Widen != nil {
+		copy(next, own)
+		if r.Widen != nil {
 			r.Widen(next, own, len(values))
 		}
 		if rank > 0 {
@@ -32,7 +33,8 @@ func overRanks[T any](t *testing.T, ops []op.Op, values ...T) T {
 		total = next
 	}
 	result := make([]T, 1)
-	if copy(element.Bytes(result), total); r.Narrow != nil {
+	copy(element.Bytes(result), total)
+	if r.Narrow != nil {
 		r.Narrow(element.Bytes(result), total, len(values))
 	}
 	return result[0]

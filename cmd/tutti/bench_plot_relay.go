@@ -32,7 +32,8 @@ func runRelayingPlot(ctx context.Context, out io.Writer, job launch.Job, path st
 	saved := false
 	err := runRelaying(ctx, job, out, figurePrefix, func(encoded string) error {
 		var figure chart.Figure
-		if saved = json.Unmarshal([]byte(encoded), &figure) == nil; saved {
+		saved = json.Unmarshal([]byte(encoded), &figure) == nil
+		if saved {
 			saveErr = figure.Save(path)
 		}
 		return nil

@@ -32,7 +32,8 @@ func (b *byteSize) Set(text string) error {
 		}
 	}
 	n, err := strconv.ParseFloat(number, 64)
-	if n *= unit; err != nil || !(n >= 0 && n < math.MaxInt64) {
+	n *= unit
+	if err != nil || !(n >= 0 && n < math.MaxInt64) {
 		return errors.New("give a number of bytes, such as 8, 4K, 64M or 1G")
 	}
 	*b = byteSize(n)

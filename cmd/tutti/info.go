@@ -65,7 +65,8 @@ func (h hostInfo) print(out io.Writer) {
 		}
 	}
 	g := h.GPU
-	if line("gpu path", "%s", g.Path); g.Reason != "" {
+	line("gpu path", "%s", g.Path)
+	if g.Reason != "" {
 		line("reason", "%s", g.Reason)
 	}
 	if g.Devices > 0 {

@@ -55,7 +55,8 @@ func (f *hostFlags) changed() (name string) {
 
 // place gives the job its hosts and settings, and a rank for each slot unless --ranks was given.
 func (f *hostFlags) place(job *launch.Job) error {
-	if job.Env, job.TLS = f.exports, f.tls; f.all.Changed("listen") {
+	job.Env, job.TLS = f.exports, f.tls
+	if f.all.Changed("listen") {
 		if _, err := netaddr.Parse(f.listen, ""); err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}

@@ -114,7 +114,8 @@ func (l *link) Discard(n int) {
 		l.out.wake() // the peer may be waiting for room
 	}
 	first := &l.in.packets[0]
-	if first.data, l.in.bytes = first.data[n:], l.in.bytes-n; len(first.data) == 0 {
+	first.data, l.in.bytes = first.data[n:], l.in.bytes-n
+	if len(first.data) == 0 {
 		*first, l.in.packets = packet{}, l.in.packets[1:]
 	}
 }
@@ -131,7 +132,8 @@ func (*link) Pumped() bool { return false }
 func (l *link) Watch(w *transport.Waiter, write bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.in.reader = w; l.in.alarm != nil {
+	l.in.reader = w
+	if l.in.alarm != nil {
 		l.in.alarm.Stop()
 	}
 	switch data, err := l.arrived(); {

@@ -113,7 +113,8 @@ func (n *Network) Listen(_ context.Context, cfg transport.Config) (transport.End
 	if n.job.listening[cfg.Rank] { // a rank listens once for each job
 		n.job = newJob()
 	}
-	if n.job.listening[cfg.Rank] = true; n.job.size == 0 {
+	n.job.listening[cfg.Rank] = true
+	if n.job.size == 0 {
 		n.job.size = cfg.Size
 		for p := range n.job.wires {
 			if err := n.job.check(p); err != nil {

@@ -75,7 +75,8 @@ func eachMoment(t *testing.T, fault func(*commtest.Network), f func(context.Cont
 			commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
 				var err error
 				if linked {
-					if err = pass(ctx, c, 2, 0); c.Rank() == 0 {
+					err = pass(ctx, c, 2, 0)
+					if c.Rank() == 0 {
 						strike()
 					}
 				}
@@ -149,7 +150,8 @@ func TestShrinkLeavesTheFaultsBehindAndRenumbers(t *testing.T) {
 			return err
 		}
 		defer func() { assert.NoError(t, c.Close()) }()
-		if err = pass(ctx, c, 1, 0); c.Rank() == 0 {
+		err = pass(ctx, c, 1, 0)
+		if c.Rank() == 0 {
 			network.Cut(0, 1)
 		}
 		assert.ErrorIs(t, swap(ctx, c, 0, 1), comm.ErrPeerLost)

@@ -34,7 +34,8 @@ func main() {
 		log.Fatal(err)
 	}
 	if info := dev.Info(); c.Rank() == 0 {
-		if fmt.Println("path:", info.Path); info.Reason != "" {
+		fmt.Println("path:", info.Path)
+		if info.Reason != "" {
 			fmt.Println("reason:", info.Reason)
 		}
 	}

@@ -44,7 +44,8 @@ func AskDesk(ctx context.Context, addr, secret, name string, tls bool) (ID, erro
 	if err != nil {
 		return ID{}, fmt.Errorf("bootstrap: service at %s gave no ID: %w", addr, errors.Join(ctx.Err(), err))
 	}
-	if id.addr, id.name = desk.addr, desk.name; len(id.name) > maxHost {
+	id.addr, id.name = desk.addr, desk.name
+	if len(id.name) > maxHost {
 		id.addr, id.name = AddrPort(c.RemoteAddr()), "" // so that it can be passed on
 	}
 	return id, nil

@@ -35,7 +35,8 @@ func TestAnOutboxYieldsOnlyWhileTheOtherMayYetWrite(t *testing.T) {
 				other, otherPeer := start()
 				host, hostPeer := start()
 				act := func(f func(*io.PipeReader)) {
-					if synctest.Wait(); f != nil {
+					synctest.Wait()
+					if f != nil {
 						f(otherPeer)
 					}
 					synctest.Wait()

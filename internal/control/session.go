@@ -134,7 +134,8 @@ func (s *Session) announce(msg Message) error {
 	if err := s.check(msg, "culprit"); err != nil {
 		return err
 	}
-	if s.handover.post(s.out, msg); s.hasEnded() {
+	s.handover.post(s.out, msg)
+	if s.hasEnded() {
 		return s.failure(io.EOF)
 	}
 	if err := s.flush(); err != nil {
@@ -165,7 +166,8 @@ func (s *Session) Close() error {
 func (s *Session) Leave(lastWords []byte) {
 	s.closeOnce.Do(func() {
 		s.closed.Store(true)
-		if s.StartLeaving(lastWords); s.flush() == nil {
+		s.StartLeaving(lastWords)
+		if s.flush() == nil {
 			select {
 			case <-s.mux.CloseChan(): // the service hangs up once it has queued the event
 			case <-time.After(ReplyTimeout):

@@ -82,7 +82,8 @@ func (s *Session) enter(e Entry) {
 	s.out.Post(e.Message().Encode())
 	s.entered.Store(true)
 	go s.in.receive(s.stream, maxTable(e.Size))
-	if s.entry = e; e.Silence > 0 {
+	s.entry = e
+	if e.Silence > 0 {
 		go s.giveSignsOfLife(e.Silence)
 		go s.watchService(e.Silence)
 		go heartbeat.ReportLag(e.Silence, s.mux.CloseChan(), func(lag time.Duration) { s.out.Post(LagMessage(lag).Encode()) })

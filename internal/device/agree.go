@@ -84,7 +84,8 @@ func (s *session) card(w work) card {
 		identity := sha256.Sum256(fmt.Appendln(nil, d.GPU.About().UUID, hostOf(w.Team, w.Team.Rank), d.HostID))
 		copy(own.Identity[:], identity[:])
 		nccl, err := d.nccl()
-		if own.NoNCCL = excuseFor(err); err == nil {
+		own.NoNCCL = excuseFor(err)
+		if err == nil {
 			s.NCCLVersion = nccl.Version()
 		} else if d.NamedNCCL {
 			unusable = err
@@ -106,10 +107,12 @@ func (s *session) agree(w work) error {
 	}
 	wish, require := Auto, false
 	for rank, c := range cards {
-		if require = require || c.Require; c.Wish == Auto || c.Wish == Host {
+		require = require || c.Require
+		if c.Wish == Auto || c.Wish == Host {
 			continue
 		}
-		if wish = cmp.Or(wish, c.Wish); c.Wish != wish {
+		wish = cmp.Or(wish, c.Wish)
+		if c.Wish != wish {
 			s.refusal = fmt.Errorf("%w: rank %d asks for the path %s, and a lower one for %s; give all the same", engine.ErrMismatch, rank, c.Wish, wish)
 			return nil
 		}
@@ -139,7 +142,8 @@ func (s *session) agree(w work) error {
 func (s *session) choose(w work, cards []card, wish Path) error {
 	var reasons []string
 	defer func() {
-		if s.Reason = strings.Join(reasons, "; "); s.Path == wish && wish != NCCL {
+		s.Reason = strings.Join(reasons, "; ")
+		if s.Path == wish && wish != NCCL {
 			s.Reason = "it was asked for"
 		}
 	}()
@@ -152,10 +156,12 @@ func (s *session) choose(w work, cards []card, wish Path) error {
 			continue
 		}
 		obstacle, err := way.connect(w, cards)
-		if s.Path = way.path; obstacle == "" && err == nil {
+		s.Path = way.path
+		if obstacle == "" && err == nil {
 			return nil
 		}
-		if s.dropFabric(); err != nil {
+		s.dropFabric()
+		if err != nil {
 			return err
 		}
 		reasons = append(reasons, fmt.Sprintf("no %s: %s", way.name, obstacle))

@@ -42,7 +42,8 @@ func (d *Device) newArena(ranks int, shared bool) (_ *arena, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot allocate %d bytes of working memory: %w", bytes, err)
 	}
-	if a.memory = memoryAt(p, bytes); shared {
+	a.memory = memoryAt(p, bytes)
+	if shared {
 		if a.exported, err = d.export(a.memory); err != nil {
 			return nil, err
 		}

@@ -61,7 +61,8 @@ func (r Region) claim() error {
 		b.claims++
 		b.device.claims++
 	}
-	if b.device.mu.Unlock(); err != nil || !b.wrapped || len(r.memory) == 0 {
+	b.device.mu.Unlock()
+	if err != nil || !b.wrapped || len(r.memory) == 0 {
 		return err
 	}
 	// Its owner frees it without a word.

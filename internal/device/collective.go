@@ -59,7 +59,8 @@ func blocks(memory []byte, n int) [][]byte {
 // on returns the same collective as a plain call on other memory, which is given both whole and in blocks.
 func (c *collective) on(dst, src []byte, dstBlocks, srcBlocks [][]byte) engine.Call {
 	call := c.Call
-	if call.Dst, call.Src, call.Extra = dst, src, nil; c.Call.Uneven() {
+	call.Dst, call.Src, call.Extra = dst, src, nil
+	if c.Call.Uneven() {
 		call.Extra = &engine.Extra{Uneven: true}
 		partedDst, partedSrc := call.Parted()
 		if partedDst {

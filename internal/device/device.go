@@ -114,7 +114,8 @@ func (d *Device) Close() error {
 	err = errors.Join(err, d.kits.close())
 	released := make(chan error, 1)
 	go func() {
-		if d.holders.Wait(); d.GPU != nil {
+		d.holders.Wait()
+		if d.GPU != nil {
 			released <- failed(d.GPU.Close())
 		}
 		close(released)

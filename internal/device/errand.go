@@ -16,7 +16,8 @@ func Attach(c *engine.Call, dst, src []Region) {
 	c.Extra = &extra
 	side := func(regions []Region, parted bool) (whole []byte, parts [][]byte) {
 		for _, r := range regions {
-			if parts = append(parts, r.memory); r.Label != "" {
+			parts = append(parts, r.memory)
+			if r.Label != "" {
 				extra.Name = r.Label
 			}
 		}

@@ -62,13 +62,15 @@ func (m *mapping) release() {
 func (d *Device) keepMapped(t ticket, m *mapping) {
 	p, foreign := t.Pointer, t.Process != thisProcess()
 	lease, err := takeLease(t)
-	if m.err = err; err == nil && foreign {
+	m.err = err
+	if err == nil && foreign {
 		p, m.err = d.GPU.Import(t.Handle)
 	}
 	if m.err == nil {
 		m.memory = memoryAt(p, int(t.Bytes))
 	}
-	if close(m.made); lease != nil {
+	close(m.made)
+	if lease != nil {
 		defer func() { _ = lease.Close() }()
 		select {
 		case <-hangUpOf(lease):
@@ -78,7 +80,8 @@ func (d *Device) keepMapped(t ticket, m *mapping) {
 	d.imports.mu.Lock()
 	delete(d.imports.byTicket, t)
 	d.imports.mu.Unlock()
-	if m.users.Wait(); m.err == nil && foreign {
+	m.users.Wait()
+	if m.err == nil && foreign {
 		_ = d.GPU.Unimport(p) // there is nobody left to tell
 	}
 }

@@ -39,7 +39,8 @@ func (s *session) connectIPC(w work, _ []card) (obstacle string, err error) {
 		if rank == team.Rank {
 			continue
 		}
-		if f.peers[rank], own = d.open(w, tickets[rank]); own != nil {
+		f.peers[rank], own = d.open(w, tickets[rank])
+		if own != nil {
 			own = fmt.Errorf("rank %d's memory cannot be mapped: %w", rank, own)
 		}
 	}
@@ -82,7 +83,8 @@ func (f *ipc) move(w work, out, in [][]byte, alike bool) error {
 	}
 	for to, data := range out {
 		if to != f.rank && len(data) > 0 {
-			if f.queue.copy(f.slot(f.memory, slotFor(to)), data); alike {
+			f.queue.copy(f.slot(f.memory, slotFor(to)), data)
+			if alike {
 				break
 			}
 		}

@@ -67,7 +67,8 @@ func (d *Device) takeKit() (k *kit, err error) {
 	if last := len(ks.idle) - 1; last >= 0 {
 		k, ks.idle = ks.idle[last], ks.idle[:last]
 	}
-	if ks.mu.Unlock(); k != nil {
+	ks.mu.Unlock()
+	if k != nil {
 		return k, nil
 	}
 	k = &kit{device: d}
@@ -103,7 +104,8 @@ func (k *kit) stages(n, bytes int) (stages [][]byte, err error) {
 
 func (k *kit) unpin() error {
 	pinned := k.pinned
-	if k.pinned = nil; pinned == nil || k.device.GPU == nil {
+	k.pinned = nil
+	if pinned == nil || k.device.GPU == nil {
 		return nil
 	}
 	return failed(k.device.GPU.FreePinned(pinned))

@@ -15,7 +15,8 @@ type marks struct {
 }
 
 func (d *Device) mark(regions []Region) (m marks) {
-	if m.gpu = d.GPU; m.gpu == nil {
+	m.gpu = d.GPU
+	if m.gpu == nil {
 		return m
 	}
 	var seen []cuda.Stream

@@ -64,7 +64,8 @@ func (f *nccl) perform(p patience, call func() error) error {
 func (f *nccl) enqueue(p patience, call func() error) error {
 	runtime.LockOSThread() // some versions keep a call in progress with the thread that made it
 	defer runtime.UnlockOSThread()
-	if f.queue.do(call); f.queue.err != nil {
+	f.queue.do(call)
+	if f.queue.err != nil {
 		return failed(f.queue.err)
 	}
 	return poll(func() (bool, error) {

@@ -20,7 +20,8 @@ const (
 )
 
 func (s *session) connectNCCL(w work, cards []card) (obstacle string, err error) {
-	if obstacle = firstExcuse(cards, func(c *card) *excuse { return &c.NoNCCL }); obstacle != "" {
+	obstacle = firstExcuse(cards, func(c *card) *excuse { return &c.NoNCCL })
+	if obstacle != "" {
 		return obstacle, nil
 	}
 	owners := map[[16]byte]int{}
@@ -33,7 +34,8 @@ func (s *session) connectNCCL(w work, cards []card) (obstacle string, err error)
 	library, _ := w.device.nccl() // this rank's card had no excuse
 	var id cuda.ID
 	var own error
-	if s.arena, own = w.device.newArena(w.Team.Size, false); own == nil && w.Team.Rank == 0 {
+	s.arena, own = w.device.newArena(w.Team.Size, false)
+	if own == nil && w.Team.Rank == 0 {
 		id, own = library.NewID()
 	}
 	if obstacle, err = compare(w, own); obstacle != "" || err != nil {
@@ -62,7 +64,8 @@ func awaitJoin(w work, clique cuda.Clique, own error) (obstacle string, err erro
 	}
 	for start, ready := time.Now(), false; ; {
 		for until := time.Now().Add(compareEvery); own == nil && !ready && time.Now().Before(until); {
-			if ready, own = clique.Poll(); !ready {
+			ready, own = clique.Poll()
+			if !ready {
 				time.Sleep(time.Millisecond)
 			}
 		}

@@ -19,7 +19,8 @@ type queue struct {
 }
 
 func newQueue(gpu cuda.GPU) (q *queue, err error) {
-	if q = (&queue{gpu: gpu}); gpu != nil {
+	q = (&queue{gpu: gpu})
+	if gpu != nil {
 		if q.stream, err = gpu.NewStream(); err != nil {
 			return nil, failed(err)
 		}

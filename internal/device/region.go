@@ -100,7 +100,8 @@ func (d *Device) Wrap(elem *element.Type, p cuda.Pointer, n int, stream cuda.Str
 		return Region{}, err
 	}
 	defer release([]Region{{block: b}})
-	if b.wrapped = true; n > 0 {
+	b.wrapped = true
+	if n > 0 {
 		var err error
 		if b.memory, err = d.locate(p, n*elem.Size); err != nil {
 			return Region{}, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
@@ -188,7 +189,8 @@ func (r Region) Free() error {
 		b.device.claims++
 		delete(b.device.blocks, b)
 	}
-	if b.device.mu.Unlock(); err != nil {
+	b.device.mu.Unlock()
+	if err != nil {
 		return err
 	}
 	defer release([]Region{r})

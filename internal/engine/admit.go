@@ -8,7 +8,8 @@ func (t *Team) admit(ctx context.Context, calls []Call, group *Group) (plans []*
 		t.checkOrder(calls)
 	}
 	if len(calls) == 1 && group == nil && t.fault == nil && !t.parted && ctx != nil && ctx.Err() == nil {
-		if plans = t.recents.find(&calls[0]); plans != nil {
+		plans = t.recents.find(&calls[0])
+		if plans != nil {
 			return plans, nil
 		}
 	}

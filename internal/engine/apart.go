@@ -147,7 +147,8 @@ func (x *extents) clashes(yield func(a, b *extent) bool) {
 	slices.SortFunc(x.list, func(a, b extent) int { return cmp.Compare(a.from, b.from) })
 	nextWriter := len(x.list)
 	for i := len(x.list) - 1; i >= 0; i-- {
-		if x.list[i].nextWriter = nextWriter; x.list[i].written {
+		x.list[i].nextWriter = nextWriter
+		if x.list[i].written {
 			nextWriter = i
 		}
 	}

@@ -123,7 +123,8 @@ func (e *Engine) awaitOthers(a *action) {
 	waits := false
 	for i := 0; i < len(e.requests) && (t.requests > 1 || t == e.world) && !waits; i++ {
 		r := e.requests[i]
-		if waits = t.awaits(kind, r.team) && r.buffered == (kind != finalize) && r.tasks[0].call.Kind < detach; waits {
+		waits = t.awaits(kind, r.team) && r.buffered == (kind != finalize) && r.tasks[0].call.Kind < detach
+		if waits {
 			r.awaited = true // so that a stall is logged
 		}
 	}

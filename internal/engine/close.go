@@ -108,7 +108,8 @@ func (t *Team) dropped() *Fault {
 			if !r.started || !r.team.closesWith(t) || task.left == 0 || task.awaitsMessage() {
 				continue
 			}
-			if count++; count <= named {
+			count++
+			if count <= named {
 				calls = append(calls, task.describe())
 			}
 			if count == 1 && r.team == t {

@@ -33,7 +33,8 @@ func (e *Engine) callRoll(ctx context.Context, t *task) {
 		}
 		own := t.describe()
 		team.ask(team.others(), t.question(forDeadline), rollCallWithin, func(s *survey) {
-			if s.checkAgreement(own); current() && t.left > 0 && team.disputed == nil {
+			s.checkAgreement(own)
+			if current() && t.left > 0 && team.disputed == nil {
 				t.failLate(ctx, s)
 			}
 			if current() {

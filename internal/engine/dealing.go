@@ -49,7 +49,8 @@ func (e *Engine) beginLull(l *lull, r *Request, idle *idleness) {
 		l.since, l.peer = e.Clock(), NoPeer
 		for _, t := range e.waitedIn(r).tasks {
 			if rank := t.awaited(); rank != NoPeer && (l.peer == NoPeer || t.call.Kind != Send) {
-				if l.peer = t.team.JobRank(rank); t.call.Kind != Send {
+				l.peer = t.team.JobRank(rank)
+				if t.call.Kind != Send {
 					return
 				}
 			}

@@ -144,7 +144,8 @@ func (e *Engine) World() *Team { return e.world }
 
 // progress moves what can be moved without waiting, and reports whether anything did.
 func (e *Engine) progress() (moved bool) {
-	if moved = e.ready.head != nil; moved {
+	moved = e.ready.head != nil
+	if moved {
 		e.startReady()
 	}
 	// The list may grow meanwhile; the newcomers wait for the next pass.
@@ -175,7 +176,8 @@ func (e *Engine) progress() (moved bool) {
 func (e *Engine) prune() {
 	kept := 0
 	for i, p := range e.active {
-		if p.active = p.needsPolling(); p.active {
+		p.active = p.needsPolling()
+		if p.active {
 			if kept != i {
 				e.active[kept] = p
 			}
@@ -213,7 +215,8 @@ func (e *Engine) readAhead() (moved bool) {
 
 // tick counts a poll or a sprint, and sweeps now and then, so that an engine that is never idle does so too.
 func (e *Engine) tick() {
-	if e.polls++; e.polls%pollsPerSweep == 0 {
+	e.polls++
+	if e.polls%pollsPerSweep == 0 {
 		e.sweep()
 	}
 }

@@ -109,7 +109,8 @@ func (r *Runner) AwaitMatch() (match Match, err error) {
 
 // onMatch gives an errand's receive a copy to fill, unless it has met a runner.
 func (r *Runner) onMatch(a *action, from, bytes int) {
-	if r.Peer, r.Bytes = from, bytes; !r.Met {
+	r.Peer, r.Bytes = from, bytes
+	if !r.Met {
 		r.Copy = r.task.borrow(bytes)
 	}
 	a.buf = r.Copy

@@ -109,7 +109,8 @@ func errandsOf(calls []Call) (errands []Errand) {
 }
 
 func (r *Request) hireCrew(calls []Call) {
-	if r.crew = (&crew{request: r, claimed: errandsOf(calls)}); r.done == nil {
+	r.crew = (&crew{request: r, claimed: errandsOf(calls)})
+	if r.done == nil {
 		r.done = make(chan struct{})
 	}
 }
@@ -124,7 +125,8 @@ func (e *Engine) beginErrand(t *task, p errandPlan) {
 	t.runner, crew.runners = r, append(crew.runners, r)
 	crew.running++
 	e.background.Add(1)
-	if r.code = r.Call.errand().Begin(r); !t.collective {
+	r.code = r.Call.errand().Begin(r)
+	if !t.collective {
 		r.beginMessage()
 		return
 	}
@@ -277,7 +279,8 @@ func (r *Runner) startStage(c Call, p *plan) {
 func (r *Runner) awaitStage() error {
 	e := r.Team.engine
 	if r.Team.fault == nil {
-		if e.startReady(); e.asleep {
+		e.startReady()
+		if e.asleep {
 			e.waiter.Wake()
 		}
 		e.await(context.Background(), &r.standIn)
@@ -297,7 +300,8 @@ func (r *Runner) endStage() {
 
 func (r *Runner) wake() {
 	e := r.Team.engine
-	if e.endStandIn(&r.standIn); e.asleep {
+	e.endStandIn(&r.standIn)
+	if e.asleep {
 		e.waiter.Wake()
 	}
 }

@@ -61,10 +61,12 @@ func (t *Team) sight(ev *Event, c *Call, p *plan, began time.Duration) {
 	if c.Collective != 0 && !c.Collective.Rooted() {
 		peer = NoPeer
 	}
-	switch t.open(ev, c.Name(), began, peer); {
+	t.open(ev, c.Name(), began, peer)
+	switch {
 	case c.Collective != 0:
 		ev.Class, ev.collective = CollectiveCall, c.Collective
-		if ev.measure(c); p != nil && p.errand != nil {
+		ev.measure(c)
+		if p != nil && p.errand != nil {
 			ev.Algorithm = "device"
 		} else if p != nil {
 			ev.Algorithm = p.algorithm

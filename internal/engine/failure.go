@@ -68,7 +68,8 @@ func (t *Team) fail(culprit int, err error, notice *Notice) {
 		culprit = NoPeer
 	}
 	t.stop(culprit, err)
-	switch t.warnOfFailure(notice != nil && notice.Class == Mismatch); {
+	t.warnOfFailure(notice != nil && notice.Class == Mismatch)
+	switch {
 	case t == e.world:
 		e.background.Go(func() { e.announce(notice) })
 	case notice != nil:

@@ -11,7 +11,8 @@ import (
 // match checks that a message suits its receive. If not, the message is consumed and nothing is written.
 func (e *Engine) match(p *peer, a *action, key uint64, size int, fingerprint uint32, o ordinal) {
 	t := a.task
-	if a.peer, a.size = p, size; a.step != nil {
+	a.peer, a.size = p, size
+	if a.step != nil {
 		switch {
 		case fingerprint != a.fingerprint && !a.admits(fingerprint):
 			t.onOtherFingerprint(a, fingerprint)

@@ -170,13 +170,15 @@ func (h *history) lastCalls(team uint64) (calls []string) {
 			continue // an earlier round
 		}
 		text := r.String()
-		if later = r; r.plan != nil {
+		later = r
+		if r.plan != nil {
 			text = fmt.Sprintf("collective %d, %s", r.seq+1, text)
 		}
 		if r.team != team {
 			text += ", on another communicator"
 		}
-		if calls = append(calls, clipped(text)); len(calls) == few {
+		calls = append(calls, clipped(text))
+		if len(calls) == few {
 			break
 		}
 	}

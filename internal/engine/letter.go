@@ -90,7 +90,8 @@ func (p *Post) fetch(a *action) {
 
 func (p *Post) finish(a *action) {
 	p.task.left--
-	if p.idle = append(p.idle, a); a.role != sends {
+	p.idle = append(p.idle, a)
+	if a.role != sends {
 		p.awaited--
 	}
 	p.advance(a.role != sends)

@@ -87,7 +87,8 @@ func (e *Engine) deserted(t *Team) bool {
 			continue
 		}
 		if p := e.peer(int(m.job)); p.ended == nil {
-			if drained = false; p.link == nil {
+			drained = false
+			if p.link == nil {
 				e.connect(p) // it may have made a link, and sent on it, just before it left
 			}
 		}

@@ -67,7 +67,8 @@ func (a *action) endLoan() {
 func (e *Engine) onTaken(p *peer, offer uint64) {
 	if a := p.offered.takeOffer(offer); a != nil {
 		p.unanswered--
-		if a.endLoan(); a.task.call.is(meets) {
+		a.endLoan()
+		if a.task.call.is(meets) {
 			a.task.runner.onTaken(offer)
 		}
 		e.finish(a)
@@ -80,7 +81,8 @@ func (e *Engine) onDeclined(p *peer, offer uint64) {
 	if a == nil {
 		return
 	}
-	if p.reach = min(p.reach, reachAllocated); e.Lender.Covers(a.buf, true) {
+	p.reach = min(p.reach, reachAllocated)
+	if e.Lender.Covers(a.buf, true) {
 		p.reach = reachNothing
 	}
 	if !e.declined {
@@ -105,7 +107,8 @@ func (e *Engine) borrow(p *peer) bool {
 	// A loan ends early only when its team has failed, and this rank will hear of that.
 	spoilt := err != nil || p.viewing && !p.view.Valid()
 	p.endBorrowing()
-	if p.borrowing.pop(); spoilt {
+	p.borrowing.pop()
+	if spoilt {
 		a.done = 0
 		p.answer(a, frameDeclined)
 	} else {

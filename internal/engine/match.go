@@ -8,7 +8,8 @@ func (e *Engine) post(a *action, from *member) {
 		return
 	}
 	e.arrivals++
-	if a.order = e.arrivals; from == nil {
+	a.order = e.arrivals
+	if from == nil {
 		e.listen(a)
 		return
 	}
@@ -90,7 +91,8 @@ func (e *Engine) deliver(p *peer, a, early *action) {
 		a.task.runner.Met, a.task.runner.offer = true, early.offer
 	}
 	e.match(p, a, early.key, early.size, early.fingerprint, early.ordinal)
-	if a.offer = early.offer; early.frame == frameStarved {
+	a.offer = early.offer
+	if early.frame == frameStarved {
 		p.starving--
 	}
 	switch early.frame {
@@ -133,7 +135,8 @@ func (e *Engine) onMessage(p *peer, h header) *action {
 // onOffer takes an offer, with its note if it is a loan.
 func (e *Engine) onOffer(p *peer, early *action) {
 	p.offersSeen++
-	if early.offer, early.done = p.offersSeen, 0; early.frame == frameLoan {
+	early.offer, early.done = p.offersSeen, 0
+	if early.frame == frameLoan {
 		early.buf = nil
 	}
 	a := e.takePosted(p, early.key, early.size, early.fingerprint)

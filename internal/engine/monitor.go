@@ -38,14 +38,16 @@ func ticksIn(d time.Duration) int { return int((d-1)/tickEvery) + 1 }
 func (e *Engine) onTick() {
 	stopWarning := e.warnIfHeld()
 	e.locked(func() {
-		if stopWarning(); e.fault == nil {
+		stopWarning()
+		if e.fault == nil {
 			e.inspect()
 		}
 	})
 }
 
 func (e *Engine) inspect() {
-	if e.ticks++; e.ticks%ticksPerSweep == 0 && !e.driving {
+	e.ticks++
+	if e.ticks%ticksPerSweep == 0 && !e.driving {
 		e.sweep()
 		e.rouse()
 	}
@@ -58,7 +60,8 @@ func (e *Engine) inspect() {
 			}
 		}
 	}
-	if e.newLink = false; e.fault == nil {
+	e.newLink = false
+	if e.fault == nil {
 		e.ticker.Reset(tickEvery)
 	}
 }

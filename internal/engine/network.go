@@ -83,7 +83,8 @@ func (e *Engine) Lost(rank int, silence string) {
 	if silence != "" {
 		loss.Text = fmt.Sprintf("rank %d %s, so it is stopped or cut off; if such pauses are meant, raise TUTTI_SILENCE", rank, silence)
 	}
-	if e.loss = &loss; e.fault != nil || silence != "" {
+	e.loss = &loss
+	if e.fault != nil || silence != "" {
 		e.failForLoss()
 		return
 	}
@@ -160,7 +161,8 @@ func (e *Engine) after(wait time.Duration, p *peer, flag *bool) {
 	time.AfterFunc(wait, func() {
 		heartbeat.CatchUp(func() bool { return false }) // word of the cause may be waiting for a processor
 		e.locked(func() {
-			if *flag = true; e.fault == nil {
+			*flag = true
+			if e.fault == nil {
 				e.notice(p)
 			}
 		})

@@ -41,7 +41,8 @@ func (t *Team) lockSlowly(calls []Call, newcomer bool, stack uintptr) {
 		defer t.entering.Add(-1)
 	}
 	if newcomer {
-		if t.stack.Store(stack); t.yields.Add(1) <= maxYields {
+		t.stack.Store(stack)
+		if t.yields.Add(1) <= maxYields {
 			runtime.Gosched() // a short collective could be over before a rival that was started with this one has run
 		}
 	}
@@ -50,7 +51,8 @@ func (t *Team) lockSlowly(calls []Call, newcomer bool, stack uintptr) {
 
 // checkOvertaken is for calls that have held the lock throughout, while another goroutine came to begin a collective.
 func (t *Team) checkOvertaken(calls []Call) *Fault {
-	if t.checkOrder(calls); t.fault != nil {
+	t.checkOrder(calls)
+	if t.fault != nil {
 		return t.faultOf(nameOf(calls))
 	}
 	return nil

@@ -51,7 +51,8 @@ func (t *Team) checkParts(c *Call) (bytes int, inPlace bool, err error) {
 		return 0, false, Invalid("a part of dst overlaps another, or src; keep them apart or, to work in place, pass the very same slice on both sides")
 	}
 	// Rounding keeps plans few, however the lengths vary. A forced algorithm's limit needs the true length.
-	if bytes = longest(c.sharedParts()); bytes > 0 && !c.Algorithm.Forced() {
+	bytes = longest(c.sharedParts())
+	if bytes > 0 && !c.Algorithm.Forced() {
 		bytes = 1 << bits.Len(uint(bytes-1))
 	}
 	return bytes, inPlace, nil
@@ -92,11 +93,13 @@ func (t *task) cutParts(scratchParts int) {
 	if c.Collective.Reduces() {
 		out[0] = t.clip(out[0])
 		outLen := wide(out[0])
-		if scratchLen = func(int) int { return outLen }; p.relays {
+		scratchLen = func(int) int { return outLen }
+		if p.relays {
 			scratchLen = func(i int) int { return wide(in[i]) }
 		}
 		for i := range in {
-			if in[i] = t.clip(in[i]); p.staged {
+			in[i] = t.clip(in[i])
+			if p.staged {
 				bytes += wide(in[i])
 			}
 		}

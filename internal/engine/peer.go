@@ -30,7 +30,8 @@ func (e *Engine) peer(rank int) *peer {
 	p := &peer{rank: rank, listening: &e.listening}
 	p.credit, p.returnAt = e.limits.window, e.limits.window/4
 	p.deaf = e.left[rank]
-	if p.near = e.near(e.Rank, rank); p.near {
+	p.near = e.near(e.Rank, rank)
+	if p.near {
 		p.reach = reachRegistered
 	}
 	e.peers[rank] = p

@@ -81,7 +81,8 @@ func (t *Team) plan(key planKey) (*plan, error) {
 			cache.byKey, cache.steps = map[planKey]*plan{}, 0
 		}
 		cache.byKey[key] = p
-		if cache.steps++; p.full != nil {
+		cache.steps++
+		if p.full != nil {
 			cache.steps += len(p.full.Steps) + len(p.last.Steps)
 		}
 	}
@@ -107,13 +108,15 @@ func (t *Team) newPlan(key planKey, reduction kernel.Reduction, bound bool) (*pl
 	p.perElement = key.elem.Size / p.elemSize
 	reduction.Size /= p.perElement
 	p.reduction = reduction
-	if p.staged = reduction.Widen != nil && !key.widened; key.widened {
+	p.staged = reduction.Widen != nil && !key.widened
+	if key.widened {
 		p.elemSize = reduction.Size
 	}
 	if bound {
 		p.reduction = kernel.Reduction{Size: reduction.Size}
 	}
-	if p.count = key.bytes / p.elemSize; key.collective == sched.AllToAll {
+	p.count = key.bytes / p.elemSize
+	if key.collective == sched.AllToAll {
 		p.count /= t.Size
 	}
 	choice, err := t.choose(key.algorithm, t.query(key, p.count*reduction.Size))
@@ -126,7 +129,8 @@ func (t *Team) newPlan(key planKey, reduction kernel.Reduction, bound bool) (*pl
 		agreed = fmt.Append(agreed, p.elemSize)
 	}
 	p.fingerprint = crc32.ChecksumIEEE(agreed) ^ key.elem.Signature // so that a rank can tell if only the type differs
-	if p.protocol = choice.Protocol; !key.collective.Sparse() {
+	p.protocol = choice.Protocol
+	if !key.collective.Sparse() {
 		t.schedule(p, key, choice)
 		p.sprints = p.count <= p.perSlice && !p.staged && !p.uneven && !bound
 	}

@@ -7,7 +7,8 @@ type queue struct {
 }
 
 func (q *queue) push(a *action) {
-	if a.in, a.prev = q, q.tail; q.head == nil {
+	a.in, a.prev = q, q.tail
+	if q.head == nil {
 		q.head = a
 	} else {
 		q.tail.next = a
@@ -60,7 +61,8 @@ func (q *queue) take(fits func(*action) bool) *action {
 func (q *queue) takeAll(to *queue, fits func(*action) bool) (n int) {
 	for next := q.head; next != nil; {
 		a := next
-		if next = a.next; fits(a) {
+		next = a.next
+		if fits(a) {
 			q.unlink(a)
 			to.push(a)
 			n++

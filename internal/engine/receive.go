@@ -117,12 +117,14 @@ func (p *peer) readInto(dst []byte, uncached bool) (int, error) {
 // readHeader takes from data what it holds of the next header, and returns how many bytes that was.
 func (e *Engine) readHeader(p *peer, data []byte) (used int, err error) {
 	if p.have == 0 {
-		if used = padding(data); len(data) >= used+headerSize {
+		used = padding(data)
+		if len(data) >= used+headerSize {
 			return used + headerSize, e.onHeader(p, (*[headerSize]byte)(data[used:]))
 		}
 	}
 	n := copy(p.gathered[p.have:], data[used:])
-	if p.have += n; p.have == headerSize {
+	p.have += n
+	if p.have == headerSize {
 		p.have, err = 0, e.onHeader(p, &p.gathered)
 	}
 	return used + n, err
@@ -131,12 +133,14 @@ func (e *Engine) readHeader(p *peer, data []byte) (used int, err error) {
 // onHeader acts on a frame's header, and says where its payload goes.
 func (e *Engine) onHeader(p *peer, encoded *[headerSize]byte) error {
 	h, credit := decodeHeader(encoded)
-	if p.credit += credit; p.credit > e.limits.window || h.size > math.MaxInt || p.early.len >= maxEarly {
+	p.credit += credit
+	if p.credit > e.limits.window || h.size > math.MaxInt || p.early.len >= maxEarly {
 		return errBadFrame
 	}
 	size := int(h.size)
 	if h.kind == frameMessage || h.kind == framePush {
-		if p.held += cost(size); size > e.limits.eager || p.held > e.limits.window {
+		p.held += cost(size)
+		if size > e.limits.eager || p.held > e.limits.window {
 			return errBadFrame
 		}
 	}

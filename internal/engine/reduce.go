@@ -12,7 +12,8 @@ type reducer struct {
 
 // bind takes the reduction of a call that has been checked.
 func (r *reducer) bind(t *Team, c *Call, p *plan) {
-	if r.Reduction = p.reduction; p.bound {
+	r.Reduction = p.reduction
+	if p.bound {
 		r.Reduction, _ = c.Reduction()
 	}
 	if c.Op.IsUser() {

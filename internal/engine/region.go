@@ -50,7 +50,8 @@ func (rs *regions) pathOf(name string) string {
 		rs.paths = map[[2]string]string{}
 	}
 	name = strings.Clone(name) // it may be part of a long text
-	if path = name; outer != "" {
+	path = name
+	if outer != "" {
 		path = outer + "/" + name
 	}
 	rs.paths[[2]string{outer, name}] = path
@@ -87,7 +88,8 @@ func (t *Team) endRegion(v *visit, began time.Duration) {
 }
 
 func (rs *regions) leaveRegion(v *visit) {
-	if v.ended = true; v.outer != nil {
+	v.ended = true
+	if v.outer != nil {
 		v.outer.inner = v.inner
 	}
 	if v.inner != nil {

@@ -65,7 +65,8 @@ func (t *Team) do(ctx context.Context, calls []Call, group *Group) (errands *Req
 		e.rouse() // for what a sweep has left to do
 	} else if e.canSprint() && !t.wary() {
 		s = t.sprint(ctx, calls, plans, group)
-		if over = s.calls == len(calls) && len(e.active) == 0; over && t.entering.Load() > 0 {
+		over = s.calls == len(calls) && len(e.active) == 0
+		if over && t.entering.Load() > 0 {
 			fault = t.checkOvertaken(calls)
 		}
 	}
@@ -82,22 +83,26 @@ func (t *Team) do(ctx context.Context, calls []Call, group *Group) (errands *Req
 func (t *Team) doByTasks(ctx context.Context, calls []Call, plans []*plan, group *Group, s sprint, began time.Duration) (_ *Request, fault *Fault) {
 	e := t.engine
 	r := e.spare.request()
-	if r.team, r.ctx = t, ctx; e.observers != nil {
+	r.team, r.ctx = t, ctx
+	if e.observers != nil {
 		r.observeStart(calls, plans, s.calls, began)
 	}
 	if firstCollective(calls) != nil {
 		t.blocking = r
 	}
-	if e.submit(r, calls[s.calls:], plans[s.calls:], group, s); r.crew != nil {
+	e.submit(r, calls[s.calls:], plans[s.calls:], group, s)
+	if r.crew != nil {
 		e.watchContext(r)
-		if r.awaited = true; r.pending > 1 || len(e.requests) > 1 {
+		r.awaited = true
+		if r.pending > 1 || len(e.requests) > 1 {
 			e.rouse()
 		}
 		r.crew.unlaunched = r.crew.runners
 		return r, nil
 	}
 	e.await(ctx, r)
-	if fault, r.fault, r.team = r.fault, nil, nil; t.fault == nil {
+	fault, r.fault, r.team = r.fault, nil, nil
+	if t.fault == nil {
 		e.spare.requests = append(e.spare.requests, r)
 	}
 	if len(calls) > 0 && calls[0].Kind == TryProbe {
@@ -124,7 +129,8 @@ func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
 func (t *Team) start(ctx context.Context, r *Request, calls []Call, group *Group, began time.Duration) {
 	e := t.engine
 	plans, fault := t.admit(ctx, calls, group)
-	if r.fault = fault; fault != nil {
+	r.fault = fault
+	if fault != nil {
 		if e.observers != nil {
 			t.observePassing(calls, nil, began, true, fault)
 		}
@@ -134,7 +140,8 @@ func (t *Team) start(ctx context.Context, r *Request, calls []Call, group *Group
 		close(r.done)
 		return
 	}
-	if r.ctx = ctx; e.observers != nil {
+	r.ctx = ctx
+	if e.observers != nil {
 		r.observeStart(calls, plans, 0, began)
 	}
 	e.submit(r, calls, plans, group, sprint{})
@@ -156,11 +163,13 @@ func (e *Engine) watchContext(r *Request) {
 // submit starts admitted calls, the first from where a sprint left it.
 func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s sprint) {
 	e.enlist(r)
-	if r.sprinted = s.calls; len(calls) == 0 {
+	r.sprinted = s.calls
+	if len(calls) == 0 {
 		e.complete(r)
 		return
 	}
-	if r.group = group; group != nil {
+	r.group = group
+	if group != nil {
 		group.active = true
 	}
 	for _, p := range plans {
@@ -211,7 +220,8 @@ func (e *Engine) complete(r *Request) {
 		}
 	}
 	r.pending, r.ctx = 0, nil
-	if r.team.requests--; r.team.blocking == r {
+	r.team.requests--
+	if r.team.blocking == r {
 		r.team.blocking = nil
 	}
 	if r.group != nil {

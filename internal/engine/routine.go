@@ -84,7 +84,8 @@ func (p *Post) takeTurn() {
 	if !p.run.Turn() {
 		p.run = nil
 	}
-	switch t.left--; {
+	t.left--
+	switch {
 	case t.team.fault != nil:
 	case p.inner.Collective != 0:
 		p.startInner()

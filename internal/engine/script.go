@@ -119,7 +119,8 @@ func (s *Stages) Uses(owner int, buf []byte, layout *typemap.Map, written bool) 
 		from, to := layout.Reach()
 		buf = buf[from:to]
 	}
-	if s.uses = appendExtent(s.uses, buf, owner, written); len(buf) > 0 {
+	s.uses = appendExtent(s.uses, buf, owner, written)
+	if len(buf) > 0 {
 		s.uses[len(s.uses)-1].layout = layout
 	}
 }
@@ -150,7 +151,8 @@ func (e *Engine) nextStage(t *task) bool {
 		case next.later != nil:
 			t.writeLater(next.later)
 		default:
-			if t.call, t.plan = next.call, next.plan; t.event != nil {
+			t.call, t.plan = next.call, next.plan
+			if t.event != nil {
 				t.event.seeStage(&t.call, t.plan)
 			}
 			e.startCall(t, sprint{})
@@ -163,14 +165,16 @@ func (e *Engine) nextStage(t *task) bool {
 func (t *task) runLocal(f func() error) {
 	defer t.team.failOnPanic()
 	var err error
-	if t.team.engine.runUserCode(func() { err = f() }); err != nil {
+	t.team.engine.runUserCode(func() { err = f() })
+	if err != nil {
 		t.record(NoPeer, err)
 	}
 }
 
 func (t *task) writeLater(write func(*Stages)) {
 	s := t.team.newStages()
-	if write(s); s.err != nil {
+	write(s)
+	if s.err != nil {
 		t.giveUp(s.err)
 	}
 	s.stages = append(s.stages, t.stages...)

@@ -109,7 +109,8 @@ func (e *Engine) nextFrame(p *peer) {
 	switch {
 	case p.answering.head != nil:
 		a := p.answering.pop()
-		if h = (header{kind: a.frame, key: a.offer}); a.frame == frameTaken {
+		h = (header{kind: a.frame, key: a.offer})
+		if a.frame == frameTaken {
 			p.finishing = a
 		} else {
 			p.accepted.push(a)
@@ -125,7 +126,8 @@ func (e *Engine) nextFrame(p *peer) {
 // nextInTurn serves the three kinds of traffic in turn, so that none can starve another.
 func (e *Engine) nextInTurn(p *peer) header {
 	for {
-		switch p.turn = (p.turn + 1) % 3; {
+		p.turn = (p.turn + 1) % 3
+		switch {
 		case p.turn == 0 && p.canStep():
 			return e.begin(p, p.steps.pop())
 		case p.turn == 1 && p.canPush():
@@ -174,7 +176,8 @@ func (p *peer) push(a *action) header {
 // stream makes the next part of an accepted message the payload.
 func (p *peer) stream(a *action) header {
 	p.body = a.buf[a.done:min(a.done+maxPayload, len(a.buf))]
-	if a.done += len(p.body); a.done < len(a.buf) {
+	a.done += len(p.body)
+	if a.done < len(a.buf) {
 		p.streaming.push(a)
 	} else {
 		p.finishing = a
@@ -219,7 +222,8 @@ func (p *peer) onAccept(offer uint64) *action {
 	}
 	if a != nil {
 		p.unanswered--
-		if a.endLoan(); a.task.call.is(meets) {
+		a.endLoan()
+		if a.task.call.is(meets) {
 			a.task.runner.onAccepted()
 		} else {
 			p.streaming.push(a)

@@ -56,7 +56,8 @@ func (e *Engine) observeEnd(r *Request) {
 	}
 	for i := range r.events {
 		ev := &r.events[i]
-		if ev.Elapsed, ev.Blocked = now-ev.Start, partOf(r.blocked, len(r.events)); !ev.done {
+		ev.Elapsed, ev.Blocked = now-ev.Start, partOf(r.blocked, len(r.events))
+		if !ev.done {
 			ev.Fault = r.fault
 		}
 		if ev.matched && r.unblamed > 0 {
@@ -66,7 +67,8 @@ func (e *Engine) observeEnd(r *Request) {
 		e.emit(ev)
 	}
 	// A nonblocking request is not used again. After a failure, callers further up may still point into its events.
-	if r.events = r.events[:0]; r.done != nil && r.team.fault == nil && len(e.spare.events) < maxSpareEvents {
+	r.events = r.events[:0]
+	if r.done != nil && r.team.fault == nil && len(e.spare.events) < maxSpareEvents {
 		e.spare.events, r.events = append(e.spare.events, r.events), nil
 	}
 }

@@ -47,7 +47,8 @@ func (e *Engine) nextSlice(t *task, begun int) {
 	for i := range schedule.Steps {
 		a, step := &t.actions[i], &schedule.Steps[i]
 		a.prepare(t, step)
-		if a.needs = step.Needs; i < begun {
+		a.needs = step.Needs
+		if i < begun {
 			a.needs = -1 // so that it never counts down to zero
 		} else if a.needs == 0 {
 			e.ready.push(a)

@@ -107,7 +107,8 @@ func (s *spares) putBuffer(buf []byte) {
 
 func (s *spares) putEarly(a *action) {
 	s.putBuffer(a.buf)
-	if *a = (action{note: a.note}); len(s.actions) < maxSpareActions {
+	*a = (action{note: a.note})
+	if len(s.actions) < maxSpareActions {
 		s.actions = append(s.actions, a)
 	}
 }

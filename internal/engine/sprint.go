@@ -170,7 +170,8 @@ func (e *Engine) takeNow(s *sprint, p *peer, dst, operand []byte, plan *plan, pe
 			n, _ = p.link.Read(dst[done:]) // a task will meet the error again
 		} else {
 			data, _ := p.link.Peek(len(dst) - done)
-			if n = len(dst) - done; len(data) < n {
+			n = len(dst) - done
+			if len(data) < n {
 				n = len(data) - len(data)%plan.reduction.Size
 			}
 			combineInOrder(plan.reduction.Combine, peerIsLower, dst[done:done+n], operand[done:done+n], data[:n])
@@ -203,7 +204,8 @@ func (e *Engine) resume(t *task, s sprint) {
 	if p := s.stuck; p != nil {
 		a := &t.actions[s.steps]
 		a.peer = p
-		if a.bind(); a.sends() {
+		a.bind()
+		if a.sends() {
 			p.finishing = a
 		} else {
 			a.size, a.done, p.filling = len(a.buf), len(a.buf)-p.due, a

@@ -58,7 +58,8 @@ func (e *Engine) checkStalls() {
 		if mark := r.movement(); r.stillTicks == 0 || mark != r.mark {
 			r.stillTicks, r.mark, r.warnAt, r.compared = 0, mark, ticksIn(e.Stall), false
 		}
-		if r.stillTicks++; r.team.fault != nil {
+		r.stillTicks++
+		if r.team.fault != nil {
 			continue
 		}
 		team := r.team

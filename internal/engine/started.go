@@ -10,7 +10,8 @@ func (r *Request) Wait() *Fault {
 	e, errands := r.team.engine, false
 	e.locked(func() {
 		r.enter()
-		if r.awaited, r.claimed, errands = true, true, r.crew != nil; !errands {
+		r.awaited, r.claimed, errands = true, true, r.crew != nil
+		if !errands {
 			e.await(context.Background(), r)
 		}
 	})
@@ -24,12 +25,14 @@ func (r *Request) Wait() *Fault {
 func (r *Request) Test() (over bool) {
 	e := r.team.engine
 	e.locked(func() {
-		if r.awaited = true; r.pending > 0 && !e.driving {
+		r.awaited = true
+		if r.pending > 0 && !e.driving {
 			entered := r.enter()
 			for turn := 0; turn < turnsPerSweep && r.pending > 0 && e.progress(); turn++ {
 				e.tick()
 			}
-			if e.rouse(); entered {
+			e.rouse()
+			if entered {
 				r.exit()
 			}
 		}
@@ -54,7 +57,8 @@ func (r *Request) Done() <-chan struct{} {
 	e := r.team.engine
 	e.lock()
 	defer e.unlock()
-	if r.awaited = true; r.pending > 0 {
+	r.awaited = true
+	if r.pending > 0 {
 		e.hurryHelper()
 	}
 	return r.done

@@ -123,7 +123,8 @@ func (t *Team) turnAmong(over time.Duration) time.Duration {
 func (s *survey) end() {
 	if e := s.team.engine; e.openSurveys[s.ID] == s {
 		delete(e.openSurveys, s.ID)
-		if s.timer.Stop(); s.team.fault == nil {
+		s.timer.Stop()
+		if s.team.fault == nil {
 			s.conclude(s)
 		}
 	}
@@ -214,7 +215,8 @@ func (e *Engine) lastWords() News {
 		if r.plan == nil || slices.ContainsFunc(a.Rounds, func(known round) bool { return known.Fingerprint == r.fingerprint }) {
 			continue
 		}
-		if a.Rounds = append(a.Rounds, r.asRound()); len(encoded(a)) > MaxText {
+		a.Rounds = append(a.Rounds, r.asRound())
+		if len(encoded(a)) > MaxText {
 			pop(&a.Rounds)
 			break
 		}
@@ -235,7 +237,8 @@ func (e *Engine) onAnswered(news News) {
 	for _, s := range e.openSurveys {
 		if rank, asked := s.waiting[news.Rank]; asked && (a.ID == s.ID || a.ID == 0) {
 			delete(s.waiting, news.Rank)
-			if s.answers[rank] = a; len(s.waiting) == 0 {
+			s.answers[rank] = a
+			if len(s.waiting) == 0 {
 				s.end()
 			}
 		}

@@ -78,7 +78,8 @@ func (t *task) allActions(yield func(*action) bool) {
 
 // record notes what has gone wrong. A request reports the first thing.
 func (t *task) record(peer int, err error) {
-	if t.failed = true; t.request.fault == nil {
+	t.failed = true
+	if t.request.fault == nil {
 		t.request.fault = &Fault{Op: t.name(), Peer: peer, Err: err}
 	}
 }
@@ -129,10 +130,12 @@ func (e *Engine) startCall(t *task, s sprint) {
 			e.beginRoutine(t)
 			return
 		}
-		if t.reducer.bind(t.team, &t.call, p); p.uneven {
+		t.reducer.bind(t.team, &t.call, p)
+		if p.uneven {
 			t.fingerprint ^= hashLengths(t.call.sharedParts())
 			// Only a reduction goes in slices: the others need no working memory, and may not know the longest part.
-			if t.count = 0; t.call.Collective.Reduces() {
+			t.count = 0
+			if t.call.Collective.Reduces() {
 				t.count = longest(t.call.sharedParts()) / p.elemSize
 			}
 		}
@@ -154,7 +157,8 @@ func (e *Engine) startCall(t *task, s sprint) {
 	default:
 		t.setActions(1)
 		a := &t.actions[0]
-		if a.prepare(t, nil); s.begun() == 0 {
+		a.prepare(t, nil)
+		if s.begun() == 0 {
 			e.ready.push(a)
 		}
 	}
@@ -187,7 +191,8 @@ func (e *Engine) endTask(t *task) {
 	if t.event != nil {
 		t.event.done = !t.failed
 	}
-	if t.request.pending--; t.request.pending == 0 {
+	t.request.pending--
+	if t.request.pending == 0 {
 		e.complete(t.request)
 	}
 }
@@ -239,12 +244,14 @@ func (e *Engine) finish(a *action) {
 	if a.step != nil {
 		for _, i := range a.step.Next {
 			next := &t.actions[i]
-			if next.needs--; next.needs == 0 {
+			next.needs--
+			if next.needs == 0 {
 				e.ready.push(next)
 			}
 		}
 	}
-	if t.left--; t.left == 0 {
+	t.left--
+	if t.left == 0 {
 		e.endSlice(t)
 	}
 }
@@ -261,7 +268,8 @@ func (t *task) awaited() int {
 	rank := NoPeer
 	for a := range t.allActions {
 		if a.peer != nil {
-			if rank = t.team.rankOf(a.peer.rank); !a.sends() {
+			rank = t.team.rankOf(a.peer.rank)
+			if !a.sends() {
 				break
 			}
 		}

@@ -25,7 +25,8 @@ func refuseReentry() {
 	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers[:])])
 	for more := true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); strings.HasSuffix(frame.Function, "engine.(*Engine).runUserCode") {
+		frame, more = frames.Next()
+		if strings.HasSuffix(frame.Function, "engine.(*Engine).runUserCode") {
 			panic("it must not use a communicator; hand the work to another goroutine, and do not wait for that")
 		}
 	}

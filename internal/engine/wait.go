@@ -92,7 +92,8 @@ func (e *Engine) rouse() {
 	case len(e.followers) > 0:
 		signal(e.followers[0].wake)
 	default:
-		if e.prune(); e.busy() {
+		e.prune()
+		if e.busy() {
 			e.summonHelper()
 		}
 	}
@@ -104,7 +105,8 @@ func (e *Engine) drive(ctx context.Context, r *Request) {
 	var idle idleness
 	var still lull
 	for e.shouldDrive(r) {
-		if e.tick(); e.progress() {
+		e.tick()
+		if e.progress() {
 			idle = idleness{}
 		} else {
 			if e.dealings != nil {
@@ -151,7 +153,8 @@ func (e *Engine) pause(ctx context.Context, idle *idleness) {
 		e.doze(ctx, idle)
 		return
 	}
-	if idle.polls++; !idle.yielding && !e.Crowded && idle.polls%pollsPerClock != 0 {
+	idle.polls++
+	if !idle.yielding && !e.Crowded && idle.polls%pollsPerClock != 0 {
 		sys.Pause()
 		return
 	}
@@ -190,7 +193,8 @@ func (e *Engine) yield() {
 func (e *Engine) giveWay() {
 	e.unlock()
 	defer e.lock()
-	if runtime.Gosched(); e.Crowded && !e.OneProcess {
+	runtime.Gosched()
+	if e.Crowded && !e.OneProcess {
 		sys.Yield()
 	}
 }

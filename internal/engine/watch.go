@@ -59,7 +59,8 @@ func (p *Post) see(sender *peer, size int, fingerprint uint32) {
 	case p.receiptTag != NoReceipt:
 		p.Send(from, p.receiptTag, nil)
 	}
-	if p.arrivals = append(p.arrivals, Arrival{From: from, Bytes: size}); len(p.arrivals) == p.wanted {
+	p.arrivals = append(p.arrivals, Arrival{From: from, Bytes: size})
+	if len(p.arrivals) == p.wanted {
 		p.wanted = 0
 		p.awaited--
 		p.advance(true)

@@ -21,7 +21,8 @@ func (c card) encode() []byte {
 		}
 	}
 	truth := func(b bool) {
-		if data = append(data, 0); b {
+		data = append(data, 0)
+		if b {
 			data[len(data)-1] = 1
 		}
 	}
@@ -72,7 +73,8 @@ type cardReader struct {
 
 func (r *cardReader) number() int {
 	n, size := binary.Varint(r.data[r.at:])
-	if r.failed = r.failed || size <= 0; r.failed {
+	r.failed = r.failed || size <= 0
+	if r.failed {
 		return 0
 	}
 	r.at += size
@@ -81,7 +83,8 @@ func (r *cardReader) number() int {
 
 func (r *cardReader) length() int {
 	n := r.number()
-	if r.failed = r.failed || n < 0 || n > len(r.data)-r.at; r.failed {
+	r.failed = r.failed || n < 0 || n > len(r.data)-r.at
+	if r.failed {
 		return 0
 	}
 	return n

@@ -54,13 +54,15 @@ func join(ctx context.Context, id control.ID, rank, size int, opts Options, stan
 	}
 	wait.session.Store(m.session)
 	cards, err := m.exchangeCards(ctx, rank, size, own)
-	if wait.stop(); err != nil {
+	wait.stop()
+	if err != nil {
 		return nil, err
 	}
 	hosts := standbyHosts(cards)
 	translate(cards, rank, route)
 	standbys := standbysOf(cards)
-	if m.closedRank = slices.Index(standbys, ""); m.standby != standby {
+	m.closedRank = slices.Index(standbys, "")
+	if m.standby != standby {
 		m.standby.Start(ctx, rank, standbys, hosts)
 	}
 	m.relayed = slices.ContainsFunc(cards, func(c card) bool { return c.Relays && c.host() != own.host() })

@@ -46,7 +46,8 @@ func (m *member) listen(ctx context.Context, id control.ID, rank, size int, rout
 			return card{}, err
 		}
 	}
-	if own.Addresses, own.Sign, own.Compress = m.Addresses(), at.Sign, m.opts.Compress; m.standby != nil {
+	own.Addresses, own.Sign, own.Compress = m.Addresses(), at.Sign, m.opts.Compress
+	if m.standby != nil {
 		own.Standby = m.standby.Addr()
 	}
 	own.Pulse = control.Pulse{Silence: m.opts.Silence, Process: heartbeat.ThisProcess()}

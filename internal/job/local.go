@@ -53,7 +53,8 @@ func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error
 			Network: &siblings{Mesh: m, rank: rank, engines: engines, reunion: reunion, telling: telling},
 		})
 		serve(m, engines[rank], key, cards, nil)
-		if opts.equip(engines[rank]); collector != nil {
+		opts.equip(engines[rank])
+		if collector != nil {
 			part.begin(engines[rank], profile.Report(engines[rank], collector.Connect(), opts.Profile.Timeline != ""))
 			if rank == size-1 {
 				_ = part.open(context.Background()) // only a context can fail it

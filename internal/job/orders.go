@@ -46,7 +46,8 @@ func (m *member) giveOrders(ctx context.Context, id control.ID, size int) (given
 	if o.Tuning != nil {
 		given.TuningBytes = len(o.Tuning.Text())
 	}
-	if given.Profile, given.Timeline = o.Profile.Wanted(), o.Profile.Timeline != ""; given.Profile && !o.LauncherCollects {
+	given.Profile, given.Timeline = o.Profile.Wanted(), o.Profile.Timeline != ""
+	if given.Profile && !o.LauncherCollects {
 		m.profiling.collector, err = profile.Listen(ctx, id, size, o.Profile)
 	}
 	return given, err
@@ -59,7 +60,8 @@ func (m *member) obey(ctx context.Context, e *engine.Engine, id control.ID, give
 	} else if err := m.opts.shareTuning(ctx, e.World(), given.TuningBytes); err != nil {
 		return err
 	}
-	if m.opts.equip(e); given.Profile {
+	m.opts.equip(e)
+	if given.Profile {
 		return m.profiling.connect(ctx, e, id, given.Timeline)
 	}
 	return nil
@@ -89,7 +91,8 @@ func (o *Options) shareTuning(ctx context.Context, world *engine.Team, bytes int
 // equip gives an engine its tuning and observers, before the program has it.
 func (o *Options) equip(e *engine.Engine) {
 	if world := e.World(); o.Tuning != nil {
-		if world.SetTuning(o.Tuning); e.Rank == 0 && o.TuningPath != "" && !slices.Contains(o.Tuning.Shapes(), world.Shape()) {
+		world.SetTuning(o.Tuning)
+		if e.Rank == 0 && o.TuningPath != "" && !slices.Contains(o.Tuning.Shapes(), world.Shape()) {
 			e.Log.Warn("the tuning file is for another shape of job, so the defaults apply; run 'tutti tune' for this one",
 				zap.String("file", o.TuningPath), zap.Stringer("job", world.Shape()), zap.Stringers("tuned", o.Tuning.Shapes()))
 		}

@@ -35,7 +35,8 @@ func (p *profiling) connect(ctx context.Context, e *engine.Engine, id control.ID
 	if err != nil {
 		return fmt.Errorf("cannot reach the collector of the profile: %w", err)
 	}
-	if p.begin(e, profile.Report(e, conn, timeline)); p.collector == nil {
+	p.begin(e, profile.Report(e, conn, timeline))
+	if p.collector == nil {
 		return nil
 	}
 	return p.open(ctx)
@@ -62,7 +63,8 @@ func (p *profiling) onError() {
 		p.rescue.Do(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), profile.Hurry)
 			defer cancel()
-			if _ = p.reporter.Finish(profile.Hurry); p.collector != nil { // the call's own error says more
+			_ = p.reporter.Finish(profile.Hurry)
+			if p.collector != nil { // the call's own error says more
 				_ = p.collector.AwaitEnd(ctx, p.silence)
 				p.collector.Rescue(true)
 			}

@@ -42,7 +42,8 @@ func (r *reunion) decide(rank int, from, to fate) bool {
 	if r.fates[rank] != from || r.open == 0 {
 		return false
 	}
-	if r.fates[rank] = to; from < here && to >= here {
+	r.fates[rank] = to
+	if from < here && to >= here {
 		r.open--
 	}
 	if r.open == 0 {

@@ -86,7 +86,8 @@ func (c *crew) start(ctx context.Context, executable string, a assignment) error
 	env := append(environment(os.Environ()), a.Env...).without(otherRendezvous).withDefault("GOMAXPROCS", strconv.Itoa(procs))
 	if a.AmongHosts {
 		var known bool
-		if env, known = env.listeningOn(a.Address); !known {
+		env, known = env.listeningOn(a.Address)
+		if !known {
 			return fmt.Errorf("cannot tell at which address other hosts reach rank %d; name an interface or a network with --listen", a.Ranks[0])
 		}
 	}
@@ -127,7 +128,8 @@ func (c *crew) startRank(cmd *exec.Cmd, rank int, outlets []outlet, cpus []int) 
 		}
 		defer func() { _ = w.Close() }()
 		c.carry(out, r)
-		if cmd.Stderr = w; !out.stderr {
+		cmd.Stderr = w
+		if !out.stderr {
 			cmd.Stdout = w
 		}
 	}

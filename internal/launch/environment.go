@@ -33,7 +33,8 @@ func passedOn(requests []string) (environment, error) {
 			return nil, errors.New("-x needs a variable's name; give -x NAME or -x NAME=VALUE")
 		}
 		if !isSet {
-			if value, isSet = os.LookupEnv(name); !isSet {
+			value, isSet = os.LookupEnv(name)
+			if !isSet {
 				return nil, fmt.Errorf("-x %s: no such variable is set; export it, or give -x %[1]s=VALUE", name)
 			}
 		}

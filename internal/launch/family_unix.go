@@ -68,7 +68,8 @@ func (f *family) signal(pid int, sig syscall.Signal) {
 	if group, _ := syscall.Getpgid(pid); group == pid && sig != syscall.SIGUSR1 && sig != syscall.SIGUSR2 {
 		pid = -pid
 	}
-	if _ = syscall.Kill(pid, sig); asksToEnd(sig) {
+	_ = syscall.Kill(pid, sig)
+	if asksToEnd(sig) {
 		_ = syscall.Kill(pid, syscall.SIGCONT) // a stopped process would not act on it
 	}
 }

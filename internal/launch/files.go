@@ -23,7 +23,8 @@ func (j *Job) withFiles(env environment) (_ environment, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if env = env.with(jobenv.Tuning, path); len(table.Text()) <= maxTuningText {
+		env = env.with(jobenv.Tuning, path)
+		if len(table.Text()) <= maxTuningText {
 			env = env.with(jobenv.TuningText, string(table.Text()))
 		}
 	}

@@ -93,7 +93,8 @@ func copyLines(to *source, chunks <-chan []byte, mayPrompt bool) {
 				return
 			}
 			held = append(held, chunk...)
-			if ready = bytes.LastIndexByte(held, '\n') + 1; ready == 0 && len(held) >= maxHeld {
+			ready = bytes.LastIndexByte(held, '\n') + 1
+			if ready == 0 && len(held) >= maxHeld {
 				ready = len(held)
 			}
 		case <-showPrompt:

@@ -21,7 +21,8 @@ type stoppage struct {
 }
 
 func (st *stoppage) note(rank int, isStopped bool) {
-	if delete(st.ranks, rank); isStopped {
+	delete(st.ranks, rank)
+	if isStopped {
 		st.ranks[rank] = 0
 	}
 	st.schedule()

@@ -79,7 +79,8 @@ func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *
 	if p.KeepGoing {
 		s.casualties = &casualties{}
 	}
-	if s.failure = s.startRanks(ctx, p, prog); s.failure == nil {
+	s.failure = s.startRanks(ctx, p, prog)
+	if s.failure == nil {
 		s.watch(ctx, signals)
 	}
 	hosts.finish()

@@ -94,7 +94,8 @@ func (c *Collector) change(f func()) {
 
 func (c *Collector) serve(conn net.Conn) {
 	c.change(func() {
-		if c.conns = append(c.conns, conn); c.closed {
+		c.conns = append(c.conns, conn)
+		if c.closed {
 			_ = conn.Close()
 		}
 	})
@@ -111,7 +112,8 @@ func (c *Collector) serve(conn net.Conn) {
 		}
 		_ = conn.Close()
 		c.change(func() {
-			if c.hungUp++; c.hungUp == len(c.ranks) && !c.closed {
+			c.hungUp++
+			if c.hungUp == len(c.ranks) && !c.closed {
 				close(c.ended)
 			}
 		})
@@ -125,7 +127,8 @@ func (c *Collector) keep(u *update) {
 		c.heard++
 	}
 	c.ranks[u.Rank.Rank], c.failed = u, c.failed || u.State == Failed
-	if c.updates++; u.State != Running {
+	c.updates++
+	if u.State != Running {
 		c.finished++
 	}
 }

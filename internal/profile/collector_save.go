@@ -53,7 +53,8 @@ func (c *Collector) save() error {
 	}
 	began := time.Now()
 	err := c.output.write(len(c.ranks), ranks)
-	if c.took.Store(int64(time.Since(began))); err == nil {
+	c.took.Store(int64(time.Since(began)))
+	if err == nil {
 		c.saved = updates
 	}
 	return err

@@ -119,7 +119,8 @@ func (r *recorder) placeOf(key Key) int32 {
 func (r *recorder) fill(u *update, dealings []engine.Dealing, wall time.Duration) {
 	u.Wall, u.Records, u.Regions, u.Peers = wall, slices.Clone(r.records), slices.Clone(r.regions), nil
 	for rank, p := range r.peers {
-		if p.LinkBytes, p.Waited = dealings[rank].Bytes, dealings[rank].Waited; p != (Peer{}) {
+		p.LinkBytes, p.Waited = dealings[rank].Bytes, dealings[rank].Waited
+		if p != (Peer{}) {
 			p.Rank = rank
 			u.Peers = append(u.Peers, p)
 		}

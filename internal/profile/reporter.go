@@ -64,7 +64,8 @@ func (r *Reporter) run(sums *recorder) error {
 	var flushed chan struct{}
 	for interval := firstInterval; ; interval = min(2*interval, longest) {
 		e.Inspect(func(dealings []engine.Dealing, over bool, failure error) {
-			if sums.fill(&u, dealings, e.Clock()); failure != nil {
+			sums.fill(&u, dealings, e.Clock())
+			if failure != nil {
 				u.State, u.Failure = Failed, failure.Error()
 			} else if over {
 				u.State = Closed

@@ -46,7 +46,8 @@ func TestATimelineKeepsItsFirstSpansAcrossUpdates(t *testing.T) {
 	const size = 5000
 	r, c := newRecorder(size, true), &Collector{ranks: make([]*update, size)}
 	for i := range 130 {
-		if r.observe(&engine.Event{Call: "barrier", Peer: engine.NoPeer, Start: time.Duration(i)}); i%10 == 9 {
+		r.observe(&engine.Event{Call: "barrier", Peer: engine.NoPeer, Start: time.Duration(i)})
+		if i%10 == 9 {
 			u := new(update)
 			r.fill(u, make([]engine.Dealing, size), 0)
 			c.keep(u)

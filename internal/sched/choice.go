@@ -36,7 +36,8 @@ func (a Algorithm) Choose(q Query) (Choice, error) {
 
 	a = a.Without(UpTo)
 	choice := Choice{Algorithm: a, Name: a.String()}
-	if choice.Method, _ = a.method(q.Collective); choice.Split == BySegment {
+	choice.Method, _ = a.method(q.Collective)
+	if choice.Split == BySegment {
 		choice.Segment = a.settings().values[Segment]
 	}
 	return choice, nil

@@ -25,13 +25,15 @@ func (s *Stopwatch) Borrow(call engine.Call) (restore func()) {
 		}
 	}
 	if call.Collective.Sparse() {
-		if extra.Flag, call.Extra = nil, &extra; extra.Inbox != nil {
+		extra.Flag, call.Extra = nil, &extra
+		if extra.Inbox != nil {
 			extra.Inbox = &scrapInbox{elem: extra.Inbox.Elem()}
 		}
 	}
 	// In place, each result would be the next call's input, which a user's operation may not be able to take.
 	overwritten := func(src []byte) bool { return element.Overlap(call.Dst, src) }
-	if s.Call = call; call.Op.IsUser() && (overwritten(call.Src) || slices.ContainsFunc(extra.SrcParts, overwritten)) {
+	s.Call = call
+	if call.Op.IsUser() && (overwritten(call.Src) || slices.ContainsFunc(extra.SrcParts, overwritten)) {
 		s.reset = restore
 	}
 	return restore

@@ -55,7 +55,8 @@ func (m *fakeMachine) noisy(seed uint64) *fakeMachine {
 }
 
 func (m *fakeMachine) Time(a sched.Algorithm, calls int) (time.Duration, error) {
-	if m.left--; m.left == 0 {
+	m.left--
+	if m.left == 0 {
 		return 0, errBroken
 	}
 	took := time.Duration(float64(m.each[a]) * float64(calls) * m.noise())

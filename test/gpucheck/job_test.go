@@ -132,7 +132,8 @@ func (j job) runBare(t testing.TB, body func(r rank)) outcome {
 	var o outcome
 	for rank, cmd := range commands {
 		err := cmd.Wait()
-		if o.output = append(o.output, outputs[rank].String()); rank == j.dies-1 {
+		o.output = append(o.output, outputs[rank].String())
+		if rank == j.dies-1 {
 			assert.ErrorContains(t, err, "killed", "rank %d:\n%s", rank, o.output[rank])
 		} else if assert.NoError(t, err, "rank %d:\n%s", rank, o.output[rank]) {
 			assert.Contains(t, o.output[rank], ranMark, "rank %d did not run the test", rank)

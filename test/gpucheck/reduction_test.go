@@ -64,7 +64,8 @@ func reduceAll[T any](t *testing.T, r rank, from func(int) T) (checked int) {
 		var own []T
 		for rank := range inputs {
 			data := operands(rand.New(rand.NewPCG(uint64(rank), uint64(checked))), count, from, tame)
-			if inputs[rank] = element.Bytes(data); rank == r.Rank() {
+			inputs[rank] = element.Bytes(data)
+			if rank == r.Rank() {
 				own = data
 			}
 		}
@@ -109,7 +110,8 @@ func operands[T any](random *rand.Rand, count int, from func(int) T, tame bool) 
 func fold(r kernel.Reduction, inputs [][]byte, count int) []byte {
 	convert := func(f func(dst, src []byte, ranks int), src []byte, bytes int) []byte {
 		dst := make([]byte, bytes)
-		if copy(dst, src); f != nil {
+		copy(dst, src)
+		if f != nil {
 			f(dst, src, len(inputs))
 		}
 		return dst

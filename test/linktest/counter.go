@@ -113,7 +113,8 @@ func (*countedLink) Pumped() bool { return false }
 func (l *countedLink) Watch(w *transport.Waiter, write bool) {
 	l.in.Lock()
 	defer l.in.Unlock()
-	if l.in.reader = w; write || l.in.closed || len(l.in.unread) > 0 {
+	l.in.reader = w
+	if write || l.in.closed || len(l.in.unread) > 0 {
 		l.in.wake()
 	}
 }

@@ -51,7 +51,8 @@ func (k Case) length(from, to int) int {
 	case "scatterv", "reducescatterv":
 		part = to
 	case "alltoallv":
-		if part = from + to; !k.InPlace {
+		part = from + to
+		if !k.InPlace {
 			part += from
 		}
 	}

@@ -69,7 +69,8 @@ func planFor(seed uint64) plan {
 	p.Victim = random.IntN(p.Ranks)
 	if p.Fault == partition || p.Fault != stop && p.Transport != "mux" && random.IntN(3) == 0 {
 		p.Away = slices.Sorted(slices.Values(random.Perm(p.Ranks)[:1+random.IntN(p.Ranks-1)]))
-		if p.Transport = "tcp"; seed%4 == 0 {
+		p.Transport = "tcp"
+		if seed%4 == 0 {
 			p.Transport = "shm,tcp"
 		}
 	}

@@ -60,7 +60,8 @@ func TestPlantedDefectsAreFound(t *testing.T) {
 	for _, planted := range []plant{wrongResult, hang, leakedGoroutine, leakedDescriptor, leakedMapping, leftFile, leftProcess} {
 		trying.Go(func() {
 			p := smallPlan(pause)
-			if p.Plant = planted; planted == hang {
+			p.Plant = planted
+			if planted == hang {
 				p.Patience = 500 * time.Millisecond
 			}
 			_, _, err := try(t, p)

@@ -57,7 +57,8 @@ func TestSoak(t *testing.T) {
 		}
 		running.Go(func() error {
 			j, excused, err := try(t, p)
-			if total.add(j, excused, err); err != nil {
+			total.add(j, excused, err)
+			if err != nil {
 				t.Errorf("%v\nrepeat with: go test ./test/soak -run TestSoak -jobs 1 -seed %d\n%+v\n%s", err, j.Seed, j.plan, j.transcript())
 			}
 			return nil

@@ -32,7 +32,8 @@ func readListing(path string) (l listing, err error) {
 		return nil, fmt.Errorf("%w; restore it from git", err)
 	}
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			l = append(l, line)
 		}
 	}

@@ -64,7 +64,8 @@ func Open(ctx context.Context, c *comm.Comm, options ...Option) (*Device, error)
 		return nil, err
 	}
 	agreed := inner.Agreement()
-	if d.info.Path, d.info.Reason = Path(agreed.Path), agreed.Reason; agreed.NCCLVersion != 0 {
+	d.info.Path, d.info.Reason = Path(agreed.Path), agreed.Reason
+	if agreed.NCCLVersion != 0 {
 		d.info.NCCL = fmt.Sprintf("%d.%d.%d", agreed.NCCLVersion/10000, agreed.NCCLVersion/100%100, agreed.NCCLVersion%100)
 	}
 	_ = nothing.Free() // it has no memory
@@ -78,7 +79,8 @@ func (d *Device) findGPU(s *settings, place int) error {
 		return nil
 	}
 	driver, err := loadDriver(librariesIn(os.Getenv))
-	if s.Absent = err; err != nil {
+	s.Absent = err
+	if err != nil {
 		return nil
 	}
 	if !s.hasIndex {
@@ -87,7 +89,8 @@ func (d *Device) findGPU(s *settings, place int) error {
 		return fmt.Errorf("there is no GPU %d; give WithIndex one from 0 to %d, or change CUDA_VISIBLE_DEVICES", s.index, driver.Devices()-1)
 	}
 	gpu, err := driver.Open(s.index)
-	if s.Absent = err; err != nil {
+	s.Absent = err
+	if err != nil {
 		return nil
 	}
 	about := gpu.About()

@@ -48,7 +48,8 @@ func (l *ncclLibrary) resolve(library unsafe.Pointer) error {
 		if out := C.nccl_version(l.table, &version); out.code != C.tutti_ncclSuccess {
 			return fmt.Errorf("does not give its version: ncclGetVersion returned %d", out.code)
 		}
-		if l.version = int(version); l.version < oldestNCCL {
+		l.version = int(version)
+		if l.version < oldestNCCL {
 			return fmt.Errorf("is NCCL %s, which is too old for nonblocking communicators and ncclCommFinalize", ncclRelease(l.version))
 		}
 	}

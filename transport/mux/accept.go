@@ -68,7 +68,8 @@ func (e *endpoint) takeOver(ctx context.Context, neighbour *net.UnixConn) {
 		}
 		return err
 	})
-	if _ = neighbour.Close(); conn != nil {
+	_ = neighbour.Close()
+	if conn != nil {
 		e.admit(ctx, conn)
 	}
 }

@@ -92,7 +92,8 @@ func (e *endpoint) Close() error {
 		defer t.Release()
 	}
 	e.mu.Unlock()
-	if e.door.close(); e.relay != nil {
+	e.door.close()
+	if e.relay != nil {
 		_ = e.relay.Close() // nothing is lost with a listener
 	}
 	e.workers.Wait()

@@ -54,7 +54,8 @@ func (l *link) answerBell(socket sys.Socket) {
 		for n := 1; n > 0; {
 			n, err = socket.Recv(rings[:])
 		}
-		if dead = err != nil; dead {
+		dead = err != nil
+		if dead {
 			l.PeerDied()
 		}
 		if w := l.waiter.Load(); w != nil {

@@ -53,7 +53,8 @@ func checkBackPressure(r *rig) error {
 	if err := r.b.exchange(0, filled); err != nil {
 		return err
 	}
-	if r.a.waiter.Wait(r.ctx); r.ctx.Err() != nil {
+	r.a.waiter.Wait(r.ctx)
+	if r.ctx.Err() != nil {
 		return errors.New("a writer was not woken when its link had been emptied")
 	}
 	length := filled + 2<<20

@@ -50,7 +50,8 @@ func IsStream(path string) bool {
 
 // resolve returns the file that path stands for, and what is there now, if anything.
 func resolve(path string) (target string, old fs.FileInfo, err error) {
-	switch old, err = os.Stat(path); {
+	old, err = os.Stat(path)
+	switch {
 	case path == "":
 		return "", nil, errors.New("the name is empty")
 	case errors.Is(err, fs.ErrNotExist):

@@ -40,7 +40,8 @@ type reader struct {
 
 func (r *reader) Read(p []byte) (int, error) {
 	n, err := r.file.Read(p)
-	if r.read += int64(n); r.read > r.limit {
+	r.read += int64(n)
+	if r.read > r.limit {
 		return 0, tooLong(r.limit)
 	}
 	return n, withoutPath(err)

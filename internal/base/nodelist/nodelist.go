@@ -120,7 +120,8 @@ func cutPattern(text string) (p pattern, rest string, err error) {
 			end = len(text)
 		}
 		p.texts, text = append(p.texts, text[:end]), text[end:]
-		if longest += end; longest > maxName {
+		longest += end
+		if longest > maxName {
 			return p, "", fmt.Errorf("a name of over %d characters; put commas between hosts", maxName)
 		}
 		if strings.HasPrefix(text, "]") {

@@ -16,7 +16,8 @@ func TestALackOfDescriptorsIsReportedOnlyForACaller(t *testing.T) {
 	defer func() { _ = listener.Close() }()
 	tries := 0
 	_, err = Accept(listener, func() (net.Conn, error) {
-		if tries++; tries == 3 {
+		tries++
+		if tries == 3 {
 			caller, err := net.Dial("tcp", listener.Addr().String())
 			require.NoError(t, err)
 			t.Cleanup(func() { _ = caller.Close() })

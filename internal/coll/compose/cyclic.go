@@ -184,7 +184,8 @@ func (k *cyclic) finishScan(i, image int, elements, totals, before []byte) {
 	earlier, sum, next := make([]byte, k.size+1), make([]byte, k.size+1), make([]byte, k.size)
 	rest, untouched := elements, 0
 	for round := range k.dealing.rounds() {
-		if copy(sum, earlier); image > 0 {
+		copy(sum, earlier)
+		if image > 0 {
 			k.combineOptionals(sum, sum, k.optional(before, round))
 		}
 		for range k.dealing.held(image, round) {

@@ -86,7 +86,8 @@ func (f *fold) before() [][]byte {
 	} else {
 		c := f.call
 		c.Collective, c.Src, c.Dst = sched.ExScan, f.left(f.own), f.s.Memory(len(f.own[0]))
-		if f.s.Run(c); f.s.Rank > 0 {
+		f.s.Run(c)
+		if f.s.Rank > 0 {
 			before[0] = c.Dst
 		}
 	}
@@ -166,7 +167,8 @@ func (im *Images) writeReduction(s *engine.Stages, calls []engine.Call) error {
 	default:
 		total := f.total(kind)
 		for i := range results {
-			if results[i] = total; kind == sched.ReduceScatter {
+			results[i] = total
+			if kind == sched.ReduceScatter {
 				block := len(total) / im.Total()
 				results[i] = total[(first+i)*block:][:block]
 			}

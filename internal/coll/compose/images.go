@@ -87,7 +87,8 @@ func (im *Images) admit(s *engine.Stages, calls []engine.Call) error {
 		}
 		if picked := calls[i].Extras().Picked; picked != nil {
 			own := picked[sched.In][0]
-			if mixed = cmp.Or(mixed, own); own.Signature != mixed.Signature {
+			mixed = cmp.Or(mixed, own)
+			if own.Signature != mixed.Signature {
 				return engine.Invalid("the layout of call %d lists other types than an earlier one; give all images the same, in the same order", i+1)
 			}
 		}
@@ -117,7 +118,8 @@ func (im *Images) write(s *engine.Stages, calls []engine.Call) error {
 	s.Agree("%d bytes each", block)
 	c, root := calls[0], &calls[0] // root is the call of the root image, if this rank has that
 	if c.Collective.Rooted() {
-		if c.Peer = im.RankOf(root.Peer); c.Peer == s.Rank {
+		c.Peer = im.RankOf(root.Peer)
+		if c.Peer == s.Rank {
 			root = &calls[root.Peer-im.First[s.Rank]]
 		}
 	}

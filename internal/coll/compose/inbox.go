@@ -43,7 +43,8 @@ func writeInbox(s *engine.Stages, c engine.Call, in engine.Inbox) error {
 
 	// Whatever else is wrong must show before any rank has begun.
 	empty := c
-	if empty.Src = nil; c.Uneven() {
+	empty.Src = nil
+	if c.Uneven() {
 		empty = uneven(empty, make([][]byte, s.Size), make([][]byte, s.Size))
 	}
 	if err := s.Check(empty); err != nil {
@@ -95,7 +96,8 @@ func filling(c engine.Call, dst [][]byte, rank int) engine.Call {
 func totalOf(lengths []int64, elem *element.Type) (int, error) {
 	var total int64
 	for _, n := range lengths {
-		if total += n; n < 0 || !engine.FitsInMemory(total) {
+		total += n
+		if n < 0 || !engine.FitsInMemory(total) {
 			return 0, engine.TooMuch(total)
 		}
 		if !elem.Fills(int(n)) {

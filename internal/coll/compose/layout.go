@@ -97,7 +97,8 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place, pl
 func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 	src = &side{modifier: "From", layouts: r.From, buf: &c.Src}
 	dst = &side{modifier: "Into", layouts: r.Into, buf: &c.Dst, written: true}
-	if dst.parted, src.parted = c.Parted(); c.Uneven() {
+	dst.parted, src.parted = c.Parted()
+	if c.Uneven() {
 		dst.parts, src.parts = &c.Extra.DstParts, &c.Extra.SrcParts
 	}
 	inbox := r.Inbox != nil || c.Collective == sched.SparseExchange
@@ -112,7 +113,8 @@ func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 		return nil, nil, engine.Invalid("a %s has no buffer; remove From and Into", c.Name())
 	case c.Collective == sched.Broadcast && r.Inbox == nil:
 		// Its one buffer is the source on the root and the destination elsewhere, and either layout serves for both.
-		if src.buf = &c.Dst; src.layouts == nil {
+		src.buf = &c.Dst
+		if src.layouts == nil {
 			src.modifier, src.layouts = dst.modifier, r.Into
 		} else if dst.layouts == nil {
 			dst.modifier, dst.layouts = src.modifier, r.From

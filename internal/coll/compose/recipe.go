@@ -48,7 +48,8 @@ func Change(c *engine.Call, change func(*Recipe)) {
 // plain returns the call without its recipe.
 func plain(c engine.Call) engine.Call {
 	extra := c.Extras()
-	if extra.Script, c.Extra = nil, nil; extra.Uneven {
+	extra.Script, c.Extra = nil, nil
+	if extra.Uneven {
 		c.Extra = &extra
 	}
 	return c

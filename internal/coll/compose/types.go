@@ -39,7 +39,8 @@ func (r *Recipe) setElement(c *engine.Call, src, dst *side, place int) (err erro
 	case mixed >= 0 && c.Uneven():
 		err = setMixedParts(c, src, dst, place)
 	default:
-		if c.Elem, err = commonElement(c, types); mixed >= 0 && c.Collective != 0 {
+		c.Elem, err = commonElement(c, types)
+		if mixed >= 0 && c.Collective != 0 {
 			one := types[mixed : mixed+1]
 			setMixed(c, one, one, one)
 		}
@@ -101,7 +102,8 @@ func setMixedParts(c *engine.Call, src, dst *side, place int) error {
 	if dst != nil {
 		out = dst.types
 	}
-	if setMixed(c, in, out, nil); len(in) == 0 || len(out) == 0 {
+	setMixed(c, in, out, nil)
+	if len(in) == 0 || len(out) == 0 {
 		return nil
 	}
 	// What a rank keeps for itself is in no message.

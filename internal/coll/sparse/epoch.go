@@ -30,7 +30,8 @@ func (a Access) appendTo(buf, operand []byte) []byte {
 func (r *reader) access(windowBytes, elemSize int) (a Access, operand []byte) {
 	kind := r.number(2*math.MaxUint8 + 1)
 	a = Access{Update: kernel.Update(kind >> 1), Fetches: kind&1 != 0, Offset: r.number(windowBytes)}
-	if a.Bytes = r.number(windowBytes - a.Offset); a.Update != kernel.Keep {
+	a.Bytes = r.number(windowBytes - a.Offset)
+	if a.Update != kernel.Keep {
 		operand = r.bytes(a.Bytes)
 	}
 	if a.Offset%elemSize != 0 || a.Bytes%elemSize != 0 {
@@ -71,7 +72,8 @@ func (e *epoch) record(target int, a Access, operand, dst []byte) {
 		e.byTarget[target], e.batches[i].target = i, target
 	}
 	b := &e.batches[i]
-	if b.accesses = a.appendTo(b.accesses, operand); a.Fetches {
+	b.accesses = a.appendTo(b.accesses, operand)
+	if a.Fetches {
 		b.fetched, b.last = b.fetched+len(dst), len(e.results)
 		e.results = append(e.results, result{i, dst})
 	}

@@ -106,7 +106,8 @@ func deliver(x *exchange) turn {
 	slices.SortFunc(x.incoming, bySource)
 	var total int64
 	for i, m := range x.incoming {
-		if total += int64(m.size); !engine.FitsInMemory(total) {
+		total += int64(m.size)
+		if !engine.FitsInMemory(total) {
 			return x.fail(engine.TooMuch(total))
 		}
 		if i > 0 && m.from == x.incoming[i-1].from {

@@ -88,7 +88,8 @@ func (f *fence) replySize(m message) (int, error) {
 			return 0, malformed(m.from)
 		}
 		if a.Fetches {
-			if total += int64(a.Bytes); !engine.FitsInMemory(total) {
+			total += int64(a.Bytes)
+			if !engine.FitsInMemory(total) {
 				return 0, engine.TooMuch(total)
 			}
 		}

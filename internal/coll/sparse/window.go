@@ -62,7 +62,8 @@ func (*Window) Check(engine.Call, int) error { return nil }
 // Begin implements [engine.Routine].
 func (w *Window) Begin(p *engine.Post) engine.Run {
 	w.mu.Lock()
-	if w.open, w.closing = w.closing, w.open; len(w.closing.batches) > 0 {
+	w.open, w.closing = w.closing, w.open
+	if len(w.closing.batches) > 0 {
 		w.team.Unfenced.Add(-1)
 	}
 	w.mu.Unlock()

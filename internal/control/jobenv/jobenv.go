@@ -65,7 +65,8 @@ func ParseTransports(source, text string) ([]string, error) {
 	}
 	var names []string
 	for name := range strings.SplitSeq(text, ",") {
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case name != "shm" && name != "tcp" && name != "mux":
 			return nil, fmt.Errorf("unknown transport %q; set %s to one of %s", text, source, TransportChoices)
 		case !slices.Contains(names, name):

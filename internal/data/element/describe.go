@@ -37,7 +37,8 @@ func describe(t reflect.Type) *Type {
 		return d.consisting(fieldsOf(t))
 	case reflect.Array:
 		elem := For(t.Elem())
-		if d.consisting(elem.sequence); !d.UnknownFloat {
+		d.consisting(elem.sequence)
+		if !d.UnknownFloat {
 			d.Inner = elem.Inner
 		}
 		return d

@@ -47,7 +47,8 @@ func newSequence(runs []run) *sequence {
 	for _, r := range s.runs {
 		s.hash, s.bytes = s.then(r.of.times(r.repeats())), s.bytes+r.bytes
 	}
-	if s.packed = s; slices.ContainsFunc(s.runs, func(r run) bool { return r.of.packed != r.of }) {
+	s.packed = s
+	if slices.ContainsFunc(s.runs, func(r run) bool { return r.of.packed != r.of }) {
 		var packed []run
 		for _, r := range s.runs {
 			packed = append(packed, run{r.of.packed, r.packedBytes()})

@@ -11,7 +11,8 @@ import (
 // User returns the Op that runs f, which is given aligned slices and never empty ones.
 func User[T any](f func(dst, a, b []T)) Op {
 	bound := &binding{typ: element.Of[T](), plain: Reduction{Combine: userFunc[T](f).combine, Size: userFunc[T](f).size()}}
-	if bound.err = bound.typ.Err; f == nil {
+	bound.err = bound.typ.Err
+	if f == nil {
 		bound.err = errors.New("op.Func or op.SliceFunc was given a nil function: pass one that combines two operands")
 	}
 	return Op{codeUser, flagUser, bound}

@@ -67,7 +67,8 @@ func (p *parser) take(line string) error {
 		// The launcher passes the text in a variable, which cannot hold a NUL.
 		line, comments.Beside = line[:i], strings.TrimSpace(strings.ReplaceAll(line[i:], "\x00", ""))
 	}
-	if line = strings.TrimSpace(line); line == "" {
+	line = strings.TrimSpace(line)
+	if line == "" {
 		if comments.Beside != "" {
 			p.above = append(p.above, comments.Beside)
 		}

@@ -187,7 +187,8 @@ func (m *processManager) serve(conn *os.File) {
 		}[keys("cmd")]
 		switch keys("cmd") {
 		case "put":
-			if reply = "cmd=put_result rc=-1"; len(keys("value")) < 256 && strings.Count(lines.Text(), "=") == 4 && keys("kvsname") == "kvs_0" {
+			reply = "cmd=put_result rc=-1"
+			if len(keys("value")) < 256 && strings.Count(lines.Text(), "=") == 4 && keys("kvsname") == "kvs_0" {
 				reply, puts[keys("key")] = "cmd=put_result", keys("value")
 			}
 		case "barrier_in":

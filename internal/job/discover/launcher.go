@@ -79,7 +79,8 @@ func (s *Seat) allAre(count string) bool { return count == strconv.Itoa(s.Size) 
 
 func torchrun(env jobenv.Env, s *Seat) {
 	host, port := strings.Trim(env("MASTER_ADDR"), "[]"), env("MASTER_PORT")
-	if s.oneHost = s.allAre(env("LOCAL_WORLD_SIZE")); env("LOCAL_WORLD_SIZE") == "" {
+	s.oneHost = s.allAre(env("LOCAL_WORLD_SIZE"))
+	if env("LOCAL_WORLD_SIZE") == "" {
 		s.oneHost = isLoopback(host)
 	}
 	if host == "" || port == "" {
@@ -100,7 +101,8 @@ func openMPI(env jobenv.Env, s *Seat) {
 
 func pmi(env jobenv.Env, s *Seat) {
 	s.pmiFD = env("PMI_FD")
-	if s.oneHost = s.allAre(env("MPI_LOCALNRANKS")); env("MPI_LOCALNRANKS") == "" {
+	s.oneHost = s.allAre(env("MPI_LOCALNRANKS"))
+	if env("MPI_LOCALNRANKS") == "" {
 		s.oneHost = env("SLURM_STEP_NUM_NODES") == "1" && s.allAre(env("SLURM_STEP_NUM_TASKS"))
 	}
 }

@@ -42,7 +42,8 @@ func (s *Standby) accept() {
 		if err != nil && !failing {
 			s.log.Warn("cannot accept a connection for recovery", zap.Error(err))
 		}
-		if failing = err != nil; failing {
+		failing = err != nil
+		if failing {
 			time.Sleep(acceptRetryDelay) // descriptors may come free
 			continue
 		}

@@ -94,7 +94,8 @@ func (m *meeting) form(p plan, join JoinFunc) error {
 		case err := <-joined:
 			return err
 		case n := <-m.news:
-			if m.absorb(n); m.isGone(m.status.Follows) {
+			m.absorb(n)
+			if m.isGone(m.status.Follows) {
 				cancel()
 			}
 		}

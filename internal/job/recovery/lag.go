@@ -58,7 +58,8 @@ type welcomedConn struct {
 func (c *welcomedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 && !c.begun {
-		if c.begun = true; p[0]&lagMark != 0 {
+		c.begun = true
+		if p[0]&lagMark != 0 {
 			c.hear(time.Duration(p[0]&^lagMark) * lagUnit)
 			n = copy(p, p[1:n])
 		}

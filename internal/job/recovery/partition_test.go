@@ -89,7 +89,8 @@ func (n *network) bar(b barrier, from, to []int) {
 	for _, i := range from {
 		for _, j := range to {
 			way := [2]int{i, j}
-			if n.barriers[way] = b; b == open || b == dropsDial {
+			n.barriers[way] = b
+			if b == open || b == dropsDial {
 				continue
 			}
 			for _, c := range n.conns[way] {

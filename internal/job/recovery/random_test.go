@@ -59,7 +59,8 @@ func runWithDeaths(t *testing.T, random *rand.Rand) {
 		generation := ranksExcept(size, nil)
 		for r.regroup(ctx); r.err == nil; r.regroup(ctx) {
 			assert.Equal(t, renumber(r.table, generation), ranksExcept(len(generation), r.gone))
-			if generation = r.table; slices.Equal(generation, survivors) {
+			generation = r.table
+			if slices.Equal(generation, survivors) {
 				settled.Add(1)
 				return
 			}

@@ -76,7 +76,8 @@ func (m *meeting) run(join JoinFunc) (plan, error) {
 		}
 		m.log.Debug("the survivors' job did not form", zap.Error(err))
 		if !blamesAnother(err) {
-			if faults[len(p.Gone)]++; faults[len(p.Gone)] == maxFaults {
+			faults[len(p.Gone)]++
+			if faults[len(p.Gone)] == maxFaults {
 				return plan{}, fmt.Errorf("cannot join the survivors' job: %w", err)
 			}
 		}

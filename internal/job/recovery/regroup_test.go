@@ -105,7 +105,8 @@ func TestRanksOfTwoGenerationsMeet(t *testing.T) {
 		}
 	}
 	each(ranks, []int{0, 1, 2}, func(r *rank) {
-		if r.regroup(ctx); r.original == 1 {
+		r.regroup(ctx)
+		if r.original == 1 {
 			assert.Equal(t, []int{3}, r.gone)
 			close(ahead)
 			r.regroup(ctx, 0)

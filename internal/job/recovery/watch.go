@@ -86,7 +86,8 @@ func (s *Standby) listenTo(ctx context.Context, rank int, as watcher, signs *hea
 		if !answered {
 			s.noteExit(rank, false)
 		}
-		if answered, excluded = true, contains(st.Gone, s.rank); !excluded {
+		answered, excluded = true, contains(st.Gone, s.rank)
+		if !excluded {
 			deliver(st)
 		} else if own, _ := s.statusFor(s.rank); !contains(own.Gone, rank) {
 			s.retire(ErrExcluded)

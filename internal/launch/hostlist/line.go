@@ -57,7 +57,8 @@ func parseSettings(words []string) (h Host, err error) {
 	for _, word := range words {
 		key, value, isSetting := strings.Cut(word, "=")
 		var count *int
-		switch key = strings.ReplaceAll(strings.ToLower(key), "-", "_"); {
+		key = strings.ReplaceAll(strings.ToLower(key), "-", "_")
+		switch {
 		case !isSetting:
 			return h, fmt.Errorf("unexpected %.80q after the host; give one host a line or commas between hosts, "+
 				"and slots as in node1:4 or node1 slots=4", word)
@@ -112,7 +113,8 @@ func splitEntries(text string) []string {
 // addEntry reads [USER@]NAMES[:SLOTS]. h holds the line's settings.
 func (l *list) addEntry(entry string, h Host) error {
 	if at := strings.LastIndexByte(entry, '@'); at >= 0 {
-		if h.User, entry = entry[:at], entry[at+1:]; !userName.MatchString(h.User) {
+		h.User, entry = entry[:at], entry[at+1:]
+		if !userName.MatchString(h.User) {
 			return fmt.Errorf("%.80q is not a user name; write a host and its user as in ada@node1", h.User)
 		}
 	}
@@ -126,7 +128,8 @@ func (l *list) addEntry(entry string, h Host) error {
 			return err
 		}
 	}
-	if h.Slots = cmp.Or(h.Slots, h.MaxSlots, 1); h.MaxSlots != 0 && h.MaxSlots < h.Slots {
+	h.Slots = cmp.Or(h.Slots, h.MaxSlots, 1)
+	if h.MaxSlots != 0 && h.MaxSlots < h.Slots {
 		return fmt.Errorf("max_slots=%d is less than the %d slots; raise it, or leave it out", h.MaxSlots, h.Slots)
 	}
 	names, err := expand(pattern)

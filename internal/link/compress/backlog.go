@@ -46,7 +46,8 @@ func (l *squeezed) flush() (moved bool) {
 	}
 	var n int
 	n, l.writeErr = l.inner.Write(nil, l.unsent)
-	if l.unsent = l.unsent[n:]; len(l.unsent) == 0 || l.writeErr != nil {
+	l.unsent = l.unsent[n:]
+	if len(l.unsent) == 0 || l.writeErr != nil {
 		l.unsent = nil
 		l.stored.release()
 		if l.writer != nil {

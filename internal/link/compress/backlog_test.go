@@ -29,7 +29,8 @@ func fillUp(t *testing.T, link transport.Link) (taken []byte) {
 	for {
 		n, err := link.Write(nil, data)
 		require.NoError(t, err)
-		if taken = append(taken, data[:n]...); n == 0 {
+		taken = append(taken, data[:n]...)
+		if n == 0 {
 			return taken
 		}
 	}

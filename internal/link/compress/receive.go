@@ -59,7 +59,8 @@ func (l *squeezed) Read(p []byte) (int, error) {
 }
 
 func (l *squeezed) consume(n int) {
-	if l.decoded = l.decoded[n:]; len(l.decoded) == 0 {
+	l.decoded = l.decoded[n:]
+	if len(l.decoded) == 0 {
 		l.decoded = nil
 		l.plain.release()
 	}
@@ -75,7 +76,8 @@ func (l *squeezed) advance(p []byte) (direct int, err error) {
 			n, err = l.readHeader()
 		case l.blockHave < len(l.block):
 			n, err = l.inner.Read(l.block[l.blockHave:])
-			if l.blockHave += n; errors.Is(err, io.EOF) {
+			l.blockHave += n
+			if errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF
 			}
 		default:
@@ -98,7 +100,8 @@ func (l *squeezed) readHeader() (int, error) {
 	}
 	n := copy(l.header[l.headerHave:], lent)
 	l.inner.Discard(n)
-	if l.headerHave = (l.headerHave + n) % headerSize; l.headerHave > 0 {
+	l.headerHave = (l.headerHave + n) % headerSize
+	if l.headerHave > 0 {
 		return n, nil
 	}
 	switch kind, length := parseHeader(l.header); {

@@ -28,7 +28,8 @@ func (c *coder) packSparse(block []byte, s shape) []byte {
 	markNonzero(c.bitmap, words, s.width)
 	out = c.appendPlane(out, c.bitmap)
 
-	if c.offsets = markedOffsets(c.offsets, c.bitmap, s.width); len(c.offsets) > 0 {
+	c.offsets = markedOffsets(c.offsets, c.bitmap, s.width)
+	if len(c.offsets) > 0 {
 		c.plane = resize(c.plane, len(c.offsets))
 		for i := range s.width {
 			gather(c.plane, words[i:], c.offsets)
@@ -59,7 +60,8 @@ func (c *coder) unpackSparse(dst, src []byte) error {
 		return err
 	}
 	clear(words)
-	if c.offsets = markedOffsets(c.offsets, bitmap, s.width); len(c.offsets) > 0 {
+	c.offsets = markedOffsets(c.offsets, bitmap, s.width)
+	if len(c.offsets) > 0 {
 		if last := c.offsets[len(c.offsets)-1]; int(last) >= len(words) {
 			return errMalformed
 		}

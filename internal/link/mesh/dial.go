@@ -46,7 +46,8 @@ func (m *Mesh) Connect(peer int) {
 func (m *Mesh) startDials() {
 	for len(m.wanted) > 0 && m.dials < maxDials && m.ctx.Err() == nil {
 		peer := m.wanted[0]
-		if m.wanted = m.wanted[1:]; m.pairs[peer] == apart {
+		m.wanted = m.wanted[1:]
+		if m.pairs[peer] == apart {
 			m.pairs[peer] = dialing
 			m.dials++
 			m.workers.Go(func() { m.connect(peer) })
@@ -119,7 +120,8 @@ func (m *Mesh) dialAny(ctx context.Context, peer int, control bool) (transport.L
 		if errors.Is(err, errCrossed) || errors.As(err, new(shortRank)) {
 			return nil, err
 		}
-		if err = fmt.Errorf("%s: %w%s", own.Transport, err, adviceFor(own, err)); failures != nil {
+		err = fmt.Errorf("%s: %w%s", own.Transport, err, adviceFor(own, err))
+		if failures != nil {
 			err = fmt.Errorf("%w; %w", failures, err)
 		}
 		failures = err

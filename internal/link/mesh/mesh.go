@@ -105,7 +105,8 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 		m.Close()
 		return nil, failures
 	}
-	if m.unusable = failures; failures != nil {
+	m.unusable = failures
+	if failures != nil {
 		log.Info("doing without a transport", zap.Error(failures))
 	}
 	return m, nil

@@ -50,7 +50,8 @@ func (c *copier) try(dst, src []byte) {
 	fill(dst, src, c.turn == 1)
 	c.fence.Store(0) // waits for the stores, as publishing them will
 	c.perByte[c.turn] = float32(time.Since(start)) / float32(len(src))
-	if c.turn = 1 - c.turn; c.turn == 0 {
+	c.turn = 1 - c.turn
+	if c.turn == 0 {
 		c.judge()
 	}
 }

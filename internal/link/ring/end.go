@@ -138,10 +138,12 @@ func (e *End) Discard(n int) {
 	if n == 0 {
 		return
 	}
-	if e.lent = e.lent[n:]; len(e.lent) > 0 {
+	e.lent = e.lent[n:]
+	if len(e.lent) > 0 {
 		return
 	}
-	if e.lent, e.lentNext = e.lentNext, nil; len(e.lent) > 0 {
+	e.lent, e.lentNext = e.lentNext, nil
+	if len(e.lent) > 0 {
 		return
 	}
 	// Space goes back a quarter of a ring at a time, since each return costs both ends a cache miss.

@@ -154,7 +154,8 @@ func (c *chunkConn) Read(p []byte) (int, error) {
 
 func (c *chunkConn) Write(p []byte) (int, error) {
 	chunk := bytes.Clone(p)
-	if c.writes++; c.writes == 2 {
+	c.writes++
+	if c.writes == 2 {
 		chunk = append(chunk, "data"...)
 	}
 	c.out <- chunk

@@ -63,7 +63,8 @@ func (l *Listener) AwaitSilence(limit time.Duration, stop <-chan struct{}) bool 
 		late := time.Duration(missed-beats) * Interval(limit)
 		if missed == 2 || missed%beats == 0 {
 			before := cpuTime
-			if cpuTime = l.cpuTime(); missed > 2 && cpuTime-before > Interval(limit)/8 {
+			cpuTime = l.cpuTime()
+			if missed > 2 && cpuTime-before > Interval(limit)/8 {
 				grace = min(late+limit, maxGrace)
 			}
 		}

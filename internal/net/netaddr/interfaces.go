@@ -59,7 +59,8 @@ func (all Interfaces) those(keep func(Interface) bool) (addrs []netip.Addr) {
 // find returns the address that where stands for, of the same family as like if there is a choice.
 func (all Interfaces) find(where string, like netip.Addr) (netip.Addr, error) {
 	ip, ipErr := netip.ParseAddr(where)
-	if ip = ip.Unmap(); ipErr == nil && (ip.IsUnspecified() || ip.IsLoopback() || len(all) == 0) {
+	ip = ip.Unmap()
+	if ipErr == nil && (ip.IsUnspecified() || ip.IsLoopback() || len(all) == 0) {
 		return ip, nil
 	}
 	block, _ := netip.ParsePrefix(where)

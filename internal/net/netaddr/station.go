@@ -54,7 +54,8 @@ func (w Wish) Settle(route Route, interfaces func() Interfaces) (s Station, err 
 // try. It takes a sole port only if that is shared, and else leaves it for the rank's links.
 func (w Wish) ForService(oneHost, shared bool, interfaces func() Interfaces) (s Station, err error) {
 	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	if s.Host = everywhere; w.where != "" {
+	s.Host = everywhere
+	if w.where != "" {
 		if s.Host, err = interfaces().find(w.where, netip.IPv4Unspecified()); err != nil {
 			return s, err
 		}

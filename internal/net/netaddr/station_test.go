@@ -113,7 +113,8 @@ func TestPortsAreTriedInTurn(t *testing.T) {
 
 	var tried []uint16
 	listen := func(port uint16) error {
-		if tried = append(tried, port); port < 7002 {
+		tried = append(tried, port)
+		if port < 7002 {
 			return inUse
 		}
 		return nil

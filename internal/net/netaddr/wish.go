@@ -76,10 +76,12 @@ func split(text string) (where string, ports Ports, err error) {
 	switch {
 	case strings.HasPrefix(where, "["):
 		var closed bool
-		if where, portText, closed = strings.Cut(where[1:], "]"); !closed {
+		where, portText, closed = strings.Cut(where[1:], "]")
+		if !closed {
 			return "", ports, errors.New("lacks a ]")
 		}
-		if portText, hasPorts = strings.CutPrefix(portText, ":"); !hasPorts && portText != "" {
+		portText, hasPorts = strings.CutPrefix(portText, ":")
+		if !hasPorts && portText != "" {
 			return "", ports, errors.New("needs a colon after its ]")
 		}
 	case strings.Count(where, ":") == 1:

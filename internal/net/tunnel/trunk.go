@@ -54,7 +54,8 @@ type Options struct {
 // New takes over conn.
 func New(conn net.Conn, o Options) *Trunk {
 	start, config := yamux.Server, Config(zap.NewNop())
-	if config.MaxStreamWindowSize = o.Window; o.Dialed {
+	config.MaxStreamWindowSize = o.Window
+	if o.Dialed {
 		start = yamux.Client
 	}
 	t := &Trunk{conn: conn, maxIdle: o.MaxIdle}
@@ -93,7 +94,8 @@ func (t *Trunk) Closed() bool { return t.session.IsClosed() }
 
 func (t *Trunk) count(change int) {
 	t.mu.Lock()
-	if t.streams += change; t.idle != nil {
+	t.streams += change
+	if t.idle != nil {
 		t.idle.Stop()
 	}
 	over := t.streams == 0 && t.released

@@ -61,7 +61,8 @@ func (s *Summary) hosts() string {
 	var names []string
 	ranksOn := map[string]int{}
 	for _, r := range s.job.Ranks {
-		if ranksOn[r.Host]++; ranksOn[r.Host] == 1 && len(names) < maxHosts {
+		ranksOn[r.Host]++
+		if ranksOn[r.Host] == 1 && len(names) < maxHosts {
 			names = append(names, r.Host)
 		}
 	}
@@ -109,7 +110,8 @@ func (s *Summary) warnings() []string {
 	for _, r := range s.job.Ranks {
 		heard[r.Rank] = true
 		if r.State == profile.Failed || r.Failure != "" {
-			if failedWith[r.Failure] = append(failedWith[r.Failure], r.Rank); len(failedWith[r.Failure]) == 1 {
+			failedWith[r.Failure] = append(failedWith[r.Failure], r.Rank)
+			if len(failedWith[r.Failure]) == 1 {
 				failures = append(failures, r.Failure)
 			}
 		}

@@ -19,7 +19,8 @@ type callColours struct {
 func coloursOfCalls(whole *section) callColours {
 	c := callColours{index: map[string]int{}}
 	for i, call := range whole.callsByTime() {
-		if c.index[call.name] = min(i, len(callPalette)); i < len(callPalette) {
+		c.index[call.name] = min(i, len(callPalette))
+		if i < len(callPalette) {
 			c.legend = append(c.legend, series{clip(printable(call.name), 2*maxCellColumns), callPalette[i]})
 		}
 	}

@@ -66,7 +66,8 @@ func (m *heatMap) paint(job *profile.Job, valueOf func(profile.Peer) int64, show
 		picture.Pix[i], listed = scale.shade(value), append(strconv.AppendFloat(listed, value, 'f', 0, 64), ' ')
 	}
 	m.Picture, m.Values = dataURL(picture), string(listed)
-	if m.Side = 320; m.Groups > 64 {
+	m.Side = 320
+	if m.Groups > 64 {
 		m.Side = 2 * maxGroups
 	}
 	m.Ticks = m.ticks(m.Side)

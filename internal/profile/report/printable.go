@@ -39,7 +39,8 @@ func columnsOf(text string) (columns int) {
 // splitAt returns the longest start of text that fits in so many columns, and the rest.
 func splitAt(text string, columns int) (start, rest string) {
 	for i, r := range text {
-		if columns -= columnsOfRune(r); columns < 0 {
+		columns -= columnsOfRune(r)
+		if columns < 0 {
 			return text[:i], text[i:]
 		}
 	}
@@ -64,7 +65,8 @@ func wrap(text string, columns int) (lines []string) {
 		if space := strings.LastIndexByte(text[:len(line)+1], ' '); space > 0 {
 			line, rest = text[:space], text[space+1:]
 		}
-		if lines, text = append(lines, line), rest; rest == "" {
+		lines, text = append(lines, line), rest
+		if rest == "" {
 			return lines
 		}
 	}

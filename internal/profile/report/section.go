@@ -142,7 +142,8 @@ func enclosing(region string) iter.Seq[string] {
 			if region[i] != '/' {
 				continue
 			}
-			if depth++; !yield(region[:i]) {
+			depth++
+			if !yield(region[:i]) {
 				return
 			}
 		}

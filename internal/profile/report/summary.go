@@ -49,14 +49,16 @@ func (s *Summary) add(r profile.Rank) error {
 		return stays[name]
 	}
 	for _, region := range r.Regions {
-		if in(region.Name).visit(region); s.room < 0 {
+		in(region.Name).visit(region)
+		if s.room < 0 {
 			return s.checkRoom()
 		}
 	}
 	for _, record := range r.Records {
 		whole.record(record)
 		for name := range enclosing(record.Region) {
-			if in(name).record(record); s.room < 0 {
+			in(name).record(record)
+			if s.room < 0 {
 				return s.checkRoom()
 			}
 		}

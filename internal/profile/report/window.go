@@ -42,7 +42,8 @@ func (w *window) Read(p []byte) (int, error) {
 		return 0, w.err
 	}
 	n, err := io.ReadFull(w.stream, p[:min(len(p), w.limit-len(w.text))])
-	if w.text = append(w.text, p[:n]...); errors.Is(err, io.ErrUnexpectedEOF) {
+	w.text = append(w.text, p[:n]...)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return n, nil
 	} else if !errors.Is(err, io.EOF) {
 		w.err = err

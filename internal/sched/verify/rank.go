@@ -50,7 +50,8 @@ func newRank(c Case, number int, schedule *sched.Schedule) *rank {
 	in, out := make([]cell, inBlocks*c.Stride), make([]cell, outBlocks*c.Stride)
 	switch {
 	case c.Collective == sched.Broadcast:
-		if in = nil; number == c.Root {
+		in = nil
+		if number == c.Root {
 			in = out
 		}
 	case c.Collective == sched.Scatter && number != c.Root:

@@ -72,7 +72,8 @@ func simulate(ranks []*rank) (Cost, error) {
 				return cost, err
 			}
 		}
-		if meetings = meet(meetings[:0], ranks); len(meetings) == 0 {
+		meetings = meet(meetings[:0], ranks)
+		if len(meetings) == 0 {
 			break
 		}
 		cost.Rounds++

@@ -24,7 +24,8 @@ type point struct {
 func (cfg Config) points(ranks int) []point {
 	var sizes []int
 	for size := cfg.MinBytes; size < cfg.MaxBytes; size *= factor {
-		if sizes = append(sizes, int(size)); size > math.MaxInt64/factor {
+		sizes = append(sizes, int(size))
+		if size > math.MaxInt64/factor {
 			break
 		}
 	}

@@ -30,7 +30,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); *verdictFlag == "" {
+	flag.Parse()
+	if *verdictFlag == "" {
 		os.Exit(m.Run())
 	}
 	if err := beRank(context.Background()); err != nil {
@@ -135,7 +136,8 @@ func lagOf(times [][]float64, chosen int) (lag float64, best int) {
 		for round := range other {
 			ratios[round] = times[chosen][round] / other[round]
 		}
-		if slices.Sort(ratios); ratios[len(ratios)/2] > lag {
+		slices.Sort(ratios)
+		if ratios[len(ratios)/2] > lag {
 			lag, best = ratios[len(ratios)/2], i
 		}
 	}

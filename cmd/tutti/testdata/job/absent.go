@@ -61,7 +61,8 @@ func leaveEarly(ctx context.Context, c *comm.Comm, how string) {
 		return
 	}
 	must(c.Do(ctx, comm.Barrier()))
-	if time.Sleep(50 * time.Millisecond); how == "panic" {
+	time.Sleep(50 * time.Millisecond)
+	if how == "panic" {
 		panic("rank 0 is out of ideas")
 	}
 }

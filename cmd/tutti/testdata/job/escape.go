@@ -65,7 +65,8 @@ func escape(ctx context.Context, how, blockedIn string) {
 	go func() { blocked <- c.Do(ctx, calls...) }()
 	time.Sleep(100 * time.Millisecond)
 	closed := make(chan struct{})
-	switch watch.reset(); {
+	watch.reset()
+	switch {
 	case how == "abort":
 		c.Abort(nil)
 	case blockedIn == "backlog": // Close waits to deliver that, but the blocked call does not

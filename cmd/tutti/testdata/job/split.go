@@ -21,7 +21,8 @@ func splitAndListen(ctx context.Context, world *comm.Comm) {
 			var in comm.Inbox[int]
 			var status comm.Status
 			must(half.Do(ctx, in.Recv(comm.AnyRank, comm.AnyTag).Status(&status)))
-			if heard[status.Rank] = status.Tag; !slices.Equal(in.Data, slices.Repeat([]int{status.Tag}, 1+status.Rank*20_000)) {
+			heard[status.Rank] = status.Tag
+			if !slices.Equal(in.Data, slices.Repeat([]int{status.Tag}, 1+status.Rank*20_000)) {
 				log.Fatalf("wrong data in %+v", status)
 			}
 		}
