@@ -23,7 +23,7 @@ const MaxHello = 64
 
 const (
 	magic   = "tutti"
-	version = 4
+	version = 5
 
 	// The opening and the challenge keep their layout in every version, so that a mismatch can be named.
 	versionAt     = len(magic)
