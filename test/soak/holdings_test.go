@@ -53,16 +53,13 @@ func (h held) beyond(before held) (err error) {
 }
 
 // awaitHoldings gives goroutines that are on their way out the time to go.
+// It forces no garbage collection, which would hide sockets that were not closed.
 func awaitHoldings(before held, p plan) error {
 	patience := p.Patience / 4
 	if p.Plant != "" {
 		patience = 200 * time.Millisecond
 	}
 	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-		// Allocated memory goes back when it is collected. Otherwise a collection would hide sockets that were not closed.
-		if p.Lends {
-			runtime.GC()
-		}
 		if err := holdings().beyond(before); err == nil || time.Since(began) > patience {
 			return err
 		}

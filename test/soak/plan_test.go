@@ -35,7 +35,6 @@ type plan struct {
 	Compresses bool
 	SelfHosted bool // the service is in rank 0
 	Threads    int
-	Lends      bool // the buffers are allocated memory
 	Silence    time.Duration
 	Away       []int // the ranks on a second host
 
@@ -60,7 +59,7 @@ func planFor(seed uint64) plan {
 		return time.Duration(random.Int64N(int64(most) >> random.IntN(6)))
 	}
 	p := plan{
-		Seed: seed, Ranks: 2 + random.IntN(4), SelfHosted: random.IntN(2) == 0, Threads: 1 + random.IntN(2), Lends: random.IntN(4) == 0,
+		Seed: seed, Ranks: 2 + random.IntN(4), SelfHosted: random.IntN(2) == 0, Threads: 1 + random.IntN(2),
 		Silence: time.Minute, Fault: faults[seed%uint64(len(faults))], After: upTo(300 * time.Millisecond),
 		Second: nobody, Patience: 40 * time.Second,
 	}

@@ -125,13 +125,11 @@ func (r *rank) live() error {
 func (r *rank) work(c *comm.Comm, generation int) error {
 	ctx, release := r.context(generation)
 	defer release()
-	w, err := newWorkload(c, r.plan, generation)
-	if err == nil {
-		if r.Plant == wrongResult && r.number == 0 {
-			w.lie = 1
-		}
-		err = w.run(ctx, r.mayFinish.Load)
+	w := newWorkload(c, r.plan, generation)
+	if r.Plant == wrongResult && r.number == 0 {
+		w.lie = 1
 	}
+	err := w.run(ctx, r.mayFinish.Load)
 	if err == nil || errors.Is(err, errWrong) {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/tutti/tutti/op"
 )
 
-// longest is past what is sent unasked, and past one frame.
+// longest is over the eager limit, and over one frame.
 const longest = 150_000
 
 var errWrong = errors.New("a wrong result")
@@ -29,16 +29,11 @@ type workload struct {
 	lie      int64 // added to what this rank sends
 }
 
-func newWorkload(c *comm.Comm, p plan, generation int) (w *workload, err error) {
-	w = &workload{Comm: c, shared: rand.New(rand.NewPCG(p.Seed, uint64(1+generation)))}
-	memory := make([]int64, 2*longest)
-	if p.Lends {
-		if memory, err = comm.Alloc[int64](c, len(memory)); err != nil {
-			return nil, err
-		}
+func newWorkload(c *comm.Comm, p plan, generation int) *workload {
+	return &workload{
+		Comm: c, shared: rand.New(rand.NewPCG(p.Seed, uint64(1+generation))),
+		dst: make([]int64, longest), src: make([]int64, longest),
 	}
-	w.dst, w.src = memory[:longest], memory[longest:]
-	return w, nil
 }
 
 // value is element i of a rank's source in this round.
