@@ -34,6 +34,15 @@ type Timing struct {
 	Wrong        *int64  `json:"wrong"`  // elements, on all ranks; nil if nothing was checked
 }
 
+// Memory says where the buffers of a run were.
+type Memory string
+
+// The kinds of memory.
+const (
+	PlainMemory  Memory = "plain"  // ordinary slices
+	DeviceMemory Memory = "device" // buffers of [Config.Device]
+)
+
 // A Report is the outcome of a run.
 type Report struct {
 	Collective   string  `json:"collective"`
@@ -64,7 +73,7 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 	}
 	report := &Report{
 		Collective: variants[0].name, Ranks: c.Size(), Algorithm: cfg.Algorithm.String(),
-		Memory: cmp.Or(cfg.Memory, PlainMemory), Wide: cfg.Wide, Reproducible: cfg.Reproducible,
+		Memory: PlainMemory, Wide: cfg.Wide, Reproducible: cfg.Reproducible,
 	}
 	if report.Device, err = RouteOf(ctx, c, cfg); err != nil {
 		return nil, err

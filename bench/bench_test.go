@@ -57,15 +57,13 @@ func TestFewerElementsThanRanks(t *testing.T) {
 	}
 }
 
-func TestVariantsAndMemory(t *testing.T) {
-	for _, memory := range []Memory{PlainMemory, AllocatedMemory, RegisteredMemory} {
-		cfg := quick(scan, 1<<18)
-		cfg.Types, cfg.Wide, cfg.Reproducible, cfg.Memory = []datatype.Type{datatype.Half}, true, true, memory
-		report, err := run(t, 2, cfg)
-		require.NoError(t, err)
-		assert.Equal(t, []any{memory, true, true, "sum"}, []any{report.Memory, report.Wide, report.Reproducible, report.Rows[0].Op})
-		assert.Equal(t, op.Sum.Wide().Reproducible(), cfg.applied(op.Sum))
-	}
+func TestVariantsOfAReduction(t *testing.T) {
+	cfg := quick(scan, 1<<18)
+	cfg.Types, cfg.Wide, cfg.Reproducible = []datatype.Type{datatype.Half}, true, true
+	report, err := run(t, 2, cfg)
+	require.NoError(t, err)
+	assert.Equal(t, []any{PlainMemory, true, true, "sum"}, []any{report.Memory, report.Wide, report.Reproducible, report.Rows[0].Op})
+	assert.Equal(t, op.Sum.Wide().Reproducible(), cfg.applied(op.Sum))
 }
 
 func TestInputsStayExactOnManyRanks(t *testing.T) {

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -32,7 +31,7 @@ type Config struct {
 
 	Wide         bool   // --wide: use the variant of each reduction that [op.Op.Wide] gives
 	Reproducible bool   // --reproducible: likewise for [op.Op.Reproducible]
-	Memory       Memory // --memory
+	Memory       Memory // has no effect
 	Device       Device // --device: if it is not nil, the buffers are this device's
 
 	// These two are for [Sparse] alone, which has no use for those from Types to Device.
@@ -50,7 +49,6 @@ func DefaultConfig(collective string) Config {
 	cfg := Config{
 		Collective: collective, MinBytes: 8, MaxBytes: 32 << 20, StepFactor: 2, StepBytes: 1 << 20,
 		Iterations: 20, Warmups: 5, Checks: 1, Types: []datatype.Type{datatype.Float32}, Ops: []op.Op{op.Sum},
-		Memory: PlainMemory,
 	}
 	if collective == Sparse {
 		cfg.MaxBytes, cfg.StepFactor = 32<<10, 8
@@ -101,7 +99,7 @@ func (cfg Config) checkCollective(ranks int) error {
 	case len(cfg.Protocols) > 0:
 		return fmt.Errorf("%s has no protocols; give --algo in place of --protocol, or measure sparse", cfg.Collective)
 	}
-	if err := cmp.Or(cfg.checkFit(ranks, 1), cfg.Memory.check()); err != nil {
+	if err := cfg.checkFit(ranks, 1); err != nil {
 		return err
 	}
 	variants, err := cfg.variants(ranks)

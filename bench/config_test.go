@@ -38,7 +38,6 @@ func TestABadConfigSaysWhatToChange(t *testing.T) {
 		"at least 2":             func(c *Config) { c.Algorithm = algo.KNomial.Radix(1) },
 		"fixed order":            func(c *Config) { c.Algorithm, c.Reproducible = algo.Ring, true },
 		"has no algorithms":      func(c *Config) { c.Collective, c.Algorithm = sendRecv, algo.Ring },
-		"choose --memory from":   func(c *Config) { c.Memory = "pinned" },
 		"exscan has no avg":      func(c *Config) { c.Collective, c.Ops = exScan, []op.Op{op.Avg} },
 		"float32 has no lor":     func(c *Config) { c.Ops = []op.Op{op.LogicalOr} },
 		"a value and an index":   func(c *Config) { c.Ops = []op.Op{op.Sum, op.MinLoc} },

@@ -64,16 +64,14 @@ func TestCheckRefusesWhatADeviceCannotDo(t *testing.T) {
 		for _, test := range []struct {
 			collective string
 			device     Device
-			memory     Memory
 			want       string
 		}{
-			{scan, (*gpu.Device)(nil), "", "not open"},
-			{scan, new(gpu.Device), "", "not open"},
-			{scan, dev, AllocatedMemory, "is for slices"},
-			{Sparse, dev, "", "sparse takes no device buffers"},
+			{scan, (*gpu.Device)(nil), "not open"},
+			{scan, new(gpu.Device), "not open"},
+			{Sparse, dev, "sparse takes no device buffers"},
 		} {
 			cfg := DefaultConfig(test.collective)
-			cfg.Device, cfg.Memory = test.device, test.memory
+			cfg.Device = test.device
 			assert.ErrorContains(t, cfg.Check(2), test.want)
 		}
 	})

@@ -17,3 +17,24 @@ type store[T any, B comm.Buffer] interface {
 	read(ctx context.Context, buf B) ([]T, error)
 	copy(ctx context.Context, dst, src B) error
 }
+
+// A sliceStore keeps its buffers in ordinary slices.
+type sliceStore[T any] struct{}
+
+func (sliceStore[T]) obtain(n int) ([]T, error) { return make([]T, n), nil }
+
+func (sliceStore[T]) release() error { return nil }
+
+func (sliceStore[T]) slice(buf []T, from, to int) []T { return buf[from:to] }
+
+func (sliceStore[T]) write(_ context.Context, buf []T, value func(i int) T) error {
+	fill(buf, value)
+	return nil
+}
+
+func (sliceStore[T]) read(_ context.Context, buf []T) ([]T, error) { return buf, nil }
+
+func (sliceStore[T]) copy(_ context.Context, dst, src []T) error {
+	copy(dst, src)
+	return nil
+}

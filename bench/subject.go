@@ -21,7 +21,7 @@ func newSubject(c *comm.Comm, cfg Config, v variant) (subject, error) {
 	ranks := c.Size()
 	b := base{
 		variant: v, comm: c, applied: cfg.applied(v.op), algorithm: cfg.algorithmOfCalls(),
-		memory: cfg.Memory, device: cfg.Device, length: v.shapeOf(cfg.lastSize(), ranks).length,
+		device: cfg.Device, length: v.shapeOf(cfg.lastSize(), ranks).length,
 	}
 	slope := -2.0 // of the line on which complex numbers lie; only a product leaves it
 	if v.op == op.Prod {
@@ -64,7 +64,6 @@ type base struct {
 	comm      *comm.Comm
 	applied   op.Op // op, as the config varies it
 	algorithm algo.Algorithm
-	memory    Memory
 	device    Device
 	length    int // of the longest buffer
 }
@@ -84,7 +83,7 @@ func typed[T datatype.Number](b base, p pattern[T]) (subject, error) {
 	if b.device != nil {
 		return stored(b, p, &deviceStore[T]{device: device.Of(b.device)})
 	}
-	return stored(b, p, &sliceStore[T]{comm: b.comm, memory: b.memory})
+	return stored(b, p, sliceStore[T]{})
 }
 
 func stored[T datatype.Number, B comm.Buffer](b base, p pattern[T], s store[T, B]) (subject, error) {

@@ -10,7 +10,7 @@ func (b *buffers[T, B]) wrong(s shape, dst []T, inPlace bool) (wrong int64) {
 	}
 	blocks := [][]T{dst}
 	if b.gathers() {
-		blocks = cut(s, rank, dst, subslice)
+		blocks = cut(s, rank, dst, sliceStore[T]{}.slice)
 	}
 	want := make([]T, min(len(dst), period))
 	for block, got := range blocks {

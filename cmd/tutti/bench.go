@@ -36,7 +36,7 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 		Example: `  tutti bench allreduce --ranks 4 -b 8 -e 64M -f 2
   tutti bench allreduce --hostfile hosts --compress
   tutti bench allreduce --ranks 8 --require-gpu
-  tutti bench scan --ranks 4 -d int64 -o xor --memory alloc
+  tutti bench scan --ranks 4 -d int64 -o xor
   tutti bench broadcast --ranks 8 --algo pipelined,radix=3,segment=32768
   tutti bench allreduce --ranks 4 --plot allreduce.svg
   tutti bench sparse --ranks 32 --neighbours 1,6,26 --protocol dense,nbx,bruck,radix=4

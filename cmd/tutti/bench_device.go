@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 
-	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/device"
@@ -14,17 +12,6 @@ import (
 )
 
 func (f *benchFlags) onDevice() bool { return f.device || f.requireGPU }
-
-// checkDevice finds the mistakes that need no device, and so no ranks.
-func (f *benchFlags) checkDevice(memory bench.Memory) error {
-	switch {
-	case !f.onDevice():
-		return nil
-	case memory == bench.AllocatedMemory || memory == bench.RegisteredMemory:
-		return fmt.Errorf("the memory %s is for slices; leave out --memory and -R, or --device and --require-gpu", memory)
-	}
-	return checkGPUPath()
-}
 
 func checkGPUPath() error {
 	_, err := device.ParsePath(jobenv.GPU, os.Getenv(jobenv.GPU))

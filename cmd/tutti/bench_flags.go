@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,7 +15,7 @@ import (
 
 type benchFlags struct {
 	cfg                               bench.Config
-	op, typ, root                     string
+	op, typ, root, memory             string
 	algorithms, protocols, neighbours []string
 	localRegister                     int
 	device, requireGPU                bool
@@ -49,8 +48,8 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.algorithms, "algo", nil, fmt.Sprintf("force an `algorithm`, in place of auto: one of %v,\n"+
 		"or all for auto and each that can do the call; it may be repeated;\n"+
 		"add any of radix=N, segment=BYTES and upto=BYTES, as in knomial,radix=8 or pipelined,radix=3,segment=32768", algo.All()))
-	flags.StringVar((*string)(&cfg.Memory), "memory", string(cfg.Memory), "the buffers: plain, alloc (comm.Alloc) or register (comm.Register)")
-	flags.IntVarP(&f.localRegister, "local_register", "R", 0, "--memory by number: 0 plain, 1 register, 2 alloc")
+	flags.StringVar(&f.memory, "memory", string(bench.PlainMemory), "the buffers on the host: only plain, which is ordinary slices")
+	flags.IntVarP(&f.localRegister, "local_register", "R", 0, "nccl-tests' registration of buffers: only 0, which is none")
 	flags.BoolVar(&f.device, "device", false, "use device buffers, which with no GPU are in host memory; TUTTI_GPU picks a path: nccl, ipc, staged or host")
 	flags.BoolVar(&f.requireGPU, "require-gpu", false, "as --device, but fail if any rank has no GPU")
 	f.registerSparse(flags)
@@ -82,11 +81,13 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 	if cfg.Types, err = oneOrAll(f.typ, datatype.Parse, datatype.All()); err != nil {
 		return cfg, fmt.Errorf("-d: %w", err)
 	}
-	if cfg.Memory, err = f.memory(flags); err != nil {
+	if err := f.checkMemory(); err != nil {
 		return cfg, err
 	}
-	if err := f.checkDevice(cfg.Memory); err != nil {
-		return cfg, err
+	if f.onDevice() {
+		if err := checkGPUPath(); err != nil {
+			return cfg, err
+		}
 	}
 	if f.root == "all" {
 		cfg.Root = bench.AllRoots
@@ -113,18 +114,16 @@ func completeSizes(cfg *bench.Config, flags *pflag.FlagSet) {
 	}
 }
 
-// memory reconciles --memory with nccl-tests' -R, whose 2 is memory that peers map, as that of comm.Alloc is.
-func (f *benchFlags) memory(flags *pflag.FlagSet) (bench.Memory, error) {
-	byNumber := []bench.Memory{bench.PlainMemory, bench.RegisteredMemory, bench.AllocatedMemory}
+// checkMemory accepts only the defaults of --memory and of nccl-tests' -R, so that no table claims a kind of memory that it did not measure.
+func (f *benchFlags) checkMemory() error {
+	const why = "tutti neither allocates nor registers buffers, and measures ordinary slices"
 	switch {
-	case !flags.Changed("local_register"):
-		return cmp.Or(f.cfg.Memory, bench.PlainMemory), nil
-	case f.localRegister < 0 || f.localRegister >= len(byNumber):
-		return "", fmt.Errorf("-R: %d is no kind of memory; give 0 for plain, 1 for register or 2 for alloc", f.localRegister)
-	case flags.Changed("memory") && f.cfg.Memory != byNumber[f.localRegister]:
-		return "", fmt.Errorf("-R %d means --memory %s, not %s; give only one of the two", f.localRegister, byNumber[f.localRegister], f.cfg.Memory)
+	case f.memory != string(bench.PlainMemory):
+		return fmt.Errorf("--memory %s: %s; leave out --memory, or give --device for GPU buffers", f.memory, why)
+	case f.localRegister != 0:
+		return fmt.Errorf("-R %d: %s; leave out -R, or give -R 0", f.localRegister, why)
 	}
-	return byNumber[f.localRegister], nil
+	return nil
 }
 
 func oneOrAll[T any](name string, parse func(string) (T, error), all []T) ([]T, error) {

@@ -54,7 +54,7 @@ func (p benchPrinter) runOne(ctx context.Context, c *comm.Comm, cfg bench.Config
 	if err != nil {
 		return nil, err
 	}
-	memory := cfg.Memory
+	memory := bench.PlainMemory
 	if route != nil {
 		memory = bench.DeviceMemory
 	}

@@ -35,10 +35,10 @@ func (l launcher) testBench(t *testing.T) {
 		assert.Equal(t, "# Out of bounds values : 0 OK", lines[len(lines)-2])
 		assert.Regexp(t, `^# Avg bus bandwidth +: \d`, lines[len(lines)-1])
 	})
-	t.Run("passes variants, memory and parameters to its ranks", func(t *testing.T) {
-		out := l.bench(t, "reducescatterv --ranks 2 -b 1M -e 1M -n 1 -w 0 -d half --wide --reproducible -R 2 --algo folding,upto=9999999").start().finish(0)
+	t.Run("passes variants and parameters to its ranks", func(t *testing.T) {
+		out := l.bench(t, "reducescatterv --ranks 2 -b 1M -e 1M -n 1 -w 0 -d half --wide --reproducible -R 0 --memory plain --algo folding,upto=9999999").start().finish(0)
 		assert.Contains(t, out, "algorithm folding,upto=9999999, ")
-		assert.Contains(t, out, "# memory alloc, wide true, reproducible true\n")
+		assert.Contains(t, out, "# memory plain, wide true, reproducible true\n")
 		assert.Regexp(t, `1048576 +524288 +float16 +sum +-1 `, out)
 	})
 	t.Run("joins a job and prints JSON", func(t *testing.T) {
@@ -70,14 +70,13 @@ func (l launcher) testBench(t *testing.T) {
 		"allreduce --ranks 2 --algo bruck":     "--algo: algorithm bruck has no allreduce; choose from",
 		"allreduce --ranks 2 -o xor":           "float32 has no xor, which is for integers",
 		"reduce --ranks 2 --algo flat,radix=3": "takes no radix",
-		"scan --ranks 2 --memory pinned":       "[plain alloc register]",
-		"scan --ranks 2 -R 3":                  "1 for register",
-		"scan --ranks 2 -R 1 --memory alloc":   "give only one of the two",
+		"scan --ranks 2 --memory alloc":        "measures ordinary slices; leave out --memory",
+		"scan --ranks 2 -R 1":                  "measures ordinary slices; leave out -R",
 		"allreduce --ranks 2 --transport udp":  "auto, shm, tcp",
 		"allreduce --transport udp":            "auto, shm, tcp",
 		"sparse --ranks 2 --device":            "sparse takes no device buffers; leave out --device",
-		"scan --ranks 2 --device -R 2":         "the memory alloc is for slices",
-		"scan --require-gpu --memory register": "the memory register is for slices",
+		"scan --ranks 2 --device -R 2":         "leave out -R",
+		"scan --require-gpu --memory register": "leave out --memory",
 		"reduce --ranks 2 -r 2":                "give -r from 0 to 1",
 	} {
 		t.Run("refuses "+args, func(t *testing.T) { l.bench(t, args).expectError(1, want) })
