@@ -201,7 +201,7 @@ func TestAbortEndsRunningCallsAndCloses(t *testing.T) {
 		ctx, comms := world(t, 2)
 		child := reversedAll(ctx, t, comms)
 		cause := errors.New("out of ideas")
-		running := comms[0].Start(ctx, comm.Send(make([]byte, long), 1, 0))
+		running := comms[0].Start(ctx, comm.Send(make([]byte, longCount), 1, 0))
 		comms[0].Abort(cause)
 		comms[0].Abort(nil)
 		requireError(t, running.Wait(), comm.ErrAborted, comm.NoRank)
@@ -279,7 +279,7 @@ func TestASendThatWaitsEndsWhenItsReceiverCloses(t *testing.T) {
 		ctx, comms := world(t, 2)
 		team := reversedAll(ctx, t, comms)
 		sends := comm.Requests{
-			team[0].Start(ctx, comm.Send(make([]byte, long), 1, 0)),
+			team[0].Start(ctx, comm.Send(make([]byte, longCount), 1, 0)),
 			team[0].Start(ctx, comm.Send([]byte{}, 1, 1).Mode(comm.Synchronous)),
 		}
 		require.NoError(t, errors.Join(team[1].Do(ctx, comm.Probe[byte](nil, 0, 0)), team[1].Close()))
@@ -336,16 +336,16 @@ func TestCommunicatorsAreMadeAtOnceFromDifferentParents(t *testing.T) {
 func TestFinalizeWaitsForWhatWasStarted(t *testing.T) {
 	ctx, comms := local(t, 2)
 	team := dupAll(ctx, t, comms)
-	require.NoError(t, team[0].SetSendBuffer(ctx, long))
-	require.NoError(t, team[0].Do(ctx, comm.Send(slices.Repeat([]byte{1}, long), 1, 0).Mode(comm.Buffered)))
+	require.NoError(t, team[0].SetSendBuffer(ctx, longCount))
+	require.NoError(t, team[0].Do(ctx, comm.Send(slices.Repeat([]byte{1}, longCount), 1, 0).Mode(comm.Buffered)))
 	started := comm.Requests{team[0].Start(ctx, comm.Barrier()), comms[0].Start(ctx, comm.Send([]int{2}, 1, 0).Mode(comm.Synchronous))}
 	finalized := make(chan error)
 	go func() { finalized <- comms[0].Finalize(ctx) }()
-	bytes, number := make([]byte, long), []int{0}
+	bytes, number := make([]byte, longCount), []int{0}
 	require.NoError(t, errors.Join(
 		team[1].Do(ctx, comm.Barrier()), comms[1].Do(ctx, comm.Recv(number, 0, 0)), team[1].Do(ctx, comm.Recv(bytes, 0, 0)),
 		<-finalized, started.WaitAll()))
-	assert.Equal(t, []int{1, 2}, []int{int(bytes[long-1]), number[0]})
+	assert.Equal(t, []int{1, 2}, []int{int(bytes[longCount-1]), number[0]})
 	require.ErrorIs(t, team[0].Err(), comm.ErrClosed)
 	require.NoError(t, comms[0].Finalize(ctx), "as with Close, a second one does nothing")
 }
@@ -357,8 +357,8 @@ func TestFinalizeClosesWhenItsContextEnds(t *testing.T) {
 	require.NoError(t, team[0].Finalize(ctx))
 
 	team = dupAll(ctx, t, comms)
-	require.NoError(t, team[0].SetSendBuffer(ctx, long))
-	require.NoError(t, team[0].Do(ctx, comm.Send(make([]byte, long), 1, 0).Mode(comm.Buffered)))
+	require.NoError(t, team[0].SetSendBuffer(ctx, longCount))
+	require.NoError(t, team[0].Do(ctx, comm.Send(make([]byte, longCount), 1, 0).Mode(comm.Buffered)))
 	waiting := team[0].Start(ctx, comm.Recv([]int{0}, 1, 0))
 	err := team[0].Finalize(brief(t))
 	requireError(t, err, context.DeadlineExceeded, 1, "finalize on rank 0", "a buffered message was not received")

@@ -92,10 +92,10 @@ func TestACancelledLongSendFailsTheCommunicator(t *testing.T) {
 	ctx, comms := local(t, 2)
 	requireUsable(ctx, t, comms)
 	cancellable, cancel := context.WithCancel(ctx)
-	sending := comms[0].Start(cancellable, comm.Send(make([]int, long), 1, 0))
+	sending := comms[0].Start(cancellable, comm.Send(make([]int, longCount), 1, 0))
 	cancel()
 	requireError(t, sending.Wait(), context.Canceled, 1)
-	requireError(t, comms[1].Do(ctx, comm.Recv(make([]int, long), 0, 0)), comm.ErrAborted, 0)
+	requireError(t, comms[1].Do(ctx, comm.Recv(make([]int, longCount), 0, 0)), comm.ErrAborted, 0)
 }
 
 func TestARankThatClosesEarlyIsNamed(t *testing.T) {
@@ -134,7 +134,7 @@ func TestRanksThatDisagreeFindOut(t *testing.T) {
 	for name, odd := range map[string]func() comm.Call{
 		"count":      func() comm.Call { return comm.AllReduce(floats(9), floats(9), op.Sum) },
 		"empty":      func() comm.Call { return comm.AllReduce(floats(0), floats(0), op.Sum) },
-		"far longer": func() comm.Call { return comm.AllReduce(floats(long), floats(long), op.Sum) },
+		"far longer": func() comm.Call { return comm.AllReduce(floats(longCount), floats(longCount), op.Sum) },
 		"type":       func() comm.Call { return comm.AllReduce(make([]int32, 8), make([]int32, 8), op.Sum) },
 		"reduction":  func() comm.Call { return comm.AllReduce(floats(8), floats(8), op.Max) },
 		"collective": func() comm.Call { return comm.AllGather(floats(32), floats(8)) },

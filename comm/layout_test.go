@@ -231,11 +231,11 @@ func TestALongDoubleTravelsAsSixteenBytes(t *testing.T) {
 
 func TestAReceiveWithALayoutDoesNotRelyOnItsStatus(t *testing.T) {
 	ctx, comms := local(t, 2)
-	src, dst := slices.Repeat([]byte{7}, long), make([]byte, 2*long)
+	src, dst := slices.Repeat([]byte{7}, longCount), make([]byte, 2*longCount)
 	var shared comm.Status
-	everyOther := layout.Vector(long, 1, 2, layout.Of[byte]())
+	everyOther := layout.Vector(longCount, 1, 2, layout.Of[byte]())
 	receiving := comms[0].Start(ctx, comm.Recv(dst, 1, 0).Into(everyOther).Status(&shared), comm.Recv([]byte{0}, 1, 1).Status(&shared))
 	require.NoError(t, comms[1].Do(ctx, comm.Send(src, 0, 0), comm.Send([]byte{1}, 0, 1)))
 	require.NoError(t, receiving.Wait())
-	assert.True(t, slices.Equal(slices.Repeat([]byte{7, 0}, long), dst))
+	assert.True(t, slices.Equal(slices.Repeat([]byte{7, 0}, longCount), dst))
 }

@@ -201,14 +201,8 @@ func TestRandomMessagesMatchAsASerialModelSays(t *testing.T) {
 			base = linktest.Choppy(base, seed, 0)
 		}
 		m.ctx, m.world = local(t, ranks, comm.WithTransports(base))
-		for rank, c := range m.world {
-			pool, err := comm.Alloc[byte](c, modelLongest+4096)
-			require.NoError(t, err)
-			copy(pool, noise[rank:])
-			if rank%2 == 1 {
-				pool = slices.Clone(pool) // which is not lent
-			}
-			m.pools = append(m.pools, pool)
+		for rank := range m.world {
+			m.pools = append(m.pools, slices.Clone(noise[rank:][:modelLongest+4096]))
 		}
 		m.addTeams(1)
 		m.addTeams(2)

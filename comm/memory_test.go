@@ -65,7 +65,7 @@ func TestBuffersAreNotKeptAfterACall(t *testing.T) {
 	ctx, comms := local(t, 2)
 	var buffers []weak.Pointer[int]
 	errs := onAll(ctx, comms, func(int) comm.Call {
-		buf := make([]int, long)
+		buf := make([]int, longCount)
 		buffers = append(buffers, weak.Make(&buf[0]))
 		return comm.AllReduce(buf, buf, op.Sum)
 	})

@@ -13,21 +13,21 @@ import (
 	"github.com/tutti/tutti/comm/commtest"
 )
 
-const long = 1 << 20 // elements in a message that is never sent unasked
+const longCount = 1 << 20 // elements in a message that is too long to be eager
 
 func TestMessagesDoNotOvertake(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		ctx, comms := local(t, 2, transport)
-		lengths := []int{long, 1, 0, 60_000, long, 5}
+		lengths := []int{longCount, 1, 0, 60_000, longCount, 5}
 		var sends []comm.Call
 		for i, length := range lengths {
 			sends = append(sends, comm.Send(slices.Repeat([]int32{int32(i + 1)}, length), 1, 0))
 		}
 		sending := comms[0].Start(ctx, sends...)
 		for i, length := range lengths {
-			got := make([]int32, long+1)
+			got := make([]int32, longCount+1)
 			require.NoError(t, comms[1].Do(ctx, comm.Recv(got, 0, 0)))
-			want := append(slices.Repeat([]int32{int32(i + 1)}, length), make([]int32, long+1-length)...)
+			want := append(slices.Repeat([]int32{int32(i + 1)}, length), make([]int32, longCount+1-length)...)
 			require.True(t, slices.Equal(want, got), "message %d", i)
 		}
 		require.NoError(t, sending.Wait())
@@ -50,7 +50,7 @@ func TestTagsSelectMessages(t *testing.T) {
 }
 
 func TestAnUnsuitableMessageIsConsumedAndWritesNothing(t *testing.T) {
-	for _, length := range []int{4, long} {
+	for _, length := range []int{4, longCount} {
 		ctx, comms := local(t, 2)
 		data := slices.Repeat([]int32{0x01010101}, length)
 		sending := comms[0].Start(ctx, comm.Send(data, 1, 5), comm.Send(data, 1, 5), comm.Send(data, 1, 5))

@@ -14,7 +14,7 @@ import (
 
 func TestASynchronousSendWaitsForItsMatch(t *testing.T) {
 	ctx, comms := local(t, 2)
-	for _, length := range []int{0, 1, long} {
+	for _, length := range []int{0, 1, longCount} {
 		for to, receiver := range comms {
 			sending := comms[0].Start(ctx, comm.Send(slices.Repeat([]byte{9}, length), to, 0).Mode(comm.Synchronous))
 			require.NoError(t, receiver.Do(ctx, comm.Probe[byte](nil, 0, 0)))
@@ -30,16 +30,16 @@ func TestASynchronousSendWaitsForItsMatch(t *testing.T) {
 func TestOrderHoldsAcrossModesAndLengths(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		ctx, comms := local(t, 2, transport)
-		require.NoError(t, comms[0].SetSendBuffer(ctx, 2*long))
+		require.NoError(t, comms[0].SetSendBuffer(ctx, 2*longCount))
 		var sends comm.Requests
 		var lengths []int
 		for _, mode := range []comm.SendMode{comm.Buffered, comm.Synchronous, comm.Ready, comm.Standard} {
-			for _, length := range []int{long, 1, 0} {
+			for _, length := range []int{longCount, 1, 0} {
 				sends = append(sends, comms[0].Start(ctx, comm.Send(make([]byte, length), 1, len(sends)).Mode(mode)))
 				lengths = append(lengths, length)
 			}
 		}
-		got := make([]byte, long)
+		got := make([]byte, longCount)
 		for tag, length := range lengths {
 			var status comm.Status
 			require.NoError(t, comms[1].Do(ctx, comm.Recv(got, 0, comm.AnyTag).Status(&status)))
@@ -51,13 +51,13 @@ func TestOrderHoldsAcrossModesAndLengths(t *testing.T) {
 
 func TestABufferedSendNeverWaits(t *testing.T) {
 	ctx, comms := local(t, 2)
-	c, data := comms[0], slices.Repeat([]byte{1}, long)
+	c, data := comms[0], slices.Repeat([]byte{1}, longCount)
 	buffered := func(buf []byte) comm.Call { return comm.Send(buf, 1, 0).Mode(comm.Buffered) }
 	requireError(t, c.Do(ctx, buffered(nil)), comm.ErrNoRoom, comm.NoRank, "SetSendBuffer")
 	require.NoError(t, c.Do(ctx, comm.Send(data, comm.NoRank, 0).Mode(comm.Buffered)))
 	require.ErrorIs(t, c.SetSendBuffer(ctx, -1), comm.ErrInvalid)
 
-	require.NoError(t, c.SetSendBuffer(ctx, long+10))
+	require.NoError(t, c.SetSendBuffer(ctx, longCount+10))
 	require.NoError(t, c.Do(ctx, buffered(data)))
 	clear(data)
 	requireError(t, c.Do(ctx, buffered(data[:11])), comm.ErrNoRoom, comm.NoRank, "needs 11 bytes, and 10 of")
@@ -69,7 +69,7 @@ func TestABufferedSendNeverWaits(t *testing.T) {
 	go func() { detached <- c.SetSendBuffer(ctx, 0) }()
 	var first, second comm.Inbox[byte]
 	require.NoError(t, errors.Join(comms[1].Do(ctx, first.Recv(0, 0), second.Recv(0, 0)), <-detached))
-	assert.Equal(t, []int{long, 1, 10}, []int{len(first.Data), int(slices.Min(first.Data)), len(second.Data)})
+	assert.Equal(t, []int{longCount, 1, 10}, []int{len(first.Data), int(slices.Min(first.Data)), len(second.Data)})
 	require.ErrorIs(t, c.Do(ctx, buffered(nil)), comm.ErrNoRoom)
 }
 
@@ -94,8 +94,8 @@ func TestAFailedBufferedSendIsReportedOnceLater(t *testing.T) {
 		"close":         (*comm.Comm).Close,
 	} {
 		team := dupAll(ctx, t, comms)
-		require.NoError(t, team[0].SetSendBuffer(ctx, long))
-		require.NoError(t, errors.Join(team[0].Do(ctx, comm.Send(make([]byte, long), 1, 0).Mode(comm.Buffered)), team[1].Close()))
+		require.NoError(t, team[0].SetSendBuffer(ctx, longCount))
+		require.NoError(t, errors.Join(team[0].Do(ctx, comm.Send(make([]byte, longCount), 1, 0).Mode(comm.Buffered)), team[1].Close()))
 		require.NoError(t, comms[0].SetSendBuffer(ctx, 0), "another communicator has its own")
 		requireError(t, report(team[0]), comm.ErrPeerLost, 1, name+" on rank 0", "a buffered message was not sent")
 		require.NoError(t, team[0].Close())
@@ -104,9 +104,9 @@ func TestAFailedBufferedSendIsReportedOnceLater(t *testing.T) {
 
 func TestCloseDeliversBufferedSends(t *testing.T) {
 	ctx, comms := local(t, 2)
-	require.NoError(t, comms[0].SetSendBuffer(ctx, long))
-	require.NoError(t, comms[0].Do(ctx, comm.Send(slices.Repeat([]byte{4}, long), 1, 0).Mode(comm.Buffered)))
-	closed, got := make(chan error), make([]byte, long)
+	require.NoError(t, comms[0].SetSendBuffer(ctx, longCount))
+	require.NoError(t, comms[0].Do(ctx, comm.Send(slices.Repeat([]byte{4}, longCount), 1, 0).Mode(comm.Buffered)))
+	closed, got := make(chan error), make([]byte, longCount)
 	go func() { closed <- comms[0].Close() }()
 	require.NoError(t, errors.Join(comms[1].Do(ctx, comm.Recv(got, 0, 0)), <-closed))
 	assert.EqualValues(t, 4, slices.Min(got))
@@ -128,7 +128,7 @@ func TestACancelledSynchronousSendFailsItsCommunicatorAlone(t *testing.T) {
 func TestASendAndAReceiveMayShareABuffer(t *testing.T) {
 	ctx, comms := local(t, 2)
 	requireUsable(ctx, t, comms)
-	for _, length := range []int{1, long} {
+	for _, length := range []int{1, longCount} {
 		for _, receiveFirst := range []bool{false, true} {
 			buf, got := slices.Repeat([]byte{1}, length), make([]byte, length)
 			calls := []comm.Call{comm.Send(buf, 1, 0), comm.Recv(buf, 1, 0)}

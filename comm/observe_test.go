@@ -68,20 +68,20 @@ func TestAnObserverSeesEachCallOnce(t *testing.T) {
 		everyOther := layout.Vector(2, 1, 2, layout.Of[int32]())
 		commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
 			right, left := (c.Rank()+1)%3, (c.Rank()+2)%3
-			a, b, long := make([]int32, 6), make([]int32, 6), make([]int32, 1<<18)
+			a, b, large := make([]int32, 6), make([]int32, 6), make([]int32, 1<<18)
 			var inbox comm.Inbox[int32]
 			prepared, err := c.Prepare(comm.AllReduce(a, b, op.Sum))
 			require.NoError(t, err)
 			require.NoError(t, errors.Join(
 				prepared.Do(ctx), prepared.Start(ctx).Wait(),
-				c.Do(ctx, comm.Reduce(long, long, op.Sum, 2)),
+				c.Do(ctx, comm.Reduce(large, large, op.Sum, 2)),
 				c.Do(ctx, comm.Scatter(a[:2], b, 0)),
 				c.Do(ctx, comm.AllToAllV([][]int32{a[:1], a[1:2], a[2:3]}, [][]int32{b[:1], b[1:2], b[2:3]})),
 				c.Do(ctx, comm.Broadcast(a, 0).From(everyOther).Sync(comm.AllSync, comm.AllSync)),
 				c.Do(ctx, inbox.Broadcast(b[:5], 0)),
 				c.Do(ctx, inbox.Exchange([]int{right}, [][]int32{b[:4]})),
 				c.Do(ctx, comm.Send(a, right, 0), comm.Recv(b, left, 0)),
-				c.Do(ctx, comm.Send(long, right, 1), comm.Recv(long, left, 1)),
+				c.Do(ctx, comm.Send(large, right, 1), comm.Recv(large, left, 1)),
 				c.Do(ctx, comm.Send(a, right, 2).From(everyOther), comm.Probe[int32](nil, comm.AnyRank, 2)),
 				c.Start(ctx, comm.Recv(b, comm.AnyRank, comm.AnyTag)).Wait(),
 				c.Do(ctx, comm.Barrier(), comm.Send(a, comm.NoRank, 0), comm.Recv(b, comm.NoRank, 0)),

@@ -18,7 +18,7 @@ import (
 func TestAStartedCallProgressesWithNobodyWaiting(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		ctx, comms := local(t, 3, transport)
-		data := [][]int32{slices.Repeat([]int32{1}, long), slices.Repeat([]int32{2}, long), slices.Repeat([]int32{4}, long)}
+		data := [][]int32{slices.Repeat([]int32{1}, longCount), slices.Repeat([]int32{2}, longCount), slices.Repeat([]int32{4}, longCount)}
 		first := comms[0].Start(ctx, comm.AllReduce(data[0], data[0], op.Sum))
 		assert.False(t, isDone(first))
 		comms[1].Start(ctx, comm.AllReduce(data[1], data[1], op.Sum))

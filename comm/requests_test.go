@@ -124,7 +124,7 @@ func TestWaitAnyEndsWithACancellationOrAClose(t *testing.T) {
 func TestMessagesMoveWhileNobodyCalls(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		ctx, comms := local(t, 2, transport)
-		got := make([]byte, 4*long)
+		got := make([]byte, 4*longCount)
 		receiving := comms[1].Start(ctx, comm.Recv(got, comm.AnyRank, 0)).Done()
 		sending := comms[0].Start(ctx, comm.Send(slices.Repeat([]byte{1}, len(got)), 1, 0).Mode(comm.Synchronous)).Done()
 		for receiving != nil || sending != nil {

@@ -110,7 +110,7 @@ func TestTheNullRankIsOverAtOnce(t *testing.T) {
 
 func TestStatusAndProbesDescribeAMessage(t *testing.T) {
 	ctx, comms := local(t, 2)
-	for _, count := range []int{3, long + 1} {
+	for _, count := range []int{3, longCount + 1} {
 		var status, early comm.Status
 		want := comm.Status{Rank: 1, Tag: 9, Count: count, Bytes: 2 * count}
 		require.NoError(t, comms[0].Do(ctx, comm.TryProbe[int16](&status, 1, 9)))
