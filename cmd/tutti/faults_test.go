@@ -107,7 +107,9 @@ func (w wiring) testAllKilled(t *testing.T) {
 			}
 		}
 	}
-	assert.GreaterOrEqual(t, segments, len(pids))
+	if strings.Contains(w.flags, "shm") {
+		assert.GreaterOrEqual(t, segments, len(pids))
+	}
 	time.Sleep(rand.N(20 * time.Millisecond))
 	for _, pid := range pids {
 		number, err := strconv.Atoi(pid)

@@ -63,8 +63,8 @@ func TestJobs(t *testing.T) {
 			}
 		})
 	}
-	t.Run("allocated memory is read in place", func(t *testing.T) {
-		assert.Equal(t, slices.Repeat([]string{"right; lent: true"}, 2), l.command(t, "-n", "2", l.rank, "lend").sortedLines())
+	t.Run("long messages arrive whole", func(t *testing.T) {
+		assert.Equal(t, slices.Repeat([]string{"right"}, 2), l.command(t, "-n", "2", l.rank, "long").sortedLines())
 	})
 	t.Run("128 ranks are small, and have few links", l.testCrowd)
 	t.Run("faults", l.testFaults)

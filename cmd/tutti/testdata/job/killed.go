@@ -42,10 +42,9 @@ func killStranger(ctx context.Context, c *comm.Comm) {
 	fmt.Println(blame(err), watch.within(time.Second))
 }
 
-// awaitKill prints this rank's process id once it has its links and some allocated memory, and works on.
+// awaitKill prints this rank's process id once it has its links, and works on.
 func awaitKill(ctx context.Context, c *comm.Comm) {
-	data, err := comm.Alloc[float32](c, 1<<18)
-	must(err)
+	data := make([]float32, 1<<18)
 	must(c.Do(ctx, comm.AllReduce(data, data, op.Sum)))
 	fmt.Println(os.Getpid())
 	for c.Do(ctx, comm.AllReduce(data, data, op.Sum)) == nil {

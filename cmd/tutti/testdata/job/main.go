@@ -20,7 +20,7 @@ import (
 // simple holds the scenarios that need only a communicator.
 var simple = map[string]func(context.Context, *comm.Comm){
 	"never": neverArrive, "late": arriveLate, "amid": killAmid, "stranger": killStranger, "doomed": awaitKill, "idle": idle,
-	"footprint": measureFootprint, "lag": lag,
+	"footprint": measureFootprint, "lag": lag, "long": sendLong,
 }
 
 func main() {
@@ -60,9 +60,6 @@ func main() {
 	case "split":
 		connect()
 		splitAndListen(ctx, c)
-	case "lend":
-		lend(ctx)
-		return
 	case "forget":
 		connect()
 		must(c.Do(ctx, comm.Barrier()))
