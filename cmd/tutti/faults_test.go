@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -28,26 +27,22 @@ func (w wiring) job(t *testing.T, ranks int, scenario string, flags ...string) *
 	return w.command(t, slices.Concat(strings.Fields(w.flags), flags, []string{"-n", strconv.Itoa(ranks), w.rank}, strings.Fields(scenario))...)
 }
 
-// testFaults holds what goes wrong in other libraries, with real processes. The jobs mostly wait, so many run at once.
-func (l launcher) testFaults(t *testing.T) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	room := make(chan struct{}, 8)
+// TestFaults checks, with real processes, the failures that hang or crash other libraries.
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	l := build(t, "job")
 	for links, flags := range map[string]string{"shm": "--transport shm", "tcp": "--transport tcp", "tls": "--transport tcp --tls", "mux": "--transport mux"} {
-		w := wiring{l, flags}
-		for name, test := range map[string]func(*testing.T){
-			"disagreement": w.testDisagreement, "absent rank": w.testAbsentRank, "kill": w.testKill, "stopped peer": w.testStoppedPeer,
-			"rank 0 leaves": w.testRankZeroLeaves, "all killed": w.testAllKilled, "idle": w.testIdle, "one thread": w.testOneThread,
-		} {
-			running.Go(func() {
-				room <- struct{}{}
-				defer func() { <-room }()
-				t.Run(links+"/"+name, test)
-			})
-		}
+		t.Run(links, func(t *testing.T) {
+			t.Parallel()
+			w := wiring{l, flags}
+			tests{
+				"disagreement": w.testDisagreement, "absent rank": w.testAbsentRank, "kill": w.testKill, "stopped peer": w.testStoppedPeer,
+				"rank 0 leaves": w.testRankZeroLeaves, "all killed": w.testAllKilled, "idle": w.testIdle, "one thread": w.testOneThread,
+			}.runInParallel(t)
+		})
 	}
-	running.Go(func() { t.Run("stall", wiring{launcher: l}.testStall) })
-	running.Go(func() { t.Run("eight jobs", wiring{launcher: l}.testEightJobs) })
+	w := wiring{launcher: l}
+	tests{"stall": w.testStall, "eight jobs": w.testEightJobs}.runInParallel(t)
 }
 
 func (w wiring) testDisagreement(t *testing.T) {

@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -16,11 +15,6 @@ import (
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/test/fakegpu"
 )
-
-func (r *run) with(env ...string) *run {
-	r.Env = append(r.Env, env...)
-	return r
-}
 
 // withoutGPU holds on a host that has one too.
 func (r *run) withoutGPU() *run {
@@ -95,9 +89,7 @@ func (l launcher) testInfo(t *testing.T) {
 }
 
 func (l launcher) testGPUExample(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "gpu")
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, "../../examples/gpu").CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	program := buildExample(t, "gpu")
 	expect := func(r *run, path string) {
 		assert.Subset(r.t, r.sortedLines(), []string{
 			"path: " + path,

@@ -15,69 +15,87 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/test/long"
 )
 
-// build returns the tutti command with a program from testdata for it to run.
-func build(t testing.TB, program string) launcher {
-	dir := t.TempDir()
-	out, err := exec.Command("go", "build", "-buildvcs=false", "-o", dir, ".", "./testdata/"+program).CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	return launcher{filepath.Join(dir, "tutti"), filepath.Join(dir, program)}
-}
-
 func TestJobs(t *testing.T) {
+	t.Parallel()
 	l := build(t, "job")
 	for _, transport := range []string{"shm", "tcp"} {
-		job := func(t *testing.T, ranks int, scenario string) *run {
-			return l.command(t, "-n", strconv.Itoa(ranks), "--transport", transport, l.rank, scenario)
-		}
-		for _, ranks := range []int{1, 2, 3, 5, 8} {
-			t.Run(fmt.Sprintf("%s/%d ranks match the reference", transport, ranks), func(t *testing.T) {
-				want := fmt.Sprint("right; shared memory: ", transport == "shm" && ranks > 1)
-				assert.Equal(t, slices.Repeat([]string{want}, ranks), job(t, ranks, "sweep").sortedLines())
-			})
-		}
-		for how, code := range map[string]int{"kill": 137, "exit": 3, "panic": 2} {
-			t.Run(transport+"/every survivor names a rank lost to "+how, func(t *testing.T) {
-				r := job(t, 5, how)
-				assert.Equal(t, strings.Repeat("peer 2 lost true\n", 4), r.start().finish(code))
-				assert.Regexp(t, `(?m)^tutti: rank 2 `, r.stderr.String())
-			})
-		}
-		t.Run(transport+"/a rank that forgets Close does not spoil the last call of the others", func(t *testing.T) {
-			assert.Empty(t, job(t, 4, "forget").start().finish(0))
-		})
-		t.Run(transport+"/halves take wildcards, and one fails alone", func(t *testing.T) {
-			assert.Equal(t, []string{
-				"rank 0 heard [0 2 4]", "rank 1 heard [1 3 5]", "rank 1 was aborted by 2", "rank 3 was aborted by 2",
-			}, job(t, 6, "split").sortedLines())
-		})
-		t.Run(transport+"/a gibibyte needs under 32 MiB more", func(t *testing.T) {
-			if testing.Short() {
-				t.Skip("needs 2 GiB")
-			}
-			for _, line := range job(t, 2, "gibibyte").sortedLines() {
-				kib, err := strconv.Atoi(line)
-				require.NoError(t, err)
-				assert.Less(t, kib, 32<<10)
-			}
+		t.Run(transport, func(t *testing.T) {
+			t.Parallel()
+			w := wiring{l, "--transport " + transport}
+			tests{
+				"reference": w.testReference, "lost rank": w.testLostRank, "no Close": w.testForgottenClose,
+				"halves": w.testHalves, "huge allreduce": w.testHugeAllReduce, "long messages": w.testLongMessages,
+			}.runInParallel(t)
 		})
 	}
-	t.Run("long messages arrive whole", func(t *testing.T) {
-		assert.Equal(t, slices.Repeat([]string{"right"}, 2), l.command(t, "-n", "2", l.rank, "long").sortedLines())
-	})
-	t.Run("128 ranks are small, and have few links", l.testCrowd)
-	t.Run("faults", l.testFaults)
-	t.Run("profiles", l.testProfiles)
-	t.Run("hello", l.testHello)
-	t.Run("train", l.testTrain)
-	t.Run("lbm", l.testLBM)
-	t.Run("cg", l.testCG)
-	t.Run("bfs", l.testBFS)
-	t.Run("gpu", l.testGPUExample)
-	t.Run("info", l.testInfo)
-	t.Run("another module", l.testAnotherModule)
-	t.Run("bench", l.testBench)
+	tests{"many ranks": l.testManyRanks, "profiles": l.testProfiles, "info": l.testInfo, "bench": l.testBench}.runInParallel(t)
+}
+
+func (w wiring) testReference(t *testing.T) {
+	for _, ranks := range long.Pick([]int{1, 3}, []int{1, 2, 3, 5, 8}) {
+		want := fmt.Sprint("right; shared memory: ", strings.Contains(w.flags, "shm") && ranks > 1)
+		assert.Equal(t, slices.Repeat([]string{want}, ranks), w.job(t, ranks, "sweep").sortedLines())
+	}
+}
+
+// Every survivor names the rank that was lost.
+func (w wiring) testLostRank(t *testing.T) {
+	for how, code := range map[string]int{"kill": 137, "exit": 3, "panic": 2} {
+		r := w.job(t, 5, how)
+		assert.Equal(t, strings.Repeat("peer 2 lost true\n", 4), r.start().finish(code), how)
+		assert.Regexp(t, `(?m)^tutti: rank 2 `, r.stderr.String())
+	}
+}
+
+// A rank that forgets Close does not spoil the last call of the others.
+func (w wiring) testForgottenClose(t *testing.T) {
+	assert.Empty(t, w.job(t, 4, "forget").start().finish(0))
+}
+
+// The halves of a job take wildcard receives, and one fails alone.
+func (w wiring) testHalves(t *testing.T) {
+	assert.Equal(t, []string{
+		"rank 0 heard [0 2 4]", "rank 1 heard [1 3 5]", "rank 1 was aborted by 2", "rank 3 was aborted by 2",
+	}, w.job(t, 6, "split").sortedLines())
+}
+
+// An allreduce needs under 32 MiB beside its buffer, however large that is.
+func (w wiring) testHugeAllReduce(t *testing.T) {
+	for _, line := range w.job(t, 2, long.Pick("96MiB", "gibibyte")).sortedLines() {
+		kib, err := strconv.Atoi(line)
+		require.NoError(t, err)
+		assert.Less(t, kib, 32<<10)
+	}
+}
+
+func (w wiring) testLongMessages(t *testing.T) {
+	assert.Equal(t, []string{"right", "right"}, w.job(t, 2, "long").sortedLines())
+}
+
+func TestExamples(t *testing.T) {
+	t.Parallel()
+	l := build(t, "job")
+	tests{"hello": l.testHello, "train": l.testTrain, "gpu": l.testGPUExample}.runInParallel(t)
+}
+
+// These examples also have tests of their own, and the quick tests also build Go source in another module.
+func TestMoreExamples(t *testing.T) {
+	long.Only(t)
+	t.Parallel()
+	l := build(t, "job")
+	tests{"lbm": l.testLBM, "cg": l.testCG, "bfs": l.testBFS, "another module": l.testAnotherModule}.runInParallel(t)
+}
+
+// buildExample is for a test that runs an example several times, since "tutti run" would link it each time.
+func buildExample(t *testing.T, name string) string {
+	program := filepath.Join(t.TempDir(), name)
+	out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", program, "../../examples/"+name).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return program
 }
 
 func (l launcher) testHello(t *testing.T) {
@@ -113,8 +131,9 @@ func (l launcher) testBFS(t *testing.T) {
 }
 
 func (l launcher) testTrain(t *testing.T) {
+	train := buildExample(t, "train")
 	losses := func(ranks string) (losses []float64) {
-		out := l.command(t, "-n", ranks, "../../examples/train").start().finish(0)
+		out := l.command(t, "-n", ranks, train).start().finish(0)
 		for _, match := range regexp.MustCompile(`loss (?:= )?(\S+)`).FindAllStringSubmatch(out, -1) {
 			loss, err := strconv.ParseFloat(match[1], 64)
 			require.NoError(t, err)

@@ -19,17 +19,12 @@ import (
 )
 
 func (l launcher) testSSH(t *testing.T) {
-	for name, test := range map[string]func(*testing.T){
+	tests{
 		"arguments": l.testRemoteArguments, "environment": l.testRemoteEnvironment, "streams": l.testRemoteStreams,
 		"signals": l.testRemoteSignals, "blame": l.testRemoteBlame, "descendants": l.testRemoteDescendants,
 		"bad hosts": l.testBadHosts, "cut network": l.testCutNetwork, "keep going": l.testKeepGoingWithoutAHost,
 		"command lines": l.testRemoteCommandLines, "bench": l.testRemoteBench,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t)
-		})
-	}
+	}.runInParallel(t)
 }
 
 // on returns a job on hosts that testdata/path/ssh plays. They share the run's temporary directory, which finish checks.
@@ -102,12 +97,6 @@ func (l launcher) testRemoteSignals(t *testing.T) {
 func (l launcher) testRemoteBlame(t *testing.T) {
 	l.on(t, "a:2,b", l.rank, "culprit").expectError(3, "tutti: rank 2 exited with code 3 on host b")
 	l.on(t, "localhost,a:2", l.rank, "absent").expectError(1, "rank 1 exited without joining", "after rank 1 had left")
-}
-
-func kill(t *testing.T, pid string, sig syscall.Signal) {
-	number, err := strconv.Atoi(pid)
-	require.NoError(t, err)
-	require.NoError(t, syscall.Kill(number, sig))
 }
 
 // lingering is a rank that starts a daemon, and prints the process IDs of its ssh, its agent, itself and the daemon.

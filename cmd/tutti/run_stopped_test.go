@@ -5,7 +5,6 @@ package main
 import (
 	"fmt"
 	"strconv"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -22,19 +21,14 @@ const (
 	allStop  = `echo $$; kill -STOP $$; exec "$0" join`
 )
 
-// The jobs only wait, so all run at once.
 func (l launcher) testStoppedForLong(t *testing.T) {
-	var running sync.WaitGroup
-	defer running.Wait()
-	for name, test := range map[string]func(*testing.T){
+	tests{
 		"before joining": func(t *testing.T) { l.testStoppedBeforeJoining(t, "--tls") },
 		"keep going":     func(t *testing.T) { l.testStoppedBeforeJoining(t, "--keep-going") },
 		"another host":   l.testStoppedOnAnotherHost, "no limit": l.testStoppedWithNoLimit, "all ranks": l.testAllRanksStopped,
 		"ctrl-z": l.testStoppedByCtrlZ, "after joining": l.testStoppedAfterJoining, "given up": l.testStoppedAndGivenUp,
 		"terminated": l.testStoppedAndTerminated,
-	} {
-		running.Go(func() { t.Run(name, test) })
-	}
+	}.runInParallel(t)
 }
 
 // stoppedRank returns the process ID on the next line, once that process has stopped.

@@ -3,21 +3,15 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -26,12 +20,10 @@ import (
 	"github.com/tutti/tutti/bootstrap"
 )
 
-// A launcher is the built tutti command, and a program from testdata for it to run.
-type launcher struct{ tutti, rank string }
-
 func TestRun(t *testing.T) {
+	t.Parallel()
 	l := build(t, "rank")
-	for name, test := range map[string]func(*testing.T){
+	tests{
 		"command line": l.testCommandLine, "go source": l.testGoSource, "environment": l.testEnvironment,
 		"affinity": l.testAffinity, "whole lines": l.testWholeLines, "stdin": l.testStdin,
 		"terminal": l.testTerminal, "closed stdout": l.testClosedStdout, "signals": l.testSignals,
@@ -41,76 +33,7 @@ func TestRun(t *testing.T) {
 		"stopped for long": l.testStoppedForLong,
 		"suspended":        l.testSuspended, "tls": l.testTLS, "secret": l.testSecretIsOnNoCommandLine,
 		"dry run": l.testDryRun, "export": l.testExport, "this host": l.testThisHostNeedsNoSSH, "ssh": l.testSSH,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t)
-		})
-	}
-}
-
-// A run is one use of "tutti run".
-type run struct {
-	*exec.Cmd
-	t      *testing.T
-	tmp    string
-	stderr strings.Builder
-	stdout *os.File
-	lines  *bufio.Reader
-}
-
-func (l launcher) command(t *testing.T, args ...string) *run {
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
-	t.Cleanup(cancel)
-	r := &run{Cmd: exec.CommandContext(ctx, l.tutti, append([]string{"run"}, args...)...), t: t, tmp: t.TempDir()}
-	r.Env = append(os.Environ(), "TMPDIR="+r.tmp, "GOTMPDIR=", "GOMAXPROCS=", "TUTTI_TRANSPORT=", "TUTTI_LOG=")
-	r.Stderr, r.SysProcAttr = &r.stderr, &syscall.SysProcAttr{Setsid: true}
-	stdout, w, err := os.Pipe()
-	require.NoError(t, err)
-	t.Cleanup(func() { _, _ = stdout.Close(), w.Close() })
-	r.Stdout, r.stdout, r.lines = w, stdout, bufio.NewReader(stdout)
-	return r
-}
-
-func (r *run) start() *run {
-	require.NoError(r.t, r.Start())
-	require.NoError(r.t, r.Stdout.(*os.File).Close())
-	return r
-}
-
-func (r *run) line() string {
-	line, err := r.lines.ReadString('\n')
-	require.NoError(r.t, err)
-	return strings.TrimSuffix(line, "\n")
-}
-
-// finish checks the exit code and that no file is left, and returns the rest of stdout.
-// The keeper holds stderr open, so Wait outlasts it even if the launcher is killed.
-func (r *run) finish(code int) string {
-	r.t.Helper()
-	rest, _ := io.ReadAll(r.lines)
-	_ = r.Wait()
-	require.Equal(r.t, code, r.ProcessState.ExitCode(), "%v: %s", r.Args, &r.stderr)
-	left, err := os.ReadDir(r.tmp)
-	require.NoError(r.t, err)
-	assert.Empty(r.t, left)
-	return string(rest)
-}
-
-// sortedLines runs a job that must succeed.
-func (r *run) sortedLines() []string {
-	r.t.Helper()
-	return slices.Sorted(strings.SplitSeq(strings.TrimSuffix(r.start().finish(0), "\n"), "\n"))
-}
-
-func (r *run) expectError(code int, parts ...string) {
-	r.t.Helper()
-	assert.Empty(r.t, r.start().finish(code))
-	for _, part := range parts {
-		assert.Contains(r.t, r.stderr.String(), part)
-	}
-	assert.Equal(r.t, 1, strings.Count(r.stderr.String(), "tutti: "), &r.stderr)
-	assert.NotContains(r.t, r.stderr.String(), "Usage:")
+	}.runInParallel(t)
 }
 
 func (l launcher) testCommandLine(t *testing.T) {
@@ -132,20 +55,6 @@ func (l launcher) testCommandLine(t *testing.T) {
 	} {
 		l.command(t, strings.Fields(args)...).expectError(1, want)
 	}
-}
-
-func writeFiles(t *testing.T, mode os.FileMode, files map[string]string) (dir string) {
-	dir = t.TempDir()
-	for name, text := range files {
-		path := filepath.Join(dir, name)
-		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
-		// A file that a concurrent fork holds open for writing cannot be executed.
-		syscall.ForkLock.RLock()
-		err := os.WriteFile(path, []byte(text), mode)
-		syscall.ForkLock.RUnlock()
-		require.NoError(t, err)
-	}
-	return dir
 }
 
 func (l launcher) testGoSource(t *testing.T) {
@@ -264,21 +173,6 @@ func (l launcher) testTerminal(t *testing.T) {
 	assert.Empty(t, r.finish(130))
 }
 
-// repeat calls f until it is told to stop. An interrupt that comes right after another does not count.
-func repeat(f func()) (stop func()) {
-	stopping := make(chan struct{})
-	go func() {
-		for tick := time.Tick(20 * time.Millisecond); ; f() {
-			select {
-			case <-stopping:
-				return
-			case <-tick:
-			}
-		}
-	}()
-	return func() { stopping <- struct{}{} }
-}
-
 func (l launcher) testClosedStdout(t *testing.T) {
 	r := l.command(t, "-n", "2", "yes").start()
 	assert.Equal(t, "y", r.line())
@@ -366,14 +260,6 @@ func (l launcher) testStoppedRank(t *testing.T) {
 	}
 }
 
-func awaitState(t *testing.T, pid, state string) {
-	t.Helper()
-	require.Eventually(t, func() bool {
-		stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-		return strings.Contains(string(stat), ") "+state+" ") || state == "" && len(stat) == 0
-	}, 30*time.Second, time.Millisecond)
-}
-
 // Ctrl-Z stops the last rank too, which is no reason to kill it.
 func (l launcher) testSuspended(t *testing.T) {
 	r := l.keepGoing(t, "echo 0 $$; read go; echo done", "echo 1 $$")
@@ -420,13 +306,5 @@ func (l launcher) testDescendants(t *testing.T) {
 		}
 		r.finish(code)
 		assertGone(t, slices.Concat(first[1:], second[1:]))
-	}
-}
-
-func assertGone(t *testing.T, pids []string) {
-	t.Helper()
-	require.NotEmpty(t, pids)
-	for _, pid := range pids {
-		assert.NoDirExists(t, "/proc/"+pid)
 	}
 }

@@ -20,14 +20,15 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport/tcp"
 )
 
-const crowd = 128
+const manyRanks = 128
 
-// runCrowd returns the most memory and sockets that any rank of a large job had.
-func (l launcher) runCrowd(t testing.TB, transport string) (kib, sockets int) {
-	out, err := exec.CommandContext(t.Context(), l.tutti, "run", "-n", strconv.Itoa(crowd), "--transport", transport, l.rank, "footprint").CombinedOutput()
+// runLarge returns the most memory and sockets that any rank of a large job had.
+func (l launcher) runLarge(t testing.TB, size int, transport string) (kib, sockets int) {
+	out, err := exec.CommandContext(t.Context(), l.tutti, "run", "-n", strconv.Itoa(size), "--transport", transport, l.rank, "footprint").CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	ranks := 0
 	for line := range strings.Lines(string(out)) {
@@ -36,18 +37,17 @@ func (l launcher) runCrowd(t testing.TB, transport string) (kib, sockets int) {
 		require.NoError(t, err, line)
 		kib, sockets, ranks = max(kib, k), max(sockets, s), ranks+1
 	}
-	require.Equal(t, crowd, ranks)
+	require.Equal(t, size, ranks)
 	return kib, sockets
 }
 
-func (l launcher) testCrowd(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs 2 GiB")
-	}
+// The ranks of a large job are small, and have few links.
+func (l launcher) testManyRanks(t *testing.T) {
+	ranks := long.Pick(32, manyRanks)
 	const fixed = 4 // the session, and the listeners for shm, tcp and recovery
-	kib, sockets := l.runCrowd(t, "auto")
+	kib, sockets := l.runLarge(t, ranks, "auto")
 	assert.Less(t, kib, 40<<10)
-	assert.LessOrEqual(t, sockets, fixed+2*bits.Len(crowd-1))
+	assert.LessOrEqual(t, sockets, fixed+2*bits.Len(uint(ranks-1)))
 }
 
 // BenchmarkCrowd times a whole job, from the launcher's start to its end.
@@ -57,7 +57,7 @@ func BenchmarkCrowd(b *testing.B) {
 		b.Run(transport, func(b *testing.B) {
 			var kib, sockets int
 			for b.Loop() {
-				kib, sockets = l.runCrowd(b, transport)
+				kib, sockets = l.runLarge(b, manyRanks, transport)
 			}
 			b.ReportMetric(float64(kib)/1024, "peak-MiB")
 			b.ReportMetric(float64(sockets), "sockets")

@@ -42,8 +42,8 @@ func main() {
 		connect()
 		must(reference.Sweep(ctx, c, 1000))
 		fmt.Println("right with", runtime.GOMAXPROCS(0), "thread")
-	case "gibibyte":
-		data := make([]float32, 1<<28)
+	case "gibibyte", "96MiB":
+		data := make([]float32, map[string]int{"gibibyte": 1 << 30, "96MiB": 96 << 20}[scenario]/4)
 		for i := range data {
 			data[i] = float32(i % 1000)
 		}
