@@ -9,7 +9,8 @@ import (
 )
 
 func TestAnIDTravelsWholeAndPrintsWithoutItsSecret(t *testing.T) {
-	id := ID(newJob(t).id)
+	id, err := listen(t).NewID()
+	require.NoError(t, err)
 	var fromText, fromBinary ID
 	text, err := id.MarshalText()
 	require.NoError(t, err)

@@ -2,164 +2,68 @@ package bootstrap
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"net"
 	"net/netip"
-	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/net/heartbeat"
-	"github.com/tutti/tutti/internal/net/secure"
-)
-
-const (
-	drainTimeout  = time.Second // for the last messages to or from a rank
-	drainPerRank  = 50 * time.Millisecond
-	maxDrain      = 30 * time.Second
-	endedJobsKept = 1024 // so that latecomers and launchers can learn how a job ended
 )
 
 // MaxRanks is the size of the largest job: 65,536.
 const MaxRanks = control.MaxRanks
 
-// handle is an alias so that the field which embeds it is not exported.
 type handle = control.Handle
 
 // A Service hands out IDs and serves the jobs that they name. Its methods are safe for concurrent use.
 type Service struct {
 	handle
-	listener      *net.TCPListener
-	addr          netip.AddrPort
-	log           *zap.Logger
-	tls           bool
-	requestSecret *string
-	desk          *job // has the ID under which requests come, if they may
-	gate          secure.Gate
-	process       heartbeat.Process
-	misfit        sync.Once // warns of the first rank with the wrong secret or mode
-	running       sync.WaitGroup
-
-	mu      sync.Mutex
-	closed  bool
-	jobs    map[uint64]*job
-	named   map[string]*job  // the last that was requested under each name, until it ends
-	ended   []uint64         // oldest first
-	members map[*member]bool // every connection; true once it has a stream
+	_       [0]func() // keeps == out of the API
+	service *control.Service
 }
 
 // An Option adjusts a [Service].
-type Option struct{ apply func(*Service) }
+type Option struct{ apply func(*control.ServiceConfig) }
 
 // WithLogger makes the service log to log. By default it logs nothing.
 func WithLogger(log *zap.Logger) Option {
-	return Option{func(s *Service) { s.log = cmp.Or(log, s.log) }}
+	return Option{func(c *control.ServiceConfig) { c.Log = cmp.Or(log, c.Log) }}
 }
 
 // WithTLS makes the jobs of [Service.NewID] encrypt their connections. Their IDs tell the ranks so.
 func WithTLS() Option {
-	return Option{func(s *Service) { s.tls = true }}
+	return Option{func(c *control.ServiceConfig) { c.TLS = true }}
+}
+
+// WithRequests lets those who hold secret get IDs from the service by [RequestID].
+func WithRequests(secret string) Option {
+	return Option{func(c *control.ServiceConfig) { c.RequestSecret = &secret }}
 }
 
 // Listen starts a service on addr, the "host:port" that ranks will dial. Port 0 picks a free port,
 // and an empty addr means a free port on loopback. With no host it listens on all interfaces, and then has no address
 // for [Service.NewID].
 func Listen(addr string, options ...Option) (*Service, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", cmp.Or(addr, "127.0.0.1:0"))
-	if err != nil {
-		return nil, fmt.Errorf("bootstrap: cannot listen on %q: %w; give host:port, with port 0 for a free one", addr, err)
-	}
-	if resolved.Zone != "" {
-		return nil, errNotDialable(addr)
-	}
-	listener, err := sys.ListenTCP(context.Background(), resolved.AddrPort())
-	if err != nil {
-		return nil, fmt.Errorf("bootstrap: %w; give an address of this host and a free port", err)
-	}
-	s := &Service{
-		listener: listener,
-		addr:     control.AddrPort(listener.Addr()),
-		log:      zap.NewNop(),
-		process:  heartbeat.ThisProcess(),
-		jobs:     map[uint64]*job{},
-		named:    map[string]*job{},
-		members:  map[*member]bool{},
-	}
-	s.handle = control.Hold(jobKeeper{s})
+	var config control.ServiceConfig
 	for _, option := range options {
 		if option.apply != nil {
-			option.apply(s)
+			option.apply(&config)
 		}
 	}
-	if s.requestSecret != nil {
-		id, err := control.DeskID("localhost:1", *s.requestSecret) // only dialers need the address
-		if err != nil {
-			return nil, errors.Join(err, listener.Close())
-		}
-		s.desk = &job{id: id}
+	service, err := control.Listen(addr, config)
+	if err != nil {
+		return nil, err
 	}
-	s.running.Go(s.accept)
-	return s, nil
-}
-
-func errNotDialable(addr string) error {
-	return fmt.Errorf("bootstrap: %q cannot go into an ID; give the address of this host that ranks should dial", addr)
+	return &Service{handle: control.Hold(service), service: service}, nil
 }
 
 // Addr returns the address that the service listens on.
-func (s *Service) Addr() netip.AddrPort { return s.addr }
+func (s *Service) Addr() netip.AddrPort { return s.service.Addr() }
 
 // NewID starts a job and returns its ID. An ID serves one job, once.
 func (s *Service) NewID() (ID, error) {
-	if s.addr.Addr().IsUnspecified() {
-		return ID{}, errNotDialable(s.addr.String())
-	}
-	id := control.RandomID(s.addr, s.tls)
-	if err := (jobKeeper{s}).Serve(id); err != nil {
-		return ID{}, err
-	}
-	return ID(id), nil
+	id, err := s.service.NewID()
+	return ID(id), err
 }
-
-// start adds a job. The caller holds the lock.
-func (s *Service) start(id control.ID) (*job, error) {
-	if s.closed {
-		return nil, errors.New("bootstrap: the service is closed")
-	}
-	if s.jobs[id.Number()] != nil {
-		return nil, errors.New("bootstrap: the service has had a job with such an ID; close it and listen again")
-	}
-	s.jobs[id.Number()] = newJobState(id, s.retire)
-	return s.jobs[id.Number()], nil
-}
-
-// retire notes that a job has ended, and forgets the one that ended longest ago. The caller holds the lock.
-func (s *Service) retire(j *job) {
-	if s.named[j.name] == j {
-		delete(s.named, j.name)
-	}
-	s.ended = append(s.ended, j.id.Number())
-	if len(s.ended) > endedJobsKept {
-		delete(s.jobs, s.ended[0])
-		s.ended = s.ended[1:]
-	}
-	level := zap.DebugLevel
-	if j.expiry != nil { // it was requested, and its start has been logged
-		j.expiry.Stop()
-		level = zap.InfoLevel
-	}
-	s.log.Log(level, "job ended", zap.Stringer("job", j.id), zap.String("name", j.name), zap.Int("ranks", j.size),
-		zap.String("outcome", j.outcome()), zap.Int("jobs", s.live()))
-	j.name = ""
-}
-
-// live returns the number of jobs that have not ended. The caller holds the lock.
-func (s *Service) live() int { return len(s.jobs) - len(s.ended) }
 
 // Close stops the service. It first delivers the tables and events already queued, so a program may call it as soon
 // as its own rank has joined. The ranks do not take its end for the loss of a rank in its process, which may exit at once,
@@ -167,26 +71,4 @@ func (s *Service) live() int { return len(s.jobs) - len(s.ended) }
 //
 // A stopped rank delays Close by 250 ms. One that has yet to read its table or a long backlog delays it by a second,
 // or in a job of over 20 ranks by 50 ms for each, up to 30 s.
-func (s *Service) Close() error {
-	defer s.running.Wait()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return nil
-	}
-	s.closed = true
-	for _, j := range s.jobs {
-		j.handOver()
-		j.end(control.Refuse(control.Abandoned, control.NoRank, "the bootstrap service was closed; keep it open until every rank has joined"))
-	}
-	drain := min(max(drainTimeout, drainPerRank*time.Duration(len(s.members))), maxDrain)
-	for m, hasStream := range s.members {
-		if hasStream {
-			_ = m.conn.SetDeadline(time.Now().Add(drain))
-		} else {
-			_ = m.conn.Close()
-		}
-		m.out.Finish(control.Goodbye())
-	}
-	return s.listener.Close()
-}
+func (s *Service) Close() error { return s.service.Close() }

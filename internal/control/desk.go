@@ -16,9 +16,9 @@ func DeskID(addr, secret string) (ID, error) {
 	return id, err
 }
 
-// AskDesk gets the ID of the named job from the service at addr.
+// RequestID gets the ID of the named job from the service at addr.
 // While the service is not there, the error wraps a [Refusal] whose reason is [Unavailable].
-func AskDesk(ctx context.Context, addr, secret, name string, tls bool) (ID, error) {
+func RequestID(ctx context.Context, addr, secret, name string, tls bool) (ID, error) {
 	desk, err := DeskID(addr, secret)
 	if err != nil {
 		return ID{}, err

@@ -23,7 +23,7 @@ const (
 )
 
 // SharedID returns the ID that follows from an address and a secret, the same wherever it is computed, for ranks
-// that have no way to receive one. One process listens on addr, a "host:port", and calls [Jobs.Serve].
+// that have no way to receive one. One process listens on addr, a "host:port", and calls [Service.Serve].
 // Ranks may spell the address differently, and a host name is looked up at each [Dial].
 //
 // Someone who records a handshake can test guesses at the secret, so it should be long and random.

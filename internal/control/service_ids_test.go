@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"testing"
@@ -7,8 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
-
-	"github.com/tutti/tutti/internal/control"
 )
 
 func TestRequests(t *testing.T) {
@@ -16,13 +14,13 @@ func TestRequests(t *testing.T) {
 		t.Skip("stretching a secret is slow under the race detector")
 	}
 	core, logs := observer.New(zap.InfoLevel)
-	service, err := Listen("", WithRequests("hush"), WithLogger(zap.New(core)))
+	service, err := Listen("", ServiceConfig{RequestSecret: new("hush"), Log: zap.New(core)})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = service.Close() })
-	request := func(name string, tls bool) control.ID {
-		id, err := RequestID(t.Context(), Request{Addr: service.Addr().String(), Secret: "hush", Name: name, TLS: tls})
+	request := func(name string, tls bool) ID {
+		id, err := RequestID(t.Context(), service.Addr().String(), "hush", name, tls)
 		require.NoError(t, err)
-		return control.ID(id)
+		return id
 	}
 	first := request("a", false)
 	assert.Equal(t, first, request("a", false))
@@ -33,18 +31,18 @@ func TestRequests(t *testing.T) {
 	sessions := testJob{T: t, service: service, id: first}.form(2)
 	assert.NotEqual(t, first, request("a", false), "the name is free once its job has formed")
 	select {
-	case <-control.JobsOf(service).Done(first):
+	case <-service.Done(first):
 		t.Fatal("a running job is done")
 	default:
 	}
 	for _, s := range sessions {
 		require.NoError(t, s.Close())
 	}
-	<-control.JobsOf(service).Done(first)
+	<-service.Done(first)
 
-	_, err = RequestID(t.Context(), Request{Addr: service.Addr().String(), Secret: "guess"})
+	_, err = RequestID(t.Context(), service.Addr().String(), "guess", "", false)
 	require.ErrorContains(t, err, "wrong secret")
-	_, err = RequestID(t.Context(), Request{Addr: newJob(t).service.Addr().String(), Secret: "hush"})
+	_, err = RequestID(t.Context(), newJob(t).service.Addr().String(), "hush", "", false)
 	require.ErrorContains(t, err, "it takes no requests")
 
 	ended := logs.FilterMessage("job ended").All()
@@ -57,7 +55,7 @@ func TestNamedJobsAreForgotten(t *testing.T) {
 	for i := range 3 * endedJobsKept {
 		id, err := service.idFor(string(rune(i+1)), false)
 		require.NoError(t, err)
-		control.JobsOf(service).Exited(id, 0)
+		service.Exited(id, 0)
 	}
 	assert.Len(t, service.jobs, 1+endedJobsKept)
 	assert.Empty(t, service.named)
@@ -67,7 +65,7 @@ func TestViaAndNamed(t *testing.T) {
 	j := newJob(t)
 	moved, err := j.id.Via("gateway:17300")
 	require.NoError(t, err)
-	parsed, err := control.ParseID(moved.Text())
+	parsed, err := ParseID(moved.Text())
 	require.NoError(t, err)
 	assert.Contains(t, parsed.String(), "@gateway:17300")
 	back, err := parsed.Via(j.service.Addr().String())
@@ -75,17 +73,17 @@ func TestViaAndNamed(t *testing.T) {
 	assert.Equal(t, j.id, back)
 	_, err = j.id.Via(":1")
 	require.ErrorContains(t, err, "has no host")
-	_, err = control.ID{}.Via("gateway:1")
-	require.ErrorIs(t, err, control.ErrMalformedID)
+	_, err = ID{}.Via("gateway:1")
+	require.ErrorIs(t, err, ErrMalformedID)
 
 	assert.Equal(t, j.id, j.id.Named("a"))
 	shared := sharedID(t, j.service.Addr().String())
-	require.NoError(t, control.JobsOf(j.service).Serve(shared.Named("a")))
-	s, err := control.Dial(t.Context(), shared.Named("a"))
+	require.NoError(t, j.service.Serve(shared.Named("a")))
+	s, err := Dial(t.Context(), shared.Named("a"))
 	require.NoError(t, err)
 	require.NoError(t, s.Close())
-	var refusal *control.Refusal
-	_, err = control.Dial(t.Context(), shared.Named("b"))
+	var refusal *Refusal
+	_, err = Dial(t.Context(), shared.Named("b"))
 	require.ErrorAs(t, err, &refusal)
-	assert.Equal(t, control.Unavailable, refusal.Reason)
+	assert.Equal(t, Unavailable, refusal.Reason)
 }

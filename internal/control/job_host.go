@@ -1,6 +1,4 @@
-package bootstrap
-
-import "github.com/tutti/tutti/internal/control"
+package control
 
 // A job's host is a rank in the service's process. A service that vanishes cannot report that rank's loss,
 // so the sessions of other processes are told beforehand whom to blame.
@@ -8,18 +6,18 @@ import "github.com/tutti/tutti/internal/control"
 // introduceHost tells a new member who the host is, or the others that it is the one.
 func (j *job) introduceHost(m *member) {
 	switch {
-	case m.hosts && (j.host == control.NoRank || m.rank < j.host):
+	case m.hosts && (j.host == NoRank || m.rank < j.host):
 		j.chooseHost()
-	case !m.hosts && j.host != control.NoRank:
-		m.post(control.HostMessage(j.host).Encode())
+	case !m.hosts && j.host != NoRank:
+		m.post(HostMessage(j.host).Encode())
 	}
 }
 
 // chooseHost makes the lowest rank in the service's process the host, and tells the others if that is a change.
 func (j *job) chooseHost() {
-	host := control.NoRank
+	host := NoRank
 	for rank, m := range j.members {
-		if m.hosts && (host == control.NoRank || rank < host) {
+		if m.hosts && (host == NoRank || rank < host) {
 			host = rank
 		}
 	}
@@ -27,7 +25,7 @@ func (j *job) chooseHost() {
 		return
 	}
 	j.host = host
-	encoded := control.HostMessage(host).Encode()
+	encoded := HostMessage(host).Encode()
 	for _, m := range j.members {
 		if !m.hosts {
 			m.post(encoded)
@@ -37,9 +35,9 @@ func (j *job) chooseHost() {
 
 // announceFailure tells the ranks in the service's process last. They may exit as soon as they hear,
 // and a rank that had not heard by then would blame them.
-func (j *job) announceFailure(news control.Message) {
+func (j *job) announceFailure(news Message) {
 	encoded := news.Encode()
-	var others []*control.Outbox
+	var others []*Outbox
 	for _, m := range j.members {
 		if !m.hosts {
 			m.post(encoded)

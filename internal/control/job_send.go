@@ -1,9 +1,7 @@
-package bootstrap
+package control
 
 import (
 	"encoding/binary"
-
-	"github.com/tutti/tutti/internal/control"
 )
 
 // tell passes a note on to one rank, or answers for it if it has left.
@@ -11,7 +9,7 @@ func (j *job) tell(from *member, to int, note []byte) {
 	if m := j.members[to]; m != nil {
 		m.tells++
 		m.lastTell[from.rank] = m.tells
-		m.post(control.Message{Kind: control.KindTell, Rank: from.rank, Body: note}.Encode())
+		m.post(Message{Kind: KindTell, Rank: from.rank, Body: note}.Encode())
 	} else if words := j.lastWords[to]; words != nil {
 		from.post(encodeNote(to, words))
 	}
@@ -19,11 +17,11 @@ func (j *job) tell(from *member, to int, note []byte) {
 
 // keepLastWords takes the body of m's leaving, and answers the tells that crossed it.
 func (j *job) keepLastWords(m *member, body []byte) {
-	if len(body) <= control.LeaveHeadSize || len(body) > control.LeaveHeadSize+control.MaxNote {
+	if len(body) <= LeaveHeadSize || len(body) > LeaveHeadSize+MaxNote {
 		return
 	}
 	handled := binary.BigEndian.Uint64(body)
-	j.lastWords[m.rank] = body[control.LeaveHeadSize:]
+	j.lastWords[m.rank] = body[LeaveHeadSize:]
 	answer := encodeNote(m.rank, j.lastWords[m.rank])
 	for rank, last := range m.lastTell {
 		if sender := j.members[rank]; sender != nil && last > handled {
@@ -33,5 +31,5 @@ func (j *job) keepLastWords(m *member, body []byte) {
 }
 
 func encodeNote(from int, note []byte) []byte {
-	return control.Message{Kind: control.MessageKind(control.Noted), Rank: from, Body: note}.Encode()
+	return Message{Kind: MessageKind(Noted), Rank: from, Body: note}.Encode()
 }

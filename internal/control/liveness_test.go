@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"net"
@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 const (
@@ -39,26 +39,27 @@ func (c *valveConn) Write(p []byte) (int, error) {
 }
 
 // stop silences s until out is unlocked. Like a stopped process, it does not count the service's silence meanwhile.
-func (c *valveConn) stop(s *control.Session) {
+func (c *valveConn) stop(s *Session) {
 	c.out.Lock()
 	go func() {
-		for (control.Puppet{Session: s}).Hear() {
+		for !s.mux.IsClosed() {
+			s.pulse.Hear()
 			time.Sleep(testSilence / 10)
 		}
 	}()
 }
 
 // dialFromAfar returns a session that seems to be in another process than the service.
-func (j testJob) dialFromAfar() (*control.Session, *valveConn) {
+func (j testJob) dialFromAfar() (*Session, *valveConn) {
 	tcp, err := net.Dial("tcp", j.service.Addr().String())
 	require.NoError(j, err)
 	conn := &valveConn{Conn: tcp}
-	p := j.puppet(conn)
-	p.MoveAway()
-	return p.Session, conn
+	s := j.dialOver(conn)
+	s.process = heartbeat.Process{1}
+	return s, conn
 }
 
-func (j testJob) expectEnd(s *control.Session, text string) {
+func (j testJob) expectEnd(s *Session, text string) {
 	j.Helper()
 	for range 2 {
 		_, err := s.Next()
@@ -76,10 +77,10 @@ func (j testJob) crash() {
 }
 
 // deafTo makes s deaf to the service for its limit, while the service has no limit for s.
-func (j testJob) deafTo(s *control.Session, conn *valveConn) {
+func (j testJob) deafTo(s *Session, conn *valveConn) {
 	conn.in.Lock()
 	defer conn.in.Unlock()
-	control.Puppet{Session: s}.AwaitSilence(10 * time.Millisecond)
+	s.watchService(10 * time.Millisecond)
 }
 
 func TestASilentRankIsLostToAllAndLearnsOfIt(t *testing.T) {
@@ -90,7 +91,7 @@ func TestASilentRankIsLostToAllAndLearnsOfIt(t *testing.T) {
 	s := j.form(3, j.dial(), silent)
 	require.NoError(t, s[0].Abort(2, nil)) // an earlier failure does not hide it
 	conn.stop(silent)
-	aborted, lost := control.Event{Kind: control.Aborted, Rank: 2}, control.Event{Kind: control.Lost, Rank: 1, Note: []byte(silentNote)}
+	aborted, lost := Event{Kind: Aborted, Rank: 2}, Event{Kind: Lost, Rank: 1, Note: []byte(silentNote)}
 	j.expect(s[0], aborted, lost)
 	conn.out.Unlock()
 	j.expect(silent, aborted, lost)
@@ -117,20 +118,20 @@ func TestASilentRankFailsTheForming(t *testing.T) {
 
 func TestTheEndOfAServiceIsTheLossOfItsHost(t *testing.T) {
 	for name, c := range map[string]struct {
-		end  func(j testJob, s []*control.Session)
-		want []control.Event
+		end  func(j testJob, s []*Session)
+		want []Event
 	}{
-		"crashed": {func(j testJob, _ []*control.Session) { j.crash() }, []control.Event{{Kind: control.Lost, Rank: 1}}},
-		"closed":  {func(j testJob, _ []*control.Session) { require.NoError(j, j.service.Close()) }, nil},
-		"crashed after one of its ranks left": {func(j testJob, s []*control.Session) {
+		"crashed": {func(j testJob, _ []*Session) { j.crash() }, []Event{{Kind: Lost, Rank: 1}}},
+		"closed":  {func(j testJob, _ []*Session) { require.NoError(j, j.service.Close()) }, nil},
+		"crashed after one of its ranks left": {func(j testJob, s []*Session) {
 			require.NoError(j, s[1].Close())
-			j.expect(s[0], control.Event{Kind: control.Left, Rank: 1})
+			j.expect(s[0], Event{Kind: Left, Rank: 1})
 			j.crash()
-		}, []control.Event{{Kind: control.Lost, Rank: 2}}},
-		"crashed after both left": {func(j testJob, s []*control.Session) {
+		}, []Event{{Kind: Lost, Rank: 2}}},
+		"crashed after both left": {func(j testJob, s []*Session) {
 			for _, rank := range []int{1, 2} {
 				require.NoError(j, s[rank].Close())
-				j.expect(s[0], control.Event{Kind: control.Left, Rank: rank})
+				j.expect(s[0], Event{Kind: Left, Rank: rank})
 			}
 			j.crash()
 		}, nil},
@@ -157,7 +158,7 @@ func TestASilentHostIsLostAndLearnsOfIt(t *testing.T) {
 	afar, conn := j.dialFromAfar()
 	s := j.form(2, afar)
 	j.deafTo(afar, conn)
-	lost := control.Event{Kind: control.Lost, Rank: 1, Note: []byte("has been silent for 10ms")}
+	lost := Event{Kind: Lost, Rank: 1, Note: []byte("has been silent for 10ms")}
 	j.expect(afar, lost)
 	j.expectEnd(afar, "has been silent for 10ms")
 	j.expect(s[1], lost)
@@ -172,8 +173,8 @@ func TestAServiceThatResumesLosesNobody(t *testing.T) {
 	j.expectEnd(first, "has been silent")
 	require.ErrorContains(t, first.Tell(1, nil), "has been silent")
 	require.NoError(t, first.Close())
-	j.expect(second, control.Event{Kind: control.Noted, Rank: 0})
-	j.expect(second, control.Event{Kind: control.Left, Rank: 0})
-	_, blamed := control.JobsOf(j.service).Culprit(j.id)
+	j.expect(second, Event{Kind: Noted, Rank: 0})
+	j.expect(second, Event{Kind: Left, Rank: 0})
+	_, blamed := j.service.Culprit(j.id)
 	assert.False(t, blamed)
 }

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"fmt"
@@ -11,12 +11,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/tutti/tutti/internal/control"
 )
 
-func sharedID(t *testing.T, addr string) control.ID {
-	id, err := control.SharedID(addr, "secret", false)
+func sharedID(t *testing.T, addr string) ID {
+	id, err := SharedID(addr, "secret", false)
 	require.NoError(t, err)
 	return id
 }
@@ -24,13 +22,13 @@ func sharedID(t *testing.T, addr string) control.ID {
 func newSharedJob(t *testing.T) testJob {
 	j := newJob(t)
 	j.id = sharedID(t, j.service.Addr().String())
-	require.NoError(t, control.JobsOf(j.service).Serve(j.id))
+	require.NoError(t, j.service.Serve(j.id))
 	return j
 }
 
-func requireRefusal(t *testing.T, err error, reason control.Reason, text string) {
+func requireRefusal(t *testing.T, err error, reason Reason, text string) {
 	t.Helper()
-	var refusal *control.Refusal
+	var refusal *Refusal
 	require.ErrorAs(t, err, &refusal)
 	assert.Equal(t, reason, refusal.Reason, "%v", err)
 	require.ErrorContains(t, err, text)
@@ -38,8 +36,8 @@ func requireRefusal(t *testing.T, err error, reason control.Reason, text string)
 
 func TestRanksMaySpellTheAddressDifferently(t *testing.T) {
 	j := newSharedJob(t)
-	require.ErrorContains(t, control.JobsOf(j.service).Serve(j.id), "has had a job")
-	require.ErrorIs(t, control.JobsOf(j.service).Serve(control.ID{}), control.ErrMalformedID)
+	require.ErrorContains(t, j.service.Serve(j.id), "has had a job")
+	require.ErrorIs(t, j.service.Serve(ID{}), ErrMalformedID)
 	byName := j
 	byName.id = sharedID(t, fmt.Sprint("localhost:", j.service.Addr().Port()))
 	s := j.form(2, byName.dial())
@@ -49,19 +47,19 @@ func TestRanksMaySpellTheAddressDifferently(t *testing.T) {
 func TestRanksOfTheNextJobAreToldToTryAgain(t *testing.T) {
 	j := newSharedJob(t)
 	j.form(2)
-	requireRefusal(t, j.join(1, 2), control.Unavailable, "has had its rank 1")
+	requireRefusal(t, j.join(1, 2), Unavailable, "has had its rank 1")
 	early := j.dial()
 	require.NoError(t, j.service.Close())
 	_, err := early.Join(t.Context(), 1, 2, nil, 0)
-	requireRefusal(t, err, control.Unavailable, "is gone")
+	requireRefusal(t, err, Unavailable, "is gone")
 
 	j = newSharedJob(t)
 	waiting := j.startJoin(t.Context(), j.dial(), 0, 3)
-	requireRefusal(t, j.join(1, 2), control.Conflict, "sizes disagree")
-	requireRefusal(t, <-waiting, control.Conflict, "sizes disagree")
-	requireRefusal(t, j.join(2, 3), control.Conflict, "sizes disagree")
+	requireRefusal(t, j.join(1, 2), Conflict, "sizes disagree")
+	requireRefusal(t, <-waiting, Conflict, "sizes disagree")
+	requireRefusal(t, j.join(2, 3), Conflict, "sizes disagree")
 	for rank := range 3 {
-		requireRefusal(t, j.join(rank, 3), control.Unavailable, "has had its rank")
+		requireRefusal(t, j.join(rank, 3), Unavailable, "has had its rank")
 	}
 }
 
@@ -74,21 +72,21 @@ func TestTheLossOfTheHostFailsTheForming(t *testing.T) {
 	<-j.service.jobs[j.id.Number()].members[1].out.Written()
 	j.service.mu.Unlock()
 	j.crash()
-	requireRefusal(t, <-waiting, control.RankLost, "rank 0 was lost")
+	requireRefusal(t, <-waiting, RankLost, "rank 0 was lost")
 	require.Error(t, <-host)
 }
 
 func TestOtherProgramsAtTheAddressAreNamed(t *testing.T) {
 	id := sharedID(t, "127.0.0.1:1")
 	dialAt := func(addr net.Addr) error {
-		_, err := control.Dial(t.Context(), testJob{T: t, id: id}.via(addr).id)
+		_, err := Dial(t.Context(), testJob{T: t, id: id}.via(addr).id)
 		return err
 	}
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
-	requireRefusal(t, dialAt(web.Listener.Addr()), control.NoSuchJob, "something other than tutti")
-	requireRefusal(t, dialAt(newJob(t).service.listener.Addr()), control.Unavailable, "serves some other job")
-	requireRefusal(t, dialAt(serveEach(t, func(net.Conn) {})), control.Unavailable, "hung up")
+	requireRefusal(t, dialAt(web.Listener.Addr()), NoSuchJob, "something other than tutti")
+	requireRefusal(t, dialAt(newJob(t).service.listener.Addr()), Unavailable, "serves some other job")
+	requireRefusal(t, dialAt(serveEach(t, func(net.Conn) {})), Unavailable, "hung up")
 
 	newer := serveEach(t, func(conn net.Conn) {
 		fmt.Fprint(conn, "tutti\x09", strings.Repeat("\x00", 33))

@@ -1,14 +1,13 @@
-package bootstrap
+package control
 
 import (
 	"fmt"
 
 	"github.com/tutti/tutti/internal/base/ranklist"
-	"github.com/tutti/tutti/internal/control"
 )
 
 // join takes m into the job or refuses it, and reports which.
-func (j *job) join(m *member, e control.Entry, hosts bool) bool {
+func (j *job) join(m *member, e Entry, hosts bool) bool {
 	conflict := j.conflict(e.Rank, e.Size)
 	switch standIn := j.members[e.Rank]; {
 	case standIn != nil && standIn.conn == nil:
@@ -17,7 +16,7 @@ func (j *job) join(m *member, e control.Entry, hosts bool) bool {
 		return true
 	case j.id.Shared() && (j.formed || j.refused[e.Rank]):
 		// The next job has the same ID, and its ranks may start before this one's service has closed.
-		m.refuse(control.Refuse(control.Unavailable, control.NoRank, fmt.Sprintf("the service belongs to a job that has had its rank %d", e.Rank)))
+		m.refuse(Refuse(Unavailable, NoRank, fmt.Sprintf("the service belongs to a job that has had its rank %d", e.Rank)))
 	case j.ended != nil:
 		j.refuse(m, e.Rank, j.ended)
 	case conflict != nil:
@@ -28,7 +27,7 @@ func (j *job) join(m *member, e control.Entry, hosts bool) bool {
 	default:
 		m.rank, m.card, m.hosts = e.Rank, e.Card, hosts
 		j.size, j.members[m.rank] = e.Size, m
-		m.post(control.Message{Kind: control.KindEnrolled}.Encode())
+		m.post(Message{Kind: KindEnrolled}.Encode())
 		j.introduceHost(m)
 		if len(j.members) == j.size {
 			j.form()
@@ -38,22 +37,22 @@ func (j *job) join(m *member, e control.Entry, hosts bool) bool {
 	return false
 }
 
-func (j *job) refuse(m *member, rank int, reason *control.Refusal) {
+func (j *job) refuse(m *member, rank int, reason *Refusal) {
 	j.refused[rank] = true
 	m.refuse(reason)
 }
 
 // conflict says why a rank does not fit with those before it, or returns nil.
-func (j *job) conflict(rank, size int) *control.Refusal {
+func (j *job) conflict(rank, size int) *Refusal {
 	if size != j.size {
 		for other := range j.members {
-			return control.Refuse(control.Conflict, rank, fmt.Sprintf(
+			return Refuse(Conflict, rank, fmt.Sprintf(
 				"sizes disagree: rank %d gave size %d and rank %d gave size %d; give all ranks the same size",
 				other, j.size, rank, size))
 		}
 	}
 	if j.formed || j.members[rank] != nil {
-		return control.Refuse(control.Conflict, rank, fmt.Sprintf(
+		return Refuse(Conflict, rank, fmt.Sprintf(
 			"rank %d is used twice; give each process its own rank, and each job a new ID", rank))
 	}
 	return nil
@@ -65,19 +64,19 @@ func (j *job) form() {
 		cards[rank], m.card = m.card, nil
 	}
 	j.formed = true
-	j.broadcast(control.Message{Kind: control.KindTable, Body: control.EncodeTable(cards)}, nil)
+	j.broadcast(Message{Kind: KindTable, Body: EncodeTable(cards)}, nil)
 }
 
 // decline ends the job because a rank that it is waiting for cannot come.
 func (j *job) decline(rank int, why string) {
 	if !j.formed && j.ended == nil && j.members[rank] == nil {
 		j.culprit, j.refused[rank] = rank, true
-		j.end(control.Refuse(control.RankLost, rank, fmt.Sprintf("rank %d could not join: %s", rank, why)))
+		j.end(Refuse(RankLost, rank, fmt.Sprintf("rank %d could not join: %s", rank, why)))
 	}
 }
 
 // failForming ends the job because of what culprit did, which is the text of r.
-func (j *job) failForming(culprit int, r *control.Refusal) {
+func (j *job) failForming(culprit int, r *Refusal) {
 	j.culprit = culprit
 	r.Text = fmt.Sprintf("%s had not arrived when rank %d %s", j.absentRanks(), culprit, r.Text)
 	j.end(r)

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"context"
@@ -9,8 +9,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
-
-	"github.com/tutti/tutti/internal/control"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -19,12 +17,14 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type testJob struct {
 	*testing.T
 	service *Service
-	id      control.ID
+	id      ID
 	silence time.Duration // of the ranks that join next
 }
 
-func newJob(t *testing.T, opts ...Option) testJob {
-	service, err := Listen("", opts...)
+func newJob(t *testing.T) testJob { return newJobWith(t, ServiceConfig{}) }
+
+func newJobWith(t *testing.T, config ServiceConfig) testJob {
+	service, err := Listen("", config)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, service.Close()) })
 	return testJob{T: t, service: service}.another()
@@ -33,11 +33,11 @@ func newJob(t *testing.T, opts ...Option) testJob {
 func (j testJob) another() testJob {
 	id, err := j.service.NewID()
 	require.NoError(j, err)
-	return testJob{T: j.T, service: j.service, id: control.ID(id)}
+	return testJob{T: j.T, service: j.service, id: id}
 }
 
-func (j testJob) dial() *control.Session {
-	s, err := control.Dial(j.Context(), j.id)
+func (j testJob) dial() *Session {
+	s, err := Dial(j.Context(), j.id)
 	require.NoError(j, err)
 	j.Cleanup(func() { require.NoError(j, s.Close()) })
 	return s
@@ -49,7 +49,7 @@ func (j testJob) join(rank, size int) error {
 }
 
 // startJoin returns once the service has taken the rank in. The channel gets the result of Join.
-func (j testJob) startJoin(ctx context.Context, s *control.Session, rank, size int) <-chan error {
+func (j testJob) startJoin(ctx context.Context, s *Session, rank, size int) <-chan error {
 	result := make(chan error, 1)
 	go func() {
 		_, err := s.Join(ctx, rank, size, nil, j.silence)
@@ -68,7 +68,7 @@ func (j testJob) has(rank int) bool {
 }
 
 // form joins all ranks, using the given sessions for the first of them.
-func (j testJob) form(size int, sessions ...*control.Session) []*control.Session {
+func (j testJob) form(size int, sessions ...*Session) []*Session {
 	for len(sessions) < size {
 		sessions = append(sessions, j.dial())
 	}
@@ -82,7 +82,7 @@ func (j testJob) form(size int, sessions ...*control.Session) []*control.Session
 	return sessions
 }
 
-func (j testJob) expect(s *control.Session, events ...control.Event) {
+func (j testJob) expect(s *Session, events ...Event) {
 	j.Helper()
 	for _, want := range events {
 		got, err := s.Next()
@@ -93,16 +93,19 @@ func (j testJob) expect(s *control.Session, events ...control.Event) {
 
 func (j testJob) expectCulprit(want int) {
 	j.Helper()
-	got, ok := control.JobsOf(j.service).Culprit(j.id)
+	got, ok := j.service.Culprit(j.id)
 	require.True(j, ok)
 	require.Equal(j, want, got)
 }
 
-func (j testJob) puppet(conn net.Conn) control.Puppet {
-	p, err := control.OpenPuppet(conn, j.id)
+// dialOver is Dial on a connection that the test has made.
+func (j testJob) dialOver(conn net.Conn) *Session {
+	greeted, err := greet(conn, j.id, Message{Kind: KindSession})
 	require.NoError(j, err)
-	j.Cleanup(p.HangUp)
-	return p
+	s, err := newSession(greeted, j.id)
+	require.NoError(j, err)
+	j.Cleanup(s.HangUp)
+	return s
 }
 
 // via returns the job as ranks see it that dial addr.

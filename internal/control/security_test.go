@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"bytes"
@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/secure"
 )
 
@@ -53,9 +52,9 @@ func relay(t *testing.T, conn net.Conn, to *Service) []byte {
 
 func TestTheWireNeverShowsAKeyAndWithTLSNoMessage(t *testing.T) {
 	marker := []byte("a planted marker")
-	for _, option := range []Option{{}, WithTLS()} {
-		j, recordings := newJob(t, option), make(chan []byte, 1)
-		assert.Equal(t, option.apply != nil, j.id.TLS())
+	for _, tls := range []bool{false, true} {
+		j, recordings := newJobWith(t, ServiceConfig{TLS: tls}), make(chan []byte, 1)
+		assert.Equal(t, tls, j.id.TLS())
 		service := j.service
 		j = j.via(serveEach(t, func(conn net.Conn) { recordings <- relay(t, conn, service) }))
 		s := j.dial()
@@ -79,7 +78,7 @@ func TestARequestWithoutAHandshakeIsNotTaken(t *testing.T) {
 	conn, err := net.Dial("tcp", j.service.Addr().String())
 	require.NoError(t, err)
 	defer func() { _ = conn.Close() }()
-	s, err := control.OpenUnannounced(conn, j.id)
+	s, err := newSession(connection{Conn: conn}, j.id)
 	if err == nil { // or it has been turned away already
 		_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	}
@@ -123,9 +122,9 @@ func TestACrowdThatDialsAtOnceForms(t *testing.T) {
 	var ranks errgroup.Group
 	for rank := range size {
 		ranks.Go(func() error {
-			s, err := control.Dial(t.Context(), j.id)
+			s, err := Dial(t.Context(), j.id)
 			if err == nil {
-				t.Cleanup(control.Puppet{Session: s}.HangUp)
+				t.Cleanup(s.HangUp)
 				_, err = s.Join(t.Context(), rank, size, nil, 0)
 			}
 			return err
@@ -136,19 +135,19 @@ func TestACrowdThatDialsAtOnceForms(t *testing.T) {
 
 // FuzzRequests plays a rank that holds the secret and sends anything.
 func FuzzRequests(f *testing.F) {
-	join := control.Entry{Size: 1}.Message().Encode()
-	f.Add(append(join, control.LeaveMessage(0, []byte("bye")).Encode()...))
-	f.Add(append(join, control.Message{Kind: control.KindTell, Rank: 7}.Encode()...))
-	f.Add([]byte{byte(control.KindJoin), 0, 0, 0, 0, 0, 0, 0, 1, 255, 255, 255, 255})
+	join := Entry{Size: 1}.Message().Encode()
+	f.Add(append(join, LeaveMessage(0, []byte("bye")).Encode()...))
+	f.Add(append(join, Message{Kind: KindTell, Rank: 7}.Encode()...))
+	f.Add([]byte{byte(KindJoin), 0, 0, 0, 0, 0, 0, 0, 1, 255, 255, 255, 255})
 	f.Fuzz(func(t *testing.T, input []byte) {
-		j, m := newJobState(control.ID{}, func(*job) {}), newMember(nil)
+		j, m := newJobState(ID{}, func(*job) {}), newMember(nil)
 		for r := bytes.NewReader(input); ; {
-			msg, err := control.ReadMessage(r, control.MaxRequest)
-			require.LessOrEqual(t, len(msg.Body), control.MaxRequest)
+			msg, err := ReadMessage(r, MaxRequest)
+			require.LessOrEqual(t, len(msg.Body), MaxRequest)
 			if err != nil {
 				return
 			}
-			if e, err := control.EntryIn(msg); err == nil && m.rank == control.NoRank {
+			if e, err := EntryIn(msg); err == nil && m.rank == NoRank {
 				require.Equal(t, msg.Body, e.Message().Body)
 				j.join(m, e, true)
 			} else if !j.handle(m, msg) {

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"context"
@@ -9,8 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/tutti/tutti/internal/control"
 )
 
 // A faultyConn lets a test stop the traffic from the service, or end as a killed process does.
@@ -49,34 +47,34 @@ func (c *faultyConn) Close() error {
 	return c.TCPConn.Close()
 }
 
-func (j testJob) dialFaulty() (*control.Session, *faultyConn) {
+func (j testJob) dialFaulty() (*Session, *faultyConn) {
 	tcp, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(j.service.Addr()))
 	require.NoError(j, err)
 	conn := &faultyConn{TCPConn: tcp, stopped: make(chan struct{}), closed: make(chan struct{})}
-	return j.puppet(conn).Session, conn
+	return j.dialOver(conn), conn
 }
 
 func TestEvents(t *testing.T) {
 	j := newJob(t)
 	s := j.form(4)
-	noted := control.Event{Kind: control.Noted, Rank: 1, Note: []byte("hello")}
-	aborted := control.Event{Kind: control.Aborted, Rank: 3, Note: []byte("why")}
+	noted := Event{Kind: Noted, Rank: 1, Note: []byte("hello")}
+	aborted := Event{Kind: Aborted, Rank: 3, Note: []byte("why")}
 	require.NoError(t, s[1].Publish(noted.Note))
 	require.NoError(t, s[1].Abort(3, aborted.Note))
 	j.expect(s[1], aborted)
 	require.NoError(t, s[2].Abort(0, []byte("too late")))
-	control.Puppet{Session: s[3]}.HangUp()
-	control.JobsOf(j.service).Exited(j.id, 3)
+	s[3].HangUp()
+	j.service.Exited(j.id, 3)
 	require.NoError(t, s[2].Close())
-	j.expect(s[0], noted, aborted, control.Event{Kind: control.Left, Rank: 2})
-	j.expect(s[1], control.Event{Kind: control.Left, Rank: 2})
+	j.expect(s[0], noted, aborted, Event{Kind: Left, Rank: 2})
+	j.expect(s[1], Event{Kind: Left, Rank: 2})
 
 	require.NoError(t, j.service.Close())
 	j.expectCulprit(3)
 	_, err := s[0].Next()
 	require.ErrorContains(t, err, "is gone")
 	require.ErrorContains(t, s[0].Publish(nil), "is gone")
-	assert.Equal(t, "aborted", control.Aborted.String())
+	assert.Equal(t, "aborted", Aborted.String())
 }
 
 func TestAllRanksSeeOneOrder(t *testing.T) {
@@ -104,11 +102,12 @@ func TestLastWordsSurviveAReset(t *testing.T) {
 		// The service is busy writing to rank 0 when the reset comes.
 		var noise errgroup.Group
 		for range 10 {
-			noise.Go(func() error { return s[2].Publish(make([]byte, control.MaxNote)) })
+			noise.Go(func() error { return s[2].Publish(make([]byte, MaxNote)) })
 		}
-		require.NoError(t, control.Puppet{Session: dying}.Send(control.Message{Kind: control.MessageKind(control.Noted), Body: []byte("bye")}))
+		dying.out.Post(Message{Kind: MessageKind(Noted), Body: []byte("bye")}.Encode())
+		require.NoError(t, dying.flush())
 		require.NoError(t, conn.Close())
-		j.expect(s[2], control.Event{Kind: control.Noted, Rank: 0, Note: []byte("bye")}, control.Event{Kind: control.Lost, Rank: 0})
+		j.expect(s[2], Event{Kind: Noted, Rank: 0, Note: []byte("bye")}, Event{Kind: Lost, Rank: 0})
 		j.expectCulprit(0)
 		require.NoError(t, noise.Wait())
 	}
@@ -120,13 +119,13 @@ func TestStoppedRankBlocksNobody(t *testing.T) {
 	stopped, conn := j.dialFaulty()
 	s := j.form(3, stopped)
 	close(conn.stopped)
-	note := make([]byte, control.MaxNote)
+	note := make([]byte, MaxNote)
 	for range 200 {
 		require.NoError(t, s[1].Publish(note))
-		j.expect(s[2], control.Event{Kind: control.Noted, Rank: 1, Note: note})
+		j.expect(s[2], Event{Kind: Noted, Rank: 1, Note: note})
 	}
 	require.NoError(t, j.service.Close())
-	_, blamed := control.JobsOf(j.service).Culprit(j.id)
+	_, blamed := j.service.Culprit(j.id)
 	assert.False(t, blamed)
 }
 
@@ -135,12 +134,12 @@ func TestBacklogIsBounded(t *testing.T) {
 	s := j.form(2)
 	j.service.mu.Lock()
 	deaf := j.service.jobs[j.id.Number()].members[1]
-	note := control.Message{Kind: control.MessageKind(control.Noted), Body: make([]byte, control.MaxNote)}.Encode()
-	for range 3 * control.MaxBacklog / control.MaxNote {
+	note := Message{Kind: MessageKind(Noted), Body: make([]byte, MaxNote)}.Encode()
+	for range 3 * MaxBacklog / MaxNote {
 		deaf.post(note)
 	}
 	j.service.mu.Unlock()
-	j.expect(s[0], control.Event{Kind: control.Lost, Rank: 1, Note: []byte("has left 64 MiB of events unread")})
+	j.expect(s[0], Event{Kind: Lost, Rank: 1, Note: []byte("has left 64 MiB of events unread")})
 }
 
 func TestStoppedServiceBlocksNoCall(t *testing.T) {

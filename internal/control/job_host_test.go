@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"io"
@@ -8,14 +8,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/tutti/tutti/internal/control"
 )
 
 func TestTheHostHearsOfAFailureLast(t *testing.T) {
 	for _, otherIsStuck := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			j := newJobState(control.ID{}, func(*job) {})
+			j := newJobState(ID{}, func(*job) {})
 			var streams [2]*io.PipeReader
 			for rank := range streams {
 				m := newMember(nil)
@@ -26,13 +24,13 @@ func TestTheHostHearsOfAFailureLast(t *testing.T) {
 				defer m.out.Finish()
 				defer func() { _ = r.Close() }()
 			}
-			start, want := time.Now(), control.YieldFor
-			j.blame(control.Message{Kind: control.MessageKind(control.Aborted), Rank: 1})
+			start, want := time.Now(), YieldFor
+			j.blame(Message{Kind: MessageKind(Aborted), Rank: 1})
 			if !otherIsStuck {
-				want = control.YieldFor / 2
-				time.AfterFunc(want, func() { _, _ = control.ReadMessage(streams[1], control.MaxNote) })
+				want = YieldFor / 2
+				time.AfterFunc(want, func() { _, _ = ReadMessage(streams[1], MaxNote) })
 			}
-			_, err := control.ReadMessage(streams[0], control.MaxNote)
+			_, err := ReadMessage(streams[0], MaxNote)
 			require.NoError(t, err)
 			assert.Equal(t, want, time.Since(start))
 		})

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"maps"
@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 const (
@@ -18,13 +18,27 @@ const (
 	maxLastWords = 1024
 )
 
-// Resume gives each rank that has not left a member with no connection, which holds its events until it comes.
-func (s jobKeeper) Resume(rest control.Remainder, alive func(rank int) bool) (control.ID, <-chan struct{}, error) {
+// A Remainder is a job whose service has gone.
+type Remainder struct {
+	Ranks []Pulse
+	Left  map[int][]byte // the ranks that have, and their last words where those are known
+}
+
+// A Pulse is what it takes to tell whether a rank is silent.
+type Pulse struct {
+	Silence time.Duration
+	Process heartbeat.Process
+}
+
+// Resume starts to serve a job that has outlived another service. Each rank that has not left gets a placeholder,
+// which holds its events until it connects. Until then the service calls alive for it now and then, and reports it lost
+// if that returns false. The channel is closed once all have connected, or the job is over.
+func (s *Service) Resume(rest Remainder, alive func(rank int) bool) (ID, <-chan struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	j, err := s.start(control.RandomID(s.addr, false))
+	j, err := s.start(RandomID(s.addr, false))
 	if err != nil {
-		return control.ID{}, nil, err
+		return ID{}, nil, err
 	}
 	j.size, j.formed = len(rest.Ranks), true
 	var awaited []*member
@@ -65,7 +79,7 @@ func (s *Service) await(j *job, m *member, probes chan struct{}, alive func(rank
 		case probing <- struct{}{}:
 			if !alive(m.rank) {
 				s.mu.Lock()
-				j.remove(m, control.Lost)
+				j.remove(m, Lost)
 				s.mu.Unlock()
 			}
 			<-probes
@@ -92,7 +106,7 @@ func (j *job) handOver() {
 	for rank, words := range j.lastWords {
 		sent++
 		if sent <= maxLastWords {
-			successor.post(control.Message{Kind: control.KindLastWords, Rank: rank, Body: words}.Encode())
+			successor.post(Message{Kind: KindLastWords, Rank: rank, Body: words}.Encode())
 		}
 	}
 }

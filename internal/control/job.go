@@ -1,21 +1,20 @@
-package bootstrap
+package control
 
 import (
 	"context"
 	"fmt"
 	"time"
 
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
 // A job is the service's state for one ID. Its methods never block, and run under the service's lock.
 type job struct {
-	id           control.ID
+	id           ID
 	size         int                   // 0 until the first rank joins
 	members      map[int]*member       // by rank: those that joined and are still there
 	formed       bool                  // the table has gone out
-	ended        *control.Refusal      // what a joiner is told once the job is over
+	ended        *Refusal              // what a joiner is told once the job is over
 	culprit      int                   // -1 while no rank is to blame
 	host         int                   // -1 if no rank is in the service's process
 	refused      map[int]bool          // the ranks that have been told why they cannot join
@@ -29,50 +28,50 @@ type job struct {
 	leastSilence time.Duration // of its members, or 0
 }
 
-func newJobState(id control.ID, onEnd func(*job)) *job {
+func newJobState(id ID, onEnd func(*job)) *job {
 	j := &job{
-		id: id, members: map[int]*member{}, culprit: control.NoRank, host: control.NoRank,
+		id: id, members: map[int]*member{}, culprit: NoRank, host: NoRank,
 		refused: map[int]bool{}, lastWords: map[int][]byte{}, relays: map[int]*tunnel.Trunk{}, onEnd: onEnd,
 	}
 	j.done, j.setDone = context.WithCancel(context.Background())
 	return j
 }
 
-var heard = control.Message{Kind: control.KindHeard}
+var heard = Message{Kind: KindHeard}
 
 // handle acts on a message from m, which has asked to join, and reports whether its session goes on.
-func (j *job) handle(m *member, msg control.Message) bool {
+func (j *job) handle(m *member, msg Message) bool {
 	if j.members[m.rank] != m {
 		return true // it crossed a refusal or a goodbye, which has yet to be delivered
 	}
 	switch {
-	case msg.Kind == control.MessageKind(control.Left):
+	case msg.Kind == MessageKind(Left):
 		j.keepLastWords(m, msg.Body)
-		j.remove(m, control.Left)
+		j.remove(m, Left)
 		m.out.Finish(heard)
-	case msg.Kind == control.KindLag:
-		m.pulse.HearLag(control.LagIn(msg))
-	case msg.Kind == control.KindAbsent:
+	case msg.Kind == KindLag:
+		m.pulse.HearLag(LagIn(msg))
+	case msg.Kind == KindAbsent:
 		if !j.formed {
 			absent := j.absentRanks()
-			m.post(control.Message{Kind: msg.Kind, Body: []byte(absent[:min(len(absent), control.MaxNote)])}.Encode())
+			m.post(Message{Kind: msg.Kind, Body: []byte(absent[:min(len(absent), MaxNote)])}.Encode())
 		}
-	case msg.Kind == control.KindGiveUp && !j.formed:
-		j.failForming(m.rank, control.Refuse(control.Abandoned, j.firstAbsent(), "gave up waiting"))
-	case !j.formed || msg.Rank >= j.size || len(msg.Body) > control.MaxNote:
+	case msg.Kind == KindGiveUp && !j.formed:
+		j.failForming(m.rank, Refuse(Abandoned, j.firstAbsent(), "gave up waiting"))
+	case !j.formed || msg.Rank >= j.size || len(msg.Body) > MaxNote:
 		return false
-	case msg.Kind == control.KindHasTable:
+	case msg.Kind == KindHasTable:
 		m.hasTable.Store(true)
-	case msg.Kind == control.KindTell:
+	case msg.Kind == KindTell:
 		j.tell(m, msg.Rank, msg.Body)
 		m.post(heard.Encode())
-	case msg.Kind == control.MessageKind(control.Noted):
-		j.broadcast(control.Message{Kind: msg.Kind, Rank: m.rank, Body: msg.Body}, m)
+	case msg.Kind == MessageKind(Noted):
+		j.broadcast(Message{Kind: msg.Kind, Rank: m.rank, Body: msg.Body}, m)
 		m.post(heard.Encode())
-	case msg.Kind == control.MessageKind(control.Aborted):
+	case msg.Kind == MessageKind(Aborted):
 		j.blame(msg)
 		m.post(heard.Encode())
-	case msg.Kind == control.MessageKind(control.Lost):
+	case msg.Kind == MessageKind(Lost):
 		// This process was silent for so long that m gave it up.
 		if host := j.members[msg.Rank]; host != nil && host.hosts {
 			j.expel(host, string(msg.Body))
@@ -84,16 +83,16 @@ func (j *job) handle(m *member, msg control.Message) bool {
 }
 
 // remove takes m out of the job, if it is in it, as Left or Lost.
-func (j *job) remove(m *member, how control.EventKind) {
+func (j *job) remove(m *member, how EventKind) {
 	if j.members[m.rank] != m {
 		return
 	}
 	if !j.formed {
-		j.failForming(m.rank, control.Refuse(control.RankLost, m.rank, "was lost while the job was forming"))
+		j.failForming(m.rank, Refuse(RankLost, m.rank, "was lost while the job was forming"))
 		return
 	}
 	j.forget(m)
-	if news := (control.Message{Kind: control.MessageKind(how), Rank: m.rank}); how == control.Lost {
+	if news := (Message{Kind: MessageKind(how), Rank: m.rank}); how == Lost {
 		j.blame(news)
 	} else {
 		j.broadcast(news, nil)
@@ -107,10 +106,10 @@ func (j *job) expel(m *member, why string) {
 		return
 	}
 	if !j.formed {
-		j.failForming(m.rank, control.Refuse(control.RankLost, m.rank, "was lost while the job was forming: it "+why))
+		j.failForming(m.rank, Refuse(RankLost, m.rank, "was lost while the job was forming: it "+why))
 		return
 	}
-	if j.culprit == control.NoRank {
+	if j.culprit == NoRank {
 		j.culprit = m.rank
 		j.setDone()
 	}
@@ -122,9 +121,9 @@ func (j *job) expel(m *member, why string) {
 		_ = m.conn.SetDeadline(time.Now().Add(maxDrain))
 	}
 	j.forget(m)
-	news := control.Message{Kind: control.MessageKind(control.Lost), Rank: m.rank, Body: []byte(why)}
+	news := Message{Kind: MessageKind(Lost), Rank: m.rank, Body: []byte(why)}
 	j.announceFailure(news)
-	m.out.Finish(news, control.Goodbye())
+	m.out.Finish(news, Goodbye())
 }
 
 func (j *job) forget(m *member) {
@@ -133,7 +132,7 @@ func (j *job) forget(m *member) {
 		j.chooseHost()
 	}
 	if len(j.members) == 0 {
-		j.end(control.Refuse(control.NoSuchJob, control.NoRank, "the job has ended; get a new ID for each job"))
+		j.end(Refuse(NoSuchJob, NoRank, "the job has ended; get a new ID for each job"))
 	}
 }
 
@@ -142,12 +141,12 @@ func (j *job) exited(rank int) *member {
 	m := j.members[rank]
 	if m == nil && !j.formed && j.ended == nil {
 		j.culprit = rank
-		j.end(control.Refuse(control.RankLost, rank, fmt.Sprintf("rank %d exited without joining the job", rank)))
+		j.end(Refuse(RankLost, rank, fmt.Sprintf("rank %d exited without joining the job", rank)))
 	}
 	return m
 }
 
-func (j *job) blame(news control.Message) {
+func (j *job) blame(news Message) {
 	if j.culprit < 0 {
 		j.culprit = news.Rank
 		j.setDone()
@@ -155,7 +154,7 @@ func (j *job) blame(news control.Message) {
 	}
 }
 
-func (j *job) broadcast(msg control.Message, except *member) {
+func (j *job) broadcast(msg Message, except *member) {
 	encoded := msg.Encode()
 	for _, m := range j.members {
 		if m != except {
@@ -165,7 +164,7 @@ func (j *job) broadcast(msg control.Message, except *member) {
 }
 
 // end closes the job to joiners, and gives the reason to any that are waiting.
-func (j *job) end(reason *control.Refusal) {
+func (j *job) end(reason *Refusal) {
 	if j.ended != nil {
 		return
 	}
@@ -182,9 +181,9 @@ func (j *job) end(reason *control.Refusal) {
 // outcome says how the job has ended.
 func (j *job) outcome() string {
 	switch {
-	case j.formed && j.culprit != control.NoRank:
+	case j.formed && j.culprit != NoRank:
 		return fmt.Sprintf("failed because of rank %d", j.culprit)
-	case j.formed && j.ended.Reason == control.NoSuchJob:
+	case j.formed && j.ended.Reason == NoSuchJob:
 		return "all ranks left"
 	}
 	return j.ended.Text

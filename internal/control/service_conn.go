@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"encoding/binary"
@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/auth"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/secure"
@@ -60,7 +59,7 @@ func (s *Service) cannotAccept(err error, failures int) {
 	defer s.mu.Unlock()
 	for _, j := range s.jobs {
 		if absent := j.size - len(j.members); !j.formed && absent > 0 {
-			j.end(control.Refuse(control.Abandoned, control.NoRank, "the process of the bootstrap service is "+secure.ShortBy(absent+1).Error()))
+			j.end(Refuse(Abandoned, NoRank, "the process of the bootstrap service is "+secure.ShortBy(absent+1).Error()))
 		}
 	}
 }
@@ -78,33 +77,33 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 	if err != nil {
 		return err
 	}
-	purpose, err := control.ReadMessage(conn, control.MaxNote)
+	purpose, err := ReadMessage(conn, MaxNote)
 	if err != nil {
 		return err
 	}
 	leaveGate()
 	_ = conn.SetDeadline(time.Time{})
-	switch atDesk := j.id.Number() == control.DeskJob; {
-	case purpose.Kind == control.KindRequest && atDesk:
+	switch atDesk := j.id.Number() == DeskJob; {
+	case purpose.Kind == KindRequest && atDesk:
 		return s.answer(purpose, conn)
-	case purpose.Kind == control.KindRelay && !atDesk:
+	case purpose.Kind == KindRelay && !atDesk:
 		return s.relay(j, purpose.Rank, conn)
-	case purpose.Kind == control.KindSession && !atDesk:
+	case purpose.Kind == KindSession && !atDesk:
 		return s.session(j, m, conn)
 	}
 	return errors.New("the connection has no known purpose")
 }
 
-// session serves the connection of one rank's control.Session until it ends.
+// session serves the connection of one rank's Session until it ends.
 func (s *Service) session(j *job, m *member, conn net.Conn) error {
-	greeting := []byte{control.Welcome}
+	greeting := []byte{Welcome}
 	if s.addr.Addr().IsUnspecified() {
-		greeting[0] = control.WelcomeFromAll
+		greeting[0] = WelcomeFromAll
 	}
 	if _, err := conn.Write(greeting); err != nil {
 		return err
 	}
-	mux, err := yamux.Server(tunnel.Draining{Conn: heartbeat.Conn{Conn: conn, Hear: m.pulse.Hear}}, control.MuxConfig(s.log))
+	mux, err := yamux.Server(tunnel.Draining{Conn: heartbeat.Conn{Conn: conn, Hear: m.pulse.Hear}}, MuxConfig(s.log))
 	if err != nil {
 		return err
 	}
@@ -119,15 +118,15 @@ func (s *Service) session(j *job, m *member, conn net.Conn) error {
 	s.running.Go(func() { m.deliver(stream) })
 
 	for first, more := true, true; more; first = false {
-		var msg control.Message
-		msg, err = control.ReadMessage(stream, control.MaxRequest)
+		var msg Message
+		msg, err = ReadMessage(stream, MaxRequest)
 		s.mu.Lock()
-		if err == nil && first && msg.Kind == control.KindJoin {
+		if err == nil && first && msg.Kind == KindJoin {
 			s.enroll(j, m, msg)
-		} else if err == nil && first && msg.Kind == control.KindDecline {
+		} else if err == nil && first && msg.Kind == KindDecline {
 			j.decline(msg.Rank, string(msg.Body))
 		} else if more = err == nil && !first && j.handle(m, msg); !more {
-			j.remove(m, control.Lost)
+			j.remove(m, Lost)
 		}
 		s.mu.Unlock()
 	}
@@ -135,14 +134,14 @@ func (s *Service) session(j *job, m *member, conn net.Conn) error {
 }
 
 // enroll answers a request to join, and starts to watch the new member. The caller holds the lock.
-func (s *Service) enroll(j *job, m *member, request control.Message) {
-	e, err := control.EntryIn(request)
+func (s *Service) enroll(j *job, m *member, request Message) {
+	e, err := EntryIn(request)
 	if err != nil {
-		m.refuse(control.Refuse(control.Conflict, control.NoRank, err.Error()))
+		m.refuse(Refuse(Conflict, NoRank, err.Error()))
 		return
 	}
 	m.pulse.Meet(e.Process)
-	m.out.Post(control.Message{Kind: control.KindProcess, Body: s.process[:]}.Encode())
+	m.out.Post(Message{Kind: KindProcess, Body: s.process[:]}.Encode())
 	if j.join(m, e, e.Process == s.process) {
 		s.watch(j, m, e.Silence)
 	}
@@ -158,7 +157,7 @@ func (s *Service) authenticate(conn net.Conn) (secured net.Conn, j *job, err err
 		defer s.mu.Unlock()
 		number := binary.BigEndian.Uint64(hello)
 		j = s.jobs[number]
-		if number == control.DeskJob {
+		if number == DeskJob {
 			j = s.desk
 		}
 		if j == nil {

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"io"
@@ -6,14 +6,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // A member is the service's end of a session. Messages for it are queued, so that a slow rank holds up no other.
 type member struct {
 	conn     *net.TCPConn // nil if it stands in for a rank that has yet to come to a resumed job
-	out      *control.Outbox
+	out      *Outbox
 	pulse    heartbeat.Listener
 	gone     chan struct{} // closed once the job has heard all that the member sent
 	hasTable atomic.Bool
@@ -29,7 +28,7 @@ type member struct {
 }
 
 func newMember(conn *net.TCPConn) *member {
-	return &member{conn: conn, out: control.NewOutbox(), gone: make(chan struct{}), rank: control.NoRank, lastTell: map[int]uint64{}}
+	return &member{conn: conn, out: NewOutbox(), gone: make(chan struct{}), rank: NoRank, lastTell: map[int]uint64{}}
 }
 
 func (m *member) post(encoded []byte) {
@@ -39,7 +38,7 @@ func (m *member) post(encoded []byte) {
 	}
 }
 
-func (m *member) refuse(reason *control.Refusal) { m.out.Finish(reason.Message()) }
+func (m *member) refuse(reason *Refusal) { m.out.Finish(reason.Message()) }
 
 // deliver writes queued messages to the session's stream until the outbox is finished, and then hangs up.
 func (m *member) deliver(stream io.Writer) {
@@ -48,6 +47,6 @@ func (m *member) deliver(stream io.Writer) {
 	_ = m.conn.CloseWrite()
 	if m.hasTable.Load() {
 		// Little can be in flight, and the kernel of a stopped rank keeps it.
-		_ = m.conn.SetReadDeadline(time.Now().Add(control.ReplyTimeout))
+		_ = m.conn.SetReadDeadline(time.Now().Add(ReplyTimeout))
 	}
 }

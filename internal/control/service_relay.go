@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"encoding/binary"
@@ -7,16 +7,15 @@ import (
 	"net"
 	"sync"
 
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
-// relay serves the connection of one rank's control.Relay until it ends.
+// relay serves the connection of one rank's Relay until it ends.
 func (s *Service) relay(j *job, rank int, conn net.Conn) error {
 	// The rank may join, and be dialed, as soon as it is welcome, so the lock is held until its trunk can be found.
 	s.mu.Lock()
-	_, err := conn.Write([]byte{control.Welcome}) // the socket's buffer is empty
-	t := tunnel.New(conn, tunnel.Options{Window: control.RelayWindow})
+	_, err := conn.Write([]byte{Welcome}) // the socket's buffer is empty
+	t := tunnel.New(conn, tunnel.Options{Window: RelayWindow})
 	if !j.formed { // or else the rank is of a later job with the same shared ID, and will be refused
 		j.relays[rank] = t
 	}

@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"context"
@@ -15,8 +15,6 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/tutti/tutti/internal/control"
 )
 
 func TestTablesSurviveAnEarlyClose(t *testing.T) {
@@ -25,7 +23,7 @@ func TestTablesSurviveAnEarlyClose(t *testing.T) {
 		j := newJob(t)
 		cards := make([][]byte, size)
 		for rank := range cards {
-			cards[rank] = make([]byte, control.MaxCard-rank)
+			cards[rank] = make([]byte, MaxCard-rank)
 			rand.Read(cards[rank])
 		}
 		var ranks errgroup.Group
@@ -61,7 +59,7 @@ func TestJobsOfOneServiceAreApart(t *testing.T) {
 }
 
 func TestIPv6(t *testing.T) {
-	service, err := Listen("[::1]:0")
+	service, err := Listen("[::1]:0", ServiceConfig{})
 	if err != nil {
 		t.Skip("no IPv6 loopback:", err)
 	}
@@ -76,7 +74,7 @@ func TestListenErrors(t *testing.T) {
 	for addr, want := range map[string]string{
 		busy: busy, "[fe80::1%lo]:0": "should dial", "127.0.0.1": "host:port",
 	} {
-		_, err := Listen(addr)
+		_, err := Listen(addr, ServiceConfig{})
 		require.ErrorContains(t, err, want)
 	}
 	_, err := (&Service{addr: netip.MustParseAddrPort("[::]:1")}).NewID()
@@ -89,8 +87,8 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 		"rank 4 is out of range":     {4, 4, 0},
 		"rank -1 is out of range":    {-1, 4, 0},
 		"size 0 is out of range":     {0, 0, 0},
-		"size 65537 is out of range": {0, control.MaxRanks + 1, 0},
-		"card of 4097 bytes":         {0, 1, control.MaxCard + 1},
+		"size 65537 is out of range": {0, MaxRanks + 1, 0},
+		"card of 4097 bytes":         {0, 1, MaxCard + 1},
 	} {
 		_, err := s.Join(t.Context(), args.rank, args.size, make([]byte, args.card), 0)
 		require.ErrorContains(t, err, want)
@@ -106,16 +104,16 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 	_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	require.ErrorContains(t, err, "called Join before")
 	require.ErrorContains(t, s.Tell(1, nil), "rank 1 is out of range")
-	require.ErrorContains(t, s.Tell(0, make([]byte, control.MaxNote+1)), "note of 4097 bytes")
+	require.ErrorContains(t, s.Tell(0, make([]byte, MaxNote+1)), "note of 4097 bytes")
 	require.ErrorContains(t, s.Abort(1, nil), "rank 1 is out of range")
-	require.ErrorContains(t, s.Publish(make([]byte, control.MaxNote+1)), "note of 4097 bytes")
+	require.ErrorContains(t, s.Publish(make([]byte, MaxNote+1)), "note of 4097 bytes")
 }
 
 func TestFormingFailsForPresentAndFutureJoiners(t *testing.T) {
 	for want, cause := range map[string]func(j testJob){
 		"rank 0 is used twice":                        func(j testJob) { require.Error(j, j.join(0, 3)) },
 		"rank 0 gave size 3 and rank 1 gave size 2":   func(j testJob) { require.Error(j, j.join(1, 2)) },
-		"rank 1 exited without joining":               func(j testJob) { control.JobsOf(j.service).Exited(j.id, 1) },
+		"rank 1 exited without joining":               func(j testJob) { j.service.Exited(j.id, 1) },
 		"rank 2 had not arrived when rank 1 was lost": loseRank1,
 	} {
 		j := newJob(t)
@@ -129,9 +127,9 @@ func TestFormingFailsForPresentAndFutureJoiners(t *testing.T) {
 func loseRank1(j testJob) {
 	s := j.dial()
 	result := j.startJoin(j.Context(), s, 1, 3)
-	control.Puppet{Session: s}.HangUp()
+	s.HangUp()
 	require.Error(j, <-result)
-	control.JobsOf(j.service).Exited(j.id, 1)
+	j.service.Exited(j.id, 1)
 	j.expectCulprit(1)
 }
 
@@ -175,18 +173,18 @@ func TestLatecomerDoesNotHarmAFormedJob(t *testing.T) {
 	sessions := j.form(2)
 	require.ErrorContains(t, j.join(1, 2), "used twice")
 	require.NoError(t, sessions[1].Close())
-	j.expect(sessions[0], control.Event{Kind: control.Left, Rank: 1})
+	j.expect(sessions[0], Event{Kind: Left, Rank: 1})
 }
 
 func TestEndedJobsAreForgotten(t *testing.T) {
 	j := newJob(t)
 	require.NoError(t, j.form(1)[0].Close())
-	control.JobsOf(j.service).Exited(j.id, 0)
+	j.service.Exited(j.id, 0)
 	require.ErrorContains(t, j.join(0, 1), "job has ended")
 	for range endedJobsKept {
-		control.JobsOf(j.service).Exited(j.another().id, 0)
+		j.service.Exited(j.another().id, 0)
 	}
-	_, err := control.Dial(t.Context(), j.id)
+	_, err := Dial(t.Context(), j.id)
 	require.ErrorContains(t, err, "unknown or ended job")
 }
 
@@ -197,7 +195,7 @@ func TestWrongSecretIsRefused(t *testing.T) {
 	secretIn(data)[0]++
 	body := data[:len(data)-crc32.Size]
 	require.NoError(t, id.UnmarshalBinary(binary.BigEndian.AppendUint32(body, crc32.ChecksumIEEE(body))))
-	_, err = control.Dial(t.Context(), id)
+	_, err = Dial(t.Context(), id)
 	require.ErrorContains(t, err, "wrong secret")
 }
 
@@ -212,16 +210,15 @@ func TestDialHonoursItsContext(t *testing.T) {
 		cancel()
 		accepted <- conn
 	}()
-	_, err = control.Dial(ctx, control.RandomID(control.AddrPort(silent.Addr()), false))
+	_, err = Dial(ctx, RandomID(AddrPort(silent.Addr()), false))
 	require.ErrorIs(t, err, context.Canceled)
 	require.NoError(t, (<-accepted).Close())
 }
 
 func TestStrangersAffectNothing(t *testing.T) {
 	core, logs := observer.New(zap.DebugLevel)
-	service, err := Listen("", WithLogger(zap.New(core)))
-	require.NoError(t, err)
-	j := testJob{T: t, service: service}.another()
+	j := newJobWith(t, ServiceConfig{Log: zap.New(core)})
+	service := j.service
 	for _, words := range []string{"", "GET / HTTP/1.1\r\n\r\n", "tutti"} {
 		for _, stays := range []bool{true, false} {
 			conn, err := net.Dial("tcp", service.Addr().String())

@@ -1,16 +1,14 @@
-package bootstrap
+package control
 
 import (
 	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/tutti/tutti/internal/control"
 )
 
-func noted(rank int, note string) control.Event {
-	return control.Event{Kind: control.Noted, Rank: rank, Note: []byte(note)}
+func noted(rank int, note string) Event {
+	return Event{Kind: Noted, Rank: rank, Note: []byte(note)}
 }
 
 func TestTellsReachOneRankInOrder(t *testing.T) {
@@ -24,8 +22,8 @@ func TestTellsReachOneRankInOrder(t *testing.T) {
 	for i := range tells {
 		j.expect(s[1], noted(0, strconv.Itoa(i)))
 	}
-	j.expect(s[1], control.Event{Kind: control.Left, Rank: 0})
-	j.expect(s[2], control.Event{Kind: control.Left, Rank: 0})
+	j.expect(s[1], Event{Kind: Left, Rank: 0})
+	j.expect(s[2], Event{Kind: Left, Rank: 0})
 
 	require.NoError(t, s[1].Tell(0, []byte("no last words, so no answer")))
 	require.NoError(t, s[1].Tell(1, []byte("next")))
@@ -44,15 +42,15 @@ func TestLastWordsAnswerLateAndCrossingTells(t *testing.T) {
 	j.expect(s[3], noted(3, "passed on"))
 
 	s[0].Leave([]byte("bye"))
-	left := control.Event{Kind: control.Left, Rank: 0}
+	left := Event{Kind: Left, Rank: 0}
 	j.expect(s[1], left)
 	j.expect(s[2], noted(0, "bye"), left)
 	j.expect(s[3], noted(0, "bye"), left)
 	require.NoError(t, s[1].Tell(0, nil))
 	j.expect(s[1], noted(0, "bye"))
 
-	s[2].Leave(make([]byte, 2*control.MaxNote))
-	j.expect(s[1], control.Event{Kind: control.Left, Rank: 2})
+	s[2].Leave(make([]byte, 2*MaxNote))
+	j.expect(s[1], Event{Kind: Left, Rank: 2})
 	require.NoError(t, s[1].Tell(2, nil))
-	j.expect(s[1], control.Event{Kind: control.Noted, Rank: 2, Note: make([]byte, control.MaxNote)})
+	j.expect(s[1], Event{Kind: Noted, Rank: 2, Note: make([]byte, MaxNote)})
 }

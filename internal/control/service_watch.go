@@ -1,4 +1,4 @@
-package bootstrap
+package control
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
@@ -21,7 +20,7 @@ func (s *Service) watch(j *job, m *member, limit time.Duration) {
 		j.expel(m, why)
 	}
 	m.onOverflow = func() {
-		s.running.Go(func() { expel(fmt.Sprintf("has left %d MiB of events unread", control.MaxBacklog>>20)) })
+		s.running.Go(func() { expel(fmt.Sprintf("has left %d MiB of events unread", MaxBacklog>>20)) })
 	}
 	if limit == 0 {
 		return
@@ -32,7 +31,7 @@ func (s *Service) watch(j *job, m *member, limit time.Duration) {
 	}
 	s.running.Go(func() {
 		if m.pulse.AwaitSilence(limit, gone) {
-			expel(control.SilentFor(limit))
+			expel(SilentFor(limit))
 		}
 	})
 	if j.leastSilence == 0 || limit < j.leastSilence {
@@ -47,7 +46,7 @@ func (s *Service) tellLag(j *job, lag time.Duration) {
 	members := slices.Collect(maps.Values(j.members))
 	s.mu.Unlock()
 	for _, m := range members {
-		if m.conn != nil && m.out.Post(control.LagMessage(lag).Encode()) {
+		if m.conn != nil && m.out.Post(LagMessage(lag).Encode()) {
 			select {
 			case <-m.out.Written():
 			case <-time.After(lagWrittenWithin):

@@ -1,0 +1,168 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/secure"
+)
+
+const (
+	drainTimeout  = time.Second // for the last messages to or from a rank
+	drainPerRank  = 50 * time.Millisecond
+	maxDrain      = 30 * time.Second
+	endedJobsKept = 1024 // so that latecomers and launchers can learn how a job ended
+)
+
+// A ServiceConfig adjusts a [Service]. The zero value is valid.
+type ServiceConfig struct {
+	Log           *zap.Logger // nil logs nothing
+	TLS           bool        // the jobs that the service makes IDs for encrypt their connections
+	RequestSecret *string     // if it is set, those who hold it can get IDs by [RequestID]
+}
+
+// A Service makes IDs and serves the jobs that they name: it gathers each job's rank table, passes on its control events,
+// and reports ranks that exit or fall silent. Package bootstrap wraps it for users. Its methods are safe for concurrent use.
+type Service struct {
+	listener *net.TCPListener
+	addr     netip.AddrPort
+	log      *zap.Logger
+	tls      bool
+	desk     *job // has the ID under which requests come, if they may
+	gate     secure.Gate
+	process  heartbeat.Process
+	misfit   sync.Once // warns of the first rank with the wrong secret or mode
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	closed  bool
+	jobs    map[uint64]*job
+	named   map[string]*job  // the last that was requested under each name, until it ends
+	ended   []uint64         // oldest first
+	members map[*member]bool // every connection; true once it has a stream
+}
+
+// Listen starts a service on addr, the "host:port" that ranks will dial. Port 0 picks a free port,
+// and an empty addr means a free port on loopback. With no host it listens on all interfaces, and then has no address
+// for [Service.NewID].
+func Listen(addr string, config ServiceConfig) (*Service, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", cmp.Or(addr, "127.0.0.1:0"))
+	if err != nil {
+		return nil, fmt.Errorf("bootstrap: cannot listen on %q: %w; give host:port, with port 0 for a free one", addr, err)
+	}
+	if resolved.Zone != "" {
+		return nil, errNotDialable(addr)
+	}
+	listener, err := sys.ListenTCP(context.Background(), resolved.AddrPort())
+	if err != nil {
+		return nil, fmt.Errorf("bootstrap: %w; give an address of this host and a free port", err)
+	}
+	s := &Service{
+		listener: listener,
+		addr:     AddrPort(listener.Addr()),
+		log:      cmp.Or(config.Log, zap.NewNop()),
+		tls:      config.TLS,
+		process:  heartbeat.ThisProcess(),
+		jobs:     map[uint64]*job{},
+		named:    map[string]*job{},
+		members:  map[*member]bool{},
+	}
+	if config.RequestSecret != nil {
+		id, err := DeskID("localhost:1", *config.RequestSecret) // only dialers need the address
+		if err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+		s.desk = &job{id: id}
+	}
+	s.running.Go(s.accept)
+	return s, nil
+}
+
+func errNotDialable(addr string) error {
+	return fmt.Errorf("bootstrap: %q cannot go into an ID; give the address of this host that ranks should dial", addr)
+}
+
+// Addr returns the address that the service listens on.
+func (s *Service) Addr() netip.AddrPort { return s.addr }
+
+// NewID starts a job and returns its ID. An ID serves one job, once.
+func (s *Service) NewID() (ID, error) {
+	if s.addr.Addr().IsUnspecified() {
+		return ID{}, errNotDialable(s.addr.String())
+	}
+	id := RandomID(s.addr, s.tls)
+	if err := s.Serve(id); err != nil {
+		return ID{}, err
+	}
+	return id, nil
+}
+
+// start adds a job. The caller holds the lock.
+func (s *Service) start(id ID) (*job, error) {
+	if s.closed {
+		return nil, errors.New("bootstrap: the service is closed")
+	}
+	if s.jobs[id.Number()] != nil {
+		return nil, errors.New("bootstrap: the service has had a job with such an ID; close it and listen again")
+	}
+	s.jobs[id.Number()] = newJobState(id, s.retire)
+	return s.jobs[id.Number()], nil
+}
+
+// retire notes that a job has ended, and forgets the one that ended longest ago. The caller holds the lock.
+func (s *Service) retire(j *job) {
+	if s.named[j.name] == j {
+		delete(s.named, j.name)
+	}
+	s.ended = append(s.ended, j.id.Number())
+	if len(s.ended) > endedJobsKept {
+		delete(s.jobs, s.ended[0])
+		s.ended = s.ended[1:]
+	}
+	level := zap.DebugLevel
+	if j.expiry != nil { // it was requested, and its start has been logged
+		j.expiry.Stop()
+		level = zap.InfoLevel
+	}
+	s.log.Log(level, "job ended", zap.Stringer("job", j.id), zap.String("name", j.name), zap.Int("ranks", j.size),
+		zap.String("outcome", j.outcome()), zap.Int("jobs", s.live()))
+	j.name = ""
+}
+
+// live returns the number of jobs that have not ended. The caller holds the lock.
+func (s *Service) live() int { return len(s.jobs) - len(s.ended) }
+
+// Close stops the service, after it has delivered what is queued. bootstrap.Service.Close says how long that may take.
+func (s *Service) Close() error {
+	defer s.running.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	for _, j := range s.jobs {
+		j.handOver()
+		j.end(Refuse(Abandoned, NoRank, "the bootstrap service was closed; keep it open until every rank has joined"))
+	}
+	drain := min(max(drainTimeout, drainPerRank*time.Duration(len(s.members))), maxDrain)
+	for m, hasStream := range s.members {
+		if hasStream {
+			_ = m.conn.SetDeadline(time.Now().Add(drain))
+		} else {
+			_ = m.conn.Close()
+		}
+		m.out.Finish(Goodbye())
+	}
+	return s.listener.Close()
+}
