@@ -3,20 +3,19 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/tutti/tutti/internal/device"
 )
 
 // A Device is a *Device of package gpu, opened on the communicator of the run.
 // The interface spares this package from importing that one, and so from cgo.
-type Device interface{ device.Holder }
+type Device interface{ Backend() *device.Device }
 
 func (cfg Config) checkDevice() error {
-	switch d := reflect.ValueOf(cfg.Device); {
+	switch {
 	case cfg.Device == nil:
 		return nil
-	case d.Kind() == reflect.Pointer && d.IsNil(), device.Of(cfg.Device) == nil:
+	case cfg.Device.Backend() == nil:
 		return errors.New("the Device is not open; get one from gpu.Open and check its error, or leave the field unset")
 	case cfg.Collective == Sparse:
 		return errors.New("sparse takes no device buffers; leave Device unset")
@@ -26,9 +25,9 @@ func (cfg Config) checkDevice() error {
 	return nil
 }
 
-// hostBuffersOfDevice counts the one that fills and checks the device's two, and those too if there is no GPU.
+// hostBuffersOfDevice counts the buffers in host memory: one to fill and check the device's two, and those two if there is no GPU.
 func (cfg Config) hostBuffersOfDevice() int64 {
-	if device.Of(cfg.Device).GPU == nil {
+	if cfg.Device.Backend().GPU == nil {
 		return 3
 	}
 	return 1

@@ -6,7 +6,15 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device"
+	"github.com/tutti/tutti/internal/engine"
 )
+
+// A deviceBuffer goes into calls as a gpu.Buffer does.
+type deviceBuffer[T any] struct{ region device.Region }
+
+func (b deviceBuffer[T]) Attach(to *engine.Extra) ([]byte, *element.Type) {
+	return b.region.Attach(to), element.Of[T]()
+}
 
 // A deviceStore keeps its buffers on a device, and writes and reads them through one on the host.
 type deviceStore[T any] struct {
@@ -15,16 +23,16 @@ type deviceStore[T any] struct {
 	host     []T
 }
 
-func (s *deviceStore[T]) obtain(n int) (device.Typed[T], error) {
+func (s *deviceStore[T]) obtain(n int) (deviceBuffer[T], error) {
 	r, err := s.device.Alloc(element.Of[T](), n)
 	if err != nil {
-		return device.Typed[T]{}, err
+		return deviceBuffer[T]{}, err
 	}
 	s.obtained = append(s.obtained, r)
 	if n > len(s.host) {
 		s.host = make([]T, n)
 	}
-	return device.As[T](r), nil
+	return deviceBuffer[T]{r}, nil
 }
 
 func (s *deviceStore[T]) release() (err error) {
@@ -34,26 +42,23 @@ func (s *deviceStore[T]) release() (err error) {
 	return err
 }
 
-func (*deviceStore[T]) slice(buf device.Typed[T], from, to int) device.Typed[T] {
-	r, elem := device.Open(buf)
-	return device.As[T](r.Slice(elem, from, to))
+func (*deviceStore[T]) slice(buf deviceBuffer[T], from, to int) deviceBuffer[T] {
+	return deviceBuffer[T]{buf.region.Slice(element.Of[T](), from, to)}
 }
 
-func (s *deviceStore[T]) write(ctx context.Context, buf device.Typed[T], value func(i int) T) error {
-	r, elem := device.Open(buf)
+func (s *deviceStore[T]) write(ctx context.Context, buf deviceBuffer[T], value func(i int) T) error {
+	r, elem := buf.region, element.Of[T]()
 	host := s.host[:r.Bytes()/elem.Size]
 	fill(host, value)
 	return device.Upload(ctx, elem, r, element.Bytes(host))
 }
 
-func (s *deviceStore[T]) read(ctx context.Context, buf device.Typed[T]) ([]T, error) {
-	r, elem := device.Open(buf)
+func (s *deviceStore[T]) read(ctx context.Context, buf deviceBuffer[T]) ([]T, error) {
+	r, elem := buf.region, element.Of[T]()
 	host := s.host[:r.Bytes()/elem.Size]
 	return host, device.Download(ctx, elem, element.Bytes(host), r)
 }
 
-func (*deviceStore[T]) copy(ctx context.Context, dst, src device.Typed[T]) error {
-	to, elem := device.Open(dst)
-	from, _ := device.Open(src)
-	return device.Copy(ctx, elem, to, from)
+func (*deviceStore[T]) copy(ctx context.Context, dst, src deviceBuffer[T]) error {
+	return device.Copy(ctx, element.Of[T](), dst.region, src.region)
 }

@@ -2,10 +2,10 @@ package comm
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/device"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/sched"
 )
@@ -17,6 +17,13 @@ import (
 // The elements may be of any type that holds no pointer: numbers, bools, and arrays and structs of those.
 // In a collective, either all ranks give slices or all give device buffers. A message may go from one kind to the other.
 type Buffer = any
+
+// A deviceBuffer is a Buffer of package gpu. It brings the code that runs a call on it, so a program without one links no GPU code.
+type deviceBuffer interface {
+	// Attach describes the buffer and, unless to is nil, adds it to that call's device operation.
+	// The memory gives only an address and a length, and must not be read.
+	Attach(to *engine.Extra) (memory []byte, elem *element.Type)
+}
 
 // elementsOf returns the type of B's elements if it is a slice, and else nil.
 func elementsOf[B Buffer]() *element.Type {
@@ -35,7 +42,8 @@ func bytesOf[B Buffer](buf B, elem *element.Type) []byte {
 	return unsafe.Slice(unsafe.SliceData(header), len(header)*elem.Size)
 }
 
-// withBuffers gives a call buffers whose type B is not a slice. One that is not in parts is a list of one, or of none.
+// withBuffers sets the buffers of a call when B is an interface or a device buffer.
+// dst and src each list the parts of an uneven buffer, or hold the one whole buffer, or are empty if the call has none.
 func withBuffers[B Buffer](c Call, dst, src []B) Call {
 	var common reflect.Type
 	if t := reflect.TypeFor[B](); t.Kind() != reflect.Interface {
@@ -63,7 +71,14 @@ func withBuffers[B Buffer](c Call, dst, src []B) Call {
 	case common.Kind() == reflect.Slice:
 		setSlices(&c.call, dst, src)
 	default:
-		device.Attach(&c.call, regionsOf(dst), regionsOf(src))
+		extra := c.call.Extras() // a copy, since calls may share theirs
+		c.call.Extra = &extra
+		setSlices(&c.call, dst, src)
+		for _, buf := range slices.Concat(dst, src) {
+			if onDevice, ok := any(buf).(deviceBuffer); ok {
+				onDevice.Attach(&extra)
+			}
+		}
 	}
 	return c
 }
@@ -74,8 +89,8 @@ func elementsIn(buf any) *element.Type {
 	if t.Kind() == reflect.Slice {
 		return element.For(t.Elem())
 	}
-	if typed, ok := buf.(device.Buffer); ok && t.Kind() == reflect.Struct {
-		_, elem := device.Open(typed)
+	if onDevice, ok := buf.(deviceBuffer); ok && t.Kind() == reflect.Struct {
+		_, elem := onDevice.Attach(nil)
 		return elem
 	}
 	return nil
@@ -89,7 +104,7 @@ func lacks[B Buffer](c *engine.Call, dst, src []B) bool {
 		len(src) > 0 && !partedSrc && c.Collective != sched.Scatter && reflect.TypeOf(src[0]) == nil
 }
 
-// setSlices is for buffers that are slices of the call's type, or nil interfaces.
+// setSlices points a call at the memory of its buffers, which have the call's element type or are nil interfaces.
 func setSlices[B Buffer](c *engine.Call, dst, src []B) {
 	partedDst, partedSrc := c.Parted()
 	if partedDst {
@@ -112,25 +127,17 @@ func partsOf[B Buffer](parts []B, elem *element.Type) [][]byte {
 	return bytes
 }
 
-// memoryOf is bytesOf for a B that may also be an interface.
+// memoryOf is bytesOf for a B that may also be an interface or a device buffer.
 func memoryOf[B Buffer](buf B, elem *element.Type) []byte {
 	if reflect.TypeFor[B]().Kind() == reflect.Slice {
 		return bytesOf(buf, elem)
 	}
-	slice := reflect.ValueOf(buf)
-	if !slice.IsValid() {
-		return nil
+	switch held := reflect.ValueOf(buf); held.Kind() {
+	case reflect.Slice:
+		return unsafe.Slice((*byte)(held.UnsafePointer()), held.Len()*elem.Size)
+	case reflect.Struct:
+		memory, _ := any(buf).(deviceBuffer).Attach(nil)
+		return memory
 	}
-	return unsafe.Slice((*byte)(slice.UnsafePointer()), slice.Len()*elem.Size)
-}
-
-// regionsOf is for buffers that are on a device, or nil interfaces.
-func regionsOf[B Buffer](buffers []B) []device.Region {
-	regions := make([]device.Region, len(buffers))
-	for i, buf := range buffers {
-		if typed, ok := any(buf).(device.Buffer); ok {
-			regions[i], _ = device.Open(typed)
-		}
-	}
-	return regions
+	return nil
 }

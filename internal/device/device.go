@@ -85,6 +85,9 @@ func New(cfg Config) *Device {
 	return d
 }
 
+// Of returns the Device behind a Device of package gpu.
+func Of(d interface{ Backend() *Device }) *Device { return d.Backend() }
+
 // Agreement returns that of the first communicator to have used the device, once that call is over.
 func (d *Device) Agreement() Agreement {
 	d.mu.Lock()

@@ -1,35 +1,23 @@
 package device
 
 import (
+	"cmp"
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/coll/compose"
 	"github.com/tutti/tutti/internal/engine"
 )
 
-// An errand is the device's part in a call: its buffers, and how to run it.
+// An errand is a call on device buffers, as an [engine.Errand]. It lists the call's buffers.
 type errand []Region
 
-// Attach makes c a call on device buffers. One that c has in parts is given so, and the others as one region or none.
-func Attach(c *engine.Call, dst, src []Region) {
-	extra := c.Extras()
-	c.Extra = &extra
-	side := func(regions []Region, parted bool) (whole []byte, parts [][]byte) {
-		for _, r := range regions {
-			parts = append(parts, r.memory)
-			if r.Label != "" {
-				extra.Name = r.Label
-			}
-		}
-		if parted || parts == nil {
-			return nil, parts
-		}
-		return parts[0], nil
+// Attach returns r's memory and, unless to is nil, adds r to that call's device operation.
+func (r Region) Attach(to *engine.Extra) []byte {
+	if to != nil {
+		regions, _ := to.Errand.(errand)
+		to.Errand, to.Name = append(regions, r), cmp.Or(r.Label, to.Name)
 	}
-	partedDst, partedSrc := c.Parted()
-	c.Dst, extra.DstParts = side(dst, partedDst)
-	c.Src, extra.SrcParts = side(src, partedSrc)
-	extra.Errand = errand(append(dst[:len(dst):len(dst)], src...))
+	return r.memory
 }
 
 func (e errand) Check(c engine.Call) error {

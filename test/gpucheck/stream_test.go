@@ -12,7 +12,6 @@ import (
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/device"
 	"github.com/tutti/tutti/internal/device/cuda"
 	"github.com/tutti/tutti/op"
 	"github.com/tutti/tutti/transport/gpu"
@@ -22,7 +21,7 @@ import (
 func TestACallWaitsForTheStreamOfWrappedMemory(t *testing.T) {
 	each(t, []setup{staged.of(2), ipc.of(2), nccl.of(2)}, func(t *testing.T, s setup) {
 		job{setup: s}.run(t, func(r rank) {
-			driver, other := device.Of(r.dev).GPU, 1-r.Rank()
+			driver, other := r.dev.Backend().GPU, 1-r.Rank()
 			memory, stream, pinned := must(driver.Alloc(4*long+4)), must(driver.NewStream()), must(driver.AllocPinned(4*long))
 			buf, room := must(gpu.Wrap[int32](r.dev, uintptr(memory)+4, long, gpu.Stream(stream))), alloc[int32](t, r, long)
 			write := func(first int) {

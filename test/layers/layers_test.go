@@ -74,6 +74,14 @@ func TestCommLinksFewModules(t *testing.T) {
 	}, slices.Compact(modules))
 }
 
+// A program pays for the GPU code only if it imports package gpu. Templates call methods by name, which makes
+// the linker keep every exported method in the program.
+func TestCommLinksNeitherGPUCodeNorTemplates(t *testing.T) {
+	for _, path := range goList(t, "-deps", module+"comm") {
+		assert.NotRegexp(t, "^("+module+"internal/device|text/template|html/template)", path)
+	}
+}
+
 func TestOnlyPackageGPUBringsCgo(t *testing.T) {
 	t.Setenv("CGO_ENABLED", "1")
 	const gpu = module + "transport/gpu"

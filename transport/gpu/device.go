@@ -19,16 +19,14 @@ const opening = "gpu.Open"
 // Its buffers can be used on any communicator, also after [comm.Comm.Shrink]. Each agrees on a path of its own,
 // in its first collective on them.
 type Device struct {
-	handle
-	info Info
+	backend *device.Device
+	info    Info
 }
-
-type handle = device.Handle
 
 // Info describes a [Device], and what the communicator that opened it has agreed on.
 type Info struct {
 	Path   Path
-	Reason string // why it is no faster one
+	Reason string // why no faster path is used
 
 	// On a rank with no GPU, Index is -1 and the rest is zero.
 	Index, Devices int // which GPU, of how many that CUDA shows to this process
@@ -46,24 +44,23 @@ func Open(ctx context.Context, c *comm.Comm, options ...Option) (*Device, error)
 	if err != nil {
 		return nil, refuse(ctx, c, err)
 	}
-	neighbours, err := c.SplitByHost(ctx)
+	local, err := c.SplitByHost(ctx)
 	if err != nil {
 		return nil, asOpening(err)
 	}
-	place := neighbours.Rank()
-	_ = neighbours.Close() // nothing was sent on it
+	localRank := local.Rank()
+	_ = local.Close() // nothing was sent on it
 	d := &Device{info: Info{Index: -1}}
-	if err := d.findGPU(&s, place); err != nil {
+	if err := d.findGPU(&s, localRank); err != nil {
 		return nil, refuse(ctx, c, err)
 	}
-	inner := device.New(s.Config)
-	d.handle = device.Hold(inner)
+	d.backend = device.New(s.Config)
 	nothing, _ := Alloc[byte](d, 0) // which asks nothing of the GPU
-	if err := meet(ctx, c, nothing.region()); err != nil {
+	if err := meet(ctx, c, nothing.region); err != nil {
 		_ = d.Close() // the first error says more
 		return nil, err
 	}
-	agreed := inner.Agreement()
+	agreed := d.backend.Agreement()
 	d.info.Path, d.info.Reason = Path(agreed.Path), agreed.Reason
 	if agreed.NCCLVersion != 0 {
 		d.info.NCCL = fmt.Sprintf("%d.%d.%d", agreed.NCCLVersion/10000, agreed.NCCLVersion/100%100, agreed.NCCLVersion%100)
@@ -72,8 +69,8 @@ func Open(ctx context.Context, c *comm.Comm, options ...Option) (*Device, error)
 	return d, nil
 }
 
-// findGPU sets the GPU of a rank at a place among those of its host, or why it has none. An error is the user's mistake.
-func (d *Device) findGPU(s *settings, place int) error {
+// findGPU opens this rank's GPU, or records in s why it has none. It returns an error only for a mistake of the user's.
+func (d *Device) findGPU(s *settings, localRank int) error {
 	if s.Wish == device.Host {
 		s.Absent = errors.New("host memory was asked for, by " + jobenv.GPU + " or WithPath")
 		return nil
@@ -84,7 +81,7 @@ func (d *Device) findGPU(s *settings, place int) error {
 		return nil
 	}
 	if !s.hasIndex {
-		s.index = place % driver.Devices()
+		s.index = localRank % driver.Devices()
 	} else if s.index >= driver.Devices() {
 		return fmt.Errorf("there is no GPU %d; give WithIndex one from 0 to %d, or change CUDA_VISIBLE_DEVICES", s.index, driver.Devices()-1)
 	}
@@ -101,13 +98,13 @@ func (d *Device) findGPU(s *settings, place int) error {
 	return nil
 }
 
-// meet makes a collective that moves nothing.
+// meet runs an empty collective on r, in which the ranks agree on a path.
 func meet(ctx context.Context, c *comm.Comm, r device.Region) error {
 	r.Label = opening
-	return asOpening(c.Do(ctx, comm.Broadcast(bufferOf[byte](r), 0)))
+	return asOpening(c.Do(ctx, comm.Broadcast(Buffer[byte]{r}, 0)))
 }
 
-// refuse takes this rank's turn with an invalid call, so that the others do not wait for it.
+// refuse makes an invalid call in place of the collective, so that the other ranks do not wait for this one.
 func refuse(ctx context.Context, c *comm.Comm, mistake error) error {
 	return meet(ctx, c, device.Region{Err: engine.Invalid("%v", mistake)})
 }
@@ -138,9 +135,18 @@ func (d *Device) Close() error {
 	return errorOf("gpu.Close", err)
 }
 
+// Backend is how package bench allocates on d without importing this package and cgo. Programs have no use for it.
+// It returns nil unless d is from [Open].
+func (d *Device) Backend() *device.Device {
+	if d == nil {
+		return nil
+	}
+	return d.backend
+}
+
 func (d *Device) inner() (*device.Device, error) {
-	if d == nil || device.Of(d) == nil {
+	if d.Backend() == nil {
 		return nil, engine.Invalid("there is no Device; get one from Open, and check its error")
 	}
-	return device.Of(d), nil
+	return d.backend, nil
 }

@@ -37,7 +37,7 @@ type settings struct {
 	hasIndex bool
 }
 
-// WithPath allows only that path: if it does not work, that is [ErrUnavailable]. One rank's wish binds all, except that
+// WithPath allows only that path: if it does not work, that is [ErrUnavailable]. One rank's choice binds all, except that
 // [Host] only makes this rank leave its GPU alone. The default is TUTTI_GPU, or else [Auto].
 func WithPath(p Path) Option { return Option{func(s *settings) { s.Wish = device.Path(p) }} }
 
