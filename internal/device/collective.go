@@ -11,17 +11,17 @@ import (
 
 // A collective is a call with its buffers cut into blocks: one, or one for each rank, or none where this rank has no such buffer.
 type collective struct {
-	work
+	execution
 	kind       sched.Collective
 	rank, size int
 	root       int
 	src, dst   [][]byte
-	longest    int // of the blocks of all ranks
+	longest    int // the longest block on any rank, in bytes
 }
 
-func newCollective(w work) *collective {
-	call := &w.Call
-	c := &collective{work: w, kind: call.Collective, rank: w.Team.Rank, size: w.Team.Size, root: call.Peer}
+func newCollective(ex execution) *collective {
+	call := &ex.Call
+	c := &collective{execution: ex, kind: call.Collective, rank: ex.Team.Rank, size: ex.Team.Size, root: call.Peer}
 	in, out := c.kind.Blocks(c.size)
 	partedDst, partedSrc := call.Parted()
 	switch {
@@ -73,28 +73,28 @@ func (c *collective) on(dst, src []byte, dstBlocks, srcBlocks [][]byte) engine.C
 	return call
 }
 
-// agreeOnLengths is for the uneven calls in which only pairs of ranks know a block's length. No path would notice if they
-// disagreed, and all need the longest.
+// agreeOnLengths checks the uneven calls in which only the sender and the receiver know a block's length, since no path
+// would notice a disagreement. It also tells every rank the longest block.
 func (c *collective) agreeOnLengths() error {
 	if !c.Call.Uneven() || c.kind == sched.AllGather || c.kind == sched.ReduceScatter {
 		return nil
 	}
-	sent, coming := make([]int64, len(c.src)), make([]int64, len(c.dst))
+	sent, incoming := make([]int64, len(c.src)), make([]int64, len(c.dst))
 	for i, block := range c.src {
 		sent[i] = int64(len(block))
 	}
 	number := element.Of[int64]()
-	if err := c.Do(engine.Call{Collective: c.kind, Peer: c.root, Elem: number, Dst: element.Bytes(coming), Src: element.Bytes(sent)}); err != nil {
+	if err := c.Do(engine.Call{Collective: c.kind, Peer: c.root, Elem: number, Dst: element.Bytes(incoming), Src: element.Bytes(sent)}); err != nil {
 		return err
 	}
 	for from, block := range c.dst {
-		if size := c.Call.Elem.Size; coming[from] != int64(len(block)) {
+		if size := c.Call.Elem.Size; incoming[from] != int64(len(block)) {
 			sender := from
 			if c.kind == sched.Scatter {
 				sender = c.root
 			}
 			return fmt.Errorf("%w: rank %d sends %d elements to rank %d, which has a part of %d for them; make the lengths agree",
-				engine.ErrMismatch, sender, coming[from]/int64(size), c.rank, len(block)/size)
+				engine.ErrMismatch, sender, incoming[from]/int64(size), c.rank, len(block)/size)
 		}
 	}
 	longest := int64(c.longest)

@@ -24,11 +24,11 @@ func Copy(ctx context.Context, elem *element.Type, dst, src Region) error {
 		if element.Overlap(dst.memory, src.memory) && pointerTo(dst.memory) != pointerTo(src.memory) {
 			return engine.Invalid("dst and src overlap; keep them apart")
 		}
-		return d.withKit(forCopies, ctx, func(k *kit) error { k.up.copy(dst.memory, src.memory); return nil })
+		return d.withStaging(forCopies, ctx, func(sb *stagingBuffers) error { sb.up.copy(dst.memory, src.memory); return nil })
 	})
 }
 
-// copying calls move once the regions are free to be used.
+// copying checks the arguments of a copy, waits for the work in the regions' streams, and calls move.
 func copying(ctx context.Context, elem *element.Type, regions []Region, dstBytes, srcBytes int, move func(*Device) error) error {
 	d, err := deviceOf(regions)
 	switch {
@@ -41,32 +41,32 @@ func copying(ctx context.Context, elem *element.Type, regions []Region, dstBytes
 	case srcBytes == 0 || ctx.Err() != nil:
 		return ctx.Err()
 	}
-	if err := claim(regions); err != nil {
+	if err := retain(regions); err != nil {
 		return err
 	}
 	defer release(regions)
-	m := d.mark(regions)
-	defer m.drop()
-	if err := m.await(ctx); err != nil {
+	events := d.recordEvents(regions)
+	defer events.destroy()
+	if err := events.await(ctx); err != nil {
 		return fmt.Errorf("while waiting for the work in the buffer's stream: %w", err)
 	}
 	return move(d)
 }
 
-func (d *Device) upload(p patience, dst, src []byte, moved func()) error {
-	return d.withKit(forCopies, p, func(k *kit) error {
-		return k.fill(dst, func(i int, room []byte) error {
-			copy(room, piece(src, i, d.Stage))
+func (d *Device) upload(ctx canceler, dst, src []byte, moved func()) error {
+	return d.withStaging(forCopies, ctx, func(sb *stagingBuffers) error {
+		return sb.uploadPieces(dst, func(i int, room []byte) error {
+			copy(room, piece(src, i, d.Staging))
 			moved()
 			return nil
 		})
 	})
 }
 
-func (d *Device) download(p patience, dst, src []byte, moved func()) error {
-	return d.withKit(forCopies, p, func(k *kit) error {
-		return k.drain(src, func(i int, data []byte) error {
-			copy(piece(dst, i, d.Stage), data)
+func (d *Device) download(ctx canceler, dst, src []byte, moved func()) error {
+	return d.withStaging(forCopies, ctx, func(sb *stagingBuffers) error {
+		return sb.downloadPieces(src, func(i int, data []byte) error {
+			copy(piece(dst, i, d.Staging), data)
 			moved()
 			return nil
 		})

@@ -1,8 +1,8 @@
 // Package device runs calls on buffers in a GPU's memory, or in the host memory that stands in for it.
-// It is pure Go: package transport/gpu gives it the driver, and is its public face.
+// It is pure Go: package transport/gpu supplies the driver and has the public API.
 //
-// Device memory is held as []byte, so that the engine can check lengths and overlap as for any call. Such a slice is
-// cut, measured and given to a queue, and never indexed.
+// Device memory is held as []byte, so that the engine can check lengths and overlap as for any call. Such a slice may be
+// resliced, measured and given to a queue, but never indexed.
 package device
 
 import (
@@ -24,81 +24,82 @@ var (
 	ErrDevice      = errors.New("the device has failed")
 )
 
-// closeWithin is how long Close waits for the peers to let go of this rank's memory.
+// closeWithin is how long Close waits for the peers to unmap this rank's memory.
 const closeWithin = time.Second
 
 // Config describes a Device.
 type Config struct {
 	GPU cuda.GPU // nil for host memory
-	// Absent says why there is no GPU.
-	Absent error
-	// Named is set for each library that the user has named, and so would want to hear about.
+	// NoGPU says why there is no GPU.
+	NoGPU error
+	// These say that the user has named the library's file, so a failure to use it is worth a warning.
 	NamedCUDA, NamedNCCL bool
-	// HostID tells NCCL that ranks which share a GPU do not.
+	// HostID is NCCL_HOSTID. NCCL takes ranks that differ in it to be on different hosts, even if they share a GPU.
 	HostID string
-	// Wish is the only path that will do, or Auto. With Require, no rank may be without a GPU.
-	Wish    Path
-	Require bool
+	// Requested is the only path allowed, or Auto. With Require, no rank may be without a GPU.
+	Requested Path
+	Require   bool
 	Sizes
 }
 
 // Sizes bound working memory. All ranks must have the same.
 type Sizes struct {
-	Stage  int // a piece that passes through pinned memory
-	Arena  int // a communicator's slots on the device, all together
-	Parcel int // a piece of a message that a peer reads on the device
+	Staging   int // a piece that passes through pinned memory
+	Workspace int // all of a communicator's slots on the device
+	Chunk     int // a piece of a message that goes by IPC
 }
 
-// DefaultSizes keep the cost of a piece's signalling well below that of its copying.
-var DefaultSizes = Sizes{Stage: 4 << 20, Arena: 64 << 20, Parcel: 16 << 20}
+// DefaultSizes make signalling a piece much cheaper than copying it.
+var DefaultSizes = Sizes{Staging: 4 << 20, Workspace: 64 << 20, Chunk: 16 << 20}
 
-// A Device is one rank's GPU, or its stand-in. It serves any number of communicators.
+// A Device is one rank's GPU, or host memory in its place. It owns the allocations, the staging buffers, the kernels
+// and the mappings of peers' memory. It serves any number of communicators, and is safe for concurrent use.
 type Device struct {
 	Config
-	nccl    func() (cuda.NCCL, error)
-	warn    sync.Once
-	closing chan struct{}
-	holders sync.WaitGroup // goroutines that release something of the GPU's when they end
-	kits    kits
-	imports imports
+	nccl     func() (cuda.NCCL, error)
+	warn     sync.Once
+	closing  chan struct{}
+	cleanups sync.WaitGroup // goroutines that free a resource of the GPU when they end
+	staging  stagingPool
+	imports  imports
 
 	loading sync.Mutex
 	kernels map[ptx.Kernel]cuda.Function
 
-	mu       sync.Mutex
-	closed   bool
-	claims   int
-	blocks   map[*block]struct{}
-	sessions map[*engine.Team]*session
-	first    *session
+	mu     sync.Mutex
+	closed bool
+	refs   int // the sum over all blocks
+	blocks map[*block]struct{}
+	comms  map[*engine.Team]*commState
+	first  *commState
 }
 
-// New returns a Device, which closes the GPU with itself.
+// New returns a Device, whose Close also closes the GPU.
 func New(cfg Config) *Device {
 	d := &Device{
 		Config: cfg, closing: make(chan struct{}), kernels: map[ptx.Kernel]cuda.Function{},
-		blocks: map[*block]struct{}{}, sessions: map[*engine.Team]*session{},
+		blocks: map[*block]struct{}{}, comms: map[*engine.Team]*commState{},
 	}
 	d.nccl = sync.OnceValues(func() (cuda.NCCL, error) { return d.GPU.NCCL() })
-	d.kits.init()
-	d.imports.byTicket = map[ticket]*mapping{}
+	d.staging.init()
+	d.imports.byHandle = map[exportHandle]*mapping{}
 	return d
 }
 
 // Of returns the Device behind a Device of package gpu.
 func Of(d interface{ Backend() *Device }) *Device { return d.Backend() }
 
-// Agreement returns that of the first communicator to have used the device, once that call is over.
+// Agreement returns the path of the first communicator to use the device. That one's first collective must be over.
 func (d *Device) Agreement() Agreement {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.first.Agreement
 }
 
-// Close frees all that the device holds. What peers have mapped is freed once they have let go, if need be later.
+// Close frees all that the device holds. Memory that peers have mapped is freed when they unmap it, which may be after Close.
 func (d *Device) Close() error {
 	d.mu.Lock()
-	if d.claims > 0 || d.closed {
+	if d.refs > 0 || d.closed {
 		defer d.mu.Unlock()
 		if d.closed {
 			return nil
@@ -114,10 +115,10 @@ func (d *Device) Close() error {
 	for b := range blocks {
 		err = errors.Join(err, b.free())
 	}
-	err = errors.Join(err, d.kits.close())
+	err = errors.Join(err, d.staging.close())
 	released := make(chan error, 1)
 	go func() {
-		d.holders.Wait()
+		d.cleanups.Wait()
 		if d.GPU != nil {
 			released <- failed(d.GPU.Close())
 		}
@@ -144,7 +145,7 @@ func (d *Device) kernel(k ptx.Kernel) (f cuda.Function, err error) {
 	return f, err
 }
 
-// failed gives an error of CUDA's or NCCL's its kind.
+// failed wraps an error from CUDA or NCCL in ErrDevice, unless it is ErrOutOfMemory.
 func failed(err error) error {
 	if err == nil || errors.Is(err, cuda.ErrOutOfMemory) {
 		return err

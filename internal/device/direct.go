@@ -5,17 +5,17 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// A fabric carries bytes between the devices of a communicator, in the order of its arena's queue.
-// Lists go by rank, and no entry is longer than a slot.
+// A fabric carries bytes between the devices of a communicator, in the order of its workspace's queue.
+// Lists are indexed by rank, and no entry is longer than a slot.
 type fabric interface {
-	// run does a whole collective, by means of its own or by [direct.do], and returns when nothing touches the buffers.
+	// run does a whole collective, natively or by [direct.do], and returns when nothing touches the buffers.
 	run(c direct) error
-	// collect puts out[j] into this rank's slot on rank j. So many bytes come from each of the first senders.
-	collect(w work, out [][]byte, senders, bytes int) error
+	// collect puts out[j] into this rank's slot on rank j. The ranks below senders each send that many bytes to this one.
+	collect(ex execution, out [][]byte, senders, bytes int) error
 	// release says that this rank has no more use for what it has collected.
-	release(w work) error
-	// move puts out[j] into rank j's in[i], where i is this rank, and releases. With alike, all that out holds is the same memory.
-	move(w work, out, in [][]byte, alike bool) error
+	release(ex execution) error
+	// move puts out[j] into rank j's in[i], where i is this rank, and releases. With alike, all nonempty out[j] are the same memory.
+	move(ex execution, out, in [][]byte, alike bool) error
 	close()
 }
 
@@ -26,13 +26,13 @@ const maxAllAtOnce = 256 << 10
 // there in rank order, so the fabric only moves bytes, and all ranks get the same bits.
 type direct struct {
 	*collective
-	arena  *arena
-	fabric fabric
-	kernel ptx.Kernel
+	workspace *workspace
+	fabric    fabric
+	kernel    ptx.Kernel
 }
 
 func (c direct) do() (err error) {
-	length, round := c.arena.slotSize, c.moveRound
+	length, round := c.workspace.slotSize, c.moveRound
 	switch {
 	case c.kind == sched.Reduce || c.kind == sched.AllReduce && c.longest > min(maxAllAtOnce, length):
 		length, round = length*c.size, c.splitRound
@@ -68,7 +68,7 @@ func (c direct) moveRound(i, length int) error {
 		}
 		in[from] = piece(block, i, length)
 	}
-	return c.fabric.move(c.work, c.outgoing(i, length), in, c.kind != sched.Scatter && c.kind != sched.AllToAll)
+	return c.fabric.move(c.execution, c.outgoing(i, length), in, c.kind != sched.Scatter && c.kind != sched.AllToAll)
 }
 
 // foldRound has each rank combine the operands of its own result.
@@ -80,13 +80,13 @@ func (c direct) foldRound(i, length int) error {
 	case sched.ExScan:
 		senders = c.rank
 	}
-	if err := c.fabric.collect(c.work, c.outgoing(i, length), senders, len(dst)); err != nil {
+	if err := c.fabric.collect(c.execution, c.outgoing(i, length), senders, len(dst)); err != nil {
 		return err
 	}
 	if senders > 0 {
-		c.arena.queue.copy(dst, c.arena.fold(c.kernel, senders, len(dst)))
+		c.workspace.queue.copy(dst, c.workspace.fold(c.kernel, senders, len(dst)))
 	}
-	return c.fabric.release(c.work)
+	return c.fabric.release(c.execution)
 }
 
 // splitRound has each rank combine a share of the data, and pass it to those that want the result.
@@ -102,10 +102,10 @@ func (c direct) splitRound(i, length int) error {
 	}
 	operands := shares(src)
 	own := len(operands[c.rank])
-	if err := c.fabric.collect(c.work, operands, c.size, own); err != nil {
+	if err := c.fabric.collect(c.execution, operands, c.size, own); err != nil {
 		return err
 	}
-	result, out := c.arena.fold(c.kernel, c.size, own), make([][]byte, c.size)
+	result, out := c.workspace.fold(c.kernel, c.size, own), make([][]byte, c.size)
 	for to := range out {
 		if c.kind == sched.AllReduce || to == c.root {
 			out[to] = result
@@ -115,5 +115,5 @@ func (c direct) splitRound(i, length int) error {
 	if c.dst != nil {
 		dst = piece(c.dst[0], i, length)
 	}
-	return c.fabric.move(c.work, out, shares(dst), true)
+	return c.fabric.move(c.execution, out, shares(dst), true)
 }

@@ -19,12 +19,12 @@ import (
 // Exported memory must not be freed while a peer has it mapped, and neither closing nor failing is a collective.
 // So a peer holds a lease: a local socket to the exporter, which it closes after unmapping, or by dying.
 
-// A ticket is what a peer needs to map an export. The zero value is none.
-type ticket struct {
+// An exportHandle is what a peer needs to map an export. The zero value is none.
+type exportHandle struct {
 	Handle  cuda.Handle
 	Lease   [16]byte // names the socket
 	Process process
-	Pointer cuda.Pointer // for ranks in that process, which cannot open its handles
+	Pointer cuda.Pointer // for ranks in the same process, since CUDA cannot import its own handles
 	Bytes   int64
 }
 
@@ -35,30 +35,30 @@ func thisProcess() process {
 	return process{crc32.ChecksumIEEE([]byte(namespace)), uint32(os.Getpid())}
 }
 
-func (t ticket) socket() string { return "tutti-gpu-" + hex.EncodeToString(t.Lease[:]) }
+func (h exportHandle) socket() string { return "tutti-gpu-" + hex.EncodeToString(h.Lease[:]) }
 
 // An export is an allocation that peers may map.
 type export struct {
-	ticket   ticket
+	handle   exportHandle
 	memory   []byte
 	listener *net.UnixListener
 	retired  chan struct{}
 }
 
-// export takes over an allocation, unless it fails.
+// export lets peers map an allocation. On success the export owns it, and frees it once retired.
 func (d *Device) export(memory []byte) (x *export, err error) {
 	x = &export{memory: memory, retired: make(chan struct{})}
-	x.ticket = ticket{Process: thisProcess(), Pointer: pointerTo(memory), Bytes: int64(len(memory))}
-	if x.ticket.Handle, err = d.GPU.Export(x.ticket.Pointer); err != nil {
+	x.handle = exportHandle{Process: thisProcess(), Pointer: pointerTo(memory), Bytes: int64(len(memory))}
+	if x.handle.Handle, err = d.GPU.Export(x.handle.Pointer); err != nil {
 		return nil, err
 	}
-	_, _ = rand.Read(x.ticket.Lease[:]) // it never fails
-	if x.listener, err = sys.ListenLocal(x.ticket.socket()); err != nil {
+	_, _ = rand.Read(x.handle.Lease[:]) // it never fails
+	if x.listener, err = sys.ListenLocal(x.handle.socket()); err != nil {
 		return nil, fmt.Errorf("cannot listen for peers: %w", err)
 	}
-	d.holders.Go(func() {
+	d.cleanups.Go(func() {
 		x.grantLeases()
-		_ = d.GPU.Free(x.ticket.Pointer) // there is nobody left to tell
+		_ = d.GPU.Free(x.handle.Pointer) // no call is left to return an error
 	})
 	return x, nil
 }
@@ -88,17 +88,17 @@ func (x *export) grant(conn *net.UnixConn) {
 	if _, err := conn.Write([]byte{1}); err != nil {
 		return
 	}
-	ended := hangUpOf(conn)
+	ended := watchClose(conn)
 	select {
 	case <-ended:
 	case <-x.retired:
-		_ = conn.CloseWrite() // which asks the peer to let go
+		_ = conn.CloseWrite() // asks the peer to unmap
 		<-ended
 	}
 }
 
-// hangUpOf returns a channel that is closed when the other end writes no more, or this one is closed.
-func hangUpOf(conn net.Conn) <-chan struct{} {
+// watchClose returns a channel that is closed when the other end writes no more, or this one is closed.
+func watchClose(conn net.Conn) <-chan struct{} {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)

@@ -14,10 +14,10 @@ import (
 // leaseWithin is how long an exporter may take to answer.
 const leaseWithin = 10 * time.Second
 
-// imports holds the mappings of peers' memory. Making one is slow, so it lasts until its export is retired.
+// imports caches the mappings of peers' memory. Mapping is slow, so each lasts until its export is retired.
 type imports struct {
 	mu       sync.Mutex
-	byTicket map[ticket]*mapping
+	byHandle map[exportHandle]*mapping
 }
 
 type mapping struct {
@@ -27,14 +27,14 @@ type mapping struct {
 	users  sync.WaitGroup
 }
 
-// open returns the memory that a ticket is for. The caller must release it.
-func (d *Device) open(p patience, t ticket) (*mapping, error) {
+// open maps a peer's export, or finds it mapped. The caller must release the mapping.
+func (d *Device) open(ctx canceler, h exportHandle) (*mapping, error) {
 	d.imports.mu.Lock()
-	m := d.imports.byTicket[t]
+	m := d.imports.byHandle[h]
 	if m == nil {
 		m = &mapping{made: make(chan struct{})}
-		d.imports.byTicket[t] = m
-		d.holders.Go(func() { d.keepMapped(t, m) })
+		d.imports.byHandle[h] = m
+		d.cleanups.Go(func() { d.keepMapped(h, m) })
 	}
 	m.users.Add(1)
 	d.imports.mu.Unlock()
@@ -42,8 +42,8 @@ func (d *Device) open(p patience, t ticket) (*mapping, error) {
 	select {
 	case <-m.made:
 		err = m.err
-	case <-p.Done():
-		err = p.Err()
+	case <-ctx.Done():
+		err = ctx.Err()
 	}
 	if err != nil {
 		m.release()
@@ -58,38 +58,39 @@ func (m *mapping) release() {
 	}
 }
 
-// keepMapped is the life of a mapping. One that CUDA has refused is remembered as long, so that it is not tried for each message.
-func (d *Device) keepMapped(t ticket, m *mapping) {
-	p, foreign := t.Pointer, t.Process != thisProcess()
-	lease, err := takeLease(t)
+// keepMapped maps an export, and unmaps it when it is retired or the device closes.
+// If CUDA refuses, the error is cached for as long, so that each message does not try again.
+func (d *Device) keepMapped(h exportHandle, m *mapping) {
+	p, foreign := h.Pointer, h.Process != thisProcess()
+	lease, err := takeLease(h)
 	m.err = err
 	if err == nil && foreign {
-		p, m.err = d.GPU.Import(t.Handle)
+		p, m.err = d.GPU.Import(h.Handle)
 	}
 	if m.err == nil {
-		m.memory = memoryAt(p, int(t.Bytes))
+		m.memory = memoryAt(p, int(h.Bytes))
 	}
 	close(m.made)
 	if lease != nil {
 		defer func() { _ = lease.Close() }()
 		select {
-		case <-hangUpOf(lease):
+		case <-watchClose(lease):
 		case <-d.closing:
 		}
 	}
 	d.imports.mu.Lock()
-	delete(d.imports.byTicket, t)
+	delete(d.imports.byHandle, h)
 	d.imports.mu.Unlock()
 	m.users.Wait()
 	if m.err == nil && foreign {
-		_ = d.GPU.Unimport(p) // there is nobody left to tell
+		_ = d.GPU.Unimport(p) // no call is left to return an error
 	}
 }
 
-func takeLease(t ticket) (net.Conn, error) {
+func takeLease(h exportHandle) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), leaseWithin)
 	defer cancel()
-	conn, err := sys.DialLocal(ctx, t.socket())
+	conn, err := sys.DialLocal(ctx, h.socket())
 	if err != nil {
 		return nil, fmt.Errorf("its owner cannot be reached: %w", err)
 	}

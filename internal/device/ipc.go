@@ -5,46 +5,46 @@ import (
 	"fmt"
 )
 
-// ipc is the fabric of ranks on one host, which map each other's arenas. Processes on one GPU take turns, so no kernel
+// ipc is the fabric of ranks on one host, which map each other's workspaces. Processes on one GPU take turns, so no kernel
 // waits for another's: each rank waits for its own queue, and then says so by a barrier on the host.
 //
 // Between calls all slots are free. A rank writes to a peer's before it knows that the peer is in the same call,
 // which harms nothing: if it is not, the barrier fails.
 type ipc struct {
-	*arena
+	*workspace
 	rank  int
 	peers []*mapping // by rank; nil for this one
 }
 
-// connectIPC proves that every pair of ranks can share memory.
-func (s *session) connectIPC(w work, _ []card) (obstacle string, err error) {
-	d, team := w.device, w.Team
-	for rank := range team.Size {
-		if hostOf(team, rank) != hostOf(team, 0) {
+// connectIPC has every rank map the workspace of every other, or says why one cannot.
+func (s *commState) connectIPC(ex execution, _ []capabilities) (reason string, err error) {
+	d := ex.device
+	for rank := range ex.Team.Size {
+		if hostOf(ex.Team, rank) != hostOf(ex.Team, 0) {
 			return fmt.Sprintf("ranks 0 and %d are on different hosts", rank), nil
 		}
 	}
 	var own error
-	s.arena, own = d.newArena(team.Size, true)
-	if obstacle, err = compare(w, own); obstacle != "" || err != nil {
-		return obstacle, err
+	s.workspace, own = d.newWorkspace(ex.Team.Size, true)
+	if reason, err = shareError(ex, own); reason != "" || err != nil {
+		return reason, err
 	}
-	tickets, err := allGather(w, s.arena.exported.ticket)
+	handles, err := allGather(ex, s.workspace.exported.handle)
 	if err != nil {
 		return "", err
 	}
-	f := &ipc{arena: s.arena, rank: team.Rank, peers: make([]*mapping, team.Size)}
+	f := &ipc{workspace: s.workspace, rank: ex.Team.Rank, peers: make([]*mapping, ex.Team.Size)}
 	s.fabric = f
-	for rank := 0; rank < team.Size && own == nil; rank++ {
-		if rank == team.Rank {
+	for rank := 0; rank < ex.Team.Size && own == nil; rank++ {
+		if rank == ex.Team.Rank {
 			continue
 		}
-		f.peers[rank], own = d.open(w, tickets[rank])
+		f.peers[rank], own = d.open(ex, handles[rank])
 		if own != nil {
 			own = fmt.Errorf("rank %d's memory cannot be mapped: %w", rank, own)
 		}
 	}
-	return compare(w, own)
+	return shareError(ex, own)
 }
 
 func (f *ipc) memoryOf(rank int) []byte {
@@ -54,27 +54,27 @@ func (f *ipc) memoryOf(rank int) []byte {
 	return f.peers[rank].memory
 }
 
-// peer returns the i-th rank that this one turns to. Each starts with a different one, to spread the load.
+// peer returns the i-th rank that this one copies to or from. Each rank starts with a different one, to spread the load.
 func (f *ipc) peer(i int) int { return (f.rank + i) % f.ranks }
 
 func (f *ipc) run(c direct) error { return cmp.Or(c.do(), f.queue.wait()) }
 
-func (f *ipc) collect(w work, out [][]byte, _, _ int) error {
+func (f *ipc) collect(ex execution, out [][]byte, _, _ int) error {
 	for i := range out {
 		to := f.peer(i)
 		f.queue.copy(f.slot(f.memoryOf(to), f.rank), out[to])
 	}
-	return f.release(w)
+	return f.release(ex)
 }
 
-func (f *ipc) release(w work) error {
+func (f *ipc) release(ex execution) error {
 	if err := f.queue.wait(); err != nil {
 		return err
 	}
-	return w.Barrier()
+	return ex.Barrier()
 }
 
-func (f *ipc) move(w work, out, in [][]byte, alike bool) error {
+func (f *ipc) move(ex execution, out, in [][]byte, alike bool) error {
 	slotFor := func(receiver int) int {
 		if alike {
 			return f.ranks
@@ -89,7 +89,7 @@ func (f *ipc) move(w work, out, in [][]byte, alike bool) error {
 			}
 		}
 	}
-	if err := f.release(w); err != nil {
+	if err := f.release(ex); err != nil {
 		return err
 	}
 	f.queue.copy(in[f.rank], out[f.rank])
@@ -97,7 +97,7 @@ func (f *ipc) move(w work, out, in [][]byte, alike bool) error {
 		from := f.peer(i)
 		f.queue.copy(in[from], f.slot(f.memoryOf(from), slotFor(f.rank))[:len(in[from])])
 	}
-	return f.release(w)
+	return f.release(ex)
 }
 
 func (f *ipc) close() {

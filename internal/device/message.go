@@ -4,111 +4,111 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 )
 
-// message runs a send or receive. NCCL's have no tags, so the engine matches them all. A long one between two devices
-// then goes by IPC on one host, and else through pinned memory. Any other goes as one copy on the host.
-func (w work) message() error {
-	d, src := w.device, w.Call.Src
-	if memory, ok := w.Unfilled(); ok {
-		if err := w.copyOut(memory); err != nil {
+// message runs a send or receive. NCCL's messages have no tags, so the engine does all matching. A long message between two
+// devices goes by IPC within a host, and otherwise through pinned memory. Any other message is copied whole on the host.
+func (ex execution) message() error {
+	d, src := ex.device, ex.Call.Src
+	if memory, ok := ex.Unfilled(); ok {
+		if err := ex.copyOut(memory); err != nil {
 			return err
 		}
-		return w.Filled()
+		return ex.Filled()
 	}
-	switch match, err := w.AwaitMatch(); {
+	switch match, err := ex.AwaitMatch(); {
 	case err != nil:
 		return err
-	case match.Met && w.Call.Kind == engine.Send:
-		return w.sendToDevice(match.Peer)
+	case match.Met && ex.Call.Kind == engine.Send:
+		return ex.sendToDevice(match.Peer)
 	case match.Met:
-		return w.receiveFromDevice(w.Call.Dst[:match.Bytes])
+		return ex.receiveFromDevice(ex.Call.Dst[:match.Bytes])
 	case match.Wanted && d.GPU == nil:
-		return w.Stream(src)
+		return ex.Stream(src)
 	case match.Wanted && !engine.FitsInMemory(int64(len(src))):
 		return engine.TooMuch(int64(len(src)))
 	case match.Wanted:
 		memory := make([]byte, len(src))
-		if err := w.copyOut(memory); err != nil {
+		if err := ex.copyOut(memory); err != nil {
 			return err
 		}
-		return w.Stream(memory)
+		return ex.Stream(memory)
 	case len(match.Copy) > 0:
-		if err := w.awaitProgram(); err != nil {
+		if err := ex.awaitStreams(); err != nil {
 			return err
 		}
-		return d.upload(w, w.Call.Dst[:len(match.Copy)], match.Copy, w.Moved)
+		return d.upload(ex, ex.Call.Dst[:len(match.Copy)], match.Copy, ex.Moved)
 	}
 	return nil
 }
 
-func (w work) copyOut(memory []byte) error {
-	if err := w.awaitProgram(); err != nil || len(memory) == 0 {
+func (ex execution) copyOut(memory []byte) error {
+	if err := ex.awaitStreams(); err != nil || len(memory) == 0 {
 		return err
 	}
-	return w.device.download(w, memory, w.Call.Src, w.Moved)
+	return ex.device.download(ex, memory, ex.Call.Src, ex.Moved)
 }
 
-// The two ends of a long message talk as follows. Neither takes a kit before the other's program is out of the way,
-// and the receiver takes its own first, so nobody holds one while waiting for more than a copy.
+// The protocol of a long message between two devices follows. Neither end takes staging buffers until both programs'
+// streams are done, and the receiver takes its buffers first. So nobody holds them while waiting for more than a copy.
 //
 //	sender:   ready, and whether it could use IPC
 //	receiver: ready, and whether both could
-//	if so, sender: a ticket, or none; receiver: whether it has mapped that
-//	by IPC, for each piece, sender: it is in a parcel; receiver: that parcel is free
+//	if so, sender: an export handle, or none; receiver: whether it has mapped that
+//	by IPC, for each piece, sender: it is in a chunk; receiver: that chunk is free
 //	else, sender: each piece
 
-func (w work) mayUseIPC() bool { return w.device.GPU != nil && w.device.Wish != Staged }
+func (ex execution) mayUseIPC() bool { return ex.device.GPU != nil && ex.device.Requested != Staged }
 
-func (w work) sendToDevice(peer int) error {
-	byIPC := w.mayUseIPC() && hostOf(w.Team, peer) == hostOf(w.Team, w.Team.Rank)
-	if err := w.awaitProgram(); err != nil {
+func (ex execution) sendToDevice(peer int) error {
+	byIPC := ex.mayUseIPC() && hostOf(ex.Team, peer) == hostOf(ex.Team, ex.Team.Rank)
+	if err := ex.awaitStreams(); err != nil {
 		return err
 	}
-	if err := w.ask(bytesOf(&byIPC), &byIPC); err != nil {
+	if err := ex.ask(bytesOf(&byIPC), &byIPC); err != nil {
 		return err
 	}
-	return w.device.withKit(forSends, w, func(k *kit) error {
+	return ex.device.withStaging(forSends, ex, func(sb *stagingBuffers) error {
 		if byIPC {
-			offered := k.parcelTicket()
-			if err := w.ask(bytesOf(&offered), &byIPC); err != nil {
+			handle := sb.exportChunks()
+			if err := ex.ask(bytesOf(&handle), &byIPC); err != nil {
 				return err
 			}
 		}
 		if byIPC {
-			return w.sendParcels(k)
+			return ex.sendChunks(sb)
 		}
-		return k.drain(w.Call.Src, func(_ int, data []byte) error { return w.Say(data) })
+		return sb.downloadPieces(ex.Call.Src, func(_ int, data []byte) error { return ex.Say(data) })
 	})
 }
 
-func (w work) ask(question []byte, answer *bool) error {
-	if err := w.Say(question); err != nil {
+func (ex execution) ask(question []byte, answer *bool) error {
+	if err := ex.Say(question); err != nil {
 		return err
 	}
-	return w.Hear(bytesOf(answer))
+	return ex.Hear(bytesOf(answer))
 }
 
-func (w work) receiveFromDevice(dst []byte) error {
+func (ex execution) receiveFromDevice(dst []byte) error {
 	var byIPC bool
-	if err := w.Hear(bytesOf(&byIPC)); err != nil {
+	if err := ex.Hear(bytesOf(&byIPC)); err != nil {
 		return err
 	}
-	if err := w.awaitProgram(); err != nil {
+	if err := ex.awaitStreams(); err != nil {
 		return err
 	}
-	return w.device.withKit(forReceives, w, func(k *kit) error {
-		byIPC = byIPC && w.mayUseIPC()
-		var parcels *mapping
-		err := w.Say(bytesOf(&byIPC))
+	return ex.device.withStaging(forReceives, ex, func(sb *stagingBuffers) error {
+		byIPC = byIPC && ex.mayUseIPC()
+		var chunks *mapping
+		err := ex.Say(bytesOf(&byIPC))
 		if err == nil && byIPC {
-			parcels, err = w.mapParcels()
-			defer parcels.release()
+			chunks, err = ex.mapChunks()
+			defer chunks.release()
 		}
 		switch {
 		case err != nil:
 			return err
-		case parcels != nil:
-			return w.receiveParcels(k, dst, parcels.memory)
+		case chunks != nil:
+			return ex.receiveChunks(sb, dst, chunks.memory)
 		}
-		return k.fill(dst, func(_ int, room []byte) error { return w.Hear(room) })
+		return sb.uploadPieces(dst, func(_ int, room []byte) error { return ex.Hear(room) })
 	})
 }

@@ -18,9 +18,9 @@ const finalizeWithin = 2 * time.Second
 
 // nccl is the fabric of ranks that each have a GPU of their own.
 type nccl struct {
-	*arena
-	rank   int
-	clique cuda.Clique // nil once it has been aborted
+	*workspace
+	rank int
+	comm cuda.Comm // nil once it has been aborted
 }
 
 // run begins with a barrier on the host, since NCCL would not notice that the ranks disagree, or that one never comes.
@@ -31,7 +31,7 @@ func (f *nccl) run(c direct) error {
 	}
 	var err error
 	if call := f.native(c.collective); call != nil {
-		err = f.perform(c.work, call)
+		err = f.perform(c.execution, call)
 	} else {
 		err = c.do()
 	}
@@ -44,35 +44,35 @@ func (f *nccl) run(c direct) error {
 	return c.Barrier()
 }
 
-// perform makes a call of NCCL's, and returns once its kernels have ended. They may wait for a dead peer, so nothing is
-// put behind them: compiling a kernel, or adding to a full stream, would block the one goroutine that can abort them.
-func (f *nccl) perform(p patience, call func() error) error {
-	if err := f.enqueue(p, call); err != nil {
+// perform calls NCCL, and returns once its kernels have ended. They may wait for a dead peer, so nothing is
+// queued behind them: compiling a kernel, or adding to a full stream, would block the one goroutine that can abort them.
+func (f *nccl) perform(ctx canceler, call func() error) error {
+	if err := f.enqueue(ctx, call); err != nil {
 		return err
 	}
 	return poll(func() (bool, error) {
 		if idle, err := f.device.GPU.Idle(f.queue.stream); err != nil {
 			return false, failed(err)
-		} else if _, err := f.clique.Poll(); idle || err != nil {
+		} else if _, err := f.comm.Poll(); idle || err != nil {
 			return idle, failed(err)
 		}
-		return false, p.Err()
+		return false, ctx.Err()
 	})
 }
 
-// enqueue makes a call of NCCL's, and returns once that is in the queue.
-func (f *nccl) enqueue(p patience, call func() error) error {
-	runtime.LockOSThread() // some versions keep a call in progress with the thread that made it
+// enqueue calls NCCL, and returns once the call's work is in the queue.
+func (f *nccl) enqueue(ctx canceler, call func() error) error {
+	runtime.LockOSThread() // some versions tie a call in progress to the thread that made it
 	defer runtime.UnlockOSThread()
 	f.queue.do(call)
 	if f.queue.err != nil {
 		return failed(f.queue.err)
 	}
 	return poll(func() (bool, error) {
-		if ready, err := f.clique.Poll(); ready || err != nil {
+		if ready, err := f.comm.Poll(); ready || err != nil {
 			return ready, failed(err)
 		}
-		return false, p.Err()
+		return false, ctx.Err()
 	})
 }
 
@@ -84,18 +84,18 @@ func (f *nccl) native(c *collective) func() error {
 	switch {
 	case c.Call.Uneven():
 	case c.kind == sched.Broadcast:
-		return func() error { return f.clique.Broadcast(dst, c.longest, c.root, stream) }
+		return func() error { return f.comm.Broadcast(dst, c.longest, c.root, stream) }
 	case c.kind == sched.AllGather:
-		return func() error { return f.clique.AllGather(dst, src, c.longest, stream) }
+		return func() error { return f.comm.AllGather(dst, src, c.longest, stream) }
 	case c.kind == sched.AllReduce && reduces:
-		return func() error { return f.clique.AllReduce(r, stream) }
+		return func() error { return f.comm.AllReduce(r, stream) }
 	case c.kind == sched.ReduceScatter && reduces:
-		return func() error { return f.clique.ReduceScatter(r, stream) }
+		return func() error { return f.comm.ReduceScatter(r, stream) }
 	case c.kind == sched.Reduce && reduces:
 		if c.rank != c.root {
 			r.Dst = 0
 		}
-		return func() error { return f.clique.Reduce(r, c.root, stream) }
+		return func() error { return f.comm.Reduce(r, c.root, stream) }
 	}
 	return nil
 }
@@ -119,17 +119,17 @@ func nativeReduction(o kernel.Op, t datatype.Type, bytes int) (cuda.Reduction, b
 	return cuda.Reduction{Count: bytes / t.Size(), Type: typ, Op: op}, true
 }
 
-func (f *nccl) collect(w work, out [][]byte, senders, bytes int) error {
+func (f *nccl) collect(ex execution, out [][]byte, senders, bytes int) error {
 	in := make([][]byte, f.ranks)
 	for from := range senders {
 		in[from] = f.slot(f.memory, from)[:bytes]
 	}
-	return f.move(w, out, in, false)
+	return f.move(ex, out, in, false)
 }
 
-func (*nccl) release(work) error { return nil }
+func (*nccl) release(execution) error { return nil }
 
-func (f *nccl) move(w work, out, in [][]byte, _ bool) error {
+func (f *nccl) move(ex execution, out, in [][]byte, _ bool) error {
 	f.queue.copy(in[f.rank], out[f.rank])
 	var sends, receives []cuda.Transfer
 	for peer := range f.ranks {
@@ -151,26 +151,26 @@ func (f *nccl) move(w work, out, in [][]byte, _ bool) error {
 	if len(sends)+len(receives) == 0 {
 		return nil
 	}
-	return f.perform(w, func() error { return f.clique.Exchange(sends, receives, f.queue.stream) })
+	return f.perform(ex, func() error { return f.comm.Exchange(sends, receives, f.queue.stream) })
 }
 
 func (f *nccl) abort() {
-	if f.clique != nil {
-		_ = f.clique.Abort() // what led to it says more
-		f.clique = nil
+	if f.comm != nil {
+		_ = f.comm.Abort() // the error that led to it says more
+		f.comm = nil
 	}
 }
 
 // close aborts NCCL only if that does not finish by itself.
 func (f *nccl) close() {
-	if f.clique == nil {
+	if f.comm == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), finalizeWithin)
 	defer cancel()
-	if f.enqueue(ctx, f.clique.Finalize) != nil {
+	if f.enqueue(ctx, f.comm.Finalize) != nil {
 		f.abort()
 	} else {
-		_ = f.clique.Destroy() // there is nobody left to tell
+		_ = f.comm.Destroy() // no call is left to return an error
 	}
 }

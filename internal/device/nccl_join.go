@@ -14,57 +14,57 @@ import (
 )
 
 const (
-	// joinWithin is how long NCCL may take to connect the ranks, and compareEvery how often they compare notes meanwhile.
-	joinWithin   = 3 * time.Minute
-	compareEvery = 50 * time.Millisecond
+	// joinWithin is how long NCCL may take to connect the ranks, and checkEvery how often they exchange their progress.
+	joinWithin = 3 * time.Minute
+	checkEvery = 50 * time.Millisecond
 )
 
-func (s *session) connectNCCL(w work, cards []card) (obstacle string, err error) {
-	obstacle = firstExcuse(cards, func(c *card) *excuse { return &c.NoNCCL })
-	if obstacle != "" {
-		return obstacle, nil
+func (s *commState) connectNCCL(ex execution, all []capabilities) (reason string, err error) {
+	reason = firstError(all, func(c *capabilities) *errorText { return &c.NoNCCL })
+	if reason != "" {
+		return reason, nil
 	}
 	owners := map[[16]byte]int{}
-	for rank, c := range cards {
+	for rank, c := range all {
 		if other, shared := owners[c.Identity]; shared {
 			return fmt.Sprintf("ranks %d and %d share a GPU", other, rank), nil
 		}
 		owners[c.Identity] = rank
 	}
-	library, _ := w.device.nccl() // this rank's card had no excuse
+	library, _ := ex.device.nccl() // it has loaded, or NoNCCL would be set
 	var id cuda.ID
 	var own error
-	s.arena, own = w.device.newArena(w.Team.Size, false)
-	if own == nil && w.Team.Rank == 0 {
+	s.workspace, own = ex.device.newWorkspace(ex.Team.Size, false)
+	if own == nil && ex.Team.Rank == 0 {
 		id, own = library.NewID()
 	}
-	if obstacle, err = compare(w, own); obstacle != "" || err != nil {
-		return obstacle, err
+	if reason, err = shareError(ex, own); reason != "" || err != nil {
+		return reason, err
 	}
-	if err := w.Do(engine.Call{Collective: sched.Broadcast, Elem: element.Byte, Dst: id[:]}); err != nil {
+	if err := ex.Do(engine.Call{Collective: sched.Broadcast, Elem: element.Byte, Dst: id[:]}); err != nil {
 		return "", err
 	}
-	runtime.LockOSThread() // as for any call of NCCL's
+	runtime.LockOSThread() // see nccl.enqueue
 	defer runtime.UnlockOSThread()
-	clique, own := library.Join(id, w.Team.Rank, w.Team.Size)
-	if obstacle, err = awaitJoin(w, clique, own); obstacle == "" && err == nil {
-		s.fabric = &nccl{arena: s.arena, rank: w.Team.Rank, clique: clique}
+	comm, own := library.Join(id, ex.Team.Rank, ex.Team.Size)
+	if reason, err = awaitJoin(ex, comm, own); reason == "" && err == nil {
+		s.fabric = &nccl{workspace: s.workspace, rank: ex.Team.Rank, comm: comm}
 	} else if own == nil {
-		// It touches no buffer, and may wait for sockets that the call must not.
-		w.device.holders.Go(func() { _ = clique.Abort() })
+		// Abort may block on sockets. It touches no buffer, so the call need not wait for it.
+		ex.device.cleanups.Go(func() { _ = comm.Abort() })
 	}
-	return obstacle, err
+	return reason, err
 }
 
-// awaitJoin returns when all ranks have joined, or one has failed to, which NCCL may never tell the others.
-func awaitJoin(w work, clique cuda.Clique, own error) (obstacle string, err error) {
-	type note struct {
+// awaitJoin returns when all ranks have joined, or one has failed. NCCL itself may never tell the others of a failure.
+func awaitJoin(ex execution, comm cuda.Comm, own error) (reason string, err error) {
+	type progress struct {
 		Ready  bool
-		Failed excuse
+		Failed errorText
 	}
 	for start, ready := time.Now(), false; ; {
-		for until := time.Now().Add(compareEvery); own == nil && !ready && time.Now().Before(until); {
-			ready, own = clique.Poll()
+		for until := time.Now().Add(checkEvery); own == nil && !ready && time.Now().Before(until); {
+			ready, own = comm.Poll()
 			if !ready {
 				time.Sleep(time.Millisecond)
 			}
@@ -72,10 +72,10 @@ func awaitJoin(w work, clique cuda.Clique, own error) (obstacle string, err erro
 		if own == nil && !ready && time.Since(start) > joinWithin {
 			own = errors.New("it has not connected in " + joinWithin.String() + "; see why with NCCL_DEBUG=INFO")
 		}
-		notes, err := allGather(w, note{ready, excuseFor(own)})
-		obstacle = firstExcuse(notes, func(n *note) *excuse { return &n.Failed })
-		if err != nil || obstacle != "" || !slices.ContainsFunc(notes, func(n note) bool { return !n.Ready }) {
-			return obstacle, err
+		all, err := allGather(ex, progress{ready, errorTextOf(own)})
+		reason = firstError(all, func(n *progress) *errorText { return &n.Failed })
+		if err != nil || reason != "" || !slices.ContainsFunc(all, func(n progress) bool { return !n.Ready }) {
+			return reason, err
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (p Path) String() string {
 	return pathNames[p]
 }
 
-// ParsePath returns the path whose name is text, or Auto if that is empty. source is where it came from.
+// ParsePath returns the path whose name is text, or Auto if that is empty. The error names source as the origin of text.
 func ParsePath(source, text string) (Path, error) {
 	i := slices.Index(pathNames, strings.ToLower(strings.TrimSpace(text)))
 	if i < 0 && text != "" {

@@ -10,7 +10,8 @@ import (
 	"github.com/tutti/tutti/internal/device/cuda"
 )
 
-// A queue is a stream of ours. With no GPU, its work is done at once. After an error it takes no more, until wait has reported that.
+// A queue is a CUDA stream that tutti owns. With no GPU, its work is done at once.
+// After an error it ignores further work, until wait has returned that error.
 type queue struct {
 	gpu     cuda.GPU
 	stream  cuda.Stream
@@ -19,7 +20,7 @@ type queue struct {
 }
 
 func newQueue(gpu cuda.GPU) (q *queue, err error) {
-	q = (&queue{gpu: gpu})
+	q = &queue{gpu: gpu}
 	if gpu != nil {
 		if q.stream, err = gpu.NewStream(); err != nil {
 			return nil, failed(err)
@@ -35,7 +36,7 @@ func (q *queue) close() error {
 	return failed(q.gpu.DestroyStream(q.stream))
 }
 
-// takes reports whether a copy is for the GPU to make.
+// takes reports whether the GPU must make a copy. With no GPU, it makes the copy itself.
 func (q *queue) takes(dst, src []byte) bool {
 	if len(src) == 0 || q.err != nil {
 		return false
@@ -70,14 +71,14 @@ func (q *queue) zero(dst []byte) {
 	q.do(func() error { return q.gpu.Zero(pointerTo(dst), len(dst), q.stream) })
 }
 
-// do is for other work on the GPU.
+// do queues any other work on the GPU.
 func (q *queue) do(enqueue func() error) {
 	if q.err == nil {
 		q.pending, q.err = true, enqueue()
 	}
 }
 
-// wait returns when the queue is empty. Its work is finite and cannot be taken back, so nothing cuts that short.
+// wait returns when the queue is empty. It cannot be cancelled, since queued work always ends and cannot be withdrawn.
 func (q *queue) wait() (err error) {
 	if q.pending {
 		err = poll(func() (bool, error) { return q.gpu.Idle(q.stream) })
@@ -86,9 +87,9 @@ func (q *queue) wait() (err error) {
 	return failed(err)
 }
 
-// poll returns once ready does. CUDA's own waits could not be cancelled, and would hold a thread.
+// poll calls ready until it returns true or an error. CUDA's own waits could not be cancelled, and would hold a thread.
 func poll(ready func() (bool, error)) error {
-	// A sleep may take a millisecond, which is noise only after a long wait.
+	// A sleep may take a millisecond, which is negligible only after a long wait.
 	const spinFor, yieldFor, nap = 20 * time.Microsecond, 20 * time.Millisecond, 200 * time.Microsecond
 	for start := time.Now(); ; {
 		if ok, err := ready(); ok || err != nil {

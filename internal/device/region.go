@@ -13,26 +13,26 @@ import (
 
 // A Region is part of an allocation. The zero value is empty, and of no device.
 type Region struct {
-	// Stream is where the program queues its own work on it, which every use waits for.
+	// Stream is where the program queues its own work on the region. Every use waits for that work.
 	Stream cuda.Stream
 	// Err makes every use fail.
 	Err error
-	// Label is the name of a call on it, if that is not the user's.
+	// Label names a call on the region in errors, if the library makes that call and not the user.
 	Label string
 
 	block  *block
 	memory []byte
 }
 
-// A block is an allocation, or a stretch of another library's.
+// A block is an allocation, or a wrapped part of another library's allocation.
 type block struct {
 	device  *Device
 	memory  []byte
 	wrapped bool
 
 	// These are guarded by the device's lock.
-	claims int
-	freed  bool
+	refs  int // calls and copies in progress
+	freed bool
 }
 
 // Alloc returns n zeroed elements.
@@ -41,8 +41,8 @@ func (d *Device) Alloc(elem *element.Type, n int) (Region, error) {
 	if err := checkCount(elem, n); err != nil {
 		return Region{}, err
 	}
-	// The claim keeps the device open meanwhile.
-	if err := claim([]Region{{block: b}}); err != nil {
+	// The reference keeps the device open during the allocation.
+	if err := retain([]Region{{block: b}}); err != nil {
 		return Region{}, err
 	}
 	defer release([]Region{{block: b}})
@@ -83,7 +83,7 @@ func (d *Device) allocZeroed(bytes int) ([]byte, error) {
 		return nil, failed(err)
 	}
 	memory := memoryAt(p, bytes)
-	if err := d.withKit(forCopies, context.Background(), func(k *kit) error { k.up.zero(memory); return nil }); err != nil {
+	if err := d.withStaging(forCopies, context.Background(), func(sb *stagingBuffers) error { sb.up.zero(memory); return nil }); err != nil {
 		_ = d.GPU.Free(p) // the first error says more
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (d *Device) Wrap(elem *element.Type, p cuda.Pointer, n int, stream cuda.Str
 	if err := checkCount(elem, n); err != nil {
 		return Region{}, err
 	}
-	if err := claim([]Region{{block: b}}); err != nil {
+	if err := retain([]Region{{block: b}}); err != nil {
 		return Region{}, err
 	}
 	defer release([]Region{{block: b}})
@@ -169,7 +169,7 @@ func (r Region) Slice(elem *element.Type, from, to int) Region {
 	return r
 }
 
-// Free releases the allocation, or for a wrapped one only forgets it.
+// Free releases the allocation. Wrapped memory is only made unusable, since it belongs to another library.
 func (r Region) Free() error {
 	b := r.block
 	if r.Err != nil || b == nil {
@@ -181,12 +181,12 @@ func (r Region) Free() error {
 	case err != nil:
 	case len(r.memory) != len(b.memory):
 		err = engine.Invalid("this is a slice of a buffer; free the whole one")
-	case b.claims > 0:
+	case b.refs > 0:
 		err = engine.Invalid("a call on the buffer is in progress; wait for it first")
 	default:
 		b.freed = true
-		b.claims++ // which keeps the device open meanwhile
-		b.device.claims++
+		b.refs++ // keeps the device open until the memory is freed
+		b.device.refs++
 		delete(b.device.blocks, b)
 	}
 	b.device.mu.Unlock()

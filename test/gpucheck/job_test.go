@@ -39,7 +39,7 @@ const (
 )
 
 // small makes short buffers take many pieces.
-var small = device.Sizes{Stage: 32 << 10, Arena: 96 << 10, Parcel: 100 << 10}
+var small = device.Sizes{Staging: 32 << 10, Workspace: 96 << 10, Chunk: 100 << 10}
 
 func isRank() bool { return os.Getenv(rankVariable) != "" }
 

@@ -71,12 +71,12 @@ func Open(ctx context.Context, c *comm.Comm, options ...Option) (*Device, error)
 
 // findGPU opens this rank's GPU, or records in s why it has none. It returns an error only for a mistake of the user's.
 func (d *Device) findGPU(s *settings, localRank int) error {
-	if s.Wish == device.Host {
-		s.Absent = errors.New("host memory was asked for, by " + jobenv.GPU + " or WithPath")
+	if s.Requested == device.Host {
+		s.NoGPU = errors.New("host memory was asked for, by " + jobenv.GPU + " or WithPath")
 		return nil
 	}
 	driver, err := loadDriver(librariesIn(os.Getenv))
-	s.Absent = err
+	s.NoGPU = err
 	if err != nil {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (d *Device) findGPU(s *settings, localRank int) error {
 		return fmt.Errorf("there is no GPU %d; give WithIndex one from 0 to %d, or change CUDA_VISIBLE_DEVICES", s.index, driver.Devices()-1)
 	}
 	gpu, err := driver.Open(s.index)
-	s.Absent = err
+	s.NoGPU = err
 	if err != nil {
 		return nil
 	}

@@ -64,10 +64,10 @@ func TestBindingFollowsEvents(t *testing.T) {
 	b := newDriverBench(t)
 	p, first, second := b.put([]byte{1}), b.pin(1), b.pin(1)
 	require.NoError(t, b.Download(first, p, b.stream))
-	e, err := b.Mark(b.stream)
+	e, err := b.RecordEvent(b.stream)
 	require.NoError(t, err)
 	require.NoError(t, b.Download(second, p, b.stream))
-	require.NoError(t, pollBinding(func() (bool, error) { return b.Reached(e) }))
+	require.NoError(t, pollBinding(func() (bool, error) { return b.EventDone(e) }))
 	assert.Equal(t, []byte{1}, first)
 	assert.NotEqual(t, []byte{1}, second, "the fake does nothing beyond the event")
 	require.NoError(t, b.DestroyEvent(e))
@@ -79,13 +79,13 @@ func TestBindingSeesABusyDefaultStream(t *testing.T) {
 	busy := filepath.Join(t.TempDir(), "busy")
 	require.NoError(t, os.WriteFile(busy, nil, 0o644))
 	b := newDriverBench(t, fakegpu.Busy, busy)
-	e, err := b.Mark(0)
+	e, err := b.RecordEvent(0)
 	require.NoError(t, err)
 	for _, want := range []bool{false, false, false, true} {
 		if want {
 			require.NoError(t, os.Remove(busy))
 		}
-		reached, err := b.Reached(e)
+		reached, err := b.EventDone(e)
 		require.NoError(t, err)
 		assert.Equal(t, []bool{want, want, true}, []bool{reached, b.idle(0), b.idle(b.stream)})
 	}
@@ -93,12 +93,12 @@ func TestBindingSeesABusyDefaultStream(t *testing.T) {
 
 func TestBindingPollsWithoutAllocating(t *testing.T) {
 	b := newDriverBench(t)
-	e, err := b.Mark(b.stream)
+	e, err := b.RecordEvent(b.stream)
 	require.NoError(t, err)
 	q := joinBenches(b)[0]
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
 		_, _ = b.Idle(b.stream)
-		_, _ = b.Reached(e)
+		_, _ = b.EventDone(e)
 		_, _ = q.Poll()
 	}))
 }

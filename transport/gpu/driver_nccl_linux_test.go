@@ -28,7 +28,7 @@ func (b driverBench) newID() cuda.ID {
 	return id
 }
 
-func (b driverBench) beginJoin(id cuda.ID, rank, size int) cuda.Clique {
+func (b driverBench) beginJoin(id cuda.ID, rank, size int) cuda.Comm {
 	b.t.Helper()
 	nccl, err := b.NCCL()
 	require.NoError(b.t, err)
@@ -37,21 +37,21 @@ func (b driverBench) beginJoin(id cuda.ID, rank, size int) cuda.Clique {
 	return q
 }
 
-// joinBenches returns a ready clique for each.
-func joinBenches(benches ...driverBench) []cuda.Clique {
+// joinBenches returns a ready communicator for each.
+func joinBenches(benches ...driverBench) []cuda.Comm {
 	id := benches[0].newID()
-	var cliques []cuda.Clique
+	var comms []cuda.Comm
 	for rank, b := range benches {
-		cliques = append(cliques, b.beginJoin(id, rank, len(benches)))
+		comms = append(comms, b.beginJoin(id, rank, len(benches)))
 	}
-	for _, q := range cliques {
+	for _, q := range comms {
 		require.NoError(benches[0].t, pollBinding(q.Poll))
 	}
-	return cliques
+	return comms
 }
 
 // complete waits for an operation that was begun with the given result.
-func (b driverBench) complete(q cuda.Clique, err error) error {
+func (b driverBench) complete(q cuda.Comm, err error) error {
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func checkBoundCollectives(t *testing.T, size, block int) {
 		}
 		inputs = append(inputs, int32Bytes(count, func(i int) int { return i - rank }))
 	}
-	cliques := joinBenches(benches...)
+	comms := joinBenches(benches...)
 	blockOf := func(data []byte, rank int) []byte { return data[4*block*rank:][:4*block] }
 	blockAt := func(p cuda.Pointer, rank int) cuda.Pointer { return p + cuda.Pointer(4*block*rank) }
 	// check runs an operation on every rank at once, on a buffer that holds the rank's input.
@@ -93,7 +93,7 @@ func checkBoundCollectives(t *testing.T, size, block int) {
 		buffers := make([]cuda.Pointer, size)
 		for rank, b := range benches {
 			buffers[rank] = b.put(inputs[rank])
-			group.Go(func() error { return b.complete(cliques[rank], begin(rank, buffers[rank])) })
+			group.Go(func() error { return b.complete(comms[rank], begin(rank, buffers[rank])) })
 		}
 		require.NoError(t, group.Wait(), name)
 		for rank, b := range benches {
@@ -109,16 +109,16 @@ func checkBoundCollectives(t *testing.T, size, block int) {
 
 	sums := int32Bytes(count, func(i int) int { return size*i - size*(size-1)/2 })
 	check("AllReduce", func(rank int, p cuda.Pointer) error {
-		return cliques[rank].AllReduce(cuda.Reduction{Dst: p, Src: p, Count: count, Type: cuda.Int32, Op: cuda.Sum}, benches[rank].stream)
+		return comms[rank].AllReduce(cuda.Reduction{Dst: p, Src: p, Count: count, Type: cuda.Int32, Op: cuda.Sum}, benches[rank].stream)
 	}, func(int) []byte { return sums })
 
 	check("Reduce", func(rank int, p cuda.Pointer) error {
-		return cliques[rank].Reduce(cuda.Reduction{Dst: p, Src: p, Count: count, Type: cuda.Int32, Op: cuda.Max}, root, benches[rank].stream)
+		return comms[rank].Reduce(cuda.Reduction{Dst: p, Src: p, Count: count, Type: cuda.Int32, Op: cuda.Max}, root, benches[rank].stream)
 	}, func(rank int) []byte { return inputs[rank%max(root, 1)] }) // Rank 0 has the largest, which only the root takes.
 
 	check("ReduceScatter", func(rank int, p cuda.Pointer) error {
 		r := cuda.Reduction{Dst: blockAt(p, rank), Src: p, Count: block, Type: cuda.Int32, Op: cuda.Min}
-		return cliques[rank].ReduceScatter(r, benches[rank].stream)
+		return comms[rank].ReduceScatter(r, benches[rank].stream)
 	}, func(rank int) []byte {
 		want := slices.Clone(inputs[rank])
 		copy(blockOf(want, rank), blockOf(inputs[size-1], rank))
@@ -126,11 +126,11 @@ func checkBoundCollectives(t *testing.T, size, block int) {
 	})
 
 	check("Broadcast", func(rank int, p cuda.Pointer) error {
-		return cliques[rank].Broadcast(p, 4*count, root, benches[rank].stream)
+		return comms[rank].Broadcast(p, 4*count, root, benches[rank].stream)
 	}, func(int) []byte { return inputs[root] })
 
 	check("AllGather", func(rank int, p cuda.Pointer) error {
-		return cliques[rank].AllGather(p, blockAt(p, rank), 4*block, benches[rank].stream)
+		return comms[rank].AllGather(p, blockAt(p, rank), 4*block, benches[rank].stream)
 	}, func(int) []byte { return collect(func(from int) []byte { return blockOf(inputs[from], from) }) })
 
 	var sources []cuda.Pointer
@@ -145,14 +145,14 @@ func checkBoundCollectives(t *testing.T, size, block int) {
 				receives = append(receives, cuda.Transfer{At: blockAt(p, peer) + half, Bytes: 2 * block, Peer: peer})
 			}
 		}
-		return cliques[rank].Exchange(sends, receives, benches[rank].stream)
+		return comms[rank].Exchange(sends, receives, benches[rank].stream)
 	}, func(rank int) []byte { return collect(func(from int) []byte { return blockOf(inputs[from], rank) }) })
 
-	for rank, q := range cliques {
+	for rank, q := range comms {
 		require.NoError(t, benches[rank].complete(q, q.Finalize()))
 		require.NoError(t, q.Destroy())
 		require.NoError(t, q.Abort())
-		require.ErrorIs(t, q.Finalize(), errNCCLCliqueEnded)
+		require.ErrorIs(t, q.Finalize(), errNCCLCommEnded)
 	}
 }
 
@@ -192,7 +192,7 @@ func TestBindingNamesNCCLsErrors(t *testing.T) {
 	t.Run("one GPU twice", func(t *testing.T) {
 		b := newDriverBench(t)
 		id := b.newID()
-		for _, q := range []cuda.Clique{b.beginJoin(id, 0, 2), b.beginJoin(id, 1, 2)} {
+		for _, q := range []cuda.Comm{b.beginJoin(id, 0, 2), b.beginJoin(id, 1, 2)} {
 			require.EqualError(t, pollBinding(q.Poll), "ncclCommInitRankConfig: invalid usage (5); NCCL last said: two ranks are on one GPU")
 		}
 	})

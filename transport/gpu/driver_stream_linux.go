@@ -23,11 +23,11 @@ func (g *cudaGPU) Idle(s cuda.Stream) (bool, error) {
 	return g.ready(C.cuda_query_stream(g.c, C.uintptr_t(s)))
 }
 
-func (g *cudaGPU) Mark(s cuda.Stream) (cuda.Event, error) {
+func (g *cudaGPU) RecordEvent(s cuda.Stream) (cuda.Event, error) {
 	return cudaValue[cuda.Event](g, C.cuda_mark(g.c, C.uintptr_t(s)))
 }
 
-func (g *cudaGPU) Reached(e cuda.Event) (bool, error) {
+func (g *cudaGPU) EventDone(e cuda.Event) (bool, error) {
 	return g.ready(C.cuda_query_event(g.c, C.uintptr_t(e)))
 }
 

@@ -70,13 +70,13 @@ var mistakesTheFakeCatches = map[string]struct {
 	}},
 	"mismatched counts": {"mismatched calls: rank 1 has ncclBroadcast(count 2", func(b driverBench, p cuda.Pointer) error {
 		other := b.on(1)
-		cliques := joinBenches(b, other)
-		require.NoError(b.t, cliques[0].Broadcast(p, 1, 0, b.stream))
-		require.NoError(b.t, pollBinding(cliques[0].Poll))
+		comms := joinBenches(b, other)
+		require.NoError(b.t, comms[0].Broadcast(p, 1, 0, b.stream))
+		require.NoError(b.t, pollBinding(comms[0].Poll))
 		for range 2 {
 			b.idle(b.stream)
 		}
-		return other.complete(cliques[1], cliques[1].Broadcast(other.alloc(2), 2, 0, other.stream))
+		return other.complete(comms[1], comms[1].Broadcast(other.alloc(2), 2, 0, other.stream))
 	}},
 }
 

@@ -47,19 +47,19 @@ static inline outcome nccl_leave(cuda_gpu g, outcome out) {
 	CALL(out, (owner)->nccl, name, __VA_ARGS__); \
 	return nccl_leave((owner)->gpu, out)
 
-// A clique lives in C memory, since NCCL's threads may use its comm and config after the call that was given them.
+// A communicator lives in C memory, since NCCL's threads may use its comm and config after the call that was given them.
 typedef struct {
 	cuda_gpu gpu;
 	const nccl_table *nccl;
 	nccl_comm comm;
 	nccl_config config;
-} nccl_clique;
+} nccl_communicator;
 
 static inline outcome nccl_new_id(cuda_gpu g, const nccl_table *nccl, nccl_id *id) {
-	RETURN_NCCL_CALL(&((nccl_clique){.gpu = g, .nccl = nccl}), ncclGetUniqueId, id);
+	RETURN_NCCL_CALL(&((nccl_communicator){.gpu = g, .nccl = nccl}), ncclGetUniqueId, id);
 }
 
-static inline outcome nccl_join(nccl_clique *c, const nccl_id *id, int rank, int size) {
+static inline outcome nccl_join(nccl_communicator *c, const nccl_id *id, int rank, int size) {
 	c->config = (nccl_config){
 		.size = sizeof c->config,
 		.magic = tutti_NCCL_API_MAGIC,
@@ -72,7 +72,7 @@ static inline outcome nccl_join(nccl_clique *c, const nccl_id *id, int rank, int
 	RETURN_NCCL_CALL(c, ncclCommInitRankConfig, &c->comm, size, *id, rank, &c->config);
 }
 
-static inline outcome nccl_poll(nccl_clique *c) {
+static inline outcome nccl_poll(nccl_communicator *c) {
 	outcome out = {0};
 	nccl_result state = tutti_ncclSuccess;
 	if (!enter(c->gpu, &out)) return out;
@@ -80,11 +80,11 @@ static inline outcome nccl_poll(nccl_clique *c) {
 	return nccl_leave(c->gpu, out);
 }
 
-static inline outcome nccl_finalize(nccl_clique *c) { RETURN_NCCL_CALL(c, ncclCommFinalize, c->comm); }
+static inline outcome nccl_finalize(nccl_communicator *c) { RETURN_NCCL_CALL(c, ncclCommFinalize, c->comm); }
 
-static inline outcome nccl_destroy(nccl_clique *c) { RETURN_NCCL_CALL(c, ncclCommDestroy, c->comm); }
+static inline outcome nccl_destroy(nccl_communicator *c) { RETURN_NCCL_CALL(c, ncclCommDestroy, c->comm); }
 
-static inline outcome nccl_abort(nccl_clique *c) { RETURN_NCCL_CALL(c, ncclCommAbort, c->comm); }
+static inline outcome nccl_abort(nccl_communicator *c) { RETURN_NCCL_CALL(c, ncclCommAbort, c->comm); }
 
 typedef struct {
 	uintptr_t dst, src;
@@ -94,23 +94,23 @@ typedef struct {
 
 #define REDUCTION(r) (const void *)(r).src, (void *)(r).dst, (r).count, (r).element, (r).op
 
-static inline outcome nccl_all_reduce(nccl_clique *c, nccl_reduction r, uintptr_t stream) {
+static inline outcome nccl_all_reduce(nccl_communicator *c, nccl_reduction r, uintptr_t stream) {
 	RETURN_NCCL_CALL(c, ncclAllReduce, REDUCTION(r), c->comm, (cu_stream)stream);
 }
 
-static inline outcome nccl_reduce(nccl_clique *c, nccl_reduction r, int root, uintptr_t stream) {
+static inline outcome nccl_reduce(nccl_communicator *c, nccl_reduction r, int root, uintptr_t stream) {
 	RETURN_NCCL_CALL(c, ncclReduce, REDUCTION(r), root, c->comm, (cu_stream)stream);
 }
 
-static inline outcome nccl_reduce_scatter(nccl_clique *c, nccl_reduction r, uintptr_t stream) {
+static inline outcome nccl_reduce_scatter(nccl_communicator *c, nccl_reduction r, uintptr_t stream) {
 	RETURN_NCCL_CALL(c, ncclReduceScatter, REDUCTION(r), c->comm, (cu_stream)stream);
 }
 
-static inline outcome nccl_broadcast(nccl_clique *c, uintptr_t buf, size_t bytes, int root, uintptr_t stream) {
+static inline outcome nccl_broadcast(nccl_communicator *c, uintptr_t buf, size_t bytes, int root, uintptr_t stream) {
 	RETURN_NCCL_CALL(c, ncclBroadcast, (const void *)buf, (void *)buf, bytes, tutti_ncclUint8, root, c->comm, (cu_stream)stream);
 }
 
-static inline outcome nccl_all_gather(nccl_clique *c, uintptr_t dst, uintptr_t src, size_t bytes, uintptr_t stream) {
+static inline outcome nccl_all_gather(nccl_communicator *c, uintptr_t dst, uintptr_t src, size_t bytes, uintptr_t stream) {
 	RETURN_NCCL_CALL(c, ncclAllGather, (const void *)src, (void *)dst, bytes, tutti_ncclUint8, c->comm, (cu_stream)stream);
 }
 
@@ -121,7 +121,7 @@ typedef struct {
 } nccl_transfer;
 
 // The sends come first in transfers. A group belongs to the thread, so it is ended here whatever happens.
-static inline outcome nccl_exchange(nccl_clique *c, const nccl_transfer *transfers, size_t count, size_t sends, uintptr_t stream) {
+static inline outcome nccl_exchange(nccl_communicator *c, const nccl_transfer *transfers, size_t count, size_t sends, uintptr_t stream) {
 	outcome out = {0}, ended = {0};
 	if (!enter(c->gpu, &out)) return out;
 	if (!CALL(out, c->nccl, ncclGroupStart)) return nccl_leave(c->gpu, out);

@@ -82,9 +82,9 @@ func (n ncclOnGPU) NewID() (cuda.ID, error) {
 	return id, err
 }
 
-func (n ncclOnGPU) Join(id cuda.ID, rank, size int) (cuda.Clique, error) {
-	q := &ncclClique{nccl: n, c: (*C.nccl_clique)(C.malloc(C.sizeof_nccl_clique))}
-	*q.c = C.nccl_clique{gpu: n.gpu, nccl: n.library.table}
+func (n ncclOnGPU) Join(id cuda.ID, rank, size int) (cuda.Comm, error) {
+	q := &ncclComm{nccl: n, c: (*C.nccl_communicator)(C.malloc(C.sizeof_nccl_communicator))}
+	*q.c = C.nccl_communicator{gpu: n.gpu, nccl: n.library.table}
 	err := q.begin(func() C.outcome { return C.nccl_join(q.c, (*C.nccl_id)(unsafe.Pointer(&id)), C.int(rank), C.int(size)) })
 	if err == nil {
 		return q, nil

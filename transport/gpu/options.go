@@ -39,7 +39,7 @@ type settings struct {
 
 // WithPath allows only that path: if it does not work, that is [ErrUnavailable]. One rank's choice binds all, except that
 // [Host] only makes this rank leave its GPU alone. The default is TUTTI_GPU, or else [Auto].
-func WithPath(p Path) Option { return Option{func(s *settings) { s.Wish = device.Path(p) }} }
+func WithPath(p Path) Option { return Option{func(s *settings) { s.Requested = device.Path(p) }} }
 
 // WithRequireGPU sets whether it is [ErrUnavailable], on all ranks, if any would fall back to host memory.
 func WithRequireGPU(require bool) Option { return Option{func(s *settings) { s.Require = require }} }
@@ -55,7 +55,7 @@ func settle(env jobenv.Env, options []Option) (s settings, err error) {
 		Sizes: device.DefaultSizes, HostID: env("NCCL_HOSTID"),
 		NamedCUDA: env(jobenv.CUDALibrary) != "", NamedNCCL: env(jobenv.NCCLLibrary) != "",
 	}
-	if s.Wish, err = device.ParsePath(jobenv.GPU, env(jobenv.GPU)); err != nil {
+	if s.Requested, err = device.ParsePath(jobenv.GPU, env(jobenv.GPU)); err != nil {
 		return s, err
 	}
 	for _, option := range options {
@@ -64,8 +64,8 @@ func settle(env jobenv.Env, options []Option) (s settings, err error) {
 		}
 	}
 	switch {
-	case s.Wish > device.Host:
-		return s, fmt.Errorf("there is no %v; give WithPath one of Auto, NCCL, IPC, Staged and Host", s.Wish)
+	case s.Requested > device.Host:
+		return s, fmt.Errorf("there is no %v; give WithPath one of Auto, NCCL, IPC, Staged and Host", s.Requested)
 	case s.index < 0:
 		return s, fmt.Errorf("the GPU's index is %d; give WithIndex one from 0", s.index)
 	}

@@ -50,13 +50,13 @@ type GPU interface {
 	// Locate returns the allocation that p lies in. If that is not memory of this device, the error says what it is.
 	Locate(p Pointer) (base Pointer, bytes int, err error)
 
-	// NewStream returns one that does not wait for the default stream.
+	// NewStream returns a stream that does not wait for the default stream.
 	NewStream() (Stream, error)
 	DestroyStream(Stream) error
 	Idle(Stream) (bool, error)
-	// Mark returns a new event, which is reached when the work that is now in the stream is done.
-	Mark(Stream) (Event, error)
-	Reached(Event) (bool, error)
+	// RecordEvent returns a new event, which is done when the work that is now in the stream is.
+	RecordEvent(Stream) (Event, error)
+	EventDone(Event) (bool, error)
 	DestroyEvent(Event) error
 
 	Upload(dst Pointer, src []byte, s Stream) error

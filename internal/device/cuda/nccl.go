@@ -5,7 +5,7 @@ type NCCL interface {
 	Version() int // such as 22903
 	NewID() (ID, error)
 	// Join begins to make a nonblocking communicator, which is ready when Poll says so.
-	Join(id ID, rank, size int) (Clique, error)
+	Join(id ID, rank, size int) (Comm, error)
 }
 
 // An ID is an ncclUniqueId.
@@ -53,9 +53,9 @@ type Transfer struct {
 	Bytes, Peer int
 }
 
-// A Clique is a communicator of NCCL's, for one goroutine at a time. A method that returns nil may still be in
+// A Comm is an NCCL communicator, for one goroutine at a time. A method that returns nil may still be in
 // progress: until Poll reports ready, nothing may be in the stream yet, and only Poll and Abort may be called.
-type Clique interface {
+type Comm interface {
 	Poll() (ready bool, err error)
 
 	AllReduce(r Reduction, s Stream) error
@@ -66,7 +66,7 @@ type Clique interface {
 	// Exchange makes the transfers as one group.
 	Exchange(sends, receives []Transfer, s Stream) error
 
-	// A clique ends with Finalize, Poll until ready and Destroy, or at any time with Abort, which also ends its kernels.
+	// A Comm ends with Finalize, Poll until ready and Destroy, or at any time with Abort, which also ends its kernels.
 	Finalize() error
 	Destroy() error
 	Abort() error

@@ -4,7 +4,7 @@ package ptx
 const Vector = 16
 
 const (
-	// So small a block can be launched however many registers its threads need.
+	// A block this small can be launched however many registers its threads need.
 	threadsPerBlock = 256
 	// A multiprocessor holds 4, 6 or 8 such blocks, depending on its generation. This makes whole waves of each.
 	blocksPerMultiprocessor = 24

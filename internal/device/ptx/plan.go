@@ -60,7 +60,7 @@ func (k Kernel) plan() plan {
 func (k Kernel) laneBits() int {
 	switch {
 	case k.op.onBits() && !k.op.widens():
-		return 32 // Bits know no width.
+		return 32 // Bitwise operations are the same at any width.
 	case isComplex(k.typ):
 		return 8 * k.typ.Size() / 2
 	}

@@ -14,28 +14,28 @@ import (
 	"github.com/tutti/tutti/internal/device/cuda"
 )
 
-var errNCCLCliqueEnded = errors.New("the NCCL communicator has been destroyed or aborted")
+var errNCCLCommEnded = errors.New("the NCCL communicator has been destroyed or aborted")
 
-// An ncclClique is a nonblocking communicator.
-type ncclClique struct {
+// An ncclComm is a nonblocking communicator.
+type ncclComm struct {
 	nccl  ncclOnGPU
-	c     *C.nccl_clique // nil once it has ended
-	begun *C.char        // the last call, to which an error from Poll belongs
+	c     *C.nccl_communicator // nil once it has ended
+	begun *C.char              // the last call, to which an error from Poll belongs
 }
 
 // begin makes a call that may go on after it returns.
-func (q *ncclClique) begin(call func() C.outcome) error {
+func (q *ncclComm) begin(call func() C.outcome) error {
 	if q.c == nil {
-		return errNCCLCliqueEnded
+		return errNCCLCommEnded
 	}
 	out := call()
 	q.begun = out.call
 	return q.nccl.check(out)
 }
 
-func (q *ncclClique) Poll() (ready bool, err error) {
+func (q *ncclComm) Poll() (ready bool, err error) {
 	if q.c == nil {
-		return false, errNCCLCliqueEnded
+		return false, errNCCLCommEnded
 	}
 	out := C.nccl_poll(q.c)
 	if out.value == C.code_of_nccl {
@@ -50,31 +50,31 @@ func ncclReduction(r cuda.Reduction) C.nccl_reduction {
 	}
 }
 
-func (q *ncclClique) AllReduce(r cuda.Reduction, s cuda.Stream) error {
+func (q *ncclComm) AllReduce(r cuda.Reduction, s cuda.Stream) error {
 	return q.begin(func() C.outcome { return C.nccl_all_reduce(q.c, ncclReduction(r), C.uintptr_t(s)) })
 }
 
-func (q *ncclClique) Reduce(r cuda.Reduction, root int, s cuda.Stream) error {
+func (q *ncclComm) Reduce(r cuda.Reduction, root int, s cuda.Stream) error {
 	return q.begin(func() C.outcome { return C.nccl_reduce(q.c, ncclReduction(r), C.int(root), C.uintptr_t(s)) })
 }
 
-func (q *ncclClique) ReduceScatter(r cuda.Reduction, s cuda.Stream) error {
+func (q *ncclComm) ReduceScatter(r cuda.Reduction, s cuda.Stream) error {
 	return q.begin(func() C.outcome { return C.nccl_reduce_scatter(q.c, ncclReduction(r), C.uintptr_t(s)) })
 }
 
-func (q *ncclClique) Broadcast(buf cuda.Pointer, bytes, root int, s cuda.Stream) error {
+func (q *ncclComm) Broadcast(buf cuda.Pointer, bytes, root int, s cuda.Stream) error {
 	return q.begin(func() C.outcome {
 		return C.nccl_broadcast(q.c, C.uintptr_t(buf), C.size_t(bytes), C.int(root), C.uintptr_t(s))
 	})
 }
 
-func (q *ncclClique) AllGather(dst, src cuda.Pointer, srcBytes int, s cuda.Stream) error {
+func (q *ncclComm) AllGather(dst, src cuda.Pointer, srcBytes int, s cuda.Stream) error {
 	return q.begin(func() C.outcome {
 		return C.nccl_all_gather(q.c, C.uintptr_t(dst), C.uintptr_t(src), C.size_t(srcBytes), C.uintptr_t(s))
 	})
 }
 
-func (q *ncclClique) Exchange(sends, receives []cuda.Transfer, s cuda.Stream) error {
+func (q *ncclComm) Exchange(sends, receives []cuda.Transfer, s cuda.Stream) error {
 	all := make([]C.nccl_transfer, len(sends)+len(receives))
 	for i, t := range slices.Concat(sends, receives) {
 		all[i] = C.nccl_transfer{at: C.uintptr_t(t.At), bytes: C.size_t(t.Bytes), peer: C.int(t.Peer)}
@@ -84,18 +84,18 @@ func (q *ncclClique) Exchange(sends, receives []cuda.Transfer, s cuda.Stream) er
 	})
 }
 
-func (q *ncclClique) Finalize() error {
+func (q *ncclComm) Finalize() error {
 	return q.begin(func() C.outcome { return C.nccl_finalize(q.c) })
 }
 
-func (q *ncclClique) Destroy() error {
+func (q *ncclComm) Destroy() error {
 	if q.c == nil {
-		return errNCCLCliqueEnded
+		return errNCCLCommEnded
 	}
 	return q.end(C.nccl_destroy(q.c))
 }
 
-func (q *ncclClique) Abort() error {
+func (q *ncclComm) Abort() error {
 	if q.c == nil {
 		return nil
 	}
@@ -103,7 +103,7 @@ func (q *ncclClique) Abort() error {
 }
 
 // end gives up the communicator even if the call failed, since NCCL may have freed it.
-func (q *ncclClique) end(out C.outcome) error {
+func (q *ncclComm) end(out C.outcome) error {
 	if out.code == C.tutti_ncclSuccess { // Otherwise NCCL's threads may still be running, and the few bytes stay theirs.
 		C.free(unsafe.Pointer(q.c))
 	}

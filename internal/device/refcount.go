@@ -2,7 +2,7 @@ package device
 
 import "github.com/tutti/tutti/internal/engine"
 
-// usable needs the device's lock.
+// usable says why the block cannot be used, if so. The caller holds the device's lock.
 func (b *block) usable() error {
 	switch {
 	case b.freed:
@@ -23,7 +23,7 @@ func (r Region) check() error {
 	return r.block.usable()
 }
 
-// deviceOf returns the one device of some usable regions, or nil if all are zero.
+// deviceOf checks that the regions are usable and on one device, and returns that. It is nil if all are zero values.
 func deviceOf(regions []Region) (d *Device, err error) {
 	for _, r := range regions {
 		switch err := r.check(); {
@@ -39,10 +39,10 @@ func deviceOf(regions []Region) (d *Device, err error) {
 	return d, nil
 }
 
-// claim keeps regions from being freed, and their device from being closed, until release.
-func claim(regions []Region) error {
+// retain keeps regions from being freed, and their device from being closed, until release.
+func retain(regions []Region) error {
 	for i, r := range regions {
-		if err := r.claim(); err != nil {
+		if err := r.retain(); err != nil {
 			release(regions[:i])
 			return err
 		}
@@ -50,7 +50,7 @@ func claim(regions []Region) error {
 	return nil
 }
 
-func (r Region) claim() error {
+func (r Region) retain() error {
 	b := r.block
 	if r.Err != nil || b == nil {
 		return r.Err
@@ -58,14 +58,14 @@ func (r Region) claim() error {
 	b.device.mu.Lock()
 	err := b.usable()
 	if err == nil {
-		b.claims++
-		b.device.claims++
+		b.refs++
+		b.device.refs++
 	}
 	b.device.mu.Unlock()
 	if err != nil || !b.wrapped || len(r.memory) == 0 {
 		return err
 	}
-	// Its owner frees it without a word.
+	// The library that owns wrapped memory may have freed it without telling us.
 	if _, err := b.device.locate(pointerTo(r.memory), len(r.memory)); err != nil {
 		release([]Region{r})
 		return engine.Invalid("the wrapped memory has been freed by its owner: %v", err)
@@ -77,8 +77,8 @@ func release(regions []Region) {
 	for _, r := range regions {
 		if b := r.block; b != nil {
 			b.device.mu.Lock()
-			b.claims--
-			b.device.claims--
+			b.refs--
+			b.device.refs--
 			b.device.mu.Unlock()
 		}
 	}

@@ -1,0 +1,125 @@
+package device
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+)
+
+// stagingBuffers are the memory and streams of one transfer, which uses them alone. Making them is slow, so they are pooled.
+type stagingBuffers struct {
+	device   *Device
+	down, up *queue
+	pinned   []byte
+	chunks   *export // nil until a peer reads a message on the device
+}
+
+// A purpose is a use of staging buffers. Each has its own limit, so transfers that wait for peers cannot starve the others.
+type purpose int
+
+const (
+	forCopies purpose = iota
+	forSends
+	forReceives
+	forCollectives // unlimited, as a communicator runs one at a time
+
+	stagingPerPurpose = 4
+)
+
+type stagingPool struct {
+	inUse [forCollectives]chan struct{}
+	mu    sync.Mutex
+	idle  []*stagingBuffers
+}
+
+func (pool *stagingPool) init() {
+	for i := range pool.inUse {
+		pool.inUse[i] = make(chan struct{}, stagingPerPurpose)
+	}
+}
+
+// withStaging lends staging buffers to f, and returns when all that f has queued is done.
+func (d *Device) withStaging(why purpose, ctx canceler, f func(*stagingBuffers) error) error {
+	pool := &d.staging
+	if why != forCollectives {
+		select {
+		case pool.inUse[why] <- struct{}{}:
+			defer func() { <-pool.inUse[why] }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	sb, err := d.takeStaging()
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(f(sb), sb.down.wait(), sb.up.wait())
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.idle = append(pool.idle, sb)
+	return err
+}
+
+func (d *Device) takeStaging() (sb *stagingBuffers, err error) {
+	pool := &d.staging
+	pool.mu.Lock()
+	if last := len(pool.idle) - 1; last >= 0 {
+		sb, pool.idle = pool.idle[last], pool.idle[:last]
+	}
+	pool.mu.Unlock()
+	if sb != nil {
+		return sb, nil
+	}
+	sb = &stagingBuffers{device: d}
+	if sb.down, err = newQueue(d.GPU); err == nil {
+		sb.up, err = newQueue(d.GPU)
+	}
+	if err != nil {
+		_ = sb.close() // the first error says more
+		return nil, err
+	}
+	return sb, nil
+}
+
+// pinnedBuffers returns n buffers of that size. Both queues must be empty.
+func (sb *stagingBuffers) pinnedBuffers(n, bytes int) (buffers [][]byte, err error) {
+	switch gpu := sb.device.GPU; {
+	case len(sb.pinned) >= n*bytes:
+	case gpu == nil:
+		sb.pinned = make([]byte, n*bytes)
+	default:
+		if err := sb.unpin(); err != nil {
+			return nil, err
+		}
+		if sb.pinned, err = gpu.AllocPinned(n * bytes); err != nil {
+			return nil, fmt.Errorf("cannot pin %d bytes of host memory: %w", n*bytes, failed(err))
+		}
+	}
+	for i := range n {
+		buffers = append(buffers, sb.pinned[i*bytes:][:bytes])
+	}
+	return buffers, nil
+}
+
+func (sb *stagingBuffers) unpin() error {
+	pinned := sb.pinned
+	sb.pinned = nil
+	if pinned == nil || sb.device.GPU == nil {
+		return nil
+	}
+	return failed(sb.device.GPU.FreePinned(pinned))
+}
+
+func (sb *stagingBuffers) close() error {
+	sb.chunks.retire()
+	return errors.Join(sb.unpin(), sb.down.close(), sb.up.close())
+}
+
+func (pool *stagingPool) close() (err error) {
+	for _, sb := range pool.idle {
+		err = cmp.Or(err, sb.close())
+	}
+	pool.idle = nil
+	return err
+}
