@@ -16,6 +16,7 @@ import (
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/test/long"
 )
 
 var errWrongResult = errors.New("wrong result")
@@ -81,8 +82,8 @@ func (s subject) compare(sources [][]byte, g grid) error {
 	return nil
 }
 
-// check returns the first way in which s fails.
-func (s subject) check(o kernel.Op) error {
+// check returns the first way in which s fails. With manyRanks it also averages tens of thousands of ranks, which is slow.
+func (s subject) check(o kernel.Op, manyRanks bool) error {
 	type launch struct {
 		sources [][]byte
 		grid    grid
@@ -96,7 +97,7 @@ func (s subject) check(o kernel.Op) error {
 			launch{f.mixed(ranks, 203, random), smaller},
 			launch{f.mixed(ranks, 37, random), larger})
 	}
-	if o.IsAvg() {
+	if o.IsAvg() && manyRanks {
 		// The most ranks, and a count that lifts the mean of Float16's largest to where it would round to infinity.
 		for _, ranks := range []int{65536, 33000} {
 			launches = append(launches, launch{f.equalExtremes(ranks), smaller})
@@ -117,7 +118,8 @@ func TestEveryKernelEqualsTheProcessor(t *testing.T) {
 			typ := element.Number(number)
 			if k, ok := For(o, typ); ok && !checked[k] {
 				checked[k] = true
-				t.Run(k.Name(), func(t *testing.T) { assert.NoError(t, newSubject(t, o, typ, unedited).check(o)) })
+				manyRanks := long.Pick(number == datatype.Half || number == datatype.Int64, true)
+				t.Run(k.Name(), func(t *testing.T) { assert.NoError(t, newSubject(t, o, typ, unedited).check(o, manyRanks)) })
 			}
 		}
 	}
@@ -172,7 +174,7 @@ func TestMutatedKernelsAreCaught(t *testing.T) {
 				require.Contains(t, source, c.old)
 				return strings.ReplaceAll(source, c.old, c.new)
 			})
-			assert.ErrorIs(t, s.check(c.op), errWrongResult)
+			assert.ErrorIs(t, s.check(c.op, true), errWrongResult)
 		})
 	}
 }
