@@ -15,7 +15,8 @@ type operation []Region
 func (r Region) Attach(to *engine.Extra) []byte {
 	if to != nil {
 		regions, _ := to.Errand.(operation)
-		to.Errand, to.Name = append(regions, r), cmp.Or(r.Label, to.Name)
+		regions = append(regions, r)
+		to.Errand, to.Name = regions, cmp.Or(r.Label, to.Name)
 	}
 	return r.memory
 }
