@@ -3,6 +3,7 @@ package comm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,9 +12,8 @@ import (
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/internal/tune"
+	"github.com/tutti/tutti/op"
 )
-
-func init() { tune.TeamOf = func(c any) *engine.Team { return c.(*Comm).team } }
 
 // TuneOptions adjust [Comm.Tune]. The zero value is a good start.
 type TuneOptions struct {
@@ -54,20 +54,25 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 	if !c.usable() {
 		return Tuned{}, errNoComm()
 	}
-	watch := tune.NewStopwatch(ctx, c.team, c.errorOf)
+	start := time.Now()
 	query, candidates, refusal := c.checkTune(call.call, options)
-	budget, err := c.agreeToTune(ctx, cmp.Or(options.Budget, time.Second), digest(tuning.OperationOf(query), query.Bytes, call.call.Peer, call.call.Op.String(), candidates), refusal)
+	fingerprint := digest(tuning.OperationOf(query), query.Bytes, call.call.Peer, call.call.Op.String(), candidates)
+	budget, err := c.agreeToTune(ctx, cmp.Or(options.Budget, time.Second), fingerprint, refusal)
 	if err != nil {
 		return Tuned{}, err
 	}
-	watch.Overlap = options.Overlap
-	restore := watch.Borrow(call.call)
-	defer restore()
-	entries := make([]tune.Entry, len(candidates))
+	repeated := newTuningCall(call, c.Rank())
+	defer repeated.restore()
+	timer := &tune.WallTimer{
+		Start: start, Ranks: c.Size(),
+		Repeat: func(a sched.Algorithm, calls int) error { return c.repeat(ctx, repeated, a, calls, options.Overlap) },
+		Sum:    func(x []int64) error { return c.Do(ctx, AllReduce(x, x, op.Sum).Using(algo.Untuned).named("tune")) },
+	}
+	entries := make([]tune.Candidate, len(candidates))
 	for i, a := range candidates {
 		entries[i].Algorithm = a
 	}
-	result, err := tune.Race(watch, entries, budget, budget)
+	result, err := tune.Search(timer, entries, budget, budget)
 	if err != nil {
 		return Tuned{}, err
 	}
@@ -82,6 +87,64 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 		}))
 	}
 	return tuned, nil
+}
+
+// repeat makes a call so many times with one algorithm.
+func (c *Comm) repeat(ctx context.Context, t *tuningCall, a sched.Algorithm, times int, overlap func()) (err error) {
+	call := []Call{t.Using(algo.Algorithm(a))}
+	for i := 0; i < times && err == nil; i++ {
+		if overlap == nil {
+			err = c.Do(ctx, call...)
+		} else {
+			err = c.doOverlapped(ctx, call, overlap)
+		}
+		if t.restoreEach {
+			t.restore()
+		}
+	}
+	return err
+}
+
+// doOverlapped runs work between the start of a call and the wait for it.
+func (c *Comm) doOverlapped(ctx context.Context, call []Call, work func()) (err error) {
+	request := c.Start(ctx, call...)
+	returned := false
+	defer func() {
+		if !returned { // the other ranks would wait for calls that this one will not make
+			c.team.Abort(errors.New("its TuneOptions.Overlap panicked or called runtime.Goexit"))
+		}
+		err = request.Wait() // even after a panic, since the request holds the buffers
+	}()
+	work()
+	returned = true
+	return nil
+}
+
+// A TuningSpace is what [Comm.Tune] has to choose from for one call, and where the choice belongs in a tuning file.
+type TuningSpace struct {
+	// Shape heads the communicator's section of the file, as in "[ranks=4 hosts=1 links=shm crowded=no]".
+	Shape string
+	// Bytes is the length of a block, which the ranges of the file's rules are compared with.
+	Bytes int
+	// Algorithms are the default and then all others that can do the call, with several radixes and segments.
+	Algorithms []algo.Algorithm
+}
+
+// TuningSpace is for a program that times the algorithms itself, as the command tutti tune does. It does not make the call,
+// and is not a collective. It refuses the calls that [Comm.Tune] does.
+func (c *Comm) TuningSpace(call Call) (TuningSpace, error) {
+	if !c.usable() {
+		return TuningSpace{}, errNoComm()
+	}
+	query, candidates, err := c.checkTune(call.call, TuneOptions{})
+	if err != nil {
+		return TuningSpace{}, &Error{Op: "tune", Rank: c.Rank(), Peer: NoRank, Err: err}
+	}
+	space := TuningSpace{Shape: c.team.Shape().String(), Bytes: query.Bytes}
+	for _, a := range candidates {
+		space.Algorithms = append(space.Algorithms, algo.Algorithm(a))
+	}
+	return space, nil
 }
 
 // checkTune returns the candidates for a call, or why this rank cannot tune it.
@@ -126,24 +189,25 @@ func (c *Comm) checkIdle() error {
 	return nil
 }
 
-// agreeToTune returns the least budget, if all ranks have the same plan. One that has a refusal still takes its turn.
-func (c *Comm) agreeToTune(ctx context.Context, budget time.Duration, plan uint64, refusal error) (time.Duration, error) {
-	type wish struct {
-		Budget time.Duration
-		Plan   uint64
+// agreeToTune returns the least budget of any rank, or an error if their fingerprints of what to tune differ.
+// A rank with a refusal still makes the collective, with that error, so that the others do not wait for it.
+func (c *Comm) agreeToTune(ctx context.Context, budget time.Duration, fingerprint uint64, refusal error) (time.Duration, error) {
+	type proposal struct {
+		Budget      time.Duration
+		Fingerprint uint64
 	}
-	wishes := make([]wish, c.Size())
-	call := AllGather(wishes, []wish{{budget, plan}}).named("tune")
+	proposals := make([]proposal, c.Size())
+	call := AllGather(proposals, []proposal{{budget, fingerprint}}).named("tune")
 	call.call.Extra.Err = refusal
 	if err := c.Do(ctx, call); err != nil {
 		return 0, err
 	}
-	for rank, w := range wishes {
-		if w.Plan != wishes[0].Plan {
+	for rank, p := range proposals {
+		if p.Fingerprint != proposals[0].Fingerprint {
 			return 0, &Error{Op: "tune", Rank: c.Rank(), Peer: NoRank, Err: fmt.Errorf(
 				"%w: ranks 0 and %d tune different calls or algorithms; give all ranks the same collective, length, root, reduction and Algorithms", ErrMismatch, rank)}
 		}
-		budget = min(budget, w.Budget)
+		budget = min(budget, p.Budget)
 	}
 	return budget, nil
 }

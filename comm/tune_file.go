@@ -83,7 +83,7 @@ func readTuning(path string) []byte {
 	}
 }
 
-// A tuningError is alike on every rank, so that all take the same branch on it.
+// A tuningError is rank 0's error in reading the file. It is the same on every rank, so that all take the same branch on it.
 type tuningError struct {
 	outcome tuningOutcome
 	text    string

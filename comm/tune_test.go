@@ -18,7 +18,6 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/tune"
 	"github.com/tutti/tutti/op"
 )
 
@@ -109,7 +108,9 @@ func agreesWith(ctx context.Context, comms []*comm.Comm, bytes int, own, a algo.
 
 func loadRules(ctx context.Context, t *testing.T, comms []*comm.Comm, rules string) string {
 	path := filepath.Join(t.TempDir(), "tuning")
-	text := "tutti tuning 1\n" + tune.TeamOf(comms[0]).Shape().String() + "\n" + rules + "\nend"
+	space, err := comms[0].TuningSpace(comm.Barrier())
+	require.NoError(t, err)
+	text := "tutti tuning 1\n" + space.Shape + "\n" + rules + "\nend"
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	requireEachRank(t, comms, func(c *comm.Comm) error { return c.LoadTuning(ctx, strings.Repeat(path, 1-min(c.Rank(), 1))) })
 	return path
@@ -159,6 +160,24 @@ func TestTuneWithNoTimeChangesNothing(t *testing.T) {
 	})
 	assert.Equal(t, comm.Tuned{Best: algo.Doubling, Default: algo.Doubling, Gain: 1}, tuned)
 	assert.True(t, agreesWith(ctx, comms, 8, algo.Auto, algo.Flat))
+}
+
+func TestTuningSpaceHasTheBlockAndTheDefaultFirst(t *testing.T) {
+	_, comms := local(t, 2)
+	space, err := comms[1].TuningSpace(comm.AllGather(make([]int32, 6), make([]int32, 3)))
+	require.NoError(t, err)
+	assert.Regexp(t, `^\[ranks=2 hosts=1 links=\w+ crowded=\w+]$`, space.Shape)
+	assert.Equal(t, 12, space.Bytes)
+	assert.Subset(t, space.Algorithms, algo.For("allgather"))
+
+	space, err = comms[1].TuningSpace(comm.AllReduce(make([]byte, 8), make([]byte, 8), op.Sum))
+	require.NoError(t, err)
+	assert.Equal(t, algo.Doubling, space.Algorithms[0])
+
+	_, err = comms[1].TuningSpace(comm.Send([]int{1}, 0, 0))
+	requireError(t, err, comm.ErrInvalid, comm.NoRank, "only collectives")
+	_, err = (*comm.Comm)(nil).TuningSpace(comm.Barrier())
+	require.ErrorIs(t, err, comm.ErrInvalid)
 }
 
 func TestTuneRefusesWithAdvice(t *testing.T) {

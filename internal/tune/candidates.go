@@ -35,11 +35,11 @@ func Candidates(q sched.Query, chunk int) ([]sched.Algorithm, error) {
 			}
 		}
 	}
-	// A short budget reaches only the first, so those differ most.
+	// A short budget reaches only the first candidates, so those that differ most come first.
 	return Resolve(q, append(plain, variants...))
 }
 
-// Resolve returns the default for a call and then what each of the algorithms comes to for it, without repeats.
+// Resolve returns the default for a call and then, without repeats, the algorithm that each of the given ones selects for it.
 func Resolve(q sched.Query, algorithms []sched.Algorithm) ([]sched.Algorithm, error) {
 	var resolved []sched.Algorithm
 	for _, a := range append([]sched.Algorithm{sched.Algorithm(algo.Untuned)}, algorithms...) {
@@ -57,7 +57,7 @@ func Resolve(q sched.Query, algorithms []sched.Algorithm) ([]sched.Algorithm, er
 	return resolved, nil
 }
 
-// radixes returns those that give a another pattern than it has by itself.
+// radixes returns the radixes worth trying: those that change a's pattern of messages on so many ranks.
 func radixes(a algo.Algorithm, ranks int) []int {
 	standard := sched.Algorithm(a).StandardRadix()
 	if standard == 0 {
@@ -65,7 +65,7 @@ func radixes(a algo.Algorithm, ranks int) []int {
 	}
 	tried, widest := []int{3, 4, 8, 16, 32}, ranks
 	switch a {
-	case algo.KNomial: // the next is flat
+	case algo.KNomial: // a radix of ranks or more is the flat algorithm
 		widest = ranks - 1
 	case algo.Pipelined: // a radix counts children, and is tried with every segment
 		tried, widest = []int{3, 4, 8}, ranks-1
@@ -73,7 +73,7 @@ func radixes(a algo.Algorithm, ranks int) []int {
 	return slices.DeleteFunc(tried, func(radix int) bool { return radix > widest || radix == standard || standard >= widest })
 }
 
-// segments returns those that cut a block otherwise than chunk and one another do.
+// segments returns the segment lengths worth trying: each cuts the block differently from the others, and from chunk.
 func segments(bytes, chunk int) []int {
 	var found []int
 	for segment := 4 << 10; segment <= 1<<20; segment *= 4 {

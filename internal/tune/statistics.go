@@ -25,11 +25,11 @@ func deviations(values []float64) []float64 {
 // errorOfMedian returns the standard error of a median of n logarithms of times that have these deviations.
 func errorOfMedian(deviations []float64, n int) float64 {
 	const (
-		perDeviation = 1.48 // a normal distribution's standard deviation over its median one
+		perDeviation = 1.48 // a normal distribution's standard deviation over its median absolute deviation
 		perMean      = 1.25 // the error of its median over that of its mean
-		doubt        = 0.8  // a few values can agree by luck
+		floor        = 0.8  // over n, is the least standard deviation assumed, since a few values can agree by luck
 	)
-	return perMean * max(perDeviation*median(deviations), doubt/float64(n)) / math.Sqrt(float64(n))
+	return perMean * max(perDeviation*median(deviations), floor/float64(n)) / math.Sqrt(float64(n))
 }
 
 // ratios returns a[i]/b[i] for all of a.

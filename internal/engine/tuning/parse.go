@@ -108,7 +108,7 @@ func checkVersion(line string) error {
 }
 
 func (p *parser) takeShape(line string, comments Comments) error {
-	shape, err := parseShape(line)
+	shape, err := ParseShape(line)
 	if err != nil {
 		return err
 	}

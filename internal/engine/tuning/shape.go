@@ -29,8 +29,9 @@ func (s Shape) String() string {
 
 const likeShape = "[ranks=4 hosts=1 links=shm crowded=no]"
 
-func parseShape(line string) (Shape, error) {
-	inside, closed := strings.CutSuffix(strings.ToLower(line[1:]), "]")
+// ParseShape is the reverse of [Shape.String].
+func ParseShape(line string) (Shape, error) {
+	inside, closed := strings.CutSuffix(strings.ToLower(strings.TrimPrefix(line, "[")), "]")
 	if !closed {
 		return Shape{}, errors.New("the shape does not end in ]; write it on a line of its own, as in " + likeShape)
 	}

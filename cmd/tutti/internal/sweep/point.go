@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	smallest = 8 // bytes; a rule for that size reaches down to empty calls
+	smallest = 8 // bytes; the rule for this size also covers all smaller calls
 	factor   = 4
 	elemSize = 4 // of float32
 )
@@ -20,7 +20,7 @@ type point struct {
 	block     int // bytes
 }
 
-// points returns all calls in ascending order of size, so that the time of each can be foreseen.
+// points returns all calls in ascending order of size, so that the time of each can be estimated from the one before.
 func (cfg Config) points(ranks int) []point {
 	var sizes []int
 	for size := cfg.MinBytes; size < cfg.MaxBytes; size *= factor {
@@ -43,7 +43,7 @@ func (cfg Config) points(ranks int) []point {
 	return points
 }
 
-// weight is the point's claim on the budget. Long calls need more for as many rounds, and make do with fewer.
+// weight sets the point's share of the budget. A long call needs more time for a round, but can do with fewer rounds, hence the square root.
 func (p point) weight() float64 {
 	const batchLong = 256 << 10 // bytes in a call that takes about as long as a batch of short ones
 	return math.Sqrt(max(float64(p.size)/batchLong, 1))

@@ -22,15 +22,15 @@ func (s *sweep) printHeading(points int) {
 
 func (s *sweep) printProgress(o outcome, candidates int) {
 	best := o.Timings[slices.IndexFunc(o.Timings, func(t tune.Timing) bool { return t.Algorithm == o.Best })]
-	fmt.Fprintf(s.out, progressRow, fmt.Sprintf("%.1fs", s.rig.Elapsed().Seconds()), o.operation, o.sizeText(),
+	fmt.Fprintf(s.out, progressRow, fmt.Sprintf("%.1fs", s.workload.Elapsed().Seconds()), o.operation, o.sizeText(),
 		fmt.Sprintf("%d/%d", len(o.Timings), candidates), o.Best, fmt.Sprintf("%.2f", best.Time.Seconds()*1e6), gainText(o.Gain), o.Default)
 }
 
 func (s *sweep) printSummary(points int) {
 	fmt.Fprintf(s.out, "\nChoices, by the bytes in a block:\n"+choiceRow, "collective", "from", "below", "algorithm", "gain")
-	for _, st := range s.stretches() {
-		r := st.rule
-		fmt.Fprintf(s.out, choiceRow, r.Operation, tuning.FormatSize(r.From), tuning.FormatSize(r.Below), r.Algorithm, gainText(meanGain(st.outcomes)))
+	for _, sized := range s.ranges() {
+		r := sized.rule
+		fmt.Fprintf(s.out, choiceRow, r.Operation, tuning.FormatSize(r.From), tuning.FormatSize(r.Below), r.Algorithm, gainText(meanGain(sized.outcomes)))
 	}
 	fmt.Fprintln(s.out)
 	var skipped []string
@@ -44,7 +44,7 @@ func (s *sweep) printSummary(points int) {
 	if len(skipped) > 0 {
 		fmt.Fprintf(s.out, "Skipped for lack of time: %s. Give a longer --budget to tune those.\n", strings.Join(skipped, ", "))
 	}
-	fmt.Fprintf(s.out, "Tuned %d of %d calls in %.1fs. ", len(s.outcomes), points, s.rig.Elapsed().Seconds())
+	fmt.Fprintf(s.out, "Tuned %d of %d calls in %.1fs. ", len(s.outcomes), points, s.workload.Elapsed().Seconds())
 	best := slices.MaxFunc(s.outcomes, func(a, b outcome) int { return cmp.Compare(a.Gain, b.Gain) })
 	if best.Gain == 1 {
 		fmt.Fprintln(s.out, "Nothing was clearly faster than the defaults.")

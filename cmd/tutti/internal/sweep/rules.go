@@ -7,33 +7,33 @@ import (
 	"github.com/tutti/tutti/internal/engine/tuning"
 )
 
-// A stretch is a rule, and the neighbouring points that it stands for.
-type stretch struct {
+// A sizeRange is one rule, and the consecutive points that its algorithm won.
+type sizeRange struct {
 	rule     tuning.Rule
 	outcomes []outcome
 }
 
 func (s *sweep) table() *tuning.Table {
 	section := tuning.Section{Shape: s.shape}
-	for _, st := range s.stretches() {
-		section.Rules = append(section.Rules, st.rule)
+	for _, sized := range s.ranges() {
+		section.Rules = append(section.Rules, sized.rule)
 	}
 	return &tuning.Table{Sections: []tuning.Section{section}}
 }
 
-func (s *sweep) stretches() []stretch {
-	var all []stretch
+func (s *sweep) ranges() []sizeRange {
+	var all []sizeRange
 	for _, operation := range s.Operations {
-		all = append(all, stretchesOf(slices.DeleteFunc(slices.Clone(s.outcomes), func(o outcome) bool { return o.operation != operation }))...)
+		all = append(all, rangesOf(slices.DeleteFunc(slices.Clone(s.outcomes), func(o outcome) bool { return o.operation != operation }))...)
 	}
 	return all
 }
 
-// stretchesOf takes the outcomes of one collective, in ascending order.
-func stretchesOf(outcomes []outcome) []stretch {
+// rangesOf merges neighbours with the same winner. It takes the outcomes of one collective, in ascending order.
+func rangesOf(outcomes []outcome) []sizeRange {
 	// An uneven call's length is rounded, so two may count as the same.
 	outcomes = slices.CompactFunc(outcomes, func(a, b outcome) bool { return a.bytes == b.bytes })
-	var found []stretch
+	var found []sizeRange
 	for i, o := range outcomes {
 		r := tuning.Choice{Operation: o.operation, Bytes: o.bytes, Algorithm: o.Best}.Rule(nil)
 		if i > 0 {
@@ -43,7 +43,7 @@ func stretchesOf(outcomes []outcome) []stretch {
 			r.From = 0
 		}
 		if i == 0 || o.Best != outcomes[i-1].Best {
-			found = append(found, stretch{rule: r})
+			found = append(found, sizeRange{rule: r})
 		}
 		last := &found[len(found)-1]
 		last.outcomes = append(last.outcomes, o)
@@ -52,7 +52,7 @@ func stretchesOf(outcomes []outcome) []stretch {
 	return found
 }
 
-// meanGain is geometric.
+// meanGain returns the geometric mean.
 func meanGain(outcomes []outcome) float64 {
 	sum := 0.0
 	for _, o := range outcomes {

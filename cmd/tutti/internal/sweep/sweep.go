@@ -21,20 +21,21 @@ var errTooShort = errors.New("the budget was too short to compare any algorithms
 // An outcome is what was found at a point.
 type outcome struct {
 	point
-	bytes int // that rules go by
+	bytes int // in a block, as rules count them
 	tune.Result
 }
 
+// A sweep tunes one point after another, from the smallest size, and shares the budget among them.
 type sweep struct {
 	Config
-	rig   rig
-	shape tuning.Shape
-	out   io.Writer
-	save  func(*tuning.Table) error
+	workload workload
+	shape    tuning.Shape
+	out      io.Writer
+	save     func(*tuning.Table) error
 
-	forecasts map[tuning.Operation]*forecast
-	outcomes  []outcome
-	skipped   map[tuning.Operation]int // from this size on
+	estimators map[tuning.Operation]*estimator
+	outcomes   []outcome
+	skipped    map[tuning.Operation]int // the size from which each ran out of time
 }
 
 // Run is a collective, and all ranks must give the same settings. On rank 0 it reports to out,
@@ -43,21 +44,32 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, out io.Writer, save func
 	if c.Rank() != 0 {
 		out, save = io.Discard, func(*tuning.Table) error { return nil }
 	}
-	rig := newTeamRig(ctx, c, int(cfg.MaxBytes))
-	err := newSweep(cfg, rig, rig.team.Shape(), out, save).run()
+	shape, err := shapeOf(c)
+	if err != nil {
+		return err
+	}
+	err = newSweep(cfg, newCommWorkload(ctx, c, int(cfg.MaxBytes)), shape, out, save).run()
 	if c.Rank() != 0 && errors.Is(err, errTooShort) {
 		return nil // it is enough that one rank says so
 	}
 	return err
 }
 
-func newSweep(cfg Config, r rig, shape tuning.Shape, out io.Writer, save func(*tuning.Table) error) *sweep {
+func shapeOf(c *comm.Comm) (tuning.Shape, error) {
+	space, err := c.TuningSpace(comm.Barrier())
+	if err != nil {
+		return tuning.Shape{}, err
+	}
+	return tuning.ParseShape(space.Shape)
+}
+
+func newSweep(cfg Config, w workload, shape tuning.Shape, out io.Writer, save func(*tuning.Table) error) *sweep {
 	s := &sweep{
-		Config: cfg, rig: r, shape: shape, out: out, save: save,
-		forecasts: map[tuning.Operation]*forecast{}, skipped: map[tuning.Operation]int{},
+		Config: cfg, workload: w, shape: shape, out: out, save: save,
+		estimators: map[tuning.Operation]*estimator{}, skipped: map[tuning.Operation]int{},
 	}
 	for _, o := range cfg.Operations {
-		s.forecasts[o] = &forecast{}
+		s.estimators[o] = &estimator{slowdown: map[sched.Algorithm]float64{}}
 	}
 	return s
 }
@@ -78,7 +90,7 @@ func (s *sweep) run() error {
 		if err := s.save(s.table()); err != nil {
 			return err
 		}
-		if _, err := s.rig.Time(sched.Algorithm{}, 0); err != nil { // so that the clock shows what saving took
+		if _, err := s.workload.Time(sched.Algorithm{}, 0); err != nil { // an empty batch, so that the clock includes the saving
 			return err
 		}
 	}
@@ -91,17 +103,17 @@ func (s *sweep) run() error {
 
 // tune gives a point a share of the time that is left, or more if that is too little for the best few candidates.
 func (s *sweep) tune(p point, share float64) error {
-	f, now := s.forecasts[p.operation], s.rig.Elapsed()
+	e, now := s.estimators[p.operation], s.workload.Elapsed()
 	left := s.Budget - now
-	if left <= leastCalls*max(f.expectFastest(p), tune.Batch) {
+	if left <= leastCalls*max(e.expectFastest(p), tune.Batch) {
 		s.skipped[p.operation] = p.size
 		return nil
 	}
-	bytes, candidates, err := s.rig.mount(p)
+	space, err := s.workload.prepare(p)
 	if err != nil {
 		return err
 	}
-	result, err := tune.Race(s.rig, f.entries(p, candidates), now+time.Duration(share*float64(left)), s.Budget)
+	result, err := tune.Search(s.workload, e.candidates(p, space.Algorithms), now+time.Duration(share*float64(left)), s.Budget)
 	if err != nil {
 		return err
 	}
@@ -109,8 +121,8 @@ func (s *sweep) tune(p point, share float64) error {
 		s.skipped[p.operation] = p.size
 		return nil
 	}
-	f.learn(p, result.Timings)
-	s.outcomes = append(s.outcomes, outcome{p, bytes, result})
-	s.printProgress(s.outcomes[len(s.outcomes)-1], len(candidates))
+	e.record(p, result.Timings)
+	s.outcomes = append(s.outcomes, outcome{p, space.Bytes, result})
+	s.printProgress(s.outcomes[len(s.outcomes)-1], len(space.Algorithms))
 	return nil
 }

@@ -21,20 +21,24 @@ import (
 	"github.com/tutti/tutti/internal/tune"
 )
 
-// A fakeRig is a machine on which flat is best for short blocks, and pairwise for long ones.
-type fakeRig struct {
+// A fakeWorkload is a machine on which flat is best for short blocks, and pairwise for long ones.
+type fakeWorkload struct {
 	ranks int
 	point point
 	now   time.Duration
 }
 
-func (r *fakeRig) mount(p point) (int, []sched.Algorithm, error) {
+func (r *fakeWorkload) prepare(p point) (comm.TuningSpace, error) {
 	r.point = p
+	space := comm.TuningSpace{Bytes: p.block}
 	candidates, err := tune.Candidates(sched.Query{Collective: p.operation.Collective, Ranks: r.ranks, Bytes: p.block, Shared: true}, 64<<10)
-	return p.block, candidates, err
+	for _, a := range candidates {
+		space.Algorithms = append(space.Algorithms, algo.Algorithm(a))
+	}
+	return space, err
 }
 
-func (r *fakeRig) Time(a sched.Algorithm, calls int) (time.Duration, error) {
+func (r *fakeWorkload) Time(a sched.Algorithm, calls int) (time.Duration, error) {
 	each := time.Duration(r.ranks * (2000 + r.point.size/4))
 	if short := r.point.block < 4<<10; short && a == sched.Algorithm(algo.Flat) || !short && a == sched.Algorithm(algo.Pairwise) {
 		each /= 2
@@ -44,7 +48,7 @@ func (r *fakeRig) Time(a sched.Algorithm, calls int) (time.Duration, error) {
 	return took, nil
 }
 
-func (r *fakeRig) Elapsed() time.Duration { return r.now }
+func (r *fakeWorkload) Elapsed() time.Duration { return r.now }
 
 type fakeRun struct {
 	*sweep
@@ -54,7 +58,7 @@ type fakeRun struct {
 
 func newFakeRun(cfg Config, ranks int) *fakeRun {
 	r := &fakeRun{}
-	r.sweep = newSweep(cfg, &fakeRig{ranks: ranks}, tuning.Shape{Ranks: ranks, Hosts: 1}, &r.out, func(t *tuning.Table) error {
+	r.sweep = newSweep(cfg, &fakeWorkload{ranks: ranks}, tuning.Shape{Ranks: ranks, Hosts: 1}, &r.out, func(t *tuning.Table) error {
 		r.saved = append(r.saved, t)
 		return nil
 	})
@@ -106,10 +110,10 @@ func TestKeepsToTheBudgetAndSaysWhatItSkipped(t *testing.T) {
 			cfg.Budget = budget
 			r := newFakeRun(cfg, ranks)
 			require.NoError(t, r.run())
-			assert.LessOrEqual(t, r.rig.Elapsed(), budget+budget/50, "%d ranks", ranks)
+			assert.LessOrEqual(t, r.workload.Elapsed(), budget+budget/50, "%d ranks", ranks)
 			assert.Equal(t, len(r.outcomes) < len(cfg.points(ranks)), strings.Contains(r.out.String(), "Skipped"), "%d ranks in %s", ranks, budget)
 			if len(r.skipped) > 0 {
-				assert.Greater(t, r.rig.Elapsed(), budget/4, "%d ranks skipped with time to spare", ranks)
+				assert.Greater(t, r.workload.Elapsed(), budget/4, "%d ranks skipped with time to spare", ranks)
 			}
 		}
 	}
@@ -144,11 +148,11 @@ func TestEveryCandidateOfEveryCollectiveRunsOnRealRanks(t *testing.T) {
 	cfg := Config{MinBytes: 1, MaxBytes: 20000}
 	cfg.Operations = slices.DeleteFunc(tuning.Operations(), func(o tuning.Operation) bool { return o.Collective.Sparse() })
 	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
-		r := newTeamRig(ctx, c, int(cfg.MaxBytes))
+		r := newCommWorkload(ctx, c, int(cfg.MaxBytes))
 		for _, p := range cfg.points(c.Size()) {
-			_, candidates, err := r.mount(p)
-			for i := 0; err == nil && i < len(candidates); i++ {
-				_, err = r.Time(candidates[i], 1)
+			space, err := r.prepare(p)
+			for i := 0; err == nil && i < len(space.Algorithms); i++ {
+				_, err = r.Time(sched.Algorithm(space.Algorithms[i]), 1)
 			}
 			if err != nil {
 				return fmt.Errorf("%+v: %w", p, err)

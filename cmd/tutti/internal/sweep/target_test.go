@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/launch"
@@ -34,7 +35,7 @@ func TestMain(m *testing.M) {
 	if *verdictFlag == "" {
 		os.Exit(m.Run())
 	}
-	if err := beRank(context.Background()); err != nil {
+	if err := runRank(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -63,7 +64,7 @@ func BenchmarkTunedAgainstForced(b *testing.B) {
 	b.ReportMetric(100*untuned/points, "%default-within-10%")
 }
 
-func beRank(ctx context.Context) (err error) {
+func runRank(ctx context.Context) (err error) {
 	c, err := comm.Init(ctx)
 	if err != nil {
 		return err
@@ -71,8 +72,12 @@ func beRank(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, c.Close()) }()
 	cfg := Default()
 	cfg.Budget = *budgetFlag
-	r := newTeamRig(ctx, c, int(cfg.MaxBytes))
-	s := newSweep(cfg, r, r.team.Shape(), io.Discard, func(*tuning.Table) error { return nil })
+	r := newCommWorkload(ctx, c, int(cfg.MaxBytes))
+	shape, err := shapeOf(c)
+	if err != nil {
+		return err
+	}
+	s := newSweep(cfg, r, shape, io.Discard, func(*tuning.Table) error { return nil })
 	if err := s.run(); err != nil {
 		return err
 	}
@@ -80,19 +85,16 @@ func beRank(ctx context.Context) (err error) {
 	const tolerance = 1.1
 	points, tuned, untuned := cfg.points(c.Size()), 0, 0
 	for _, p := range points {
-		_, candidates, err := r.mount(p)
+		space, err := r.prepare(p)
 		if err != nil {
 			return err
 		}
-		q, err := r.team.Describe(r.Call)
-		if err != nil {
-			return err
-		}
+		candidates := space.Algorithms
 		times, err := timeInTurns(r, candidates)
 		if err != nil {
 			return err
 		}
-		chosen := max(slices.Index(candidates, s.table().Pick(s.shape, q)), 0) // a skipped point has the default
+		chosen := max(slices.Index(candidates, algo.Algorithm(ruleFor(s.table(), p.operation, space.Bytes))), 0) // a skipped point has the default
 		if lag, best := lagOf(times, chosen); lag <= tolerance {
 			tuned++
 		} else if c.Rank() == 0 {
@@ -108,14 +110,24 @@ func beRank(ctx context.Context) (err error) {
 	return os.WriteFile(*verdictFlag, fmt.Appendln(nil, len(points), tuned, untuned), 0o600)
 }
 
-// timeInTurns returns the time of a call for each candidate and round. It shares none of the race's statistics.
-func timeInTurns(timer tune.Timer, candidates []sched.Algorithm) ([][]float64, error) {
+// ruleFor returns the algorithm that the table has for a call, if any.
+func ruleFor(table *tuning.Table, o tuning.Operation, bytes int) sched.Algorithm {
+	for _, r := range table.Sections[0].Rules {
+		if r.Operation == o && r.From <= bytes && bytes < r.Below {
+			return r.Algorithm
+		}
+	}
+	return sched.Algorithm{}
+}
+
+// timeInTurns returns the time of a call for each candidate and round. It shares none of the search's statistics.
+func timeInTurns(timer tune.Timer, candidates []algo.Algorithm) ([][]float64, error) {
 	const warmUps = 4
 	times, calls := make([][]float64, len(candidates)), slices.Repeat([]int{1}, len(candidates))
 	for round := range warmUps + *roundsFlag {
 		for turn := range candidates {
 			i := (turn + round) % len(candidates)
-			took, err := timer.Time(candidates[i], calls[i])
+			took, err := timer.Time(sched.Algorithm(candidates[i]), calls[i])
 			if err != nil {
 				return nil, err
 			}

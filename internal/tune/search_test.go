@@ -18,13 +18,13 @@ const us = time.Microsecond
 
 // A fakeMachine has a clock that only its calls move.
 type fakeMachine struct {
-	entries []Entry
-	each    map[sched.Algorithm]time.Duration
-	spent   map[sched.Algorithm]time.Duration
-	now     time.Duration
-	setUp   time.Duration // in an algorithm's first call
-	noise   func() float64
-	left    int // batches before it fails, if positive
+	candidates []Candidate
+	each       map[sched.Algorithm]time.Duration
+	spent      map[sched.Algorithm]time.Duration
+	now        time.Duration
+	setUp      time.Duration // in an algorithm's first call
+	noise      func() float64
+	left       int // batches before it fails, if positive
 }
 
 var errBroken = errors.New("broken")
@@ -32,8 +32,8 @@ var errBroken = errors.New("broken")
 func machine(times ...time.Duration) *fakeMachine {
 	m := &fakeMachine{each: map[sched.Algorithm]time.Duration{}, spent: map[sched.Algorithm]time.Duration{}, noise: func() float64 { return 1 }}
 	for i, each := range times {
-		m.entries = append(m.entries, Entry{Algorithm: sched.Algorithm(algo.KNomial.Radix(i + 2))})
-		m.each[m.entries[i].Algorithm] = each
+		m.candidates = append(m.candidates, Candidate{Algorithm: sched.Algorithm(algo.KNomial.Radix(i + 2))})
+		m.each[m.candidates[i].Algorithm] = each
 	}
 	return m
 }
@@ -70,8 +70,8 @@ func (m *fakeMachine) Time(a sched.Algorithm, calls int) (time.Duration, error) 
 
 func (m *fakeMachine) Elapsed() time.Duration { return m.now }
 
-func (m *fakeMachine) race(t *testing.T, budget time.Duration) Result {
-	result, err := Race(m, m.entries, budget, budget)
+func (m *fakeMachine) search(t *testing.T, budget time.Duration) Result {
+	result, err := Search(m, m.candidates, budget, budget)
 	require.NoError(t, err)
 	return result
 }
@@ -79,17 +79,17 @@ func (m *fakeMachine) race(t *testing.T, budget time.Duration) Result {
 func TestFindsTheFastestAndReportsAllTimes(t *testing.T) {
 	m := machine(12*us, 40*us, 8*us, 9*us)
 	m.setUp = 20 * time.Millisecond
-	a := func(i int) sched.Algorithm { return m.entries[i].Algorithm }
+	a := func(i int) sched.Algorithm { return m.candidates[i].Algorithm }
 	assert.Equal(t, Result{
 		Best: a(2), Default: a(0), Gain: 1.5, Timings: []Timing{{a(2), 8 * us}, {a(3), 9 * us}, {a(0), 12 * us}, {a(1), 40 * us}},
-	}, m.race(t, time.Minute))
+	}, m.search(t, time.Minute))
 	assert.Less(t, m.spent[a(1)]-m.setUp, (m.spent[a(3)]-m.setUp)/3, "a clear loser gets less time than a close one")
-	assert.Less(t, m.now, time.Second, "a settled race ends early")
+	assert.Less(t, m.now, time.Second, "a settled search ends early")
 }
 
 func TestTheDefaultStaysUnlessItIsBeatenByTheMargin(t *testing.T) {
 	for challenger, wins := range map[time.Duration]bool{95 * us: true, 98 * us: false, 105 * us: false} {
-		result := machine(100*us, challenger).race(t, time.Second)
+		result := machine(100*us, challenger).search(t, time.Second)
 		assert.Equal(t, wins, result.Best != result.Default, challenger)
 		assert.Equal(t, wins, result.Gain > 1, challenger)
 	}
@@ -99,11 +99,11 @@ func TestALeadThatDoesNotLastIsNotConfirmed(t *testing.T) {
 	m := machine(100*us, 50*us)
 	m.noise = func() float64 {
 		if m.now > 4*time.Millisecond {
-			m.each[m.entries[1].Algorithm] = 100 * us
+			m.each[m.candidates[1].Algorithm] = 100 * us
 		}
 		return 1
 	}
-	result := m.race(t, time.Second)
+	result := m.search(t, time.Second)
 	assert.Equal(t, result.Default, result.Best)
 }
 
@@ -112,11 +112,11 @@ func TestChoosesWellOnANoisyMachine(t *testing.T) {
 	good, fooled := 0, 0
 	for seed := range uint64(trials) {
 		m := machine(14*us, 20*us, 12*us, 30*us, 11500, 10*us, 13*us, 50*us, 12*us, 10300, 16*us, 12*us).noisy(seed)
-		if m.each[m.race(t, 200*time.Millisecond).Best] <= 11*us {
+		if m.each[m.search(t, 200*time.Millisecond).Best] <= 11*us {
 			good++
 		}
 		m = machine(10*us, 10*us, 10*us, 10*us, 10*us, 10*us).noisy(seed)
-		if m.race(t, 200*time.Millisecond).Gain > 1.1 {
+		if m.search(t, 200*time.Millisecond).Gain > 1.1 {
 			fooled++
 		}
 	}
@@ -128,7 +128,7 @@ func TestKeepsToAnyBudget(t *testing.T) {
 	for _, each := range []time.Duration{50, 30 * us, 20 * time.Millisecond} {
 		for budget := each + Batch; budget < 2*time.Second; budget += budget / 3 {
 			m := machine(2*each, 3*each, each, 2*each, 2*each, 2*each, 2*each, 2*each)
-			result := m.race(t, budget)
+			result := m.search(t, budget)
 			assert.LessOrEqual(t, m.now, max(budget+budget/20, 2*each+Batch), "calls of %s within %s", each, budget)
 			if budget > 60*max(each, Batch) {
 				assert.InDelta(t, 2, result.Gain, 0.01, "calls of %s within %s", each, budget)
@@ -137,27 +137,27 @@ func TestKeepsToAnyBudget(t *testing.T) {
 	}
 }
 
-func TestTheBestFewRaceEvenPastTheAim(t *testing.T) {
+func TestTheBestFewAreTimedEvenPastTheTarget(t *testing.T) {
 	m := machine(2000*us, 3000*us, 1000*us, 3000*us, 3000*us, 3000*us)
-	result, err := Race(m, m.entries, 0, time.Minute)
+	result, err := Search(m, m.candidates, 0, time.Minute)
 	require.NoError(t, err)
-	assert.Equal(t, m.entries[2].Algorithm, result.Best)
-	assert.Len(t, result.Timings, fewEntries)
+	assert.Equal(t, m.candidates[2].Algorithm, result.Best)
+	assert.Len(t, result.Timings, minCandidates)
 }
 
 func TestWhatIsExpectedToOverrunIsNotStarted(t *testing.T) {
 	m := machine(10*us, 5*us, time.Second)
-	m.entries[2].Expected = time.Second
-	assert.Len(t, m.race(t, time.Second).Timings, 2)
+	m.candidates[2].Expected = time.Second
+	assert.Len(t, m.search(t, time.Second).Timings, 2)
 }
 
-func TestAFailureEndsTheRaceAtAnyStage(t *testing.T) {
+func TestAFailureEndsTheSearchAtAnyStage(t *testing.T) {
 	whole := machine(20*us, 10*us, 30*us)
-	whole.race(t, time.Second)
+	whole.search(t, time.Second)
 	for batches := 1; batches <= -whole.left; batches++ {
 		m := machine(20*us, 10*us, 30*us)
 		m.left = batches
-		_, err := Race(m, m.entries, time.Second, time.Second)
+		_, err := Search(m, m.candidates, time.Second, time.Second)
 		require.ErrorIs(t, err, errBroken)
 		require.Zero(t, m.left)
 	}
