@@ -18,7 +18,7 @@ const lookupTimeout = 2 * time.Second
 
 // A machine is a network stack: processes on the same one share a loopback interface.
 type machine struct {
-	Identity  string
+	Identity  string // equal for processes on the same machine
 	Addresses []netip.Addr
 }
 
@@ -30,13 +30,14 @@ func thisMachine() machine {
 			m.Addresses = append(m.Addresses, prefix.Addr())
 		}
 	}
-	m.Identity = fmt.Sprintln(sys.Machine(), sys.Network(), m.Addresses)
+	m.Identity = fmt.Sprintf("%q %q %v", sys.Machine(), sys.Network(), m.Addresses)
 	return m
 }
 
 func (m machine) has(addr netip.Addr) bool { return slices.Contains(m.Addresses, addr.Unmap()) }
 
-// is reports whether a host needs no ssh. Other names are not looked up: they may mean something else to ssh.
+// is reports whether h is this machine, and so needs no ssh. It looks up only names that start like this machine's own,
+// since any other may be an alias in ssh's configuration.
 func (m machine) is(ctx context.Context, h hostlist.Host) bool {
 	if h.User != "" {
 		return false
@@ -84,7 +85,7 @@ func (m machine) offers(addr netip.Addr) bool { return addr.IsGlobalUnicast() &&
 // addressTowards returns the source address of the first route that there is to the targets, or else of the default route.
 func (m machine) addressTowards(targets []netip.Addr) netip.Addr {
 	for _, target := range slices.Concat(targets, defaultRoutes) {
-		if !target.IsGlobalUnicast() || m.has(target) { // every host with Docker has the same address for it
+		if !target.IsGlobalUnicast() || m.has(target) { // an address that both have, such as Docker's bridge, leads nowhere
 			continue
 		}
 		const discardPort = 9
@@ -102,8 +103,8 @@ func (m machine) addressTowards(targets []netip.Addr) netip.Addr {
 }
 
 // agreeOnAddresses fills in the addresses that hosts could not guess, and makes all of one IP version if it can.
-func agreeOnAddresses(hosts []*readiness) {
-	oneMachine := !slices.ContainsFunc(hosts, func(h *readiness) bool { return h.Machine != hosts[0].Machine })
+func agreeOnAddresses(hosts []*hostInfo) {
+	oneMachine := !slices.ContainsFunc(hosts, func(h *hostInfo) bool { return h.Machine != hosts[0].Machine })
 	for _, h := range hosts {
 		if oneMachine {
 			h.Address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -120,7 +121,7 @@ func agreeOnAddresses(hosts []*readiness) {
 				addrs = append(addrs, other)
 			}
 		}
-		mixed := slices.ContainsFunc(hosts, func(h *readiness) bool { return h.Address.Is4() != hosts[0].Address.Is4() })
+		mixed := slices.ContainsFunc(hosts, func(h *hostInfo) bool { return h.Address.Is4() != hosts[0].Address.Is4() })
 		if mixed && len(addrs) == len(hosts) {
 			for i, h := range hosts {
 				h.Address = addrs[i]
@@ -130,7 +131,7 @@ func agreeOnAddresses(hosts []*readiness) {
 }
 
 // addressAmong returns an address on a subnet that another host is on too, or else the only one, if any.
-func (r *readiness) addressAmong(hosts []*readiness) netip.Addr {
+func (r *hostInfo) addressAmong(hosts []*hostInfo) netip.Addr {
 	for _, other := range hosts {
 		for _, theirs := range other.Interfaces.Outward() {
 			if beside := r.Interfaces.Beside(theirs); beside != nil && !r.Interfaces.Have(theirs) {

@@ -59,10 +59,10 @@ func TestHostsAgreeOnAddresses(t *testing.T) {
 		"10.0.0.1 10.0.0.1/24, fd00::2 fd00::2/64":                       "[10.0.0.1 fd00::2]",
 		"? 10.0.0.1/24, 10.9.0.2 10.9.0.2/24":                            "[invalid IP 10.9.0.2]",
 	} {
-		var all []*readiness
+		var all []*hostInfo
 		for host := range strings.SplitSeq(hosts, ",") {
 			words := strings.Fields(host)
-			r := &readiness{Machine: host, Interfaces: netaddr.Interfaces{{Name: "docker0", Prefix: netip.MustParsePrefix("172.17.0.1/16")}}}
+			r := &hostInfo{Machine: host, Interfaces: netaddr.Interfaces{{Name: "docker0", Prefix: netip.MustParsePrefix("172.17.0.1/16")}}}
 			r.Address, _ = netip.ParseAddr(words[0])
 			for _, prefix := range words[1:] {
 				r.Interfaces = append(r.Interfaces, netaddr.Interface{Name: "eth0", Prefix: netip.MustParsePrefix(prefix)})

@@ -20,19 +20,19 @@ import (
 
 const agentName = "rank-agent"
 
-// An agent runs the ranks of one remote host. It decides nothing: it does as the keeper says, and reports what happens.
+// An agent runs the ranks of one remote host. It decides nothing: it does as the supervisor says, and reports what happens.
 type agent struct {
-	link       *link
+	conn       *agentConn
 	dir        string
-	family     *family
-	crew       *crew
+	groups     *processGroups
+	ranks      *localRanks
 	executable string
 	jobOver    chan struct{}
 }
 
-// serveHost is the agent's main function. The end of the link, for whatever reason, kills the host's part of the job.
-func serveHost(silenceText string) error {
-	runtime.LockOSThread() // for the crew
+// runAgent is the agent's main function. When the connection ends, for whatever reason, it kills the host's part of the job.
+func runAgent(silenceText string) error {
+	runtime.LockOSThread() // see localRanks
 	dir, err := copyDir()
 	if err != nil {
 		return err
@@ -43,23 +43,24 @@ func serveHost(silenceText string) error {
 		return err
 	}
 	a := &agent{dir: dir, jobOver: make(chan struct{})}
-	if a.family, err = newFamily(); err != nil {
+	if a.groups, err = newProcessGroups(); err != nil {
 		return err
 	}
-	defer a.family.killAll()
+	defer a.groups.killAll()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
 	in, out := interruptible(inboundFD), interruptible(outboundFD)
 	fmt.Fprint(out, "\n"+stageMark+stageReady+"\n")
-	if a.link, err = newLink(&pipePair{in: in, out: out, buffered: in}, false, silence); err != nil {
+	if a.conn, err = newAgentConn(&pipePair{in: in, out: out, buffered: in}, false, silence); err != nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { _ = a.link.Close() })
+	context.AfterFunc(ctx, func() { _ = a.conn.Close() })
 	a.serve(ctx)
 	return context.Cause(ctx)
 }
 
+// interruptible returns a file whose Close interrupts a blocked Read or Write.
 func interruptible(fd int) *os.File {
 	syscall.CloseOnExec(fd)
 	_ = syscall.SetNonblock(fd, true)
@@ -67,41 +68,41 @@ func interruptible(fd int) *os.File {
 }
 
 func (a *agent) serve(ctx context.Context) {
-	orders := make(chan message)
+	commands := make(chan message)
 	go func() {
-		defer close(orders)
-		for m, err := a.link.receive(); err == nil; m, err = a.link.receive() {
-			orders <- m
+		defer close(commands)
+		for m, err := a.conn.receive(); err == nil; m, err = a.conn.receive() {
+			commands <- m
 		}
 	}()
-	a.crew = newCrew(a.family, nil, nil)
+	a.ranks = newLocalRanks(a.groups, nil, nil)
 	for {
 		select {
-		case <-a.family.changed:
-			if changes := a.crew.reap(); len(changes) > 0 {
-				a.link.send(message{Changes: changes})
+		case <-a.groups.changed:
+			if changes := a.ranks.reap(); len(changes) > 0 {
+				a.conn.send(message{Changes: changes})
 			}
-		case m, open := <-orders:
+		case m, open := <-commands:
 			if !open {
 				return
 			}
-			if err := a.obey(ctx, m); err != nil {
-				a.link.send(message{Failure: agentError(err.Error())}) // the keeper then hangs up
+			if err := a.handle(ctx, m); err != nil {
+				a.conn.send(message{Failure: control.RawString(err.Error())}) // the supervisor then disconnects
 			}
 		}
 	}
 }
 
-func (a *agent) obey(ctx context.Context, m message) error {
+func (a *agent) handle(ctx context.Context, m message) error {
 	switch {
 	case m.Setup != nil:
 		return a.setUp(ctx, *m.Setup)
 	case m.Start != nil:
 		return a.start(ctx, *m.Start)
 	case m.Signal != nil:
-		a.crew.signal(m.Signal.Ranks, m.Signal.Signal)
+		a.ranks.signal(m.Signal.Ranks, m.Signal.Signal)
 	case m.Finish:
-		a.family.killAll()
+		a.groups.killAll()
 		close(a.jobOver)
 	}
 	return nil
@@ -109,7 +110,7 @@ func (a *agent) obey(ctx context.Context, m message) error {
 
 func (a *agent) start(ctx context.Context, work assignment) error {
 	if work.hasStdin() {
-		stream, err := a.link.AcceptStream()
+		stream, err := a.conn.AcceptStream()
 		if err != nil {
 			return err
 		}
@@ -119,28 +120,28 @@ func (a *agent) start(ctx context.Context, work assignment) error {
 		}
 		defer closeFiles(r)
 		go copyAndClose(w, &outputReader{stream: stream, onCut: func() {}})
-		a.crew.stdin = r
+		a.ranks.stdin = r
 	}
-	streams := map[outlet]*yamux.Stream{}
+	streams := map[rankStream]*yamux.Stream{}
 	for _, rank := range work.Ranks {
-		for _, out := range work.outlets(rank) {
+		for _, out := range work.streams(rank) {
 			var err error
-			if streams[out], err = a.link.AcceptStream(); err != nil {
+			if streams[out], err = a.conn.AcceptStream(); err != nil {
 				return err
 			}
 		}
 	}
-	a.crew.carry = func(out outlet, pipe *os.File) { go sendOutput(streams[out], readPipe(pipe, a.jobOver)) }
+	a.ranks.forward = func(out rankStream, pipe *os.File) { go sendOutput(streams[out], readPipe(pipe, a.jobOver)) }
 
 	id, err := a.openTunnel(work.Env.get(jobenv.ID))
 	if err != nil {
 		return fmt.Errorf("cannot listen on loopback for the ranks: %w", err)
 	}
 	work.Env = work.Env.with(jobenv.ID, id.Text())
-	return a.crew.start(ctx, a.executable, work)
+	return a.ranks.start(ctx, a.executable, work)
 }
 
-// openTunnel returns an ID that leads through the link to the keeper's bootstrap service.
+// openTunnel returns an ID that leads through the connection to the supervisor's bootstrap service.
 func (a *agent) openTunnel(idText string) (control.ID, error) {
 	id, err := control.ParseID(idText)
 	if err != nil {
@@ -154,10 +155,10 @@ func (a *agent) openTunnel(idText string) (control.ID, error) {
 		for {
 			conn, err := listener.AcceptTCP()
 			if err != nil {
-				a.link.send(message{Failure: agentError(fmt.Sprintf("cannot take a rank's connection: %v%s", err, startAdvice(err)))})
+				a.conn.send(message{Failure: control.RawString(fmt.Sprintf("cannot take a rank's connection: %v%s", err, startAdvice(err)))})
 				return
 			}
-			stream, err := a.link.OpenStream()
+			stream, err := a.conn.OpenStream()
 			if err != nil {
 				return
 			}

@@ -9,22 +9,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // An environment is a list of NAME=VALUE, in which a later entry overrides an earlier.
-type environment []string
+type environment []control.RawString
 
-// otherRendezvous are the settings that would compete with the launcher's ID.
-var otherRendezvous = []string{jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Secret}
+// otherDiscovery are the settings that would compete with the launcher's ID.
+var otherDiscovery = []string{jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Secret}
 
-// passedOn returns what ranks get from this process on any host: tutti's own settings, and those of -x.
-func passedOn(requests []string) (environment, error) {
+// exportedEnv returns what ranks get from this process on any host: tutti's own settings, and those of -x.
+func exportedEnv(requests []string) (environment, error) {
 	var env environment
 	for _, entry := range os.Environ() {
 		if strings.HasPrefix(entry, "TUTTI_") || strings.HasPrefix(entry, "GOMAXPROCS=") {
-			env = append(env, entry)
+			env = append(env, control.RawString(entry))
 		}
 	}
 	for _, request := range requests {
@@ -40,12 +41,12 @@ func passedOn(requests []string) (environment, error) {
 		}
 		env = env.with(name, value)
 	}
-	return env.without(otherRendezvous), nil
+	return env.without(otherDiscovery), nil
 }
 
 func (e environment) get(name string) string {
 	for _, entry := range slices.Backward(e) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+		if value, ok := strings.CutPrefix(string(entry), name+"="); ok {
 			return value
 		}
 	}
@@ -53,7 +54,7 @@ func (e environment) get(name string) string {
 }
 
 func (e environment) with(name, value string) environment {
-	return append(slices.Clip(e), name+"="+value)
+	return append(slices.Clip(e), control.RawString(name+"="+value))
 }
 
 func (e environment) withDefault(name, value string) environment {
@@ -64,16 +65,17 @@ func (e environment) withDefault(name, value string) environment {
 }
 
 func (e environment) without(names []string) environment {
-	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
+	return slices.DeleteFunc(slices.Clone(e), func(entry control.RawString) bool {
+		name, _, _ := strings.Cut(string(entry), "=")
 		return slices.Contains(names, name)
 	})
 }
 
-// listeningOn tells ranks to take links on addr, unless the user has named more than ports. It reports whether they know where.
+// listeningOn tells the ranks to listen on addr, unless the user's listen spec names more than ports.
+// It reports whether the ranks then have an address.
 func (e environment) listeningOn(addr netip.Addr) (_ environment, ok bool) {
 	ports := e.get(jobenv.Listen)
-	if wish, _ := netaddr.Parse(ports, ""); wish.Everywhere() { // a bad value is for the ranks to report
+	if spec, _ := netaddr.Parse(ports, ""); spec.Everywhere() { // a bad value is for the ranks to report
 		return e.withDefault(jobenv.Advertise, addr.String()), addr.IsValid() || e.get(jobenv.Advertise) != ""
 	}
 	if ports != "" && (ports[0] != ':' || strings.Count(ports, ":") > 1) {
@@ -86,7 +88,7 @@ func (e environment) listeningOn(addr netip.Addr) (_ environment, ok bool) {
 	return e.with(jobenv.Listen, host+ports), addr.IsValid()
 }
 
-// silenceLimit is that of the ranks, which serves for their hosts too. A bad value is for the ranks to report.
+// silenceLimit returns how long a rank may be silent, which applies to its host too. A bad value is for the ranks to report.
 func (e environment) silenceLimit() time.Duration {
 	const least, usual = 500 * time.Millisecond, time.Minute
 	limit, err := time.ParseDuration(e.get(jobenv.Silence))

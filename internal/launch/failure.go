@@ -22,12 +22,12 @@ func rankFailure(rank int, status syscall.WaitStatus) *ExitError {
 	return nil
 }
 
-// hostFailure describes the loss of a host, and of what it had. The exit code is the one that ssh has for that.
-func hostFailure(host, had string, cause error) *ExitError {
-	return &ExitError{255, fmt.Sprintf("lost host %s, and with it %s: %v", host, had, cause)}
+// hostFailure describes the loss of a host and, with it, of ranks or output. The exit code is ssh's for a lost connection.
+func hostFailure(host, lost string, cause error) *ExitError {
+	return &ExitError{255, fmt.Sprintf("lost host %s, and with it %s: %v", host, lost, cause)}
 }
 
-// withCause adds to a failure the rank that brought it about without failing itself.
+// withCause adds to a failure the rank that caused it by leaving early with the code 0.
 func withCause(err error, rank int) error {
 	if failure, ok := errors.AsType[*ExitError](err); ok {
 		failure.Message += fmt.Sprintf(", after rank %d had left the job early and exited with 0", rank)
@@ -37,7 +37,7 @@ func withCause(err error, rank int) error {
 
 func outputFailure(err error) error {
 	if errors.Is(err, syscall.EPIPE) {
-		return &ExitError{Code: signalExitBase + int(syscall.SIGPIPE)} // in silence, as Unix tools end under head
+		return &ExitError{Code: signalExitBase + int(syscall.SIGPIPE)} // with no message, as when a Unix tool is piped into head
 	}
 	return &ExitError{1, fmt.Sprintf("cannot pass on the job's output: %v", err)}
 }

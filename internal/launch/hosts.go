@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tutti/tutti/internal/base/ranklist"
+	"github.com/tutti/tutti/internal/launch/hostlist"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
@@ -20,62 +21,62 @@ const maxLogins = 8
 // hosts are the places where a job's ranks run.
 type hosts struct {
 	self         machine
-	localRanks   []int
+	local        []int      // the ranks of this machine
 	localAddress netip.Addr // where other hosts reach this one, if known
 	remote       []*remoteHost
 
-	news chan hostNews
-	over chan struct{} // closed when nobody wants news any more
+	events chan hostEvent
+	over   chan struct{} // closed once events is no longer read
 }
 
-// hostNews is what has happened on a remote host.
-type hostNews struct {
+// A hostEvent is what has happened on a remote host.
+type hostEvent struct {
 	host    *remoteHost
 	changes []change
-	end     error // why nothing more will be heard
+	end     error // why the connection ended; this is the last event
 }
 
-// sortHosts tells the ranks of this machine from those that need ssh.
-func sortHosts(ctx context.Context, job Job) (*hosts, error) {
-	hs := &hosts{news: make(chan hostNews), over: make(chan struct{})}
-	if len(job.Hosts) == 0 {
-		for rank := range job.Ranks {
-			hs.localRanks = append(hs.localRanks, rank)
+// sortHosts separates the ranks of this machine from those that need ssh.
+func sortHosts(ctx context.Context, ranks int, shares []hostlist.Share) (*hosts, error) {
+	hs := &hosts{events: make(chan hostEvent), over: make(chan struct{})}
+	if len(shares) == 0 {
+		for rank := range ranks {
+			hs.local = append(hs.local, rank)
 		}
 		return hs, nil
 	}
 	hs.self = thisMachine()
-	for _, share := range job.Hosts {
+	for _, share := range shares {
 		switch {
 		case hs.self.is(ctx, share.Host):
-			hs.localRanks = append(hs.localRanks, share.Ranks...)
+			hs.local = append(hs.local, share.Ranks...)
 		case runtime.GOOS == "windows":
 			return nil, fmt.Errorf("cannot start ranks on host %s from Windows; run tutti on a host of the same kind", share.Name)
 		default:
-			hs.remote = append(hs.remote, &remoteHost{Share: share, tell: hs.tell})
+			hs.remote = append(hs.remote, &remoteHost{Share: share, notify: hs.notify})
 		}
 	}
-	slices.Sort(hs.localRanks)
+	slices.Sort(hs.local)
 	return hs, nil
 }
 
-func (hs *hosts) tell(news hostNews) {
+func (hs *hosts) notify(event hostEvent) {
 	select {
-	case hs.news <- news:
+	case hs.events <- event:
 	case <-hs.over:
 	}
 }
 
 // connect makes every remote host ready to start its ranks, and gives up on all when one fails.
-func (hs *hosts) connect(ctx context.Context, p plan, prog program) error {
+func (hs *hosts) connect(ctx context.Context, p jobSpec, prog program) error {
 	if len(hs.remote) == 0 {
 		return nil
 	}
-	parcel, err := openParcel(prog, p.Passed, hs.self)
+	files, err := openUpload(prog, p.Env, hs.self)
 	if err != nil {
 		return err
 	}
-	defer parcel.close()
+	defer files.close()
 	logins := make(chan struct{}, maxLogins)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, h := range hs.remote {
@@ -83,7 +84,7 @@ func (hs *hosts) connect(ctx context.Context, p plan, prog program) error {
 		loggedIn := sync.OnceFunc(func() { <-logins })
 		group.Go(func() error {
 			defer loggedIn()
-			return h.connect(ctx, p, parcel, loggedIn)
+			return h.connect(ctx, p, files, loggedIn)
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -93,15 +94,15 @@ func (hs *hosts) connect(ctx context.Context, p plan, prog program) error {
 	return nil
 }
 
-// chooseAddresses completes what the hosts have found out for themselves.
+// chooseAddresses settles where each host is reached, starting from its own guess.
 func (hs *hosts) chooseAddresses() {
-	local := &readiness{Machine: hs.self.Identity, Interfaces: netaddr.OwnInterfaces()}
-	var all []*readiness
+	local := &hostInfo{Machine: hs.self.Identity, Interfaces: netaddr.OwnInterfaces()}
+	var all []*hostInfo
 	var guesses []netip.Addr
 	for _, h := range hs.remote {
-		all, guesses = append(all, &h.readiness), append(guesses, h.Address)
+		all, guesses = append(all, &h.hostInfo), append(guesses, h.Address)
 	}
-	if len(hs.localRanks) > 0 {
+	if len(hs.local) > 0 {
 		all = append(all, local)
 	}
 	for _, r := range all {
@@ -125,7 +126,7 @@ func (hs *hosts) sshPIDs() []int {
 func (hs *hosts) finish() {
 	close(hs.over)
 	for _, h := range hs.remote {
-		h.link.send(message{Finish: true})
+		h.conn.send(message{Finish: true})
 	}
 }
 
@@ -133,18 +134,18 @@ func (hs *hosts) finish() {
 func (hs *hosts) lostOutput() error {
 	for _, h := range hs.remote {
 		if h.outputCut.Load() && !h.reported {
-			return hostFailure(h.Name, "the last output of "+ranklist.Format(h.Ranks), h.link.end(errLinkEnded))
+			return hostFailure(h.Name, "the last output of "+ranklist.Format(h.Ranks), h.conn.end(errConnEnded))
 		}
 	}
 	return nil
 }
 
-// hangUp ends every connection, and gives the hosts a while to clean up.
-func (hs *hosts) hangUp() {
+// disconnect ends every connection, and gives the hosts a while to clean up.
+func (hs *hosts) disconnect() {
 	var all sync.WaitGroup
 	for _, h := range hs.remote {
 		if h.ssh != nil {
-			all.Go(h.ssh.hangUp)
+			all.Go(h.ssh.disconnect)
 		}
 	}
 	all.Wait()

@@ -1,12 +1,16 @@
-// Package launch starts the ranks of a job and looks after them until the last has ended.
+// Package launch starts the ranks of a job and supervises them until the last has ended.
 //
-// On Unix the work is done by a keeper: a second copy of the calling executable, in a session of its own.
-// The caller only relays signals to it, so the keeper can clean up however the caller dies.
+// On Unix, up to four kinds of process take part. All are copies of the calling executable.
 //
-// For each other host the keeper runs one ssh, copies the executable there to act as the host's agent, and talks to that
-// through ssh's standard streams. The keeper's supervisor decides for all ranks; it and each agent run theirs as a crew.
+//   - The launcher is the caller. It only relays signals to the supervisor.
+//   - The supervisor (rank-keeper in ps) runs the ranks of this host, and makes every decision for the whole job.
+//     It has a session of its own, so it can clean up however the launcher dies.
+//   - An agent (rank-agent) runs the ranks of one remote host. The supervisor copies it there with one ssh,
+//     and talks to it through that ssh's standard streams.
+//   - A watchdog (rank-guard) is an agent's parent. Each of the two cleans up if the other is killed.
 //
-// Importing this package is what lets an executable act as a keeper or an agent.
+// Importing this package is what lets an executable act in these roles. On Windows the launcher is the supervisor,
+// and there are no remote hosts.
 package launch
 
 import (
@@ -40,7 +44,7 @@ type Job struct {
 	KeepGoing bool             // a rank's failure does not stop the others
 	TLS       bool             // encrypt the job's TCP connections
 	Tuning    string           // a file to load; empty leaves that to the environment
-	Output    profile.Output   // likewise
+	Output    profile.Output   // the profile and the timeline; empty leaves those to the environment
 }
 
 // An ExitError is a failed job, with the code that the launcher should exit with.
@@ -62,26 +66,30 @@ func RunTo(ctx context.Context, job Job, stdout *os.File) error {
 	if err := CheckRanks(job.Ranks); err != nil {
 		return err
 	}
-	passed, err := passedOn(job.Env)
+	env, err := exportedEnv(job.Env)
 	if err != nil {
 		return err
 	}
-	if passed, err = job.withFiles(passed); err != nil {
+	if env, err = job.withFiles(env); err != nil {
 		return err
 	}
 	source := "--transport"
 	if job.Transport == "" {
-		source, job.Transport = jobenv.Transport, cmp.Or(passed.get(jobenv.Transport), "auto")
+		source, job.Transport = jobenv.Transport, cmp.Or(env.get(jobenv.Transport), "auto")
 	}
 	if _, err := jobenv.ParseTransports(source, job.Transport); err != nil {
 		return err
 	}
-	// Only the name is chosen here, so that no directory exists before there is a keeper to remove it.
+	// Only the name is chosen here, so that no directory exists before there is a supervisor to remove it.
 	buildDir, err := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("GOTMPDIR"), os.TempDir()), workDirPrefix+rand.Text()))
 	if err != nil {
 		return err
 	}
-	err = runGuarded(ctx, plan{Job: job, Passed: passed, BuildDir: buildDir, stdout: stdout})
+	err = runSupervised(ctx, jobSpec{
+		Path: control.RawString(job.Path), Args: convert[control.RawString](job.Args), Env: env.with(jobenv.Transport, job.Transport),
+		Ranks: job.Ranks, Hosts: job.Hosts, SSH: control.RawString(job.SSH), BuildDir: control.RawString(buildDir),
+		Tag: job.Tag, Bind: !job.NoBind, KeepGoing: job.KeepGoing, TLS: job.TLS,
+	}, stdout)
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -94,63 +102,4 @@ func CheckRanks(ranks int) error {
 		return fmt.Errorf("cannot run %d ranks; give a number of ranks from 1 to %d, as in --ranks 4", ranks, control.MaxRanks)
 	}
 	return nil
-}
-
-// A plan is a checked job, as handed to the keeper.
-type plan struct {
-	Job
-	Passed   environment
-	BuildDir string
-	stdout   *os.File // nil in a keeper, whose own it is
-}
-
-// execute does the whole job in this process, and treats all of the process's children as the job's.
-func (p plan) execute(ctx context.Context, signals <-chan os.Signal) error {
-	defer func() { _ = os.RemoveAll(p.BuildDir) }()
-	family, err := newFamily()
-	if err != nil {
-		return err
-	}
-	defer family.killAll()
-
-	hosts, err := sortHosts(ctx, p.Job)
-	if err != nil {
-		return err
-	}
-	defer hosts.hangUp()
-	var prog program
-	err = unlessSignalled(ctx, signals, func(ctx context.Context) (err error) {
-		if prog, err = findProgram(ctx, p.Path, p.Args, p.BuildDir, len(hosts.localRanks) > 0); err != nil {
-			return err
-		}
-		return hosts.connect(ctx, p, prog)
-	})
-	if err != nil {
-		return err
-	}
-	return supervise(ctx, p, prog, hosts, family, signals)
-}
-
-// unlessSignalled runs prepare, and cancels it if a signal asks the job to end.
-func unlessSignalled(ctx context.Context, signals <-chan os.Signal, prepare func(context.Context) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var err error
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		err = prepare(ctx)
-	}()
-	for {
-		select {
-		case <-done:
-			return err
-		case sig := <-signals:
-			if asksToEnd(sig) {
-				cancel()
-				<-done
-				return signalled(sig, "before any rank started")
-			}
-		}
-	}
 }

@@ -40,14 +40,14 @@ func TestRunEndsWithItsContext(t *testing.T) {
 	require.ErrorIs(t, Run(ctx, Job{Path: os.Args[0], Args: []string{"wait"}, Ranks: 2}), context.DeadlineExceeded)
 }
 
-func TestAnEchoOfAnInterruptDoesNotKill(t *testing.T) {
+func TestADuplicateInterruptDoesNotKill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s supervisor
-		s.forward(os.Interrupt)
-		s.forward(os.Interrupt)
+		s.forwardSignal(os.Interrupt)
+		s.forwardSignal(os.Interrupt)
 		require.NoError(t, s.failure)
-		time.Sleep(interruptEcho)
-		s.forward(os.Interrupt)
+		time.Sleep(duplicateInterrupt)
+		s.forwardSignal(os.Interrupt)
 		require.ErrorContains(t, s.failure, "second time")
 	})
 }

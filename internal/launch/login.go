@@ -19,11 +19,11 @@ import (
 
 const (
 	// stageMark starts the lines that tell how far a host has got, among whatever else its login prints.
-	stageMark  = "tutti-stage: "
-	stageReady = "ready"
-	guardName  = "rank-guard"
-	// leastLoginPatience outlasts ssh's ConnectTimeout, whose message is the better one.
-	leastLoginPatience = 15 * time.Second
+	stageMark    = "tutti-stage: "
+	stageReady   = "ready"
+	watchdogName = "rank-guard"
+	// minLoginTimeout is longer than ssh's ConnectTimeout, whose error message is better.
+	minLoginTimeout = 15 * time.Second
 )
 
 // loginScript copies and starts the agent. It goes to sh's standard input, so the login shell has nothing to parse.
@@ -34,7 +34,7 @@ stage() { echo; echo "` + stageMark + `$*"; }
 stage $(uname -sm)
 read go || exit
 dir=%[1]s; dir=${dir:-${TMPDIR:-/tmp}}/%[2]s
-guard=$dir/` + guardName + `
+watchdog=$dir/` + watchdogName + `
 trap 'exit 1' HUP INT TERM PIPE
 trap 'rm -rf "$dir"' EXIT
 watch_copier() {
@@ -42,53 +42,53 @@ watch_copier() {
 	idle=0
 	while kill -0 $copier; do
 		sleep 1 & wait $!
-		before=$size size=$(wc -c <"$guard") idle=$((idle + 1))
+		before=$size size=$(wc -c <"$watchdog") idle=$((idle + 1))
 		test "$size" = "$before" || idle=0
 		test $idle -ne %[5]d || kill $copier
 	done
 }
 copy() {
-	head -c %[3]d <&3 >"$guard" & copier=$!
+	head -c %[3]d <&3 >"$watchdog" & copier=$!
 	watch_copier >/dev/null 2>&1 & watcher=$!
 	wait $copier
 	{ kill $watcher; wait $watcher; } 2>/dev/null
-	test $(wc -c <"$guard") -eq %[3]d
+	test $(wc -c <"$watchdog") -eq %[3]d
 }
 mkdir -m 700 "$dir" && copy 3<&0 || { stage unwritable; exit 1; }
-chmod 700 "$guard" && test -x "$guard" || { stage noexec; exit 1; }
-"$guard" %[4]v
+chmod 700 "$watchdog" && test -x "$watchdog" || { stage noexec; exit 1; }
+"$watchdog" %[4]v
 exit
 }
 `
 
-// startAgent takes ssh from its start to where the host's agent awaits a link.
-func startAgent(ssh *sshProcess, h hostlist.Host, agent *payload, env environment, loggedIn func()) error {
-	patience := env.silenceLimit()
-	if patience != 0 {
-		patience = max(patience, leastLoginPatience)
+// startAgent logs in, copies the agent to the host, and returns once that is ready for its connection.
+func startAgent(ssh *sshProcess, h hostlist.Host, agent *sharedFile, env environment, loggedIn func()) error {
+	timeout := env.silenceLimit()
+	if timeout != 0 {
+		timeout = max(timeout, minLoginTimeout)
 	}
 	var progress heartbeat.Listener
 	var stalled atomic.Bool
 	done := make(chan struct{})
 	defer close(done)
 	go func() {
-		if progress.AwaitSilence(patience, done) {
+		if progress.AwaitSilence(timeout, done) {
 			stalled.Store(true)
 			ssh.kill()
 		}
 	}()
 	failure := func(what, advice string) error {
-		await(ssh.exited, stderrWait) // lets it have its say
-		ssh.hangUp()
+		await(ssh.exited, stderrWait) // lets ssh print its own error
+		ssh.disconnect()
 		if stalled.Load() {
-			what += fmt.Sprintf(": nothing has happened for %v", patience)
+			what += fmt.Sprintf(": nothing has happened for %v", timeout)
 		}
-		return fmt.Errorf("%s; %s%s", what, advice, ssh.said.quote())
+		return fmt.Errorf("%s; %s%s", what, advice, ssh.stderr.quote())
 	}
 
 	const never = -1
 	fmt.Fprintf(ssh.pipes, loginScript, shellQuote(env.get("TMPDIR")), workDirPrefix+rand.Text(), agent.info.Size(),
-		env.silenceLimit(), cmp.Or(int(patience.Seconds()), never))
+		env.silenceLimit(), cmp.Or(int(timeout.Seconds()), never))
 	system, err := nextStage(ssh)
 	if err != nil {
 		return failure("cannot log in to host "+h.Name, fmt.Sprintf("check that '%s %s true' works and asks no question", ssh.name, h.Destination()))
@@ -98,7 +98,7 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent *payload, env environmen
 		return fmt.Errorf("host %s %w", h.Name, err)
 	}
 
-	ssh.said.clear()
+	ssh.stderr.clear()
 	ssh.hasCopies.Store(true)
 	go func() {
 		_, _ = io.Copy(ssh.pipes, io.TeeReader(io.MultiReader(strings.NewReader("go\n"), agent.reader()), progressWriter{&progress}))
@@ -134,7 +134,7 @@ func nextStage(ssh *sshProcess) (string, error) {
 		if stage, found := bytes.CutPrefix(line, []byte(stageMark)); found && err == nil {
 			return string(bytes.TrimSpace(stage)), nil
 		}
-		_, _ = ssh.said.Write(line)
+		_, _ = ssh.stderr.Write(line)
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return "", err
 		}
@@ -146,7 +146,7 @@ var architectures = map[string]string{
 	"x86_64": "amd64", "aarch64": "arm64", "i386": "386", "i686": "386", "armv6l": "arm", "armv7l": "arm", "loongarch64": "loong64",
 }
 
-// checkSystem takes the output of uname -sm. If there is none, the agent may as well be tried.
+// checkSystem refuses a host whose uname -sm shows another platform. With no such output, it lets the agent be tried.
 func checkSystem(uname string) error {
 	system, machine, ok := strings.Cut(strings.ToLower(uname), " ")
 	theirs, ours := system+"/"+cmp.Or(architectures[machine], machine), runtime.GOOS+"/"+runtime.GOARCH

@@ -21,17 +21,17 @@ func childAttributes() *syscall.SysProcAttr {
 func killLeftovers(int) {}
 
 // adoptOrphans makes this process the parent of any descendant that loses its own. The function it returns kills
-// all descendants, except through children that the process had before, and those that it is told to spare.
+// all descendants, except earlier children of the process, spared children, and the descendants of both.
 func adoptOrphans() (killOrphans func(spared ...int)) {
-	elders := children()
+	preexisting := children()
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	return func(spared ...int) {
 		// Only children are signalled, since their IDs cannot be reused until they are reaped here.
-		// Each round's deaths make children of the next generation.
+		// The children of those killed in one round are adopted, and killed in the next.
 		for {
 			var killed []int
 			for _, pid := range children() {
-				if !slices.Contains(elders, pid) && !slices.Contains(spared, pid) && syscall.Kill(pid, syscall.SIGKILL) == nil {
+				if !slices.Contains(preexisting, pid) && !slices.Contains(spared, pid) && syscall.Kill(pid, syscall.SIGKILL) == nil {
 					killed = append(killed, pid)
 				}
 			}

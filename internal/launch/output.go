@@ -17,17 +17,17 @@ const (
 
 // An output carries what the ranks write to the launcher's stdout and stderr, in whole lines.
 type output struct {
-	stdout, stderr *sink
+	stdout, stderr *lineWriter
 	tagged         bool
 	failed         chan error    // receives a failed write's error
 	jobOver        chan struct{} // closed by finish
 	copying        sync.WaitGroup
-	said           chan struct{} // closed once the launcher's last message is out; nil if it has had none
+	reported       chan struct{} // closed once the launcher's last message is out; nil if it has had none
 }
 
 func newOutput(stdout, stderr *os.File, tagged bool) *output {
 	o := &output{tagged: tagged, failed: make(chan error, 2), jobOver: make(chan struct{})}
-	o.stdout, o.stderr = newSink(stdout, o.failed), newSink(stderr, o.failed)
+	o.stdout, o.stderr = newLineWriter(stdout, o.failed), newLineWriter(stderr, o.failed)
 	outInfo, outErr := stdout.Stat()
 	errInfo, errErr := stderr.Stat()
 	if outErr == nil && errErr == nil && os.SameFile(outInfo, errInfo) {
@@ -36,11 +36,11 @@ func newOutput(stdout, stderr *os.File, tagged bool) *output {
 	return o
 }
 
-// carry passes on one stream of one rank.
-func (o *output) carry(from outlet, chunks <-chan []byte) {
-	to := &source{sink: o.stdout}
+// forward passes on one stream of one rank.
+func (o *output) forward(from rankStream, chunks <-chan []byte) {
+	to := &lineSource{writer: o.stdout}
 	if from.stderr {
-		to.sink = o.stderr
+		to.writer = o.stderr
 	}
 	if o.tagged {
 		to.tag = fmt.Sprintf("[%d] ", from.rank)
@@ -48,18 +48,20 @@ func (o *output) carry(from outlet, chunks <-chan []byte) {
 	o.copying.Go(func() { copyLines(to, chunks, from.rank == stdinRank) })
 }
 
-func (o *output) carryPipe(from outlet, pipe *os.File) { o.carry(from, readPipe(pipe, o.jobOver)) }
+func (o *output) forwardPipe(from rankStream, pipe *os.File) {
+	o.forward(from, readPipe(pipe, o.jobOver))
+}
 
-// say writes a message of the launcher's own, in turn, without making the caller wait for a slow reader.
-func (o *output) say(message string) {
-	previous, done := o.said, make(chan struct{})
-	o.said = done
+// report writes a message of the launcher's own, after earlier ones, without making the caller wait for a slow reader.
+func (o *output) report(message string) {
+	previous, done := o.reported, make(chan struct{})
+	o.reported = done
 	o.copying.Go(func() {
 		defer close(done)
 		if previous != nil {
 			<-previous
 		}
-		(&source{sink: o.stderr}).write([]byte("tutti: " + message + "\n"))
+		(&lineSource{writer: o.stderr}).write([]byte("tutti: " + message + "\n"))
 	})
 }
 
@@ -78,7 +80,7 @@ func (o *output) finish(messageFollows bool) <-chan struct{} {
 	return done
 }
 
-func copyLines(to *source, chunks <-chan []byte, mayPrompt bool) {
+func copyLines(to *lineSource, chunks <-chan []byte, mayPrompt bool) {
 	var held []byte
 	defer func() {
 		to.write(held)

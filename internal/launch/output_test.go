@@ -23,11 +23,13 @@ type step struct {
 func play(t *testing.T, scripts ...script) string {
 	var written strings.Builder
 	synctest.Test(t, func(*testing.T) {
-		o := &output{jobOver: make(chan struct{}), stdout: newSink(&written, nil)}
+		o := &output{jobOver: make(chan struct{}), stdout: newLineWriter(&written, nil)}
 		var ranks sync.WaitGroup
 		for rank, steps := range scripts {
 			r, w := io.Pipe()
-			ranks.Go(func() { copyLines(&source{o.stdout, string(rune('a'+rank)) + ":"}, readPipe(r, o.jobOver), rank == 0) })
+			ranks.Go(func() {
+				copyLines(&lineSource{o.stdout, string(rune('a'+rank)) + ":"}, readPipe(r, o.jobOver), rank == 0)
+			})
 			ranks.Go(func() {
 				for _, step := range steps {
 					time.Sleep(step.after)
@@ -70,12 +72,12 @@ func TestLines(t *testing.T) {
 func TestStrayWriterDoesNotHoldUpTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var written strings.Builder
-		o := &output{jobOver: make(chan struct{}), stdout: newSink(&written, nil)}
+		o := &output{jobOver: make(chan struct{}), stdout: newLineWriter(&written, nil)}
 		r, w := io.Pipe()
-		o.carry(outlet{rank: 1}, readPipe(r, o.jobOver))
-		_, _ = io.WriteString(w, "last words")
+		o.forward(rankStream{rank: 1}, readPipe(r, o.jobOver))
+		_, _ = io.WriteString(w, "last line")
 		<-o.finish(false)
-		assert.Equal(t, "last words", written.String())
+		assert.Equal(t, "last line", written.String())
 		_ = r.Close()
 	})
 }

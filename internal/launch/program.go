@@ -20,7 +20,7 @@ type program struct {
 	args   []string
 }
 
-// findProgram builds the named program in buildDir if it is Go source. Unless runsHere, only other hosts need have it.
+// findProgram builds the named program in buildDir if it is Go source. Unless it runsHere, a bare name need not be on this host's PATH.
 func findProgram(ctx context.Context, name string, args []string, buildDir string, runsHere bool) (program, error) {
 	isBare := name == filepath.Base(name)
 	sources := []string{name}
@@ -63,7 +63,7 @@ func explicitPath(path string) string {
 	return "." + string(filepath.Separator) + path
 }
 
-// build compiles sources into dir and returns the executable. Unless onDisk, they may be a mistyped command.
+// build compiles sources into dir and returns the executable. Unless they are onDisk, the error allows for a mistyped command.
 func build(ctx context.Context, sources []string, onDisk bool, dir string) (string, error) {
 	name := strings.Join(sources, " ")
 	if _, err := exec.LookPath("go"); err != nil {

@@ -15,50 +15,50 @@ import (
 	"github.com/tutti/tutti/internal/launch/hostlist"
 )
 
-// lastWordsWait is how long a link may outlive its ssh, for what is still in the pipe.
-const lastWordsWait = 200 * time.Millisecond
+// drainWait is how long a connection outlives its ssh, so that what is still in the pipe is read.
+const drainWait = 200 * time.Millisecond
 
-// A remoteHost is the keeper's end of a host that an agent looks after.
+// A remoteHost is the supervisor's view of a host on which an agent runs ranks.
 type remoteHost struct {
 	hostlist.Share
-	tell func(hostNews)
+	notify func(hostEvent)
 
 	ssh  *sshProcess
-	link *link
-	readiness
+	conn *agentConn
+	hostInfo
 
-	outputCut atomic.Bool
-	reported  bool // the user has been told of its end
+	outputCut atomic.Bool // the connection ended before all output had come
+	reported  bool        // the user has been told of its end
 }
 
 // connect starts the host's agent, and gives it the program.
-func (h *remoteHost) connect(ctx context.Context, p plan, parcel *parcel, loggedIn func()) (err error) {
+func (h *remoteHost) connect(ctx context.Context, p jobSpec, files *upload, loggedIn func()) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if h.ssh, err = startSSH(p.SSH, h.Host); err != nil {
+	if h.ssh, err = startSSH(string(p.SSH), h.Host); err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, h.ssh.hangUp)()
-	if err := startAgent(h.ssh, h.Host, parcel.agent, p.Passed, loggedIn); err != nil {
+	defer context.AfterFunc(ctx, h.ssh.disconnect)()
+	if err := startAgent(h.ssh, h.Host, files.agent, p.Env, loggedIn); err != nil {
 		return err
 	}
-	if h.link, err = newLink(h.ssh.pipes, true, p.Passed.silenceLimit()); err != nil {
+	if h.conn, err = newAgentConn(h.ssh.pipes, true, p.Env.silenceLimit()); err != nil {
 		return h.setupFailure(err)
 	}
 	go h.endWithSSH()
 
-	setup := parcel.setup
+	setup := files.setup
 	setup.Name = h.Name
-	h.link.send(message{Setup: &setup})
+	h.conn.send(message{Setup: &setup})
 	if setup.Source == copied {
-		go h.sendStream(parcel.program.reader())
+		go h.sendStream(files.program.reader())
 	}
-	answer, err := h.link.receive()
+	answer, err := h.conn.receive()
 	if err != nil {
 		return h.setupFailure(err)
 	}
-	h.readiness = *answer.Ready
+	h.hostInfo = *answer.Ready
 	return nil
 }
 
@@ -67,70 +67,65 @@ func (h *remoteHost) setupFailure(cause error) error {
 		return fmt.Errorf("host %s: %w", h.Name, refusal)
 	}
 	h.ssh.kill()
-	return fmt.Errorf("lost host %s before any rank started: %w%s", h.Name, cause, h.ssh.said.quote())
+	return fmt.Errorf("lost host %s before any rank started: %w%s", h.Name, cause, h.ssh.stderr.quote())
 }
 
-// endWithSSH matters where some other process holds ssh's pipes open.
+// endWithSSH ends the connection when ssh exits, even if some other process holds ssh's pipes open.
 func (h *remoteHost) endWithSSH() {
 	<-h.ssh.exited
-	time.Sleep(lastWordsWait)
-	_ = h.link.end(errLinkEnded)
+	time.Sleep(drainWait)
+	_ = h.conn.end(errConnEnded)
 }
 
 func (h *remoteHost) sendStream(from io.Reader) {
-	if stream, err := h.link.OpenStream(); err == nil {
+	if stream, err := h.conn.OpenStream(); err == nil {
 		copyAndClose(stream, from)
 	}
 }
 
-func copyAndClose(to io.WriteCloser, from io.Reader) {
-	_, _ = io.Copy(to, from)
-	_ = to.Close()
-}
-
-// start has the host start its ranks, and does not wait. Whatever happens then comes as news.
+// start has the host start its ranks, and does not wait. Whatever happens then arrives as a hostEvent.
 func (h *remoteHost) start(a assignment, service netip.AddrPort, out *output) {
-	h.link.send(message{Start: &a})
+	h.conn.send(message{Start: &a})
 	out.copying.Go(func() {
 		if h.openStreams(a, out) != nil {
 			h.outputCut.Store(true)
 		}
 	})
 	go h.tunnel(service)
-	go h.follow()
+	go h.readEvents()
 }
 
 func (h *remoteHost) openStreams(a assignment, out *output) error {
 	if a.hasStdin() {
-		stream, err := h.link.OpenStream()
+		stream, err := h.conn.OpenStream()
 		if err != nil {
 			return err
 		}
-		go sendOutput(stream, readChunks(os.Stdin, h.link.CloseChan())) // whose small window keeps signals from queueing behind it
+		go sendOutput(stream, readChunks(os.Stdin, h.conn.CloseChan())) // its small window keeps signals from queueing behind it
 	}
 	for _, rank := range a.Ranks {
-		for _, outlet := range a.outlets(rank) {
-			stream, err := h.link.OpenStream()
+		for _, from := range a.streams(rank) {
+			stream, err := h.conn.OpenStream()
 			if err != nil {
 				return err
 			}
-			out.carry(outlet, readChunks(&outputReader{stream: stream, onCut: func() { h.outputCut.Store(true) }}, nil))
+			out.forward(from, readChunks(&outputReader{stream: stream, onCut: func() { h.outputCut.Store(true) }}, nil))
 		}
 	}
 	return nil
 }
 
-// tunnel takes the connections of the host's ranks to the bootstrap service.
+// tunnel forwards the connections of the host's ranks to the bootstrap service.
 func (h *remoteHost) tunnel(service netip.AddrPort) {
 	for {
-		stream, err := h.link.AcceptStream()
+		stream, err := h.conn.AcceptStream()
 		if err != nil {
 			return
 		}
 		conn, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(service))
 		switch {
 		case errors.Is(err, syscall.EMFILE):
-			_ = h.link.end(fmt.Errorf("the launcher cannot take its ranks' connections: %w; raise ulimit -n", err))
+			_ = h.conn.end(fmt.Errorf("the launcher cannot take its ranks' connections: %w; raise ulimit -n", err))
 		case err != nil: // the job is over
 			_ = stream.Close()
 		default:
@@ -139,25 +134,25 @@ func (h *remoteHost) tunnel(service netip.AddrPort) {
 	}
 }
 
-func (h *remoteHost) follow() {
+func (h *remoteHost) readEvents() {
 	for {
-		m, err := h.link.receive()
+		m, err := h.conn.receive()
 		if err == nil {
-			h.tell(hostNews{host: h, changes: m.Changes})
+			h.notify(hostEvent{host: h, changes: m.Changes})
 			continue
 		}
-		if _, refused := errors.AsType[agentError](err); !refused && !h.ssh.hungUp.Load() {
+		if _, refused := errors.AsType[agentError](err); !refused && !h.ssh.disconnected.Load() {
 			h.ssh.kill()
-			err = fmt.Errorf("%w%s", err, h.ssh.said.quote())
+			err = fmt.Errorf("%w%s", err, h.ssh.stderr.quote())
 		}
-		h.tell(hostNews{host: h, end: err})
+		h.notify(hostEvent{host: h, end: err})
 		return
 	}
 }
 
 func (h *remoteHost) signal(ranks []int, sig syscall.Signal) {
-	h.link.send(message{Signal: &signalOrder{ranks, sig}})
+	h.conn.send(message{Signal: &signalRequest{ranks, sig}})
 	if sig == syscall.SIGKILL {
-		h.link.hurry()
+		h.conn.shortenSilence()
 	}
 }

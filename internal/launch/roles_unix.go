@@ -8,16 +8,16 @@ import (
 	"path/filepath"
 )
 
-// Were this left to main, an executable that forgot it, such as a test, would run itself again without end.
+// The role is chosen here and not in main, since an executable that forgot to, such as a test, would start itself without end.
 func init() {
 	var err error
 	switch {
-	case len(os.Args) == 1 && os.Args[0] == keeperName:
-		keep()
-	case len(os.Args) == 2 && filepath.Base(os.Args[0]) == guardName:
-		err = guard(os.Args[1])
+	case len(os.Args) == 1 && os.Args[0] == supervisorName:
+		runSupervisor()
+	case len(os.Args) == 2 && filepath.Base(os.Args[0]) == watchdogName:
+		err = runWatchdog(os.Args[1])
 	case len(os.Args) == 2 && os.Args[0] == agentName:
-		err = serveHost(os.Args[1])
+		err = runAgent(os.Args[1])
 	default:
 		return
 	}

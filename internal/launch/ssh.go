@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -19,7 +18,7 @@ import (
 )
 
 const (
-	cleanUpWait = 5 * time.Second // for a host that has been hung up on
+	cleanUpWait = 5 * time.Second // for a host to clean up after it is disconnected
 	stderrWait  = 2 * time.Second // for processes that hold the stderr of an ssh that has ended
 )
 
@@ -37,15 +36,15 @@ type sshProcess struct {
 	cmd    *exec.Cmd
 	pipes  *pipePair
 	stdout *bufio.Reader
-	said   transcript
+	stderr tailBuffer // also has what the login prints on stdout
 
-	exited    chan struct{}
-	silenced  chan struct{} // closed at the end of stderr
-	hasCopies atomic.Bool   // the host may have files to remove
-	hungUp    atomic.Bool
+	exited       chan struct{}
+	stderrClosed chan struct{} // closed at the end of stderr
+	hasCopies    atomic.Bool   // the host may have files to remove
+	disconnected atomic.Bool
 }
 
-// sshCommand leaves a command of the user's to a shell, as git does. Options come after the user's own, since ssh keeps the first.
+// sshCommand has a shell parse a custom command, as git does. Our options come after the user's, since ssh keeps the first value.
 func sshCommand(custom string, h hostlist.Host) *exec.Cmd {
 	args := []string{h.Destination(), "/bin/sh"}
 	words := strings.Fields(custom)
@@ -59,7 +58,7 @@ func sshCommand(custom string, h hostlist.Host) *exec.Cmd {
 }
 
 func startSSH(custom string, h hostlist.Host) (*sshProcess, error) {
-	s := &sshProcess{name: cmp.Or(strings.TrimSpace(custom), "ssh"), cmd: sshCommand(custom, h), exited: make(chan struct{}), silenced: make(chan struct{})}
+	s := &sshProcess{name: cmp.Or(strings.TrimSpace(custom), "ssh"), cmd: sshCommand(custom, h), exited: make(chan struct{}), stderrClosed: make(chan struct{})}
 	switch err := s.start(); {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, fmt.Errorf("cannot reach host %s: ssh is not on PATH; install OpenSSH's client, or name another command with --ssh", h.Name)
@@ -69,46 +68,34 @@ func startSSH(custom string, h hostlist.Host) (*sshProcess, error) {
 	return s, nil
 }
 
-func (s *sshProcess) start() (err error) {
-	var readers, writers [3]*os.File // of stdin, stdout and stderr
-	defer func() {
-		closeFiles(readers[0], writers[1], writers[2])
-		if err != nil {
-			closeFiles(writers[0], readers[1], readers[2])
-		}
-	}()
-	for i := range readers {
-		if readers[i], writers[i], err = os.Pipe(); err != nil {
-			return err
-		}
+func (s *sshProcess) start() error {
+	readers, writers, err := openPipes(3) // for stdin, stdout and stderr
+	if err != nil {
+		return err
 	}
+	defer closeFiles(readers[0], writers[1], writers[2])
 	s.cmd.Stdin, s.cmd.Stdout, s.cmd.Stderr, s.cmd.SysProcAttr = readers[0], writers[1], writers[2], childAttributes()
 	if err := s.cmd.Start(); err != nil {
+		closeFiles(writers[0], readers[1], readers[2])
 		return err
 	}
 	s.stdout = bufio.NewReader(readers[1])
 	s.pipes = &pipePair{in: readers[1], out: writers[0], buffered: s.stdout}
 	go func() {
 		defer close(s.exited)
-		_ = s.cmd.Wait() // this also returns if the family reaps it first
+		_ = s.cmd.Wait() // this also returns if processGroups.reap reaps it first
 	}()
 	go func() {
-		defer close(s.silenced)
-		_, _ = io.Copy(&s.said, readers[2])
+		defer close(s.stderrClosed)
+		_, _ = io.Copy(&s.stderr, readers[2])
 		closeFiles(readers[2])
 	}()
 	return nil
 }
 
-func closeFiles(files ...*os.File) {
-	for _, file := range files {
-		_ = file.Close() // harmless if nil
-	}
-}
-
-// hangUp closes the connection, and waits a while for the host to clean up.
-func (s *sshProcess) hangUp() {
-	s.hungUp.Store(true)
+// disconnect closes the connection, and waits a while for the host to clean up.
+func (s *sshProcess) disconnect() {
+	s.disconnected.Store(true)
 	_ = s.pipes.Close()
 	if s.hasCopies.Load() {
 		await(s.exited, cleanUpWait)
@@ -116,12 +103,12 @@ func (s *sshProcess) hangUp() {
 	s.kill()
 }
 
-// kill ends ssh, and waits for the last that it has said.
+// kill ends ssh, and waits for the rest of its stderr.
 func (s *sshProcess) kill() {
 	_ = s.pipes.Close()
 	_ = s.cmd.Process.Kill()
 	<-s.exited
-	await(s.silenced, stderrWait)
+	await(s.stderrClosed, stderrWait)
 }
 
 func await(done <-chan struct{}, limit time.Duration) {
@@ -131,13 +118,13 @@ func await(done <-chan struct{}, limit time.Duration) {
 	}
 }
 
-// A transcript keeps the end of what ssh and the host's shell have printed.
-type transcript struct {
+// A tailBuffer keeps the end of what ssh and the host's shell have printed.
+type tailBuffer struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (t *transcript) Write(p []byte) (int, error) {
+func (t *tailBuffer) Write(p []byte) (int, error) {
 	const kept = 1 << 10
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -146,14 +133,14 @@ func (t *transcript) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *transcript) clear() {
+func (t *tailBuffer) clear() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = nil
 }
 
 // quote returns the text as the end of an error message.
-func (t *transcript) quote() string {
+func (t *tailBuffer) quote() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	lines := strings.FieldsFunc(string(t.text), func(r rune) bool { return r == '\n' || r == '\r' })

@@ -12,15 +12,15 @@ import (
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
-// A stoppage follows the ranks whose processes are stopped.
-type stoppage struct {
+// stoppedRanks times the ranks whose processes are stopped, as by SIGSTOP.
+type stoppedRanks struct {
 	limit     time.Duration         // the job's silence limit; 0 is none
 	ranks     map[int]time.Duration // for how long each has been stopped while the job ran
 	suspended bool                  // the launcher has stopped the ranks itself
 	tick      <-chan time.Time      // nil while there is nothing to time
 }
 
-func (st *stoppage) note(rank int, isStopped bool) {
+func (st *stoppedRanks) note(rank int, isStopped bool) {
 	delete(st.ranks, rank)
 	if isStopped {
 		st.ranks[rank] = 0
@@ -28,13 +28,13 @@ func (st *stoppage) note(rank int, isStopped bool) {
 	st.schedule()
 }
 
-func (st *stoppage) schedule() {
+func (st *stoppedRanks) schedule() {
 	if st.tick == nil && st.limit > 0 && len(st.ranks) > 0 {
 		st.tick = time.After(heartbeat.Interval(st.limit))
 	}
 }
 
-func (st *stoppage) noteSignal(sig os.Signal) {
+func (st *stoppedRanks) noteSignal(sig os.Signal) {
 	if suspends(sig) || resumes(sig) {
 		st.suspended = suspends(sig)
 		clear(st.ranks)
@@ -43,12 +43,12 @@ func (st *stoppage) noteSignal(sig os.Signal) {
 
 func (s *supervisor) allStopped() bool { return len(s.stopped.ranks) == len(s.running) }
 
-// timeStopped counts ticks and does not read the clock, so time in which the launcher was stopped too counts against nobody.
+// timeStopped adds one tick to each stopped rank. It does not read the clock, so time in which the supervisor was stopped too is not counted.
 func (s *supervisor) timeStopped() {
 	st := &s.stopped
 	st.tick = nil
 	defer st.schedule()
-	// Ranks that are all stopped, with none having finished, are a job that somebody has suspended.
+	// If all ranks are stopped and none has finished, somebody has suspended the whole job.
 	suspended := st.suspended || s.allStopped() && len(s.succeeded) == 0
 	for _, rank := range slices.Sorted(maps.Keys(st.ranks)) {
 		if suspended {
@@ -75,14 +75,14 @@ func (s *supervisor) giveUpOn(rank int) {
 	s.sendTo(syscall.SIGKILL, func(other int) bool { return other == rank })
 }
 
-// killStragglers kills the remaining ranks of a job that keeps going if all are stopped, since the others have gone on without them.
-func (s *supervisor) killStragglers(justEnded bool) {
-	c := s.casualties
-	if c == nil || s.stopped.suspended || !s.allStopped() || !justEnded && len(s.succeeded) == 0 && c.ownCode == 0 {
+// killLeftBehind kills the remaining ranks of a job that keeps going if all are stopped, since the others have gone on without them.
+func (s *supervisor) killLeftBehind(justEnded bool) {
+	c := s.failed
+	if c == nil || s.stopped.suspended || !s.allStopped() || !justEnded && len(s.succeeded) == 0 && c.exitCode == 0 {
 		return
 	}
 	for _, rank := range slices.Sorted(maps.Keys(s.running)) {
-		s.output.say(fmt.Sprintf("rank %d is stopped and all others have ended; killing it", rank))
+		s.output.report(fmt.Sprintf("rank %d is stopped and all others have ended; killing it", rank))
 	}
 	clear(s.stopped.ranks)
 	s.send(syscall.SIGKILL)

@@ -3,17 +3,41 @@ package launch
 import (
 	"io"
 	"net"
+	"os"
 
 	"github.com/hashicorp/yamux"
 )
+
+// openPipes opens n pipes, or none.
+func openPipes(n int) (readers, writers []*os.File, err error) {
+	for range n {
+		r, w, err := os.Pipe()
+		if err != nil {
+			closeFiles(append(readers, writers...)...)
+			return nil, nil, err
+		}
+		readers, writers = append(readers, r), append(writers, w)
+	}
+	return readers, writers, nil
+}
+
+func closeFiles(files ...*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}
+
+func copyAndClose(to io.WriteCloser, from io.Reader) {
+	_, _ = io.Copy(to, from)
+	_ = to.Close()
+}
 
 // splice joins a connection and a stream, passes on the end of each direction, and returns when both have ended.
 func splice(conn *net.TCPConn, stream *yamux.Stream) {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		_, _ = io.Copy(stream, conn)
-		_ = stream.Close() // only for writing
+		copyAndClose(stream, conn) // yamux closes only for writing
 	}()
 	if _, err := io.Copy(conn, stream); err != nil {
 		_, _ = io.Copy(io.Discard, stream) // yamux has no other way to keep the writer from blocking
@@ -24,20 +48,20 @@ func splice(conn *net.TCPConn, stream *yamux.Stream) {
 }
 
 // Output has a small window of its own, because yamux has one size for all streams, and a reader that pauses would
-// make the launcher hold that much for every rank. Each byte that the launcher sends back is a receipt for receiptSize.
+// make the launcher hold that much for every rank. Each byte that the reader sends back acknowledges ackSize bytes.
 const (
 	outputWindow = 128 << 10
-	receiptSize  = 32 << 10
+	ackSize      = 32 << 10
 )
 
-// sendOutput writes chunks to an outputReader.
+// sendOutput writes chunks to an outputReader. It carries rank 0's stdin too.
 func sendOutput(stream *yamux.Stream, chunks <-chan []byte) {
 	defer func() { _ = stream.Close() }()
-	var receipt [1]byte
-	unreceipted := 0
+	var ack [1]byte
+	unacked := 0
 	for chunk := range chunks {
-		for unreceipted += len(chunk); unreceipted > outputWindow; unreceipted -= receiptSize {
-			if _, err := stream.Read(receipt[:]); err != nil {
+		for unacked += len(chunk); unacked > outputWindow; unacked -= ackSize {
+			if _, err := stream.Read(ack[:]); err != nil {
 				return
 			}
 		}
@@ -49,14 +73,14 @@ func sendOutput(stream *yamux.Stream, chunks <-chan []byte) {
 
 // An outputReader reads what sendOutput writes.
 type outputReader struct {
-	stream      *yamux.Stream
-	unreceipted int
-	onCut       func() // called if the link ends before the stream
+	stream  *yamux.Stream
+	unacked int
+	onCut   func() // called if the connection ends before the stream
 }
 
 func (r *outputReader) Read(p []byte) (int, error) {
 	n, err := r.stream.Read(p)
-	for r.unreceipted += n; r.unreceipted >= receiptSize; r.unreceipted -= receiptSize {
+	for r.unacked += n; r.unacked >= ackSize; r.unacked -= ackSize {
 		_, _ = r.stream.Write([]byte{0})
 	}
 	if err != nil && r.stream.Session().IsClosed() {

@@ -47,7 +47,7 @@ func Expand(list string, limit int) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var count float64 // exact as far as it matters, and cannot wrap round
+	var count float64 // exact up to 2^53, and cannot overflow
 	for _, p := range patterns {
 		count += p.count()
 	}

@@ -17,7 +17,7 @@ const maxSlots = 1 << 20
 var errTooManyHosts = fmt.Errorf("the list has more than %d hosts; check its ranges", maxHosts)
 
 var (
-	// Names go on ssh's command line, and from there perhaps into a ProxyCommand, so they hold nothing that a shell knows.
+	// Names go on ssh's command line, and from there perhaps into a ProxyCommand, so they may hold no shell metacharacter.
 	hostName    = regexp.MustCompile(`^\w[\w.-]*$`)
 	userName    = regexp.MustCompile(`^\w[\w.@-]*$`)
 	addressName = regexp.MustCompile(`^[[:xdigit:]:.]+(%[\w.-]+)?$`)
@@ -30,7 +30,7 @@ func (l *list) addLine(line string) error {
 	if strings.ContainsRune(line, 0) {
 		return errors.New("this is not plain text; save the file as UTF-8")
 	}
-	if strings.Count(line, ",") > maxHosts { // before splitting it takes forty times its length
+	if strings.Count(line, ",") > maxHosts { // checked first, since splitting takes forty times the line's length in memory
 		return errTooManyHosts
 	}
 	words := strings.Fields(looseSign.ReplaceAllString(strings.Join(strings.Fields(line), " "), "$1"))

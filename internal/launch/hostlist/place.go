@@ -9,7 +9,7 @@ import (
 
 // A Policy says how ranks are placed. The zero value fills the hosts in order, and no further than their slots.
 type Policy struct {
-	RoundRobin    bool // deal the ranks to the hosts in turn
+	RoundRobin    bool // give each host one rank in turn
 	Oversubscribe bool // share out evenly the ranks for which there is no slot
 }
 
@@ -42,7 +42,7 @@ func Place(hosts []Host, ranks int, policy Policy) ([]Share, error) {
 			return nil, fmt.Errorf("too few slots for %d ranks: the hosts have %d, and a bare name is one slot; "+
 				"give more, as in %s, or start fewer ranks, or add --oversubscribe", ranks, slots, example(hosts[0], ranks-slots))
 		}
-		extra := deal(most, ranks-slots)
+		extra := roundRobin(most, ranks-slots)
 		if slots+len(extra) < ranks {
 			return nil, fmt.Errorf("too few slots for %d ranks: max_slots allows %d; raise it, or start fewer ranks", ranks, slots+len(extra))
 		}
@@ -53,7 +53,7 @@ func Place(hosts []Host, ranks int, policy Policy) ([]Share, error) {
 
 	order := fill
 	if policy.RoundRobin {
-		order = deal
+		order = roundRobin
 	}
 	shares := make([]Share, len(hosts))
 	for rank, i := range order(room, ranks) {
@@ -75,8 +75,8 @@ func fill(room []int, n int) []int {
 	return order
 }
 
-// deal returns the hosts of up to n ranks, taking in turn those that still have room.
-func deal(room []int, n int) []int {
+// roundRobin returns the hosts of up to n ranks, taking in turn those that still have room.
+func roundRobin(room []int, n int) []int {
 	var order []int
 	open := make([]int, len(room))
 	for i := range open {

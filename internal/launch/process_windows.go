@@ -13,21 +13,21 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// runGuarded needs no keeper here: a job object ends all descendants when the launcher ends.
-func runGuarded(ctx context.Context, p plan) error {
+// runSupervised needs no second process here: a job object ends all descendants when the launcher ends.
+func runSupervised(ctx context.Context, p jobSpec, stdout *os.File) error {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	return p.execute(ctx, signals)
+	return p.execute(ctx, stdout, signals)
 }
 
 func ownExecutable() (string, error) { return os.Executable() }
 
 func childAttributes() *syscall.SysProcAttr { return nil }
 
-// A family is the launcher's descendants.
-type family struct {
-	changed   chan struct{} // ready when reap may have news
+// processGroups are the launcher's descendants, which a job object holds together.
+type processGroups struct {
+	changed   chan struct{} // ready when reap may return something
 	processes map[int]*os.Process
 	waiting   sync.WaitGroup
 
@@ -35,11 +35,11 @@ type family struct {
 	exits []childChange
 }
 
-func newFamily() (*family, error) {
+func newProcessGroups() (*processGroups, error) {
 	if err := enterJobObject(); err != nil {
 		return nil, fmt.Errorf("cannot create a job object for the ranks: %w", err)
 	}
-	return &family{changed: make(chan struct{}, 1), processes: map[int]*os.Process{}}, nil
+	return &processGroups{changed: make(chan struct{}, 1), processes: map[int]*os.Process{}}, nil
 }
 
 // enterJobObject leaves the job's handle open, for the system to close when this process ends.
@@ -57,33 +57,33 @@ func enterJobObject() error {
 	return windows.AssignProcessToJobObject(job, windows.CurrentProcess())
 }
 
-func (f *family) start(cmd *exec.Cmd) (pid int, err error) {
+func (g *processGroups) start(cmd *exec.Cmd) (pid int, err error) {
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
 	pid = cmd.Process.Pid
-	f.processes[pid] = cmd.Process
-	f.waiting.Go(func() {
+	g.processes[pid] = cmd.Process
+	g.waiting.Go(func() {
 		status := syscall.WaitStatus{ExitCode: 1}
 		if state, err := cmd.Process.Wait(); err == nil {
 			status = state.Sys().(syscall.WaitStatus)
 		}
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.exits = append(f.exits, childChange{pid, status})
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.exits = append(g.exits, childChange{pid, status})
 		select {
-		case f.changed <- struct{}{}:
+		case g.changed <- struct{}{}:
 		default:
 		}
 	})
 	return pid, nil
 }
 
-func (f *family) reap() []childChange {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	exits := f.exits
-	f.exits = nil
+func (g *processGroups) reap() []childChange {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	exits := g.exits
+	g.exits = nil
 	return exits
 }
 
@@ -93,16 +93,16 @@ func suspends(os.Signal) bool         { return false }
 func resumes(os.Signal) bool          { return false }
 
 // signal kills the child, except for an interrupt, which the console has already given it.
-func (f *family) signal(pid int, sig syscall.Signal) {
+func (g *processGroups) signal(pid int, sig syscall.Signal) {
 	if sig != syscall.SIGINT {
-		_ = f.processes[pid].Kill()
+		_ = g.processes[pid].Kill()
 	}
 }
 
 // killAll kills the children and waits for them. Theirs die with the launcher.
-func (f *family) killAll(...int) {
-	for pid := range f.processes {
-		f.signal(pid, syscall.SIGKILL)
+func (g *processGroups) killAll(...int) {
+	for pid := range g.processes {
+		g.signal(pid, syscall.SIGKILL)
 	}
-	f.waiting.Wait()
+	g.waiting.Wait()
 }

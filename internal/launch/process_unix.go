@@ -10,38 +10,39 @@ import (
 	"syscall"
 )
 
-// A family is the keeper's descendants. Each child leads a process group, which its own children join.
-type family struct {
-	changed     chan os.Signal // ready when reap may have news
+// processGroups are this process's descendants. Each child leads a process group, which its own children join.
+// Only one goroutine may use them.
+type processGroups struct {
+	changed     chan os.Signal // ready when reap may return something
 	unreaped    map[int]bool
 	killOrphans func(spared ...int)
 }
 
-func newFamily() (*family, error) {
-	f := &family{changed: make(chan os.Signal, 1), unreaped: map[int]bool{}, killOrphans: adoptOrphans()}
-	signal.Notify(f.changed, syscall.SIGCHLD)
-	return f, nil
+func newProcessGroups() (*processGroups, error) {
+	g := &processGroups{changed: make(chan os.Signal, 1), unreaped: map[int]bool{}, killOrphans: adoptOrphans()}
+	signal.Notify(g.changed, syscall.SIGCHLD)
+	return g, nil
 }
 
-func (f *family) start(cmd *exec.Cmd) (pid int, err error) {
+func (g *processGroups) start(cmd *exec.Cmd) (pid int, err error) {
 	if err := cmd.Start(); err != nil {
 		return 0, err
 	}
 	pid = cmd.Process.Pid
-	f.unreaped[pid] = true
+	g.unreaped[pid] = true
 	return pid, cmd.Process.Release()
 }
 
-// reap collects the children that have ended, stopped or gone on, adopted ones included.
-func (f *family) reap() []childChange {
+// reap collects the children that have ended, stopped or continued, including adopted ones.
+func (g *processGroups) reap() []childChange {
 	var changes []childChange
 	for {
 		c, ok := wait(-1, syscall.WNOHANG|syscall.WUNTRACED|syscall.WCONTINUED)
 		if !ok {
 			return changes
 		}
-		if ended(c.status) && f.unreaped[c.pid] {
-			delete(f.unreaped, c.pid)
+		if ended(c.status) && g.unreaped[c.pid] {
+			delete(g.unreaped, c.pid)
 			killLeftovers(c.pid)
 		}
 		changes = append(changes, c)
@@ -57,9 +58,10 @@ func stopped(status syscall.WaitStatus) bool {
 func suspends(sig os.Signal) bool { return sig == syscall.SIGTSTP }
 func resumes(sig os.Signal) bool  { return sig == syscall.SIGCONT }
 
-// signal sends sig to a child, and to its group where a terminal would, so that it passes wrapper scripts.
-func (f *family) signal(pid int, sig syscall.Signal) {
-	if !f.unreaped[pid] {
+// signal sends sig to a child. Like a terminal, it signals the child's whole group, so that a program under a wrapper
+// script gets it too. SIGUSR1 and SIGUSR2 go to the child alone.
+func (g *processGroups) signal(pid int, sig syscall.Signal) {
+	if !g.unreaped[pid] {
 		return
 	}
 	if sig == syscall.SIGTSTP {
@@ -74,16 +76,16 @@ func (f *family) signal(pid int, sig syscall.Signal) {
 	}
 }
 
-// killAll kills every descendant and waits for it, except through the spared children.
-func (f *family) killAll(spared ...int) {
-	for pid := range f.unreaped {
-		f.signal(pid, syscall.SIGKILL)
+// killAll kills every descendant and waits for it, except the spared children and their descendants.
+func (g *processGroups) killAll(spared ...int) {
+	for pid := range g.unreaped {
+		g.signal(pid, syscall.SIGKILL)
 	}
-	for pid := range f.unreaped {
+	for pid := range g.unreaped {
 		wait(pid, 0)
 	}
-	clear(f.unreaped)
-	f.killOrphans(spared...)
+	clear(g.unreaped)
+	g.killOrphans(spared...)
 }
 
 func wait(pid, options int) (c childChange, ok bool) {

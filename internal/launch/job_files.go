@@ -15,9 +15,9 @@ import (
 // maxTuningText keeps a variable within what Linux allows.
 const maxTuningText = 120 << 10
 
-// withFiles settles the job's tuning file and profile, which are on this host wherever rank 0 is, and tells the ranks.
-func (j *Job) withFiles(env environment) (_ environment, err error) {
-	env = env.with(jobenv.TuningText, "").with(jobenv.LauncherCollects, "") // those of an outer job
+// withFiles checks the job's tuning file, profile and timeline, and adds them to env. They are on this host wherever rank 0 is.
+func (j Job) withFiles(env environment) (_ environment, err error) {
+	env = env.with(jobenv.TuningText, "").with(jobenv.LauncherCollects, "") // clears those of an outer job
 	if path := cmp.Or(j.Tuning, env.get(jobenv.Tuning)); path != "" {
 		table, err := tuning.Read(path)
 		if err != nil {
@@ -35,19 +35,20 @@ func (j *Job) withFiles(env environment) (_ environment, err error) {
 	return env.with(jobenv.Profile, j.Output.Profile).with(jobenv.Timeline, j.Output.Timeline).with(jobenv.LauncherCollects, "1"), nil
 }
 
-// collect gathers the job's profile, if it has one, and returns what writes that once the ranks are gone.
-func (p plan) collect(ctx context.Context, id control.ID) (finish func() error, err error) {
-	if !p.Output.Wanted() {
+// collect gathers the job's profile, if it has one, and returns a function that writes it once the ranks are gone.
+func (p jobSpec) collect(ctx context.Context, id control.ID) (finish func() error, err error) {
+	files := profile.Output{Profile: p.Env.get(jobenv.Profile), Timeline: p.Env.get(jobenv.Timeline)}
+	if !files.Wanted() {
 		return func() error { return nil }, nil
 	}
-	collector, err := profile.Listen(ctx, id, p.Ranks, p.Output)
+	collector, err := profile.Listen(ctx, id, p.Ranks, files)
 	if err != nil {
 		return nil, err
 	}
 	return func() error {
 		err := collector.Close()
 		if collector.Empty() {
-			fmt.Fprintf(os.Stderr, "tutti: %s is not written, since no rank got through comm.Init\n", cmp.Or(p.Output.Profile, p.Output.Timeline))
+			fmt.Fprintf(os.Stderr, "tutti: %s is not written, since no rank got through comm.Init\n", cmp.Or(files.Profile, files.Timeline))
 		}
 		return err
 	}, nil

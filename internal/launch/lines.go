@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// linePatience is how long output waits for another's unfinished line before breaking it.
+// lineTimeout is how long output waits for another's unfinished line before breaking it.
 // Waiting for ever could deadlock the job: the line's writer may need the rank that waits.
-const linePatience = 2 * time.Second
+const lineTimeout = 2 * time.Second
 
-// A sink is a destination that several sources share without mixing their lines.
-type sink struct {
-	w        io.Writer
-	failed   chan<- error
-	patience time.Duration
+// A lineWriter lets several goroutines, each with a lineSource, share a writer without mixing their lines.
+type lineWriter struct {
+	w       io.Writer
+	failed  chan<- error
+	timeout time.Duration
 
 	mu      sync.Mutex
 	broken  bool      // a write failed; the rest is discarded, so that ranks do not block
@@ -23,29 +23,30 @@ type sink struct {
 	open    *openLine // nil unless a source may yet continue that line
 }
 
+// An openLine is a line whose start has been written, and whose end has not.
 type openLine struct {
-	owner    *source
+	owner    *lineSource
 	length   int
 	redrawn  bool // it has a carriage return, as a progress bar does, and is not worth waiting for
 	released chan struct{}
 }
 
-// A source is one stream of one rank.
-type source struct {
-	sink *sink
-	tag  string
+// A lineSource writes one stream of one rank.
+type lineSource struct {
+	writer *lineWriter
+	tag    string
 }
 
-func newSink(w io.Writer, failed chan<- error) *sink {
-	return &sink{w: w, failed: failed, patience: linePatience}
+func newLineWriter(w io.Writer, failed chan<- error) *lineWriter {
+	return &lineWriter{w: w, failed: failed, timeout: lineTimeout}
 }
 
 // write passes on text. If that ends within a line, other sources wait for the rest.
-func (src *source) write(text []byte) {
+func (src *lineSource) write(text []byte) {
 	if len(text) == 0 {
 		return
 	}
-	s := src.sink
+	s := src.writer
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.awaitTurn(src)
@@ -68,8 +69,8 @@ func (src *source) write(text []byte) {
 }
 
 // close tells other sources not to wait for this one.
-func (src *source) close() {
-	s := src.sink
+func (src *lineSource) close() {
+	s := src.writer
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open != nil && s.open.owner == src {
@@ -78,7 +79,7 @@ func (src *source) close() {
 }
 
 // endLine finishes the last line, after all sources have closed.
-func (s *sink) endLine() {
+func (s *lineWriter) endLine() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.midLine {
@@ -87,7 +88,7 @@ func (s *sink) endLine() {
 }
 
 // awaitTurn returns when no other source has a line open. A long line that keeps flowing is never broken.
-func (s *sink) awaitTurn(src *source) {
+func (s *lineWriter) awaitTurn(src *lineSource) {
 	for s.open != nil && s.open.owner != src {
 		if s.open.redrawn {
 			s.release()
@@ -97,7 +98,7 @@ func (s *sink) awaitTurn(src *source) {
 		s.mu.Unlock()
 		select {
 		case <-line.released:
-		case <-time.After(s.patience):
+		case <-time.After(s.timeout):
 		}
 		s.mu.Lock()
 		if s.open == line && line.length-lengthBefore < maxHeld {
@@ -106,14 +107,14 @@ func (s *sink) awaitTurn(src *source) {
 	}
 }
 
-func (s *sink) release() {
+func (s *lineWriter) release() {
 	if s.open != nil {
 		close(s.open.released)
 		s.open = nil
 	}
 }
 
-func (s *sink) put(text []byte) {
+func (s *lineWriter) put(text []byte) {
 	s.midLine = text[len(text)-1] != '\n'
 	if s.broken {
 		return

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,37 +18,34 @@ import (
 	"github.com/tutti/tutti/internal/control/jobenv"
 )
 
-// A site is where some of a job's ranks run: a crew of this process, or a remote host.
+// A site is where some of a job's ranks run: localRanks or a remoteHost.
 type site interface {
 	signal(ranks []int, sig syscall.Signal)
 }
 
 // A supervisor follows the ranks of one job, wherever they run, and decides how the job ends.
+// One goroutine runs all its methods.
 type supervisor struct {
 	service *bootstrap.Service
 	id      control.ID
 	output  *output
-	local   *crew
+	local   *localRanks
 	hosts   *hosts
 
-	running   map[int]site // by rank
-	succeeded map[int]bool // ranks that have exited with 0
-	termed    map[int]bool // ranks that have been sent SIGTERM or SIGKILL
+	running    map[int]site // by rank
+	succeeded  map[int]bool // ranks that have exited with 0
+	terminated map[int]bool // ranks that have been sent SIGTERM or SIGKILL
 
-	stopped    stoppage
-	casualties *casualties // nil unless the job keeps going
+	stopped stoppedRanks
+	failed  *failedRanks // nil unless the job keeps going
 
-	failure     error
-	suspect     int // the rank that the first failed rank may have followed, or -1
-	stopSteps   int
-	nextStop    <-chan time.Time
-	interrupted time.Time // when the first SIGINT came
-	endSignal   os.Signal // the last signal that asked the job to end
-	graceEnd    time.Time
+	failure  error // the one that the job will end with
+	suspect  int   // the rank that may have caused the first failure, or -1
+	shutdown shutdown
 }
 
-func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *family, signals <-chan os.Signal) error {
-	runtime.LockOSThread() // for the crew
+func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, groups *processGroups, stdout *os.File, signals <-chan os.Signal) error {
+	runtime.LockOSThread() // see localRanks
 	defer runtime.UnlockOSThread()
 
 	var options []bootstrap.Option
@@ -70,26 +66,26 @@ func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *
 	if err != nil {
 		return err
 	}
-	output := newOutput(cmp.Or(p.stdout, os.Stdout), os.Stderr, p.Tag)
+	output := newOutput(stdout, os.Stderr, p.Tag)
 	s := &supervisor{
-		service: service, id: id, output: output, local: newCrew(family, os.Stdin, output.carryPipe), hosts: hosts,
-		running: map[int]site{}, succeeded: map[int]bool{}, termed: map[int]bool{}, suspect: -1,
-		stopped: stoppage{limit: p.Passed.silenceLimit(), ranks: map[int]time.Duration{}},
+		service: service, id: id, output: output, local: newLocalRanks(groups, os.Stdin, output.forwardPipe), hosts: hosts,
+		running: map[int]site{}, succeeded: map[int]bool{}, terminated: map[int]bool{}, suspect: -1,
+		stopped: stoppedRanks{limit: p.Env.silenceLimit(), ranks: map[int]time.Duration{}},
 	}
 	if p.KeepGoing {
-		s.casualties = &casualties{}
+		s.failed = &failedRanks{}
 	}
 	s.failure = s.startRanks(ctx, p, prog)
 	if s.failure == nil {
 		s.watch(ctx, signals)
 	}
 	hosts.finish()
-	family.killAll(hosts.sshPIDs()...)
+	groups.killAll(hosts.sshPIDs()...)
 	s.drainOutput(ctx, signals)
 	if err := writeProfile(); err != nil && !s.fail(err) {
 		fmt.Fprintln(os.Stderr, "tutti:", err)
 	}
-	if code := s.casualtyCode(); code != 0 {
+	if code := s.failedRanksCode(); code != 0 {
 		return &ExitError{Code: code} // it has been reported
 	}
 	if s.failure == nil {
@@ -101,19 +97,19 @@ func supervise(ctx context.Context, p plan, prog program, hosts *hosts, family *
 	return s.failure
 }
 
-func (s *supervisor) startRanks(ctx context.Context, p plan, prog program) error {
+func (s *supervisor) startRanks(ctx context.Context, p jobSpec, prog program) error {
 	assign := func(to site, ranks []int, address netip.Addr) assignment {
 		for _, rank := range ranks {
 			s.running[rank] = to
 		}
 		return assignment{
-			Ranks: ranks, Args: prog.args, Bind: !p.NoBind, OneOutlet: s.output.stdout == s.output.stderr,
-			Env:        p.Passed.with(jobenv.Size, strconv.Itoa(p.Ranks)).with(jobenv.ID, s.id.Text()).with(jobenv.Transport, p.Transport),
+			Ranks: ranks, Args: convert[control.RawString](prog.args), Bind: p.Bind, MergeOutput: s.output.stdout == s.output.stderr,
+			Env:        p.Env.with(jobenv.Size, strconv.Itoa(p.Ranks)).with(jobenv.ID, s.id.Text()),
 			AmongHosts: len(ranks) < p.Ranks, Address: address,
 		}
 	}
-	if len(s.hosts.localRanks) > 0 {
-		if err := s.local.start(ctx, prog.path, assign(s.local, s.hosts.localRanks, s.hosts.localAddress)); err != nil {
+	if len(s.hosts.local) > 0 {
+		if err := s.local.start(ctx, prog.path, assign(s.local, s.hosts.local, s.hosts.localAddress)); err != nil {
 			return err
 		}
 	}
@@ -127,23 +123,23 @@ func (s *supervisor) startRanks(ctx context.Context, p plan, prog program) error
 func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
 	for len(s.running) > 0 {
 		select {
-		case <-s.local.family.changed:
+		case <-s.local.groups.changed:
 			s.note(s.local.reap())
-		case news := <-s.hosts.news:
-			s.note(news.changes)
-			if news.end != nil {
-				s.hostEnded(news.host, news.end)
+		case event := <-s.hosts.events:
+			s.note(event.changes)
+			if event.end != nil {
+				s.hostEnded(event.host, event.end)
 			}
 		case sig := <-signals:
-			s.forward(sig)
+			s.forwardSignal(sig)
 		case err := <-s.output.failed:
 			if s.fail(outputFailure(err)) {
-				s.stopStep()
+				s.shutdownStep()
 			}
 		case <-s.stopped.tick:
 			s.timeStopped()
-		case <-s.nextStop:
-			s.stopStep()
+		case <-s.shutdown.next:
+			s.shutdownStep()
 		case <-ctx.Done():
 			return
 		}
@@ -160,7 +156,7 @@ func (s *supervisor) note(changes []change) {
 			s.stopped.note(c.Rank, stopped(c.Status))
 		}
 	}
-	s.killStragglers(len(s.running) < before)
+	s.killLeftBehind(len(s.running) < before)
 }
 
 func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
@@ -179,12 +175,12 @@ func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
 		if culprit, ok := control.JobsOf(s.service).Culprit(s.id); ok {
 			s.suspect = culprit
 		}
-	case rank == s.suspect && !s.termed[rank]:
+	case rank == s.suspect && !s.terminated[rank]:
 		s.failure = failure
 	}
 }
 
-// onHost says where a running rank is, unless that is here.
+// onHost returns words for an error that name a running rank's host, if it is remote.
 func (s *supervisor) onHost(rank int) string {
 	if h, isRemote := s.running[rank].(*remoteHost); isRemote {
 		return " on host " + h.Name
@@ -210,7 +206,7 @@ func (s *supervisor) hostEnded(h *remoteHost, end error) {
 	h.reported = true
 	if refusal, refused := errors.AsType[agentError](end); refused {
 		if s.fail(fmt.Errorf("host %s: %w", h.Name, refusal)) {
-			s.stopStep()
+			s.shutdownStep()
 		}
 		return
 	}
@@ -218,11 +214,11 @@ func (s *supervisor) hostEnded(h *remoteHost, end error) {
 	switch {
 	case s.tolerates():
 		s.tolerate(failure, true)
-		s.killStragglers(true)
+		s.killLeftBehind(true)
 	case s.fail(failure):
 	case slices.Contains(ranks, s.suspect):
 		s.failure = failure
 	default:
-		s.output.say(failure.Message)
+		s.output.report(failure.Message)
 	}
 }

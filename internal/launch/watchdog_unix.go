@@ -12,7 +12,8 @@ import (
 	"syscall"
 )
 
-// copyDir returns the directory that the login script has copied this executable to, which is there to be removed.
+// copyDir returns the directory that the login script has copied this executable to. The caller will remove it,
+// so any other directory is refused.
 func copyDir() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -25,8 +26,8 @@ func copyDir() (string, error) {
 	return dir, nil
 }
 
-// guard is the main function of the agent's parent. As with the launcher and the keeper, each cleans up if the other is killed.
-func guard(silence string) error {
+// runWatchdog is the main function of the agent's parent. Each of the two cleans up if the other is killed.
+func runWatchdog(silence string) error {
 	dir, err := copyDir()
 	if err != nil {
 		return err
