@@ -22,8 +22,8 @@ import (
 	"github.com/tutti/tutti/internal/control/jobenv"
 )
 
-// requestWithin bounds tutti bootstrap new.
-const requestWithin = 30 * time.Second
+// requestTimeout is how long "tutti bootstrap new" waits for the service.
+const requestTimeout = 30 * time.Second
 
 func newBootstrapCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -61,7 +61,7 @@ func serveJobs(ctx context.Context, out io.Writer, listen string, tls bool) erro
 	}
 	name, port, err := net.SplitHostPort(listen)
 	if _, ipErr := netip.ParseAddr(name); err == nil && ipErr != nil && name != "localhost" {
-		listen = ":" + port // others may resolve a name to any interface, and this host may take it for loopback
+		listen = ":" + port // other hosts may resolve the name to any interface, even if here it means loopback
 	} else {
 		name = ""
 	}
@@ -98,7 +98,7 @@ func newIDCommand() *cobra.Command {
 		case request.Secret == "":
 			return errors.New(jobenv.Secret + " is not set; give the one that the service was started with")
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), requestWithin)
+		ctx, cancel := context.WithTimeout(cmd.Context(), requestTimeout)
 		defer cancel()
 		id, err := bootstrap.RequestID(ctx, request)
 		if err != nil {

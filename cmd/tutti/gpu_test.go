@@ -16,7 +16,7 @@ import (
 	"github.com/tutti/tutti/test/fakegpu"
 )
 
-// withoutGPU holds on a host that has one too.
+// withoutGPU hides any GPU that the host has.
 func (r *run) withoutGPU() *run {
 	return r.with("TUTTI_GPU=", "TUTTI_CUDA_LIB="+filepath.Join(r.tmp, "missing.so"))
 }
@@ -44,7 +44,7 @@ func (l launcher) testBenchDevice(t *testing.T) {
 	t.Run("refuses an unknown path", func(t *testing.T) {
 		l.bench(t, "allreduce --device"+quick).with("TUTTI_GPU=fast").expectError(1, `TUTTI_GPU is "fast"`)
 	})
-	for _, test := range []struct{ args, gpus, wish, want string }{
+	for _, test := range []struct{ args, gpus, path, want string }{
 		{"allreduce --algo auto", "2", "", "nccl"},
 		{"allreduce --algo ring", "2", "", "staged"},
 		{"broadcast", "1", "", "ipc"},
@@ -52,7 +52,7 @@ func (l launcher) testBenchDevice(t *testing.T) {
 		{"alltoallv", "2", "staged", "staged"},
 	} {
 		t.Run(test.args+" takes "+test.want, func(t *testing.T) {
-			out := l.bench(t, test.args+" --require-gpu"+quick).withFakeGPUs(test.gpus).with("TUTTI_GPU=" + test.wish).start().finish(0)
+			out := l.bench(t, test.args+" --require-gpu"+quick).withFakeGPUs(test.gpus).with("TUTTI_GPU=" + test.path).start().finish(0)
 			assert.Contains(t, out, "# device buffers: path "+test.want+", GPU "+fakegpu.Name+"\n")
 			assert.Contains(t, out, "the times and bandwidths mean nothing")
 			assert.Contains(t, out, "# Out of bounds values : 0 OK")

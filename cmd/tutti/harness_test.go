@@ -96,7 +96,7 @@ func (r *run) line() string {
 }
 
 // finish checks the exit code and that no file is left, and returns the rest of stdout.
-// The keeper holds stderr open, so Wait outlasts it even if the launcher is killed.
+// The supervisor holds stderr open, so Wait outlasts it even if the launcher is killed.
 func (r *run) finish(code int) string {
 	r.t.Helper()
 	rest, _ := io.ReadAll(r.lines)

@@ -35,7 +35,7 @@ type transportInfo struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// gpuInfo describes only the first GPU, since opening one takes a context, and memory from whoever is using it.
+// gpuInfo describes only the first GPU, since opening one creates a CUDA context, which takes memory from its other users.
 type gpuInfo struct {
 	Path    string `json:"path"`
 	Reason  string `json:"reason,omitempty"`

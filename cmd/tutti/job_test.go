@@ -25,7 +25,7 @@ func TestJobs(t *testing.T) {
 	for _, transport := range []string{"shm", "tcp"} {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()
-			w := wiring{l, "--transport " + transport}
+			w := jobLinks{l, "--transport " + transport}
 			tests{
 				"reference": w.testReference, "lost rank": w.testLostRank, "no Close": w.testForgottenClose,
 				"halves": w.testHalves, "huge allreduce": w.testHugeAllReduce, "long messages": w.testLongMessages,
@@ -35,7 +35,7 @@ func TestJobs(t *testing.T) {
 	tests{"many ranks": l.testManyRanks, "profiles": l.testProfiles, "info": l.testInfo, "bench": l.testBench}.runInParallel(t)
 }
 
-func (w wiring) testReference(t *testing.T) {
+func (w jobLinks) testReference(t *testing.T) {
 	for _, ranks := range long.Pick([]int{1, 3}, []int{1, 2, 3, 5, 8}) {
 		want := fmt.Sprint("right; shared memory: ", strings.Contains(w.flags, "shm") && ranks > 1)
 		assert.Equal(t, slices.Repeat([]string{want}, ranks), w.job(t, ranks, "sweep").sortedLines())
@@ -43,7 +43,7 @@ func (w wiring) testReference(t *testing.T) {
 }
 
 // Every survivor names the rank that was lost.
-func (w wiring) testLostRank(t *testing.T) {
+func (w jobLinks) testLostRank(t *testing.T) {
 	for how, code := range map[string]int{"kill": 137, "exit": 3, "panic": 2} {
 		r := w.job(t, 5, how)
 		assert.Equal(t, strings.Repeat("peer 2 lost true\n", 4), r.start().finish(code), how)
@@ -52,19 +52,19 @@ func (w wiring) testLostRank(t *testing.T) {
 }
 
 // A rank that forgets Close does not spoil the last call of the others.
-func (w wiring) testForgottenClose(t *testing.T) {
+func (w jobLinks) testForgottenClose(t *testing.T) {
 	assert.Empty(t, w.job(t, 4, "forget").start().finish(0))
 }
 
 // The halves of a job take wildcard receives, and one fails alone.
-func (w wiring) testHalves(t *testing.T) {
+func (w jobLinks) testHalves(t *testing.T) {
 	assert.Equal(t, []string{
 		"rank 0 heard [0 2 4]", "rank 1 heard [1 3 5]", "rank 1 was aborted by 2", "rank 3 was aborted by 2",
 	}, w.job(t, 6, "split").sortedLines())
 }
 
 // An allreduce needs under 32 MiB beside its buffer, however large that is.
-func (w wiring) testHugeAllReduce(t *testing.T) {
+func (w jobLinks) testHugeAllReduce(t *testing.T) {
 	for _, line := range w.job(t, 2, long.Pick("96MiB", "gibibyte")).sortedLines() {
 		kib, err := strconv.Atoi(line)
 		require.NoError(t, err)
@@ -72,7 +72,7 @@ func (w wiring) testHugeAllReduce(t *testing.T) {
 	}
 }
 
-func (w wiring) testLongMessages(t *testing.T) {
+func (w jobLinks) testLongMessages(t *testing.T) {
 	assert.Equal(t, []string{"right", "right"}, w.job(t, 2, "long").sortedLines())
 }
 
@@ -99,7 +99,7 @@ func buildExample(t *testing.T, name string) string {
 }
 
 func (l launcher) testHello(t *testing.T) {
-	r := l.command(t, "-n", "3", "../../examples/hello")
+	r := l.command(t, "-n", "3", "../../examples/hello").with("GOFLAGS=" + os.Getenv("GOFLAGS") + " -ldflags=-s") // links faster
 	assert.Equal(t, []string{
 		"hello from rank 0 of 3: the ranks add up to 3",
 		"hello from rank 1 of 3: the ranks add up to 3",
@@ -145,8 +145,9 @@ func (l launcher) testTrain(t *testing.T) {
 	alone := losses("1")
 	assert.IsDecreasing(t, alone)
 	assert.Less(t, alone[8], alone[0]/20)
-	assert.InDeltaSlice(t, alone, losses("3"), 2e-6)
-	assert.InDeltaSlice(t, alone, losses("4"), 2e-6)
+	for _, ranks := range long.Pick([]string{"3"}, []string{"3", "4"}) {
+		assert.InDeltaSlice(t, alone, losses(ranks), 2e-6)
+	}
 }
 
 func (l launcher) testAnotherModule(t *testing.T) {

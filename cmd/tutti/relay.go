@@ -14,9 +14,9 @@ import (
 	"github.com/tutti/tutti/internal/launch"
 )
 
-// checkNotARank is for a command that is about to start a job of itself.
+// checkNotARank refuses to let a command start a job of itself if it is already a rank of one.
 func checkNotARank() error {
-	if seat, err := discover.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && seat.Size > 1 {
+	if rank, err := discover.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && rank.Size > 1 {
 		return errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
 	}
 	return nil

@@ -94,7 +94,7 @@ func transportUsage() string {
 	return "how ranks talk: " + jobenv.TransportChoices + " (default $" + jobenv.Transport + ", or auto)"
 }
 
-// mpirunFlags are our names for mpirun's flags, which take one hyphen or two.
+// mpirunFlags gives our name for each of mpirun's flags, which take one hyphen or two.
 var mpirunFlags = map[string]string{
 	"np": "ranks", "host": "host", "hosts": "host", "hostfile": "hostfile", "machinefile": "hostfile",
 	"map-by": "map-by", "oversubscribe": "oversubscribe",
@@ -119,7 +119,7 @@ func respell(cmd *cobra.Command, args []string) []string {
 	return args
 }
 
-// respellForOwnJob does so for bench and tune, where -hostfile would parse as -h and more. In bench, -np stays a mistake.
+// respellForOwnJob rewrites mpirun's flags for bench and tune, where -hostfile would parse as -h and more. In bench, -np stays a mistake.
 func respellForOwnJob(args []string) []string {
 	args = slices.Clone(args)
 	for i, arg := range args {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -23,7 +24,7 @@ func (l launcher) testSSH(t *testing.T) {
 		"arguments": l.testRemoteArguments, "environment": l.testRemoteEnvironment, "streams": l.testRemoteStreams,
 		"signals": l.testRemoteSignals, "blame": l.testRemoteBlame, "descendants": l.testRemoteDescendants,
 		"bad hosts": l.testBadHosts, "cut network": l.testCutNetwork, "keep going": l.testKeepGoingWithoutAHost,
-		"command lines": l.testRemoteCommandLines, "bench": l.testRemoteBench,
+		"command lines": l.testRemoteCommandLines, "bench": l.testRemoteBench, "not UTF-8": l.testBytesThatAreNotUTF8,
 	}.runInParallel(t)
 }
 
@@ -43,6 +44,18 @@ func (l launcher) testRemoteArguments(t *testing.T) {
 	r.Dir, r.Env = dir, append(r.Env, "PWD="+dir)
 	assert.Equal(t, "<"+dir+"><"+strings.Join(args, "><")+">", r.start().finish(0))
 	assert.Empty(t, r.stderr.String())
+}
+
+// The launcher's messages are JSON, in which a plain string would lose these bytes.
+func (l launcher) testBytesThatAreNotUTF8(t *testing.T) {
+	const script = "#!/bin/sh\necho \"${0##*/} $1 $A $PWD $TUTTI_PROFILE\" \xfb"
+	dir := writeFiles(t, 0o700, map[string]string{"\xff/\xfe": script}) + "/\xff"
+	r := l.on(t, "localhost,a", "-x", "A=\xfc", "--profile", "\xfa", "./\xfe", "\xfd").with("PWD=" + dir)
+	r.Dir = dir
+	assert.Equal(t, slices.Repeat([]string{"\xfe \xfd \xfc " + dir + " " + dir + "/\xfa \xfb"}, 2), r.sortedLines())
+	assert.Contains(t, r.stderr.String(), dir+"/\xfa is not written")
+
+	l.on(t, "a", "-x", "PATH=/\xfd", "--ssh", "env A=\xfc ssh", "\xfe").expectError(1, "host a: cannot find \xfe on PATH (/\xfd)")
 }
 
 func (l launcher) testRemoteEnvironment(t *testing.T) {

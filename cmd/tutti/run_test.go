@@ -291,14 +291,14 @@ func (l launcher) testTLS(t *testing.T) {
 }
 
 func (l launcher) testDescendants(t *testing.T) {
-	for ending, code := range map[string]int{"success": 0, "failure": 6, "launcher": -1, "group": -1, "keeper": 1} {
-		r := l.command(t, "-n", "2", l.rank, "family")
+	for ending, code := range map[string]int{"success": 0, "failure": 6, "launcher": -1, "group": -1, "supervisor": 1} {
+		r := l.command(t, "-n", "2", l.rank, "daemons")
 		stdin, err := r.StdinPipe()
 		require.NoError(t, err)
 		first, second := strings.Fields(r.start().line()), strings.Fields(r.line())
-		keeper, err := strconv.Atoi(first[0])
+		supervisor, err := strconv.Atoi(first[0])
 		require.NoError(t, err)
-		victims := map[string]int{"launcher": r.Process.Pid, "group": -r.Process.Pid, "keeper": keeper}
+		victims := map[string]int{"launcher": r.Process.Pid, "group": -r.Process.Pid, "supervisor": supervisor}
 		if victim, ok := victims[ending]; ok {
 			require.NoError(t, syscall.Kill(victim, syscall.SIGKILL))
 		} else {

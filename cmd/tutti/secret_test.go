@@ -11,7 +11,7 @@ import (
 )
 
 func (l launcher) testSecretIsOnNoCommandLine(t *testing.T) {
-	// The rank prints its ID, and then the command lines of itself, the keeper and the launcher.
+	// The rank prints its ID, and then the command lines of itself, the supervisor and the launcher.
 	const script = `echo "$TUTTI_ID"; for pid in $$ $PPID $(awk '/^PPid/ {print $2}' /proc/$PPID/status); do tr '\0' ' ' </proc/$pid/cmdline; echo; done`
 	r := l.command(t, "-n", "1", "sh", "-c", script).start()
 	id, commands := r.line(), r.finish(0)

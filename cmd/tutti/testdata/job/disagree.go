@@ -12,7 +12,7 @@ import (
 
 func sumOf[T any](n int) comm.Call { return comm.AllReduce(make([]T, n), make([]T, n), op.Sum) }
 
-// afterBarrier returns the error of either call, since word of a failure may find a slow rank still in the barrier.
+// afterBarrier returns the error of either call, since a slow rank may learn of the failure while it is still in the barrier.
 func afterBarrier(ctx context.Context, c *comm.Comm, call comm.Call) error {
 	if err := c.Do(ctx, comm.Barrier()); err != nil {
 		return err

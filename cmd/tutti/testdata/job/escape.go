@@ -13,8 +13,8 @@ import (
 	"github.com/tutti/tutti/comm"
 )
 
-// holdings counts goroutines and descriptors.
-func holdings() [2]int {
+// resources counts goroutines and descriptors.
+func resources() [2]int {
 	// The runtime opens its poller's descriptors when it is first needed, and keeps them.
 	r, w, err := os.Pipe()
 	must(errors.Join(err, r.Close(), w.Close()))
@@ -33,7 +33,7 @@ func eventually(holds func() bool) bool {
 
 // escape has rank 0 call Abort or Close while it is blocked on rank 1, which is stopped.
 func escape(ctx context.Context, how, blockedIn string) {
-	watch, before := startStopwatch(), holdings()
+	watch, before := startStopwatch(), resources()
 	c, err := comm.Init(ctx)
 	must(err)
 	if c.Rank() == 1 {
@@ -83,5 +83,5 @@ func escape(ctx context.Context, how, blockedIn string) {
 		must(syscall.Kill(pid[0], syscall.SIGCONT))
 		<-closed
 	}
-	fmt.Println(errors.Is(err, comm.ErrAborted) || errors.Is(err, comm.ErrClosed), timely, "clean", eventually(func() bool { return holdings() == before }))
+	fmt.Println(errors.Is(err, comm.ErrAborted) || errors.Is(err, comm.ErrClosed), timely, "clean", eventually(func() bool { return resources() == before }))
 }

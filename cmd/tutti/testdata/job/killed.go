@@ -11,8 +11,8 @@ import (
 	"github.com/tutti/tutti/op"
 )
 
-// killAmid kills rank 2 at some point of a long allreduce that has no deadline.
-func killAmid(ctx context.Context, c *comm.Comm) {
+// killDuringAllReduce kills rank 2 at some point of a long allreduce that has no deadline.
+func killDuringAllReduce(ctx context.Context, c *comm.Comm) {
 	data, watch := make([]float32, 1<<20), startStopwatch()
 	err := c.Do(ctx, comm.AllReduce(data, data, op.Sum))
 	if c.Rank() == 2 {
@@ -25,8 +25,8 @@ func killAmid(ctx context.Context, c *comm.Comm) {
 	fmt.Println(blame(err), watch.within(time.Second))
 }
 
-// killStranger kills rank 2 before any rank has talked to it. Ranks 0 and 1 wait for each other, and rank 3 makes no call.
-func killStranger(ctx context.Context, c *comm.Comm) {
+// killUnconnected kills rank 2 before any rank has talked to it. Ranks 0 and 1 wait for each other, and rank 3 makes no call.
+func killUnconnected(ctx context.Context, c *comm.Comm) {
 	var err error
 	watch := startStopwatch()
 	switch c.Rank() {

@@ -19,7 +19,7 @@ import (
 
 // simple holds the scenarios that need only a communicator.
 var simple = map[string]func(context.Context, *comm.Comm){
-	"never": neverArrive, "late": arriveLate, "amid": killAmid, "stranger": killStranger, "doomed": awaitKill, "idle": idle,
+	"never": neverArrive, "late": arriveLate, "during": killDuringAllReduce, "unconnected": killUnconnected, "await": awaitKill, "idle": idle,
 	"footprint": measureFootprint, "lag": lag, "long": sendLong,
 }
 

@@ -33,7 +33,7 @@ func main() {
 		"freeze":  freeze,
 		"pieces":  pieces,
 		"signals": signals,
-		"family":  family,
+		"daemons": daemons,
 		"linger":  func() { select {} },
 	}[os.Args[1]]()
 }
@@ -127,9 +127,9 @@ func signals() {
 	}
 }
 
-// family starts a child and a daemon, which hold the output open, and prints the process IDs of the keeper,
+// daemons starts a child and a daemon, which hold the output open, and prints the process IDs of the supervisor,
 // itself and them. Rank 0 then exits with the code that it reads, and takes the others with it.
-func family() {
+func daemons() {
 	pids := fmt.Sprint(os.Getppid(), os.Getpid())
 	for _, daemon := range []bool{false, true} {
 		child := exec.Command(os.Args[0], "linger")
