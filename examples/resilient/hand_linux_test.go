@@ -17,9 +17,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/test/long"
 )
 
-var seeds = flag.Int("seeds", 2, "the number of runs with random kills")
+var seeds = flag.Int("seeds", long.Pick(2, 20), "the number of runs with random kills")
 
 // A handJob is started without the launcher, so its rank 0 hosts the bootstrap service.
 type handJob struct {
@@ -41,7 +43,7 @@ func startByHand(t *testing.T, flags string, envs ...string) handJob {
 
 	h, secret := handJob{t: t, out: bufio.NewReader(r)}, rand.Text()
 	for rank, env := range envs {
-		cmd := command(t, os.Args[0], arguments(flags)...)
+		cmd := command(t, arguments(flags)...)
 		env += fmt.Sprintf(" TUTTI_RANK=%d TUTTI_SIZE=%d TUTTI_ADDR=%s TUTTI_SECRET=%s", rank, len(envs), free.Addr(), secret)
 		cmd.Env, cmd.Stdout = append(cmd.Env, strings.Fields(env)...), w
 		require.NoError(t, cmd.Start())
@@ -74,7 +76,7 @@ func TestHostOfTheServiceIsKilled(t *testing.T) {
 
 func TestLeaderOfTheRecoveryIsKilled(t *testing.T) {
 	t.Parallel()
-	h := startByHand(t, "--kill 1@2 --kill 0@5 --pause 20ms", "", fateVariable+"=leading", "", "")
+	h := startByHand(t, "--kill 1@2 --kill 0@5 --pause 20ms", "", killVariable+"=leading", "", "")
 	h.expectSuccess(2, 3)
 	assert.Contains(t, h.output(), result+", lost [0 1]\n")
 }
@@ -82,7 +84,7 @@ func TestLeaderOfTheRecoveryIsKilled(t *testing.T) {
 func TestStoppedRankDoesNotGoOnAlone(t *testing.T) {
 	t.Parallel()
 	const silence = "TUTTI_SILENCE=500ms "
-	h := startByHand(t, "--kill 0@5", silence+fateVariable+"=stop", silence, silence)
+	h := startByHand(t, "--kill 0@5", silence+killVariable+"=stop", silence, silence)
 	h.expectSuccess(1, 2)
 	require.NoError(t, h.ranks[0].Process.Signal(syscall.SIGCONT))
 	out := h.output()

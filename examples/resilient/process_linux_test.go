@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -14,18 +16,37 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/internal/launch"
 )
 
-// fateVariable changes what --kill does to the rank that has it.
-const fateVariable = "RESILIENT_TEST_FATE"
+// killVariable changes what --kill does to the rank that has it.
+const killVariable = "RESILIENT_TEST_KILL"
 
-// TestMain also serves as the ranks' program.
+// TestMain also serves as the launcher and as the ranks' program.
 func TestMain(m *testing.M) {
-	if os.Getenv("TUTTI_RANK") == "" {
-		os.Exit(m.Run())
+	switch {
+	case os.Getenv("TUTTI_RANK") != "":
+		runRank()
+	case len(os.Args) > 2 && os.Args[1] == "launch":
+		runLauncher(os.Args[2], os.Args[3:])
+	default:
+		_ = flag.Set("test.parallel", "8") // the tests mostly wait for processes
+		m.Run()
 	}
+}
+
+// runLauncher does what "tutti run -n 4 --keep-going" does, which saves linking that command. It encrypts tcp.
+func runLauncher(transport string, args []string) {
+	job := launch.Job{Path: os.Args[0], Args: args, Ranks: 4, KeepGoing: true, Transport: transport, TLS: transport == "tcp"}
+	if err := launch.Run(context.Background(), job); err != nil {
+		log.Fatal("the job failed: ", err)
+	}
+}
+
+func runRank() {
 	time.AfterFunc(time.Minute, func() { os.Exit(99) })
-	switch kill := die; os.Getenv(fateVariable) {
+	switch kill := die; os.Getenv(killVariable) {
 	case "stop":
 		die = func() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) }
 	case "leading":
@@ -56,10 +77,11 @@ func listeners() (sockets []string) {
 	return sockets
 }
 
-func command(t *testing.T, program string, args ...string) *exec.Cmd {
+// command returns a run of this test binary.
+func command(t *testing.T, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
 	t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, program, args...)
+	cmd := exec.CommandContext(ctx, os.Args[0], args...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "GORACE=atexit_sleep_ms=0"), new(strings.Builder)
 	return cmd
 }
@@ -70,21 +92,16 @@ func arguments(flags string) []string {
 
 func TestUnderTheLauncher(t *testing.T) {
 	t.Parallel()
-	tutti := filepath.Join(t.TempDir(), "tutti")
-	build, err := exec.Command("go", "build", "-o", tutti, "../../cmd/tutti").CombinedOutput()
-	require.NoError(t, err, "%s", build)
-
-	for name, test := range map[string]struct{ launcher, env, flags, lost, report string }{
+	for name, test := range map[string]struct{ transport, env, flags, lost, report string }{
 		"undisturbed": {lost: "[]"},
 		"in turn":     {flags: "--kill 0@5 --kill 2@9", lost: "[0 2]", report: "tutti: rank 2 was killed by signal 9"},
 		"all but one": {flags: "--kill 0@19 --kill 1@19 --kill 2@19", lost: "[0 1 2]"},
-		"tls":         {launcher: "--tls --transport tcp", flags: "--kill 1@0", lost: "[1]"},
-		"stopped":     {env: "TUTTI_SILENCE=500ms " + fateVariable + "=stop", flags: "--kill 0@5", lost: "[0]", report: "rank 0 is stopped"},
+		"tls":         {transport: "tcp", flags: "--kill 1@0", lost: "[1]"},
+		"stopped":     {env: "TUTTI_SILENCE=500ms " + killVariable + "=stop", flags: "--kill 0@5", lost: "[0]", report: "rank 0 is stopped"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			args := append(strings.Fields("run -n 4 --keep-going "+test.launcher), os.Args[0])
-			cmd := command(t, tutti, append(args, arguments(test.flags)...)...)
+			cmd := command(t, append([]string{"launch", cmp.Or(test.transport, "auto")}, arguments(test.flags)...)...)
 			cmd.Env = append(cmd.Env, strings.Fields(test.env)...)
 			out, err := cmd.Output()
 			require.NoError(t, err, "%s%s", out, cmd.Stderr)
