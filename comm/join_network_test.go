@@ -59,13 +59,13 @@ func TestARankThatCannotListenTellsTheOthers(t *testing.T) {
 	}
 }
 
-// talliedLink counts the bytes written.
-type talliedLink struct {
+// countingLink counts the bytes written.
+type countingLink struct {
 	transport.Link
 	written *atomic.Int64
 }
 
-func (l talliedLink) Write(head, body []byte) (int, error) {
+func (l countingLink) Write(head, body []byte) (int, error) {
 	n, err := l.Link.Write(head, body)
 	l.written.Add(int64(n))
 	return n, err
@@ -76,7 +76,7 @@ func TestOneRankCanAskForCompression(t *testing.T) {
 	written := func(compress bool) int64 {
 		_, id := newJob(t)
 		var written atomic.Int64
-		metered := comm.WithTransports(linktest.Wrap(tcp.New(), func(l transport.Link) transport.Link { return talliedLink{l, &written} }))
+		metered := comm.WithTransports(linktest.Wrap(tcp.New(), func(l transport.Link) transport.Link { return countingLink{l, &written} }))
 		comms, err := join(t, id, []comm.Option{metered}, []comm.Option{metered, comm.WithCompression(compress)})
 		require.NoError(t, err)
 		var ranks errgroup.Group

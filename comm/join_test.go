@@ -22,8 +22,8 @@ import (
 	"github.com/tutti/tutti/transport/tcp"
 )
 
-func newJob(t *testing.T) (*bootstrap.Service, bootstrap.ID) {
-	service, err := bootstrap.Listen("")
+func newJob(t *testing.T, options ...bootstrap.Option) (*bootstrap.Service, bootstrap.ID) {
+	service, err := bootstrap.Listen("", options...)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = service.Close() })
 	id, err := service.NewID()

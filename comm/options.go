@@ -116,7 +116,7 @@ func settle(options []Option) (o job.Options, err error) {
 	if o.Stall < 0 {
 		return o, fmt.Errorf("the time before a stall warning is %v; give more than 0, or 0 for none", o.Stall)
 	}
-	o.Wish, err = netaddr.Parse(s.listen, s.advertise)
+	o.Spec, err = netaddr.Parse(s.listen, s.advertise)
 	return o, err
 }
 

@@ -122,9 +122,9 @@ func (l *connLink) Close(ctx context.Context) error {
 	return nil
 }
 
-// linger waits until the peer closes in turn or, since it may be stopped, until its host has all the output.
-// Closing a socket while input is arriving resets it, which throws away output still in the kernel.
-// It reports false if ctx ends when some is known to be there.
+// linger waits until the peer closes too or, since it may be stopped, until its host has acknowledged all the output.
+// Closing a socket while input is arriving resets it, which discards output that is still in the kernel.
+// linger reports false if ctx ends while some output is known to be unacknowledged.
 func (l *connLink) linger(ctx context.Context) bool {
 	if half, ok := l.conn.(interface{ CloseWrite() error }); !ok || half.CloseWrite() != nil {
 		return true
@@ -185,7 +185,7 @@ func (l *connLink) receive() {
 			buf, other = other, buf
 		}
 		if err != nil {
-			_ = l.conn.Close() // ends the peer's lingering
+			_ = l.conn.Close() // lets the peer's linger return
 			l.mu.Lock()
 			l.readErr = err
 			l.wakeIfReady()
@@ -195,7 +195,7 @@ func (l *connLink) receive() {
 	}
 }
 
-// deliver waits until the caller has taken filled, which shows that it has finished with the other buffer.
+// deliver waits until the caller has taken filled. The caller has then finished with the other buffer.
 func (l *connLink) deliver(filled []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -13,9 +13,10 @@ import (
 
 // A Transport is one way of connecting ranks. It must be safe for concurrent use.
 type Transport interface {
-	// Name identifies the transport to other ranks and in errors.
+	// Name identifies the transport to other ranks and in errors. It has no other meaning: see [Traits].
 	Name() string
 	// Listen opens one rank's endpoint. The context bounds this call only.
+	// A rank may also open an endpoint on loopback and close it at once, to learn the traits before it joins.
 	Listen(ctx context.Context, cfg Config) (Endpoint, error)
 }
 
@@ -35,6 +36,32 @@ type Config struct {
 	// OpenRelay is for a transport that must connect ranks which cannot reach each other. One transport may call it,
 	// during Listen. It is nil in a job with no bootstrap service.
 	OpenRelay func(context.Context) (Relay, error)
+	// Traits is where [Config.Declare] stores what it is given. It may be nil.
+	Traits *Traits
+}
+
+// Traits are what a rank needs to know about a transport. The zero value describes a network transport, such as TCP.
+//
+// A transport states them in Listen, through [Config.Declare]. So a wrapper has the traits of what it wraps, under any
+// name, as long as it passes on its Config or a copy. To state others, it declares them after the inner Listen.
+type Traits struct {
+	// SharedMemory says that links run through memory, and so connect only the ranks of one host. Ranks that have such a
+	// transport first get the algorithms and tuning for shared memory. Its links are never compressed.
+	SharedMemory bool
+	// NoDescriptors says that links take no file descriptors, so that a rank need keep none in reserve.
+	NoDescriptors bool
+	// Multiplexed says that the ranks of a host share one port, and that an endpoint which cannot be dialed still gets its
+	// links, as with package mux. If the user gives one port, a bootstrap service on the host may then take it.
+	Multiplexed bool
+	// Label, if not empty, replaces the transport's name in logs and errors. Package tcp sets "tls" when it encrypts.
+	Label string
+}
+
+// Declare states the transport's traits. Call it during Listen. The last call counts.
+func (c Config) Declare(traits Traits) {
+	if c.Traits != nil {
+		*c.Traits = traits
+	}
 }
 
 // A Relay connects ranks through the bootstrap service.

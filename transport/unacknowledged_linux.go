@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// unacknowledged returns how much of what was written to conn the peer's host has yet to get, if that can be known.
+// unacknowledged returns how many bytes written to conn the peer's host has not acknowledged, if the kernel can tell.
 func unacknowledged(conn net.Conn) (bytes int, known bool) {
 	if wrapper, ok := conn.(interface{ NetConn() net.Conn }); ok {
 		return unacknowledged(wrapper.NetConn())

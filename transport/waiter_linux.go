@@ -77,7 +77,7 @@ func (f *fdWatcher) open(w *Waiter) error {
 
 func (f *fdWatcher) forget() {
 	for _, fd := range f.watched {
-		_ = unix.EpollCtl(f.epoll, unix.EPOLL_CTL_DEL, fd, nil) // a closed descriptor has left by itself
+		_ = unix.EpollCtl(f.epoll, unix.EPOLL_CTL_DEL, fd, nil) // a closed descriptor is already out of the set
 	}
 	f.watched = f.watched[:0]
 }

@@ -16,17 +16,17 @@ import (
 
 // A card is what a rank tells the others about itself.
 type card struct {
-	Machine   string
-	Network   string // tells apart the containers of a machine, which share no memory
-	CPUs      []byte // the set on which it may run, as a big-endian bit mask
-	Addresses []mesh.Address
-	Standby   string // where it can be reached for a recovery, if anywhere
-	Sign      netaddr.Sign
-	Relays    bool // its links may run through the service
-	Compress  bool
-	BigEndian bool
-	Pulse     control.Pulse
-	orders    // on rank 0's
+	Machine    string
+	Network    string // tells apart the containers of a machine, which share no memory
+	CPUs       []byte // the set on which it may run, as a big-endian bit mask
+	Addresses  []mesh.Address
+	Standby    string // where it can be reached for a recovery, if anywhere
+	Advertised netaddr.Advertised
+	Relays     bool // its links may run through the service
+	Compress   bool
+	BigEndian  bool
+	Pulse      control.Pulse
+	orders     // on rank 0's
 }
 
 func newCard() card {
@@ -44,7 +44,7 @@ func placesOf(cards []card) []engine.Place {
 	for rank, c := range cards {
 		places[rank] = engine.Place{
 			Host:   int32(hosts[rank]),
-			Memory: len(c.Addresses) > 0 && inMemory(c.Addresses[0].Transport),
+			Memory: len(c.Addresses) > 0 && c.Addresses[0].SharedMemory,
 		}
 	}
 	return places
@@ -106,8 +106,8 @@ func checkReach(cards []card, rank int) error {
 	for peer, c := range cards {
 		apart := c.host() != own.host()
 		if slices.ContainsFunc(own.Addresses, func(a mesh.Address) bool {
-			_, ok := mesh.Find(c.Addresses, a.Transport)
-			return ok && (!apart || !inMemory(a.Transport))
+			theirs, ok := mesh.Find(c.Addresses, a.Transport)
+			return ok && (!apart || !a.SharedMemory && !theirs.SharedMemory)
 		}) {
 			continue
 		}
@@ -123,7 +123,7 @@ func checkReach(cards []card, rank int) error {
 func names(addresses []mesh.Address) []string {
 	var names []string
 	for _, a := range addresses {
-		names = append(names, a.Transport)
+		names = append(names, a.String())
 	}
 	return names
 }
@@ -135,11 +135,11 @@ func (c card) host() [2]string { return [2]string{c.Machine, c.Network} }
 func translate(cards []card, rank int, route netaddr.Route) {
 	own := cards[rank]
 	for peer, c := range cards {
-		inside := c.host() == own.host() && slices.Equal(c.Sign.Hosts, own.Sign.Hosts)
+		inside := c.host() == own.host() && slices.Equal(c.Advertised.Hosts, own.Advertised.Hosts)
 		for i, a := range c.Addresses {
-			c.Addresses[i].Addr = c.Sign.Translate(a.Addr, route, inside)
+			c.Addresses[i].Addr = c.Advertised.Translate(a.Addr, route, inside)
 		}
-		cards[peer].Standby = c.Sign.Translate(c.Standby, route, inside)
+		cards[peer].Standby = c.Advertised.Translate(c.Standby, route, inside)
 	}
 }
 
@@ -158,5 +158,3 @@ func pulsesOf(cards []card) []control.Pulse {
 	}
 	return pulses
 }
-
-func inMemory(transport string) bool { return transport == "shm" || transport == "inproc" }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/transport"
 )
 
 // Every rank reads every card, so the form is one that reads quickly: the fields in order, with numbers as varints
@@ -29,12 +30,13 @@ func (c card) encode() []byte {
 	texts(c.Machine, c.Network, string(c.CPUs), c.Standby)
 	number(len(c.Addresses))
 	for _, a := range c.Addresses {
-		texts(a.Transport, a.Addr)
+		texts(a.Transport, a.Addr, a.Label)
+		truth(a.SharedMemory)
 	}
-	number(len(c.Sign.Hosts))
-	texts(c.Sign.Hosts...)
-	number(c.Sign.Shift)
-	truth(c.Sign.Mapped)
+	number(len(c.Advertised.Hosts))
+	texts(c.Advertised.Hosts...)
+	number(c.Advertised.Shift)
+	truth(c.Advertised.Mapped)
 	truth(c.Relays)
 	truth(c.Compress)
 	truth(c.BigEndian)
@@ -51,12 +53,12 @@ func decodeCard(data []byte) (c card, ok bool) {
 	r := cardReader{data: data, all: string(data)}
 	c.Machine, c.Network, c.CPUs, c.Standby = r.text(), r.text(), []byte(r.text()), r.text()
 	for range r.length() {
-		c.Addresses = append(c.Addresses, mesh.Address{Transport: r.text(), Addr: r.text()})
+		c.Addresses = append(c.Addresses, mesh.Address{Transport: r.text(), Addr: r.text(), Traits: transport.Traits{Label: r.text(), SharedMemory: r.number() != 0}})
 	}
 	for range r.length() {
-		c.Sign.Hosts = append(c.Sign.Hosts, r.text())
+		c.Advertised.Hosts = append(c.Advertised.Hosts, r.text())
 	}
-	c.Sign.Shift, c.Sign.Mapped, c.Relays, c.Compress = r.number(), r.number() != 0, r.number() != 0, r.number() != 0
+	c.Advertised.Shift, c.Advertised.Mapped, c.Relays, c.Compress = r.number(), r.number() != 0, r.number() != 0, r.number() != 0
 	c.BigEndian, c.Pulse.Silence = r.number() != 0, time.Duration(r.number())*time.Millisecond
 	copy(c.Pulse.Process[:], r.text())
 	c.orders = orders{r.text(), r.number(), r.number() != 0, r.number() != 0}

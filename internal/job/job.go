@@ -22,8 +22,8 @@ type Options struct {
 	// Silence is how long a rank or link may be silent before it counts as lost, and Stall how long a call may wait
 	// before that is logged. Zero is for ever.
 	Silence, Stall time.Duration
-	// Wish says where to listen, and Compress that network links are to be compressed.
-	Wish      netaddr.Wish
+	// Spec says where to listen, and Compress that network links are to be compressed.
+	Spec      netaddr.Spec
 	Compress  bool
 	Observers []func(*engine.Event)
 	// Only rank 0's tuning and profile count. TuningPath is read unless Tuning is set.
@@ -41,9 +41,7 @@ type Options struct {
 func serve(m *mesh.Mesh, e *engine.Engine, key []byte, cards []card, control func(int, transport.Link)) {
 	m.Serve(mesh.Job{
 		Rank: e.Rank, Size: e.Size, Key: key, Control: control,
-		Addresses: func(rank int) []mesh.Address { return cards[rank].Addresses },
-		Compresses: func(rank int, transport string) bool {
-			return (cards[rank].Compress || cards[e.Rank].Compress) && !inMemory(transport)
-		},
+		Addresses:  func(rank int) []mesh.Address { return cards[rank].Addresses },
+		Compresses: func(rank int) bool { return cards[rank].Compress || cards[e.Rank].Compress },
 	}, e)
 }

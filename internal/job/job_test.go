@@ -9,10 +9,11 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
+	"github.com/tutti/tutti/transport"
 )
 
 func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
-	shm, tcp := []mesh.Address{{Transport: "shm"}, {Transport: "tcp"}}, []mesh.Address{{Transport: "tcp"}}
+	shm, tcp := []mesh.Address{{Transport: "shm", Traits: transport.Traits{SharedMemory: true}}, {Transport: "tcp"}}, []mesh.Address{{Transport: "tcp"}}
 	assert.Equal(t, []engine.Place{{Host: 0, Memory: true}, {Host: 1, Memory: true}, {Host: 0}, {Host: 3, Memory: true}, {Host: 1, Memory: true}},
 		placesOf([]card{
 			{Machine: "a", Network: "1", Addresses: shm},
@@ -25,7 +26,7 @@ func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
 
 var fullCard = card{
 	Machine: "a", Network: "1", CPUs: []byte{3}, Addresses: []mesh.Address{{Transport: "shm", Addr: "\x00"}, {Transport: "tcp", Addr: "[::]:1"}},
-	Standby: "[::]:2", Sign: netaddr.Sign{Hosts: []string{"", "b"}, Shift: -300, Mapped: true}, Relays: true, Compress: true,
+	Standby: "[::]:2", Advertised: netaddr.Advertised{Hosts: []string{"", "b"}, Shift: -300, Mapped: true}, Relays: true, Compress: true,
 }
 
 func TestACardIsReadWholeOrNotAtAll(t *testing.T) {
@@ -52,7 +53,7 @@ func FuzzDecodeCard(f *testing.F) {
 }
 
 func TestSharedMemoryDoesNotCrossHosts(t *testing.T) {
-	shm := []mesh.Address{{Transport: "shm"}}
+	shm := []mesh.Address{{Transport: "shm", Traits: transport.Traits{SharedMemory: true}}}
 	require.NoError(t, checkReach([]card{{Machine: "a", Addresses: shm}, {Machine: "a", Addresses: shm}}, 0))
 	require.ErrorContains(t, checkReach([]card{{Machine: "a", Addresses: shm}, {Machine: "b", Addresses: shm}}, 0), "that crosses between hosts")
 }

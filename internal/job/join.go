@@ -77,7 +77,7 @@ func join(ctx context.Context, id control.ID, rank, size int, opts Options, stan
 	m.stopFollowing = stop
 	go m.follow(following, e)
 	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(own.Addresses)),
-		zap.Any("listen", own.Addresses), zap.Strings("advertise", own.Sign.Hosts), zap.Bool("crowded", e.Crowded))
+		zap.Any("listen", own.Addresses), zap.Strings("advertise", own.Advertised.Hosts), zap.Bool("crowded", e.Crowded))
 	if first {
 		if err := m.obey(ctx, e, id, cards[0].orders); err != nil {
 			return nil, err

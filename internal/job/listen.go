@@ -22,12 +22,12 @@ import (
 
 // listen opens the rank's mesh, and its standby if it needs one, and returns its card.
 func (m *member) listen(ctx context.Context, id control.ID, rank, size int, route netaddr.Route) (card, error) {
-	at, err := m.opts.Wish.Settle(route, netaddr.OwnInterfaces)
+	at, err := m.opts.Spec.Resolve(route, netaddr.OwnInterfaces)
 	if err != nil {
 		return card{}, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
 	}
 	if m.opts.SharedPort() == route.Service.Port() && route.AtService() {
-		at.Ports, at.Sign.Shift = netaddr.Ports{}, 0 // it does without being dialed
+		at.Ports, at.Advertised.Shift = netaddr.Ports{}, 0 // it does without being dialed
 	}
 	own, key := newCard(), secure.Key{Secret: m.session.Key(), TLS: id.TLS()}
 	cfg := transport.Config{
@@ -38,7 +38,7 @@ func (m *member) listen(ctx context.Context, id control.ID, rank, size int, rout
 			return &loggedRelay{Relay: relay, log: m.log}, err
 		},
 	}
-	if m.Mesh, err = mesh.Listen(ctx, secured(m.opts.Transports, key), cfg, at.Ports, m.log); err != nil {
+	if m.Mesh, err = mesh.Listen(ctx, m.opts.Transports, cfg, at.Ports, m.log); err != nil {
 		return card{}, err
 	}
 	if spot, ok := standbySpot(at, own.Relays, size); ok && m.standby == nil {
@@ -46,7 +46,7 @@ func (m *member) listen(ctx context.Context, id control.ID, rank, size int, rout
 			return card{}, err
 		}
 	}
-	own.Addresses, own.Sign, own.Compress = m.Addresses(), at.Sign, m.opts.Compress
+	own.Addresses, own.Advertised, own.Compress = m.Addresses(), at.Advertised, m.opts.Compress
 	if m.standby != nil {
 		own.Standby = m.standby.Addr()
 	}
@@ -57,8 +57,8 @@ func (m *member) listen(ctx context.Context, id control.ID, rank, size int, rout
 // SharedPort returns the one port that the ranks of a host are to share through mux, or 0.
 // It may be all that a firewall leaves open, so a service on that host has first call on it.
 func (o Options) SharedPort() uint16 {
-	if slices.ContainsFunc(o.Transports, func(t transport.Transport) bool { return t.Name() == "mux" }) {
-		return o.Wish.SolePort()
+	if o.Spec.SolePort() != 0 && slices.ContainsFunc(o.Transports, func(t transport.Transport) bool { return mesh.TraitsOf(context.Background(), t).Multiplexed }) {
+		return o.Spec.SolePort()
 	}
 	return 0
 }
@@ -83,20 +83,9 @@ func transportKey(linkKey []byte) []byte { return auth.Derive(linkKey, "transpor
 
 // standbySpot returns where a rank can listen for a recovery. It reports false if that may be closed to other hosts,
 // since survivors that could not reach each other would form separate jobs.
-func standbySpot(at netaddr.Station, relays bool, size int) (netaddr.Station, bool) {
-	if at.Host.IsLoopback() && !at.Sign.Mapped {
-		return netaddr.Station{Host: at.Host}, true
+func standbySpot(at netaddr.Binding, relays bool, size int) (netaddr.Binding, bool) {
+	if at.Host.IsLoopback() && !at.Advertised.Mapped {
+		return netaddr.Binding{Host: at.Host}, true
 	}
 	return at, !relays && at.Ports.Hold(2*size+2) // links and standbys, should all ranks be here, and the old and new service
-}
-
-// secured puts TLS in the place of plain TCP, if the job has TLS.
-func secured(transports []transport.Transport, key secure.Key) []transport.Transport {
-	transports = slices.Clone(transports)
-	for i, t := range transports {
-		if key.TLS && t.Name() == "tcp" {
-			transports[i] = secure.Transport(key.Secret)
-		}
-	}
-	return transports
 }

@@ -52,7 +52,7 @@ func (m *member) canRecover() error {
 func standbyHosts(cards []card) []int {
 	return firstAlike(cards, func(c card) string {
 		addr, _, _ := net.SplitHostPort(c.Standby) // without one, the job cannot recover
-		return fmt.Sprint(c.host(), c.Sign.Hosts, addr)
+		return fmt.Sprint(c.host(), c.Advertised.Hosts, addr)
 	})
 }
 

@@ -26,8 +26,9 @@ type hub struct {
 func (*hub) Name() string { return "inproc" }
 
 func (h *hub) Listen(_ context.Context, cfg transport.Config) (transport.Endpoint, error) {
+	cfg.Declare(transport.Traits{SharedMemory: true, NoDescriptors: true})
 	// A random address cannot be mistaken for one of another process's hub.
-	e := &endpoint{hub: h, addr: rand.Text(), ranks: cfg.Size, Door: heaplink.NewDoor()}
+	e := &endpoint{hub: h, addr: rand.Text(), ranks: cfg.Size, Listener: heaplink.NewListener()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.endpoints[e.addr] = e
@@ -38,7 +39,7 @@ type endpoint struct {
 	hub   *hub
 	addr  string
 	ranks int
-	*heaplink.Door
+	*heaplink.Listener
 }
 
 func (e *endpoint) Addr() string { return e.addr }
@@ -63,5 +64,5 @@ func (e *endpoint) Close() error {
 	e.hub.mu.Lock()
 	defer e.hub.mu.Unlock()
 	delete(e.hub.endpoints, e.addr)
-	return e.Door.Close()
+	return e.Listener.Close()
 }

@@ -11,17 +11,17 @@ import (
 	"github.com/tutti/tutti/internal/net/secure"
 )
 
-// A connection starts with the token of the endpoint that it is for. That one then shakes hands, and learns the
-// dialer's token from the hello.
+// A connection starts with the token of the endpoint that it is meant for. That endpoint then runs the handshake,
+// and learns the dialer's token from the hello.
 
 const (
-	// handshakeWithin is how long a silent stranger may hold a connection.
+	// handshakeWithin is how long an unauthenticated client may hold a connection.
 	handshakeWithin = 30 * time.Second
 	acceptPause     = 10 * time.Millisecond
 )
 
-// serve gives each connection to greet, whose context bounds what a stranger can hold.
-func serve[C net.Conn](e *endpoint, accept func() (C, error), greet func(context.Context, C)) {
+// serve runs handle on each accepted connection. Its context ends if the handshake times out or is evicted.
+func serve[C net.Conn](e *endpoint, accept func() (C, error), handle func(context.Context, C)) {
 	for {
 		conn, err := accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -37,12 +37,12 @@ func serve[C net.Conn](e *endpoint, accept func() (C, error), greet func(context
 		e.workers.Go(func() {
 			defer cancel()
 			defer leaveGate()
-			greet(ctx, conn)
+			handle(ctx, conn)
 		})
 	}
 }
 
-// route takes a connection from the door.
+// route reads which endpoint a connection to the shared port is meant for, and passes it on if that is another.
 func (e *endpoint) route(ctx context.Context, conn *net.TCPConn) {
 	var callee token
 	err := secure.During(ctx, conn, func() error {
@@ -54,21 +54,21 @@ func (e *endpoint) route(ctx context.Context, conn *net.TCPConn) {
 	case callee == e.address.token:
 		e.admit(ctx, conn)
 	default:
-		handOver(ctx, conn, hatchName(e.key.Secret, callee))
+		handOver(ctx, conn, handoffName(e.key.Secret, callee))
 		_ = conn.Close()
 	}
 }
 
-// takeOver takes a connection from the hatch.
-func (e *endpoint) takeOver(ctx context.Context, neighbour *net.UnixConn) {
+// takeOver receives a connection that another rank of this host has accepted.
+func (e *endpoint) takeOver(ctx context.Context, sender *net.UnixConn) {
 	var conn net.Conn
-	_ = secure.During(ctx, neighbour, func() (err error) {
-		if err = sys.CheckUser(neighbour); err == nil {
-			conn, err = receive(neighbour, net.FileConn)
+	_ = secure.During(ctx, sender, func() (err error) {
+		if err = sys.CheckUser(sender); err == nil {
+			conn, err = receive(sender, net.FileConn)
 		}
 		return err
 	})
-	_ = neighbour.Close()
+	_ = sender.Close()
 	if conn != nil {
 		e.admit(ctx, conn)
 	}
@@ -88,6 +88,6 @@ func (e *endpoint) admit(ctx context.Context, conn net.Conn) {
 
 func (e *endpoint) acceptRelayed() {
 	for conn, err := e.relay.Accept(); err == nil; conn, err = e.relay.Accept() {
-		offer(e, e.relayed, conn)
+		enqueue(e, e.relayed, conn)
 	}
 }

@@ -14,14 +14,14 @@ import (
 )
 
 const (
-	// connectWithin is how long a firewall that drops packets delays the relay. It allows for one lost packet.
+	// connectWithin bounds a connection attempt, after which the relay is used. It allows for one lost packet.
 	connectWithin = 2500 * time.Millisecond
-	// awaitPeer is how long a rank that cannot connect waits for the peer to, since most links are wanted at both ends.
+	// awaitPeer is how long a rank that cannot connect waits for the peer to connect, since most links are wanted at both ends.
 	awaitPeer = 250 * time.Millisecond
-	// answerWithin is how long something that takes the connection, and says nothing, delays the relay.
+	// answerWithin is how long to wait for a listener that accepts and then says nothing, before the relay is used.
 	answerWithin = 5 * time.Second
-	// callTries allows for connections that go idle, and close, just as they are taken up.
-	callTries = 4
+	// streamTries allows for an idle tunnel that closes just as a stream is opened on it.
+	streamTries = 4
 )
 
 var errNoAnswer = errors.New("no answer")
@@ -42,15 +42,15 @@ func (e *endpoint) dial(ctx context.Context, text string) (net.Conn, error) {
 	case errors.Is(err, errNoAnswer):
 		return e.dialDirect(ctx, peer, false)
 	}
-	// Wrapped, a hang-up would have the caller redial, which has been done.
+	// The first error is not wrapped, or the caller would see a hang-up and redial, which connect has done already.
 	return nil, fmt.Errorf("%s; %w", err.Error(), relayErr)
 }
 
-// dialDirect waits for a peer that is only slow, unless there is another way to it.
-func (e *endpoint) dialDirect(ctx context.Context, peer address, otherWay bool) (_ net.Conn, err error) {
-	for range callTries {
-		var t *tunnel.Trunk
-		if t, err = e.trunkTo(ctx, peer, otherWay); err != nil {
+// dialDirect opens a stream without the relay. If there is no relay to fall back on, it waits for a slow peer.
+func (e *endpoint) dialDirect(ctx context.Context, peer address, hasRelay bool) (_ net.Conn, err error) {
+	for range streamTries {
+		var t *tunnel.Tunnel
+		if t, err = e.tunnelTo(ctx, peer, hasRelay); err != nil {
 			return nil, err
 		}
 		var stream *tunnel.Stream
@@ -65,8 +65,8 @@ func (e *endpoint) dialDirect(ctx context.Context, peer address, otherWay bool) 
 	return nil, err
 }
 
-// trunkTo returns the first connection with peer that either of the two makes.
-func (e *endpoint) trunkTo(ctx context.Context, peer address, otherWay bool) (*tunnel.Trunk, error) {
+// tunnelTo returns the first tunnel to peer that either end makes.
+func (e *endpoint) tunnelTo(ctx context.Context, peer address, hasRelay bool) (*tunnel.Tunnel, error) {
 	t, changed := e.find(peer.token)
 	if t != nil {
 		return t, nil
@@ -75,9 +75,9 @@ func (e *endpoint) trunkTo(ctx context.Context, peer address, otherWay bool) (*t
 	if !e.start(func() { failed <- e.connect(peer) }) {
 		return nil, net.ErrClosed
 	}
-	failure := fmt.Errorf("%w from %s", errNoAnswer, peer.door)
+	failure := fmt.Errorf("%w from %s", errNoAnswer, peer.hostPort)
 	var giveUp <-chan time.Time
-	if otherWay {
+	if hasRelay {
 		giveUp = time.After(answerWithin)
 	}
 	for t == nil {
@@ -95,11 +95,11 @@ func (e *endpoint) trunkTo(ctx context.Context, peer address, otherWay bool) (*t
 	return t, nil
 }
 
-// find returns a connection with peer if there is one, and a channel that is closed when there may be another.
-func (e *endpoint) find(peer token) (*tunnel.Trunk, <-chan struct{}) {
+// find returns a tunnel to peer if there is one, and a channel that is closed when a tunnel is added.
+func (e *endpoint) find(peer token) (*tunnel.Tunnel, <-chan struct{}) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for t, other := range e.trunks {
+	for t, other := range e.tunnels {
 		if other == peer {
 			return t, e.changed
 		}
@@ -117,10 +117,11 @@ func (e *endpoint) start(work func()) bool {
 	return e.life.Err() == nil
 }
 
-// connect goes on when the peer's own connection has come first, since the peer may have taken up this one by then.
+// connect makes a tunnel to peer. It continues even if the peer's own connection arrives first,
+// because the peer may have started to use this one.
 func (e *endpoint) connect(peer address) error {
 	secured, err := secure.Redial(e.life, func() (secured net.Conn, err error) {
-		conn, err := e.knock(peer.door)
+		conn, err := e.dialPort(peer.hostPort)
 		if err != nil {
 			return nil, err
 		}
@@ -138,19 +139,20 @@ func (e *endpoint) connect(peer address) error {
 	return err
 }
 
-// knock connects to a door. One that has been silent before gets less time, so that its ranks do not cost the wait each.
-func (e *endpoint) knock(door string) (net.Conn, error) {
+// dialPort connects to a shared port. One that has timed out before gets less time, so that the full wait is not
+// repeated for each rank behind it.
+func (e *endpoint) dialPort(hostPort string) (net.Conn, error) {
 	dialer := sys.Dialer()
 	dialer.Timeout = connectWithin
 	e.mu.Lock()
-	if e.silent[door] {
+	if e.silent[hostPort] {
 		dialer.Timeout = awaitPeer
 	}
 	e.mu.Unlock()
-	conn, err := dialer.DialContext(e.life, "tcp", door)
+	conn, err := dialer.DialContext(e.life, "tcp", hostPort)
 	timeout, ok := errors.AsType[net.Error](err)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.silent[door] = ok && timeout.Timeout()
+	e.silent[hostPort] = ok && timeout.Timeout()
 	return conn, err
 }

@@ -21,11 +21,11 @@ const (
 	maxIdle = time.Second
 )
 
-// An endpoint is the net.Listener of one rank's streams.
+// An endpoint is the net.Listener of one rank's streams. It owns the tunnels to its peers.
 type endpoint struct {
 	address address
 	key     secure.Key
-	door    door
+	port    sharedPort
 	relay   transport.Relay // may be nil
 	gate    secure.Gate
 	direct  chan *tunnel.Stream
@@ -36,29 +36,29 @@ type endpoint struct {
 	workers sync.WaitGroup
 
 	mu      sync.Mutex
-	trunks  map[*tunnel.Trunk]token // with the endpoint at the other end
-	changed chan struct{}           // closed when a trunk is added
-	silent  map[string]bool         // doors at which connecting has timed out
+	tunnels map[*tunnel.Tunnel]token // to the token of the endpoint at the other end
+	changed chan struct{}            // closed when a tunnel is added
+	silent  map[string]bool          // the addresses at which connecting has timed out
 }
 
 func listen(ctx context.Context, cfg transport.Config) (_ *endpoint, err error) {
 	e := &endpoint{
 		address: address{rank: cfg.Rank}, key: secure.Key{Secret: cfg.Key, TLS: cfg.TLS},
 		direct: make(chan *tunnel.Stream), relayed: make(chan net.Conn),
-		trunks: map[*tunnel.Trunk]token{}, changed: make(chan struct{}), silent: map[string]bool{},
+		tunnels: map[*tunnel.Tunnel]token{}, changed: make(chan struct{}), silent: map[string]bool{},
 	}
 	rand.Read(e.address.token[:])
-	if e.door, err = openDoor(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port), cfg.Key, e.address.token); err != nil {
+	if e.port, err = openSharedPort(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port), cfg.Key, e.address.token); err != nil {
 		return nil, err
 	}
-	e.address.door = e.door.Addr().String()
+	e.address.hostPort = e.port.Addr().String()
 	e.life, e.end = context.WithCancel(context.Background())
-	e.workers.Go(func() { serve(e, e.door.AcceptTCP, e.route) })
-	if e.door.keeper != nil {
-		e.workers.Go(func() { serve(e, e.door.keeper.AcceptUnix, e.door.lend) })
+	e.workers.Go(func() { serve(e, e.port.AcceptTCP, e.route) })
+	if e.port.owner != nil {
+		e.workers.Go(func() { serve(e, e.port.owner.AcceptUnix, e.port.sendListener) })
 	}
-	if e.door.hatch != nil {
-		e.workers.Go(func() { serve(e, e.door.hatch.AcceptUnix, e.takeOver) })
+	if e.port.handoff != nil {
+		e.workers.Go(func() { serve(e, e.port.handoff.AcceptUnix, e.takeOver) })
 	}
 	if cfg.OpenRelay != nil {
 		relay, err := cfg.OpenRelay(ctx)
@@ -88,11 +88,11 @@ func (e *endpoint) Accept() (net.Conn, error) {
 func (e *endpoint) Close() error {
 	e.mu.Lock()
 	e.end()
-	for t := range e.trunks {
+	for t := range e.tunnels {
 		defer t.Release()
 	}
 	e.mu.Unlock()
-	e.door.close()
+	e.port.close()
 	if e.relay != nil {
 		_ = e.relay.Close() // nothing is lost with a listener
 	}
@@ -100,7 +100,7 @@ func (e *endpoint) Close() error {
 	return nil
 }
 
-// add starts to use a connection to the endpoint with a token.
+// add starts a tunnel on an authenticated connection to peer.
 func (e *endpoint) add(conn net.Conn, peer token, dialed bool) {
 	t := tunnel.New(conn, tunnel.Options{Dialed: dialed, Window: window, MaxIdle: maxIdle})
 	e.mu.Lock()
@@ -109,25 +109,25 @@ func (e *endpoint) add(conn net.Conn, peer token, dialed bool) {
 		t.Close()
 		return
 	}
-	e.trunks[t] = peer
+	e.tunnels[t] = peer
 	close(e.changed)
 	e.changed = make(chan struct{})
-	go func() { // it ends with the trunk, which may outlive the endpoint
+	go func() { // it ends with the tunnel, which may outlive the endpoint
 		for stream, err := t.Accept(); err == nil; stream, err = t.Accept() {
-			offer(e, e.direct, stream)
+			enqueue(e, e.direct, stream)
 		}
 		e.forget(t)
 	}()
 }
 
-func (e *endpoint) forget(t *tunnel.Trunk) {
+func (e *endpoint) forget(t *tunnel.Tunnel) {
 	e.mu.Lock()
-	delete(e.trunks, t)
+	delete(e.tunnels, t)
 	e.mu.Unlock()
 	t.Release()
 }
 
-func offer[C net.Conn](e *endpoint, to chan<- C, conn C) {
+func enqueue[C net.Conn](e *endpoint, to chan<- C, conn C) {
 	select {
 	case to <- conn:
 	case <-e.life.Done():

@@ -27,6 +27,7 @@ type multiplexed struct{}
 func (multiplexed) Name() string { return name }
 
 func (multiplexed) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+	cfg.Declare(transport.Traits{Multiplexed: true})
 	e, err := listen(ctx, cfg)
 	if err != nil {
 		return nil, err
@@ -35,18 +36,18 @@ func (multiplexed) Listen(ctx context.Context, cfg transport.Config) (transport.
 	return transport.FromConn(name, opened, e.dial).Listen(ctx, cfg)
 }
 
-// A token tells an endpoint from all others.
+// A token identifies an endpoint.
 type token [16]byte
 
 // An address is written "host:port/rank/token".
 type address struct {
-	door  string // host:port
-	rank  int
-	token token
+	hostPort string
+	rank     int
+	token    token
 }
 
 func (a address) Network() string { return name }
-func (a address) String() string  { return fmt.Sprintf("%s/%d/%x", a.door, a.rank, a.token) }
+func (a address) String() string  { return fmt.Sprintf("%s/%d/%x", a.hostPort, a.rank, a.token) }
 
 func parseAddress(text string) (address, error) {
 	if parts := strings.Split(text, "/"); len(parts) == 3 {

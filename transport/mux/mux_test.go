@@ -25,10 +25,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// adjusted is mux with changes to the config, and perhaps a door that refuses everybody.
+// adjusted is mux with changes to the config, and perhaps an address that refuses every connection.
 type adjusted struct {
-	adjust func(*transport.Config)
-	walled bool
+	adjust     func(*transport.Config)
+	firewalled bool
 }
 
 func (adjusted) Name() string { return "mux" }
@@ -36,15 +36,15 @@ func (adjusted) Name() string { return "mux" }
 func (a adjusted) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	a.adjust(&cfg)
 	endpoint, err := mux.New().Listen(ctx, cfg)
-	if a.walled && err == nil {
-		endpoint = walled{endpoint}
+	if a.firewalled && err == nil {
+		endpoint = firewalled{endpoint}
 	}
 	return endpoint, err
 }
 
-type walled struct{ transport.Endpoint }
+type firewalled struct{ transport.Endpoint }
 
-func (w walled) Addr() string {
+func (w firewalled) Addr() string {
 	_, rest, _ := strings.Cut(w.Endpoint.Addr(), "/")
 	return "127.77.0.2:1/" + rest
 }
@@ -59,7 +59,7 @@ func TestRules(t *testing.T) {
 		require.NoError(t, err)
 		defer func() { _ = service.Close() }()
 		var id bootstrap.ID
-		transporttest.Run(t, adjusted{walled: true, adjust: func(cfg *transport.Config) {
+		transporttest.Run(t, adjusted{firewalled: true, adjust: func(cfg *transport.Config) {
 			if cfg.Rank == 0 {
 				id, err = service.NewID()
 				require.NoError(t, err)
@@ -80,9 +80,9 @@ func listen(t *testing.T, key string, port uint16) (transport.Endpoint, error) {
 	return endpoint, err
 }
 
-func doorOf(e transport.Endpoint) netip.AddrPort {
-	door, _, _ := strings.Cut(e.Addr(), "/")
-	return netip.MustParseAddrPort(door)
+func portOf(e transport.Endpoint) netip.AddrPort {
+	port, _, _ := strings.Cut(e.Addr(), "/")
+	return netip.MustParseAddrPort(port)
 }
 
 // talk makes a link from one endpoint to another, and checks that it ends there.
@@ -119,14 +119,14 @@ func TestRanksOfAHostShareAPortThatOutlivesTheFirst(t *testing.T) {
 		var err error
 		endpoints[i], err = listen(t, t.Name(), 0)
 		require.NoError(t, err)
-		require.Equal(t, doorOf(endpoints[0]), doorOf(endpoints[i]))
+		require.Equal(t, portOf(endpoints[0]), portOf(endpoints[i]))
 	}
-	door := doorOf(endpoints[0])
-	_, err := listen(t, "another job", door.Port())
+	port := portOf(endpoints[0])
+	_, err := listen(t, "another job", port.Port())
 	require.ErrorContains(t, err, "in use")
 
 	for _, junk := range []string{"", "GET / HTTP/1.1\r\nHost: x\r\n\r\n", "short"} {
-		stranger, err := net.Dial("tcp", door.String())
+		stranger, err := net.Dial("tcp", port.String())
 		require.NoError(t, err)
 		defer func() { _ = stranger.Close() }()
 		_, _ = io.WriteString(stranger, junk)
@@ -146,7 +146,7 @@ func TestOneDirectionIsEnough(t *testing.T) {
 	require.NoError(t, err)
 	hidden, err := listen(t, t.Name(), 0)
 	require.NoError(t, err)
-	_, err = open.Dial(t.Context(), walled{hidden}.Addr())
+	_, err = open.Dial(t.Context(), firewalled{hidden}.Addr())
 	require.ErrorContains(t, err, "refused")
 
 	accepted := make(chan transport.Link)
@@ -158,7 +158,7 @@ func TestOneDirectionIsEnough(t *testing.T) {
 	require.NoError(t, err)
 	defer linkio.Drop(link)
 	defer linkio.Drop(<-accepted)
-	talk(t, open, hidden, walled{hidden}.Addr())
+	talk(t, open, hidden, firewalled{hidden}.Addr())
 }
 
 func TestAnotherJobIsTurnedAway(t *testing.T) {

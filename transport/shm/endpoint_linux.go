@@ -15,6 +15,7 @@ import (
 )
 
 func (sharedMemory) Listen(_ context.Context, cfg transport.Config) (transport.Endpoint, error) {
+	cfg.Declare(transport.Traits{SharedMemory: true})
 	// An abstract name needs no file, and dialing it from another host or container fails at once.
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: "@tutti-" + rand.Text()})
 	if err != nil {
@@ -48,7 +49,7 @@ func (*endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) 
 	return newLink(conn, 1, func() ([]byte, error) {
 		stop := context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })
 		mem, err := receiveSegment(conn)
-		if !stop() && err == nil { // the deadline would silence the bell
+		if !stop() && err == nil { // the expired deadline would break the doorbell
 			return nil, errors.Join(ctx.Err(), unix.Munmap(mem))
 		}
 		return mem, err

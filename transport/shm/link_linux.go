@@ -13,17 +13,18 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// A link's socket is its doorbell. A goroutine stays at it, so that a rank with many links makes no system call for
-// each whenever it goes to sleep. That costs nothing in between, since the bell rings only when asked to.
+// A link is a ring in shared memory, with a socket as its doorbell. A goroutine reads the socket all the time, so that a rank
+// with many links needs no system call for each when it goes to sleep. That goroutine is idle while the rank is awake,
+// because the peer rings only after Watch.
 type link struct {
 	*ring.End
-	mem     []byte
-	bell    *net.UnixConn
-	waiter  atomic.Pointer[transport.Waiter]
-	stopped chan struct{}
+	mem      []byte
+	doorbell *net.UnixConn
+	waiter   atomic.Pointer[transport.Waiter]
+	stopped  chan struct{}
 }
 
-// newLink takes over conn, and builds a link on the memory that share agrees with the peer.
+// newLink takes over conn, and builds a link on the memory that share sends to the peer or receives from it.
 func newLink(conn *net.UnixConn, side int, share func() ([]byte, error)) (transport.Link, error) {
 	socket, err := sys.Borrow(conn)
 	if err == nil {
@@ -36,15 +37,15 @@ func newLink(conn *net.UnixConn, side int, share func() ([]byte, error)) (transp
 	if err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
-	// A failed ring needs no answer: the peer has rings waiting already, or is dead.
-	l := &link{End: ring.NewEnd(mem, side, func() { _, _ = socket.Send([]byte{0}) }), mem: mem, bell: conn, stopped: make(chan struct{})}
-	go l.answerBell(socket)
+	// A failed send is harmless: either the socket already holds wake-ups, or the peer is dead.
+	l := &link{End: ring.NewEnd(mem, side, func() { _, _ = socket.Send([]byte{0}) }), mem: mem, doorbell: conn, stopped: make(chan struct{})}
+	go l.watchDoorbell(socket)
 	return l, nil
 }
 
-func (l *link) answerBell(socket sys.Socket) {
+func (l *link) watchDoorbell(socket sys.Socket) {
 	defer close(l.stopped)
-	raw, err := l.bell.SyscallConn()
+	raw, err := l.doorbell.SyscallConn()
 	if err != nil {
 		return // it has been closed
 	}
@@ -76,7 +77,7 @@ func (*link) Pumped() bool { return false }
 
 func (l *link) Close(context.Context) error {
 	l.Shut()
-	err := l.bell.Close()
+	err := l.doorbell.Close()
 	<-l.stopped
 	return errors.Join(err, unix.Munmap(l.mem))
 }

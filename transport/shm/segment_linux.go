@@ -57,7 +57,7 @@ func mapSegment(fd int) ([]byte, error) {
 	if !ring.ValidSize(int(stat.Size)) {
 		return nil, fmt.Errorf("the shared memory has %d bytes: run the same version of tutti on every rank", stat.Size)
 	}
-	// Populated now, or the first lap round the ring would take a page fault for every 4 KiB.
+	// Populate the pages now, or the first pass through the ring would take a page fault for every 4 KiB.
 	mem, err := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
 	return mem, os.NewSyscallError("mmap", err)
 }

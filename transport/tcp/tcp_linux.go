@@ -8,14 +8,7 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// New returns the TCP transport.
-func New() transport.Transport { return polled{} }
-
-type polled struct{}
-
-func (polled) Name() string { return name }
-
-func (polled) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+func listenPlain(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	listener, err := listen(ctx, cfg)
 	if err != nil {
 		return nil, err

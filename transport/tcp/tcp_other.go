@@ -2,7 +2,12 @@
 
 package tcp
 
-import "github.com/tutti/tutti/transport"
+import (
+	"context"
 
-// New returns the TCP transport.
-func New() transport.Transport { return transport.FromConn(name, listen, dial) }
+	"github.com/tutti/tutti/transport"
+)
+
+func listenPlain(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+	return transport.FromConn(name, listen, dial).Listen(ctx, cfg)
+}

@@ -13,15 +13,15 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// patience is how long any one check may take before it counts as a hang.
-const patience = 30 * time.Second
+// checkTimeout is how long any one check may take before it counts as a hang.
+const checkTimeout = 30 * time.Second
 
 // Run checks tr on loopback, with one subtest for each rule.
 func Run(t *testing.T, tr transport.Transport) {
 	t.Helper()
 	for _, rule := range rules {
 		t.Run(rule.name, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), checkTimeout)
 			defer cancel()
 			if err := rule.run(ctx, tr); err != nil {
 				t.Error(err)
@@ -33,7 +33,7 @@ func Run(t *testing.T, tr transport.Transport) {
 // A rule is checked on two fresh endpoints with a link between them.
 type rule struct {
 	name  string
-	check func(*rig) error
+	check func(*fixture) error
 }
 
 var rules = []rule{
@@ -50,19 +50,19 @@ var rules = []rule{
 }
 
 func (r rule) run(ctx context.Context, tr transport.Transport) error {
-	rig := &rig{ctx: ctx}
-	defer rig.release()
+	f := &fixture{ctx: ctx}
+	defer f.release()
 	key := []byte(rand.Text())
-	for i := range rig.endpoints {
+	for i := range f.endpoints {
 		var err error
-		rig.endpoints[i], err = tr.Listen(ctx, transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Rank: i, Size: 2, Key: key})
+		f.endpoints[i], err = tr.Listen(ctx, transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Rank: i, Size: 2, Key: key})
 		if err != nil {
 			return err
 		}
 	}
 	var err error
-	if rig.a, rig.b, err = rig.connect(); err != nil {
+	if f.a, f.b, err = f.connect(); err != nil {
 		return err
 	}
-	return r.check(rig)
+	return r.check(f)
 }

@@ -41,7 +41,7 @@ type invited struct {
 }
 
 func (v *invited) prepare(ctx context.Context, o *job.Options) error {
-	at, err := o.Wish.ForService(v.oneHost, o.SharedPort() != 0, netaddr.OwnInterfaces)
+	at, err := o.Spec.ForService(v.oneHost, o.SharedPort() != 0, netaddr.OwnInterfaces)
 	if err == nil {
 		err = at.Ports.Try(func(port uint16) (err error) {
 			o.Service, err = bootstrap.Listen(netip.AddrPortFrom(at.Host, port).String(), bootstrap.WithLogger(o.Log))
@@ -62,7 +62,7 @@ func (v *invited) prepare(ctx context.Context, o *job.Options) error {
 		return err
 	}
 	v.own = []control.ID{id}
-	words := append([]string{id.Text(), strconv.Itoa(int(port) + at.Sign.Shift)}, at.Sign.Hosts[:min(len(at.Sign.Hosts), maxHosts)]...)
+	words := append([]string{id.Text(), strconv.Itoa(int(port) + at.Advertised.Shift)}, at.Advertised.Hosts[:min(len(at.Advertised.Hosts), maxHosts)]...)
 	return v.post(ctx, strings.Join(words, " "))
 }
 

@@ -45,8 +45,8 @@ func joinAs(t *testing.T, env string) (*engine.Engine, error) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
-	wish, _ := netaddr.Parse("127.0.0.1", "")
-	e, err := m.join(ctx, job.Options{Log: zap.NewNop(), Wish: wish, Transports: []transport.Transport{tcp.New()}})
+	spec, _ := netaddr.Parse("127.0.0.1", "")
+	e, err := m.join(ctx, job.Options{Log: zap.NewNop(), Spec: spec, Transports: []transport.Transport{tcp.New()}})
 	if err == nil {
 		t.Cleanup(func() { e.World().Close() })
 	}

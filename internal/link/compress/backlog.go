@@ -11,22 +11,22 @@ import (
 
 const minRetry, maxRetry = time.Millisecond, 16 * time.Millisecond
 
-// A backlog is what the inner link has not yet taken of one block. Every call on the link pushes it on, and a timer
-// does so for a caller that has gone away. A goroutine could not watch the inner link instead: it would displace the
-// caller's waiter, end the life of lent bytes, and spin on unread input.
+// A backlog is the part of one block that the inner link has not yet taken. Every call on the link tries to write it, and
+// so does a timer, in case the caller makes no more calls. A goroutine could not watch the inner link instead: it would
+// replace the caller's waiter, invalidate bytes lent by Peek, and spin on unread input.
 type backlog struct {
 	unsent []byte // in stored
 	stored buffer
-	writer *transport.Waiter // is waiting for the backlog to clear
+	writer *transport.Waiter // to wake when the backlog is empty
 
 	timer    *time.Timer
-	pause    time.Duration  // for which the timer is set, or 0 if it is not
-	retrying sync.WaitGroup // is held while it is set or running
+	pause    time.Duration  // the timer's delay, or 0 if it is not set
+	retrying sync.WaitGroup // counts the timer while it is set or running
 	closing  bool
 }
 
 // deliver writes front and rest, and keeps what does not fit.
-func (l *squeezed) deliver(front, rest []byte) {
+func (l *compressedLink) deliver(front, rest []byte) {
 	var n int
 	if n, l.writeErr = l.inner.Write(front, rest); l.writeErr != nil || n == len(front)+len(rest) {
 		return
@@ -40,7 +40,7 @@ func (l *squeezed) deliver(front, rest []byte) {
 }
 
 // flush offers the backlog to the inner link, and reports whether that took any.
-func (l *squeezed) flush() (moved bool) {
+func (l *compressedLink) flush() (moved bool) {
 	if len(l.unsent) == 0 {
 		return false
 	}
@@ -58,7 +58,7 @@ func (l *squeezed) flush() (moved bool) {
 	return n > 0
 }
 
-func (l *squeezed) retryAfter(pause time.Duration) {
+func (l *compressedLink) retryAfter(pause time.Duration) {
 	l.pause = pause
 	l.retrying.Add(1)
 	if l.timer == nil {
@@ -68,7 +68,7 @@ func (l *squeezed) retryAfter(pause time.Duration) {
 	}
 }
 
-func (l *squeezed) retry() {
+func (l *compressedLink) retry() {
 	defer l.retrying.Done()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -85,8 +85,8 @@ func (l *squeezed) retry() {
 	}
 }
 
-// stopRetrying leaves the link to its caller alone.
-func (l *squeezed) stopRetrying() {
+// stopRetrying stops the timer and waits for it, so that only the caller uses the link from then on.
+func (l *compressedLink) stopRetrying() {
 	l.mu.Lock()
 	l.closing = true
 	if l.timer != nil && l.timer.Stop() {
@@ -97,7 +97,7 @@ func (l *squeezed) stopRetrying() {
 }
 
 // drain waits until the inner link has taken the backlog, the peer has gone or ctx ends.
-func (l *squeezed) drain(ctx context.Context) error {
+func (l *compressedLink) drain(ctx context.Context) error {
 	w := transport.NewWaiter()
 	defer w.Close()
 	for l.flush(); len(l.unsent) > 0; l.flush() {

@@ -97,7 +97,7 @@ func (silentWire) Watch(*transport.Waiter, bool) {}
 func TestAWriterSleepsUntilTheBacklogClears(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := new(wire)
-		link := Wrap(silentWire{w}).(*squeezed)
+		link := Wrap(silentWire{w}).(*compressedLink)
 		assert.True(t, wakes(t, link, true), "it would take a block")
 		fillUp(t, link)
 		assert.False(t, wakes(t, link, true))

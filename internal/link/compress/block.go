@@ -30,12 +30,12 @@ var (
 	errMalformed = errors.New("a block is malformed")
 )
 
-// A coder is the working memory for one block. Links share them, as nothing is carried from one block to the next.
+// A coder is the working memory for one block. Links share a pool of them, as nothing carries over between blocks.
 type coder struct {
 	s2Out, sparseOut []byte
 	bitmap, plane    []byte
 	offsets          []uint16
-	encoder, decoder huff0.Scratch // one for both would allocate at each change of use
+	encoder, decoder huff0.Scratch // sharing one would allocate at each change of direction
 }
 
 var coders = sync.Pool{New: func() any { return newCoder() }}
@@ -54,8 +54,8 @@ func appendPrefix(dst []byte, size int, method byte) []byte {
 	return append(binary.LittleEndian.AppendUint16(append(dst, 0, 0, 0, 0), uint16(size-1)), method)
 }
 
-// seal fills in the checksum of a compressed block.
-func seal(packed []byte) []byte {
+// addChecksum fills in the checksum of a compressed block.
+func addChecksum(packed []byte) []byte {
 	binary.LittleEndian.PutUint32(packed, crc32.ChecksumIEEE(packed[sizeAt:]))
 	return packed
 }

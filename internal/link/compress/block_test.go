@@ -58,7 +58,7 @@ func TestAnyShapeIsLossless(t *testing.T) {
 			for width := 1; width <= maxWidth; width *= 2 {
 				for lead := range width {
 					got := bytes.Repeat([]byte{0xff}, size)
-					require.NoError(t, c.unpack(got, seal(c.packSparse(data, shape{width, lead}))))
+					require.NoError(t, c.unpack(got, addChecksum(c.packSparse(data, shape{width, lead}))))
 					require.True(t, bytes.Equal(data, got), "%d bytes in words of %d after %d", size, width, lead)
 				}
 			}
@@ -77,11 +77,11 @@ func TestEveryBitOfAWordMarksIt(t *testing.T) {
 }
 
 func TestS2CannotStateALongerLength(t *testing.T) {
-	packed := seal(binary.AppendUvarint(appendPrefix(nil, minBlock, methodS2), 1<<30))
+	packed := addChecksum(binary.AppendUvarint(appendPrefix(nil, minBlock, methodS2), 1<<30))
 	assert.ErrorIs(t, newCoder().unpack(make([]byte, minBlock), packed), errMalformed)
 }
 
-// FuzzUnpack seals its input, to get past the checksum.
+// FuzzUnpack gives its input a valid checksum, to get past that check.
 func FuzzUnpack(f *testing.F) {
 	c := newCoder()
 	for _, set := range datasets(8 << 10) {
@@ -91,7 +91,7 @@ func FuzzUnpack(f *testing.F) {
 		if len(packed) <= blockPrefix {
 			t.Skip()
 		}
-		packed = seal(slices.Clone(packed))
+		packed = addChecksum(slices.Clone(packed))
 		size := plainSize(packed)
 		zeros, ones := make([]byte, size+64), bytes.Repeat([]byte{0xff}, size+64)
 		zerosErr, onesErr := c.unpack(zeros[:size], packed), c.unpack(ones[:size], packed)

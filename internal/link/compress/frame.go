@@ -9,8 +9,8 @@ import (
 type frameKind uint8
 
 const (
-	// A run is the caller's bytes as they are. It takes whatever is written next, and the link may end within it,
-	// so its sender keeps no copy when the inner link takes only part.
+	// A run carries the caller's bytes uncompressed. Whatever is written next continues it, and the link may end within it,
+	// so the sender need keep no copy when the inner link takes only part.
 	frameRun frameKind = iota + 1
 	// A block is compressed bytes.
 	frameBlock

@@ -14,7 +14,7 @@ import (
 func TestBlocksAllocateNothingAndAnIdleLinkHoldsNoBuffer(t *testing.T) {
 	for _, set := range datasets(2 * maxBlock) {
 		w, head := newWire(), make([]byte, 24)
-		link := Wrap(w).(*squeezed)
+		link := Wrap(w).(*compressedLink)
 		received := 0
 		const runs = 20
 		allocations := testing.AllocsPerRun(runs, func() {

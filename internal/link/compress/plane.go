@@ -7,7 +7,7 @@ import (
 	"github.com/klauspost/compress/huff0"
 )
 
-// A plane is bytes whose number the reader knows. Its first byte says how they follow.
+// A plane is a sequence of bytes whose length the reader knows. Its first byte says how it is encoded.
 const (
 	planeStored   = iota + 1 // as they are
 	planeConstant            // as one byte

@@ -1,13 +1,13 @@
 package compress
 
-// maxRest is the most bytes that go by before a method that failed, or lost to the other, is tried again.
-const maxRest = 1 << 20
+// maxSkip is the most bytes that go by before a method that failed, or lost to the other, is tried again.
+const maxSkip = 1 << 20
 
 // A policy decides which of a link's blocks to compress, and how, from how the last ones fared.
 type policy struct {
-	rest     int // bytes to pass before the next attempt
-	lastRest int // doubles with each failure in a row
-	s2Rest   int // bytes for which s2 is not tried on blocks with zeros to drop
+	skip     int // bytes to send uncompressed before the next attempt
+	lastSkip int // doubles with each failure in a row
+	s2Skip   int // bytes for which s2 is not tried on blocks with zeros to drop
 }
 
 func firstBlock(data []byte) []byte { return data[:min(len(data), maxBlock)] }
@@ -15,12 +15,12 @@ func firstBlock(data []byte) []byte { return data[:min(len(data), maxBlock)] }
 // worthwhile reports whether a saving pays for decoding.
 func worthwhile(packed, plain int) bool { return packed <= plain-plain/8 }
 
-// wants reports whether to try block. A sample is cheap enough to take always, so a block of mostly zeros ends a rest.
+// wants reports whether to try to compress block. Sampling is cheap, so a block of mostly zeros is tried even during a skip.
 func (p *policy) wants(block []byte) bool {
 	if len(block) < minBlock {
 		return false
 	}
-	if p.rest <= 0 {
+	if p.skip <= 0 {
 		return true
 	}
 	s := sampleOf(block)
@@ -31,7 +31,7 @@ func (p *policy) wants(block []byte) bool {
 func (p *policy) pass(data []byte) (n int) {
 	for {
 		passed := len(firstBlock(data[n:]))
-		n, p.rest = n+passed, max(p.rest-passed, 0)
+		n, p.skip = n+passed, max(p.skip-passed, 0)
 		if n == len(data) || p.wants(firstBlock(data[n:])) {
 			return n
 		}
@@ -42,12 +42,12 @@ func (p *policy) pass(data []byte) (n int) {
 func (p *policy) pack(c *coder, block []byte) []byte {
 	packed := p.smallest(c, block)
 	if !worthwhile(len(packed), len(block)) {
-		p.lastRest = min(max(2*p.lastRest, len(block)), maxRest)
-		p.rest = p.lastRest
+		p.lastSkip = min(max(2*p.lastSkip, len(block)), maxSkip)
+		p.skip = p.lastSkip
 		return nil
 	}
-	p.rest, p.lastRest = 0, 0
-	return seal(packed)
+	p.skip, p.lastSkip = 0, 0
+	return addChecksum(packed)
 }
 
 // smallest runs the methods that may do best on block, most often just one.
@@ -58,8 +58,8 @@ func (p *policy) smallest(c *coder, block []byte) []byte {
 		return c.packS2(block)
 	}
 	// s2 decodes a long run of zeros a byte at a time.
-	if p.s2Rest > 0 || s.nonzeroBytes() == 0 {
-		p.s2Rest = max(p.s2Rest-len(block), 0)
+	if p.s2Skip > 0 || s.nonzeroBytes() == 0 {
+		p.s2Skip = max(p.s2Skip-len(block), 0)
 		return c.packSparse(block, shape)
 	}
 	matched := c.packS2(block)
@@ -70,6 +70,6 @@ func (p *policy) smallest(c *coder, block []byte) []byte {
 	if len(matched) < len(sparse) {
 		return matched
 	}
-	p.s2Rest = maxRest
+	p.s2Skip = maxSkip
 	return sparse
 }

@@ -16,7 +16,7 @@ func TestAShortWriteGainsOnlyAHeader(t *testing.T) {
 }
 
 func TestNoiseIsTriedSeldomAndPassedInLongRuns(t *testing.T) {
-	w, data := newWire(), noise(maxRest)
+	w, data := newWire(), noise(maxSkip)
 	link := Wrap(w)
 	for range 2 {
 		write(t, link, nil, data)
@@ -31,16 +31,16 @@ func TestNoiseIsTriedSeldomAndPassedInLongRuns(t *testing.T) {
 }
 
 func TestCompressionResumes(t *testing.T) {
-	random, sparse := noise(3*maxRest+maxBlock), float32s.scattered(2*maxRest, 0.1)
+	random, sparse := noise(3*maxSkip+maxBlock), float32s.scattered(2*maxSkip, 0.1)
 	for name, c := range map[string]struct {
 		before, after []byte
 		delay         int
 	}{
 		"zeros after noise":     {random, sparse, 0},
-		"text after noise":      {random, text(2 * maxRest), maxRest},
-		"zeros after repeats":   {counting(maxRest, 1000), sparse, 0},
-		"repeats after zeros":   {sparse, counting(2*maxRest, 1000), maxRest},
-		"zeros after all zeros": {make([]byte, maxRest), sparse, 0},
+		"text after noise":      {random, text(2 * maxSkip), maxSkip},
+		"zeros after repeats":   {counting(maxSkip, 1000), sparse, 0},
+		"repeats after zeros":   {sparse, counting(2*maxSkip, 1000), maxSkip},
+		"zeros after all zeros": {make([]byte, maxSkip), sparse, 0},
 	} {
 		alone := len(encode(t, c.after[c.delay:]))
 		late := len(encode(t, c.before, c.after)) - len(encode(t, c.before, c.after[:c.delay]))

@@ -6,8 +6,8 @@ import (
 	"io"
 )
 
-// receiving is the state of a link's input. Part of a frame is always taken from the inner link, so that Watch sleeps
-// until there is more.
+// receiving is the state of a link's input. An incomplete frame is always taken out of the inner link,
+// so that Watch sleeps until more arrives.
 type receiving struct {
 	header     [headerSize]byte
 	headerHave int
@@ -17,10 +17,10 @@ type receiving struct {
 	decoded    []byte // the unconsumed part of plain
 	packed     buffer
 	plain      buffer
-	damage     error
+	corruption error
 }
 
-func (l *squeezed) Peek(want int) ([]byte, error) {
+func (l *compressedLink) Peek(want int) ([]byte, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flush()
@@ -31,7 +31,7 @@ func (l *squeezed) Peek(want int) ([]byte, error) {
 	return lent[:min(len(lent), l.runToRead)], err
 }
 
-func (l *squeezed) Discard(n int) {
+func (l *compressedLink) Discard(n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.runToRead == 0 {
@@ -42,7 +42,7 @@ func (l *squeezed) Discard(n int) {
 	l.runToRead -= n
 }
 
-func (l *squeezed) Read(p []byte) (int, error) {
+func (l *compressedLink) Read(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flush()
@@ -58,7 +58,7 @@ func (l *squeezed) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (l *squeezed) consume(n int) {
+func (l *compressedLink) consume(n int) {
 	l.decoded = l.decoded[n:]
 	if len(l.decoded) == 0 {
 		l.decoded = nil
@@ -68,8 +68,8 @@ func (l *squeezed) consume(n int) {
 
 // advance reads until a run is open, a block is decoded or nothing more has arrived.
 // A block that fits in p goes straight there, and its length is returned.
-func (l *squeezed) advance(p []byte) (direct int, err error) {
-	for direct == 0 && l.runToRead == 0 && len(l.decoded) == 0 && l.damage == nil {
+func (l *compressedLink) advance(p []byte) (direct int, err error) {
+	for direct == 0 && l.runToRead == 0 && len(l.decoded) == 0 && l.corruption == nil {
 		n := 0
 		switch {
 		case l.block == nil:
@@ -88,11 +88,11 @@ func (l *squeezed) advance(p []byte) (direct int, err error) {
 			return 0, err
 		}
 	}
-	return direct, l.damage
+	return direct, l.corruption
 }
 
 // readHeader takes what has arrived of a header, and returns how many bytes that was.
-func (l *squeezed) readHeader() (int, error) {
+func (l *compressedLink) readHeader() (int, error) {
 	// Unlike Read, Peek lets a socket fetch a short payload in the same system call.
 	lent, err := l.inner.Peek(headerSize)
 	if len(lent) == 0 {
@@ -110,13 +110,13 @@ func (l *squeezed) readHeader() (int, error) {
 	case kind == frameBlock && length > blockPrefix && length <= maxBlock:
 		l.block, l.blockHave = l.packed.reserve(length), 0
 	default:
-		l.damage = fmt.Errorf("%w: a frame of kind %d has length %d", errDamaged, kind, length)
+		l.corruption = fmt.Errorf("%w: a frame of kind %d has length %d", errDamaged, kind, length)
 	}
 	return n, nil
 }
 
 // decode unpacks the gathered block. It returns its length if that went into p, and otherwise 0.
-func (l *squeezed) decode(p []byte) (direct int) {
+func (l *compressedLink) decode(p []byte) (direct int) {
 	size := plainSize(l.block)
 	if size <= len(p) {
 		direct = size
@@ -127,7 +127,7 @@ func (l *squeezed) decode(p []byte) (direct int) {
 	c := coders.Get().(*coder)
 	defer coders.Put(c)
 	if err := c.unpack(p[:size], l.block); err != nil {
-		l.damage = fmt.Errorf("%w: %w", errDamaged, err)
+		l.corruption = fmt.Errorf("%w: %w", errDamaged, err)
 		l.consume(len(l.decoded))
 		direct = 0
 	}

@@ -17,7 +17,7 @@ func TestBadHeadersFailBeforeAnythingIsReserved(t *testing.T) {
 		"block too long": appendHeader(nil, frameBlock, maxBlock+1),
 		"only a prefix":  appendHeader(nil, frameBlock, blockPrefix),
 	} {
-		link := Wrap(&wire{bytes: append(header, encode(t, text(100))...)}).(*squeezed)
+		link := Wrap(&wire{bytes: append(header, encode(t, text(100))...)}).(*compressedLink)
 		for range 2 {
 			lent, err := link.Peek(1)
 			require.ErrorIs(t, err, errDamaged, name)

@@ -12,7 +12,7 @@ type sending struct {
 	writeErr  error
 }
 
-func (l *squeezed) Write(head, body []byte) (int, error) {
+func (l *compressedLink) Write(head, body []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flush()
@@ -28,7 +28,7 @@ func (l *squeezed) Write(head, body []byte) (int, error) {
 }
 
 // send writes frames until the inner link is full, and returns how many of the caller's bytes it took.
-func (l *squeezed) send(head, body []byte) (taken int) {
+func (l *compressedLink) send(head, body []byte) (taken int) {
 	for full := false; len(head)+len(body) > 0 && !full && len(l.unsent) == 0 && l.writeErr == nil; {
 		var n int
 		if l.runToSend == 0 {
@@ -44,7 +44,7 @@ func (l *squeezed) send(head, body []byte) (taken int) {
 }
 
 // sendBlock takes head and one block of body if that is worth compressing, and otherwise nothing.
-func (l *squeezed) sendBlock(head, body []byte) (taken int) {
+func (l *compressedLink) sendBlock(head, body []byte) (taken int) {
 	block := firstBlock(body)
 	if !l.policy.wants(block) {
 		return 0
@@ -64,7 +64,7 @@ func (l *squeezed) sendBlock(head, body []byte) (taken int) {
 }
 
 // sendRun passes bytes through, in the open run or else a new one.
-func (l *squeezed) sendRun(head, body []byte) (taken int, full bool) {
+func (l *compressedLink) sendRun(head, body []byte) (taken int, full bool) {
 	if l.runToSend == 0 {
 		l.runToSend = len(head) + l.policy.pass(body)
 		l.runHeader = appendHeader(l.joined[:0], frameRun, l.runToSend)

@@ -14,7 +14,7 @@ import (
 )
 
 // allow gives the link's wire room for n more bytes.
-func allow(l *squeezed, n int) {
+func allow(l *compressedLink, n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.inner.(*wire).room = n
@@ -26,7 +26,7 @@ func TestEveryWriteMayOfferOtherBytes(t *testing.T) {
 		data := sets[r.IntN(len(sets))].data[r.IntN(64):]
 		return slices.Clone(data[:min(len(data), r.IntN(1<<r.IntN(20)))])
 	}
-	link := Wrap(w).(*squeezed)
+	link := Wrap(w).(*compressedLink)
 	var want []byte
 	for range 2000 {
 		allow(link, r.IntN(1<<r.IntN(18)))

@@ -29,7 +29,7 @@ type link struct {
 	waiter atomic.Pointer[transport.Waiter]
 }
 
-// wake is the ring's bell, which rings only after Watch.
+// wake is the ring's doorbell. The ring calls it only after Watch has set the waiter.
 func (l *link) wake() { l.waiter.Load().Wake() }
 
 func (*link) Pumped() bool { return false }

@@ -54,5 +54,5 @@ func (s *Stream) wait(write bool) error {
 func Drop(link transport.Link) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	_ = link.Close(ctx) // it can only say that something did not arrive
+	_ = link.Close(ctx) // the only possible error is that some bytes did not arrive
 }

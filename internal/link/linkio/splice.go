@@ -1,6 +1,7 @@
 package linkio
 
 import (
+	"bytes"
 	"context"
 	"io"
 
@@ -9,12 +10,12 @@ import (
 
 const chunkBytes = 4 << 10
 
-// Splice copies between a link and a connection until either of them or ctx ends, and closes both.
-// What one has sent before its end is passed on. A link is for one goroutine, so this one does all that touches it.
+// Splice copies both ways between a link and a connection until either of them or ctx ends, and then closes both.
+// Bytes that one side sent before it ended are passed on. Only the calling goroutine uses the link.
 func Splice(ctx context.Context, link transport.Link, conn io.ReadWriteCloser) {
 	waiter := transport.NewWaiter()
 	defer waiter.Close()
-	defer func() { _ = link.Close(ctx) }() // the other end sees what has not arrived
+	defer func() { _ = link.Close(ctx) }() // the other end notices if bytes are missing
 	chunks := make(chan []byte, 1)
 	go readChunks(conn, chunks, waiter)
 	defer func() {
@@ -36,7 +37,7 @@ func Splice(ctx context.Context, link transport.Link, conn io.ReadWriteCloser) {
 		unsent = unsent[sent:]
 		switch received, err := link.Peek(chunkBytes); {
 		case len(received) > 0:
-			_, _ = conn.Write(received) // a failure shows in its reader
+			_, _ = conn.Write(received) // readChunks notices a broken connection
 			link.Discard(len(received))
 		case err != nil:
 			return
@@ -47,7 +48,7 @@ func Splice(ctx context.Context, link transport.Link, conn io.ReadWriteCloser) {
 	}
 }
 
-// write drops what a link refuses, since what the peer wrote before it went is still to be read.
+// write drops data if the link fails, because what the peer wrote before it closed must still be read.
 func write(link transport.Link, data []byte) int {
 	if len(data) > 0 {
 		if n, err := link.Write(nil, data); err == nil {
@@ -64,7 +65,7 @@ func readChunks(r io.Reader, chunks chan<- []byte, waiter *transport.Waiter) {
 	for {
 		n, err := r.Read(buf)
 		if n > 0 {
-			chunks <- append([]byte(nil), buf[:n]...)
+			chunks <- bytes.Clone(buf[:n])
 			waiter.Wake()
 		}
 		if err != nil {

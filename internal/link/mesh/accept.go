@@ -15,7 +15,7 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// After the handshake the acceptor says whether the link is the pair's one.
+// After the handshake, the acceptor says whether the pair keeps this link.
 const (
 	dropLink byte = iota
 	keepLink
@@ -23,20 +23,20 @@ const (
 )
 
 const (
-	// handshakeWithin is how long a silent stranger may hold a connection.
+	// handshakeWithin is how long an unauthenticated client may hold a connection.
 	handshakeWithin = time.Minute
 	// acceptPause keeps a lasting fault, such as a lack of descriptors, from becoming a busy loop.
 	acceptPause = 10 * time.Millisecond
-	// starvedPauses is how many pauses in a row an endpoint may be without a descriptor, even from the reserve.
-	starvedPauses = 1000
-	// refuseWithin is how long a silent stranger may hold the last descriptors.
+	// maxStarvedPauses is how many pauses in a row an endpoint may be without a descriptor, even from the reserve.
+	maxStarvedPauses = 1000
+	// refuseWithin is how long an unauthenticated client may hold the last descriptors.
 	refuseWithin = time.Second
 )
 
 // A hello opens a handshake.
 type hello struct {
 	From, To uint32
-	Control  bool // the link is not the pair's one for messages
+	Control  bool // the link is for the control protocol, and not for messages
 }
 
 func (h hello) encode() []byte {
@@ -44,7 +44,7 @@ func (h hello) encode() []byte {
 	return encoded
 }
 
-// decodeHello reports false unless it is from another rank of the job to this one.
+// decodeHello reports false unless the hello is from another rank of the job to this one.
 func (m *Mesh) decodeHello(encoded []byte) (h hello, ok bool) {
 	n, err := binary.Decode(encoded, binary.BigEndian, &h)
 	return h, err == nil && n == len(encoded) && h.To == uint32(m.job.Rank) && h.From != h.To && h.From < uint32(m.job.Size) &&
@@ -52,7 +52,7 @@ func (m *Mesh) decodeHello(encoded []byte) (h hello, ok bool) {
 }
 
 func (m *Mesh) accept(endpoint transport.Endpoint, on Address) {
-	for starved := 0; starved < starvedPauses; {
+	for starved := 0; starved < maxStarvedPauses; {
 		link, err := endpoint.Accept()
 		switch {
 		case err == nil:
@@ -69,9 +69,9 @@ func (m *Mesh) accept(endpoint transport.Endpoint, on Address) {
 		}
 		time.Sleep(acceptPause)
 	}
-	// The program has taken the reserve too. Dialers would wait for ever unless refused.
+	// The program has used up the reserved descriptors too. Closing the endpoint keeps dialers from waiting for ever.
 	m.log.Warn("no longer accepting links", zap.Error(m.shortage()))
-	_ = endpoint.Close() // nothing is lost with a listener
+	_ = endpoint.Close() // closing a listener loses no data
 }
 
 // receive starts the handshake on a new link.
@@ -89,7 +89,7 @@ func (m *Mesh) receive(link transport.Link, on Address) {
 	})
 }
 
-// refuse tells the dialer that this rank is out of descriptors, and gives back the reserve's for the next one.
+// refuse tells the dialer that this rank is out of descriptors. Closing the link frees the reserved ones for the next dialer.
 func (m *Mesh) refuse(link transport.Link) {
 	ctx, cancel := context.WithTimeout(m.ctx, refuseWithin)
 	defer cancel()
@@ -131,11 +131,11 @@ func (m *Mesh) admit(ctx context.Context, link transport.Link, on Address, leave
 		return
 	}
 	// When both dial at once, the lower rank's link wins.
-	if !m.change(peer, linked, func(s pairState) bool { return s == apart || s == dialing && peer < m.job.Rank }) {
-		_, _ = stream.Write([]byte{dropLink}) // without it the dialer tries its next transport, and hears the same
+	if !m.transition(peer, linked, func(s pairState) bool { return s == unlinked || s == dialing && peer < m.job.Rank }) {
+		_, _ = stream.Write([]byte{dropLink}) // if this is lost, the dialer tries its next transport and gets the same answer
 		_ = link.Close(ctx)
 		return
 	}
 	_, _ = stream.Write([]byte{keepLink}) // if the link is broken, the sink finds that out
-	m.sink.Attach(peer, m.dress(link, peer, on))
+	m.sink.Attach(peer, m.wrap(link, peer, on))
 }

@@ -13,14 +13,14 @@ import (
 // perHandshake is how many descriptors a link takes while it is being made.
 const perHandshake = 2
 
-// A reserve is descriptors kept aside, so that a rank that has run out can still accept a link to say so.
+// A reserve holds spare descriptors, so that a rank that has run out can still accept a link to say so.
 type reserve struct {
 	mu    sync.Mutex
 	size  int
 	files []*os.File
 }
 
-// fill reports false if the process has too few descriptors left, and then holds none.
+// fill opens the spare descriptors. If the process has too few left, it releases them all and reports false.
 func (r *reserve) fill() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -48,30 +48,30 @@ func (r *reserve) closeFiles() {
 	r.files = nil
 }
 
-// shortage says what this rank would need for the links that it does not have yet, and logs that once.
+// shortage returns how many descriptors this rank would need for its missing links, and logs that once.
 func (m *Mesh) shortage() secure.Shortage {
 	m.mu.Lock()
-	unlinked := m.job.Size - 1
+	missing := m.job.Size - 1
 	for _, state := range m.pairs {
 		if state == linked {
-			unlinked--
+			missing--
 		}
 	}
 	m.mu.Unlock()
-	s := shortOf(unlinked)
+	s := shortageFor(missing)
 	m.ranOut.Do(func() { m.log.Warn("cannot make more links", zap.Error(s)) })
 	return s
 }
 
-// shortOf allows for the reserve, and for a rank's own dials and as many of its peers' being under way together.
-func shortOf(sockets int) secure.Shortage {
+// shortageFor adds to a number of sockets the reserve and the handshakes in progress: this rank's dials, and as many by its peers.
+func shortageFor(sockets int) secure.Shortage {
 	return secure.ShortBy(sockets + perHandshake*(1+min(sockets, 2*maxDials)))
 }
 
-// A shortRank is a rank, this one or a peer, that has no descriptor for a link. No other transport would do better.
-type shortRank struct {
+// A rankShortage says that a rank, this one or a peer, has no descriptor for a link. No other transport would do better.
+type rankShortage struct {
 	rank int
 	secure.Shortage
 }
 
-func (s shortRank) Error() string { return fmt.Sprintf("rank %d is %v", s.rank, s.Shortage) }
+func (s rankShortage) Error() string { return fmt.Sprintf("rank %d is %v", s.rank, s.Shortage) }

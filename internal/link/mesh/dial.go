@@ -29,7 +29,7 @@ const (
 	// maxDials is how many links a rank makes at once. Were all ranks to dial all others together, every dial would
 	// cross another, and the handshakes would be so slow as to time out.
 	maxDials = 16
-	// stuckAfter is when a dial stops counting among those, so that stopped peers do not keep a rank from the rest.
+	// stuckAfter is when a dial stops counting towards maxDials, so that stopped peers do not block the links to others.
 	stuckAfter = 3 * time.Second
 )
 
@@ -37,7 +37,7 @@ const (
 func (m *Mesh) Connect(peer int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.pairs[peer] == apart {
+	if m.pairs[peer] == unlinked {
 		m.wanted = append(m.wanted, peer)
 		m.startDials()
 	}
@@ -47,7 +47,7 @@ func (m *Mesh) startDials() {
 	for len(m.wanted) > 0 && m.dials < maxDials && m.ctx.Err() == nil {
 		peer := m.wanted[0]
 		m.wanted = m.wanted[1:]
-		if m.pairs[peer] == apart {
+		if m.pairs[peer] == unlinked {
 			m.pairs[peer] = dialing
 			m.dials++
 			m.workers.Go(func() { m.connect(peer) })
@@ -55,16 +55,16 @@ func (m *Mesh) startDials() {
 	}
 }
 
-// dialInTurn is dialAny, after which the next dial may start.
+// dialInTurn is dialAny for a dial that counts towards maxDials.
 func (m *Mesh) dialInTurn(peer int) (transport.Link, error) {
-	makeWay := sync.OnceFunc(func() {
+	endTurn := sync.OnceFunc(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.dials--
 		m.startDials()
 	})
-	defer makeWay()
-	defer time.AfterFunc(stuckAfter, makeWay).Stop()
+	defer endTurn()
+	defer time.AfterFunc(stuckAfter, endTurn).Stop()
 	return m.dialAny(m.ctx, peer, false)
 }
 
@@ -75,52 +75,52 @@ func (m *Mesh) connect(peer int) {
 		case <-time.After(pause):
 		case <-m.ctx.Done():
 		}
-		if m.ctx.Err() != nil || !m.change(peer, dialing, isDialing) {
+		if m.ctx.Err() != nil || !m.transition(peer, dialing, isDialing) {
 			return
 		}
 		link, err = m.dialAny(m.ctx, peer, false)
 	}
 	switch {
 	case err != nil:
-		if m.change(peer, apart, isDialing) && m.ctx.Err() == nil {
+		if m.transition(peer, unlinked, isDialing) && m.ctx.Err() == nil {
 			m.sink.Unreachable(peer, err)
 		}
-	case m.change(peer, linked, isDialing):
+	case m.transition(peer, linked, isDialing):
 		m.sink.Attach(peer, link)
 	default:
 		linkio.Drop(link)
 	}
 }
 
-// DialControl makes a link to a peer apart from the one for messages, for the peer's [Job.Control].
+// DialControl makes a separate link to a peer, which that passes to its [Job.Control].
 func (m *Mesh) DialControl(ctx context.Context, peer int) (transport.Link, error) {
 	return m.dialAny(ctx, peer, true)
 }
 
-// dialAny tries the transports in turn. Whether two ranks share memory is proved this way, not guessed.
+// dialAny tries the transports in order, so whether two ranks share memory is found by trying.
 func (m *Mesh) dialAny(ctx context.Context, peer int, control bool) (transport.Link, error) {
 	var failures error
 	for i, own := range m.addresses {
-		addr, ok := Find(m.job.Addresses(peer), own.Transport)
+		theirs, ok := Find(m.job.Addresses(peer), own.Transport)
 		if !ok {
 			continue
 		}
-		link, err := m.dialPatiently(ctx, m.endpoints[i], addr, hello{uint32(m.job.Rank), uint32(peer), control})
+		link, err := m.dialWithRetry(ctx, m.endpoints[i], theirs.Addr, hello{uint32(m.job.Rank), uint32(peer), control})
 		if err == nil && control {
 			return link, nil
 		}
 		if err == nil && failures != nil {
 			m.fellBack.Do(func() {
-				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.Transport), zap.Error(failures))
+				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.String()), zap.Error(failures))
 			})
 		}
 		if err == nil {
-			return m.dress(link, peer, own), nil
+			return m.wrap(link, peer, own), nil
 		}
-		if errors.Is(err, errCrossed) || errors.As(err, new(shortRank)) {
+		if errors.Is(err, errCrossed) || errors.As(err, new(rankShortage)) {
 			return nil, err
 		}
-		err = fmt.Errorf("%s: %w%s", own.Transport, err, adviceFor(own, err))
+		err = fmt.Errorf("%s: %w%s", own, err, adviceFor(own, err))
 		if failures != nil {
 			err = fmt.Errorf("%w; %w", failures, err)
 		}
@@ -134,7 +134,7 @@ func (m *Mesh) dialAny(ctx context.Context, peer int, control bool) (transport.L
 
 // adviceFor says what to change if another host could not be dialed.
 func adviceFor(own Address, err error) string {
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && own.Transport != "mux" {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" && !own.Multiplexed {
 		if to, ok := op.Addr.(*net.TCPAddr); ok && !to.IP.IsLoopback() {
 			return " (if that rank is running, give it another listen or advertised address, or use the mux transport)"
 		}
@@ -142,8 +142,8 @@ func adviceFor(own Address, err error) string {
 	return ""
 }
 
-// dialPatiently tries again if the peer evicted this rank, or if pending handshakes hold this rank's descriptors.
-func (m *Mesh) dialPatiently(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
+// dialWithRetry tries again if the peer evicted this rank, or if pending handshakes hold this rank's descriptors.
+func (m *Mesh) dialWithRetry(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
 	for range secure.MaxPending {
 		link, err := secure.Redial(ctx, func() (transport.Link, error) { return m.dial(ctx, endpoint, addr, h) })
 		if !secure.OutOfDescriptors(err) {
@@ -154,7 +154,7 @@ func (m *Mesh) dialPatiently(ctx context.Context, endpoint transport.Endpoint, a
 		}
 		time.Sleep(acceptPause)
 	}
-	return nil, shortRank{m.job.Rank, m.shortage()}
+	return nil, rankShortage{m.job.Rank, m.shortage()}
 }
 
 func (m *Mesh) dial(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
@@ -186,7 +186,7 @@ func readVerdict(r io.Reader, peer int) error {
 	case keepLink:
 		return nil
 	case noDescriptors:
-		short := shortRank{rank: peer}
+		short := rankShortage{rank: peer}
 		if err := binary.Read(r, binary.BigEndian, &short.Shortage); err != nil {
 			return err
 		}

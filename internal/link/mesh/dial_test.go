@@ -42,7 +42,7 @@ func (s *stalling) Dial(ctx context.Context, _ string) (transport.Link, error) {
 	return nil, errors.New("refused")
 }
 
-func TestDialsTakeTurnsAndStuckOnesMakeWay(t *testing.T) {
+func TestDialsTakeTurnsAndStuckOnesGiveUpTheirTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const ranks = 4 * maxDials
 		links, sink := &stalling{refuse: make(chan struct{})}, make(outcomes, ranks)

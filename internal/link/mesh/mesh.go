@@ -3,7 +3,9 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,9 +21,13 @@ import (
 
 // An Address is where a rank listens on one transport.
 type Address struct {
-	Transport string
+	Transport string // the name by which two ranks find a transport that both have
 	Addr      string
+	transport.Traits
 }
+
+// String returns what logs and errors call the transport.
+func (a Address) String() string { return cmp.Or(a.Label, a.Transport) }
 
 // A Sink is told the outcome of connecting.
 type Sink interface {
@@ -34,17 +40,18 @@ type Job struct {
 	Rank, Size int
 	Key        []byte // known to the job's ranks only
 	Addresses  func(rank int) []Address
-	// Compresses reports whether a link to rank on a transport is compressed. Both ends must agree. It may be nil.
-	Compresses func(rank int, transport string) bool
+	// Compresses reports whether network links to rank are compressed. Both ends must agree. It may be nil.
+	Compresses func(rank int) bool
 	// Control takes the links that peers make with [Mesh.DialControl], and must not wait. It may be nil.
 	Control func(peer int, link transport.Link)
 }
 
-// A Mesh is one rank's endpoints.
+// A Mesh owns one rank's endpoints, and gives its sink at most one link for each peer.
+// Call Listen, Serve, any number of Connect and DialControl from any goroutine, and then Close.
 type Mesh struct {
 	endpoints []transport.Endpoint
 	addresses []Address // of the endpoints, the preferred first
-	unusable  error     // why other transports have none
+	unusable  error     // why the other transports could not be opened
 	log       *zap.Logger
 	job       Job
 	sink      Sink
@@ -66,19 +73,21 @@ type Mesh struct {
 type pairState uint8
 
 const (
-	apart pairState = iota
+	unlinked pairState = iota
 	dialing
 	linked
 )
 
-// Listen opens an endpoint on each transport that can be used here, on one of ports. It fails if none can be, or if
-// the ports are all taken.
+// Listen opens an endpoint, on one of ports, for each transport that can be used here. It fails if there is no such
+// transport, or if all the ports are taken.
 func Listen(ctx context.Context, transports []transport.Transport, cfg transport.Config, ports netaddr.Ports, log *zap.Logger) (*Mesh, error) {
 	m := &Mesh{log: log, pairs: map[int]pairState{}}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	var failures error
 	for _, t := range transports {
 		var endpoint transport.Endpoint
+		own := Address{Transport: t.Name()}
+		cfg.Traits = &own.Traits
 		err := ports.Try(func(port uint16) (err error) {
 			cfg.Port = port
 			endpoint, err = t.Listen(ctx, cfg)
@@ -86,18 +95,18 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 		})
 		if errors.Is(err, netaddr.ErrBusy) {
 			m.Close()
-			return nil, fmt.Errorf("transport %s: %w", t.Name(), err)
+			return nil, fmt.Errorf("transport %s: %w", own, err)
 		}
 		if secure.OutOfDescriptors(err) {
-			err = shortRank{cfg.Rank, shortOf(len(transports) + cfg.Size - 1)}
+			err = rankShortage{cfg.Rank, shortageFor(len(transports) + cfg.Size - 1)}
 		}
 		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("transport %s: %w", t.Name(), err))
+			failures = errors.Join(failures, fmt.Errorf("transport %s: %w", own, err))
 			continue
 		}
-		m.endpoints = append(m.endpoints, endpoint)
-		m.addresses = append(m.addresses, Address{Transport: t.Name(), Addr: endpoint.Addr()})
-		if t.Name() != "inproc" { // whose links take no descriptors
+		own.Addr = endpoint.Addr()
+		m.endpoints, m.addresses = append(m.endpoints, endpoint), append(m.addresses, own)
+		if !own.NoDescriptors {
 			m.reserve.size = perHandshake
 		}
 	}
@@ -110,6 +119,15 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 		log.Info("doing without a transport", zap.Error(failures))
 	}
 	return m, nil
+}
+
+// TraitsOf returns the traits of a transport before the rank has a job. It opens an endpoint on loopback, and closes it.
+func TraitsOf(ctx context.Context, t transport.Transport) (traits transport.Traits) {
+	cfg := transport.Config{Host: netaddr.Loopback, Size: 1, Key: []byte(rand.Text()), Traits: &traits}
+	if endpoint, err := t.Listen(ctx, cfg); err == nil { // otherwise the real Listen reports the error
+		_ = endpoint.Close()
+	}
+	return traits
 }
 
 // Addresses returns where this rank listens.
@@ -131,31 +149,35 @@ func (m *Mesh) Serve(job Job, sink Sink) {
 func (m *Mesh) Close() {
 	m.cancel()
 	for _, endpoint := range m.endpoints {
-		_ = endpoint.Close() // nothing is lost with a listener
+		_ = endpoint.Close() // closing a listener loses no data
 	}
 	m.workers.Wait()
 	m.reserve.release()
 }
 
-// dress returns an authenticated link in the form in which the sink is to use it.
-func (m *Mesh) dress(link transport.Link, peer int, on Address) transport.Link {
-	if m.job.Compresses != nil && m.job.Compresses(peer, on.Transport) {
-		return compress.Wrap(link)
+// wrap adds compression to an authenticated link, if the pair is to have it.
+func (m *Mesh) wrap(link transport.Link, peer int, on Address) transport.Link {
+	if m.job.Compresses == nil || !m.job.Compresses(peer) {
+		return link
 	}
-	return link
+	// Either end's trait counts, so that the two agree even if their transports only share a name.
+	if theirs, _ := Find(m.job.Addresses(peer), on.Transport); on.SharedMemory || theirs.SharedMemory {
+		return link
+	}
+	return compress.Wrap(link)
 }
 
 // Find returns the address on a transport, if there is one.
-func Find(addresses []Address, transport string) (string, bool) {
+func Find(addresses []Address, transport string) (Address, bool) {
 	i := slices.IndexFunc(addresses, func(a Address) bool { return a.Transport == transport })
 	if i < 0 {
-		return "", false
+		return Address{}, false
 	}
-	return addresses[i].Addr, true
+	return addresses[i], true
 }
 
-// change sets the state of the pair with peer if allowed says so of its present one.
-func (m *Mesh) change(peer int, to pairState, allowed func(pairState) bool) bool {
+// transition sets the state of the pair with peer, if allowed accepts its present state.
+func (m *Mesh) transition(peer int, to pairState, allowed func(pairState) bool) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if !allowed(m.pairs[peer]) {

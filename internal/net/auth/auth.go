@@ -5,7 +5,7 @@
 //	dialer:   proof      HMAC-SHA256(key, "dial", opening, challenge)
 //	acceptor: verdict    status, HMAC-SHA256(key, "accept", opening, challenge)
 //
-// The dialer proves itself first, so a stranger who connects gets nothing to test guessed keys against.
+// The dialer proves itself first, so an unauthenticated client gets nothing to test guessed keys against.
 // Every message has a fixed size. Deadlines are the caller's job.
 package auth
 
@@ -161,7 +161,7 @@ func prove(key []byte, role string, opening, challenge []byte) []byte {
 	return mac.Sum(nil)
 }
 
-// refuse sends a refusal as a courtesy: the reason matters more than whether the peer hears it.
+// refuse sends a refusal and returns reason, which matters more than an error of the write.
 func refuse(w io.Writer, refusal []byte, reason error) error {
 	_, _ = w.Write(refusal)
 	return reason

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// ErrLimit is the cause of the end of a context from [Listener.WithLimit] that has reached it.
+// ErrLimit is the [context.Cause] of a context from [Listener.WithLimit] whose limit has passed.
 var ErrLimit = errors.New("the time limit has passed")
 
 // WithLimit is [context.WithTimeout], but counts time as [Listener.AwaitSilence] does. A limit of zero is none.

@@ -11,26 +11,26 @@ import (
 	"github.com/tutti/tutti/internal/base/sys"
 )
 
-// A Process tells one running process from all others, on any host. It is a digest of where it runs, and then its ID there.
-type Process [placeSize + 4]byte
+// A Process identifies a running process across hosts: a digest of its machine and namespaces, and then its process ID.
+type Process [hostDigestSize + 4]byte
 
-const placeSize = 12
+const hostDigestSize = 12
 
 // ThisProcess returns the caller's Process.
 func ThisProcess() Process { return thisProcess() }
 
 var thisProcess = sync.OnceValue(func() (p Process) {
 	pidNamespace, _ := os.Readlink("/proc/self/ns/pid") // there are none off Linux
-	place := sha256.Sum256(fmt.Appendln(nil, sys.Machine(), sys.Network(), pidNamespace))
-	copy(p[:placeSize], place[:])
-	binary.BigEndian.PutUint32(p[placeSize:], uint32(os.Getpid()))
+	digest := sha256.Sum256(fmt.Appendln(nil, sys.Machine(), sys.Network(), pidNamespace))
+	copy(p[:hostDigestSize], digest[:])
+	binary.BigEndian.PutUint32(p[hostDigestSize:], uint32(os.Getpid()))
 	return p
 })
 
-// cpuTime returns how much another process of this host has computed, or 0 if that cannot be told.
+// cpuTime returns the CPU time that another process on this host has used, or 0 if that is unknown.
 func (p Process) cpuTime() time.Duration {
-	if own := ThisProcess(); p == own || [placeSize]byte(p[:]) != [placeSize]byte(own[:]) {
+	if own := ThisProcess(); p == own || [hostDigestSize]byte(p[:]) != [hostDigestSize]byte(own[:]) {
 		return 0
 	}
-	return sys.CPUTime(int(binary.BigEndian.Uint32(p[placeSize:])))
+	return sys.CPUTime(int(binary.BigEndian.Uint32(p[hostDigestSize:])))
 }

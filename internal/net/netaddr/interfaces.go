@@ -21,7 +21,7 @@ type Interface struct {
 // Addr returns the address.
 func (i Interface) Addr() netip.Addr { return i.Prefix.Addr() }
 
-// OwnInterfaces returns this host's. It leaves out link-local IPv6 addresses, whose zones mean nothing to a peer.
+// OwnInterfaces returns this host's addresses, except link-local IPv6 ones, whose zones mean nothing to a peer.
 func OwnInterfaces() Interfaces {
 	var all Interfaces
 	devices, _ := net.Interfaces() // without them, only addresses that the user gives work
@@ -47,7 +47,7 @@ func (all Interfaces) String() string {
 	return strings.Join(parts, ", ")
 }
 
-func (all Interfaces) those(keep func(Interface) bool) (addrs []netip.Addr) {
+func (all Interfaces) filter(keep func(Interface) bool) (addrs []netip.Addr) {
 	for _, i := range all {
 		if keep(i) {
 			addrs = append(addrs, i.Addr())
@@ -56,7 +56,7 @@ func (all Interfaces) those(keep func(Interface) bool) (addrs []netip.Addr) {
 	return addrs
 }
 
-// find returns the address that where stands for, of the same family as like if there is a choice.
+// find returns the address that where names. If there are several, it prefers like, and then one of the same IP version.
 func (all Interfaces) find(where string, like netip.Addr) (netip.Addr, error) {
 	ip, ipErr := netip.ParseAddr(where)
 	ip = ip.Unmap()
@@ -64,9 +64,9 @@ func (all Interfaces) find(where string, like netip.Addr) (netip.Addr, error) {
 		return ip, nil
 	}
 	block, _ := netip.ParsePrefix(where)
-	found := all.those(func(i Interface) bool { return i.Name == where || i.Addr() == ip || block.Contains(i.Addr()) })
+	found := all.filter(func(i Interface) bool { return i.Name == where || i.Addr() == ip || block.Contains(i.Addr()) })
 	if where == "localhost" {
-		found = all.those(func(i Interface) bool { return i.Addr().IsLoopback() })
+		found = all.filter(func(i Interface) bool { return i.Addr().IsLoopback() })
 	}
 	if len(found) == 0 {
 		return ip, fmt.Errorf("this host has no interface or address %s to listen on; choose from %v", where, all)
@@ -80,7 +80,7 @@ func (all Interfaces) find(where string, like netip.Addr) (netip.Addr, error) {
 // Sibling returns an address of the other family on the device that has addr.
 func (all Interfaces) Sibling(addr netip.Addr) (netip.Addr, bool) {
 	if at := slices.IndexFunc(all, func(i Interface) bool { return i.Addr() == addr }); at >= 0 {
-		if others := all.those(func(i Interface) bool { return i.Name == all[at].Name && i.Addr().Is4() != addr.Is4() }); others != nil {
+		if others := all.filter(func(i Interface) bool { return i.Name == all[at].Name && i.Addr().Is4() != addr.Is4() }); others != nil {
 			return others[0], true
 		}
 	}
@@ -89,21 +89,21 @@ func (all Interfaces) Sibling(addr netip.Addr) (netip.Addr, bool) {
 
 // Outward returns the addresses at which other hosts might reach this one.
 func (all Interfaces) Outward() []netip.Addr {
-	return all.those(func(i Interface) bool { return !i.Addr().IsLoopback() })
+	return all.filter(func(i Interface) bool { return !i.Addr().IsLoopback() })
 }
 
-// Have reports whether addr is one of them.
+// Have reports whether addr is one of the addresses.
 func (all Interfaces) Have(addr netip.Addr) bool {
 	return slices.ContainsFunc(all, func(i Interface) bool { return i.Addr() == addr })
 }
 
 // Beside returns the addresses whose subnets hold addr.
 func (all Interfaces) Beside(addr netip.Addr) []netip.Addr {
-	return all.those(func(i Interface) bool { return i.Prefix.Contains(addr) })
+	return all.filter(func(i Interface) bool { return i.Prefix.Contains(addr) })
 }
 
-// Likeliest orders the hosts under which a listener may be found: those on one of this host's subnets, and then the rest.
-// Addresses that this host has too come last. Either the listener is here, or they are such as every container bridge has.
+// Likeliest sorts the hosts at which a listener may be found, with those on one of this host's subnets first.
+// Addresses that this host has too come last: either the listener is here, or they belong to a container bridge on both hosts.
 func (all Interfaces) Likeliest(hosts []string) []string {
 	rank := func(host string) int {
 		ip, _ := netip.ParseAddr(host)

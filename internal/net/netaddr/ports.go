@@ -12,7 +12,7 @@ import (
 // ErrBusy means that all the ports that a listener may take are taken.
 var ErrBusy = errors.New("no free port")
 
-// Ports are those that a listener may take. The zero value is any.
+// Ports is the range of ports that a listener may take. The zero value allows any.
 type Ports struct{ first, last uint16 }
 
 func parsePorts(text string) (Ports, error) {
@@ -28,7 +28,7 @@ func parsePorts(text string) (Ports, error) {
 	return Ports{uint16(first), uint16(last)}, nil
 }
 
-// Any reports whether the system may choose.
+// Any reports whether the system may choose the port.
 func (p Ports) Any() bool { return p.first == 0 }
 
 func (p Ports) count() int { return int(p.last) - int(p.first) + 1 }
@@ -36,7 +36,7 @@ func (p Ports) count() int { return int(p.last) - int(p.first) + 1 }
 // Hold reports whether n listeners are sure to fit.
 func (p Ports) Hold(n int) bool { return p.Any() || n <= p.count() }
 
-// Try calls listen with each port in turn, or once with 0, until it fails other than for a port in use.
+// Try calls listen with each port in turn until it finds one that is not in use. If any port will do, it calls listen once, with 0.
 func (p Ports) Try(listen func(port uint16) error) error {
 	for port := int(p.first); port <= int(p.last); port++ {
 		if err := listen(uint16(port)); p.Any() || !InUse(err) {

@@ -9,19 +9,20 @@ import (
 const (
 	// MaxPending is how many handshakes a Gate holds.
 	MaxPending = 256
-	// grace is how long a handshake is safe from eviction. Without it, a crowd of ranks would evict one another
-	// faster than any could finish.
+	// grace is how long a handshake is safe from eviction. Without it, many ranks that connect at once would evict
+	// one another faster than any could finish.
 	grace = 250 * time.Millisecond
 )
 
-// A Gate bounds the connections that have yet to prove themselves. The zero value is ready.
+// A Gate bounds the connections that have not yet authenticated, by evicting the oldest.
+// The zero value is ready, and its methods are safe for concurrent use.
 type Gate struct {
 	mu      sync.Mutex
 	pending list.List     // of *entrant, the oldest first
 	vacated chan struct{} // nil unless somebody is waiting
 }
 
-type entrant struct {
+type handshake struct {
 	since time.Time
 	evict func()
 }
@@ -36,11 +37,11 @@ func (g *Gate) Enter(evict func()) (leave func()) {
 	for g.pending.Len() >= MaxPending {
 		g.makeRoom()
 	}
-	place := g.pending.PushBack(&entrant{time.Now(), evict})
+	element := g.pending.PushBack(&handshake{time.Now(), evict})
 	return func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.pending.Remove(place)
+		g.pending.Remove(element)
 		if g.vacated != nil {
 			close(g.vacated)
 			g.vacated = nil
@@ -62,10 +63,10 @@ func (g *Gate) MakeRoom() bool {
 
 func (g *Gate) makeRoom() {
 	oldest := g.pending.Front()
-	if left := grace - time.Since(oldest.Value.(*entrant).since); left > 0 {
+	if left := grace - time.Since(oldest.Value.(*handshake).since); left > 0 {
 		g.awaitVacancy(left)
 	} else {
-		g.pending.Remove(oldest).(*entrant).evict()
+		g.pending.Remove(oldest).(*handshake).evict()
 	}
 }
 

@@ -12,13 +12,14 @@ import (
 
 const (
 	maxAttempts = 20
-	// maxAbrupt is for hang-ups too quick to be a Gate's. A listener that has just run out of descriptors makes one or two.
+	// maxAbrupt bounds the hang-ups that come too soon to be evictions by a Gate.
+	// A listener that has just run out of descriptors causes one or two.
 	maxAbrupt  = 3
 	firstPause = 20 * time.Millisecond
 	maxPause   = 2 * time.Second
 )
 
-// Redial calls dial, which connects and shakes hands, again for as long as a [Gate] may have evicted it.
+// Redial calls dial, which connects and runs a handshake. It tries again while a [Gate] may have evicted the connection.
 func Redial[T any](ctx context.Context, dial func() (T, error)) (T, error) {
 	pause, abrupt := firstPause, 0
 	for attempt := 1; ; attempt++ {
@@ -45,7 +46,7 @@ func HungUp(err error) bool {
 		return op.Op != "dial" && !op.Timeout()
 	}
 	if call, ok := errors.AsType[*os.SyscallError](err); ok {
-		return call.Syscall == "recv" || call.Syscall == "send" // of the links that poll their sockets
+		return call.Syscall == "recv" || call.Syscall == "send" // from links that poll their sockets
 	}
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -1,5 +1,5 @@
 // Package secure opens the connections of a job: it authenticates both ends, may encrypt what follows,
-// and bounds the handshakes that strangers can keep pending.
+// and bounds the handshakes that unauthenticated clients can keep pending.
 package secure
 
 import (
@@ -47,7 +47,7 @@ func (k Key) checkMode(theirs byte) error {
 // Client runs the connecting side and returns the connection to use from then on. The hello travels in clear.
 // Deadlines, and closing conn after an error, are the caller's job.
 func Client(conn net.Conn, key Key, hello []byte) (net.Conn, error) {
-	// TLS comes second because its public key would let a stranger test guesses at the secret.
+	// TLS comes second because its public key would let an unauthenticated client test guesses at the secret.
 	if err := auth.Dial(conn, key.Secret, append([]byte{key.mode()}, hello...)); err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func encrypt(conn net.Conn, secret []byte, as role) (net.Conn, error) {
 	return tlsConn{encrypted}, nil
 }
 
-// tlsConfig has both ends present the one key that the secret gives, and demand it of the other.
+// tlsConfig derives one key pair from the secret. Each end presents it, and requires it of the other.
 func tlsConfig(secret []byte) (*tls.Config, error) {
 	seed, err := hkdf.Key(sha256.New, secret, nil, "tutti TLS identity", ed25519.SeedSize)
 	if err != nil {
@@ -59,7 +59,7 @@ func tlsConfig(secret []byte) (*tls.Config, error) {
 }
 
 // A tlsConn closes without TLS's closing alert, which can block for seconds on a peer that does not read.
-// The protocols above say goodbye themselves, so they still notice a stream that is cut short.
+// The protocols above have closing messages of their own, so they still notice a truncated stream.
 type tlsConn struct{ *tls.Conn }
 
 func (c tlsConn) Close() error      { return c.NetConn().Close() }

@@ -10,7 +10,7 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// Transport returns TCP with TLS. Whoever accepts its links must bound the silent ones, as on any transport.
+// Transport returns TCP with TLS. As on any transport, the caller must bound accepted links that never authenticate.
 func Transport(secret []byte) transport.Transport {
 	key := Key{Secret: secret, TLS: true}
 	return transport.FromConn("tls", key.listen, key.dial)
@@ -56,7 +56,7 @@ func (l listener) Accept() (net.Conn, error) {
 	})}, nil
 }
 
-// An acceptedConn shakes hands on first use, so that Accept does not wait for the dialer.
+// An acceptedConn runs the handshake on first use, so that Accept does not wait for the dialer.
 type acceptedConn struct {
 	net.Conn
 	secured func() (net.Conn, error)
@@ -80,5 +80,5 @@ func (c acceptedConn) Write(p []byte) (int, error) {
 
 func (c acceptedConn) CloseWrite() error { return closeWrite(c.Conn) }
 
-// NetConn lets a link that is closing ask the socket what has arrived.
+// NetConn returns the socket, so that a closing link can ask how much of its output is unacknowledged.
 func (c acceptedConn) NetConn() net.Conn { return c.Conn }

@@ -11,17 +11,17 @@ import (
 	"github.com/tutti/tutti/internal/net/secure"
 )
 
-// A Stream closes as a TCP connection does. Those of yamux only ever close their output, and may wait to do so.
+// A Stream is a yamux stream that closes as a TCP connection does. yamux's own Close ends only the output, and may block.
 type Stream struct {
 	net.Conn
-	trunk           *Trunk
+	tunnel          *Tunnel
 	closeWrite, end sync.Once
 }
 
 func (s *Stream) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		err = broken("read", err)
+		err = opError("read", err)
 	}
 	return n, err
 }
@@ -29,13 +29,13 @@ func (s *Stream) Read(p []byte) (int, error) {
 func (s *Stream) Write(p []byte) (int, error) {
 	n, err := s.Conn.Write(p)
 	if err != nil {
-		err = broken("write", err)
+		err = opError("write", err)
 	}
 	return n, err
 }
 
-// broken keeps yamux's errors out of the API.
-func broken(op string, err error) error {
+// opError keeps yamux's error types out of the API.
+func opError(op string, err error) error {
 	return &net.OpError{Op: op, Net: "mux", Err: errors.New(err.Error())}
 }
 
@@ -50,28 +50,28 @@ func (s *Stream) Close() error {
 	s.end.Do(func() {
 		_ = s.SetDeadline(time.Now())
 		_ = s.CloseWrite()
-		s.trunk.count(-1)
+		s.tunnel.addStreams(-1)
 	})
 	return nil
 }
 
-// NetConn lets a link that is closing ask the socket what has arrived.
-func (s *Stream) NetConn() net.Conn { return s.trunk.conn }
+// NetConn returns the socket, so that a closing link can ask how much of its output is unacknowledged.
+func (s *Stream) NetConn() net.Conn { return s.tunnel.conn }
 
-// Welcome tells the end that opened the stream that somebody has taken it.
+// Welcome tells the end that opened the stream that it has been accepted.
 func (s *Stream) Welcome() error {
 	_, err := s.Write([]byte{0})
 	return err
 }
 
 // Call opens a stream, sends request, and waits for the other end's Welcome.
-func (t *Trunk) Call(ctx context.Context, request []byte) (*Stream, error) {
+func (t *Tunnel) Call(ctx context.Context, request []byte) (*Stream, error) {
 	type outcome struct {
 		*Stream
 		err error
 	}
 	done := make(chan outcome)
-	go func() { // since even opening waits if the other end is stopped
+	go func() { // even opening a stream blocks if the other end is stopped
 		s, err := t.call(ctx, request)
 		select {
 		case done <- outcome{s, err}:
@@ -89,7 +89,7 @@ func (t *Trunk) Call(ctx context.Context, request []byte) (*Stream, error) {
 	}
 }
 
-func (t *Trunk) call(ctx context.Context, request []byte) (*Stream, error) {
+func (t *Tunnel) call(ctx context.Context, request []byte) (*Stream, error) {
 	s, err := t.Open()
 	if err != nil {
 		return nil, err

@@ -23,8 +23,8 @@ func Config(log *zap.Logger) *yamux.Config {
 	return config
 }
 
-// Draining hides failed writes. On one, yamux would close the socket and lose the peer's last words, which
-// may still be unread in it. The reader finds the end of the connection by itself, after them.
+// Draining hides failed writes. After one, yamux would close the socket and lose the peer's final messages, which
+// may still be unread. The reader sees the end of the connection by itself, once it has read them.
 type Draining struct{ net.Conn }
 
 func (c Draining) Write(p []byte) (int, error) {
@@ -32,8 +32,9 @@ func (c Draining) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// A Trunk is a connection that outlives its owner's use of it for as long as it has streams.
-type Trunk struct {
+// A Tunnel carries streams on one connection. It stays open after Release for as long as it has streams.
+// Its methods are safe for concurrent use.
+type Tunnel struct {
 	conn    net.Conn
 	session *yamux.Session
 	maxIdle time.Duration
@@ -44,55 +45,55 @@ type Trunk struct {
 	idle     *time.Timer
 }
 
-// Options are the settings of a trunk.
+// Options are the settings of a tunnel.
 type Options struct {
-	Dialed  bool          // at this end; the other must say the opposite
-	Window  uint32        // bytes that a stream may have on the way, at least 256 KiB
-	MaxIdle time.Duration // without streams, after which it closes; zero is for ever
+	Dialed  bool          // this end dialed the connection; exactly one end must set it
+	Window  uint32        // bytes that a stream may have in flight, at least 256 KiB
+	MaxIdle time.Duration // how long it stays open without streams; zero is for ever
 }
 
-// New takes over conn.
-func New(conn net.Conn, o Options) *Trunk {
+// New returns a tunnel that owns conn.
+func New(conn net.Conn, o Options) *Tunnel {
 	start, config := yamux.Server, Config(zap.NewNop())
 	config.MaxStreamWindowSize = o.Window
 	if o.Dialed {
 		start = yamux.Client
 	}
-	t := &Trunk{conn: conn, maxIdle: o.MaxIdle}
+	t := &Tunnel{conn: conn, maxIdle: o.MaxIdle}
 	t.session, _ = start(Draining{conn}, config) // fails only for a bad config
-	t.count(0)
+	t.addStreams(0)
 	return t
 }
 
 // Open starts a stream. It waits only if the other end has left hundreds unaccepted.
-func (t *Trunk) Open() (*Stream, error) { return t.adopt(t.session.OpenStream()) }
+func (t *Tunnel) Open() (*Stream, error) { return t.wrap(t.session.OpenStream()) }
 
 // Accept waits for a stream from the other end.
-func (t *Trunk) Accept() (*Stream, error) { return t.adopt(t.session.AcceptStream()) }
+func (t *Tunnel) Accept() (*Stream, error) { return t.wrap(t.session.AcceptStream()) }
 
-func (t *Trunk) adopt(stream *yamux.Stream, err error) (*Stream, error) {
+func (t *Tunnel) wrap(stream *yamux.Stream, err error) (*Stream, error) {
 	if err != nil {
-		return nil, broken("open", err)
+		return nil, opError("open", err)
 	}
-	t.count(+1)
-	return &Stream{Conn: stream, trunk: t}, nil
+	t.addStreams(+1)
+	return &Stream{Conn: stream, tunnel: t}, nil
 }
 
-// Release closes the trunk as soon as it has no streams.
-func (t *Trunk) Release() {
+// Release closes the tunnel as soon as it has no streams.
+func (t *Tunnel) Release() {
 	t.mu.Lock()
 	t.released = true
 	t.mu.Unlock()
-	t.count(0)
+	t.addStreams(0)
 }
 
-// Close ends the trunk and its streams at once. What they have received can still be read.
-func (t *Trunk) Close() { _ = t.session.Close() }
+// Close ends the tunnel and its streams at once. What they have received can still be read.
+func (t *Tunnel) Close() { _ = t.session.Close() }
 
-// Closed reports whether the trunk has ended.
-func (t *Trunk) Closed() bool { return t.session.IsClosed() }
+// Closed reports whether the tunnel has ended.
+func (t *Tunnel) Closed() bool { return t.session.IsClosed() }
 
-func (t *Trunk) count(change int) {
+func (t *Tunnel) addStreams(change int) {
 	t.mu.Lock()
 	t.streams += change
 	if t.idle != nil {
@@ -107,3 +108,6 @@ func (t *Trunk) count(change int) {
 		t.Close()
 	}
 }
+
+// Trunk is the former name of [Tunnel].
+type Trunk = Tunnel

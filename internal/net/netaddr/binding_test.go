@@ -48,17 +48,17 @@ func TestWhereARankListensAndWhatPeersDial(t *testing.T) {
 		"a mapped host":                   {advertise: "gateway", own: peer4, peer: peer4, host: "0.0.0.0", dialed: "gateway:7000"},
 		"mapped ports":                    {listen: ":6999-7009", advertise: "[2001:db8::1]:16999", own: peer4, peer: peer4, host: "0.0.0.0", dialed: "[2001:db8::1]:17000"},
 	} {
-		wish, err := Parse(c.listen, c.advertise)
+		spec, err := Parse(c.listen, c.advertise)
 		require.NoError(t, err, name)
-		s, err := wish.Settle(c.own, interfaces)
+		s, err := spec.Resolve(c.own, interfaces)
 		require.NoError(t, err, name)
 		assert.Equal(t, c.host, s.Host.String(), name)
 		listening := netip.AddrPortFrom(s.Host, 7000).String()
-		assert.Equal(t, c.dialed, s.Sign.Translate(listening, c.peer, false), name)
-		assert.Equal(t, c.dialed+"/3/ab", s.Sign.Translate(listening+"/3/ab", c.peer, false), name)
-		assert.Equal(t, "@tutti-x", s.Sign.Translate("@tutti-x", c.peer, false), name)
+		assert.Equal(t, c.dialed, s.Advertised.Translate(listening, c.peer, false), name)
+		assert.Equal(t, c.dialed+"/3/ab", s.Advertised.Translate(listening+"/3/ab", c.peer, false), name)
+		assert.Equal(t, "@tutti-x", s.Advertised.Translate("@tutti-x", c.peer, false), name)
 		if c.advertise != "" {
-			assert.Equal(t, "127.0.0.1:7000", s.Sign.Translate(listening, c.own, true), "%s, from behind the same mapping", name)
+			assert.Equal(t, "127.0.0.1:7000", s.Advertised.Translate(listening, c.own, true), "%s, from behind the same mapping", name)
 		}
 	}
 }
@@ -82,25 +82,25 @@ func TestBadAddressesSayWhatToChange(t *testing.T) {
 		{":7000-7009", "gateway:1-3"}:   "has 3 ports, and the listen address 10",
 		{":7000-7009", "gateway:65530"}: "leaves no room",
 	} {
-		wish, err := Parse(settings[0], settings[1])
+		spec, err := Parse(settings[0], settings[1])
 		if err == nil {
-			_, err = wish.Settle(route("10.0.0.2", "10.0.0.1", false), interfaces)
+			_, err = spec.Resolve(route("10.0.0.2", "10.0.0.1", false), interfaces)
 		}
 		assert.ErrorContains(t, err, want, settings)
 	}
 }
 
 func TestRank0OffersAllItsAddressesAndOthersPick(t *testing.T) {
-	s, err := Wish{}.ForService(false, false, interfaces)
+	s, err := Spec{}.ForService(false, false, interfaces)
 	require.NoError(t, err)
 	assert.True(t, s.Host.IsUnspecified())
-	assert.Equal(t, []string{"127.0.0.1", "172.17.0.1", "10.0.0.2", "fd00::2", "10.1.0.2"}, s.Sign.Hosts)
-	assert.Equal(t, "127.0.0.1", interfaces().Likeliest(s.Sign.Hosts)[0], "on the same host")
+	assert.Equal(t, []string{"127.0.0.1", "172.17.0.1", "10.0.0.2", "fd00::2", "10.1.0.2"}, s.Advertised.Hosts)
+	assert.Equal(t, "127.0.0.1", interfaces().Likeliest(s.Advertised.Hosts)[0], "on the same host")
 
 	other := slices.Concat(interfaces()[:2], Interfaces{{"ib0", netip.MustParsePrefix("10.1.0.3/16")}})
-	assert.Equal(t, []string{"10.1.0.2", "10.0.0.2", "fd00::2", "127.0.0.1", "172.17.0.1"}, other.Likeliest(s.Sign.Hosts))
+	assert.Equal(t, []string{"10.1.0.2", "10.0.0.2", "fd00::2", "127.0.0.1", "172.17.0.1"}, other.Likeliest(s.Advertised.Hosts))
 
-	s, err = Wish{}.ForService(true, false, interfaces)
+	s, err = Spec{}.ForService(true, false, interfaces)
 	require.NoError(t, err)
 	assert.True(t, s.Host.IsLoopback())
 }
@@ -129,10 +129,10 @@ func TestPortsAreTriedInTurn(t *testing.T) {
 }
 
 func TestAServiceTakesASolePortOnlyIfItIsShared(t *testing.T) {
-	wish, err := Parse(":7000", "")
+	spec, err := Parse(":7000", "")
 	require.NoError(t, err)
 	for shared, want := range map[bool]Ports{false: {}, true: {7000, 7000}} {
-		s, err := wish.ForService(false, shared, interfaces)
+		s, err := spec.ForService(false, shared, interfaces)
 		require.NoError(t, err)
 		assert.Equal(t, want, s.Ports)
 	}

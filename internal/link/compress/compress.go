@@ -1,4 +1,4 @@
-// Package compress compresses what crosses a link, without loss, and stands aside for data that does not shrink.
+// Package compress compresses what crosses a link, without loss. Data that does not shrink is passed through.
 //
 // Long writes are cut into blocks, each coded on its own by the better of two methods. One is s2, for data that
 // repeats. The other drops zero words and gives what is left to huff0, since scattered zeros make poor matches.
@@ -13,17 +13,18 @@ import (
 )
 
 // Wrap returns a link that compresses what it writes to link, and owns it. The other end must be wrapped too.
-func Wrap(link transport.Link) transport.Link { return &squeezed{inner: link} }
+func Wrap(link transport.Link) transport.Link { return &compressedLink{inner: link} }
 
-type squeezed struct {
-	mu    sync.Mutex // keeps the caller and the backlog's timer apart
+// A compressedLink keeps the contract of [transport.Link] on top of an inner link.
+type compressedLink struct {
+	mu    sync.Mutex // excludes the backlog's timer during the caller's calls
 	inner transport.Link
 	sending
 	backlog
 	receiving
 }
 
-func (l *squeezed) Watch(w *transport.Waiter, write bool) {
+func (l *compressedLink) Watch(w *transport.Waiter, write bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.flush()
@@ -31,7 +32,7 @@ func (l *squeezed) Watch(w *transport.Waiter, write bool) {
 	behind := len(l.unsent) > 0
 	// Only a backlog or an open run makes the next Write depend on the inner link's room.
 	writable := l.writeErr != nil || !behind && l.runToSend == 0
-	if len(l.decoded) > 0 || l.damage != nil || write && writable {
+	if len(l.decoded) > 0 || l.corruption != nil || write && writable {
 		w.Wake()
 		return
 	}
@@ -41,9 +42,9 @@ func (l *squeezed) Watch(w *transport.Waiter, write bool) {
 	l.inner.Watch(w, write || behind)
 }
 
-func (l *squeezed) Pumped() bool { return l.inner.Pumped() }
+func (l *compressedLink) Pumped() bool { return l.inner.Pumped() }
 
-func (l *squeezed) Close(ctx context.Context) error {
+func (l *compressedLink) Close(ctx context.Context) error {
 	l.stopRetrying()
 	err := l.drain(ctx)
 	l.stored.release()

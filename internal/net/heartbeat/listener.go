@@ -1,4 +1,4 @@
-// Package heartbeat tells a silent peer from a pause of the one that listens.
+// Package heartbeat detects silent peers. It does not mistake a pause of this process, or a busy peer, for silence.
 package heartbeat
 
 import (
@@ -7,29 +7,30 @@ import (
 	"time"
 )
 
-// beats is how many signs of life a peer gives within its limit.
-const beats = 8
+// beatsPerLimit is how many heartbeats a peer sends within its silence limit.
+const beatsPerLimit = 8
 
-// maxGrace is how much longer a peer on this host may be silent while it is seen to compute. Word of its lag may itself be late.
+// maxGrace is how much longer a peer on this host may be silent while its CPU time grows.
+// Such a peer may be too busy even to report its lag in time.
 const maxGrace = 2 * time.Minute
 
-// Interval returns how often to give a sign of life to a listener with that limit.
-func Interval(limit time.Duration) time.Duration { return limit / beats }
+// Interval returns how often to send a heartbeat to a listener with that silence limit.
+func Interval(limit time.Duration) time.Duration { return limit / beatsPerLimit }
 
-// A Listener notes signs of life. The zero value is ready.
+// A Listener tracks one peer's heartbeats. The zero value is ready, and its methods are safe for concurrent use.
 type Listener struct {
 	heard   atomic.Bool
 	lag     atomic.Int64 // the peer's
 	process atomic.Pointer[Process]
 }
 
-// Hear notes one. Any goroutine may call it.
+// Hear records a heartbeat.
 func (l *Listener) Hear() { l.heard.Store(true) }
 
-// HearLag notes the peer's [Lag].
+// HearLag records the peer's [Lag].
 func (l *Listener) HearLag(lag time.Duration) { l.lag.Store(int64(lag)) }
 
-// Meet notes which process the peer is.
+// Meet records which process the peer is, so that its CPU time can be read if it is on this host.
 func (l *Listener) Meet(p Process) { l.process.Store(&p) }
 
 func (l *Listener) cpuTime() time.Duration {
@@ -39,12 +40,12 @@ func (l *Listener) cpuTime() time.Duration {
 	return 0
 }
 
-// Slack returns how much later than usual an answer of the peer may be seen, as either process is busy.
+// Slack returns how much longer than usual the peer's answer may take, because either process is busy.
 func (l *Listener) Slack() time.Duration { return l.peerSlack() + waitsPerAnswer*Lag() }
 
 func (l *Listener) peerSlack() time.Duration { return waitsPerAnswer * time.Duration(l.lag.Load()) }
 
-// AwaitSilence returns true once there has been no sign for limit, or false when stop is closed. A limit of zero is none.
+// AwaitSilence returns true once there has been no heartbeat for limit, or false when stop is closed. A limit of zero is none.
 //
 // It counts its own short sleeps instead of reading the clock. So time in which this process did not run, because the
 // whole job was suspended or the host is overloaded, is not held against the peer. Nor is the lag of either process.
@@ -53,15 +54,15 @@ func (l *Listener) AwaitSilence(limit time.Duration, stop <-chan struct{}) bool 
 		<-stop
 		return false
 	}
-	var cpuTime, grace time.Duration // the peer's at the last look in this silence, and what it has earned by that
+	var cpuTime, grace time.Duration // the peer's CPU time when last read in this silence, and the extra time that it has earned
 	for missed := 1; ; missed++ {
 		select {
 		case <-time.After(Interval(limit)):
 		case <-stop:
 			return false
 		}
-		late := time.Duration(missed-beats) * Interval(limit)
-		if missed == 2 || missed%beats == 0 {
+		late := time.Duration(missed-beatsPerLimit) * Interval(limit)
+		if missed == 2 || missed%beatsPerLimit == 0 {
 			before := cpuTime
 			cpuTime = l.cpuTime()
 			if missed > 2 && cpuTime-before > Interval(limit)/8 {
@@ -80,7 +81,7 @@ func (l *Listener) AwaitSilence(limit time.Duration, stop <-chan struct{}) bool 
 	}
 }
 
-// A Conn takes any bytes that it reads for a sign of life.
+// A Conn counts any bytes that it reads as a heartbeat.
 type Conn struct {
 	net.Conn
 	Hear func()

@@ -10,8 +10,8 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// A rig is two endpoints and the links made between them.
-type rig struct {
+// A fixture is two endpoints and the links made between them.
+type fixture struct {
 	ctx       context.Context
 	endpoints [2]transport.Endpoint
 	a, b      *end
@@ -28,21 +28,21 @@ type end struct {
 	closed         bool
 }
 
-func (r *rig) connect() (a, b *end, err error) {
+func (f *fixture) connect() (a, b *end, err error) {
 	var accepted transport.Link
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		accepted, err = r.endpoints[1].Accept()
+		accepted, err = f.endpoints[1].Accept()
 		done <- err
 	}()
-	ctx, cancel := context.WithCancel(r.ctx)
+	ctx, cancel := context.WithCancel(f.ctx)
 	defer cancel() // the link must outlive the context of its Dial
-	dialed, err := r.endpoints[0].Dial(ctx, r.endpoints[1].Addr())
+	dialed, err := f.endpoints[0].Dial(ctx, f.endpoints[1].Addr())
 	if err != nil {
 		return nil, nil, fmt.Errorf("calling Dial: %w", err)
 	}
-	a = r.adopt(dialed)
+	a = f.adopt(dialed)
 	select {
 	case err := <-done:
 		if err != nil {
@@ -51,23 +51,23 @@ func (r *rig) connect() (a, b *end, err error) {
 	case <-ctx.Done():
 		return nil, nil, errors.New("a call to Accept did not return after Dial had")
 	}
-	return a, r.adopt(accepted), nil
+	return a, f.adopt(accepted), nil
 }
 
-func (r *rig) adopt(link transport.Link) *end {
-	e := &end{Link: link, ctx: r.ctx, waiter: transport.NewWaiter(), random: rand.New(rand.NewPCG(1, uint64(len(r.ends))))}
-	r.ends = append(r.ends, e)
+func (f *fixture) adopt(link transport.Link) *end {
+	e := &end{Link: link, ctx: f.ctx, waiter: transport.NewWaiter(), random: rand.New(rand.NewPCG(1, uint64(len(f.ends))))}
+	f.ends = append(f.ends, e)
 	return e
 }
 
-func (r *rig) release() {
-	for _, e := range r.ends {
+func (f *fixture) release() {
+	for _, e := range f.ends {
 		if !e.closed {
 			linkio.Drop(e.Link)
 		}
 		e.waiter.Close()
 	}
-	for _, endpoint := range r.endpoints {
+	for _, endpoint := range f.endpoints {
 		if endpoint != nil {
 			_ = endpoint.Close() // one rule has closed it already
 		}
@@ -84,8 +84,8 @@ func streamByte(at int) byte { return byte(at ^ at>>8 ^ at>>16) }
 // length returns a random length up to limit, most often a short one.
 func (e *end) length(limit int) int { return min(1+e.random.IntN(1<<e.random.IntN(19)), limit) }
 
-// offer writes some of the stream up to position limit, and returns how much was taken.
-func (e *end) offer(limit int) (int, error) {
+// sendSome writes some of the stream up to position limit, and returns how much was taken.
+func (e *end) sendSome(limit int) (int, error) {
 	data := make([]byte, e.length(limit-e.sent))
 	for i := range data {
 		data[i] = streamByte(e.sent + i)
@@ -95,13 +95,13 @@ func (e *end) offer(limit int) (int, error) {
 	if n < 0 || n > len(data) {
 		return 0, fmt.Errorf("a Write of %d bytes returned %d", len(data), n)
 	}
-	clear(data) // shows up a link that kept the slice
+	clear(data) // exposes a link that kept the slice
 	e.sent += n
 	return n, err
 }
 
-// take reads some of the stream, by Read or by Peek, and checks it.
-func (e *end) take() (int, error) {
+// receiveSome reads some of the stream, by Read or by Peek, and checks it.
+func (e *end) receiveSome() (int, error) {
 	var data []byte
 	var err error
 	if e.random.IntN(2) == 0 {
@@ -137,10 +137,10 @@ func (e *end) exchange(send, receive int) error {
 		var wrote, read int
 		var err error
 		if e.sent < send {
-			wrote, err = e.offer(send)
+			wrote, err = e.sendSome(send)
 		}
 		if err == nil && e.received < receive {
-			read, err = e.take()
+			read, err = e.receiveSome()
 		}
 		if err == nil && wrote+read == 0 {
 			err = e.wait(e.sent < send)
@@ -156,7 +156,7 @@ func (e *end) exchange(send, receive int) error {
 func (e *end) fill() error {
 	const limit = 256 << 20
 	for e.sent < limit {
-		if n, err := e.offer(limit); n == 0 || err != nil {
+		if n, err := e.sendSome(limit); n == 0 || err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestSilenceCountsFromTheLastSign(t *testing.T) {
+func TestSilenceCountsFromTheLastHeartbeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var l Listener
 		var last time.Time

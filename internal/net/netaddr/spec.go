@@ -9,45 +9,45 @@ import (
 	"strings"
 )
 
-// A Wish is what the user has said about a rank's addresses. The zero value leaves all to tutti.
-type Wish struct {
+// A Spec holds the user's listen and advertise settings for a rank. The zero value leaves every choice to tutti.
+type Spec struct {
 	where string // an interface's name, a CIDR block or an IP address
 	ports Ports
-	// Peers dial this host, and a port that is higher by shift than the one listened on.
+	// Peers dial the advertised host, at the listening port plus shift.
 	advertised string
 	shift      int
 }
 
 // Parse reads the settings of comm.WithListen and comm.WithAdvertise. Either may be empty.
-func Parse(listen, advertise string) (w Wish, err error) {
-	if w.where, w.ports, err = split(listen); err != nil {
-		return Wish{}, fmt.Errorf("the listen address %q %w; give an interface, a CIDR block or an IP address, "+
+func Parse(listen, advertise string) (s Spec, err error) {
+	if s.where, s.ports, err = split(listen); err != nil {
+		return Spec{}, fmt.Errorf("the listen address %q %w; give an interface, a CIDR block or an IP address, "+
 			"or ports, or both, as in eth1, 10.1.0.0/16, :7000 or [fd00::1]:7000-7099", listen, err)
 	}
 	if strings.TrimSpace(advertise) == "" {
-		return w, nil
+		return s, nil
 	}
-	if err := w.advertise(advertise); err != nil {
-		return Wish{}, fmt.Errorf("the advertised address %q %w", advertise, err)
+	if err := s.advertise(advertise); err != nil {
+		return Spec{}, fmt.Errorf("the advertised address %q %w", advertise, err)
 	}
-	return w, nil
+	return s, nil
 }
 
 // Everywhere reports whether the user has asked for all interfaces.
-func (w Wish) Everywhere() bool {
-	ip, _ := netip.ParseAddr(w.where)
+func (s Spec) Everywhere() bool {
+	ip, _ := netip.ParseAddr(s.where)
 	return ip.IsUnspecified()
 }
 
 // SolePort returns the port to listen on if there is exactly one, and else 0.
-func (w Wish) SolePort() uint16 {
-	if w.ports.count() > 1 {
+func (s Spec) SolePort() uint16 {
+	if s.ports.count() > 1 {
 		return 0
 	}
-	return w.ports.first
+	return s.ports.first
 }
 
-func (w *Wish) advertise(text string) error {
+func (s *Spec) advertise(text string) error {
 	const form = "; give the host that other ranks should dial, and perhaps a port, as in 203.0.113.5 or gateway:17000"
 	host, outside, err := split(text)
 	ip, ipErr := netip.ParseAddr(host)
@@ -57,20 +57,20 @@ func (w *Wish) advertise(text string) error {
 	case host == "" || ip.IsUnspecified() || ip.Zone() != "" || ipErr != nil && strings.ContainsAny(host, "/:"):
 		return errors.New("has no host" + form)
 	case outside.Any():
-	case w.ports.Any():
+	case s.ports.Any():
 		return errors.New("has a port, but the listen address has none; give that the port to which this one is mapped")
-	case outside.count() > 1 && outside.count() != w.ports.count():
-		return fmt.Errorf("has %d ports, and the listen address %d; give the first alone", outside.count(), w.ports.count())
-	case int(outside.first)+w.ports.count() > 1<<16:
-		return fmt.Errorf("leaves no room for the %d ports of the listen address; give a lower port", w.ports.count())
+	case outside.count() > 1 && outside.count() != s.ports.count():
+		return fmt.Errorf("has %d ports, and the listen address %d; give the first alone", outside.count(), s.ports.count())
+	case int(outside.first)+s.ports.count() > 1<<16:
+		return fmt.Errorf("leaves no room for the %d ports of the listen address; give a lower port", s.ports.count())
 	default:
-		w.shift = int(outside.first) - int(w.ports.first)
+		s.shift = int(outside.first) - int(s.ports.first)
 	}
-	w.advertised = host
+	s.advertised = host
 	return nil
 }
 
-// split parts "where:ports". An IPv6 address needs brackets only if ports follow.
+// split separates the two parts of "where:ports". An IPv6 address needs brackets only if ports follow.
 func split(text string) (where string, ports Ports, err error) {
 	where, portText, hasPorts := strings.TrimSpace(text), "", false
 	switch {
