@@ -14,7 +14,7 @@ const maxHostName = 253
 // or a mapped port. A host name is looked up at each [Dial].
 func (id ID) Via(addr string) (ID, error) {
 	if id == (ID{}) {
-		return ID{}, ErrZeroID
+		return ID{}, errZeroID
 	}
 	return id.at(addr)
 }
@@ -50,8 +50,8 @@ func isHostName(host string) bool {
 	return host != "" && len(host) <= maxHostName && strings.Trim(host, allowed) == ""
 }
 
-// AddrPort returns a TCP address with no IPv4 in IPv6 form.
-func AddrPort(addr net.Addr) netip.AddrPort {
+// addrPortOf converts a TCP address, and unmaps an IPv4-mapped IPv6 one.
+func addrPortOf(addr net.Addr) netip.AddrPort {
 	mapped := addr.(*net.TCPAddr).AddrPort()
 	return netip.AddrPortFrom(mapped.Addr().Unmap(), mapped.Port())
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -14,12 +13,12 @@ import (
 	"github.com/tutti/tutti/internal/net/secure"
 )
 
-// sharedDialTimeout bounds connecting, and then the handshake, for a shared ID, whose address may be anybody's.
+// sharedDialTimeout bounds connecting, and then the handshake, for a shared ID, since any program may be listening at its address.
 const sharedDialTimeout = 10 * time.Second
 
 // Dial connects to the service of id. The context governs only the connecting.
 func Dial(ctx context.Context, id ID) (*Session, error) {
-	c, err := connect(ctx, id, Message{Kind: KindSession})
+	c, err := connect(ctx, id, message{Kind: kindSession})
 	if err != nil {
 		return nil, err
 	}
@@ -34,16 +33,16 @@ func Dial(ctx context.Context, id ID) (*Session, error) {
 // A connection is one that the service has welcomed.
 type connection struct {
 	net.Conn
-	open bool // the service listens on all interfaces
+	welcome message
 }
 
-// NetConn lets a relayed link that is closing ask the socket what has arrived.
+// NetConn lets a relayed link that is closing ask the socket whether its data has been delivered.
 func (c connection) NetConn() net.Conn { return c.Conn }
 
 // connect opens a connection for the purpose that its first message gives.
-func connect(ctx context.Context, id ID, purpose Message) (connection, error) {
+func connect(ctx context.Context, id ID, purpose message) (connection, error) {
 	if id == (ID{}) {
-		return connection{}, ErrZeroID
+		return connection{}, errZeroID
 	}
 	c, err := secure.Redial(ctx, func() (connection, error) { return dial(ctx, id, purpose) })
 	if err != nil {
@@ -52,16 +51,16 @@ func connect(ctx context.Context, id ID, purpose Message) (connection, error) {
 	return c, nil
 }
 
-func dial(ctx context.Context, id ID, purpose Message) (connection, error) {
+func dial(ctx context.Context, id ID, purpose message) (connection, error) {
 	dialer := sys.Dialer()
-	if id.Shared() {
+	if id.shared() {
 		dialer.Timeout = sharedDialTimeout
 	}
 	conn, err := dialer.DialContext(ctx, "tcp", id.address())
 	if err != nil {
 		return connection{}, err
 	}
-	if id.Shared() {
+	if id.shared() {
 		_ = conn.SetDeadline(time.Now().Add(sharedDialTimeout))
 	}
 	var c connection
@@ -79,17 +78,16 @@ func dial(ctx context.Context, id ID, purpose Message) (connection, error) {
 	return c, nil
 }
 
-func greet(conn net.Conn, id ID, purpose Message) (connection, error) {
-	conn, err := secure.Client(conn, id.SessionKey(), id.hello())
+func greet(conn net.Conn, id ID, purpose message) (connection, error) {
+	conn, err := secure.Client(conn, id.sessionKey(), id.hello())
 	if err != nil {
 		return connection{}, err
 	}
-	if _, err := conn.Write(purpose.Encode()); err != nil {
+	if _, err := conn.Write(purpose.frame()); err != nil {
 		return connection{}, err
 	}
-	var answer [1]byte
-	_, err = io.ReadFull(conn, answer[:])
-	return connection{conn, answer[0] == WelcomeFromAll}, err
+	welcome, err := readMessage(conn, maxFrame)
+	return connection{conn, welcome}, err
 }
 
 const noAnswer = "it took the connection but has not answered, so it is stopped or is not tutti"
@@ -106,23 +104,23 @@ func explainDial(ctx context.Context, id ID, err error) error {
 		return &Refusal{NoSuchJob, NoRank, "something other than tutti answers there; check the address, or choose another port"}
 	case errors.Is(err, secure.ErrTLSMismatch):
 		return &Refusal{Conflict, NoRank, err.Error() + "; turn TLS on for all ranks or for none"}
-	case errors.Is(err, auth.ErrWrongKey) && id.job == DeskJob:
+	case errors.Is(err, auth.ErrWrongKey) && id.job == requestJob:
 		return &Refusal{NoSuchJob, NoRank, "wrong secret; give the one that the service was started with"}
-	case errors.Is(err, auth.ErrUnknownHello) && id.job == DeskJob:
+	case errors.Is(err, auth.ErrUnknownHello) && id.job == requestJob:
 		return &Refusal{NoSuchJob, NoRank, "it takes no requests for IDs; give the address of a running tutti bootstrap"}
-	case errors.Is(err, auth.ErrWrongKey) && id.Shared():
+	case errors.Is(err, auth.ErrWrongKey) && id.shared():
 		return &Refusal{NoSuchJob, NoRank, "wrong secret; give every rank the same secret, and each running job its own port"}
 	case errors.Is(err, auth.ErrWrongKey):
 		return &Refusal{NoSuchJob, NoRank, "wrong secret; give every rank the same ID, unchanged"}
-	case errors.Is(err, auth.ErrUnknownHello) && id.Shared():
+	case errors.Is(err, auth.ErrUnknownHello) && id.shared():
 		return &Refusal{Unavailable, NoRank, "it serves some other job"}
 	case errors.Is(err, auth.ErrUnknownHello):
 		return &Refusal{NoSuchJob, NoRank, "unknown or ended job; get a new ID from the running service"}
 	case ctx.Err() != nil:
 		return err
-	case unreachable && !id.Shared():
+	case unreachable && !id.shared():
 		return fmt.Errorf("cannot reach the service: %w; check that it is still running", err)
-	case !id.Shared():
+	case !id.shared():
 		return err
 	case unreachable:
 		return &Refusal{Unavailable, NoRank, err.Error()}

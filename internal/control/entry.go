@@ -1,7 +1,6 @@
 package control
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -9,40 +8,22 @@ import (
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
-// An Entry is a rank's request to join. The body of its message is: silence, process, card.
-type Entry struct {
+// An entry is a rank's request to join a job.
+type entry struct {
 	Rank, Size int
 	Silence    time.Duration
 	Process    heartbeat.Process
 	Card       []byte
 }
 
-const (
-	entryHeadSize = 8 + len(heartbeat.Process{})
-	minSilence    = 10 * time.Millisecond // keeps signs of life from becoming a busy loop
-)
+// minSilence keeps heartbeats from becoming a busy loop.
+const minSilence = 10 * time.Millisecond
 
-// Message returns the entry as it travels.
-func (e Entry) Message() Message {
-	body := append(binary.BigEndian.AppendUint64(nil, uint64(e.Silence)), e.Process[:]...)
-	return Message{Kind: KindJoin, Rank: e.Rank, Size: e.Size, Body: append(body, e.Card...)}
-}
-
-// EntryIn reads and checks the entry in m.
-func EntryIn(m Message) (Entry, error) {
-	if len(m.Body) < entryHeadSize {
-		return Entry{}, errors.New("the request to join is malformed")
-	}
-	e := Entry{
-		Rank: m.Rank, Size: m.Size, Silence: time.Duration(binary.BigEndian.Uint64(m.Body)),
-		Process: heartbeat.Process(m.Body[8:]), Card: m.Body[entryHeadSize:],
-	}
-	return e, e.check()
-}
-
-// check holds the rules that need no knowledge of the job; both ends apply them.
-func (e Entry) check() error {
+// check applies the rules that need no knowledge of the job. Both ends call it. The entry may be nil.
+func (e *entry) check() error {
 	switch {
+	case e == nil:
+		return errors.New("the request to join is malformed")
 	case e.Size < 1 || e.Size > MaxRanks:
 		return fmt.Errorf("size %d is out of range; use 1 to %d", e.Size, MaxRanks)
 	case len(e.Card) > MaxCard:

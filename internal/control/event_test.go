@@ -57,16 +57,16 @@ func (j testJob) dialFaulty() (*Session, *faultyConn) {
 func TestEvents(t *testing.T) {
 	j := newJob(t)
 	s := j.form(4)
-	noted := Event{Kind: Noted, Rank: 1, Note: []byte("hello")}
+	notified := Event{Kind: Notified, Rank: 1, Note: []byte("hello")}
 	aborted := Event{Kind: Aborted, Rank: 3, Note: []byte("why")}
-	require.NoError(t, s[1].Publish(noted.Note))
+	require.NoError(t, s[1].Publish(notified.Note))
 	require.NoError(t, s[1].Abort(3, aborted.Note))
 	j.expect(s[1], aborted)
 	require.NoError(t, s[2].Abort(0, []byte("too late")))
 	s[3].HangUp()
 	j.service.Exited(j.id, 3)
 	require.NoError(t, s[2].Close())
-	j.expect(s[0], noted, aborted, Event{Kind: Left, Rank: 2})
+	j.expect(s[0], notified, aborted, Event{Kind: Left, Rank: 2})
 	j.expect(s[1], Event{Kind: Left, Rank: 2})
 
 	require.NoError(t, j.service.Close())
@@ -78,15 +78,15 @@ func TestEvents(t *testing.T) {
 }
 
 func TestAllRanksSeeOneOrder(t *testing.T) {
-	const notes = 50
+	const payloads = 50
 	s := newJob(t).form(5)
 	var publishers errgroup.Group
 	for _, publisher := range s[2:] {
-		for i := range notes {
+		for i := range payloads {
 			publishers.Go(func() error { return publisher.Publish([]byte{byte(i)}) })
 		}
 	}
-	for range 3 * notes {
+	for range 3 * payloads {
 		event, err := s[0].Next()
 		require.NoError(t, err)
 		testJob{T: t}.expect(s[1], event)
@@ -94,7 +94,7 @@ func TestAllRanksSeeOneOrder(t *testing.T) {
 	require.NoError(t, publishers.Wait())
 }
 
-func TestLastWordsSurviveAReset(t *testing.T) {
+func TestTheLastPayloadSurvivesAReset(t *testing.T) {
 	for range 50 {
 		j := newJob(t)
 		dying, conn := j.dialFaulty()
@@ -102,12 +102,12 @@ func TestLastWordsSurviveAReset(t *testing.T) {
 		// The service is busy writing to rank 0 when the reset comes.
 		var noise errgroup.Group
 		for range 10 {
-			noise.Go(func() error { return s[2].Publish(make([]byte, MaxNote)) })
+			noise.Go(func() error { return s[2].Publish(make([]byte, MaxPayload)) })
 		}
-		dying.out.Post(Message{Kind: MessageKind(Noted), Body: []byte("bye")}.Encode())
+		dying.out.post(message{Kind: kindPublish, Body: []byte("bye")}.frame())
 		require.NoError(t, dying.flush())
 		require.NoError(t, conn.Close())
-		j.expect(s[2], Event{Kind: Noted, Rank: 0, Note: []byte("bye")}, Event{Kind: Lost, Rank: 0})
+		j.expect(s[2], Event{Kind: Notified, Rank: 0, Note: []byte("bye")}, Event{Kind: Lost, Rank: 0})
 		j.expectCulprit(0)
 		require.NoError(t, noise.Wait())
 	}
@@ -119,10 +119,10 @@ func TestStoppedRankBlocksNobody(t *testing.T) {
 	stopped, conn := j.dialFaulty()
 	s := j.form(3, stopped)
 	close(conn.stopped)
-	note := make([]byte, MaxNote)
+	payload := make([]byte, MaxPayload)
 	for range 200 {
-		require.NoError(t, s[1].Publish(note))
-		j.expect(s[2], Event{Kind: Noted, Rank: 1, Note: note})
+		require.NoError(t, s[1].Publish(payload))
+		j.expect(s[2], Event{Kind: Notified, Rank: 1, Note: payload})
 	}
 	require.NoError(t, j.service.Close())
 	_, blamed := j.service.Culprit(j.id)
@@ -133,10 +133,10 @@ func TestBacklogIsBounded(t *testing.T) {
 	j := newJob(t)
 	s := j.form(2)
 	j.service.mu.Lock()
-	deaf := j.service.jobs[j.id.Number()].members[1]
-	note := Message{Kind: MessageKind(Noted), Body: make([]byte, MaxNote)}.Encode()
-	for range 3 * MaxBacklog / MaxNote {
-		deaf.post(note)
+	deaf := j.service.jobs[j.id.job].members[1]
+	payload := message{Kind: kindPublish, Body: make([]byte, MaxPayload)}.frame()
+	for range 3 * maxBacklog / MaxPayload {
+		deaf.post(payload)
 	}
 	j.service.mu.Unlock()
 	j.expect(s[0], Event{Kind: Lost, Rank: 1, Note: []byte("has left 64 MiB of events unread")})

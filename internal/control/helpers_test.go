@@ -64,7 +64,7 @@ func (j testJob) startJoin(ctx context.Context, s *Session, rank, size int) <-ch
 func (j testJob) has(rank int) bool {
 	j.service.mu.Lock()
 	defer j.service.mu.Unlock()
-	return j.service.jobs[j.id.Number()].members[rank] != nil
+	return j.service.jobs[j.id.job].members[rank] != nil
 }
 
 // form joins all ranks, using the given sessions for the first of them.
@@ -100,7 +100,7 @@ func (j testJob) expectCulprit(want int) {
 
 // dialOver is Dial on a connection that the test has made.
 func (j testJob) dialOver(conn net.Conn) *Session {
-	greeted, err := greet(conn, j.id, Message{Kind: KindSession})
+	greeted, err := greet(conn, j.id, message{Kind: kindSession})
 	require.NoError(j, err)
 	s, err := newSession(greeted, j.id)
 	require.NoError(j, err)

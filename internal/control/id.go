@@ -51,14 +51,15 @@ const (
 
 // The ways in which an ID is malformed.
 var (
-	ErrZeroID    = malformed("it is the zero ID; get one from Service.NewID or ParseID")
+	errZeroID    = malformed("it is the zero ID; get one from Service.NewID or ParseID")
 	errEmptyID   = malformed("it is empty; pass the result of ID.Text or ID.MarshalBinary")
 	errDamagedID = malformed("it is truncated or altered; copy the whole ID again")
 )
 
 func malformed(advice string) error { return fmt.Errorf("%w: %s", ErrMalformedID, advice) }
 
-// RandomID has a random job number, which lets a service tell its own IDs from those of an earlier one on the same port.
+// RandomID returns a new ID for the service at addr. Its job number is random,
+// which lets a service tell its own IDs from those of an earlier one on the same port.
 func RandomID(addr netip.AddrPort, tls bool) ID {
 	var random [8 + secretSize]byte
 	rand.Read(random[:])
@@ -135,7 +136,7 @@ func (id *ID) UnmarshalText(text []byte) error {
 // name is over 42 bytes.
 func (id ID) MarshalBinary() ([]byte, error) {
 	if id == (ID{}) {
-		return nil, ErrZeroID
+		return nil, errZeroID
 	}
 	flags, host := byte(0), id.addr.Addr().AsSlice()
 	if id.tls {
@@ -183,14 +184,11 @@ func (id *ID) UnmarshalBinary(data []byte) error {
 	return nil
 }
 
-// Number tells the job from the others of its service.
-func (id ID) Number() uint64 { return id.job }
-
 // hello names the job in the handshake.
 func (id ID) hello() []byte { return binary.BigEndian.AppendUint64(nil, id.job) }
 
-// SessionKey is for the service, and linkKey for peers, so that neither handshake opens the other.
-func (id ID) SessionKey() secure.Key { return secure.Key{Secret: id.deriveKey("session"), TLS: id.tls} }
+// sessionKey is for the service, and linkKey for peers. They differ so that a handshake with one cannot be replayed to the other.
+func (id ID) sessionKey() secure.Key { return secure.Key{Secret: id.deriveKey("session"), TLS: id.tls} }
 
 func (id ID) linkKey() []byte { return id.deriveKey("link") }
 

@@ -11,7 +11,7 @@ import (
 const unreadWithin = 10 * time.Millisecond
 
 // An inbox reads a stream's messages on a goroutine of its own, so that a wait for one can be interrupted.
-// A deadline on the stream would not do: yamux ignores it while a frame has arrived in part, as a partition may leave one.
+// A deadline on the stream would not do: yamux ignores it while a frame has arrived in part, which a partition can cause.
 type inbox struct {
 	arrivals             chan arrival
 	interrupted, dropped context.Context
@@ -20,7 +20,7 @@ type inbox struct {
 }
 
 type arrival struct {
-	Message
+	message
 	err error
 }
 
@@ -32,12 +32,12 @@ func newInbox() *inbox {
 }
 
 // receive runs until the stream ends. It goes on reading when nobody listens, or the service would cut this rank off.
-// Only a table may be longer than a note.
-func (in *inbox) receive(stream io.Reader, maxTable int) {
-	for maxBody := max(maxTable, MaxNote); ; {
-		msg, err := ReadMessage(stream, maxBody)
-		if msg.Kind == KindTable {
-			maxBody = MaxNote
+// Frames up to and including the table may have tableLimit bytes.
+func (in *inbox) receive(stream io.Reader, tableLimit int) {
+	for limit := tableLimit; ; {
+		msg, err := readMessage(stream, limit)
+		if msg.Kind == kindTable {
+			limit = maxFrame
 		}
 		select {
 		case in.arrivals <- arrival{msg, err}:
@@ -49,19 +49,19 @@ func (in *inbox) receive(stream io.Reader, maxTable int) {
 	}
 }
 
-func (in *inbox) next() (Message, error) {
+func (in *inbox) next() (message, error) {
 	var giveUp <-chan time.Time
 	for interrupted := in.interrupted.Done(); ; {
 		select {
 		case a := <-in.arrivals:
-			return a.Message, a.err
+			return a.message, a.err
 		case <-interrupted:
 			interrupted, giveUp = nil, time.After(unreadWithin)
 		case <-giveUp:
 			in.drop()
-			return Message{}, os.ErrDeadlineExceeded
+			return message{}, os.ErrDeadlineExceeded
 		case <-in.dropped.Done():
-			return Message{}, io.EOF
+			return message{}, io.EOF
 		}
 	}
 }

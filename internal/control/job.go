@@ -10,68 +10,77 @@ import (
 
 // A job is the service's state for one ID. Its methods never block, and run under the service's lock.
 type job struct {
-	id           ID
-	size         int                   // 0 until the first rank joins
-	members      map[int]*member       // by rank: those that joined and are still there
-	formed       bool                  // the table has gone out
-	ended        *Refusal              // what a joiner is told once the job is over
-	culprit      int                   // -1 while no rank is to blame
-	host         int                   // -1 if no rank is in the service's process
-	refused      map[int]bool          // the ranks that have been told why they cannot join
-	lastWords    map[int][]byte        // of ranks that have left
-	relays       map[int]*tunnel.Trunk // by rank
-	name         string                // under which it was requested, if any
-	expiry       *time.Timer           // nil unless it was requested
-	done         context.Context       // ends when it has a culprit, or has ended
-	setDone      context.CancelFunc
-	onEnd        func(*job)
-	leastSilence time.Duration // of its members, or 0
+	id              ID
+	size            int                   // 0 until the first rank joins
+	members         map[int]*member       // by rank: those that joined and are still there
+	formed          bool                  // the table has gone out
+	ended           *Refusal              // what a joiner is told once the job is over
+	culprit         int                   // NoRank while no rank is to blame
+	host            int                   // NoRank if no rank is in the service's process
+	refused         map[int]bool          // the ranks that have been told why they cannot join
+	finalPayloads   map[int][]byte        // of ranks that have left
+	relays          map[int]*tunnel.Trunk // by rank
+	name            string                // under which it was requested, if any
+	expiry          *time.Timer           // nil unless it was requested
+	done            context.Context       // ends when it has a culprit, or has ended
+	setDone         context.CancelFunc
+	onEnd           func(*job)
+	shortestSilence time.Duration // the shortest of its members' limits, or 0
 }
 
 func newJobState(id ID, onEnd func(*job)) *job {
 	j := &job{
 		id: id, members: map[int]*member{}, culprit: NoRank, host: NoRank,
-		refused: map[int]bool{}, lastWords: map[int][]byte{}, relays: map[int]*tunnel.Trunk{}, onEnd: onEnd,
+		refused: map[int]bool{}, finalPayloads: map[int][]byte{}, relays: map[int]*tunnel.Trunk{}, onEnd: onEnd,
 	}
 	j.done, j.setDone = context.WithCancel(context.Background())
 	return j
 }
 
-var heard = Message{Kind: KindHeard}
+var ack = message{Kind: kindAck}.frame()
 
 // handle acts on a message from m, which has asked to join, and reports whether its session goes on.
-func (j *job) handle(m *member, msg Message) bool {
+func (j *job) handle(m *member, msg message) bool {
 	if j.members[m.rank] != m {
-		return true // it crossed a refusal or a goodbye, which has yet to be delivered
+		return true // the rank sent it before it got its refusal or goodbye
 	}
-	switch {
-	case msg.Kind == MessageKind(Left):
-		j.keepLastWords(m, msg.Body)
-		j.remove(m, Left)
-		m.out.Finish(heard)
-	case msg.Kind == KindLag:
-		m.pulse.HearLag(LagIn(msg))
-	case msg.Kind == KindAbsent:
+	switch msg.Kind {
+	case kindLeft:
+		j.keepFinalPayload(m, msg)
+		j.remove(m, kindLeft)
+		m.out.finish(message{Kind: kindAck})
+	case kindDelay:
+		m.heartbeats.HearLag(msg.Delay)
+	case kindAbsent:
 		if !j.formed {
-			absent := j.absentRanks()
-			m.post(Message{Kind: msg.Kind, Body: []byte(absent[:min(len(absent), MaxNote)])}.Encode())
+			m.post(message{Kind: kindAbsent, Body: truncate([]byte(j.absentRanks()))}.frame())
 		}
-	case msg.Kind == KindGiveUp && !j.formed:
+	case kindGiveUp:
+		if j.formed {
+			return false
+		}
 		j.failForming(m.rank, Refuse(Abandoned, j.firstAbsent(), "gave up waiting"))
-	case !j.formed || msg.Rank >= j.size || len(msg.Body) > MaxNote:
-		return false
-	case msg.Kind == KindHasTable:
+	default:
+		return j.formed && msg.Rank < j.size && j.handleFormed(m, msg)
+	}
+	return true
+}
+
+// handleFormed is handle for the messages that only a job that has formed takes.
+func (j *job) handleFormed(m *member, msg message) bool {
+	switch msg.Kind {
+	case kindHasTable:
 		m.hasTable.Store(true)
-	case msg.Kind == KindTell:
-		j.tell(m, msg.Rank, msg.Body)
-		m.post(heard.Encode())
-	case msg.Kind == MessageKind(Noted):
-		j.broadcast(Message{Kind: msg.Kind, Rank: m.rank, Body: msg.Body}, m)
-		m.post(heard.Encode())
-	case msg.Kind == MessageKind(Aborted):
-		j.blame(msg)
-		m.post(heard.Encode())
-	case msg.Kind == MessageKind(Lost):
+	case kindSend:
+		j.send(m, msg.Rank, msg.Body)
+		m.post(ack)
+	case kindPublish:
+		j.broadcast(message{Kind: kindPublish, Rank: m.rank, Body: msg.Body}, m)
+		m.post(ack)
+	case kindAborted:
+		j.blame(message{Kind: kindAborted, Rank: msg.Rank, Body: msg.Body})
+		m.post(ack)
+	case kindLost:
 		// This process was silent for so long that m gave it up.
 		if host := j.members[msg.Rank]; host != nil && host.hosts {
 			j.expel(host, string(msg.Body))
@@ -82,8 +91,8 @@ func (j *job) handle(m *member, msg Message) bool {
 	return true
 }
 
-// remove takes m out of the job, if it is in it, as Left or Lost.
-func (j *job) remove(m *member, how EventKind) {
+// remove takes m out of the job, if it is in it, and announces that as kindLeft or kindLost.
+func (j *job) remove(m *member, how messageKind) {
 	if j.members[m.rank] != m {
 		return
 	}
@@ -92,10 +101,10 @@ func (j *job) remove(m *member, how EventKind) {
 		return
 	}
 	j.forget(m)
-	if news := (Message{Kind: MessageKind(how), Rank: m.rank}); how == Lost {
-		j.blame(news)
+	if event := (message{Kind: how, Rank: m.rank}); how == kindLost {
+		j.blame(event)
 	} else {
-		j.broadcast(news, nil)
+		j.broadcast(event, nil)
 	}
 }
 
@@ -113,7 +122,7 @@ func (j *job) expel(m *member, why string) {
 		j.culprit = m.rank
 		j.setDone()
 	}
-	// No timer of the kernel's will end its connections.
+	// The rank may be stopped. Its kernel would then keep its connections open for ever.
 	if relay := j.relays[m.rank]; relay != nil {
 		go relay.Close()
 	}
@@ -121,9 +130,9 @@ func (j *job) expel(m *member, why string) {
 		_ = m.conn.SetDeadline(time.Now().Add(maxDrain))
 	}
 	j.forget(m)
-	news := Message{Kind: MessageKind(Lost), Rank: m.rank, Body: []byte(why)}
-	j.announceFailure(news)
-	m.out.Finish(news, Goodbye())
+	event := message{Kind: kindLost, Rank: m.rank, Body: []byte(why)}
+	j.announceFailure(event)
+	m.out.finish(event, goodbye)
 }
 
 func (j *job) forget(m *member) {
@@ -136,7 +145,7 @@ func (j *job) forget(m *member) {
 	}
 }
 
-// exited notes that a rank's process is gone, and returns its member if that is still in the job.
+// exited records that a rank's process is gone, and returns its member if that is still in the job.
 func (j *job) exited(rank int) *member {
 	m := j.members[rank]
 	if m == nil && !j.formed && j.ended == nil {
@@ -146,19 +155,20 @@ func (j *job) exited(rank int) *member {
 	return m
 }
 
-func (j *job) blame(news Message) {
-	if j.culprit < 0 {
-		j.culprit = news.Rank
+// blame announces a failure, if it is the job's first.
+func (j *job) blame(event message) {
+	if j.culprit == NoRank {
+		j.culprit = event.Rank
 		j.setDone()
-		j.announceFailure(news)
+		j.announceFailure(event)
 	}
 }
 
-func (j *job) broadcast(msg Message, except *member) {
-	encoded := msg.Encode()
+func (j *job) broadcast(msg message, except *member) {
+	frame := msg.frame()
 	for _, m := range j.members {
 		if m != except {
-			m.post(encoded)
+			m.post(frame)
 		}
 	}
 }
@@ -173,7 +183,7 @@ func (j *job) end(reason *Refusal) {
 			j.refuse(m, rank, reason)
 		}
 	}
-	j.ended, j.members, j.lastWords = reason, nil, nil
+	j.ended, j.members, j.finalPayloads = reason, nil, nil
 	j.setDone()
 	j.onEnd(j)
 }

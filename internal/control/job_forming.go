@@ -7,14 +7,14 @@ import (
 )
 
 // join takes m into the job or refuses it, and reports which.
-func (j *job) join(m *member, e Entry, hosts bool) bool {
+func (j *job) join(m *member, e *entry, hosts bool) bool {
 	conflict := j.conflict(e.Rank, e.Size)
-	switch standIn := j.members[e.Rank]; {
-	case standIn != nil && standIn.conn == nil:
+	switch placeholder := j.members[e.Rank]; {
+	case placeholder != nil && placeholder.conn == nil:
 		m.hosts = hosts
-		j.takeOver(m, standIn)
+		j.takeOver(m, placeholder)
 		return true
-	case j.id.Shared() && (j.formed || j.refused[e.Rank]):
+	case j.id.shared() && (j.formed || j.refused[e.Rank]):
 		// The next job has the same ID, and its ranks may start before this one's service has closed.
 		m.refuse(Refuse(Unavailable, NoRank, fmt.Sprintf("the service belongs to a job that has had its rank %d", e.Rank)))
 	case j.ended != nil:
@@ -27,7 +27,7 @@ func (j *job) join(m *member, e Entry, hosts bool) bool {
 	default:
 		m.rank, m.card, m.hosts = e.Rank, e.Card, hosts
 		j.size, j.members[m.rank] = e.Size, m
-		m.post(Message{Kind: KindEnrolled}.Encode())
+		m.post(message{Kind: kindEnrolled}.frame())
 		j.introduceHost(m)
 		if len(j.members) == j.size {
 			j.form()
@@ -64,7 +64,7 @@ func (j *job) form() {
 		cards[rank], m.card = m.card, nil
 	}
 	j.formed = true
-	j.broadcast(Message{Kind: KindTable, Body: EncodeTable(cards)}, nil)
+	j.broadcast(message{Kind: kindTable, Table: newTable(cards)}, nil)
 }
 
 // decline ends the job because a rank that it is waiting for cannot come.
@@ -75,7 +75,7 @@ func (j *job) decline(rank int, why string) {
 	}
 }
 
-// failForming ends the job because of what culprit did, which is the text of r.
+// failForming ends the job because of culprit. The text of r says what that rank did.
 func (j *job) failForming(culprit int, r *Refusal) {
 	j.culprit = culprit
 	r.Text = fmt.Sprintf("%s had not arrived when rank %d %s", j.absentRanks(), culprit, r.Text)

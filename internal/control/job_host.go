@@ -1,15 +1,15 @@
 package control
 
-// A job's host is a rank in the service's process. A service that vanishes cannot report that rank's loss,
-// so the sessions of other processes are told beforehand whom to blame.
+// A job's hosting rank is one that shares the service's process. If that process dies, the service cannot report it.
+// So ranks in other processes are told beforehand which rank to blame if the service vanishes.
 
-// introduceHost tells a new member who the host is, or the others that it is the one.
+// introduceHost tells a new member which rank is the host. If the new member is, it tells the others.
 func (j *job) introduceHost(m *member) {
 	switch {
 	case m.hosts && (j.host == NoRank || m.rank < j.host):
 		j.chooseHost()
 	case !m.hosts && j.host != NoRank:
-		m.post(HostMessage(j.host).Encode())
+		m.post(message{Kind: kindHost, Rank: j.host}.frame())
 	}
 }
 
@@ -25,29 +25,29 @@ func (j *job) chooseHost() {
 		return
 	}
 	j.host = host
-	encoded := HostMessage(host).Encode()
+	frame := message{Kind: kindHost, Rank: host}.frame()
 	for _, m := range j.members {
 		if !m.hosts {
-			m.post(encoded)
+			m.post(frame)
 		}
 	}
 }
 
 // announceFailure tells the ranks in the service's process last. They may exit as soon as they hear,
 // and a rank that had not heard by then would blame them.
-func (j *job) announceFailure(news Message) {
-	encoded := news.Encode()
-	var others []*Outbox
+func (j *job) announceFailure(event message) {
+	frame := event.frame()
+	var others []*outbox
 	for _, m := range j.members {
 		if !m.hosts {
-			m.post(encoded)
+			m.post(frame)
 			others = append(others, m.out)
 		}
 	}
 	for _, m := range j.members {
 		if m.hosts {
-			m.out.YieldTo(others)
-			m.post(encoded)
+			m.out.yieldTo(others)
+			m.post(frame)
 		}
 	}
 }

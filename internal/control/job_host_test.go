@@ -20,17 +20,17 @@ func TestTheHostHearsOfAFailureLast(t *testing.T) {
 				m.hosts, j.members[rank] = rank == 0, m
 				r, w := io.Pipe()
 				streams[rank] = r
-				go m.out.Deliver(w)
-				defer m.out.Finish()
+				go m.out.deliver(w)
+				defer m.out.finish()
 				defer func() { _ = r.Close() }()
 			}
-			start, want := time.Now(), YieldFor
-			j.blame(Message{Kind: MessageKind(Aborted), Rank: 1})
+			start, want := time.Now(), maxYield
+			j.blame(message{Kind: kindAborted, Rank: 1})
 			if !otherIsStuck {
-				want = YieldFor / 2
-				time.AfterFunc(want, func() { _, _ = ReadMessage(streams[1], MaxNote) })
+				want = maxYield / 2
+				time.AfterFunc(want, func() { _, _ = readMessage(streams[1], maxFrame) })
 			}
-			_, err := ReadMessage(streams[0], MaxNote)
+			_, err := readMessage(streams[0], maxFrame)
 			require.NoError(t, err)
 			assert.Equal(t, want, time.Since(start))
 		})

@@ -10,22 +10,22 @@ import (
 )
 
 const (
-	// probeEvery is how long a rank may take to come to a resumed job before it is looked for.
+	// probeEvery is how long a rank may take to connect to a resumed job before the service checks that it is alive.
 	probeEvery = 250 * time.Millisecond
-	// maxProbes is how many are looked for at once. In a large job, most that are late are only waiting their turn.
+	// maxProbes is how many ranks are checked at once. In a large job, most late ranks are only waiting their turn.
 	maxProbes = 16
-	// maxLastWords bounds what a closing service passes on. Without them a mismatch is only described less well.
-	maxLastWords = 1024
+	// maxFinalPayloads bounds how many a closing service passes on. Losing one only makes the report of a mismatch less exact.
+	maxFinalPayloads = 1024
 )
 
-// A Remainder is a job whose service has gone.
-type Remainder struct {
-	Ranks []Pulse
-	Left  map[int][]byte // the ranks that have, and their last words where those are known
+// A JobState is what a new service needs to resume a job whose service has gone.
+type JobState struct {
+	Ranks []Liveness
+	Left  map[int][]byte // the ranks that have left, with their final payloads where those are known
 }
 
-// A Pulse is what it takes to tell whether a rank is silent.
-type Pulse struct {
+// A Liveness holds what is needed to judge whether a rank is silent.
+type Liveness struct {
 	Silence time.Duration
 	Process heartbeat.Process
 }
@@ -33,23 +33,23 @@ type Pulse struct {
 // Resume starts to serve a job that has outlived another service. Each rank that has not left gets a placeholder,
 // which holds its events until it connects. Until then the service calls alive for it now and then, and reports it lost
 // if that returns false. The channel is closed once all have connected, or the job is over.
-func (s *Service) Resume(rest Remainder, alive func(rank int) bool) (ID, <-chan struct{}, error) {
+func (s *Service) Resume(state JobState, alive func(rank int) bool) (ID, <-chan struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j, err := s.start(RandomID(s.addr, false))
 	if err != nil {
 		return ID{}, nil, err
 	}
-	j.size, j.formed = len(rest.Ranks), true
+	j.size, j.formed = len(state.Ranks), true
 	var awaited []*member
-	for rank, p := range rest.Ranks {
-		if words, left := rest.Left[rank]; !left {
+	for rank, p := range state.Ranks {
+		if final, left := state.Left[rank]; !left {
 			m := newMember(nil)
 			m.rank, j.members[rank], awaited = rank, m, append(awaited, m)
-			m.pulse.Meet(p.Process)
+			m.heartbeats.Meet(p.Process)
 			s.watch(j, m, p.Silence)
-		} else if words != nil {
-			j.lastWords[rank] = words
+		} else if final != nil {
+			j.finalPayloads[rank] = final
 		}
 	}
 	arrived := make(chan struct{})
@@ -65,7 +65,7 @@ func (s *Service) Resume(rest Remainder, alive func(rank int) bool) (ID, <-chan 
 	return j.id, arrived, nil
 }
 
-// await returns when a rank has come, or the job is over.
+// await returns when a rank has connected, or the job is over.
 func (s *Service) await(j *job, m *member, probes chan struct{}, alive func(rank int) bool) {
 	var probing chan<- struct{} // nil during the pause before each probe
 	for pause := time.After(probeEvery); ; {
@@ -79,7 +79,7 @@ func (s *Service) await(j *job, m *member, probes chan struct{}, alive func(rank
 		case probing <- struct{}{}:
 			if !alive(m.rank) {
 				s.mu.Lock()
-				j.remove(m, Lost)
+				j.remove(m, kindLost)
 				s.mu.Unlock()
 			}
 			<-probes
@@ -88,25 +88,25 @@ func (s *Service) await(j *job, m *member, probes chan struct{}, alive func(rank
 	}
 }
 
-// takeOver puts a rank that has come to a resumed job in the place of the member that stood for it.
-func (j *job) takeOver(m, standIn *member) {
-	m.rank, m.tells, m.lastTell, j.members[standIn.rank] = standIn.rank, standIn.tells, standIn.lastTell, m
+// takeOver replaces the placeholder of a rank that has connected to a resumed job.
+func (j *job) takeOver(m, placeholder *member) {
+	m.rank, m.sends, m.lastSend, j.members[placeholder.rank] = placeholder.rank, placeholder.sends, placeholder.lastSend, m
 	m.hasTable.Store(true)
-	standIn.out.MoveTo(m.out)
-	close(standIn.gone)
+	placeholder.out.moveTo(m.out)
+	close(placeholder.gone)
 	j.introduceHost(m)
 }
 
-// handOver gives the last words that the job has to the rank that is to serve it next.
+// handOver sends the final payloads to the rank that is to serve it next.
 func (j *job) handOver() {
 	if len(j.members) == 0 {
 		return
 	}
 	successor, sent := j.members[slices.Max(slices.Collect(maps.Keys(j.members)))], 0
-	for rank, words := range j.lastWords {
+	for rank, final := range j.finalPayloads {
 		sent++
-		if sent <= maxLastWords {
-			successor.post(Message{Kind: KindLastWords, Rank: rank, Body: words}.Encode())
+		if sent <= maxFinalPayloads {
+			successor.post(message{Kind: kindFinalPayload, Rank: rank, Body: final}.frame())
 		}
 	}
 }

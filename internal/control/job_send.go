@@ -1,35 +1,26 @@
 package control
 
-import (
-	"encoding/binary"
-)
-
-// tell passes a note on to one rank, or answers for it if it has left.
-func (j *job) tell(from *member, to int, note []byte) {
+// send passes a payload on to one rank. If that rank has left, the sender gets its final payload instead.
+func (j *job) send(from *member, to int, payload []byte) {
 	if m := j.members[to]; m != nil {
-		m.tells++
-		m.lastTell[from.rank] = m.tells
-		m.post(Message{Kind: KindTell, Rank: from.rank, Body: note}.Encode())
-	} else if words := j.lastWords[to]; words != nil {
-		from.post(encodeNote(to, words))
+		m.sends++
+		m.lastSend[from.rank] = m.sends
+		m.post(message{Kind: kindSend, Rank: from.rank, Body: payload}.frame())
+	} else if final := j.finalPayloads[to]; final != nil {
+		from.post(message{Kind: kindPublish, Rank: to, Body: final}.frame())
 	}
 }
 
-// keepLastWords takes the body of m's leaving, and answers the tells that crossed it.
-func (j *job) keepLastWords(m *member, body []byte) {
-	if len(body) <= LeaveHeadSize || len(body) > LeaveHeadSize+MaxNote {
+// keepFinalPayload stores that of a leaving member, and answers with it the senders whose payloads the member has not handled.
+func (j *job) keepFinalPayload(m *member, leaving message) {
+	if len(leaving.Body) == 0 {
 		return
 	}
-	handled := binary.BigEndian.Uint64(body)
-	j.lastWords[m.rank] = body[LeaveHeadSize:]
-	answer := encodeNote(m.rank, j.lastWords[m.rank])
-	for rank, last := range m.lastTell {
-		if sender := j.members[rank]; sender != nil && last > handled {
+	j.finalPayloads[m.rank] = leaving.Body
+	answer := message{Kind: kindPublish, Rank: m.rank, Body: leaving.Body}.frame()
+	for rank, last := range m.lastSend {
+		if sender := j.members[rank]; sender != nil && last > leaving.Handled {
 			sender.post(answer)
 		}
 	}
-}
-
-func encodeNote(from int, note []byte) []byte {
-	return Message{Kind: MessageKind(Noted), Rank: from, Body: note}.Encode()
 }

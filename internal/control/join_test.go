@@ -52,7 +52,7 @@ func TestJobsOfOneServiceAreApart(t *testing.T) {
 
 	assert.Equal(t, sessions[0].Key(), sessions[1].Key())
 	assert.NotEqual(t, sessions[0].Key(), a.dial().Key())
-	assert.NotEqual(t, sessions[0].Key(), b.id.SessionKey().Secret)
+	assert.NotEqual(t, sessions[0].Key(), b.id.sessionKey().Secret)
 	local, _, open := sessions[0].Route()
 	assert.Equal(t, "127.0.0.1", local.String())
 	assert.False(t, open)
@@ -103,10 +103,10 @@ func TestBadArgumentsLeaveTheSessionUsable(t *testing.T) {
 	require.NoError(t, err)
 	_, err = s.Join(t.Context(), 0, 1, nil, 0)
 	require.ErrorContains(t, err, "called Join before")
-	require.ErrorContains(t, s.Tell(1, nil), "rank 1 is out of range")
-	require.ErrorContains(t, s.Tell(0, make([]byte, MaxNote+1)), "note of 4097 bytes")
+	require.ErrorContains(t, s.Send(1, nil), "rank 1 is out of range")
+	require.ErrorContains(t, s.Send(0, make([]byte, MaxPayload+1)), "payload of 4097 bytes")
 	require.ErrorContains(t, s.Abort(1, nil), "rank 1 is out of range")
-	require.ErrorContains(t, s.Publish(make([]byte, MaxNote+1)), "note of 4097 bytes")
+	require.ErrorContains(t, s.Publish(make([]byte, MaxPayload+1)), "payload of 4097 bytes")
 }
 
 func TestFormingFailsForPresentAndFutureJoiners(t *testing.T) {
@@ -210,7 +210,7 @@ func TestDialHonoursItsContext(t *testing.T) {
 		cancel()
 		accepted <- conn
 	}()
-	_, err = Dial(ctx, RandomID(AddrPort(silent.Addr()), false))
+	_, err = Dial(ctx, RandomID(addrPortOf(silent.Addr()), false))
 	require.ErrorIs(t, err, context.Canceled)
 	require.NoError(t, (<-accepted).Close())
 }

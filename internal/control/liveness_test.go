@@ -14,7 +14,7 @@ import (
 
 const (
 	testSilence = 400 * time.Millisecond
-	silentNote  = "has been silent for 400ms"
+	silentText  = "has been silent for 400ms"
 )
 
 // A valveConn holds up the traffic in a direction while that direction's lock is held.
@@ -43,14 +43,14 @@ func (c *valveConn) stop(s *Session) {
 	c.out.Lock()
 	go func() {
 		for !s.mux.IsClosed() {
-			s.pulse.Hear()
+			s.heartbeats.Hear()
 			time.Sleep(testSilence / 10)
 		}
 	}()
 }
 
-// dialFromAfar returns a session that seems to be in another process than the service.
-func (j testJob) dialFromAfar() (*Session, *valveConn) {
+// dialRemote returns a session that seems to be in another process than the service.
+func (j testJob) dialRemote() (*Session, *valveConn) {
 	tcp, err := net.Dial("tcp", j.service.Addr().String())
 	require.NoError(j, err)
 	conn := &valveConn{Conn: tcp}
@@ -87,18 +87,18 @@ func TestASilentRankIsLostToAllAndLearnsOfIt(t *testing.T) {
 	t.Parallel()
 	j := newJob(t)
 	j.silence = testSilence
-	silent, conn := j.dialFromAfar()
+	silent, conn := j.dialRemote()
 	s := j.form(3, j.dial(), silent)
 	require.NoError(t, s[0].Abort(2, nil)) // an earlier failure does not hide it
 	conn.stop(silent)
-	aborted, lost := Event{Kind: Aborted, Rank: 2}, Event{Kind: Lost, Rank: 1, Note: []byte(silentNote)}
+	aborted, lost := Event{Kind: Aborted, Rank: 2}, Event{Kind: Lost, Rank: 1, Note: []byte(silentText)}
 	j.expect(s[0], aborted, lost)
 	conn.out.Unlock()
 	j.expect(silent, aborted, lost)
 	j.expectEnd(silent, "the service at") // and does not blame the host
 
 	require.NoError(t, s[0].Publish([]byte("still here")))
-	j.expect(s[2], aborted, lost, noted(0, "still here")) // it has not called Next in all that time
+	j.expect(s[2], aborted, lost, notified(0, "still here")) // it has not called Next in all that time
 }
 
 func TestASilentRankFailsTheForming(t *testing.T) {
@@ -106,12 +106,12 @@ func TestASilentRankFailsTheForming(t *testing.T) {
 	j := newJob(t)
 	waiting := j.startJoin(t.Context(), j.dial(), 0, 3)
 	j.silence = testSilence
-	silent, conn := j.dialFromAfar()
+	silent, conn := j.dialRemote()
 	own := j.startJoin(t.Context(), silent, 1, 3)
 	conn.stop(silent)
 	err := <-waiting
 	conn.out.Unlock()
-	require.ErrorContains(t, err, "rank 1 was lost while the job was forming: it "+silentNote)
+	require.ErrorContains(t, err, "rank 1 was lost while the job was forming: it "+silentText)
 	require.Error(t, <-own)
 	j.expectCulprit(1)
 }
@@ -138,10 +138,10 @@ func TestTheEndOfAServiceIsTheLossOfItsHost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t)
-			afar, _ := j.dialFromAfar()
-			c.end(j, j.form(3, afar))
-			j.expect(afar, c.want...)
-			j.expectEnd(afar, "is gone")
+			remote, _ := j.dialRemote()
+			c.end(j, j.form(3, remote))
+			j.expect(remote, c.want...)
+			j.expectEnd(remote, "is gone")
 		})
 	}
 }
@@ -155,25 +155,25 @@ func TestNoRankBlamesItsOwnProcess(t *testing.T) {
 
 func TestASilentHostIsLostAndLearnsOfIt(t *testing.T) {
 	j := newJob(t)
-	afar, conn := j.dialFromAfar()
-	s := j.form(2, afar)
-	j.deafTo(afar, conn)
+	remote, conn := j.dialRemote()
+	s := j.form(2, remote)
+	j.deafTo(remote, conn)
 	lost := Event{Kind: Lost, Rank: 1, Note: []byte("has been silent for 10ms")}
-	j.expect(afar, lost)
-	j.expectEnd(afar, "has been silent for 10ms")
+	j.expect(remote, lost)
+	j.expectEnd(remote, "has been silent for 10ms")
 	j.expect(s[1], lost)
 }
 
 func TestAServiceThatResumesLosesNobody(t *testing.T) {
 	j := newJob(t)
-	first, conn := j.dialFromAfar()
-	second, _ := j.dialFromAfar()
+	first, conn := j.dialRemote()
+	second, _ := j.dialRemote()
 	j.form(2, first, second)
 	j.deafTo(first, conn)
 	j.expectEnd(first, "has been silent")
-	require.ErrorContains(t, first.Tell(1, nil), "has been silent")
+	require.ErrorContains(t, first.Send(1, nil), "has been silent")
 	require.NoError(t, first.Close())
-	j.expect(second, Event{Kind: Noted, Rank: 0})
+	j.expect(second, Event{Kind: Notified, Rank: 0})
 	j.expect(second, Event{Kind: Left, Rank: 0})
 	_, blamed := j.service.Culprit(j.id)
 	assert.False(t, blamed)

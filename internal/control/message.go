@@ -1,10 +1,11 @@
 package control
 
 import (
-	"encoding/binary"
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // MaxRanks is the size of the largest job.
@@ -12,80 +13,80 @@ const MaxRanks = 1 << 16
 
 // The limits, in bytes.
 const (
-	MaxCard = 4 << 10
-	MaxNote = 4 << 10
-	// MaxRequest is the longest body that a rank sends.
-	MaxRequest = max(entryHeadSize+MaxCard, LeaveHeadSize+MaxNote)
+	MaxCard    = 4 << 10
+	MaxPayload = 4 << 10 // of a control event
+	// maxFrame is for every message but the rank table. It has room for a card or a payload in base64.
+	maxFrame = 6 << 10
 )
 
-// A Welcome answers a connection's first message, and tells a rank that the service can no longer evict it as a stranger.
-const (
-	Welcome        = 1
-	WelcomeFromAll = 2 // to a session, from a service that listens on all interfaces
-)
-
-// A Message is the unit of a session's stream. On the wire it is: kind, rank, size, length of the body, body.
-type Message struct {
-	Kind       MessageKind
-	Rank, Size int
-	Body       []byte
+// A message is the unit of a connection to the service. Its kind says which of the other fields it uses.
+type message struct {
+	Kind    messageKind
+	Rank    int           `json:",omitempty"`
+	Body    []byte        `json:",omitempty"` // a payload or a text
+	Entry   *entry        `json:",omitempty"`
+	Table   *table        `json:",omitempty"`
+	Reason  Reason        `json:",omitempty"`
+	Delay   time.Duration `json:",omitempty"`
+	Handled uint64        `json:",omitempty"`
+	TLS     bool          `json:",omitempty"`
+	Open    bool          `json:",omitempty"`
 }
 
-const headerSize = 1 + 4 + 4 + 4
+type messageKind string
 
-// A MessageKind is an EventKind or one of the constants below. A rank sends an EventKind to cause that event.
-type MessageKind byte
-
-// The kinds that are no events.
+// One of the first three follows the handshake, and says what the connection is for.
 const (
-	KindJoin      MessageKind = iota + 64 // from a rank: its entry
-	KindGiveUp                            // from a rank whose context ended in Join
-	KindTable                             // from the service: all cards
-	KindRefusal                           // from the service: why Join failed
-	KindEnrolled                          // from the service: the rank is in the job, and waits for the others
-	KindHasTable                          // from a rank: the table has arrived
-	KindHost                              // from the service: the rank in its process, or none
-	KindTell                              // a note for one rank; the message names the other end
-	KindDecline                           // from a rank, instead of KindJoin: why it cannot
-	KindHeard                             // from the service: it has passed on the oldest tell, Noted, Aborted or Left that it has not yet confirmed
-	KindLastWords                         // from a service that is closing, to its successor: those of the rank that it names
-	KindAbsent                            // asks which ranks have yet to join, or lists them
-	KindProcess                           // from the service: its own
-	KindLag                               // the sender's process is busy; the size is its lag in milliseconds
-
-	// One of these follows the handshake, and says what the connection is for.
-	KindSession
-	KindRelay   // it names the rank
-	KindRequest // for an ID, with the job's name, and a size of 1 for TLS; the answer has the same kind
+	kindSession messageKind = "session"
+	kindRelay   messageKind = "relay"   // for Rank; also opens each stream of a relay, with the Rank to connect it to
+	kindRequest messageKind = "request" // for the ID of the job that Body names, with TLS or without
+	// kindWelcome answers them, and tells the dialer that the service will no longer evict it as unauthenticated.
+	// Open says that the service listens on all interfaces. Body is the ID that was requested.
+	kindWelcome messageKind = "welcome"
 )
 
-// Encode returns the message as it is on the wire.
-func (m Message) Encode() []byte {
-	data := append(make([]byte, 0, headerSize+len(m.Body)), byte(m.Kind))
-	for _, field := range []int{m.Rank, m.Size, len(m.Body)} {
-		data = binary.BigEndian.AppendUint32(data, uint32(field))
-	}
-	return append(data, m.Body...)
-}
+// The messages by which a job forms.
+const (
+	kindJoin     messageKind = "join"     // from a rank: its Entry
+	kindDecline  messageKind = "decline"  // from Rank, instead of kindJoin: Body says why it cannot
+	kindGiveUp   messageKind = "giveUp"   // from a rank whose context ended in Join
+	kindAbsent   messageKind = "absent"   // asks which ranks have yet to join, or lists them in Body
+	kindProcess  messageKind = "process"  // from the service: Body is its heartbeat.Process
+	kindEnrolled messageKind = "enrolled" // from the service: the rank is in the job, and waits for the others
+	kindRefusal  messageKind = "refusal"  // from the service: the Reason, Rank and text of a Refusal
+	kindTable    messageKind = "table"    // from the service: the Table of all cards
+	kindHasTable messageKind = "hasTable" // from a rank: the table has arrived
+)
 
-// ReadMessage reads a message whose body has at most maxBody bytes.
-func ReadMessage(r io.Reader, maxBody int) (Message, error) {
-	var header [headerSize]byte
-	if _, err := io.ReadFull(r, header[:]); err != nil {
-		return Message{}, err
+// The messages of a running job. A rank sends one of the first five to cause an event, and the service passes it on.
+const (
+	kindLeft         messageKind = "left"         // from a rank, Body is its final payload, and Handled counts the sends it has dealt with
+	kindLost         messageKind = "lost"         // from a rank, this gives up the hosting rank
+	kindAborted      messageKind = "aborted"      // Rank is the culprit
+	kindPublish      messageKind = "publish"      // a payload for all other ranks; from the service, Rank is its sender
+	kindSend         messageKind = "send"         // a payload for one rank; Rank is the other end
+	kindAck          messageKind = "ack"          // from the service: it has passed on the oldest unacknowledged left, aborted, publish or send
+	kindHost         messageKind = "host"         // from the service: the Rank in its process, or NoRank
+	kindFinalPayload messageKind = "finalPayload" // from a closing service to its successor: that of Rank
+	kindDelay        messageKind = "delay"        // the scheduling Delay of the sender's process
+)
+
+// eventKinds has the messages that [Session.Next] returns.
+var eventKinds = map[messageKind]EventKind{kindLeft: Left, kindLost: Lost, kindAborted: Aborted, kindPublish: Notified, kindSend: Notified}
+
+func (m message) frame() []byte { return EncodeFrame(m) }
+
+// readMessage reads a frame of at most limit bytes, and checks the ranges that hold in every job.
+func readMessage(r io.Reader, limit int) (message, error) {
+	var m message
+	if err := ReadFrame(r, &m, limit); err != nil {
+		return message{}, err
 	}
-	rank := binary.BigEndian.Uint32(header[1:])
-	size := binary.BigEndian.Uint32(header[5:])
-	length := binary.BigEndian.Uint32(header[9:])
-	if rank >= MaxRanks || size > MaxRanks || length > uint32(maxBody) {
-		return Message{}, fmt.Errorf("a message is beyond the limits: rank %d, size %d, %d bytes", rank, size, length)
+	noRank := m.Rank == NoRank && (m.Kind == kindHost || m.Kind == kindRefusal)
+	if m.Rank < 0 && !noRank || m.Rank >= MaxRanks || len(m.Body) > MaxPayload || m.Delay < 0 || m.Delay > heartbeat.MaxLag {
+		return message{}, fmt.Errorf("a message is beyond the limits: rank %d, delay %v, %d bytes", m.Rank, m.Delay, len(m.Body))
 	}
-	m := Message{Kind: MessageKind(header[0]), Rank: int(rank), Size: int(size)}
-	if length > 0 {
-		m.Body = make([]byte, length)
-	}
-	_, err := io.ReadFull(r, m.Body)
-	return m, err
+	return m, nil
 }
 
 func checkRank(rank, size int) error {
@@ -95,27 +96,8 @@ func checkRank(rank, size int) error {
 	return nil
 }
 
-// HostMessage names the rank in the service's process, or none.
-func HostMessage(rank int) Message { return Message{Kind: KindHost, Size: rank - NoRank} }
+// truncate returns as much of body as a message can hold.
+func truncate(body []byte) []byte { return body[:min(len(body), MaxPayload)] }
 
-func hostIn(m Message) int { return m.Size + NoRank }
-
-// Goodbye says that the end of the session, which follows, is no rank's loss.
-func Goodbye() Message { return HostMessage(NoRank) }
-
-// LagMessage tells the other end of a [pulse.Lag].
-func LagMessage(lag time.Duration) Message {
-	return Message{Kind: KindLag, Size: int(lag.Milliseconds())}
-}
-
-// LagIn returns the lag that m tells of.
-func LagIn(m Message) time.Duration { return time.Duration(m.Size) * time.Millisecond }
-
-// LeaveHeadSize is for the number of tells that a leaving rank has dealt with. Its last words follow.
-const LeaveHeadSize = 8
-
-// LeaveMessage is the last that a session sends.
-func LeaveMessage(tellsHandled uint64, lastWords []byte) Message {
-	body := binary.BigEndian.AppendUint64(nil, tellsHandled)
-	return Message{Kind: MessageKind(Left), Body: append(body, lastWords[:min(len(lastWords), MaxNote)]...)}
-}
+// goodbye says that the end of the session, which follows, does not mean that the hosting rank is lost.
+var goodbye = message{Kind: kindHost, Rank: NoRank}

@@ -7,19 +7,20 @@ import (
 	"time"
 )
 
-// MaxBacklog is how many bytes of messages may wait for a peer that does not read.
-const MaxBacklog = 64 << 20
+// maxBacklog is how many bytes of messages may wait for a peer that does not read.
+const maxBacklog = 64 << 20
 
-// YieldFor bounds how long one outbox waits for others. It is well below the 250 ms that a rank with a closed link
-// waits for word of the cause.
-const YieldFor = 100 * time.Millisecond
+// maxYield bounds how long one outbox waits for others. It is well below the 250 ms for which a rank with a closed link
+// waits to be told the cause.
+const maxYield = 100 * time.Millisecond
 
-// An Outbox queues the encoded messages of one stream, so that no sender waits for the peer and many share a write.
-type Outbox struct {
+// An outbox queues the frames of one stream, so that no sender waits for the peer and many frames share one write.
+// Its methods are safe for concurrent use.
+type outbox struct {
 	mu       sync.Mutex
 	wake     sync.Cond
 	next     batch
-	hold     []turn // for the batch that the next message joins
+	hold     []turn // what the batch of the next frame must wait for
 	finished bool
 	stopped  chan struct{} // closed when deliver returns
 }
@@ -28,50 +29,49 @@ type Outbox struct {
 type turn struct{ written, stopped <-chan struct{} }
 
 type batch struct {
-	messages [][]byte
-	bytes    int
-	written  chan struct{} // nil unless somebody waits for it
-	after    []turn        // what it waits for, briefly
+	frames  [][]byte
+	bytes   int
+	written chan struct{} // nil unless somebody waits for it
+	after   []turn        // what it waits for, up to maxYield
 }
 
-// NewOutbox returns an empty Outbox.
-func NewOutbox() *Outbox {
-	o := &Outbox{stopped: make(chan struct{})}
+func newOutbox() *outbox {
+	o := &outbox{stopped: make(chan struct{})}
 	o.wake.L = &o.mu
 	return o
 }
 
-// Post queues a message, which other outboxes may share. It reports false if the backlog has no room.
-func (o *Outbox) Post(encoded []byte) bool {
+// post queues a frame, which other outboxes may share. It reports false if the backlog has no room.
+func (o *outbox) post(frame []byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.next.bytes > MaxBacklog {
+	if o.next.bytes > maxBacklog {
 		return false
 	}
-	o.add(encoded)
+	o.add(frame)
 	return true
 }
 
-func (o *Outbox) add(encoded []byte) {
+func (o *outbox) add(frame []byte) {
 	if !o.finished {
-		o.next.messages = append(o.next.messages, encoded)
+		o.next.frames = append(o.next.frames, frame)
 		o.next.after, o.hold = append(o.next.after, o.hold...), nil
-		o.next.bytes += min(len(encoded), headerSize+MaxNote) // a table may be over the limit by itself
+		o.next.bytes += min(len(frame), maxFrame) // a table may be over the limit by itself
 		o.wake.Signal()
 	}
 }
 
-// MoveTo passes what is queued to another outbox. Nothing may be delivering this one.
-func (o *Outbox) MoveTo(other *Outbox) {
-	o.Finish()
+// moveTo passes what is queued to another outbox. Nothing may be delivering this one.
+func (o *outbox) moveTo(other *outbox) {
+	o.finish()
 	b, _ := o.take()
-	for _, encoded := range b.messages {
-		other.Post(encoded)
+	for _, frame := range b.frames {
+		other.post(frame)
 	}
 }
 
-// Written returns a channel that is closed once all that is queued now has been written. After a failure it never is.
-func (o *Outbox) Written() <-chan struct{} {
+// written returns a channel that is closed once all that is queued now has been written. After a failure it never is.
+func (o *outbox) written() <-chan struct{} {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.next.written == nil {
@@ -81,11 +81,11 @@ func (o *Outbox) Written() <-chan struct{} {
 	return o.next.written
 }
 
-// YieldTo holds back the next message until the other outboxes have written what they have now or have stopped.
-func (o *Outbox) YieldTo(others []*Outbox) {
+// yieldTo holds back the next message until the other outboxes have written what they have now or have stopped.
+func (o *outbox) yieldTo(others []*outbox) {
 	var after []turn
 	for _, other := range others {
-		after = append(after, turn{other.Written(), other.stopped})
+		after = append(after, turn{other.written(), other.stopped})
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -96,7 +96,7 @@ func (b batch) awaitTurn() {
 	if b.after == nil {
 		return
 	}
-	giveUp := time.After(YieldFor)
+	giveUp := time.After(maxYield)
 	for _, other := range b.after {
 		select {
 		case <-other.written:
@@ -107,33 +107,33 @@ func (b batch) awaitTurn() {
 	}
 }
 
-// Finish makes deliver return after what is already queued, and then last. If the backlog is full, only last is sent.
-func (o *Outbox) Finish(last ...Message) {
+// finish makes deliver return after what is already queued, and then last. If the backlog is full, only last is sent.
+func (o *outbox) finish(last ...message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.next.bytes > MaxBacklog {
+	if o.next.bytes > maxBacklog {
 		o.next = batch{}
 	}
 	for _, msg := range last {
-		o.add(msg.Encode())
+		o.add(msg.frame())
 	}
 	o.finished = true
 	o.wake.Signal()
 }
 
-// Deliver writes the messages to stream until the outbox is finished or a write fails.
-func (o *Outbox) Deliver(stream io.Writer) {
+// deliver writes the messages to stream until the outbox is finished or a write fails.
+func (o *outbox) deliver(stream io.Writer) {
 	defer close(o.stopped)
 	w := bufio.NewWriter(stream)
 	for more := true; more; {
 		var b batch
 		b, more = o.take()
 		b.awaitTurn()
-		for _, encoded := range b.messages {
-			_, _ = w.Write(encoded) // Flush repeats the error
+		for _, frame := range b.frames {
+			_, _ = w.Write(frame) // Flush repeats the error
 		}
 		if w.Flush() != nil {
-			o.Finish()
+			o.finish()
 			return
 		}
 		if b.written != nil {
@@ -142,10 +142,10 @@ func (o *Outbox) Deliver(stream io.Writer) {
 	}
 }
 
-func (o *Outbox) take() (b batch, more bool) {
+func (o *outbox) take() (b batch, more bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.next.messages) == 0 && o.next.written == nil && !o.finished {
+	for len(o.next.frames) == 0 && o.next.written == nil && !o.finished {
 		o.wake.Wait()
 	}
 	b, o.next = o.next, batch{}

@@ -21,15 +21,15 @@ func TestAnOutboxYieldsOnlyWhileTheOtherMayYetWrite(t *testing.T) {
 		"it writes":         {after: func(peer *io.PipeReader) { _, _ = peer.Read(make([]byte, 1)) }},
 		"its write fails":   {after: hangUp},
 		"it has failed":     {before: hangUp},
-		"its peer is stuck": {held: YieldFor},
+		"its peer is stuck": {held: maxYield},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				start := func() (*Outbox, *io.PipeReader) {
+				start := func() (*outbox, *io.PipeReader) {
 					peer, stream := io.Pipe()
-					o := NewOutbox()
-					go o.Deliver(stream)
-					t.Cleanup(func() { o.Finish(); hangUp(peer) })
+					o := newOutbox()
+					go o.deliver(stream)
+					t.Cleanup(func() { o.finish(); hangUp(peer) })
 					return o, peer
 				}
 				other, otherPeer := start()
@@ -41,11 +41,11 @@ func TestAnOutboxYieldsOnlyWhileTheOtherMayYetWrite(t *testing.T) {
 					}
 					synctest.Wait()
 				}
-				other.Post([]byte{1})
+				other.post([]byte{1})
 				act(c.before)
 				began := time.Now()
-				host.YieldTo([]*Outbox{other})
-				host.Post([]byte{2})
+				host.yieldTo([]*outbox{other})
+				host.post([]byte{2})
 				act(c.after)
 				_, err := hostPeer.Read(make([]byte, 1))
 				require.NoError(t, err)

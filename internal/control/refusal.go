@@ -27,11 +27,8 @@ const (
 // NoRank stands where no rank is meant.
 const NoRank = -1
 
-// Message carries the rank in the size field, which has room for one more value.
-func (r *Refusal) Message() Message {
-	return Message{Kind: KindRefusal, Rank: int(r.Reason), Size: r.Rank - NoRank, Body: []byte(r.Text)}
+func (r *Refusal) message() message {
+	return message{Kind: kindRefusal, Reason: r.Reason, Rank: r.Rank, Body: truncate([]byte(r.Text))}
 }
 
-func refusalIn(m Message) *Refusal {
-	return &Refusal{Reason: Reason(m.Rank), Rank: m.Size + NoRank, Text: string(m.Body)}
-}
+func refusalIn(m message) *Refusal { return &Refusal{m.Reason, m.Rank, string(m.Body)} }

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -10,13 +9,13 @@ import (
 	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
-// RelayWindow bounds what the service holds for each direction of a relayed connection.
-const RelayWindow = 1 << 20
+// relayWindow bounds what the service holds for each direction of a relayed connection.
+const relayWindow = 1 << 20
 
-// A Relay connects a rank with others of its job through the service. All its connections share one of their own to
+// A Relay connects a rank with others of its job through the service. Its connections are streams of one tunnel to
 // the service, and end if that is closed. Its methods are safe for concurrent use.
 type Relay struct {
-	trunk    *tunnel.Trunk
+	tunnel   *tunnel.Trunk
 	accepted chan *tunnel.Stream
 	closed   context.Context
 	close    context.CancelFunc
@@ -28,11 +27,11 @@ func OpenRelay(ctx context.Context, id ID, rank int) (*Relay, error) {
 	if err := checkRank(rank, MaxRanks); err != nil {
 		return nil, fmt.Errorf("bootstrap: %w", err)
 	}
-	c, err := connect(ctx, id, Message{Kind: KindRelay, Rank: rank})
+	c, err := connect(ctx, id, message{Kind: kindRelay, Rank: rank})
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{trunk: tunnel.New(c, tunnel.Options{Dialed: true, Window: RelayWindow}), accepted: make(chan *tunnel.Stream)}
+	r := &Relay{tunnel: tunnel.New(c, tunnel.Options{Dialed: true, Window: relayWindow}), accepted: make(chan *tunnel.Stream)}
 	r.closed, r.close = context.WithCancel(context.Background())
 	go r.accept()
 	return r, nil
@@ -40,7 +39,7 @@ func OpenRelay(ctx context.Context, id ID, rank int) (*Relay, error) {
 
 func (r *Relay) accept() {
 	for {
-		stream, err := r.trunk.Accept()
+		stream, err := r.tunnel.Accept()
 		if err != nil {
 			return
 		}
@@ -54,10 +53,10 @@ func (r *Relay) accept() {
 
 // Dial returns a connection to another rank, once that has accepted it.
 func (r *Relay) Dial(ctx context.Context, rank int) (net.Conn, error) {
-	stream, err := r.trunk.Call(ctx, binary.BigEndian.AppendUint32(nil, uint32(rank)))
+	stream, err := r.tunnel.Call(ctx, message{Kind: kindRelay, Rank: rank}.frame())
 	switch {
 	case err == nil:
-		return relayed{stream, r.trunk}, nil
+		return relayed{stream, r.tunnel}, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
@@ -69,7 +68,7 @@ func (r *Relay) Accept() (net.Conn, error) {
 	select {
 	case stream := <-r.accepted:
 		_ = stream.Welcome() // if it is broken, the first read says so
-		return relayed{stream, r.trunk}, nil
+		return relayed{stream, r.tunnel}, nil
 	case <-r.closed.Done():
 		return nil, net.ErrClosed
 	}
@@ -78,19 +77,19 @@ func (r *Relay) Accept() (net.Conn, error) {
 // Close stops accepting. Connections already made stay open. The error is always nil.
 func (r *Relay) Close() error {
 	r.close()
-	r.trunk.Release()
+	r.tunnel.Release()
 	return nil
 }
 
-// relayed tells the end of the service from that of the peer.
+// A relayed connection has a read error of its own for when the service, and not the peer, has gone.
 type relayed struct {
 	*tunnel.Stream
-	trunk *tunnel.Trunk
+	tunnel *tunnel.Trunk
 }
 
 func (c relayed) Read(p []byte) (int, error) {
 	n, err := c.Stream.Read(p)
-	if err != nil && c.trunk.Closed() {
+	if err != nil && c.tunnel.Closed() {
 		err = errors.New("the bootstrap service, which relayed their link, is gone")
 	}
 	return n, err

@@ -2,8 +2,10 @@ package control
 
 import (
 	"bytes"
+	"encoding/base64"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -64,11 +66,14 @@ func TestTheWireNeverShowsAKeyAndWithTLSNoMessage(t *testing.T) {
 		require.NoError(t, s.Close())
 
 		wire := <-recordings
-		assert.Equal(t, !j.id.TLS(), bytes.Contains(wire, marker))
+		shows := func(data []byte) bool {
+			return bytes.Contains(wire, data) || bytes.Contains(wire, base64.StdEncoding.AppendEncode(nil, data))
+		}
+		assert.Equal(t, !j.id.TLS(), shows(marker))
 		data, err := j.id.MarshalBinary()
 		require.NoError(t, err)
-		for _, key := range [][]byte{secretIn(data), j.id.SessionKey().Secret, s.Key(), []byte(j.id.Text())} {
-			assert.False(t, bytes.Contains(wire, key))
+		for _, key := range [][]byte{secretIn(data), j.id.sessionKey().Secret, s.Key(), []byte(j.id.Text())} {
+			assert.False(t, shows(key))
 		}
 	}
 }
@@ -135,21 +140,24 @@ func TestACrowdThatDialsAtOnceForms(t *testing.T) {
 
 // FuzzRequests plays a rank that holds the secret and sends anything.
 func FuzzRequests(f *testing.F) {
-	join := Entry{Size: 1}.Message().Encode()
-	f.Add(append(join, LeaveMessage(0, []byte("bye")).Encode()...))
-	f.Add(append(join, Message{Kind: KindTell, Rank: 7}.Encode()...))
-	f.Add([]byte{byte(KindJoin), 0, 0, 0, 0, 0, 0, 0, 1, 255, 255, 255, 255})
+	join := message{Kind: kindJoin, Entry: &entry{Size: 1}}.frame()
+	f.Add(slices.Concat(join, message{Kind: kindLeft, Body: []byte("bye")}.frame()))
+	f.Add(slices.Concat(join, message{Kind: kindSend, Rank: 7}.frame()))
+	f.Add(message{Kind: kindJoin}.frame())
+	f.Add([]byte{255, 255, 255, 255})
 	f.Fuzz(func(t *testing.T, input []byte) {
 		j, m := newJobState(ID{}, func(*job) {}), newMember(nil)
 		for r := bytes.NewReader(input); ; {
-			msg, err := ReadMessage(r, MaxRequest)
-			require.LessOrEqual(t, len(msg.Body), MaxRequest)
+			msg, err := readMessage(r, maxFrame)
+			require.LessOrEqual(t, len(msg.Body), MaxPayload)
 			if err != nil {
 				return
 			}
-			if e, err := EntryIn(msg); err == nil && m.rank == NoRank {
-				require.Equal(t, msg.Body, e.Message().Body)
-				j.join(m, e, true)
+			if msg.Entry.check() == nil && m.rank == NoRank {
+				again, err := readMessage(bytes.NewReader(message{Entry: msg.Entry}.frame()), maxFrame)
+				require.NoError(t, err)
+				require.Equal(t, msg.Entry, again.Entry)
+				j.join(m, msg.Entry, true)
 			} else if !j.handle(m, msg) {
 				return
 			}

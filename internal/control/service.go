@@ -34,22 +34,22 @@ type ServiceConfig struct {
 // A Service makes IDs and serves the jobs that they name: it gathers each job's rank table, passes on its control events,
 // and reports ranks that exit or fall silent. Package bootstrap wraps it for users. Its methods are safe for concurrent use.
 type Service struct {
-	listener *net.TCPListener
-	addr     netip.AddrPort
-	log      *zap.Logger
-	tls      bool
-	desk     *job // has the ID under which requests come, if they may
-	gate     secure.Gate
-	process  heartbeat.Process
-	misfit   sync.Once // warns of the first rank with the wrong secret or mode
-	running  sync.WaitGroup
+	listener        *net.TCPListener
+	addr            netip.AddrPort
+	log             *zap.Logger
+	tls             bool
+	requests        *job // only holds the ID that authenticates requests for IDs; nil if the service takes none
+	gate            secure.Gate
+	process         heartbeat.Process
+	warnOfRejection sync.Once // warns of the first rank with the wrong secret or mode
+	running         sync.WaitGroup
 
 	mu      sync.Mutex
 	closed  bool
 	jobs    map[uint64]*job
 	named   map[string]*job  // the last that was requested under each name, until it ends
 	ended   []uint64         // oldest first
-	members map[*member]bool // every connection; true once it has a stream
+	members map[*member]bool // every connection; true once it has a session's stream
 }
 
 // Listen starts a service on addr, the "host:port" that ranks will dial. Port 0 picks a free port,
@@ -69,7 +69,7 @@ func Listen(addr string, config ServiceConfig) (*Service, error) {
 	}
 	s := &Service{
 		listener: listener,
-		addr:     AddrPort(listener.Addr()),
+		addr:     addrPortOf(listener.Addr()),
 		log:      cmp.Or(config.Log, zap.NewNop()),
 		tls:      config.TLS,
 		process:  heartbeat.ThisProcess(),
@@ -78,11 +78,11 @@ func Listen(addr string, config ServiceConfig) (*Service, error) {
 		members:  map[*member]bool{},
 	}
 	if config.RequestSecret != nil {
-		id, err := DeskID("localhost:1", *config.RequestSecret) // only dialers need the address
+		id, err := requestServiceID("localhost:1", *config.RequestSecret) // only dialers need the address
 		if err != nil {
 			return nil, errors.Join(err, listener.Close())
 		}
-		s.desk = &job{id: id}
+		s.requests = &job{id: id}
 	}
 	s.running.Go(s.accept)
 	return s, nil
@@ -112,19 +112,19 @@ func (s *Service) start(id ID) (*job, error) {
 	if s.closed {
 		return nil, errors.New("bootstrap: the service is closed")
 	}
-	if s.jobs[id.Number()] != nil {
+	if s.jobs[id.job] != nil {
 		return nil, errors.New("bootstrap: the service has had a job with such an ID; close it and listen again")
 	}
-	s.jobs[id.Number()] = newJobState(id, s.retire)
-	return s.jobs[id.Number()], nil
+	s.jobs[id.job] = newJobState(id, s.retire)
+	return s.jobs[id.job], nil
 }
 
-// retire notes that a job has ended, and forgets the one that ended longest ago. The caller holds the lock.
+// retire records that a job has ended, and forgets the one that ended longest ago. The caller holds the lock.
 func (s *Service) retire(j *job) {
 	if s.named[j.name] == j {
 		delete(s.named, j.name)
 	}
-	s.ended = append(s.ended, j.id.Number())
+	s.ended = append(s.ended, j.id.job)
 	if len(s.ended) > endedJobsKept {
 		delete(s.jobs, s.ended[0])
 		s.ended = s.ended[1:]
@@ -162,7 +162,7 @@ func (s *Service) Close() error {
 		} else {
 			_ = m.conn.Close()
 		}
-		m.out.Finish(Goodbye())
+		m.out.finish(goodbye)
 	}
 	return s.listener.Close()
 }

@@ -18,8 +18,8 @@ import (
 const (
 	handshakeTimeout = 30 * time.Second
 	acceptRetryDelay = 10 * time.Millisecond
-	// acceptPatience is how many failures in a row show that descriptors are not coming free.
-	acceptPatience = 100
+	// maxAcceptFailures is how many failures in a row show that descriptors are not coming free.
+	maxAcceptFailures = 100
 )
 
 func (s *Service) accept() {
@@ -47,12 +47,12 @@ func (s *Service) accept() {
 	}
 }
 
-// cannotAccept fails the jobs that wait for ranks which this process has no descriptors to let in.
+// cannotAccept fails the jobs that are forming, if this process has long had no descriptors to accept their ranks with.
 func (s *Service) cannotAccept(err error, failures int) {
-	if failures == acceptPatience {
+	if failures == maxAcceptFailures {
 		s.log.Warn("cannot accept a connection", zap.Error(err))
 	}
-	if failures%acceptPatience != 0 || !secure.OutOfDescriptors(err) {
+	if failures%maxAcceptFailures != 0 || !secure.OutOfDescriptors(err) {
 		return
 	}
 	s.mu.Lock()
@@ -72,38 +72,35 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 	}
 	conn, j, err := s.authenticate(m.conn)
 	if errors.Is(err, auth.ErrWrongKey) || errors.Is(err, secure.ErrTLSMismatch) {
-		s.misfit.Do(func() { s.log.Warn("turned away a rank", zap.Stringer("from", m.conn.RemoteAddr()), zap.Error(err)) })
+		s.warnOfRejection.Do(func() { s.log.Warn("turned away a rank", zap.Stringer("from", m.conn.RemoteAddr()), zap.Error(err)) })
 	}
 	if err != nil {
 		return err
 	}
-	purpose, err := ReadMessage(conn, MaxNote)
+	purpose, err := readMessage(conn, maxFrame)
 	if err != nil {
 		return err
 	}
 	leaveGate()
 	_ = conn.SetDeadline(time.Time{})
-	switch atDesk := j.id.Number() == DeskJob; {
-	case purpose.Kind == KindRequest && atDesk:
-		return s.answer(purpose, conn)
-	case purpose.Kind == KindRelay && !atDesk:
-		return s.relay(j, purpose.Rank, conn)
-	case purpose.Kind == KindSession && !atDesk:
-		return s.session(j, m, conn)
+	switch forRequests := j.id.job == requestJob; {
+	case purpose.Kind == kindRequest && forRequests:
+		return s.serveRequest(purpose, conn)
+	case purpose.Kind == kindRelay && !forRequests:
+		return s.serveRelay(j, purpose.Rank, conn)
+	case purpose.Kind == kindSession && !forRequests:
+		return s.serveSession(j, m, conn)
 	}
 	return errors.New("the connection has no known purpose")
 }
 
-// session serves the connection of one rank's Session until it ends.
-func (s *Service) session(j *job, m *member, conn net.Conn) error {
-	greeting := []byte{Welcome}
-	if s.addr.Addr().IsUnspecified() {
-		greeting[0] = WelcomeFromAll
-	}
-	if _, err := conn.Write(greeting); err != nil {
+// serveSession serves the connection of one rank's Session until it ends.
+func (s *Service) serveSession(j *job, m *member, conn net.Conn) error {
+	welcome := message{Kind: kindWelcome, Open: s.addr.Addr().IsUnspecified()}
+	if _, err := conn.Write(welcome.frame()); err != nil {
 		return err
 	}
-	mux, err := yamux.Server(tunnel.Draining{Conn: heartbeat.Conn{Conn: conn, Hear: m.pulse.Hear}}, MuxConfig(s.log))
+	mux, err := yamux.Server(tunnel.Draining{Conn: heartbeat.Conn{Conn: conn, Hear: m.heartbeats.Hear}}, muxConfig(s.log))
 	if err != nil {
 		return err
 	}
@@ -118,15 +115,15 @@ func (s *Service) session(j *job, m *member, conn net.Conn) error {
 	s.running.Go(func() { m.deliver(stream) })
 
 	for first, more := true, true; more; first = false {
-		var msg Message
-		msg, err = ReadMessage(stream, MaxRequest)
+		var msg message
+		msg, err = readMessage(stream, maxFrame)
 		s.mu.Lock()
-		if err == nil && first && msg.Kind == KindJoin {
-			s.enroll(j, m, msg)
-		} else if err == nil && first && msg.Kind == KindDecline {
+		if err == nil && first && msg.Kind == kindJoin {
+			s.enroll(j, m, msg.Entry)
+		} else if err == nil && first && msg.Kind == kindDecline {
 			j.decline(msg.Rank, string(msg.Body))
 		} else if more = err == nil && !first && j.handle(m, msg); !more {
-			j.remove(m, Lost)
+			j.remove(m, kindLost)
 		}
 		s.mu.Unlock()
 	}
@@ -134,14 +131,13 @@ func (s *Service) session(j *job, m *member, conn net.Conn) error {
 }
 
 // enroll answers a request to join, and starts to watch the new member. The caller holds the lock.
-func (s *Service) enroll(j *job, m *member, request Message) {
-	e, err := EntryIn(request)
-	if err != nil {
+func (s *Service) enroll(j *job, m *member, e *entry) {
+	if err := e.check(); err != nil {
 		m.refuse(Refuse(Conflict, NoRank, err.Error()))
 		return
 	}
-	m.pulse.Meet(e.Process)
-	m.out.Post(Message{Kind: KindProcess, Body: s.process[:]}.Encode())
+	m.heartbeats.Meet(e.Process)
+	m.out.post(message{Kind: kindProcess, Body: s.process[:]}.frame())
 	if j.join(m, e, e.Process == s.process) {
 		s.watch(j, m, e.Silence)
 	}
@@ -157,13 +153,13 @@ func (s *Service) authenticate(conn net.Conn) (secured net.Conn, j *job, err err
 		defer s.mu.Unlock()
 		number := binary.BigEndian.Uint64(hello)
 		j = s.jobs[number]
-		if number == DeskJob {
-			j = s.desk
+		if number == requestJob {
+			j = s.requests
 		}
 		if j == nil {
 			return secure.Key{}, false
 		}
-		return j.id.SessionKey(), true
+		return j.id.sessionKey(), true
 	})
 	return secured, j, err
 }
@@ -177,7 +173,7 @@ func (s *Service) track(m *member, hasStream bool) bool {
 }
 
 func (s *Service) drop(m *member) {
-	m.out.Finish()
+	m.out.finish()
 	_ = m.conn.Close()
 	close(m.gone)
 	s.mu.Lock()

@@ -5,7 +5,7 @@ import "time"
 // Serve starts a job with an ID from [SharedID]. A service takes one job with each such ID.
 func (s *Service) Serve(id ID) error {
 	if id == (ID{}) {
-		return ErrZeroID
+		return errZeroID
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -17,7 +17,7 @@ func (s *Service) Serve(id ID) error {
 func (s *Service) Done(id ID) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j := s.jobs[id.Number()]; j != nil {
+	if j := s.jobs[id.job]; j != nil {
 		return j.done.Done()
 	}
 	forgotten := make(chan struct{})
@@ -31,7 +31,7 @@ func (s *Service) Done(id ID) <-chan struct{} {
 func (s *Service) Exited(id ID, rank int) {
 	var m *member
 	s.mu.Lock()
-	if j := s.jobs[id.Number()]; j != nil {
+	if j := s.jobs[id.job]; j != nil {
 		m = j.exited(rank)
 	}
 	s.mu.Unlock()
@@ -46,7 +46,7 @@ func (s *Service) Exited(id ID, rank int) {
 func (s *Service) Decline(id ID, rank int, why string) (joined bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	j := s.jobs[id.Number()]
+	j := s.jobs[id.job]
 	if j == nil {
 		return false
 	}
@@ -59,7 +59,7 @@ func (s *Service) Decline(id ID, rank int, why string) (joined bool) {
 func (s *Service) Culprit(id ID) (rank int, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j := s.jobs[id.Number()]; j != nil && j.culprit >= 0 {
+	if j := s.jobs[id.job]; j != nil && j.culprit >= 0 {
 		return j.culprit, true
 	}
 	return 0, false

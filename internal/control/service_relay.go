@@ -1,7 +1,6 @@
 package control
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -10,12 +9,12 @@ import (
 	"github.com/tutti/tutti/internal/net/tunnel"
 )
 
-// relay serves the connection of one rank's Relay until it ends.
-func (s *Service) relay(j *job, rank int, conn net.Conn) error {
-	// The rank may join, and be dialed, as soon as it is welcome, so the lock is held until its trunk can be found.
+// serveRelay serves the connection of one rank's Relay until it ends.
+func (s *Service) serveRelay(j *job, rank int, conn net.Conn) error {
+	// The rank may join, and be dialed, as soon as it is welcome, so the lock is held until its tunnel is registered.
 	s.mu.Lock()
-	_, err := conn.Write([]byte{Welcome}) // the socket's buffer is empty
-	t := tunnel.New(conn, tunnel.Options{Window: RelayWindow})
+	_, err := conn.Write(message{Kind: kindWelcome}.frame()) // it cannot block: the socket's buffer is empty
+	t := tunnel.New(conn, tunnel.Options{Window: relayWindow})
 	if !j.formed { // or else the rank is of a later job with the same shared ID, and will be refused
 		j.relays[rank] = t
 	}
@@ -23,7 +22,7 @@ func (s *Service) relay(j *job, rank int, conn net.Conn) error {
 	for err == nil {
 		var from *tunnel.Stream
 		if from, err = t.Accept(); err == nil {
-			s.running.Go(func() { s.putThrough(j, from) })
+			s.running.Go(func() { s.forwardStream(j, from) })
 		}
 	}
 	t.Close()
@@ -35,7 +34,8 @@ func (s *Service) relay(j *job, rank int, conn net.Conn) error {
 	return nil
 }
 
-func (s *Service) putThrough(j *job, from *tunnel.Stream) {
+// forwardStream connects a stream that a rank has opened to the rank that it asks for.
+func (s *Service) forwardStream(j *job, from *tunnel.Stream) {
 	defer func() { _ = from.Close() }()
 	to, err := s.callee(j, from)
 	if err != nil {
@@ -49,12 +49,12 @@ func (s *Service) putThrough(j *job, from *tunnel.Stream) {
 }
 
 func (s *Service) callee(j *job, from io.Reader) (*tunnel.Stream, error) {
-	var rank uint32
-	if err := binary.Read(from, binary.BigEndian, &rank); err != nil {
+	request, err := readMessage(from, maxFrame)
+	if err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
-	t := j.relays[int(rank)]
+	t := j.relays[request.Rank]
 	s.mu.Unlock()
 	if t == nil {
 		return nil, errors.New("the rank has no relay")

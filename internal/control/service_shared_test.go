@@ -65,11 +65,11 @@ func TestRanksOfTheNextJobAreToldToTryAgain(t *testing.T) {
 
 func TestTheLossOfTheHostFailsTheForming(t *testing.T) {
 	j := newSharedJob(t)
-	afar, _ := j.dialFromAfar()
+	remote, _ := j.dialRemote()
 	host := j.startJoin(t.Context(), j.dial(), 0, 3)
-	waiting := j.startJoin(t.Context(), afar, 1, 3)
+	waiting := j.startJoin(t.Context(), remote, 1, 3)
 	j.service.mu.Lock()
-	<-j.service.jobs[j.id.Number()].members[1].out.Written()
+	<-j.service.jobs[j.id.job].members[1].out.written()
 	j.service.mu.Unlock()
 	j.crash()
 	requireRefusal(t, <-waiting, RankLost, "rank 0 was lost")

@@ -9,8 +9,8 @@ import (
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
-// lagWrittenWithin keeps a stopped rank from holding up word of a lag to the others.
-const lagWrittenWithin = 5 * time.Millisecond
+// delayWrittenWithin keeps a stopped rank from holding up the report of a scheduling delay to the others.
+const delayWrittenWithin = 5 * time.Millisecond
 
 // watch expels a member that is silent for the limit, or does not read. The caller holds the lock.
 func (s *Service) watch(j *job, m *member, limit time.Duration) {
@@ -20,36 +20,39 @@ func (s *Service) watch(j *job, m *member, limit time.Duration) {
 		j.expel(m, why)
 	}
 	m.onOverflow = func() {
-		s.running.Go(func() { expel(fmt.Sprintf("has left %d MiB of events unread", MaxBacklog>>20)) })
+		s.running.Go(func() { expel(fmt.Sprintf("has left %d MiB of events unread", maxBacklog>>20)) })
 	}
 	if limit == 0 {
 		return
 	}
 	var gone <-chan struct{} = m.gone
 	if m.conn == nil {
-		gone = j.done.Done() // nothing else ends the watch of a rank that never comes; once it has, expel does nothing
+		gone = j.done.Done() // nothing else ends the watch of a placeholder; once it is replaced, expel does nothing
 	}
 	s.running.Go(func() {
-		if m.pulse.AwaitSilence(limit, gone) {
+		if m.heartbeats.AwaitSilence(limit, gone) {
 			expel(SilentFor(limit))
 		}
 	})
-	if j.leastSilence == 0 || limit < j.leastSilence {
-		j.leastSilence = limit
-		s.running.Go(func() { heartbeat.ReportLag(limit, j.done.Done(), func(lag time.Duration) { s.tellLag(j, lag) }) })
+	if j.shortestSilence == 0 || limit < j.shortestSilence {
+		j.shortestSilence = limit
+		s.running.Go(func() {
+			heartbeat.ReportLag(limit, j.done.Done(), func(delay time.Duration) { s.announceDelay(j, delay) })
+		})
 	}
 }
 
-// tellLag writes to one member at a time. Of several goroutines that are woken at once, all but one would wait out the lag.
-func (s *Service) tellLag(j *job, lag time.Duration) {
+// announceDelay tells the members of this process's scheduling delay, one at a time.
+// If several writers were woken at once, all but one would themselves suffer the delay.
+func (s *Service) announceDelay(j *job, delay time.Duration) {
 	s.mu.Lock()
 	members := slices.Collect(maps.Values(j.members))
 	s.mu.Unlock()
 	for _, m := range members {
-		if m.conn != nil && m.out.Post(LagMessage(lag).Encode()) {
+		if m.conn != nil && m.out.post(message{Kind: kindDelay, Delay: delay}.frame()) {
 			select {
-			case <-m.out.Written():
-			case <-time.After(lagWrittenWithin):
+			case <-m.out.written():
+			case <-time.After(delayWrittenWithin):
 			}
 		}
 	}

@@ -20,7 +20,7 @@ import (
 // These bound what a stopped service can cost a rank. Together they stay under a second.
 const (
 	writeTimeout = 600 * time.Millisecond
-	ReplyTimeout = 250 * time.Millisecond
+	replyTimeout = 250 * time.Millisecond
 )
 
 var (
@@ -30,46 +30,46 @@ var (
 
 // A Session is one rank's connection to the service. Its methods are safe for concurrent use.
 type Session struct {
-	id       ID
-	open     bool
-	mux      *yamux.Session
-	stream   *yamux.Stream
-	in       *inbox
-	out      *Outbox
-	process  heartbeat.Process
-	pulse    heartbeat.Listener
-	reader   reader
-	entry    Entry       // once it has joined
-	absent   chan string // answers to Absent
-	handover handover
+	id         ID
+	open       bool // the service listens on all interfaces
+	mux        *yamux.Session
+	stream     *yamux.Stream
+	in         *inbox
+	out        *outbox
+	process    heartbeat.Process
+	heartbeats heartbeat.Listener
+	reader     reader
+	entry      entry       // once it has joined
+	absent     chan string // answers to Absent
+	handover   handover
 
 	entered              atomic.Bool // its request to join is on its way
 	joinCalled           atomic.Bool
 	size                 atomic.Int64  // 0 until Join succeeds
 	host                 atomic.Int64  // the rank in the service's process, if that is not this process
 	silentFor            atomic.Int64  // the limit, once the service has been silent for it
-	tellsHandled         atomic.Uint64 // those after which Next has been called again
+	sendsHandled         atomic.Uint64 // how many kindSend events Next has returned and then been called again
 	closed               atomic.Bool
 	leaveOnce, closeOnce sync.Once
 }
 
 func newSession(conn connection, id ID) (s *Session, err error) {
-	s = &Session{id: id, open: conn.open, in: newInbox(), out: NewOutbox(), process: heartbeat.ThisProcess(), absent: make(chan string, 1)}
+	s = &Session{id: id, open: conn.welcome.Open, in: newInbox(), out: newOutbox(), process: heartbeat.ThisProcess(), absent: make(chan string, 1)}
 	s.host.Store(NoRank)
-	if s.mux, err = yamux.Client(tunnel.Draining{Conn: heartbeat.Conn{Conn: conn, Hear: s.pulse.Hear}}, MuxConfig(zap.NewNop())); err != nil {
+	if s.mux, err = yamux.Client(tunnel.Draining{Conn: heartbeat.Conn{Conn: conn, Hear: s.heartbeats.Hear}}, muxConfig(zap.NewNop())); err != nil {
 		return nil, err
 	}
 	if s.stream, err = s.mux.OpenStream(); err != nil {
 		_ = s.mux.Close()
 		return nil, err
 	}
-	go s.out.Deliver(s.stream)
+	go s.out.deliver(s.stream)
 	return s, nil
 }
 
-// HangUp ends the connection without a word.
+// HangUp ends the connection without leaving the job, so the rank is lost.
 func (s *Session) HangUp() {
-	s.out.Finish()
+	s.out.finish()
 	s.in.drop()
 	_ = s.mux.Close()
 }
@@ -77,7 +77,7 @@ func (s *Session) HangUp() {
 // Route returns the address of this host that reaches the service, which is the best guess at one that peers can dial,
 // and the address that it reaches. If the service is open, it listens on all interfaces, so others may come another way.
 func (s *Session) Route() (local netip.Addr, service netip.AddrPort, open bool) {
-	return AddrPort(s.mux.LocalAddr()).Addr(), AddrPort(s.mux.RemoteAddr()), s.open
+	return addrPortOf(s.mux.LocalAddr()).Addr(), addrPortOf(s.mux.RemoteAddr()), s.open
 }
 
 // Key returns a key that only holders of the ID know, for authenticating links between ranks.
@@ -85,22 +85,22 @@ func (s *Session) Key() []byte { return s.id.linkKey() }
 
 // Abort tells every rank that the job has failed because of culprit, which may be this rank.
 // It has no effect if the job has failed already. Its limits are those of [Session.Publish].
-func (s *Session) Abort(culprit int, note []byte) error {
-	return s.announce(Message{Kind: MessageKind(Aborted), Rank: culprit, Body: note})
+func (s *Session) Abort(culprit int, payload []byte) error {
+	return s.announce(message{Kind: kindAborted, Rank: culprit, Body: payload})
 }
 
-// Publish sends a note of at most 4 KiB to every other rank. It returns within a second,
-// and after a nil error the note arrives even if the process exits at once. If the service goes first,
+// Publish sends a payload of at most 4 KiB to every other rank. It returns within a second,
+// and after a nil error the payload arrives even if the process exits at once. If the service goes first,
 // the session that [Session.Resume] makes sends it again.
-func (s *Session) Publish(note []byte) error {
-	return s.announce(Message{Kind: MessageKind(Noted), Body: note})
+func (s *Session) Publish(payload []byte) error {
+	return s.announce(message{Kind: kindPublish, Body: payload})
 }
 
-// Tell sends a note of at most 4 KiB to one rank, which gets it as a Noted event. It only queues the note, in order
+// Send sends a payload of at most 4 KiB to one rank, which gets it as a Notified event. It only queues the payload, in order
 // with what else this session sends, so thousands can be sent at once. A rank that has gone gets nothing, but one that
-// left last words answers with them: see [Session.Leave].
-func (s *Session) Tell(to int, note []byte) error {
-	msg := Message{Kind: KindTell, Rank: to, Body: note}
+// left a final payload answers with that: see [Session.Leave].
+func (s *Session) Send(to int, payload []byte) error {
+	msg := message{Kind: kindSend, Rank: to, Body: payload}
 	if err := s.check(msg, "receiver"); err != nil {
 		return err
 	}
@@ -110,8 +110,8 @@ func (s *Session) Tell(to int, note []byte) error {
 	return nil
 }
 
-// check says why msg cannot be sent. role is what its rank stands for.
-func (s *Session) check(msg Message, role string) error {
+// check says why msg cannot be sent. role names what msg.Rank is, for the error.
+func (s *Session) check(msg message, role string) error {
 	size, err := s.joinedSize()
 	if err != nil {
 		return err
@@ -119,8 +119,8 @@ func (s *Session) check(msg Message, role string) error {
 	if err := checkRank(msg.Rank, size); err != nil {
 		return fmt.Errorf("bootstrap: the %s's %w", role, err)
 	}
-	if len(msg.Body) > MaxNote {
-		return fmt.Errorf("bootstrap: a note of %d bytes is over the limit of %d", len(msg.Body), MaxNote)
+	if len(msg.Body) > MaxPayload {
+		return fmt.Errorf("bootstrap: a payload of %d bytes is over the limit of %d", len(msg.Body), MaxPayload)
 	}
 	return nil
 }
@@ -130,7 +130,8 @@ func (s *Session) Silent() bool { return s.silentFor.Load() > 0 }
 
 func (s *Session) hasEnded() bool { return s.mux.IsClosed() || s.Silent() }
 
-func (s *Session) announce(msg Message) error {
+// announce sends msg, and waits until it is safe for the process to exit.
+func (s *Session) announce(msg message) error {
 	if err := s.check(msg, "culprit"); err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func (s *Session) announce(msg Message) error {
 	}
 	// Exiting with unread data resets the connection, which discards bytes still in flight.
 	// The answer to a ping shows that none are.
-	err := within(ReplyTimeout, func() error {
+	err := within(replyTimeout, func() error {
 		_, err := s.mux.Ping()
 		return err
 	})
@@ -160,17 +161,17 @@ func (s *Session) Close() error {
 	return nil
 }
 
-// Leave is Close with last words, of which the service keeps 4 KiB. Unless they are empty, it answers any later
-// [Session.Tell] to this rank with them, as a Noted event from this rank. It also does so, once for each sender, for
-// those that crossed the leaving: a note counts as dealt with only when Next has been called again after returning it.
-func (s *Session) Leave(lastWords []byte) {
+// Leave is Close with a final payload, of which the service keeps 4 KiB. Unless that is empty, the service answers any later
+// [Session.Send] to this rank with it, as a Notified event from this rank. It also does so, once for each sender, for
+// payloads that this rank has not handled. One counts as handled only when Next has been called again after returning it.
+func (s *Session) Leave(finalPayload []byte) {
 	s.closeOnce.Do(func() {
 		s.closed.Store(true)
-		s.StartLeaving(lastWords)
+		s.StartLeaving(finalPayload)
 		if s.flush() == nil {
 			select {
 			case <-s.mux.CloseChan(): // the service hangs up once it has queued the event
-			case <-time.After(ReplyTimeout):
+			case <-time.After(replyTimeout):
 			}
 		}
 		s.HangUp()
@@ -178,15 +179,17 @@ func (s *Session) Leave(lastWords []byte) {
 }
 
 // StartLeaving is Leave without the wait, and leaves the session open. [Session.Next] ends once the service has heard.
-func (s *Session) StartLeaving(lastWords []byte) {
-	s.leaveOnce.Do(func() { s.handover.post(s.out, LeaveMessage(s.tellsHandled.Load(), lastWords)) })
+func (s *Session) StartLeaving(finalPayload []byte) {
+	s.leaveOnce.Do(func() {
+		s.handover.post(s.out, message{Kind: kindLeft, Handled: s.sendsHandled.Load(), Body: truncate(finalPayload)})
+	})
 }
 
-// Hosted reports whether the service is in the process of another rank, which is lost if it falls silent.
+// Hosted reports whether the service is in the process of another rank. That rank is lost if the service falls silent.
 func (s *Session) Hosted() bool { return s.host.Load() != NoRank }
 
-// Patience returns how long an answer of a service that is running may take.
-func (s *Session) Patience() time.Duration { return ReplyTimeout + s.pulse.Slack() }
+// ReplyTimeout returns how long a running service may take to answer, allowing for scheduling delays.
+func (s *Session) ReplyTimeout() time.Duration { return replyTimeout + s.heartbeats.Slack() }
 
 func (s *Session) joinedSize() (int, error) {
 	size := int(s.size.Load())
@@ -202,7 +205,7 @@ func (s *Session) joinedSize() (int, error) {
 // flush returns once all that has been posted is in the kernel.
 func (s *Session) flush() error {
 	select {
-	case <-s.out.Written():
+	case <-s.out.written():
 		return nil
 	case <-s.mux.CloseChan():
 		return io.EOF

@@ -8,46 +8,46 @@ import (
 )
 
 // A job outlives its service: the highest rank that has not left starts another, and all resume their sessions there.
-// All have heard of the same ranks' leaving by the end of the old one, so they agree on that rank without a word.
+// When the old service ends in order, all ranks have seen the same Left events. So they agree on that rank with no message.
 
 // handover is what a session keeps for the one that follows it.
 type handover struct {
-	mu          sync.Mutex
-	unconfirmed []Message      // in the order in which they were sent
-	left        map[int][]byte // the ranks that have, with their last words if this is the successor
+	mu      sync.Mutex
+	unacked []message      // in the order in which they were sent
+	left    map[int][]byte // the ranks that have left, with their final payloads if this rank is the successor
 }
 
 // post sends a message that must not be lost with the service. It reports false if the backlog has no room.
-func (h *handover) post(out *Outbox, msg Message) bool {
+func (h *handover) post(out *outbox, msg message) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	posted := out.Post(msg.Encode())
+	posted := out.post(msg.frame())
 	if posted {
-		h.unconfirmed = append(h.unconfirmed, msg)
+		h.unacked = append(h.unacked, msg)
 	}
 	return posted
 }
 
-// confirm forgets the oldest such message, and reports whether it was this rank's leaving.
-func (h *handover) confirm() (left bool) {
+// ack forgets the oldest such message, and reports whether it was this rank's leaving.
+func (h *handover) ack() (left bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if len(h.unconfirmed) > 0 {
-		left, h.unconfirmed = h.unconfirmed[0].Kind == MessageKind(Left), h.unconfirmed[1:]
+	if len(h.unacked) > 0 {
+		left, h.unacked = h.unacked[0].Kind == kindLeft, h.unacked[1:]
 	}
 	return left
 }
 
-func (h *handover) noteLeft(rank int, lastWords []byte) {
+func (h *handover) recordLeft(rank int, finalPayload []byte) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.left == nil {
 		h.left = map[int][]byte{}
 	}
-	h.left[rank] = lastWords
+	h.left[rank] = finalPayload
 }
 
-// Successor returns the rank that is to serve the job once [Session.Next] has ended, and [Remainder.Left].
+// Successor returns the rank that is to serve the job once [Session.Next] has ended, and [JobState.Left].
 func (s *Session) Successor() (rank int, left map[int][]byte) {
 	s.handover.mu.Lock()
 	defer s.handover.mu.Unlock()
@@ -61,10 +61,10 @@ func (s *Session) Successor() (rank int, left map[int][]byte) {
 
 // Connect returns a connection to the service of id for [Session.Resume], here or, through a link, on another rank.
 func Connect(ctx context.Context, id ID) (net.Conn, error) {
-	return connect(ctx, id, Message{Kind: KindSession})
+	return connect(ctx, id, message{Kind: kindSession})
 }
 
-// Resume returns this rank's session with the job's next service, and sends again what the last has not confirmed.
+// Resume returns this rank's session with the job's next service, and sends again what the last has not acknowledged.
 // Nothing may be sent on s from now on.
 func (s *Session) Resume(conn net.Conn) (*Session, error) {
 	next, err := newSession(connection{Conn: conn}, s.id)
@@ -77,9 +77,9 @@ func (s *Session) Resume(conn net.Conn) (*Session, error) {
 	s.handover.mu.Lock()
 	defer s.handover.mu.Unlock()
 	next.handover.left = s.handover.left
-	for _, msg := range s.handover.unconfirmed {
-		if msg.Kind == MessageKind(Left) {
-			next.StartLeaving(msg.Body[LeaveHeadSize:])
+	for _, msg := range s.handover.unacked {
+		if msg.Kind == kindLeft {
+			next.StartLeaving(msg.Body)
 		} else {
 			next.handover.post(next.out, msg)
 		}

@@ -12,14 +12,14 @@ import (
 // Join enters the job as one of size ranks, waits for the others, and returns everybody's cards in rank order.
 // A card is at most 4 KiB and means nothing to the service. A job has at most 65,536 ranks.
 //
-// From then on the session and the service give each other signs of life, whether or not anybody calls Next, and each
-// gives up the other after hearing none for the silence limit. Zero is no limit. Time in which the one that listens
+// From then on the session and the service exchange heartbeats, whether or not anybody calls Next, and each
+// gives up the other after hearing none for the silence limit. Zero is no limit. Time in which the listening process
 // does not run is not counted, so a whole job can be suspended.
 //
 // The job fails for all ranks if two take the same rank, if sizes disagree, or if one is lost or gives up before
 // the last arrives. If ctx ends, the error wraps ctx.Err() and names the ranks that had not arrived.
 func (s *Session) Join(ctx context.Context, rank, size int, card []byte, silence time.Duration) ([][]byte, error) {
-	cards, err := s.join(ctx, Entry{Rank: rank, Size: size, Silence: silence, Process: s.process, Card: card})
+	cards, err := s.join(ctx, entry{Rank: rank, Size: size, Silence: silence, Process: s.process, Card: card})
 	if err != nil {
 		return nil, fmt.Errorf("bootstrap: join as rank %d of %d: %w", rank, size, err)
 	}
@@ -30,12 +30,12 @@ func (s *Session) Join(ctx context.Context, rank, size int, card []byte, silence
 // Decline is for a rank that finds that it cannot join. It fails the job for the others, who are told why, and closes the session.
 func (s *Session) Decline(rank int, why string) {
 	if checkRank(rank, MaxRanks) == nil && !s.joinCalled.Swap(true) {
-		s.out.Post(Message{Kind: KindDecline, Rank: rank, Body: []byte(why[:min(len(why), MaxNote/2)])}.Encode())
+		s.out.post(message{Kind: kindDecline, Rank: rank, Body: []byte(why[:min(len(why), MaxPayload/2)])}.frame())
 	}
 	s.Leave(nil)
 }
 
-func (s *Session) join(ctx context.Context, e Entry) (cards [][]byte, err error) {
+func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error) {
 	if err := e.check(); err != nil {
 		return nil, err
 	}
@@ -50,17 +50,17 @@ func (s *Session) join(ctx context.Context, e Entry) (cards [][]byte, err error)
 	s.enter(e)
 	stop := context.AfterFunc(ctx, func() {
 		// The refusal that this brings names the absent ranks, so no traffic is needed while waiting.
-		time.AfterFunc(ReplyTimeout, s.in.interrupt)
-		s.out.Post(Message{Kind: KindGiveUp}.Encode())
+		time.AfterFunc(replyTimeout, s.in.interrupt)
+		s.out.post(message{Kind: kindGiveUp}.frame())
 	})
 	reply, err := s.read(e.Size)
-	enrolled := err == nil && reply.Kind == KindEnrolled
+	enrolled := err == nil && reply.Kind == kindEnrolled
 	if enrolled {
 		reply, err = s.read(e.Size)
 	}
 	stop()
 
-	refused := err == nil && reply.Kind == KindRefusal
+	refused := err == nil && reply.Kind == kindRefusal
 	switch {
 	case ctx.Err() != nil && refused:
 		return nil, fmt.Errorf("%w: %w", ctx.Err(), refusalIn(reply))
@@ -70,23 +70,23 @@ func (s *Session) join(ctx context.Context, e Entry) (cards [][]byte, err error)
 		return nil, refusalIn(reply)
 	case err != nil:
 		return nil, s.brokenJoin(err, enrolled)
-	case reply.Kind != KindTable:
+	case reply.Kind != kindTable:
 		return nil, errBadTable
 	}
-	s.out.Post(Message{Kind: KindHasTable}.Encode())
-	return decodeTable(reply.Body, e.Size)
+	s.out.post(message{Kind: kindHasTable}.frame())
+	return reply.Table.cards(e.Size)
 }
 
-// enter asks to join, and starts the signs of life.
-func (s *Session) enter(e Entry) {
-	s.out.Post(e.Message().Encode())
+// enter asks to join, and starts the heartbeats.
+func (s *Session) enter(e entry) {
+	s.out.post(message{Kind: kindJoin, Entry: &e}.frame())
 	s.entered.Store(true)
-	go s.in.receive(s.stream, maxTable(e.Size))
+	go s.in.receive(s.stream, maxTableFrame(e.Size))
 	s.entry = e
 	if e.Silence > 0 {
-		go s.giveSignsOfLife(e.Silence)
+		go s.sendHeartbeats(e.Silence)
 		go s.watchService(e.Silence)
-		go heartbeat.ReportLag(e.Silence, s.mux.CloseChan(), func(lag time.Duration) { s.out.Post(LagMessage(lag).Encode()) })
+		go heartbeat.ReportLag(e.Silence, s.mux.CloseChan(), func(delay time.Duration) { s.out.post(message{Kind: kindDelay, Delay: delay}.frame()) })
 	}
 }
 
@@ -95,11 +95,11 @@ func (s *Session) Absent(ctx context.Context) string {
 	if !s.entered.Load() {
 		return ""
 	}
-	s.out.Post(Message{Kind: KindAbsent}.Encode())
+	s.out.post(message{Kind: kindAbsent}.frame())
 	select {
 	case ranks := <-s.absent:
 		return ranks
-	case <-time.After(s.Patience()):
+	case <-time.After(s.ReplyTimeout()):
 	case <-ctx.Done():
 	}
 	return ""
@@ -112,14 +112,14 @@ func (s *Session) brokenJoin(err error, enrolled bool) error {
 	case s.closed.Load():
 	case host != NoRank:
 		return &Refusal{RankLost, host, fmt.Sprintf("rank %d was lost while the job was forming: %v", host, err)}
-	case s.id.Shared() && !enrolled:
-		return &Refusal{Unavailable, NoRank, err.Error()} // it may have been the last job's
+	case s.id.shared() && !enrolled:
+		return &Refusal{Unavailable, NoRank, err.Error()} // the service may have been that of the previous job
 	}
 	return err
 }
 
-// giveSignsOfLife pings the service, whose answers are its own signs.
-func (s *Session) giveSignsOfLife(limit time.Duration) {
+// sendHeartbeats pings the service, whose answers count as its heartbeats.
+func (s *Session) sendHeartbeats(limit time.Duration) {
 	ticker := time.NewTicker(heartbeat.Interval(limit))
 	defer ticker.Stop()
 	for {
@@ -135,7 +135,7 @@ func (s *Session) giveSignsOfLife(limit time.Duration) {
 // watchService interrupts the reader if the service falls silent. It leaves the connection open,
 // or a service that resumed would report this rank as lost.
 func (s *Session) watchService(limit time.Duration) {
-	if s.pulse.AwaitSilence(limit, s.mux.CloseChan()) {
+	if s.heartbeats.AwaitSilence(limit, s.mux.CloseChan()) {
 		s.silentFor.Store(int64(limit))
 		s.in.interrupt()
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
-// ErrLeft ends the events of a rank whose leaving the service has heard.
+// ErrLeft is the error of [Session.Next] once the service has acknowledged that this rank is leaving.
 var ErrLeft = errors.New("bootstrap: this rank has left the job")
 
 var errBadEvent = errors.New("it sent a malformed event")
@@ -16,7 +16,7 @@ var errBadEvent = errors.New("it sent a malformed event")
 // reader is the part of a session that belongs to Join and then to Next.
 type reader struct {
 	sync.Mutex
-	tellsRead uint64
+	sendsRead uint64
 	ended     error
 }
 
@@ -34,7 +34,7 @@ func (s *Session) Next() (Event, error) {
 	if r.ended != nil {
 		return Event{}, r.ended
 	}
-	s.tellsHandled.Store(r.tellsRead)
+	s.sendsHandled.Store(r.sendsRead)
 	msg, err := s.read(size)
 	if errors.Is(err, ErrLeft) {
 		r.ended = err
@@ -43,45 +43,44 @@ func (s *Session) Next() (Event, error) {
 	if err != nil {
 		return s.endEvents(err)
 	}
-	kind := EventKind(msg.Kind)
-	if msg.Kind == KindTell {
-		kind = Noted
-		r.tellsRead++
+	if msg.Kind == kindSend {
+		r.sendsRead++
 	}
-	if kind < Left || kind > Noted || msg.Rank >= size {
+	kind, isEvent := eventKinds[msg.Kind]
+	if !isEvent || msg.Rank >= size {
 		r.ended = s.failure(errBadEvent)
 		return Event{}, r.ended
 	}
 	if kind == Left {
-		s.handover.noteLeft(msg.Rank, nil)
+		s.handover.recordLeft(msg.Rank, nil)
 	}
 	return Event{Kind: kind, Rank: msg.Rank, Note: msg.Body}, nil
 }
 
 // read returns the next message that is not for the session itself.
-func (s *Session) read(size int) (Message, error) {
+func (s *Session) read(size int) (message, error) {
 	for {
 		msg, err := s.in.next()
 		switch {
 		case err != nil:
 			return msg, err
-		case msg.Kind == KindHost && hostIn(msg) < size:
-			s.host.Store(int64(hostIn(msg)))
-		case msg.Kind == KindProcess && len(msg.Body) == len(heartbeat.Process{}):
-			s.pulse.Meet(heartbeat.Process(msg.Body))
-		case msg.Kind == KindLag:
-			s.pulse.HearLag(LagIn(msg))
-		case msg.Kind == KindAbsent:
+		case msg.Kind == kindHost && msg.Rank < size:
+			s.host.Store(int64(msg.Rank))
+		case msg.Kind == kindProcess && len(msg.Body) == len(heartbeat.Process{}):
+			s.heartbeats.Meet(heartbeat.Process(msg.Body))
+		case msg.Kind == kindDelay:
+			s.heartbeats.HearLag(msg.Delay)
+		case msg.Kind == kindAbsent:
 			select {
 			case s.absent <- string(msg.Body):
 			default:
 			}
-		case msg.Kind == KindHeard:
-			if s.handover.confirm() {
+		case msg.Kind == kindAck:
+			if s.handover.ack() {
 				return msg, ErrLeft
 			}
-		case msg.Kind == KindLastWords:
-			s.handover.noteLeft(msg.Rank, msg.Body)
+		case msg.Kind == kindFinalPayload:
+			s.handover.recordLeft(msg.Rank, msg.Body)
 		default:
 			return msg, nil
 		}
@@ -99,7 +98,7 @@ func (s *Session) endEvents(err error) (Event, error) {
 	lost := Event{Kind: Lost, Rank: int(s.host.Load())}
 	if silence > 0 {
 		lost.Note = []byte(SilentFor(silence))
-		s.out.Post(Message{Kind: MessageKind(Lost), Rank: lost.Rank, Body: lost.Note}.Encode()) // for the host, if it resumes
+		s.out.post(message{Kind: kindLost, Rank: lost.Rank, Body: lost.Note}.frame()) // for the host, if it resumes
 	}
 	return lost, nil
 }

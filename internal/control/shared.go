@@ -13,7 +13,7 @@ import (
 
 const (
 	// sharedMark ends the job number of every shared ID. It reads "\r\n\r\n", so that a web server at the address
-	// answers, and is found out, instead of waiting.
+	// answers at once, which shows that it is not tutti, instead of waiting for more.
 	sharedMark = 0x0d0a0d0a
 	// sharedJob is the number of a shared ID with no name. It travels in clear, and so must not depend on the secret.
 	sharedJob = 0x68616e64<<32 | sharedMark
@@ -46,8 +46,8 @@ func SharedID(addr, secret string, tls bool) (ID, error) {
 // Named returns a shared ID for one of the jobs that have the same address and secret. To a rank with one name,
 // the service of another is [Unavailable]. The name is not secret. An ID that is not shared is returned unchanged.
 func (id ID) Named(name string) ID {
-	if id.Shared() && name != "" {
-		const notReserved = 1 << 63 // a bit that sharedJob and DeskJob lack
+	if id.shared() && name != "" {
+		const notReserved = 1 << 63 // a bit that sharedJob and requestJob lack
 		sum := sha256.Sum256([]byte(name))
 		id.job = uint64(binary.BigEndian.Uint32(sum[:]))<<32 | sharedMark | notReserved
 		id.secret = unique.Make([secretSize]byte(auth.Derive(id.secretBytes(), "named", []byte(name))))
@@ -55,7 +55,7 @@ func (id ID) Named(name string) ID {
 	return id
 }
 
-// Shared reports whether the ID comes from [SharedID].
-func (id ID) Shared() bool { return uint32(id.job) == sharedMark }
+// shared reports whether the ID comes from [SharedID].
+func (id ID) shared() bool { return uint32(id.job) == sharedMark }
 
-func (id ID) named() bool { return id.Shared() && id.job != sharedJob && id.job != DeskJob }
+func (id ID) named() bool { return id.shared() && id.job != sharedJob && id.job != requestJob }

@@ -1,47 +1,50 @@
 package control
 
 import (
-	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 )
 
-// A table is a format byte and then, plain or compressed, each card after its 16-bit length.
-const (
-	tablePlain = iota
-	tableCompressed
-)
+// A table holds the cards of all ranks. The service encodes it once, and queues the same frame for every rank.
+// Cards are much alike, so they are joined and compressed before JSON sees them. That keeps a large table quick to send and to decode.
+type table struct {
+	Lengths    []int  // by rank
+	Cards      []byte // one after another
+	Compressed bool   // Cards is an S2 block
+}
 
 const compressFrom = 4 << 10
 
 var errBadTable = errors.New("the service sent a malformed rank table")
 
-// maxTable bounds the table of a job, compressed or not.
-func maxTable(size int) int { return 1 + size*(2+MaxCard) }
+// maxTableFrame is the limit for the frame of a job's table.
+func maxTableFrame(size int) int { return size * maxFrame }
 
-// EncodeTable returns the table of these cards, compressed if that helps.
-func EncodeTable(cards [][]byte) []byte {
-	table := []byte{tablePlain}
-	for _, card := range cards {
-		table = append(binary.BigEndian.AppendUint16(table, uint16(len(card))), card...)
+// newTable compresses the cards only if that makes them shorter.
+func newTable(cards [][]byte) *table {
+	t := &table{Lengths: make([]int, len(cards)), Cards: slices.Concat(cards...)}
+	for rank, card := range cards {
+		t.Lengths[rank] = len(card)
 	}
-	if len(table) >= compressFrom {
-		if packed := s2.Encode(nil, table[1:]); 1+len(packed) < len(table) {
-			return append([]byte{tableCompressed}, packed...)
+	if len(t.Cards) >= compressFrom {
+		if packed := s2.Encode(nil, t.Cards); len(packed) < len(t.Cards) {
+			t.Cards, t.Compressed = packed, true
 		}
 	}
-	return table
+	return t
 }
 
-func decodeTable(table []byte, size int) ([][]byte, error) {
-	if len(table) == 0 || table[0] > tableCompressed {
+// cards checks and unpacks the table of a job of size ranks. The table may be nil.
+func (t *table) cards(size int) ([][]byte, error) {
+	if t == nil || len(t.Lengths) != size {
 		return nil, errBadTable
 	}
-	rest := table[1:]
-	if table[0] == tableCompressed {
+	rest := t.Cards
+	if t.Compressed {
 		length, err := s2.DecodedLen(rest)
-		if err != nil || length > maxTable(size) {
+		if err != nil || length > size*MaxCard {
 			return nil, errBadTable
 		}
 		if rest, err = s2.Decode(nil, rest); err != nil {
@@ -49,15 +52,11 @@ func decodeTable(table []byte, size int) ([][]byte, error) {
 		}
 	}
 	cards := make([][]byte, size)
-	for rank := range cards {
-		if len(rest) < 2 {
+	for rank, n := range t.Lengths {
+		if n < 0 || n > min(len(rest), MaxCard) {
 			return nil, errBadTable
 		}
-		end := 2 + int(binary.BigEndian.Uint16(rest))
-		if end > min(len(rest), 2+MaxCard) {
-			return nil, errBadTable
-		}
-		cards[rank], rest = rest[2:end:end], rest[end:]
+		cards[rank], rest = rest[:n:n], rest[n:]
 	}
 	if len(rest) > 0 {
 		return nil, errBadTable

@@ -10,9 +10,9 @@ import (
 // unusedFor is how long a requested ID waits for its first rank.
 const unusedFor = 24 * time.Hour
 
-// answer serves the connection of one request.
-func (s *Service) answer(request Message, conn net.Conn) error {
-	id, err := s.idFor(string(request.Body), request.Size != 0)
+// serveRequest serves the connection of one [RequestID].
+func (s *Service) serveRequest(request message, conn net.Conn) error {
+	id, err := s.idFor(string(request.Body), request.TLS)
 	if err != nil {
 		return err
 	}
@@ -20,10 +20,11 @@ func (s *Service) answer(request Message, conn net.Conn) error {
 	if err != nil {
 		return err
 	}
-	_, err = conn.Write(append([]byte{Welcome}, Message{Kind: KindRequest, Body: encoded}.Encode()...))
+	_, err = conn.Write(message{Kind: kindWelcome, Body: encoded}.frame())
 	return err
 }
 
+// idFor returns the ID of the named job if that is still forming, and otherwise starts a job.
 func (s *Service) idFor(name string, tls bool) (ID, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
