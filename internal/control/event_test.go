@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tutti/tutti/test/long"
 )
 
 // A faultyConn lets a test stop the traffic from the service, or end as a killed process does.
@@ -95,7 +97,7 @@ func TestAllRanksSeeOneOrder(t *testing.T) {
 }
 
 func TestTheLastPayloadSurvivesAReset(t *testing.T) {
-	for range 50 {
+	for range long.Pick(5, 50) {
 		j := newJob(t)
 		dying, conn := j.dialFaulty()
 		s := j.form(3, dying)
@@ -157,9 +159,12 @@ func TestStoppedServiceBlocksNoCall(t *testing.T) {
 	calls.Go(s.Close)
 	require.NoError(t, s.Close())
 	require.ErrorIs(t, calls.Wait(), net.ErrClosed)
+}
 
-	j = j.another()
-	s, conn = j.dialFaulty()
+func TestStoppedServiceBlocksNoCancelledJoin(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	s, conn := j.dialFaulty()
 	ctx, cancel := context.WithCancel(t.Context())
 	waiting := j.startJoin(ctx, s, 0, 2)
 	close(conn.stopped)

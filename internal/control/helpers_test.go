@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"flag"
 	"net"
 	"runtime"
 	"testing"
@@ -11,7 +12,10 @@ import (
 	"go.uber.org/goleak"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // the parallel tests mostly wait
+	goleak.VerifyTestMain(m)
+}
 
 // A testJob is a service and one of its jobs.
 type testJob struct {

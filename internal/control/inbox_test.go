@@ -23,6 +23,7 @@ func halfHeard(t *testing.T) *Session {
 }
 
 func TestHalfAFrameDoesNotOutlastTheSilenceLimitOrAContext(t *testing.T) {
+	t.Parallel()
 	_, err := halfHeard(t).Join(t.Context(), 0, 2, nil, 50*time.Millisecond)
 	require.ErrorContains(t, err, "has been silent")
 

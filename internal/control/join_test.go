@@ -15,11 +15,13 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/tutti/tutti/test/long"
 )
 
 func TestTablesSurviveAnEarlyClose(t *testing.T) {
 	// The larger table overflows a stream's window.
-	for _, size := range []int{1, 3, 80} {
+	for _, size := range []int{1, 3, long.Pick(52, 80)} {
 		j := newJob(t)
 		cards := make([][]byte, size)
 		for rank := range cards {

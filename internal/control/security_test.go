@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tutti/tutti/internal/net/secure"
+	"github.com/tutti/tutti/test/long"
 )
 
 // serveEach listens on loopback until the test ends, and closes each connection after handling it.
@@ -122,7 +123,7 @@ func TestARankThatIsDroppedTriesAgain(t *testing.T) {
 }
 
 func TestACrowdThatDialsAtOnceForms(t *testing.T) {
-	const size = 2 * secure.MaxPending
+	size := long.Pick(secure.MaxPending+32, 2*secure.MaxPending)
 	j := newJob(t)
 	var ranks errgroup.Group
 	for rank := range size {
