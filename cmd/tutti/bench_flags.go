@@ -10,6 +10,7 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/base/units"
 	"github.com/tutti/tutti/op"
 )
 
@@ -33,10 +34,10 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.IntVar(&f.ranks, "ranks", 0, "start this many ranks; with hosts, all their slots by default")
 	f.hosts.register(flags)
-	flags.VarP((*byteSize)(&cfg.MinBytes), "minbytes", "b", "the first size")
-	flags.VarP((*byteSize)(&cfg.MaxBytes), "maxbytes", "e", "the last size")
+	flags.VarP((*units.Flag)(&cfg.MinBytes), "minbytes", "b", "the first size")
+	flags.VarP((*units.Flag)(&cfg.MaxBytes), "maxbytes", "e", "the last size")
 	flags.Int64VarP(&cfg.StepFactor, "stepfactor", "f", cfg.StepFactor, "multiply the size by this; 1 steps by -i")
-	flags.VarP((*byteSize)(&cfg.StepBytes), "stepbytes", "i", "add this to the size, instead of multiplying")
+	flags.VarP((*units.Flag)(&cfg.StepBytes), "stepbytes", "i", "add this to the size, instead of multiplying")
 	flags.IntVarP(&cfg.Iterations, "iters", "n", cfg.Iterations, "timed calls at each size")
 	flags.IntVarP(&cfg.Warmups, "warmup_iters", "w", cfg.Warmups, "untimed calls before them")
 	flags.IntVarP(&cfg.Checks, "check", "c", cfg.Checks, "checked calls after them; 0 for none")

@@ -82,15 +82,3 @@ func (l launcher) testBench(t *testing.T) {
 		t.Run("refuses "+args, func(t *testing.T) { l.bench(t, args).expectError(1, want) })
 	}
 }
-
-func TestByteSizes(t *testing.T) {
-	for text, want := range map[string]byteSize{"0": 0, "8": 8, "4k": 4096, "1.5K": 1536, "64M": 64 << 20, "2GiB": 2 << 30, "1MB": 1 << 20} {
-		var got, again byteSize
-		require.NoError(t, got.Set(text))
-		require.NoError(t, again.Set(got.String()))
-		assert.Equal(t, []byteSize{want, want}, []byteSize{got, again}, text)
-	}
-	for _, text := range []string{"", "K", "-1", "1T", "NaN", "1e30", "8I"} {
-		assert.Error(t, new(byteSize).Set(text), text)
-	}
-}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tutti/tutti/cmd/tutti/internal/sweep"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/base/units"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine/tuning"
 )
@@ -32,8 +33,8 @@ func (f *tuneFlags) register(flags *pflag.FlagSet) {
 	flags.IntVarP(&f.ranks, "ranks", "n", 0, "start this many ranks; with hosts, all their slots by default")
 	flags.DurationVar(&f.Budget, "budget", f.Budget, "how long to measure, such as 30s or 5m")
 	flags.StringSliceVarP(&f.collectives, "collectives", "c", nil, "a `list` of those to tune (default all with even blocks)")
-	flags.VarP((*byteSize)(&f.MinBytes), "minbytes", "b", "the first size")
-	flags.VarP((*byteSize)(&f.MaxBytes), "maxbytes", "e", "the last size")
+	flags.VarP((*units.Flag)(&f.MinBytes), "minbytes", "b", "the first size")
+	flags.VarP((*units.Flag)(&f.MaxBytes), "maxbytes", "e", "the last size")
 	flags.StringVar(&f.transport, "transport", "", transportUsage())
 	flags.BoolVar(&f.compress, "compress", false, compressUsage)
 	f.hosts.register(flags)

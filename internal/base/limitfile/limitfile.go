@@ -7,9 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
+
+	"github.com/tutti/tutti/internal/base/units"
 )
 
-// Open returns a reader that fails beyond limit bytes, a whole number of MiB. A file that is known to be longer is refused at once.
+// Open returns a reader that fails beyond limit bytes. A file that is known to be longer is refused at once.
 // Errors name the limit, and leave the path to the caller.
 func Open(path string, limit int64) (io.ReadCloser, error) {
 	file, err := os.Open(path)
@@ -50,10 +52,7 @@ func (r *reader) Read(p []byte) (int, error) {
 func (r *reader) Close() error { return r.file.Close() }
 
 func tooLong(limit int64) error {
-	if limit%(1<<30) == 0 {
-		return fmt.Errorf("it is too long, over the limit of %d GiB", limit>>30)
-	}
-	return fmt.Errorf("it is too long, over the limit of %d MiB", limit>>20)
+	return fmt.Errorf("it is too long, over the limit of %s", units.Bytes(float64(limit)))
 }
 
 func withoutPath(err error) error {

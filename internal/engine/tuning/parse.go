@@ -1,15 +1,13 @@
 package tuning
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/tutti/tutti/algo"
+	"github.com/tutti/tutti/internal/base/plaintext"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -23,7 +21,7 @@ const (
 // Parse returns the table in the contents of a file. Its errors begin with the name and the line.
 func Parse(name string, data []byte) (*Table, error) {
 	p := parser{shapeLines: map[Shape]int{}}
-	for line := range strings.Lines(decode(data)) {
+	for line := range strings.Lines(plaintext.Decode(data)) {
 		p.line++
 		if err := p.take(line); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", name, p.line, err)
@@ -38,19 +36,6 @@ func Parse(name string, data []byte) (*Table, error) {
 	}
 	p.table.Last.Above = append(p.table.Last.Above, p.above...)
 	return &p.table, nil
-}
-
-// decode undoes what editors do to a text as they save it.
-func decode(data []byte) string {
-	text := string(data)
-	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		if len(data) >= 2 && order.Uint16(data) == '\ufeff' {
-			words := make([]uint16, len(data)/2)
-			_ = binary.Read(bytes.NewReader(data), order, words) // there are enough bytes
-			text = string(utf16.Decode(words))
-		}
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
 }
 
 type parser struct {

@@ -7,6 +7,8 @@ import (
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
+
+	"github.com/tutti/tutti/internal/base/units"
 )
 
 func newPanel(title, x, y string) *plot.Plot {
@@ -70,7 +72,7 @@ func (s Sweep) bars(q quantity) (*plot.Plot, error) {
 		p.Add(bar)
 		names = append(names, l.Name)
 		if size := l.last().Bytes; size > 0 {
-			p.X.Label.Text = q.label + " at " + sizeLabel(float64(size))
+			p.X.Label.Text = q.label + " at " + units.Bytes(float64(size))
 		}
 	}
 	if len(names) > 0 {

@@ -1,11 +1,12 @@
 package chart
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 
 	"gonum.org/v1/plot"
+
+	"github.com/tutti/tutti/internal/base/units"
 )
 
 const maxSizeLabels = 7
@@ -21,19 +22,11 @@ func sizeTicks(least, most float64) []plot.Tick {
 	for power := first; power <= last; power++ {
 		tick := plot.Tick{Value: math.Ldexp(1, power)}
 		if (power-first)%stride == 0 {
-			tick.Label = sizeLabel(tick.Value)
+			tick.Label = units.Bytes(tick.Value)
 		}
 		ticks = append(ticks, tick)
 	}
 	return ticks
-}
-
-func sizeLabel(bytes float64) string {
-	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for bytes >= 1024 && len(units) > 1 {
-		bytes, units = bytes/1024, units[1:]
-	}
-	return fmt.Sprintf("%.4g %s", bytes, units[0])
 }
 
 // roundBelow and roundAbove go to the next of 1, 2 or 5 times a power of ten.

@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/tutti/tutti/internal/base/units"
 )
 
 // callPalette is Okabe and Ito's, which the colour-blind can tell apart.
@@ -118,4 +120,4 @@ func (s *Summary) sizeCharts(colours callColours) []columnChart {
 
 func startOfBucket(bucket int) byteCount { return byteCount(math.Floor(math.Ldexp(1, bucket-1))) }
 
-func showCount(x float64) string { return scaled(x, 1000, "", "k", "M", "G", "T") }
+func showCount(x float64) string { return units.Scaled(x, 1000, "", "k", "M", "G", "T") }

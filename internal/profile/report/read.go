@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/tutti/tutti/internal/base/limitfile"
+	"github.com/tutti/tutti/internal/base/plaintext"
 )
 
 // These bound the memory that a profile takes, whatever it holds. No rank writes an entry that is near the last two.
@@ -40,7 +38,7 @@ func Read(path string) (*Summary, error) {
 		return nil, unreadable(path, err)
 	}
 	defer func() { _ = file.Close() }()
-	d := newDecoder(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	d := newDecoder(plaintext.NewReader(file))
 	switch s, err := d.summarise(); {
 	case d.text.err != nil:
 		return nil, unreadable(path, d.text.err)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/tutti/tutti/internal/base/units"
 )
 
 // nanoseconds is not a time.Duration, which a sum over many ranks of a long job would overflow.
@@ -13,7 +15,7 @@ func (t nanoseconds) String() string {
 	if t == 0 {
 		return "0"
 	}
-	return scaled(float64(t), 1000, "ns", "us", "ms", "s")
+	return units.Scaled(float64(t), 1000, "ns", "us", "ms", "s")
 }
 
 func (t nanoseconds) exact() string { return grouped(float64(t)) + " ns" }
@@ -21,22 +23,9 @@ func (t nanoseconds) exact() string { return grouped(float64(t)) + " ns" }
 // byteCount is exact up to 8 PiB.
 type byteCount float64
 
-func (b byteCount) String() string {
-	return scaled(float64(b), 1024, "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
-}
+func (b byteCount) String() string { return units.Bytes(float64(b)) }
 
 func (b byteCount) exact() string { return grouped(float64(b)) + " B" }
-
-// scaled gives three digits, or more in front of the point.
-func scaled(x, step float64, units ...string) string {
-	for x >= step-0.5 && len(units) > 1 {
-		x, units = x/step, units[1:]
-	}
-	if 999.5 <= x && x < 1e9 {
-		return fmt.Sprintf("%.0f %s", x, units[0])
-	}
-	return fmt.Sprintf("%.3g %s", x, units[0])
-}
 
 func grouped(x float64) string {
 	digits := strconv.FormatFloat(x, 'f', 0, 64)
