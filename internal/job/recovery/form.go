@@ -16,97 +16,97 @@ import (
 	"github.com/tutti/tutti/internal/net/auth"
 )
 
-// idOf returns the ID of the job that the leader has planned.
-func (m *meeting) idOf(p plan) (control.ID, error) {
-	host, standbyPort, _ := net.SplitHostPort(m.addrs[m.status.Follows]) // if it is malformed, so is the ID's
-	port, _ := strconv.Atoi(standbyPort)
-	addr := net.JoinHostPort(host, strconv.Itoa(port+p.PortAbove))
-	return m.sharedID(addr, hex.EncodeToString(auth.Derive(m.key.Secret, "job", []byte(p.Nonce))), m.key.TLS)
+// idOf returns the ID of the job of the leader's view.
+func (a *agreement) idOf(v view) (control.ID, error) {
+	host, endpointPort, _ := net.SplitHostPort(a.addrs[a.status.Leader]) // if it is malformed, so is the ID's
+	port, _ := strconv.Atoi(endpointPort)
+	addr := net.JoinHostPort(host, strconv.Itoa(port+v.PortAbove))
+	return a.sharedID(addr, hex.EncodeToString(auth.Derive(a.key.Secret, "job", []byte(v.Nonce))), a.key.TLS)
 }
 
 // host starts a service for a job of members, and invites them.
-func (m *meeting) host(members []int) (plan, error) {
-	m.closeService() // only now, so that those late for its job were told that it had failed
+func (a *agreement) host(members []int) (view, error) {
+	a.closeService() // it stayed open until now to tell late ranks that its job had failed
 	var service *bootstrap.Service
-	err := m.station.Ports.Try(func(port uint16) (err error) {
-		service, err = bootstrap.Listen(netip.AddrPortFrom(m.station.Host, port).String(), bootstrap.WithLogger(m.log))
+	err := a.listenAt.Ports.Try(func(port uint16) (err error) {
+		service, err = bootstrap.Listen(netip.AddrPortFrom(a.listenAt.Host, port).String(), bootstrap.WithLogger(a.log))
 		return err
 	})
 	if err != nil {
-		return plan{}, err
+		return view{}, err
 	}
-	m.service = service
-	p := plan{PortAbove: int(service.Addr().Port()) - m.listener.Addr().(*net.TCPAddr).Port, Nonce: rand.Text(), Gone: m.gone}
-	id, err := m.idOf(p)
+	a.service = service
+	v := view{PortAbove: int(service.Addr().Port()) - a.listener.Addr().(*net.TCPAddr).Port, Nonce: rand.Text(), Gone: a.gone}
+	id, err := a.idOf(v)
 	if err != nil {
-		return plan{}, err
+		return view{}, err
 	}
 	if err := control.JobsOf(service).Serve(id); err != nil {
-		return plan{}, err
+		return view{}, err
 	}
-	m.invite(members, p)
-	return p, nil
+	a.invite(members, v)
+	return v, nil
 }
 
-func (m *meeting) invite(members []int, p plan) {
+func (a *agreement) invite(members []int, v view) {
 	invited := make(map[int]uint64, len(members))
 	for _, rank := range members {
-		invited[rank] = m.heard[rank].Ticket
+		invited[rank] = a.statuses[rank].Attempt
 	}
-	m.update(func() { m.hosted, m.invited, m.status.Awaited = p, invited, nil })
+	a.update(func() { a.hosted, a.invited, a.status.Awaited = v, invited, nil })
 }
 
-func (m *meeting) closeService() {
-	if m.service != nil {
-		_ = m.service.Close()
-		m.service = nil
+func (a *agreement) closeService() {
+	if a.service != nil {
+		_ = a.service.Close()
+		a.service = nil
 	}
 }
 
-// commit binds this rank to a plan, and makes sure that those whom it leaves out cannot count on this rank.
-func (m *meeting) commit(p plan) error {
-	if contains(p.Gone, m.rank) {
+// commit binds this rank to a view, and makes sure that the ranks that it excludes cannot count on this rank.
+func (a *agreement) commit(v view) error {
+	if contains(v.Gone, a.rank) {
 		return fmt.Errorf("%w: an invitation to a job without this rank", errMalformed)
 	}
-	m.drop(p.Gone)
-	m.leaveOut(p.Gone)
-	err := m.dismissAll(p.Gone)
-	return cmp.Or(m.interruption(), err)
+	a.drop(v.Gone)
+	a.exclude(v.Gone)
+	err := a.fenceAll(v.Gone)
+	return cmp.Or(a.interruption(), err)
 }
 
-// form joins the job of a plan. It returns nil if join did, whatever else happens, since the caller then owns a job.
-func (m *meeting) form(p plan, join JoinFunc) error {
-	id, err := m.idOf(p)
+// form joins the job of a view. It returns nil if join did, whatever else happens, since the caller then owns a job.
+func (a *agreement) form(v view, join JoinFunc) error {
+	id, err := a.idOf(v)
 	if err != nil {
 		return err
 	}
-	members := ranksExcept(len(m.addrs), p.Gone)
-	number, _ := slices.BinarySearch(members, m.rank)
-	ctx, cancel := context.WithCancel(m.ctx)
+	members := ranksExcept(len(a.addrs), v.Gone)
+	number, _ := slices.BinarySearch(members, a.rank)
+	ctx, cancel := context.WithCancel(a.ctx)
 	defer cancel()
 	joined := make(chan error, 1)
 	go func() { joined <- join(ctx, id, number, len(members)) }()
-	if m.status.Follows == m.rank {
-		return m.lead(id, members, joined)
+	if a.status.Leader == a.rank {
+		return a.lead(id, members, joined)
 	}
 	for {
 		select {
 		case err := <-joined:
 			return err
-		case n := <-m.news:
-			m.absorb(n)
-			if m.isGone(m.status.Follows) {
+		case r := <-a.reports:
+			a.absorb(r)
+			if a.isGone(a.status.Leader) {
 				cancel()
 			}
 		}
 	}
 }
 
-// lead tells the service of members that will not come. After its own join it waits for theirs to end, for they would
-// give up if this rank left meanwhile.
-func (m *meeting) lead(id control.ID, members []int, joined <-chan error) error {
-	service := m.service
-	joining := slices.DeleteFunc(slices.Clone(members), func(rank int) bool { return rank == m.rank })
+// lead tells the service which members will not join. After the leader's own join it waits for theirs to end,
+// because they would give up if the leader left meanwhile.
+func (a *agreement) lead(id control.ID, members []int, joined <-chan error) error {
+	service := a.service
+	joining := slices.DeleteFunc(slices.Clone(members), func(rank int) bool { return rank == a.rank })
 	var interrupted <-chan struct{}
 	for joined != nil || len(joining) > 0 {
 		select {
@@ -115,19 +115,19 @@ func (m *meeting) lead(id control.ID, members []int, joined <-chan error) error 
 				control.JobsOf(service).Exited(id, 0)
 				return err
 			}
-			joined, interrupted = nil, m.ctx.Done()
+			joined, interrupted = nil, a.ctx.Done()
 		case <-interrupted:
 			return nil
-		case n := <-m.news:
-			m.absorb(n)
+		case r := <-a.reports:
+			a.absorb(r)
 			joining = slices.DeleteFunc(joining, func(rank int) bool {
-				st := m.heard[rank]
-				if m.isGone(rank) || st.Ticket != m.invited[rank] {
+				st := a.statuses[rank]
+				if a.isGone(rank) || st.Attempt != a.invited[rank] {
 					number, _ := slices.BinarySearch(members, rank)
-					m.tasks.Go(func() { control.JobsOf(service).Exited(id, number) })
+					a.tasks.Go(func() { control.JobsOf(service).Exited(id, number) })
 					return true
 				}
-				return st.Follows == nobody
+				return st.Leader == nobody
 			})
 		}
 	}

@@ -42,7 +42,7 @@ func testContext(t *testing.T) context.Context {
 
 // A rank stands for a process. Its job is a bootstrap session, in which its card is its original number.
 type rank struct {
-	*Standby
+	*Endpoint
 	original int
 	request  Request
 	// wrap, if set, runs in place of each join.
@@ -72,13 +72,13 @@ func listeningRanks(t *testing.T, size int, key secure.Key, silence time.Duratio
 	ranks, addrs := make([]*rank, size), make([]string, size)
 	var ids sync.Map
 	for i := range ranks {
-		s, err := Listen(netaddr.Station{Host: loopback}, key, silence, zap.NewNop())
+		e, err := Listen(netaddr.Station{Host: loopback}, key, silence, zap.NewNop())
 		require.NoError(t, err)
-		s.sharedID = func(addr, secret string, tls bool) (control.ID, error) {
+		e.sharedID = func(addr, secret string, tls bool) (control.ID, error) {
 			id, _ := ids.LoadOrStore(addr+secret, control.RandomID(netip.MustParseAddrPort(addr), tls))
 			return id.(control.ID), nil
 		}
-		ranks[i], addrs[i] = &rank{Standby: s, original: i}, s.Addr()
+		ranks[i], addrs[i] = &rank{Endpoint: e, original: i}, e.Addr()
 		t.Cleanup(ranks[i].exit)
 	}
 	return ranks, addrs
@@ -101,10 +101,10 @@ func (r *rank) exit() {
 	r.leaveJob()
 }
 
-func (r *rank) regroup(ctx context.Context, lost ...int) {
+func (r *rank) runRecovery(ctx context.Context, lost ...int) {
 	r.leaveJob()
 	r.request.Lost = lost
-	outcome, err := r.Regroup(ctx, r.request, func(ctx context.Context, id control.ID, number, size int) error {
+	outcome, err := r.Recover(ctx, r.request, func(ctx context.Context, id control.ID, number, size int) error {
 		join := func() error { return r.join(ctx, id, number, size) }
 		if r.wrap != nil {
 			return r.wrap(join)
@@ -151,11 +151,11 @@ func assertOneJob(t *testing.T, ranks []*rank, members []int) {
 	}
 }
 
-// regroupAll has the survivors regroup, and checks the outcome.
-func regroupAll(t *testing.T, ranks []*rank, survivors, gone []int, lost ...int) {
+// recoverAll has the survivors recover, and checks the outcome.
+func recoverAll(t *testing.T, ranks []*rank, survivors, gone []int, lost ...int) {
 	t.Helper()
 	ctx := testContext(t)
-	each(ranks, survivors, func(r *rank) { r.regroup(ctx, lost...) })
+	each(ranks, survivors, func(r *rank) { r.runRecovery(ctx, lost...) })
 	assertOneJob(t, ranks, survivors)
 	for _, i := range survivors {
 		assert.Equal(t, gone, ranks[i].gone, "rank %d", i)

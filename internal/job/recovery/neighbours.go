@@ -12,12 +12,12 @@ import (
 // A refused connection does not show that a rank on another host has merely exited. A firewall may have refused it, or
 // the rank may have gone on behind a partition, and finished. What shows it is the orderly end of a connection that was
 // open before: the kernel sends that when a process dies, and after all that the process wrote. So ranks watch their
-// neighbours from the start, and a rank never ends a connection in order before it has said whom it has left out.
+// neighbours from the start, and a rank never ends a connection in order before it has said which ranks it has excluded.
 
 const (
-	// maxNeighbours bounds what a large job pays. Up to one more than this, all ranks are neighbours.
+	// maxNeighbours bounds what a large job pays. In a job of up to 17 ranks, all are neighbours.
 	maxNeighbours = 16
-	// neighbourSilence is never enforced. It asks for signs of life, so that no address translator forgets the connection.
+	// neighbourSilence is never enforced. It asks for heartbeats, so that no address translator forgets the connection.
 	neighbourSilence = 4 * time.Minute
 	rewatchDelay     = 10 * time.Second
 )
@@ -37,51 +37,51 @@ func neighboursOf(rank int, generation []int) (neighbours []int) {
 // A neighbour is a rank on another host that this one watches for as long as both are in the job.
 type neighbour struct {
 	stop             context.CancelFunc
-	answered, failed bool // guarded by the standby's lock
+	answered, failed bool // guarded by the endpoint's lock
 }
 
-// meetNeighbours returns once this rank and its neighbours watch each other, so that it may die at once and still be
-// seen to. It waits no more than a second.
-func (s *Standby) meetNeighbours(ctx context.Context) {
-	chosen := slices.DeleteFunc(neighboursOf(s.rank, s.members), func(rank int) bool { return s.hosts[rank] == s.hosts[s.rank] })
-	maps.DeleteFunc(s.neighbours, func(rank int, n *neighbour) bool {
+// connectNeighbours returns once this rank and its neighbours watch each other, so that its exit is seen
+// even if it dies at once. It waits no more than a second.
+func (e *Endpoint) connectNeighbours(ctx context.Context) {
+	chosen := slices.DeleteFunc(neighboursOf(e.rank, e.members), func(rank int) bool { return e.hosts[rank] == e.hosts[e.rank] })
+	maps.DeleteFunc(e.neighbours, func(rank int, n *neighbour) bool {
 		if !contains(chosen, rank) {
 			n.stop()
 		}
 		return !contains(chosen, rank)
 	})
 	for _, rank := range chosen {
-		if s.neighbours[rank] == nil {
-			s.neighbours[rank] = s.watchNeighbour(rank)
+		if e.neighbours[rank] == nil {
+			e.neighbours[rank] = e.watchNeighbour(rank)
 		}
 	}
 	ctx, stop := new(heartbeat.Listener).WithLimit(ctx, suspectSilence)
 	defer stop()
-	for met, changed := s.hasMet(); !met; met, changed = s.hasMet() {
+	for connected, changed := e.neighboursConnected(); !connected; connected, changed = e.neighboursConnected() {
 		select {
 		case <-changed:
 		case <-ctx.Done():
 			return
-		case <-s.life.Done():
+		case <-e.life.Done():
 			return
 		}
 	}
 }
 
-func (s *Standby) watchNeighbour(rank int) *neighbour {
-	ctx, stop := context.WithCancel(s.life)
+func (e *Endpoint) watchNeighbour(rank int) *neighbour {
+	ctx, stop := context.WithCancel(e.life)
 	n := &neighbour{stop: stop}
-	s.spawn(func() {
+	e.spawn(func() {
 		for ctx.Err() == nil {
-			_ = s.watch(ctx, rank, watcher{uint32(s.rank), neighbourSilence, true}, new(heartbeat.Listener), func(status) {
+			_ = e.watch(ctx, rank, watcher{e.rank, neighbourSilence, true}, new(heartbeat.Listener), func(status) {
 				if !n.answered {
-					s.update(func() { n.answered = true })
+					e.update(func() { n.answered = true })
 				}
 			})
 			if !n.failed {
-				s.update(func() { n.failed = true })
+				e.update(func() { n.failed = true })
 			}
-			if own, _ := s.statusFor(s.rank); contains(own.Exited, rank) {
+			if own, _ := e.statusFor(e.rank); contains(own.Exited, rank) {
 				return
 			}
 			select {
@@ -93,34 +93,36 @@ func (s *Standby) watchNeighbour(rank int) *neighbour {
 	return n
 }
 
-// hasMet also returns a channel that is closed when the answer may have changed.
-func (s *Standby) hasMet() (bool, <-chan struct{}) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for rank, n := range s.neighbours {
-		if !n.failed && (!n.answered || !s.watchedBy[rank]) {
-			return false, s.changed
+// neighboursConnected reports whether every neighbour and this rank watch each other, or that has failed.
+// It also returns a channel that is closed when the answer may have changed.
+func (e *Endpoint) neighboursConnected() (bool, <-chan struct{}) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for rank, n := range e.neighbours {
+		if !n.failed && (!n.answered || !e.watchedBy[rank]) {
+			return false, e.changed
 		}
 	}
-	return true, s.changed
+	return true, e.changed
 }
 
-// noteExit records whether a rank has been seen to exit. One that answers again has not.
-func (s *Standby) noteExit(rank int, exited bool) {
-	if own, _ := s.statusFor(s.rank); contains(own.Exited, rank) == exited {
+// recordExit records whether a rank has been seen to exit. One that answers again has not.
+func (e *Endpoint) recordExit(rank int, exited bool) {
+	if own, _ := e.statusFor(e.rank); contains(own.Exited, rank) == exited {
 		return
 	}
-	s.update(func() {
-		s.status.Exited = slices.DeleteFunc(union(s.status.Exited, []int{rank}), func(r int) bool { return r == rank && !exited })
+	e.update(func() {
+		e.status.Exited = slices.DeleteFunc(union(e.status.Exited, []int{rank}), func(r int) bool { return r == rank && !exited })
 	})
 }
 
-// leaveOut makes ranks gone for good. Should this process die before it has told them, their connections are reset.
-func (s *Standby) leaveOut(ranks []int) {
-	s.update(func() {
-		s.status.Gone = union(s.status.Gone, ranks)
-		for conn, w := range s.watchers {
-			if contains(ranks, int(w.Rank)) {
+// exclude makes ranks gone for good. Should this process die before it has told them, their connections are reset,
+// so that they do not take that for a mere exit.
+func (e *Endpoint) exclude(ranks []int) {
+	e.update(func() {
+		e.status.Gone = union(e.status.Gone, ranks)
+		for conn, w := range e.watchers {
+			if contains(ranks, w.Rank) {
 				_ = conn.SetLinger(0) // it fails only if the connection has ended
 			}
 		}

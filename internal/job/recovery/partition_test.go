@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A barrier is what keeps one rank from the standby of another.
+// A barrier is what keeps one rank from the endpoint of another.
 type barrier int
 
 const (
@@ -48,7 +48,7 @@ func newNetwork(t *testing.T, silence time.Duration, hosts ...int) *network {
 	})
 	// On a loaded host, Start may not have waited for that.
 	for _, r := range n.ranks {
-		for met, changed := r.hasMet(); !met; met, changed = r.hasMet() {
+		for connected, changed := r.neighboursConnected(); !connected; connected, changed = r.neighboursConnected() {
 			<-changed
 		}
 	}
@@ -109,11 +109,11 @@ func (n *network) split(b barrier, one, other []int) {
 
 func (n *network) exit(ranks ...int) { each(n.ranks, ranks, (*rank).exit) }
 
-// regroup has some ranks regroup, of which only the winners must go on.
-func (n *network) regroup(t *testing.T, winners, losers []int) {
+// runRecovery has some ranks recover, of which only the winners must go on.
+func (n *network) runRecovery(t *testing.T, winners, losers []int) {
 	t.Helper()
 	ctx := testContext(t)
-	each(n.ranks, union(winners, losers), func(r *rank) { r.regroup(ctx) })
+	each(n.ranks, union(winners, losers), func(r *rank) { r.runRecovery(ctx) })
 	assertOneJob(t, n.ranks, winners)
 	for _, i := range losers {
 		assert.True(t, isRefusal(n.ranks[i].err), "rank %d: %v", i, n.ranks[i].err)
@@ -176,7 +176,7 @@ func TestOneSideGoesOn(t *testing.T) {
 		n.exitInSight(t, s.exited...)
 		n.bar(s.toLosers, s.winners, s.losers)
 		n.bar(s.toWinners, s.losers, s.winners)
-		n.regroup(t, s.winners, s.losers)
+		n.runRecovery(t, s.winners, s.losers)
 	})
 }
 
@@ -196,7 +196,7 @@ func TestPartitions(t *testing.T) {
 		"every loser is told whom it cannot reach": func(t *testing.T) {
 			n := newNetwork(t, 0, apart(5)...)
 			n.split(rejects, []int{0, 2, 4}, []int{1, 3})
-			n.regroup(t, nil, []int{1, 3})
+			n.runRecovery(t, nil, []int{1, 3})
 			for _, i := range []int{1, 3} {
 				assert.ErrorContains(t, n.ranks[i].err, "cannot reach ranks 0, 2, 4")
 			}
@@ -204,38 +204,38 @@ func TestPartitions(t *testing.T) {
 		"the partition heals after the winners have exited": func(t *testing.T) {
 			n := newNetwork(t, shortSilence, apart(3)...)
 			n.split(drops, []int{0}, []int{1, 2})
-			n.regroup(t, []int{1, 2}, nil)
+			n.runRecovery(t, []int{1, 2}, nil)
 			n.exit(1, 2)
 			n.split(open, []int{0}, []int{1, 2})
-			n.regroup(t, nil, []int{0})
+			n.runRecovery(t, nil, []int{0})
 		},
 		"a loser sees the winners exit": func(t *testing.T) {
 			n := newNetwork(t, shortSilence, apart(3)...)
 			n.bar(dropsDial, []int{1, 2}, []int{0})
-			n.regroup(t, []int{1, 2}, nil)
+			n.runRecovery(t, []int{1, 2}, nil)
 			n.exit(1, 2)
-			n.regroup(t, nil, []int{0})
+			n.runRecovery(t, nil, []int{0})
 		},
 		"a rank that both sides reach is on one": func(t *testing.T) {
 			n := newNetwork(t, shortSilence, apart(5)...)
 			n.split(drops, []int{0, 1}, []int{3, 4})
-			n.regroup(t, []int{0, 1, 2}, []int{3, 4})
+			n.runRecovery(t, []int{0, 1, 2}, []int{3, 4})
 		},
 		"no side of three has a quorum": func(t *testing.T) {
 			n := newNetwork(t, 0, apart(3)...)
 			n.split(rejects, []int{0}, []int{1, 2})
 			n.split(rejects, []int{1}, []int{2})
-			n.regroup(t, nil, []int{0, 1, 2})
+			n.runRecovery(t, nil, []int{0, 1, 2})
 		},
 		"each generation has its own quorum": func(t *testing.T) {
 			n := newNetwork(t, 0, apart(7)...)
 			n.split(rejects, []int{0, 1, 2}, []int{3, 4, 5, 6})
-			n.regroup(t, []int{3, 4, 5, 6}, nil)
+			n.runRecovery(t, []int{3, 4, 5, 6}, nil)
 			n.split(rejects, []int{3, 4}, []int{5, 6})
-			n.regroup(t, []int{3, 4}, nil)
+			n.runRecovery(t, []int{3, 4}, nil)
 			// These five are most of the first generation.
 			n.split(open, []int{0, 1, 2}, []int{5, 6})
-			n.regroup(t, nil, []int{0, 1, 2, 5, 6})
+			n.runRecovery(t, nil, []int{0, 1, 2, 5, 6})
 		},
 		"a join that fails still binds": func(t *testing.T) {
 			n := newNetwork(t, 0, apart(5)...)
@@ -248,33 +248,33 @@ func TestPartitions(t *testing.T) {
 				n.split(open, []int{2}, []int{3, 4})
 				return assert.AnError
 			}
-			each(n.ranks, []int{0, 1, 2}, func(r *rank) { r.regroup(testContext(t)) })
+			each(n.ranks, []int{0, 1, 2}, func(r *rank) { r.runRecovery(testContext(t)) })
 			require.ErrorIs(t, n.ranks[2].err, ErrNoQuorum)
-			n.regroup(t, []int{0, 1}, []int{3, 4})
+			n.runRecovery(t, []int{0, 1}, []int{3, 4})
 		},
 		"a minority goes on if asked": func(t *testing.T) {
 			n := newNetwork(t, 0, apart(3)...)
 			n.split(rejects, []int{0, 1}, []int{2})
 			n.ranks[2].request.Minority = true
-			n.regroup(t, []int{0, 1}, nil)
-			n.regroup(t, []int{2}, nil)
+			n.runRecovery(t, []int{0, 1}, nil)
+			n.runRecovery(t, []int{2}, nil)
 		},
 		"ranks on a survivor's host do not count": func(t *testing.T) {
 			n := newNetwork(t, 0, 0, 1, 1, 1, 1)
 			n.split(rejects, []int{0}, []int{1, 2, 3, 4})
 			n.exit(1, 2)
-			n.regroup(t, []int{3, 4}, []int{0})
+			n.runRecovery(t, []int{3, 4}, []int{0})
 		},
 		"a port of this host that does not answer counts": func(t *testing.T) {
 			n := newNetwork(t, shortSilence, 0, 0)
 			n.split(drops, []int{0}, []int{1})
-			n.regroup(t, nil, []int{1})
+			n.runRecovery(t, nil, []int{1})
 		},
 		"with no silence limit an unreachable host is waited for": func(t *testing.T) {
 			n := newNetwork(t, 0, apart(2)...)
 			n.split(noRoute, []int{0}, []int{1})
 			time.AfterFunc(firstRedialDelay<<maxRedials*3/2, func() { n.split(open, []int{0}, []int{1}) })
-			n.regroup(t, []int{0, 1}, nil)
+			n.runRecovery(t, []int{0, 1}, nil)
 		},
 	}, func(t *testing.T, story func(*testing.T)) { story(t) })
 }
@@ -285,7 +285,7 @@ func TestLastRankGoesOnWhenAllOthersHaveExited(t *testing.T) {
 		for last := range size {
 			n := newNetwork(t, 0, apart(size)...)
 			n.exit(ranksExcept(size, []int{last})...)
-			n.regroup(t, []int{last}, nil)
+			n.runRecovery(t, []int{last}, nil)
 		}
 	}
 }
@@ -299,7 +299,7 @@ func TestSurvivorsOfALargeJobPoolWhatTheySaw(t *testing.T) {
 	}
 	n := newNetwork(t, 0, hosts...)
 	n.exit(ranksExcept(size, survivors)...)
-	n.regroup(t, survivors, nil)
+	n.runRecovery(t, survivors, nil)
 }
 
 func TestNeighboursAreFewAndMutual(t *testing.T) {
@@ -316,16 +316,16 @@ func TestNeighboursAreFewAndMutual(t *testing.T) {
 }
 
 // A process that dies after it has left a rank out, and before it has said so, must not look as if it had merely exited.
-func TestDeathBeforeTheNewsResetsTheConnection(t *testing.T) {
+func TestDeathBeforeTheStatusResetsTheConnection(t *testing.T) {
 	t.Parallel()
-	s, listener := newRanks(t, 1, newKey(), 0, nil)[0], listen(t)
+	e, listener := newRanks(t, 1, newKey(), 0, nil)[0], listen(t)
 	near, err := net.Dial("tcp", listener.Addr().String())
 	require.NoError(t, err)
 	defer func() { _ = near.Close() }()
 	far, err := listener.Accept()
 	require.NoError(t, err)
-	s.update(func() { s.watchers[far.(*net.TCPConn)] = watching{watcher{Rank: 1}, far} })
-	s.leaveOut([]int{1})
+	e.update(func() { e.watchers[far.(*net.TCPConn)] = watcherConn{watcher{Rank: 1}, far} })
+	e.exclude([]int{1})
 	require.NoError(t, far.Close())
 	_, err = near.Read(make([]byte, 1))
 	require.ErrorAs(t, err, new(syscall.Errno))
@@ -355,7 +355,7 @@ func TestRandomBarriers(t *testing.T) {
 		}
 		each(n.ranks, apart(len(hosts)), func(r *rank) {
 			time.Sleep(delays[r.original])
-			r.regroup(ctx)
+			r.runRecovery(ctx)
 			r.Close()
 		})
 		var jobs [][]int

@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/tutti/tutti/test/long"
 )
 
-var runs = flag.Int("runs", 24, "the number of seeds in TestRandomDeaths")
+var runs = flag.Int("runs", long.Pick(8, 24), "the number of seeds in TestRandomDeaths")
 
 func TestRandomDeaths(t *testing.T) {
 	t.Parallel()
@@ -52,12 +54,12 @@ func runWithDeaths(t *testing.T, random *rand.Rand) {
 		}
 	}
 
-	// As in a real job, ranks regroup whenever theirs has lost a member.
+	// As in a real job, ranks recover whenever theirs has lost a member.
 	var settled atomic.Int32
 	each(ranks, ranksExcept(size, nil), func(r *rank) {
 		time.Sleep(delays[r.original])
 		generation := ranksExcept(size, nil)
-		for r.regroup(ctx); r.err == nil; r.regroup(ctx) {
+		for r.runRecovery(ctx); r.err == nil; r.runRecovery(ctx) {
 			assert.Equal(t, renumber(r.table, generation), ranksExcept(len(generation), r.gone))
 			generation = r.table
 			if slices.Equal(generation, survivors) {

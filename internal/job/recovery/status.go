@@ -1,34 +1,38 @@
 package recovery
 
 import (
-	"bufio"
-	"encoding/json"
 	"errors"
 	"io"
-	"strconv"
 	"time"
+
+	"github.com/tutti/tutti/internal/control"
 )
 
-// A status is all that a standby says. It travels as a line of JSON, and a line with a number is a sign of life.
-// Ranks have their original numbers.
+// A message is what an endpoint sends to a watcher: a status, or else a heartbeat.
+type message struct {
+	Status *status `json:",omitempty"`
+	Delay  byte    `json:",omitempty"` // of a heartbeat: the sender's scheduling delay, in delayUnits
+}
+
+// A status is a rank's whole state in the recovery protocol. Ranks have their original numbers.
 type status struct {
-	Gone       []int       // left out by a job that this rank has joined, or tried to; it only ever grows
-	Exited     []int       // seen by this rank to exit without having left it out
-	Follows    int         // the leader from which this rank wants a job, or nobody
-	Ticket     uint64      // counts the times that it has asked for one, but is 0 until that leader has answered
-	Awaited    []int       // by this rank as leader, for the messages of its followers
+	Gone       []int       // excluded by a view that this rank has committed to; it only ever grows
+	Exited     []int       // seen by this rank to exit without having excluded it
+	Leader     int         // the rank from which this one wants a view, or nobody
+	Attempt    uint64      // counts the times that it has asked for one, but is 0 until that leader has answered
+	Awaited    []int       // the ranks that this one waits for as leader, so that its followers can name them
 	Invitation *invitation // to the watcher
 }
 
-// An invitation answers one ticket, so that no rank takes an old plan for a new one.
+// An invitation answers one attempt, so that no rank takes an old view for a new one.
 type invitation struct {
-	Ticket uint64
-	Plan   plan
+	Attempt uint64
+	View    view
 }
 
-// A plan describes a new job, or says why there is none.
-type plan struct {
-	PortAbove int    // by how much its bootstrap service's port exceeds its standby's, which is the same through a mapping
+// A view gives the members of a new job and where they meet, or says why there is none.
+type view struct {
+	PortAbove int    // its bootstrap service's port minus that of the leader's endpoint, which a port mapping preserves
 	Nonce     string // from which its secret is derived
 	Gone      []int  // all others are its members
 	Unreached []int  // if there are any, the survivors have no quorum
@@ -36,34 +40,33 @@ type plan struct {
 
 var errMalformed = errors.New("malformed status")
 
-func (st status) encode() []byte {
-	line, _ := json.Marshal(st) // it has nothing that can fail
-	return append(line, '\n')
+func (st status) frame() []byte { return control.EncodeFrame(message{Status: &st}) }
+
+func heartbeatFrame(delay time.Duration) []byte {
+	return control.EncodeFrame(message{Delay: delayInUnits(delay)})
 }
 
-// readStatuses reads those of a job that began with size ranks, until it fails.
-func readStatuses(r io.Reader, size int, hearLag func(time.Duration), deliver func(status)) error {
-	const fixed, perRank = 1024, 5 * len("65535,")
-	lines := bufio.NewScanner(r)
-	lines.Buffer(nil, fixed+perRank*size)
-	for lines.Scan() {
-		if lag, err := strconv.ParseUint(string(lines.Bytes()), 10, 8); err == nil {
-			hearLag(time.Duration(lag) * lagUnit)
-			continue
-		}
-		var st status
-		if json.Unmarshal(lines.Bytes(), &st) != nil || !st.valid(size) {
+// maxFrame is the limit in a job that began with size ranks. A status has five lists of ranks.
+func maxFrame(size int) int { return 1024 + 5*len("65535,")*size }
+
+// readStatuses reads the messages of an endpoint until that fails. The error is io.EOF only if the stream has ended in order.
+func readStatuses(r io.Reader, size int, hearDelay func(time.Duration), deliver func(status)) error {
+	for {
+		var m message
+		switch err := control.ReadFrame(r, &m, maxFrame(size)); {
+		case err != nil:
+			return err
+		case m.Status == nil:
+			hearDelay(time.Duration(m.Delay) * delayUnit)
+		case !m.Status.valid(size):
 			return errMalformed
+		default:
+			deliver(*m.Status)
 		}
-		deliver(st)
 	}
-	if err := lines.Err(); err != nil {
-		return err
-	}
-	return io.EOF
 }
 
 func (st status) valid(size int) bool {
-	return isSet(st.Gone, size) && isSet(st.Exited, size) && isSet(st.Awaited, size) && st.Follows >= nobody && st.Follows < size &&
-		(st.Invitation == nil || isSet(st.Invitation.Plan.Gone, size) && isSet(st.Invitation.Plan.Unreached, size))
+	return isSet(st.Gone, size) && isSet(st.Exited, size) && isSet(st.Awaited, size) && st.Leader >= nobody && st.Leader < size &&
+		(st.Invitation == nil || isSet(st.Invitation.View.Gone, size) && isSet(st.Invitation.View.Unreached, size))
 }

@@ -2,13 +2,13 @@ package recovery
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/auth"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/secure"
@@ -17,7 +17,7 @@ import (
 const (
 	// suspectSilence is how long a rank that is already reported lost has to show that it is not.
 	suspectSilence = time.Second
-	// A connection may break with both ranks alive, as when a crowd is at the gate. These tries take about a second.
+	// A connection may break with both ranks alive, as when many connect at once and some are evicted. These tries take about a second.
 	maxRedials       = 8
 	firstRedialDelay = 4 * time.Millisecond
 )
@@ -25,29 +25,29 @@ const (
 var errSilent = errors.New("it is silent")
 
 // watchUntilSilent is watch for a rank that counts as gone once it is silent.
-func (s *Standby) watchUntilSilent(ctx context.Context, rank int, suspect bool, deliver func(status)) error {
+func (e *Endpoint) watchUntilSilent(ctx context.Context, rank int, suspect bool, deliver func(status)) error {
 	watching, stop := context.WithCancelCause(ctx)
 	unanswered, answered := context.WithCancel(watching)
-	var signs heartbeat.Listener
+	var heartbeats heartbeat.Listener
 	var timer sync.WaitGroup
 	defer timer.Wait()
 	defer stop(nil)
 	defer answered()
 	timer.Go(func() {
-		if suspect && signs.AwaitSilence(suspectSilence, unanswered.Done()) || signs.AwaitSilence(s.silence, watching.Done()) {
+		if suspect && heartbeats.AwaitSilence(suspectSilence, unanswered.Done()) || heartbeats.AwaitSilence(e.silence, watching.Done()) {
 			stop(errSilent)
 		}
 	})
-	return s.watch(watching, rank, watcher{Rank: uint32(s.rank), Silence: s.silence}, &signs, func(st status) {
+	return e.watch(watching, rank, watcher{Rank: e.rank, Silence: e.silence}, &heartbeats, func(st status) {
 		answered()
 		deliver(st)
 	})
 }
 
 // watch delivers a rank's statuses until it is gone or ctx ends, and returns why.
-func (s *Standby) watch(ctx context.Context, rank int, as watcher, signs *heartbeat.Listener, deliver func(status)) error {
+func (e *Endpoint) watch(ctx context.Context, rank int, as watcher, heartbeats *heartbeat.Listener, deliver func(status)) error {
 	for redials := 0; ; redials = min(redials+1, maxRedials) {
-		err := s.listenTo(ctx, rank, as, signs, func(st status) {
+		err := e.watchOnce(ctx, rank, as, heartbeats, func(st status) {
 			redials = 0
 			deliver(st)
 		})
@@ -64,40 +64,39 @@ func (s *Standby) watch(ctx context.Context, rank int, as watcher, signs *heartb
 	}
 }
 
-// listenTo runs one connection to a rank's standby.
-func (s *Standby) listenTo(ctx context.Context, rank int, as watcher, signs *heartbeat.Listener, deliver func(status)) error {
-	raw, err := s.dial(ctx, "tcp", s.addrs[rank])
+// watchOnce runs one connection to a rank's endpoint.
+func (e *Endpoint) watchOnce(ctx context.Context, rank int, as watcher, heartbeats *heartbeat.Listener, deliver func(status)) error {
+	raw, err := e.dial(ctx, "tcp", e.addrs[rank])
 	if err != nil {
 		if isOwnFault(err) {
-			signs.Hear() // the rank has had no chance to speak
+			heartbeats.Hear() // the silence is this host's fault
 		}
 		return err
 	}
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	hello, _ := binary.Append(nil, binary.BigEndian, as)
-	// On a loaded host, a whole handshake may outlast the limit.
-	conn, err := secure.Client(&welcomedConn{Conn: heartbeat.Conn{Conn: raw, Hear: signs.Hear}, hear: signs.HearLag}, s.key, hello)
+	// On a loaded host, a whole handshake may outlast the limit, so its bytes count as heartbeats.
+	conn, err := secure.Client(&delayConn{Conn: heartbeat.Conn{Conn: raw, Hear: heartbeats.Hear}, hear: heartbeats.HearLag}, e.key, control.Encode(as))
 	if err != nil {
 		return err
 	}
 	answered, excluded := false, false
-	err = readStatuses(conn, len(s.addrs), signs.HearLag, func(st status) {
+	err = readStatuses(conn, len(e.addrs), heartbeats.HearLag, func(st status) {
 		if !answered {
-			s.noteExit(rank, false)
+			e.recordExit(rank, false)
 		}
-		answered, excluded = true, contains(st.Gone, s.rank)
+		answered, excluded = true, contains(st.Gone, e.rank)
 		if !excluded {
 			deliver(st)
-		} else if own, _ := s.statusFor(s.rank); !contains(own.Gone, rank) {
-			s.retire(ErrExcluded)
+		} else if own, _ := e.statusFor(e.rank); !contains(own.Gone, rank) {
+			e.withdraw(ErrExcluded)
 		}
 	})
 	if excluded {
 		return ErrExcluded
 	}
 	if answered && errors.Is(err, io.EOF) {
-		s.noteExit(rank, true)
+		e.recordExit(rank, true)
 	}
 	return err
 }
@@ -111,7 +110,7 @@ func showsAbsence(err error) bool {
 		errors.Is(err, auth.ErrWrongKey) || errors.Is(err, auth.ErrUnknownHello)
 }
 
-// isSilence reports whether the kernel has tired of a host that does not answer. That is for the silence limit to judge.
+// isSilence reports whether the kernel has given up on a host that does not answer. Only the silence limit may decide that it is gone.
 func isSilence(err error) bool {
 	return errors.Is(err, syscall.ETIMEDOUT) || errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH)
 }

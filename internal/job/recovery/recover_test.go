@@ -23,20 +23,20 @@ func TestGenerations(t *testing.T) {
 	key := newKey()
 	key.TLS = true
 	ranks := newRanks(t, 6, key, 0, nil)
-	regroupAll(t, ranks, []int{0, 1, 2, 3, 4, 5}, nil)
+	recoverAll(t, ranks, []int{0, 1, 2, 3, 4, 5}, nil)
 	ranks[0].exit()
 	ranks[3].exit()
-	regroupAll(t, ranks, []int{1, 2, 4, 5}, []int{0, 3}, 0)
+	recoverAll(t, ranks, []int{1, 2, 4, 5}, []int{0, 3}, 0)
 	ranks[4].exit()
-	regroupAll(t, ranks, []int{1, 2, 5}, []int{2})
+	recoverAll(t, ranks, []int{1, 2, 5}, []int{2})
 	ranks[1].exit()
 	ranks[2].exit()
-	regroupAll(t, ranks, []int{5}, []int{0, 1})
+	recoverAll(t, ranks, []int{5}, []int{0, 1})
 }
 
 func TestRankBlamedWronglyIsKept(t *testing.T) {
 	t.Parallel()
-	regroupAll(t, newRanks(t, 3, newKey(), 0, nil), []int{0, 1, 2}, nil, 0, 2)
+	recoverAll(t, newRanks(t, 3, newKey(), 0, nil), []int{0, 1, 2}, nil, 0, 2)
 }
 
 func TestSlowRanksAreAwaited(t *testing.T) {
@@ -47,7 +47,7 @@ func TestSlowRanksAreAwaited(t *testing.T) {
 			if r.original == slow {
 				time.Sleep(shortSilence * 3 / 2)
 			}
-			r.regroup(ctx)
+			r.runRecovery(ctx)
 		})
 		assertOneJob(t, ranks, []int{0, 1, 2})
 	}
@@ -58,21 +58,21 @@ func TestLongWaitIsLoggedAndItsErrorNamesTheAbsent(t *testing.T) {
 	for _, quitter := range []int{1, 2} { // the leader, and a follower
 		ranks := newRanks(t, 5, newKey(), 0, nil)
 		ranks[0].exit()
-		regroupAll(t, ranks, []int{1, 2, 3, 4}, []int{0})
+		recoverAll(t, ranks, []int{1, 2, 3, 4}, []int{0})
 
 		core, logs := observer.New(zap.WarnLevel)
 		ranks[quitter].log, ranks[quitter].request.Stall = zap.New(core), time.Nanosecond
 		ctx, cancel := context.WithCancel(testContext(t))
 		var all sync.WaitGroup
-		all.Go(func() { ranks[3-quitter].regroup(testContext(t)) })
-		all.Go(func() { ranks[quitter].regroup(ctx) })
+		all.Go(func() { ranks[3-quitter].runRecovery(testContext(t)) })
+		all.Go(func() { ranks[quitter].runRecovery(ctx) })
 		assert.Eventually(t, func() bool {
 			return logs.FilterField(zap.String("absent", "ranks 2, 3")).Len() > 0
 		}, 20*time.Second, time.Millisecond)
 		cancel()
 		<-ranks[quitter].life.Done()
 
-		each(ranks, []int{3, 4}, func(r *rank) { r.regroup(testContext(t)) })
+		each(ranks, []int{3, 4}, func(r *rank) { r.runRecovery(testContext(t)) })
 		all.Wait()
 		require.ErrorIs(t, ranks[quitter].err, context.Canceled)
 		require.ErrorContains(t, ranks[quitter].err, "waiting for ranks 2, 3")
@@ -80,11 +80,11 @@ func TestLongWaitIsLoggedAndItsErrorNamesTheAbsent(t *testing.T) {
 	}
 }
 
-func TestCloseEndsRegroup(t *testing.T) {
+func TestCloseEndsRecover(t *testing.T) {
 	t.Parallel()
 	ranks := newRanks(t, 2, newKey(), 0, nil)
 	time.AfterFunc(10*time.Millisecond, ranks[0].Close)
-	ranks[0].regroup(testContext(t))
+	ranks[0].runRecovery(testContext(t))
 	require.ErrorIs(t, ranks[0].err, net.ErrClosed)
 }
 
@@ -105,11 +105,11 @@ func TestRanksOfTwoGenerationsMeet(t *testing.T) {
 		}
 	}
 	each(ranks, []int{0, 1, 2}, func(r *rank) {
-		r.regroup(ctx)
+		r.runRecovery(ctx)
 		if r.original == 1 {
 			assert.Equal(t, []int{3}, r.gone)
 			close(ahead)
-			r.regroup(ctx, 0)
+			r.runRecovery(ctx, 0)
 		}
 	})
 	assertOneJob(t, ranks, []int{1, 2})
@@ -123,7 +123,7 @@ func TestRankThatCannotJoinLeavesTheOthersToIt(t *testing.T) {
 		ranks, ctx := newRanks(t, 3, newKey(), 0, nil), testContext(t)
 		failure := errors.New("no transport")
 		ranks[broken].wrap = func(func() error) error { return failure }
-		each(ranks, []int{0, 1, 2}, func(r *rank) { r.regroup(ctx) })
+		each(ranks, []int{0, 1, 2}, func(r *rank) { r.runRecovery(ctx) })
 		require.ErrorIs(t, ranks[broken].err, failure)
 		assertOneJob(t, ranks, others)
 	}
@@ -144,13 +144,13 @@ func TestSilentRanksAreDropped(t *testing.T) {
 			addrs[stopped] = listen(t).Addr().String()
 		}
 	})
-	regroupAll(t, ranks, []int{3, 5}, []int{0, 1, 2, 4})
+	recoverAll(t, ranks, []int{3, 5}, []int{0, 1, 2, 4})
 
-	// No dismissal has reached these, and they cannot reach each other.
+	// No fence has reached these, and they cannot reach each other.
 	for _, resumed := range []int{0, 4} {
 		r := ranks[resumed]
 		r.addrs[resumed] = r.Addr()
-		r.regroup(testContext(t), 3, 5)
+		r.runRecovery(testContext(t), 3, 5)
 		require.ErrorIs(t, r.err, ErrExcluded, "rank %d", resumed)
 	}
 }
@@ -159,22 +159,22 @@ func TestStoppedRankIsExcludedAfterTheOthersHaveFinished(t *testing.T) {
 	t.Parallel()
 	queue := listen(t)
 	ranks := newRanks(t, 2, newKey(), 0, func(addrs []string) { addrs[0] = queue.Addr().String() })
-	regroupAll(t, ranks, []int{1}, []int{0}, 0) // with no limit on silence, only the report of its loss ends the wait
+	recoverAll(t, ranks, []int{1}, []int{0}, 0) // with no limit on silence, only the report of its loss ends the wait
 	ranks[1].exit()
 
 	stopped := ranks[0]
-	for range 2 { // the watcher's connection and the dismissal
+	for range 2 { // the watcher's connection and the fence
 		conn, err := queue.Accept()
 		require.NoError(t, err)
-		stopped.welcome(conn, 0)
-		stopped.answer(conn.(*net.TCPConn), func() {})
+		stopped.announceDelay(conn, 0)
+		stopped.serve(conn.(*net.TCPConn), func() {})
 	}
-	stopped.regroup(testContext(t), 1)
+	stopped.runRecovery(testContext(t), 1)
 	require.ErrorIs(t, stopped.err, ErrExcluded)
 }
 
-// A rank that resumes may find the others' ports closed before it has read their dismissal.
-func TestDismissalIsReadBeforeJoining(t *testing.T) {
+// A rank that resumes may find the others' ports closed before it has read their fence.
+func TestAFenceIsReadBeforeJoining(t *testing.T) {
 	t.Parallel()
 	ranks := newRanks(t, 2, newKey(), 0, nil)
 	conn, err := net.Dial("tcp", ranks[0].Addr())
@@ -183,21 +183,21 @@ func TestDismissalIsReadBeforeJoining(t *testing.T) {
 	ranks[1].exit()
 	each(ranks, []int{0, 1}, func(r *rank) {
 		if r.original == 0 {
-			r.regroup(testContext(t))
+			r.runRecovery(testContext(t))
 			return
 		}
 		time.Sleep(100 * time.Millisecond)
-		_, _ = secure.Client(conn, r.key, r.dismissal(0))
+		_, _ = secure.Client(conn, r.key, r.fenceHello(0))
 	})
 	require.ErrorIs(t, ranks[0].err, ErrExcluded)
 }
 
-func TestDismissalOfAnotherRankIsIgnored(t *testing.T) {
+func TestAFenceOfAnotherRankIsIgnored(t *testing.T) {
 	t.Parallel()
 	ranks := newRanks(t, 2, newKey(), 0, nil)
-	assert.True(t, ranks[0].isDismissal(ranks[1].dismissal(0)))
-	assert.False(t, ranks[0].isDismissal(ranks[1].dismissal(1)))
-	assert.False(t, ranks[0].isDismissal(newRanks(t, 1, newKey(), 0, nil)[0].dismissal(0)))
+	assert.True(t, ranks[0].isFence(ranks[1].fenceHello(0)))
+	assert.False(t, ranks[0].isFence(ranks[1].fenceHello(1)))
+	assert.False(t, ranks[0].isFence(newRanks(t, 1, newKey(), 0, nil)[0].fenceHello(0)))
 }
 
 func TestPortsInOtherHands(t *testing.T) {
@@ -211,6 +211,6 @@ func TestPortsInOtherHands(t *testing.T) {
 	}()
 	otherJob := newRanks(t, 1, newKey(), 0, nil)
 	ranks := newRanks(t, 4, newKey(), 0, func(addrs []string) { addrs[0], addrs[2] = otherJob[0].Addr(), stranger.Addr().String() })
-	regroupAll(t, ranks, []int{1, 3}, []int{0, 2})
-	regroupAll(t, otherJob, []int{0}, nil)
+	recoverAll(t, ranks, []int{1, 3}, []int{0, 2})
+	recoverAll(t, otherJob, []int{0}, nil)
 }

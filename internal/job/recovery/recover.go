@@ -22,9 +22,9 @@ type JoinFunc = func(ctx context.Context, id control.ID, rank, size int) error
 // A Request is how one rank wants to recover.
 type Request struct {
 	// Lost ranks, numbered as in the current generation, have only a second to answer. One that does is kept, because
-	// a broken link may be blamed on the wrong rank. So a rank is gone only if its standby is closed or silent.
+	// a broken link may be blamed on the wrong rank. So a rank is gone only if its endpoint is closed or silent.
 	Lost     []int
-	Stall    time.Duration // before a wait is logged; zero is for ever
+	Stall    time.Duration // how long a wait may take before it is logged; zero is never
 	Minority bool          // if this rank leads, it needs no quorum
 }
 
@@ -34,51 +34,51 @@ type Outcome struct {
 	Service *bootstrap.Service // if this rank hosts the new job's; the caller closes it
 }
 
-// Regroup waits until every rank has called it or is gone, and makes a new job of the former, in their old order.
+// Recover waits until every rank has called it or is gone, and makes a new job of the former, in their old order.
 // It calls join until that succeeds, and then returns nil. Calls must not overlap.
 //
 // After an error this rank is gone for the others, and every later call fails.
-func (s *Standby) Regroup(ctx context.Context, req Request, join JoinFunc) (Outcome, error) {
-	m := s.newMeeting(ctx, req)
-	defer m.adjourn()
-	p, err := m.run(join)
+func (e *Endpoint) Recover(ctx context.Context, req Request, join JoinFunc) (Outcome, error) {
+	a := e.newAgreement(ctx, req)
+	defer a.stop()
+	v, err := a.run(join)
 	if err != nil {
-		s.retire(err)
-		m.closeService()
+		e.withdraw(err)
+		a.closeService()
 		return Outcome{}, err
 	}
-	gone := renumber(p.Gone, s.members)
-	s.members = ranksExcept(len(s.addrs), p.Gone)
-	s.update(func() { s.status.Follows = nobody })
-	s.meetNeighbours(ctx)
-	return Outcome{Gone: gone, Service: m.service}, nil
+	gone := renumber(v.Gone, e.members)
+	e.members = ranksExcept(len(e.addrs), v.Gone)
+	e.update(func() { e.status.Leader = nobody })
+	e.connectNeighbours(ctx)
+	return Outcome{Gone: gone, Service: a.service}, nil
 }
 
-// run goes round until this rank is in a job, and returns that job's plan.
-func (m *meeting) run(join JoinFunc) (plan, error) {
+// run makes attempts until this rank is in a job, and returns that job's view.
+func (a *agreement) run(join JoinFunc) (view, error) {
 	faults := map[int]int{} // by the number of ranks gone, which tells one set of members from the next
 	for {
-		p, err := m.gather()
+		v, err := a.gather()
 		if err == nil {
-			err = m.commit(p)
+			err = a.commit(v)
 		}
 		if err != nil {
-			return plan{}, err
+			return view{}, err
 		}
-		if err = m.form(p, join); err == nil {
-			return p, nil
+		if err = a.form(v, join); err == nil {
+			return v, nil
 		}
-		if m.life.Err() != nil {
-			return plan{}, m.interruption()
+		if a.life.Err() != nil {
+			return view{}, a.interruption()
 		}
-		if m.ctx.Err() != nil {
-			return plan{}, fmt.Errorf("%w while the survivors' job was forming", m.ctx.Err())
+		if a.ctx.Err() != nil {
+			return view{}, fmt.Errorf("%w while the survivors' job was forming", a.ctx.Err())
 		}
-		m.log.Debug("the survivors' job did not form", zap.Error(err))
+		a.log.Debug("the survivors' job did not form", zap.Error(err))
 		if !blamesAnother(err) {
-			faults[len(p.Gone)]++
-			if faults[len(p.Gone)] == maxFaults {
-				return plan{}, fmt.Errorf("cannot join the survivors' job: %w", err)
+			faults[len(v.Gone)]++
+			if faults[len(v.Gone)] == maxFaults {
+				return view{}, fmt.Errorf("cannot join the survivors' job: %w", err)
 			}
 		}
 	}

@@ -14,18 +14,19 @@ import (
 
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/net/secure"
+	"github.com/tutti/tutti/test/long"
 )
 
 // busyVariable makes the test binary a busy rank, with that secret.
-const busyVariable = "REGROUP_TEST_BUSY"
+const busyVariable = "RECOVERY_TEST_BUSY"
 
 func busyMain(secret string) {
 	runtime.GOMAXPROCS(1)
-	s, err := Listen(netaddr.Station{Host: loopback}, secure.Key{Secret: []byte(secret)}, time.Second, zap.NewNop())
+	e, err := Listen(netaddr.Station{Host: loopback}, secure.Key{Secret: []byte(secret)}, time.Second, zap.NewNop())
 	if err != nil {
 		panic(err)
 	}
-	time.Sleep(10 * time.Millisecond) // the standby's goroutines start
+	time.Sleep(10 * time.Millisecond) // the endpoint's goroutines start
 	for range 100 {
 		go func() {
 			for began := time.Now(); time.Since(began) < time.Minute; {
@@ -34,7 +35,7 @@ func busyMain(secret string) {
 			os.Exit(0)
 		}()
 	}
-	fmt.Println(s.Addr())
+	fmt.Println(e.Addr())
 	select {}
 }
 
@@ -54,7 +55,7 @@ func TestBusyRankIsNotSilent(t *testing.T) {
 	require.True(t, lines.Scan())
 
 	r := newRanks(t, 2, key, time.Second, func(addrs []string) { addrs[1] = lines.Text() })[0]
-	time.AfterFunc(3*time.Second, r.Close)
-	r.regroup(testContext(t), 1)
+	time.AfterFunc(long.Pick(1500*time.Millisecond, 3*time.Second), r.Close)
+	r.runRecovery(testContext(t), 1)
 	require.ErrorIs(t, r.err, errClosed, "it should still have been waiting")
 }
