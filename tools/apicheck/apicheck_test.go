@@ -43,8 +43,8 @@ type onePackage struct{ *types.Package }
 
 func (p onePackage) Import(string) (*types.Package, error) { return p.Package, nil }
 
-// listEdited lists the module above, after replacing old text with new.
-func listEdited(t *testing.T, oldNew ...string) listing {
+// edited returns the API of the module above, after replacing old text with new.
+func edited(t *testing.T, oldNew ...string) api {
 	var last *types.Package
 	for _, source := range [][2]string{{"m/internal/hidden", hiddenSource}, {"m/p", publicSource}} {
 		files := token.NewFileSet()
@@ -53,13 +53,15 @@ func listEdited(t *testing.T, oldNew ...string) listing {
 		last, err = (&types.Config{Importer: onePackage{last}}).Check(source[0], files, []*ast.File{file}, nil)
 		require.NoError(t, err)
 	}
-	return listPackages(module{"m", []*types.Package{last}})
+	a := api{module: "m"}
+	a.add(last)
+	return a
 }
 
-func promise(t *testing.T) (path string) {
-	path = filepath.Join(t.TempDir(), "api.txt")
-	require.NoError(t, rewrite(path, listEdited(t), true))
-	return path
+func promise(t *testing.T) (dir string) {
+	dir = t.TempDir()
+	require.NoError(t, edited(t).rewrite(dir, true))
+	return dir
 }
 
 func TestEachBreakIsCaught(t *testing.T) {
@@ -75,7 +77,6 @@ func TestEachBreakIsCaught(t *testing.T) {
 		"a constant's type":           {"Limit =", "Limit int ="},
 		"a variable's type":           {"Default error", "Default any"},
 		"an underlying type":          {"Kind int", "Kind string"},
-		"a type becomes an alias":     {"Kind int", "Kind = int"},
 		"a field goes":                {"Name string", "name string"},
 		"a field's type":              {"Name string", "Name int"},
 		"a field's tag":               {`"key"`, `"other"`},
@@ -91,55 +92,63 @@ func TestEachBreakIsCaught(t *testing.T) {
 		"an interface's method":       {"Close()", "Close() error"},
 		"an alias loses a method":     {"Through", "through"},
 		"an alias loses a field":      {"Shown", "shown"},
-		"a hidden result's field":     {"Reached", "reached"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			path, broken := promise(t), listEdited(t, edit...)
-			require.ErrorContains(t, rewrite(path, broken, false), "would break users")
-			require.ErrorContains(t, check(path, broken), "would break users")
-			require.NoError(t, rewrite(path, broken, true))
-			assert.NoError(t, check(path, broken))
+			dir, broken := promise(t), edited(t, edit...)
+			require.ErrorContains(t, broken.rewrite(dir, false), "would break users")
+			require.ErrorContains(t, broken.check(dir), "would break users")
+			require.NoError(t, broken.rewrite(dir, true))
+			assert.NoError(t, broken.check(dir))
 		})
 	}
 }
 
-func TestAnAdditionOnlyMakesTheListingStale(t *testing.T) {
+func TestAFlagOrAPackageThatGoesIsABreak(t *testing.T) {
+	dir, a := t.TempDir(), edited(t)
+	a.lines = append(a.lines, "tool: flag --ranks VALUE")
+	require.NoError(t, a.rewrite(dir, true))
+	require.ErrorContains(t, edited(t).rewrite(dir, false), "--ranks VALUE: removed")
+	a.packages = nil
+	assert.ErrorContains(t, a.rewrite(dir, false), "package m/p: removed")
+}
+
+func TestAnAdditionOnlyMakesTheRecordStale(t *testing.T) {
 	for _, edit := range [][]string{
 		{"var Default", "func New() {}; var Default"}, {"private", "Public"}, {"type Box", "func (*Thing) Set() {}; type Box"},
 	} {
-		path, grown := promise(t), listEdited(t, edit...)
-		require.ErrorContains(t, check(path, grown), "is stale", edit)
-		require.NoError(t, rewrite(path, grown, false))
-		assert.NoError(t, check(path, grown))
+		dir, grown := promise(t), edited(t, edit...)
+		require.ErrorContains(t, grown.check(dir), "is stale", edit)
+		require.NoError(t, grown.rewrite(dir, false))
+		assert.NoError(t, grown.check(dir))
 	}
 }
 
 func TestWhatUsersCannotSeeDoesNotCount(t *testing.T) {
 	for _, edit := range [][]string{
 		{"items", "values", "count int", "int", "return }", "return 0 }", "(p []", "(buf []"}, {"E", "Element", "V", "Value"},
-		{"byte", "uint8"}, {"~int | ~uint", "~uint | ~int"}, {"private int", "other bool"}, {"Aliased", "Renamed"},
+		{"byte", "uint8"}, {"~int | ~uint", "~uint | ~int"}, {"private int", "other bool"}, {"Reached", "reached"},
 		{"base", "core"}, {"closer; Read", "Close(); Read"},
 	} {
-		assert.NoError(t, check(promise(t), listEdited(t, edit...)), edit)
+		assert.NoError(t, edited(t, edit...).check(promise(t)), edit)
 	}
 }
 
-func TestAMissingListingIsNotAnEmptyOne(t *testing.T) {
-	assert.ErrorIs(t, rewrite(filepath.Join(t.TempDir(), "api.txt"), nil, false), os.ErrNotExist)
+func TestAMissingRecordIsNotAnEmptyOne(t *testing.T) {
+	assert.ErrorIs(t, edited(t).rewrite(t.TempDir(), false), os.ErrNotExist)
 }
 
 func TestOnlyWhatUsersCanImportIsLoaded(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for path, text := range map[string]string{
 		"go.mod": "module m\ngo 1.26", "internal/hidden/a.go": hiddenSource, "p/a.go": publicSource,
-		"tool/a.go": "package main\nfunc Exported() {}\nfunc main() {}",
+		"test/fake/a.go": "package fake", "tool/a.go": "package main\nfunc Exported() {}\nfunc main() {}",
 	} {
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o777))
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o666))
 	}
-	m, err := loadPublic()
+	loaded, err := loadPublic()
 	require.NoError(t, err)
-	assert.Equal(t, listEdited(t), listPackages(m))
+	assert.NoError(t, loaded.check(promise(t)))
 }
 
 func TestCommandsAndFlagsComeFromTheHelp(t *testing.T) {

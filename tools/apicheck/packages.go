@@ -1,146 +1,87 @@
 package main
 
 import (
-	"cmp"
+	"bytes"
+	"errors"
 	"fmt"
+	"go/token"
 	"go/types"
-	"maps"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/gcexportdata"
+	"golang.org/x/tools/go/packages"
 )
 
-// A lister writes the lines of a module's packages.
-type lister struct {
-	module
-	// aliases has the public name of each hidden type that has one, which lets the type move or be renamed.
-	aliases map[*types.TypeName]*types.TypeName
-	// exposed is the other hidden types that lines have mentioned. Users can still reach their fields and methods.
-	exposed []*types.TypeName
-	current *types.Package
-	lines   listing
+const exportSuffix = ".export"
+
+// private matches the paths, within the module, of the packages that promise nothing.
+var private = regexp.MustCompile(`^/(test|docs|examples)(/|$)|/internal(/|$)`)
+
+// loadPublic returns the API of the packages under the current directory.
+func loadPublic() (a api, err error) {
+	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedModule | packages.NeedTypes}, "./...")
+	if err != nil {
+		return a, err
+	}
+	if packages.PrintErrors(loaded) > 0 {
+		return a, errors.New("the module does not compile")
+	}
+	slices.SortFunc(loaded, func(p, q *packages.Package) int { return strings.Compare(p.PkgPath, q.PkgPath) })
+	for _, p := range loaded {
+		a.module = p.Module.Path
+		if p.Name != "main" && !private.MatchString(strings.TrimPrefix(p.PkgPath, a.module)) {
+			a.add(p.Types)
+		}
+	}
+	return a, nil
 }
 
-func listPackages(m module) listing {
-	l := &lister{module: m, aliases: map[*types.TypeName]*types.TypeName{}}
-	var objects []types.Object
-	for _, pkg := range m.public {
-		for _, name := range pkg.Scope().Names() {
-			if object := pkg.Scope().Lookup(name); object.Exported() {
-				objects = append(objects, object)
-				l.noteAlias(object)
+// add adds a package, with lines for what apidiff ignores.
+func (a *api) add(pkg *types.Package) {
+	a.packages = append(a.packages, pkg)
+	for _, name := range pkg.Scope().Names() {
+		if object := pkg.Scope().Lookup(name); object.Exported() {
+			for _, promise := range slices.Concat(members(object), allowedTypes(object.Type())) {
+				a.lines = append(a.lines, strings.TrimPrefix(pkg.Path(), a.module+"/")+": "+name+promise)
 			}
 		}
 	}
-	for _, object := range objects {
-		l.listObject(object)
-	}
-	// Listing one exposed type may expose more.
-	for listed := 0; listed != len(l.exposed); listed++ {
-		l.listObject(l.exposed[listed])
-	}
-	return l.lines
 }
 
-func (l *lister) noteAlias(object types.Object) {
-	alias, isType := object.(*types.TypeName)
-	target, isNamed := types.Unalias(object.Type()).(*types.Named)
-	if isType && isNamed && l.hides(target.Obj()) && target.TypeParams() == nil && l.aliases[target.Obj()] == nil {
-		l.aliases[target.Obj()] = alias
+// readPackages reads what writePackages wrote.
+func readPackages(dir, module string) (read []*types.Package, err error) {
+	files := os.DirFS(dir)
+	err = fs.WalkDir(files, ".", func(file string, _ fs.DirEntry, err error) error {
+		relative, isExport := strings.CutSuffix(file, exportSuffix)
+		if err != nil || !isExport {
+			return err
+		}
+		data, err := fs.ReadFile(files, file)
+		if err != nil {
+			return err
+		}
+		pkg, err := gcexportdata.Read(bytes.NewReader(data), token.NewFileSet(), map[string]*types.Package{}, module+"/"+relative)
+		read = append(read, pkg)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w; restore it from git", dir, err)
 	}
+	return read, nil
 }
 
-func (l *lister) add(format string, args ...any) {
-	l.lines = append(l.lines, l.relative(l.current)+": "+fmt.Sprintf(format, args...))
-}
-
-func (l *lister) listObject(object types.Object) {
-	l.current = object.Pkg()
-	switch object := object.(type) {
-	case *types.Const:
-		l.add("const %s %s = %s", object.Name(), l.spell(object.Type()), object.Val().ExactString())
-	case *types.Var:
-		l.add("var %s %s", object.Name(), l.spell(object.Type()))
-	case *types.Func:
-		l.add("func %s%s%s", object.Name(), l.spellTypeParams(object.Signature().TypeParams()), l.spellSignature(object.Signature()))
-	case *types.TypeName:
-		named, ok := types.Unalias(object.Type()).(*types.Named)
-		if alias, isAlias := object.Type().(*types.Alias); isAlias && (!ok || l.aliases[named.Obj()] != object) {
-			l.add("type %s%s = %s", object.Name(), l.spellTypeParams(alias.TypeParams()), l.spell(alias))
-		} else {
-			l.listType(object.Name(), named)
-		}
+// writePackages replaces dir with a file of export data for each package. They hold no source positions.
+func writePackages(dir, module string, all []*types.Package) error {
+	err := os.RemoveAll(dir)
+	for _, pkg := range all {
+		var data bytes.Buffer
+		file := filepath.Join(dir, strings.TrimPrefix(pkg.Path(), module)+exportSuffix)
+		err = errors.Join(err, gcexportdata.Write(&data, nil, pkg), os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, data.Bytes(), 0o666))
 	}
-}
-
-func (l *lister) listType(name string, t *types.Named) {
-	declared := name + l.spellTypeParams(t.TypeParams())
-	switch under := t.Underlying().(type) {
-	case *types.Interface:
-		// One line names all the methods, since one more would break whoever implements the interface.
-		l.add("type %s %s", declared, l.spellInterface(under, (*types.Func).Name))
-	case *types.Struct:
-		l.add("type %s struct", declared)
-		if types.Comparable(t) {
-			l.add("type %s is comparable", name)
-		}
-		l.listFields(name, t)
-	default:
-		l.add("type %s %s", declared, l.spell(under))
-	}
-	l.listMethods(name, t)
-}
-
-func (l *lister) listFields(name string, t types.Type) {
-	tags := map[*types.Var]string{}
-	collectFields(t, tags)
-	byName := func(a, b *types.Var) int { return cmp.Compare(a.Name(), b.Name()) }
-	for _, field := range slices.SortedFunc(maps.Keys(tags), byName) {
-		selected, path, _ := types.LookupFieldOrMethod(t, true, nil, field.Name())
-		if !field.Exported() || selected != field {
-			continue
-		}
-		line := fmt.Sprintf("%s.%s %s", name, field.Name(), l.spell(field.Type()))
-		if tags[field] != "" {
-			line += " `" + tags[field] + "`"
-		}
-		if len(path) > 1 { // a literal cannot set it
-			line += " (promoted)"
-		}
-		l.add("field %s", line)
-	}
-}
-
-// collectFields finds the fields of t and of all that it embeds, with their tags. Some may be shadowed.
-func collectFields(t types.Type, tags map[*types.Var]string) {
-	if pointer, ok := t.Underlying().(*types.Pointer); ok {
-		t = pointer.Elem()
-	}
-	fields, ok := t.Underlying().(*types.Struct)
-	if !ok {
-		return
-	}
-	for i := range fields.NumFields() {
-		field := fields.Field(i)
-		_, seen := tags[field]
-		tags[field] = fields.Tag(i)
-		if field.Embedded() && !seen {
-			collectFields(field.Type(), tags)
-		}
-	}
-}
-
-func (l *lister) listMethods(name string, t *types.Named) {
-	ofValue, all := types.NewMethodSet(t), types.NewMethodSet(types.NewPointer(t))
-	if types.IsInterface(t) {
-		all = ofValue
-	}
-	for method := range all.Methods() {
-		if !method.Obj().Exported() {
-			continue
-		}
-		receiver := name
-		if ofValue.Lookup(nil, method.Obj().Name()) == nil {
-			receiver = "*" + name
-		}
-		l.add("method (%s) %s%s", receiver, method.Obj().Name(), l.spellSignature(method.Obj().(*types.Func).Signature()))
-	}
+	return err
 }

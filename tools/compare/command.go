@@ -20,8 +20,8 @@ func newCommand(args ...string) command { return command{args: args} }
 // unwanted matches variables that would replace a library's defaults, or lead a launcher to the other hosts of an allocation.
 var unwanted = regexp.MustCompile(`^(TUTTI|OMPI_MCA|PRTE_MCA|MPIR_CVAR|HYDRA|UCX|FI|SLURM|PBS|LSB|PE)_`)
 
-// timeToTidyUp is how long an interrupted launcher has to end its ranks.
-const timeToTidyUp = 5 * time.Second
+// stopWithin is how long an interrupted launcher has to end its ranks.
+const stopWithin = 5 * time.Second
 
 // output runs the command and returns what it printed.
 func (c command) output(ctx context.Context) (string, error) {
@@ -30,7 +30,7 @@ func (c command) output(ctx context.Context) (string, error) {
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), unwanted.MatchString), c.env...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = timeToTidyUp
+	cmd.WaitDelay = stopWithin
 	if err := cmd.Run(); err != nil {
 		line := strings.Join(slices.Concat(c.env, c.args), " ")
 		return "", fmt.Errorf("%s: %w\n%s%s", line, errors.Join(context.Cause(ctx), err), &stdout, &stderr)

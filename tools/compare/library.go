@@ -10,13 +10,13 @@ import (
 // A library is tutti or a peer, with its timer built.
 type library struct {
 	name, version string
-	// excuse says why the library sits out a setup or an operation, or is empty if it takes part.
-	excuse func(setup, operation) string
+	// skipReason says why the library cannot run an operation in a setup, or is empty if it can.
+	skipReason func(setup, operation) string
 	// commands start a job together. They may use scratch, an empty directory.
 	commands func(j job, scratch string) []command
 }
 
-func noExcuse(setup, operation) string { return "" }
+func neverSkipped(setup, operation) string { return "" }
 
 // A job is one run of one timer.
 type job struct {

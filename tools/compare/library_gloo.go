@@ -48,10 +48,10 @@ func buildGloo(ctx context.Context, prefixes []string, work string) (library, er
 		}
 		return ranks
 	}
-	return library{glooName, version, glooExcuse, commands}, nil
+	return library{glooName, version, glooSkipReason, commands}, nil
 }
 
-func glooExcuse(s setup, o operation) string {
+func glooSkipReason(s setup, o operation) string {
 	switch {
 	case s.Transport != tcp:
 		return "it has no shared-memory transport"

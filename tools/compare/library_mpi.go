@@ -16,7 +16,7 @@ type mpi struct {
 	name         string
 	debianSuffix string         // of mpicc and mpiexec, which lets two implementations share a directory
 	banner       *regexp.Regexp // finds the version in what mpiexec --version prints
-	excuse       func(setup, operation) string
+	skipReason   func(setup, operation) string
 	// settings returns mpiexec's flags and environment, which choose the transport and keep the job's traffic on loopback.
 	// Both implementations still listen on every interface while a job runs.
 	settings func(transport) command
@@ -26,7 +26,7 @@ var openMPI = mpi{
 	name:         "Open MPI",
 	debianSuffix: ".openmpi",
 	banner:       regexp.MustCompile(`\((?:Open MPI|OpenRTE)\) (\S+)`),
-	excuse:       noExcuse,
+	skipReason:   neverSkipped,
 	settings: func(t transport) command {
 		// Version 5 renamed vader to sm, and takes either name.
 		carrier := map[transport]string{shm: "vader", tcp: "tcp"}[t]
@@ -41,7 +41,7 @@ var mpich = mpi{
 	name:         "MPICH",
 	debianSuffix: ".mpich",
 	banner:       regexp.MustCompile(`HYDRA build details:\s+Version:\s+(\S+)`),
-	excuse: func(s setup, _ operation) string {
+	skipReason: func(s setup, _ operation) string {
 		if s.Ranks > runtime.NumCPU() {
 			return "its ranks spin, so with more ranks than cores each call waits for the scheduler"
 		}
@@ -107,5 +107,5 @@ func (m mpi) build(ctx context.Context, prefixes []string, work string) (library
 		c.args = slices.Concat([]string{found.mpiexec}, c.args, []string{"-n", strconv.Itoa(j.Ranks), timer}, j.timerArgs())
 		return []command{c}
 	}
-	return library{m.name, found.version, m.excuse, commands}, nil
+	return library{m.name, found.version, m.skipReason, commands}, nil
 }

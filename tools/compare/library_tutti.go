@@ -13,7 +13,7 @@ const tuttiName = "tutti"
 func buildTutti(ctx context.Context, work string) (library, error) {
 	launcher, timer := filepath.Join(work, "tutti"), filepath.Join(work, "tutti-timer")
 	for program, source := range map[string]string{launcher: "./cmd/tutti", timer: timers + "tutti"} {
-		if _, err := newCommand("go", "build", "-o", program, source).output(ctx); err != nil {
+		if _, err := newCommand("go", "build", "-C", source, "-o", program).output(ctx); err != nil {
 			return library{}, err
 		}
 	}
@@ -29,5 +29,5 @@ func buildTutti(ctx context.Context, work string) (library, error) {
 		launch := []string{launcher, "run", "-n", strconv.Itoa(j.Ranks), "--transport", string(j.Transport), timer}
 		return []command{{args: slices.Concat(launch, j.timerArgs())}}
 	}
-	return library{tuttiName, info.Version, noExcuse, commands}, nil
+	return library{tuttiName, info.Version, neverSkipped, commands}, nil
 }

@@ -20,38 +20,38 @@ const timeLimitPerSize = 2 * time.Minute
 func measure(ctx context.Context, p plan, s setup, libraries []library, w io.Writer) (comparison, error) {
 	c := comparison{setup: s}
 	printHeading(w, s, libraries)
-	var absences []string
+	var skipped []string
 	for _, o := range p.operations {
-		var entrants []library
+		var running []library
 		for _, l := range libraries {
-			if excuse := l.excuse(s, o); excuse != "" {
-				absences = appendNew(absences, fmt.Sprintf("%s is left out: %s.", l.name, excuse))
+			if skipReason := l.skipReason(s, o); skipReason != "" {
+				skipped = appendNew(skipped, fmt.Sprintf("%s is left out: %s.", l.name, skipReason))
 			} else {
-				entrants = append(entrants, l)
+				running = append(running, l)
 			}
 		}
-		if len(entrants) < 2 {
+		if len(running) < 2 {
 			continue
 		}
-		points, err := interleave(ctx, job{s, o, p.sizesOf(o)}, entrants, p.runs)
+		points, err := interleave(ctx, job{s, o, p.sizesOf(o)}, running, p.runs)
 		if err != nil {
 			return c, err
 		}
 		printRows(w, points, libraries)
 		c.Points = append(c.Points, points...)
 	}
-	printFooting(w, c, absences)
+	printFooting(w, c, skipped)
 	return c, nil
 }
 
-// interleave has the libraries take turns, so that a slow spell of the machine falls on all of them.
-func interleave(ctx context.Context, j job, entrants []library, runs int) ([]point, error) {
+// interleave has the libraries take turns, so that noise on the machine affects all alike.
+func interleave(ctx context.Context, j job, running []library, runs int) ([]point, error) {
 	points := make([]point, len(j.sizes))
 	for i, s := range j.sizes {
 		points[i] = point{j.operation, s, map[string][]float64{}}
 	}
 	for range runs {
-		for _, l := range entrants {
+		for _, l := range running {
 			times, err := l.time(ctx, j)
 			if err != nil {
 				return nil, fmt.Errorf("%s failed at %s: %w", l.name, j.operation, err)

@@ -31,8 +31,8 @@ func printRows(w io.Writer, points []point, libraries []library) {
 	}
 }
 
-func printFooting(w io.Writer, c comparison, absences []string) {
-	for _, line := range absences {
+func printFooting(w io.Writer, c comparison, skipped []string) {
+	for _, line := range skipped {
 		fmt.Fprintln(w, line)
 	}
 	if len(c.Points) == 0 {

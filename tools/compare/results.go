@@ -114,7 +114,7 @@ func (r results) axes() (p plan) {
 	return p
 }
 
-// peers returns those that took part, in the order of the alphabet.
+// peers returns the other libraries that were timed, sorted by name.
 func (c comparison) peers() (names []string) {
 	for _, p := range c.Points {
 		for name := range p.Microseconds {

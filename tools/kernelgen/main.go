@@ -1,4 +1,4 @@
-// Command gen writes package kernel's AVX2 assembly and its Go declarations.
+// Command kernelgen writes package kernel's AVX2 assembly and its Go declarations.
 // Run it with go generate ./internal/data/kernel.
 //
 // Each kernel is a row of a table. The row says what happens to one vector;
