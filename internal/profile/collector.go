@@ -2,7 +2,6 @@ package profile
 
 import (
 	"context"
-	"encoding/gob"
 	"fmt"
 	"net"
 	"sync"
@@ -12,7 +11,7 @@ import (
 	"github.com/tutti/tutti/internal/control"
 )
 
-// A Collector gathers the updates of a job's ranks, and writes its files.
+// A Collector gathers the updates of a job's ranks, and writes its files. Its methods are safe for concurrent use.
 type Collector struct {
 	output  Output
 	relay   *control.Relay // nil in a job of one process
@@ -21,15 +20,15 @@ type Collector struct {
 
 	saving  sync.Mutex
 	saved   int          // the count of updates in the files
-	took    atomic.Int64 // the last writing
+	took    atomic.Int64 // how long the last save took
 	rescued atomic.Int64 // when Rescue last wrote
 
 	mu       sync.Mutex
 	ranks    []*update // the latest of each, with all its spans
 	updates  int
 	conns    []net.Conn
-	heard    int // ranks
-	finished int
+	heard    int // how many ranks have sent an update
+	finished int // how many have sent their last
 	hungUp   int
 	failed   bool
 	closed   bool
@@ -40,7 +39,7 @@ type Collector struct {
 func Collect(size int, output Output) *Collector {
 	c := &Collector{output: output, ranks: make([]*update, size), changed: make(chan struct{}), ended: make(chan struct{})}
 	if output.canRewrite() {
-		c.running.Go(c.saveAsItGoes)
+		c.running.Go(c.savePeriodically)
 	}
 	return c
 }
@@ -53,8 +52,8 @@ func (c *Collector) Connect() net.Conn {
 }
 
 // Listen starts a collector that ranks reach with [Dial], before their job has formed.
-// It goes through the bootstrap service, since that is the one place that all ranks can reach, and takes the first
-// number after theirs there.
+// It uses the relay of the bootstrap service, since that is the one place that all ranks can reach.
+// Its rank on the relay is size, which no real rank has.
 func Listen(ctx context.Context, id control.ID, size int, output Output) (*Collector, error) {
 	if size >= control.MaxRanks {
 		return nil, fmt.Errorf("a job with a profile can have at most %d ranks", control.MaxRanks-1)
@@ -73,8 +72,8 @@ func Listen(ctx context.Context, id control.ID, size int, output Output) (*Colle
 	return c, nil
 }
 
-// Dial connects a rank to the collector of its job, which has formed. A relay that is opened so late can only dial,
-// and so does not displace that of package mux.
+// Dial connects a rank to the collector of its job, which has formed. A relay that is opened after that can only dial,
+// so it does not replace the one that the mux transport has opened for this rank.
 func Dial(ctx context.Context, id control.ID, rank, size int) (net.Conn, error) {
 	relay, err := control.OpenRelay(ctx, id, rank)
 	if err != nil {
@@ -84,6 +83,7 @@ func Dial(ctx context.Context, id control.ID, rank, size int) (net.Conn, error) 
 	return relay.Dial(ctx, size)
 }
 
+// change runs f under the lock, and wakes those who wait for a change.
 func (c *Collector) change(f func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -100,13 +100,13 @@ func (c *Collector) serve(conn net.Conn) {
 		}
 	})
 	c.running.Go(func() {
-		for decoder := gob.NewDecoder(conn); ; {
-			u := new(update)
-			if decoder.Decode(u) != nil || u.Rank.Rank < 0 || u.Rank.Rank >= len(c.ranks) {
+		for {
+			u, err := readUpdate(conn, len(c.ranks))
+			if err != nil {
 				break
 			}
 			c.change(func() { c.keep(u) })
-			if _, err := conn.Write([]byte{1}); err != nil {
+			if control.WriteFrame(conn, ack{}, maxFrame) != nil {
 				break
 			}
 		}
@@ -152,7 +152,8 @@ func (c *Collector) AwaitCallers(ctx context.Context, stop <-chan struct{}) erro
 	}
 }
 
-// AwaitEnd returns once all ranks have hung up, or those left are silent: for long, or once the job has failed, for a moment.
+// AwaitEnd returns once all ranks have hung up, or no update has come for a while:
+// for silence plus the longest interval between updates, or for [Hurry] once the job has failed. A silence of zero is no limit.
 func (c *Collector) AwaitEnd(ctx context.Context, silence time.Duration) error {
 	for {
 		c.mu.Lock()

@@ -3,32 +3,32 @@ package profile
 import "time"
 
 const (
-	// Files are also written as the job goes, in case the collector is killed. That takes no more than this share of its time.
+	// Files are also written while the job runs, in case the collector is killed. That takes at most 1/saveShare of its time.
 	saveShare    = 50
 	firstSave    = 100 * time.Millisecond
 	leastSaveGap = time.Second
 )
 
-func (c *Collector) saveAsItGoes() {
+func (c *Collector) savePeriodically() {
 	for gap := firstSave; ; {
 		select {
 		case <-c.ended:
 			return
 		case <-time.After(gap):
 		}
-		_ = c.save() // Close reports a fault that lasts
+		_ = c.save() // if the fault persists, Close reports it
 		gap = max(min(2*gap, leastSaveGap), saveShare*time.Duration(c.took.Load()))
 	}
 }
 
-// Begin writes the files for the first time, lest those of an earlier job pass for this one's.
+// Begin writes the files for the first time, so that those of an earlier job are not taken for this one's.
 func (c *Collector) Begin() {
 	if c.output.canRewrite() {
-		_ = c.save() // Close reports a fault that lasts
+		_ = c.save() // if the fault persists, Close reports it
 	}
 }
 
-// Rescue writes the files for a process that may be about to exit. Unless the job has failed, it does so sparingly.
+// Rescue writes the files for a process that may be about to exit. Unless the job has failed, it keeps to saveShare.
 func (c *Collector) Rescue(failed bool) {
 	if now := time.Now().UnixNano(); failed || c.output.canRewrite() && now-c.rescued.Load() > saveShare*c.took.Load() {
 		c.rescued.Store(now)

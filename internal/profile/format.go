@@ -3,7 +3,7 @@ package profile
 
 import "time"
 
-// What a profile says of itself. Every later release must read every version.
+// A profile's format and version. Every later release must read every version.
 const (
 	Format  = "tutti-profile"
 	Version = 1
@@ -27,7 +27,7 @@ type State string
 const (
 	Closed  State = "closed"  // all of it
 	Failed  State = "failed"  // up to the job's failure
-	Running State = "running" // up to its last word, after which it went on, died or exited without Close
+	Running State = "running" // up to its last update, after which it went on, died or exited without Close
 )
 
 // A Rank is what one rank has done since it joined.
@@ -50,7 +50,7 @@ type Key struct {
 	// Kind is "collective", "send", "receive" or "other".
 	Kind        string `json:"kind"`
 	Nonblocking bool   `json:"nonblocking,omitempty"`
-	Region      string `json:"region,omitempty"` // the innermost, after those round it and a slash each
+	Region      string `json:"region,omitempty"` // the nested regions from the outermost, joined by slashes
 	Algorithm   string `json:"algorithm,omitempty"`
 	Peer        int    `json:"peer"` // the partner, or the root
 	// Size is 0 or a power of two. Each call had at least so many bytes, and less than twice that.
@@ -64,21 +64,21 @@ type Key struct {
 type Record struct {
 	Key
 	Count  int64         `json:"count"`
-	Failed int64         `json:"failed,omitempty"` // so many of those, whose bytes count as 0
+	Failed int64         `json:"failed,omitempty"` // how many of them failed; their bytes count as 0
 	Bytes  int64         `json:"bytes"`
 	Time   time.Duration `json:"timeNs"`
 	Least  time.Duration `json:"leastNs"`
 	Most   time.Duration `json:"mostNs"`
 }
 
-// A Region sums up the visits to one that have ended. Its time includes that of the regions within it.
+// A Region sums up the finished visits to a region. Its time includes that of the regions within it.
 type Region struct {
 	Name  string        `json:"name"`
 	Count int64         `json:"count"`
 	Time  time.Duration `json:"timeNs"`
 }
 
-// A Peer sums up a rank's dealings with another, or with itself.
+// A Peer sums up a rank's traffic with another, or with itself.
 type Peer struct {
 	Rank int `json:"rank"`
 	// The program's own sends and receives.
@@ -88,6 +88,6 @@ type Peer struct {
 	ReceivedBytes int64 `json:"receivedBytes,omitempty"`
 	// LinkBytes is all data sent to it, that within collectives too.
 	LinkBytes int64 `json:"linkBytes,omitempty"`
-	// Waited is how long calls had nothing to do until it sent or took something. It may itself have been waiting.
+	// Waited is how long calls were idle until the peer sent or took something. The peer may itself have been waiting.
 	Waited time.Duration `json:"waitedNs,omitempty"`
 }

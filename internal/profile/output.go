@@ -37,7 +37,8 @@ func (o Output) Settle() (_ Output, err error) {
 	return o, err
 }
 
-// checkReplaceable saves a program or its source from a flag whose value was forgotten.
+// checkReplaceable refuses to overwrite a file that is no profile. If the value of a flag is forgotten,
+// the next argument is taken for it, and that is the program or its source.
 func checkReplaceable(path string) error {
 	if strings.EqualFold(filepath.Ext(path), ".json") || atomicfile.IsStream(path) {
 		return nil

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxRecords bounds a rank's memory, to about 3 MiB. Merged records are beyond it, and few.
+	// maxRecords bounds a rank's memory, to about 3 MiB. Merged records do not count, but they are few.
 	maxRecords = 8192
 	recentBits = 8
 )
@@ -18,7 +18,7 @@ const (
 type recorder struct {
 	records []Record
 	places  map[Key]int32
-	// recent holds places plus one. Hashing a key's strings would cost more than all else.
+	// recent caches indexes of records, plus one, because hashing a key's strings would cost more than the rest of observe.
 	recent   [1 << recentBits]int32
 	regions  []Region
 	regionAt map[string]int
@@ -94,7 +94,7 @@ func (r *recorder) recordOf(ev *engine.Event, peer int) *Record {
 	return &r.records[place]
 }
 
-// digest tells most names apart, and quickly.
+// digest is a cheap hash that tells most names apart.
 func digest(name string) uint64 {
 	if name == "" {
 		return 0

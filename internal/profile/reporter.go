@@ -1,7 +1,6 @@
 package profile
 
 import (
-	"encoding/gob"
 	"net"
 	"os"
 	"sync/atomic"
@@ -9,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 )
 
@@ -18,18 +18,11 @@ const (
 	leastInterval   = 500 * time.Millisecond
 	intervalPerRank = 10 * time.Millisecond
 	maxInterval     = 10 * time.Second
-	// flushGap spares a program that takes errors in its stride.
+	// flushGap is the least time between flushes, so that they do not slow a program that handles many errors.
 	flushGap = 250 * time.Millisecond
 	// Hurry bounds a wait for the collector, or for other ranks, that delays a program's error.
 	Hurry = time.Second
 )
-
-// An update is all that a rank has done so far. The collector answers it with a byte.
-type update struct {
-	Rank
-	Spans   []span
-	Dropped int64 // spans, so far
-}
 
 // A Reporter profiles one rank, and keeps the collector up to date until the rank closes or the job fails.
 type Reporter struct {
@@ -41,7 +34,7 @@ type Reporter struct {
 	err       error // set before over is closed
 }
 
-// Report begins that, before the program has the engine. It takes over conn.
+// Report starts a Reporter. Call it before the program uses the engine. It takes over conn.
 func Report(e *engine.Engine, conn net.Conn, timeline bool) *Reporter {
 	r, sums := &Reporter{engine: e, conn: conn, flushes: make(chan chan struct{}), over: make(chan struct{})}, newRecorder(e.Size, timeline)
 	e.Observe(sums.observe)
@@ -57,7 +50,7 @@ func Report(e *engine.Engine, conn net.Conn, timeline bool) *Reporter {
 }
 
 func (r *Reporter) run(sums *recorder) error {
-	e, encoder := r.engine, gob.NewEncoder(r.conn)
+	e := r.engine
 	u := update{Rank: Rank{Rank: e.Rank, Command: os.Args, Start: e.Epoch(), State: Running}}
 	u.Host, _ = os.Hostname() // an empty name will do
 	longest := min(max(leastInterval, time.Duration(e.Size)*intervalPerRank), maxInterval)
@@ -71,9 +64,9 @@ func (r *Reporter) run(sums *recorder) error {
 				u.State = Closed
 			}
 		})
-		err := encoder.Encode(u)
+		err := writeUpdate(r.conn, u)
 		if err == nil {
-			_, err = r.conn.Read(make([]byte, 1))
+			err = control.ReadFrame(r.conn, new(ack), maxFrame)
 		}
 		if err != nil || u.State != Running {
 			return err
@@ -91,7 +84,8 @@ func (r *Reporter) run(sums *recorder) error {
 	}
 }
 
-// Flush returns once the collector has all that there is so far, or that takes long. It reports false, at once, if it has just run.
+// Flush returns once the collector has all that there is so far, or after [Hurry].
+// Within flushGap of the last flush it does nothing, and reports false.
 func (r *Reporter) Flush() bool {
 	now := r.engine.Clock()
 	if last := time.Duration(r.lastFlush.Load()); last != 0 && now-last < flushGap {

@@ -29,7 +29,7 @@ type span struct {
 	Start, Elapsed      time.Duration
 }
 
-// A spanLog keeps the first spans of a rank, and the regions round them, which end later. It counts the rest.
+// A spanLog keeps the first spans of a rank, and the regions that enclose them, which end later. It only counts the rest.
 type spanLog struct {
 	on      bool
 	room    int
@@ -73,7 +73,7 @@ type traceArgs struct {
 	Failed    bool   `json:"failed,omitempty"`
 }
 
-// micros is written exactly, since a rounded end could reach out of the span round it.
+// micros is written exactly, since a rounded end could reach out of the span that encloses it.
 type micros time.Duration
 
 func (m micros) MarshalJSON() ([]byte, error) {

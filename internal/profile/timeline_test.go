@@ -58,7 +58,7 @@ func TestATimelineKeepsItsFirstSpansAcrossUpdates(t *testing.T) {
 	assert.Equal(t, []int64{99, 30, 130}, []int64{int64(kept.Spans[99].Start), kept.Dropped, kept.Records[0].Count})
 }
 
-func TestAFullTimelineKeepsTheRegionsRoundIt(t *testing.T) {
+func TestAFullTimelineKeepsTheEnclosingRegions(t *testing.T) {
 	l := spanLog{room: 1}
 	l.add(&engine.Event{Call: "send", Start: 5, Elapsed: 1}, 0)
 	l.add(&engine.Event{Class: engine.RegionEnd, Region: "later", Start: 7, Elapsed: 1}, NoPeer)
