@@ -26,8 +26,10 @@ func saved(t *testing.T, f Figure, name string) string {
 	return string(data)
 }
 
-func labelsOf(t *testing.T, f Figure) (labels []string) {
-	for _, match := range regexp.MustCompile(`>([^<]*)</text>`).FindAllStringSubmatch(saved(t, f, "f.svg"), -1) {
+func labelsOf(t *testing.T, f Figure) []string { return labelsIn(saved(t, f, "f.svg")) }
+
+func labelsIn(svg string) (labels []string) {
+	for _, match := range regexp.MustCompile(`>([^<]*)</text>`).FindAllStringSubmatch(svg, -1) {
 		labels = append(labels, html.UnescapeString(match[1]))
 	}
 	return labels
@@ -85,4 +87,24 @@ func TestNoTwoLinesLookAlike(t *testing.T) {
 		seen[fmt.Sprintf("%#v", styleOf(i))] = true
 	}
 	assert.Len(t, seen, 100)
+}
+
+func TestWideRangesGetALogarithmicScale(t *testing.T) {
+	wide, narrow := scaleOf([]float64{0, 10, 1000, 100_000}), scaleOf([]float64{0, 50, 100})
+	assert.Equal(t, []uint8{0, 1, 65, shades, 65}, []uint8{wide.shade(0), wide.shade(10), wide.shade(1001), wide.shade(100_000), narrow.shade(50)})
+	assert.InDeltaSlice(t, []float64{1000, 50}, []float64{wide.valueAt(0.5), narrow.valueAt(0.5)}, 1e-6)
+}
+
+func TestAPictureHasItsLabelsAndTheDataAreaAskedFor(t *testing.T) {
+	format := func(x float64) string { return fmt.Sprint(x, " s") }
+	columns := Columns{
+		Width: 500, XLabel: "x", YLabel: "y", Labels: []string{"a", "b"}, Format: format,
+		Series: []Series{{Blue, []float64{10, 0}}, {Green, []float64{11, 3}}},
+	}.Draw()
+	assert.ElementsMatch(t, []string{"x", "y", "a", "b", "0 s", "5 s", "10 s", "15 s", "20 s", "25 s"}, labelsIn(columns.SVG))
+	assert.InDeltaSlice(t, []float64{500, 180}, []float64{columns.Data.Width, columns.Data.Height}, 1)
+
+	heat := HeatMap{Side: 320, XLabel: "x", YLabel: "y", Labels: []string{"a", "b"}, Values: []float64{0, 1, 2, 4}, Format: format}.Draw()
+	assert.Subset(t, labelsIn(heat.SVG), []string{"x", "y", "a", "b", "0 s", "4 s", "linear scale; white is none"})
+	assert.InDeltaSlice(t, []float64{320, 320}, []float64{heat.Data.Width, heat.Data.Height}, 1)
 }

@@ -1,9 +1,10 @@
-// Package chart draws the results of a benchmark: time and bandwidth against size, a line for each algorithm.
+// Package chart draws all the charts of the tutti command, with gonum/plot. A [Figure] is a file with the results of a benchmark.
+// [Columns] and a [HeatMap] become a [Picture] for the web page of a profile. No package of the library may import this one.
 package chart
 
 import "slices"
 
-// A Figure is what one file shows.
+// A Figure shows time and bandwidth against size, with a line for each algorithm.
 type Figure struct {
 	Title     string
 	Bandwidth string // which one, as in "bus bandwidth"

@@ -42,7 +42,7 @@ type page struct {
 // WritePage writes the summary as one web page that fetches nothing.
 func (s *Summary) WritePage(w io.Writer) error {
 	// Parsed here, and not at the start of every rank that this binary runs.
-	t, err := template.New("page").Funcs(template.FuncMap{"part": (*section).part}).Parse(pageTemplate)
+	t, err := template.New("page").Funcs(template.FuncMap{"part": (*section).part, "dataURL": dataURL}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
@@ -58,6 +58,10 @@ func (s *Summary) WritePage(w io.Writer) error {
 		Regions: s.regionsInOrder(), RegionsOpen: len(s.regions) <= maxOpenRegions,
 	}
 	return t.Execute(w, p)
+}
+
+func dataURL(svg string) template.URL {
+	return template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString([]byte(svg)))
 }
 
 // hashSource is how a content security policy allows just this text.

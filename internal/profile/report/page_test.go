@@ -26,7 +26,7 @@ func pageOf(t *testing.T, s *Summary) string {
 	for _, tag := range []string{"<script", "</script", "<style", "</style"} {
 		require.Equal(t, 1, strings.Count(page, tag), tag)
 	}
-	require.Equal(t, strings.Count(page, ` href="data:image/png;`), strings.Count(page, ` href="`))
+	require.Equal(t, strings.Count(page, ` href="data:image/svg&#43;xml;`), strings.Count(page, ` href="`))
 	require.NotContains(t, page, ` src="`)
 	return page
 }
@@ -38,8 +38,8 @@ func submatches(pattern, text string) (found []string) {
 	return found
 }
 
-// crowd has each rank deal with so many that follow it.
-func crowd(ranks, peers int) *profile.Job {
+// largeJob has each rank send to, and wait for, so many ranks that follow it.
+func largeJob(ranks, peers int) *profile.Job {
 	job := jobWaiting(make([]map[int]float64, ranks)...)
 	for rank := range job.Ranks {
 		r := &job.Ranks[rank]
@@ -82,7 +82,7 @@ func TestPageHasExactValues(t *testing.T) {
 }
 
 func TestSendersAreRowsAndMoreIsDarker(t *testing.T) {
-	data, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(string(heatMaps(smallJob())[0].Picture), "data:image/png;base64,"))
+	data, err := base64.StdEncoding.DecodeString(submatches(`data:image/png;base64,(.*?)"`, heatMaps(smallJob())[0].Picture.SVG)[0])
 	require.NoError(t, err)
 	picture, err := png.Decode(bytes.NewReader(data))
 	require.NoError(t, err)
@@ -91,14 +91,8 @@ func TestSendersAreRowsAndMoreIsDarker(t *testing.T) {
 	assert.IsDecreasing(t, []uint8{light(0, 0), light(1, 0), light(0, 1)})
 }
 
-func TestWideRangesGetALogarithmicScale(t *testing.T) {
-	wide, narrow := scaleOf([]float64{0, 10, 1000, 100_000}), scaleOf([]float64{0, 50, 100})
-	assert.Equal(t, []uint8{0, 1, 65, shades, 65}, []uint8{wide.shade(0), wide.shade(10), wide.shade(1001), wide.shade(100_000), narrow.shade(50)})
-	assert.InDeltaSlice(t, []float64{1000, 50}, []float64{wide.valueAt(0.5), narrow.valueAt(0.5)}, 1e-6)
-}
-
 func TestLargeJobsMakeSmallPages(t *testing.T) {
-	for _, job := range []*profile.Job{crowd(1, 0), crowd(256, 255), crowd(4096, 2)} {
+	for _, job := range []*profile.Job{largeJob(1, 0), largeJob(256, 255), largeJob(4096, 2)} {
 		page := pageOf(t, summaryOf(t, job))
 		assert.Less(t, len(page), 2<<20, job.Size)
 		assert.Less(t, strings.Count(page, "<"), 5000, job.Size)
@@ -106,7 +100,7 @@ func TestLargeJobsMakeSmallPages(t *testing.T) {
 }
 
 func TestRanksAreGroupedBeyond256(t *testing.T) {
-	page := pageOf(t, summaryOf(t, crowd(601, 1)))
+	page := pageOf(t, summaryOf(t, largeJob(601, 1)))
 	own := strings.Fields(submatches(`data-values="(.*?)"`, page)[1])
 	require.Len(t, own, 201*201)
 	assert.Equal(t, []string{"2000000", "1000000", "0", "1000000"}, []string{own[0], own[1], own[2], own[200*201]})
