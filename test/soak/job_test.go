@@ -41,24 +41,24 @@ type job struct {
 	troubled  chan struct{} // closed at the first error, or when a rank ends
 	trouble   func()
 	overdue   <-chan time.Time
-	struck    time.Time
+	faultAt   time.Time
 	paused    time.Duration // in fact
 }
 
 var errHang = errors.New("a hang")
 
-// carryOut runs a plan in an empty directory, and returns the job with all its processes ended.
-func carryOut(p plan, dir string) (*job, error) {
-	j := &job{plan: p, dir: dir, troubled: make(chan struct{}), overdue: time.After(p.Patience)}
+// runJob runs a plan in an empty directory, and returns the job with all its processes ended.
+func runJob(p plan, dir string) (*job, error) {
+	j := &job{plan: p, dir: dir, troubled: make(chan struct{}), overdue: time.After(p.Timeout)}
 	j.trouble = sync.OnceFunc(func() { close(j.troubled) })
 	j.network = newNetwork()
 	defer j.network.close()
-	if p.Away != nil {
+	if p.Remote != nil {
 		if err := j.network.separate(); err != nil {
 			return j, err
 		}
 	}
-	env, closeService, err := j.rendezvous()
+	env, closeService, err := j.discovery()
 	if err != nil {
 		return j, err
 	}
@@ -75,13 +75,13 @@ func carryOut(p plan, dir string) (*job, error) {
 
 var addresses atomic.Uint32
 
-// rendezvous returns the variables by which the ranks find each other.
-func (j *job) rendezvous() (env []string, closeService func(), err error) {
+// discovery returns the variables by which the ranks find each other.
+func (j *job) discovery() (env []string, closeService func(), err error) {
 	shared := func(addr string) []string {
 		return []string{jobenv.Addr + "=" + addr, jobenv.Secret + "=" + rand.Text(), fmt.Sprint(jobenv.TLS, "=", j.TLS)}
 	}
 	var addr string
-	if j.Away != nil {
+	if j.Remote != nil {
 		addr = hostAddrs[j.host(0)] + ":7000"
 	}
 	if j.SelfHosted && addr != "" {
@@ -115,7 +115,7 @@ func (j *job) rendezvous() (env []string, closeService func(), err error) {
 	return []string{jobenv.ID + "=" + id.Text()}, func() { _ = service.Close() }, nil
 }
 
-func (j *job) start(rank int, rendezvous []string) error {
+func (j *job) start(rank int, discovery []string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -130,7 +130,7 @@ func (j *job) start(rank int, rendezvous []string) error {
 		fmt.Sprint(jobenv.Rank, "=", rank), fmt.Sprint(jobenv.Size, "=", j.Ranks),
 		jobenv.Transport + "=" + j.Transport, jobenv.Silence + "=" + j.Silence.String(), jobenv.Log + "=debug",
 		fmt.Sprint(jobenv.Compress, "=", j.Compresses),
-	}, rendezvous...)
+	}, discovery...)
 	p.Dir, p.Stderr, p.SysProcAttr = j.dir, &p.stderr, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if p.finish, err = p.StdinPipe(); err != nil {
 		return err
@@ -169,7 +169,7 @@ func (j *job) await(event <-chan struct{}, format string, args ...any) error {
 	case <-event:
 		return nil
 	case <-j.overdue:
-		return fmt.Errorf("%w: after %v, %s", errHang, j.Patience, fmt.Sprintf(format, args...))
+		return fmt.Errorf("%w: after %v, %s", errHang, j.Timeout, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -183,7 +183,7 @@ func (j *job) direct() error {
 			return err
 		}
 	}
-	if err := j.strike(); err != nil {
+	if err := j.injectFault(); err != nil {
 		return err
 	}
 	if j.Fault != pause {
@@ -201,7 +201,7 @@ func (j *job) direct() error {
 		_ = j.processes[rank].finish.Close()
 	}
 	if j.Heals {
-		if err := errors.Join(j.awaitEnd(winners...), j.network.set(j.Barrier, false)); err != nil {
+		if err := errors.Join(j.awaitEnd(winners...), j.network.set(j.Blockage, false)); err != nil {
 			return err
 		}
 	}
@@ -230,15 +230,15 @@ func (j *job) awaitEnd(ranks ...int) error {
 	return nil
 }
 
-func (j *job) strike() error {
+func (j *job) injectFault() error {
 	if j.endsContext() {
 		return nil // the victim does that itself
 	}
 	time.Sleep(j.After)
-	j.struck = time.Now()
+	j.faultAt = time.Now()
 	switch j.Fault {
 	case partition:
-		return j.network.set(j.Barrier, true)
+		return j.network.set(j.Blockage, true)
 	case kill:
 		j.processes[j.Victim].signal(syscall.SIGKILL)
 	default:
@@ -247,7 +247,7 @@ func (j *job) strike() error {
 	if j.Fault == pause {
 		time.Sleep(j.Paused)
 		j.processes[j.Victim].signal(syscall.SIGCONT)
-		j.paused = time.Since(j.struck)
+		j.paused = time.Since(j.faultAt)
 		time.Sleep(j.After)
 	}
 	return nil

@@ -13,18 +13,18 @@ import (
 	"syscall"
 )
 
-// A barrier is how a partition keeps packets from the other host.
-type barrier string
+// A blockage is how a partition keeps packets from the other host.
+type blockage string
 
 const (
-	drop    barrier = "drop"
-	dropOut barrier = "drop from host 0"
-	dropIn  barrier = "drop to host 0"
-	reject  barrier = "reject" // with resets, as if every process had exited
-	noRoute barrier = "no route"
+	drop    blockage = "drop"
+	dropOut blockage = "drop from host 0"
+	dropIn  blockage = "drop to host 0"
+	reject  blockage = "reject" // with resets, as if every process had exited
+	noRoute blockage = "no route"
 )
 
-var barriers = []barrier{drop, dropOut, dropIn, reject, noRoute}
+var blockages = []blockage{drop, dropOut, dropIn, reject, noRoute}
 
 var hostAddrs = [2]string{"10.0.0.1", "10.0.0.2"}
 
@@ -70,7 +70,7 @@ type network [2]host
 
 func newNetwork() network { return network{newHost(), newHost()} }
 
-// separate gives each host a namespace, and puts a cable between them.
+// separate gives each host a namespace, and joins them with a veth pair.
 func (n network) separate() (err error) {
 	var thread int
 	for i := 0; i < len(n) && err == nil; i++ {
@@ -100,8 +100,8 @@ func (n network) close() {
 	}
 }
 
-// set raises a barrier, or takes it away.
-func (n network) set(b barrier, raised bool) (err error) {
+// set raises a blockage, or takes it away.
+func (n network) set(b blockage, raised bool) (err error) {
 	for i, h := range n {
 		verb, destination := "delete", hardware(1-i)
 		if raised {

@@ -36,7 +36,7 @@ type plan struct {
 	SelfHosted bool // the service is in rank 0
 	Threads    int
 	Silence    time.Duration
-	Away       []int // the ranks on a second host
+	Remote     []int // the ranks on a second host
 
 	Fault         fault
 	Victim        int
@@ -45,11 +45,11 @@ type plan struct {
 	Rejoins       bool          // the victim shrinks too
 	Second        int           // a rank that is killed during the recovery, or nobody
 	SecondAfter   time.Duration // the first error
-	Barrier       barrier
+	Blockage      blockage
 	Heals         bool // once the winners have exited, and only then do the others shrink
 
-	Patience time.Duration // for anything at all to happen
-	Plant    plant
+	Timeout time.Duration // for the whole job
+	Defect  defect
 }
 
 func planFor(seed uint64) plan {
@@ -61,13 +61,13 @@ func planFor(seed uint64) plan {
 	p := plan{
 		Seed: seed, Ranks: 2 + random.IntN(4), SelfHosted: random.IntN(2) == 0, Threads: 1 + random.IntN(2),
 		Silence: time.Minute, Fault: faults[seed%uint64(len(faults))], After: upTo(300 * time.Millisecond),
-		Second: nobody, Patience: 40 * time.Second,
+		Second: nobody, Timeout: 40 * time.Second,
 	}
 	p.Transport, p.TLS = []string{"shm", "tcp", "tcp", "mux"}[seed%4], seed%4 == 2
 	p.Compresses = p.Transport != "shm" && seed%3 == 0
 	p.Victim = random.IntN(p.Ranks)
 	if p.Fault == partition || p.Fault != stop && p.Transport != "mux" && random.IntN(3) == 0 {
-		p.Away = slices.Sorted(slices.Values(random.Perm(p.Ranks)[:1+random.IntN(p.Ranks-1)]))
+		p.Remote = slices.Sorted(slices.Values(random.Perm(p.Ranks)[:1+random.IntN(p.Ranks-1)]))
 		p.Transport = "tcp"
 		if seed%4 == 0 {
 			p.Transport = "shm,tcp"
@@ -76,7 +76,7 @@ func planFor(seed uint64) plan {
 	switch p.Fault {
 	case partition:
 		p.Silence, p.Victim, p.Shrinks = time.Second, nobody, true
-		p.Barrier, p.Heals = barriers[random.IntN(len(barriers))], random.IntN(3) == 0
+		p.Blockage, p.Heals = blockages[random.IntN(len(blockages))], random.IntN(3) == 0
 		// A death must not tip the balance, since whether the other side sees it is a matter of timing.
 		if second := random.IntN(2 * p.Ranks); second < p.Ranks && (p.loses(second) || 2*len(p.side(second)) > p.Ranks+1) {
 			p.Second, p.SecondAfter = second, upTo(2*time.Second)
@@ -99,7 +99,7 @@ func planFor(seed uint64) plan {
 func (p plan) endsContext() bool { return p.Fault == cancel || p.Fault == deadline }
 
 func (p plan) host(rank int) int {
-	if slices.Contains(p.Away, rank) {
+	if slices.Contains(p.Remote, rank) {
 		return 1
 	}
 	return 0
@@ -141,7 +141,7 @@ func (p plan) links() string {
 	if p.TLS {
 		links = "tls"
 	}
-	if p.Away != nil {
+	if p.Remote != nil {
 		links += " on two hosts"
 	}
 	return links
@@ -151,9 +151,9 @@ func (p plan) links() string {
 func (p plan) kind() string {
 	switch {
 	case p.Heals:
-		return fmt.Sprintf("%s (%s), heal, shrink", p.Fault, p.Barrier)
+		return fmt.Sprintf("%s (%s), heal, shrink", p.Fault, p.Blockage)
 	case p.Fault == partition:
-		return fmt.Sprintf("%s (%s), shrink", p.Fault, p.Barrier)
+		return fmt.Sprintf("%s (%s), shrink", p.Fault, p.Blockage)
 	case p.Second != nobody:
 		return fmt.Sprint(p.Fault, ", shrink, kill")
 	case p.Shrinks:

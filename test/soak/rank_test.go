@@ -58,7 +58,7 @@ func rankMain(encoded string) {
 		select {} // its end would hide a leak
 	}()
 	go r.watchForStarving()
-	if err := errors.Join(json.Unmarshal([]byte(encoded), &r.plan), r.audited()); err != nil {
+	if err := errors.Join(json.Unmarshal([]byte(encoded), &r.plan), r.runAndCheckLeaks()); err != nil {
 		r.report(report{Problem: err.Error()})
 	}
 }
@@ -76,22 +76,22 @@ func (r *rank) report(line report) {
 	_ = json.NewEncoder(os.Stdout).Encode(line) // the parent misses it
 }
 
-func (r *rank) audited() error {
-	before := holdings()
-	if err := r.live(); err != nil {
+func (r *rank) runAndCheckLeaks() error {
+	before := resourcesHeld()
+	if err := r.run(); err != nil {
 		return err
 	}
 	if r.number == 0 {
-		if err := r.Plant.grow(); err != nil {
+		if err := r.Defect.inject(); err != nil {
 			return err
 		}
 	}
-	return awaitHoldings(before, r.plan)
+	return awaitRelease(before, r.plan)
 }
 
-// live works on one communicator after another, and closes the last.
-func (r *rank) live() error {
-	c, err := comm.Init(context.Background(), comm.WithMinority(r.Plant == twoSides))
+// run works on one communicator after another, and closes the last.
+func (r *rank) run() error {
+	c, err := comm.Init(context.Background(), comm.WithMinority(r.Defect == twoSides))
 	if err != nil {
 		return fmt.Errorf("%w: %w", errLeftOut, err)
 	}
@@ -126,7 +126,7 @@ func (r *rank) work(c *comm.Comm, generation int) error {
 	ctx, release := r.context(generation)
 	defer release()
 	w := newWorkload(c, r.plan, generation)
-	if r.Plant == wrongResult && r.number == 0 {
+	if r.Defect == wrongResult && r.number == 0 {
 		w.lie = 1
 	}
 	err := w.run(ctx, r.mayFinish.Load)

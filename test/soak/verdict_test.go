@@ -105,9 +105,9 @@ func (j *job) explains(rank int, f *failure, first bool) bool {
 		return false
 	case j.Fault == partition:
 		// A side without the bootstrap service may know no more than that a link has closed.
-		return (f.Lost || f.Aborted) && f.At.After(j.struck)
+		return (f.Lost || f.Aborted) && f.At.After(j.faultAt)
 	case j.Fault == kill || j.Fault == stop:
-		return f.Lost && f.Peer == j.Victim && f.At.After(j.struck) && strings.Contains(f.Text, fmt.Sprint("rank ", j.Victim))
+		return f.Lost && f.Peer == j.Victim && f.At.After(j.faultAt) && strings.Contains(f.Text, fmt.Sprint("rank ", j.Victim))
 	case rank == j.Victim:
 		return f.Cancelled == (j.Fault == cancel) && f.TimedOut == (j.Fault == deadline)
 	case j.Fault == cancel:
@@ -120,8 +120,8 @@ func (j *job) explains(rank int, f *failure, first bool) bool {
 // delays returns how long after the signal each survivor had its error.
 func (j *job) delays() (delays []time.Duration) {
 	for _, p := range j.processes {
-		if failures := p.failures(); len(failures) > 0 && !j.struck.IsZero() {
-			delays = append(delays, failures[0].At.Sub(j.struck))
+		if failures := p.failures(); len(failures) > 0 && !j.faultAt.IsZero() {
+			delays = append(delays, failures[0].At.Sub(j.faultAt))
 		}
 	}
 	return delays

@@ -15,28 +15,28 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A barrier is what keeps one rank from the endpoint of another.
-type barrier int
+// A blockage is what keeps one rank from the endpoint of another.
+type blockage int
 
 const (
-	open      barrier = iota
-	drops             // all packets
-	rejects           // all packets, with a reset
-	dropsDial         // and lets open connections be, as a stateful firewall does
+	open      blockage = iota
+	drops              // all packets
+	rejects            // all packets, with a reset
+	dropsDial          // and lets open connections be, as a stateful firewall does
 	noRoute
 )
 
 // A network joins ranks on several hosts.
 type network struct {
-	ranks    []*rank
-	mu       sync.Mutex
-	barriers map[[2]int]barrier
-	conns    map[[2]int][]*cable
+	ranks     []*rank
+	mu        sync.Mutex
+	blockages map[[2]int]blockage
+	conns     map[[2]int][]*cable
 }
 
 // newNetwork starts a rank on each of the hosts.
 func newNetwork(t *testing.T, silence time.Duration, hosts ...int) *network {
-	n := &network{barriers: map[[2]int]barrier{}, conns: map[[2]int][]*cable{}}
+	n := &network{blockages: map[[2]int]blockage{}, conns: map[[2]int][]*cable{}}
 	var addrs []string
 	n.ranks, addrs = listeningRanks(t, len(hosts), newKey(), silence)
 	each(n.ranks, ranksExcept(len(hosts), nil), func(r *rank) {
@@ -59,7 +59,7 @@ func apart(size int) []int { return ranksExcept(size, nil) }
 
 func (n *network) connect(ctx context.Context, way [2]int, dial func() (net.Conn, error)) (net.Conn, error) {
 	n.mu.Lock()
-	b := n.barriers[way]
+	b := n.blockages[way]
 	n.mu.Unlock()
 	switch b {
 	case rejects:
@@ -74,7 +74,7 @@ func (n *network) connect(ctx context.Context, way [2]int, dial func() (net.Conn
 	if err != nil {
 		return nil, err
 	}
-	c := &cable{Conn: conn, cut: make(chan barrier, 1), closed: make(chan struct{})}
+	c := &cable{Conn: conn, cut: make(chan blockage, 1), closed: make(chan struct{})}
 	c.close = sync.OnceFunc(func() { close(c.closed) })
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -82,14 +82,14 @@ func (n *network) connect(ctx context.Context, way [2]int, dial func() (net.Conn
 	return c, nil
 }
 
-// bar puts a barrier in the way from some ranks to others. The connections that it cuts stay cut.
-func (n *network) bar(b barrier, from, to []int) {
+// block puts a blockage in the way from some ranks to others. The connections that it cuts stay cut.
+func (n *network) block(b blockage, from, to []int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, i := range from {
 		for _, j := range to {
 			way := [2]int{i, j}
-			n.barriers[way] = b
+			n.blockages[way] = b
 			if b == open || b == dropsDial {
 				continue
 			}
@@ -102,9 +102,9 @@ func (n *network) bar(b barrier, from, to []int) {
 	}
 }
 
-func (n *network) split(b barrier, one, other []int) {
-	n.bar(b, one, other)
-	n.bar(b, other, one)
+func (n *network) split(b blockage, one, other []int) {
+	n.block(b, one, other)
+	n.block(b, other, one)
 }
 
 func (n *network) exit(ranks ...int) { each(n.ranks, ranks, (*rank).exit) }
@@ -123,7 +123,7 @@ func (n *network) runRecovery(t *testing.T, winners, losers []int) {
 // A cable is a watcher's end of a connection.
 type cable struct {
 	net.Conn
-	cut    chan barrier
+	cut    chan blockage
 	closed chan struct{}
 	close  func()
 }
@@ -159,7 +159,7 @@ func together[Case any](t *testing.T, cases map[string]Case, run func(*testing.T
 func TestOneSideGoesOn(t *testing.T) {
 	type sides struct {
 		winners, losers, exited []int
-		toLosers, toWinners     barrier
+		toLosers, toWinners     blockage
 	}
 	together(t, map[string]sides{
 		"majority":                {[]int{2, 3, 4}, []int{0, 1}, nil, drops, drops},
@@ -174,8 +174,8 @@ func TestOneSideGoesOn(t *testing.T) {
 	}, func(t *testing.T, s sides) {
 		n := newNetwork(t, shortSilence, apart(len(s.winners)+len(s.losers)+len(s.exited))...)
 		n.exitInSight(t, s.exited...)
-		n.bar(s.toLosers, s.winners, s.losers)
-		n.bar(s.toWinners, s.losers, s.winners)
+		n.block(s.toLosers, s.winners, s.losers)
+		n.block(s.toWinners, s.losers, s.winners)
 		n.runRecovery(t, s.winners, s.losers)
 	})
 }
@@ -211,7 +211,7 @@ func TestPartitions(t *testing.T) {
 		},
 		"a loser sees the winners exit": func(t *testing.T) {
 			n := newNetwork(t, shortSilence, apart(3)...)
-			n.bar(dropsDial, []int{1, 2}, []int{0})
+			n.block(dropsDial, []int{1, 2}, []int{0})
 			n.runRecovery(t, []int{1, 2}, nil)
 			n.exit(1, 2)
 			n.runRecovery(t, nil, []int{0})
@@ -331,8 +331,8 @@ func TestDeathBeforeTheStatusResetsTheConnection(t *testing.T) {
 	require.ErrorAs(t, err, new(syscall.Errno))
 }
 
-// Whatever the barriers, and however late some ranks come, the jobs that form are each within the one before.
-func TestRandomBarriers(t *testing.T) {
+// Whatever the blockages, and however late some ranks come, the jobs that form are each within the one before.
+func TestRandomBlockages(t *testing.T) {
 	seeds := map[string]uint64{}
 	for seed := range uint64(*runs / 4) {
 		seeds[fmt.Sprint(seed)] = seed
@@ -349,7 +349,7 @@ func TestRandomBarriers(t *testing.T) {
 			delays[i] = time.Duration(random.IntN(3)) * shortSilence / 2
 			for j := range hosts {
 				if hosts[i] != hosts[j] && random.IntN(2) == 0 {
-					n.bar([]barrier{drops, rejects, rejects, dropsDial}[random.IntN(4)], []int{i}, []int{j})
+					n.block([]blockage{drops, rejects, rejects, dropsDial}[random.IntN(4)], []int{i}, []int{j})
 				}
 			}
 		}

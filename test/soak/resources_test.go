@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-// held is what a rank must give back.
-type held struct {
+// resources are what a rank must give back.
+type resources struct {
 	goroutines            int
 	descriptors, mappings []string
 }
 
-func holdings() (h held) {
+func resourcesHeld() (h resources) {
 	// The runtime opens its poller's descriptors when it is first needed, and keeps them.
 	if r, w, err := os.Pipe(); err == nil {
 		_, _ = r.Close(), w.Close()
@@ -38,7 +38,7 @@ func holdings() (h held) {
 	return h
 }
 
-func (h held) beyond(before held) (err error) {
+func (h resources) beyond(before resources) (err error) {
 	if h.goroutines > before.goroutines {
 		stacks := make([]byte, 1<<16)
 		err = fmt.Errorf("leaked goroutines: has %d, and had %d\n%s", h.goroutines, before.goroutines, stacks[:runtime.Stack(stacks, true)])
@@ -52,15 +52,15 @@ func (h held) beyond(before held) (err error) {
 	return err
 }
 
-// awaitHoldings gives goroutines that are on their way out the time to go.
+// awaitRelease gives goroutines that are on their way out the time to go.
 // It forces no garbage collection, which would hide sockets that were not closed.
-func awaitHoldings(before held, p plan) error {
-	patience := p.Patience / 4
-	if p.Plant != "" {
-		patience = 200 * time.Millisecond
+func awaitRelease(before resources, p plan) error {
+	timeout := p.Timeout / 4
+	if p.Defect != "" {
+		timeout = 200 * time.Millisecond
 	}
 	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-		if err := holdings().beyond(before); err == nil || time.Since(began) > patience {
+		if err := resourcesHeld().beyond(before); err == nil || time.Since(began) > timeout {
 			return err
 		}
 	}

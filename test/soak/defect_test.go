@@ -13,22 +13,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A plant is a defect put into rank 0, to show that the soak would find it. It reads as the verdict should.
-type plant string
+// A defect is a bug put into rank 0, to show that the soak would find it. Its text is what the verdict should say.
+type defect string
 
 const (
-	wrongResult      plant = "a wrong result"
-	hang             plant = "a hang"
-	leakedGoroutine  plant = "leaked goroutines"
-	leakedDescriptor plant = "leaked descriptors"
-	leakedMapping    plant = "leaked mappings"
-	leftFile         plant = "left files"
-	leftProcess      plant = "left a process"
-	twoSides         plant = "two sides went on" // this one is in every rank
+	wrongResult      defect = "a wrong result"
+	hang             defect = "a hang"
+	leakedGoroutine  defect = "leaked goroutines"
+	leakedDescriptor defect = "leaked descriptors"
+	leakedMapping    defect = "leaked mappings"
+	leftFile         defect = "left files"
+	leftProcess      defect = "left a process"
+	twoSides         defect = "two sides went on" // this one is in every rank
 )
 
-// grow does what is planted after Close.
-func (p plant) grow() (err error) {
+// inject brings about the defects that come after Close.
+func (p defect) inject() (err error) {
 	switch p {
 	case hang:
 		time.Sleep(time.Minute)
@@ -51,18 +51,18 @@ func (p plant) grow() (err error) {
 }
 
 func smallPlan(f fault) plan {
-	return plan{Ranks: 2, Transport: "shm", Threads: 1, Silence: time.Minute, Fault: f, Victim: 1, Second: nobody, Patience: 40 * time.Second}
+	return plan{Ranks: 2, Transport: "shm", Threads: 1, Silence: time.Minute, Fault: f, Victim: 1, Second: nobody, Timeout: 40 * time.Second}
 }
 
 func TestPlantedDefectsAreFound(t *testing.T) {
 	t.Parallel()
 	var trying sync.WaitGroup
-	for _, planted := range []plant{wrongResult, hang, leakedGoroutine, leakedDescriptor, leakedMapping, leftFile, leftProcess} {
+	for _, planted := range []defect{wrongResult, hang, leakedGoroutine, leakedDescriptor, leakedMapping, leftFile, leftProcess} {
 		trying.Go(func() {
 			p := smallPlan(pause)
-			p.Plant = planted
+			p.Defect = planted
 			if planted == hang {
-				p.Patience = 500 * time.Millisecond
+				p.Timeout = 500 * time.Millisecond
 			}
 			_, _, err := try(t, p)
 			assert.ErrorContains(t, err, string(planted))
@@ -77,13 +77,14 @@ func TestTwoSidesGoingOnAreFound(t *testing.T) {
 	}
 	t.Parallel()
 	p := smallPlan(partition)
-	p.Transport, p.Away, p.Victim, p.Barrier, p.Shrinks, p.Plant = "tcp", []int{1}, nobody, reject, true, twoSides
+	p.Transport, p.Remote, p.Victim, p.Blockage, p.Shrinks, p.Defect = "tcp", []int{1}, nobody, reject, true, twoSides
 	p.Silence = time.Second
 	_, _, err := try(t, p)
 	assert.ErrorContains(t, err, string(twoSides))
 }
 
 func TestBlamingTheWrongRankIsFound(t *testing.T) {
+	t.Parallel()
 	p := smallPlan(kill)
 	p.Ranks = 3
 	j, _, err := try(t, p)
