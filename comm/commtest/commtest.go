@@ -21,7 +21,8 @@ import (
 // get an error instead of waiting for it; failures are reported in order, the cause first. The context ends shortly
 // before the test's deadline, so a deadlock is reported with what each rank was waiting for.
 //
-// The default transport keeps all data on the Go heap, where the race detector sees it.
+// The default transport keeps all data on the Go heap, where the race detector sees it. With it, or with a
+// [Network], Run also works in the virtual time of [testing/synctest]. The context then has no deadline.
 func Run(t testing.TB, n int, f func(ctx context.Context, c *comm.Comm) error, options ...comm.Option) {
 	t.Helper()
 	ctx, cancel := contextFor(t)
@@ -65,10 +66,16 @@ func Kill(c *comm.Comm) { c.Abort(engine.ErrKilled) }
 
 // contextFor leaves a tenth of the test's remaining time for reporting.
 func contextFor(t testing.TB) (context.Context, context.CancelFunc) {
-	if timed, ok := t.(interface{ Deadline() (time.Time, bool) }); ok {
-		if deadline, ok := timed.Deadline(); ok {
-			return context.WithTimeout(t.Context(), time.Until(deadline)*9/10)
-		}
+	if deadline, ok := deadlineOf(t); ok {
+		return context.WithTimeout(t.Context(), time.Until(deadline)*9/10)
 	}
 	return context.WithCancel(t.Context())
+}
+
+func deadlineOf(t testing.TB) (deadline time.Time, ok bool) {
+	defer func() { _ = recover() }() // Deadline panics under synctest, and nothing else tells that a test runs there
+	if timed, ok := t.(interface{ Deadline() (time.Time, bool) }); ok {
+		return timed.Deadline()
+	}
+	return deadline, false
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -54,8 +55,11 @@ func TestTheCauseIsReportedFirstAndNobodyHangs(t *testing.T) {
 }
 
 func TestADeadlockIsReportedBeforeTheTestsDeadline(t *testing.T) {
-	r := &recorder{TB: t, deadline: time.Now().Add(time.Second)}
-	commtest.Run(r, 1, func(ctx context.Context, c *comm.Comm) error { return c.Do(ctx, comm.Recv([]int{0}, 0, 0)) })
-	require.Len(t, r.failures, 1)
-	assert.Contains(t, r.failures[0], "deadline exceeded")
+	synctest.Test(t, func(t *testing.T) {
+		r := &recorder{TB: t, deadline: time.Now().Add(time.Second)}
+		commtest.Run(r, 1, func(ctx context.Context, c *comm.Comm) error { return c.Do(ctx, comm.Recv([]int{0}, 0, 0)) })
+		require.Len(t, r.failures, 1)
+		assert.Contains(t, r.failures[0], "deadline exceeded")
+		assert.Equal(t, 100*time.Millisecond, time.Until(r.deadline))
+	})
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -58,10 +58,8 @@ func pass(ctx context.Context, c *comm.Comm, from, to int) error {
 	return nil
 }
 
-// eachMoment runs three ranks, with a fault between 0 and 2 that comes before the job starts or once they have a link.
+// eachMoment runs three ranks in virtual time, with a fault between 0 and 2 that comes before the job starts or once they have a link.
 func eachMoment(t *testing.T, fault func(*commtest.Network), f func(context.Context, *testing.T, *comm.Comm) error, options ...comm.Option) {
-	var moments sync.WaitGroup // they mostly wait, so t.Parallel's limit would waste time
-	defer moments.Wait()
 	for _, linked := range []bool{false, true} {
 		test := func(t *testing.T) {
 			network, struck := commtest.NewNetwork(t), make(chan struct{})
@@ -84,7 +82,7 @@ func eachMoment(t *testing.T, fault func(*commtest.Network), f func(context.Cont
 				return errors.Join(err, f(ctx, t, c))
 			}, append([]comm.Option{comm.WithTransports(network)}, options...)...)
 		}
-		moments.Go(func() { t.Run(fmt.Sprint("linked ", linked), test) })
+		t.Run(fmt.Sprint("linked ", linked), func(t *testing.T) { synctest.Test(t, test) })
 	}
 }
 
@@ -100,20 +98,17 @@ func expectLostLink(ctx context.Context, t *testing.T, c *comm.Comm) error {
 }
 
 func TestACutLinkFailsTheJob(t *testing.T) {
-	t.Parallel()
 	eachMoment(t, func(n *commtest.Network) { n.Cut(2, 0) }, expectLostLink)
 }
 
 func TestASilentLinkFailsTheJobAtTheLimit(t *testing.T) {
-	t.Parallel()
 	eachMoment(t, func(n *commtest.Network) { n.Silence(2, 0) }, expectLostLink, comm.WithSilenceLimit(500*time.Millisecond))
 }
 
 func TestASilentLinkGivesNoSignAndSparesTheOthers(t *testing.T) {
-	t.Parallel()
 	eachMoment(t, func(n *commtest.Network) { n.Silence(0, 2) }, func(ctx context.Context, t *testing.T, c *comm.Comm) error {
 		if c.Rank() != 1 {
-			brief, cancel := context.WithTimeout(ctx, 400*time.Millisecond)
+			brief, cancel := context.WithTimeout(ctx, 5*time.Second)
 			defer cancel()
 			if err := swap(brief, c, 0, 2); !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, comm.ErrPartial) {
 				t.Errorf("the silent link gave %v", err)
@@ -124,13 +119,13 @@ func TestASilentLinkGivesNoSignAndSparesTheOthers(t *testing.T) {
 }
 
 func TestADelayAppliesBothWays(t *testing.T) {
-	t.Parallel()
 	const delay = 30 * time.Millisecond
 	eachMoment(t, func(n *commtest.Network) { n.Delay(0, 2, delay) }, func(ctx context.Context, t *testing.T, c *comm.Comm) error {
 		began := time.Now()
 		err := errors.Join(pass(ctx, c, 0, 2), pass(ctx, c, 2, 0))
 		if c.Rank() == 0 {
 			assert.GreaterOrEqual(t, time.Since(began), 2*delay)
+			assert.Less(t, time.Since(began), 8*delay, "making the link takes at most five more trips")
 		}
 		return err
 	})
