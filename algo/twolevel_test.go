@@ -12,6 +12,7 @@ import (
 
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/internal/sched/verify"
+	"github.com/tutti/tutti/test/long"
 )
 
 // filled puts consecutive ranks on hosts of these sizes.
@@ -45,9 +46,10 @@ func placements() [][]int32 {
 	if testing.Short() {
 		return all
 	}
-	all = append(all, even(2, 32), even(6, 6), even(18, 2), filled(1, 33), filled(12, 9, 10), dealt(64, 8), dealt(40, 35))
+	all = append(all, dealt(20, gatherRadix+1))
+	all = append(all, long.Pick(nil, [][]int32{even(2, 32), even(6, 6), even(18, 2), filled(1, 33), filled(12, 9, 10), dealt(64, 8), dealt(40, 35)})...)
 	random := rand.New(rand.NewPCG(6, 0))
-	for range 20 {
+	for range long.Pick(2, 20) {
 		labels, hosts := make([]int32, 6+random.IntN(20)), 2+random.Int32N(6)
 		for rank := range labels {
 			labels[rank] = random.Int32N(hosts)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/internal/sched/verify"
+	"github.com/tutti/tutti/test/long"
 )
 
 // A trial is one method on one number of ranks.
@@ -26,11 +27,19 @@ const few = 12
 
 var radixes = []int{2, 3, 4, 5, 8, 17, math.MaxInt}
 
-func eachTrial(t *testing.T, test func(*testing.T, trial)) {
-	sizes := verify.MaxRanks
-	if testing.Short() {
-		sizes = 9
+// rankCounts returns all that the verifier can take, or else the small ones and some round a power of two.
+func rankCounts() []int {
+	var counts []int
+	for size := range long.Pick(9, verify.MaxRanks) {
+		counts = append(counts, size+1)
 	}
+	if testing.Short() {
+		return counts
+	}
+	return append(counts, long.Pick([]int{13, 16, 17, 23}, nil)...)
+}
+
+func eachTrial(t *testing.T, test func(*testing.T, trial)) {
 	for _, c := range sched.Collectives() {
 		for _, a := range For(c.String()) {
 			if a == TwoLevel {
@@ -39,7 +48,7 @@ func eachTrial(t *testing.T, test func(*testing.T, trial)) {
 			name := a.String() + " " + c.String()
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				for size := 1; size <= sizes; size++ {
+				for _, size := range rankCounts() {
 					q := sched.Query{Collective: c, Ranks: size}
 					test(t, trial{mustChoose(t, a, q).Method, name, c, size, 0})
 					for i, radix := range radixes {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
+	"github.com/tutti/tutti/test/long"
 )
 
 // execute returns all that the ranks print and rank 0's error. An error on another rank fails the test.
@@ -40,7 +41,7 @@ func checksum(t *testing.T, ranks int, commandLine string) string {
 
 func TestChecksumIsTheSameForAnyRanksAndProtocol(t *testing.T) {
 	names := []string{"auto", "alltoall", "reducescatter", "accumulate", "nbx", "bruck", "bruckinline", "bruck,radix=4"}
-	countsByScale := map[int][]int{1: {3}, 2: {7}, 8: {1, 2, 3, 4, 6}}
+	countsByScale := map[int][]int{1: {3}, 2: {7}, 8: long.Pick([]int{4}, []int{1, 2, 3, 4, 6})}
 	if testing.Short() {
 		countsByScale = map[int][]int{5: {3}}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
+	"github.com/tutti/tutti/test/long"
 )
 
 // output returns all that the ranks print, and fails the test if the run does not verify.
@@ -27,7 +28,7 @@ func TestClassSPrintsThePublishedDigitsOnce(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes seconds under the race detector")
 	}
-	for ranks := 1; ranks <= 9; ranks++ {
+	for _, ranks := range long.Pick([]int{1, 3, 8}, []int{1, 2, 3, 4, 5, 6, 7, 8, 9}) {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {
 			out := output(t, ranks, classes["S"])
 			assert.Contains(t, out, "\nzeta = 8.5971775078648\n")
@@ -37,9 +38,7 @@ func TestClassSPrintsThePublishedDigitsOnce(t *testing.T) {
 }
 
 func TestLargerClassesVerify(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes seconds")
-	}
+	long.Only(t)
 	for _, name := range []string{"W", "A"} {
 		t.Run(name, func(t *testing.T) {
 			assert.Contains(t, output(t, 3, classes[name]), "verified")

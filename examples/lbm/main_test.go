@@ -15,6 +15,7 @@ import (
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
+	"github.com/tutti/tutti/test/long"
 )
 
 // small divides evenly among few rank counts, and settles in settleSteps.
@@ -57,7 +58,7 @@ func tampered(t *testing.T, steps int, tamper func(*block)) (r result) {
 }
 
 func TestResultsAreTheSameOnAnyRanks(t *testing.T) {
-	counts := []int{2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 27}
+	counts := long.Pick([]int{2, 3, 8, 11}, []int{2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 27})
 	if testing.Short() {
 		counts = []int{3, 8}
 	}
