@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,12 +37,16 @@ func TestCollectivesOfTwoGoroutinesAtOnceFailTheCommunicator(t *testing.T) {
 	}
 }
 
+// Finding them takes some luck with the scheduler, so each round has a new communicator. On an old one, a rank remembers
+// the stack of its last caller, and as Go reuses stacks, every round after a miss can miss in the same way.
 func TestGoroutinesThatAreStartedTogetherAreFoundOutHoweverShortTheirCollectives(t *testing.T) {
-	ctx, comms := local(t, 1, comm.WithLogger(nil))
-	for round := 0; round < 100 && comms[0].Err() == nil; round++ {
+	var err error
+	for round := 0; round < 1000 && err == nil; round++ {
+		ctx, comms := local(t, 1, comm.WithLogger(nil))
 		onEachRank(slices.Repeat(comms, 2), func(c *comm.Comm) error { return c.Do(ctx, comm.Barrier()) })
+		err = comms[0].Err()
 	}
-	require.ErrorContains(t, comms[0].Err(), "two goroutines")
+	require.ErrorContains(t, err, "two goroutines")
 }
 
 func TestGoroutinesMayTakeTurnsAtCollectives(t *testing.T) {
@@ -68,34 +73,36 @@ func TestABlockingCollectiveMayFollowStartedOnes(t *testing.T) {
 }
 
 func TestPreparedCollectivesStartedInAnotherOrderAreFoundOut(t *testing.T) {
-	for name, call := range map[string]func(x []int) comm.Call{
-		"short":  func(x []int) comm.Call { return comm.AllReduce(x[:1], x[:1], op.Sum) },
-		"long":   func(x []int) comm.Call { return comm.AllReduce(x, x, op.Sum) },
-		"layout": func(x []int) comm.Call { return comm.AllReduce(x, x, op.Sum).From(intsAt(3)).Into(intsAt(3)) },
-		"parts":  func(x []int) comm.Call { return comm.AllGatherV([][]int{x[:1], x[1:2]}, x[2:3]) },
-		"sparse": func(x []int) comm.Call { return new(comm.Inbox[int]).Exchange([]int{0, 1}, [][]int{x[:1], x[:1]}) },
-	} {
-		for _, crossed := range []bool{false, true} {
-			ctx, comms := local(t, 2, comm.WithLogger(nil))
-			errs := onEachRank(comms, func(c *comm.Comm) error {
-				a, errA := c.Prepare(call(make([]int, 100_000)))
-				b, errB := c.Prepare(call(make([]int, 100_000)))
-				if crossed && c.Rank() == 1 {
-					_, _ = c.Prepare(call(make([]int, 100_000))) // one more hides nothing
-					a, b = b, a
+	synctest.Test(t, func(t *testing.T) {
+		for name, call := range map[string]func(x []int) comm.Call{
+			"short":  func(x []int) comm.Call { return comm.AllReduce(x[:1], x[:1], op.Sum) },
+			"long":   func(x []int) comm.Call { return comm.AllReduce(x, x, op.Sum) },
+			"layout": func(x []int) comm.Call { return comm.AllReduce(x, x, op.Sum).From(intsAt(3)).Into(intsAt(3)) },
+			"parts":  func(x []int) comm.Call { return comm.AllGatherV([][]int{x[:1], x[1:2]}, x[2:3]) },
+			"sparse": func(x []int) comm.Call { return new(comm.Inbox[int]).Exchange([]int{0, 1}, [][]int{x[:1], x[:1]}) },
+		} {
+			for _, crossed := range []bool{false, true} {
+				ctx, comms := local(t, 2, comm.WithLogger(nil))
+				errs := onEachRank(comms, func(c *comm.Comm) error {
+					a, errA := c.Prepare(call(make([]int, 100_000)))
+					b, errB := c.Prepare(call(make([]int, 100_000)))
+					if crossed && c.Rank() == 1 {
+						_, _ = c.Prepare(call(make([]int, 100_000))) // one more hides nothing
+						a, b = b, a
+					}
+					return errors.Join(errA, errB, b.Do(ctx), a.Do(ctx))
+				})
+				for _, err := range errs {
+					if !crossed {
+						require.NoError(t, err, name)
+						continue
+					}
+					require.ErrorIs(t, err, comm.ErrMismatch, name)
+					require.ErrorContains(t, err, "prepare its collectives in the same order", name)
 				}
-				return errors.Join(errA, errB, b.Do(ctx), a.Do(ctx))
-			})
-			for _, err := range errs {
-				if !crossed {
-					require.NoError(t, err, name)
-					continue
-				}
-				require.ErrorIs(t, err, comm.ErrMismatch, name)
-				require.ErrorContains(t, err, "prepare its collectives in the same order", name)
 			}
 		}
-	}
+	})
 }
 
 func TestARankMayPrepareMoreThanAnotherOrNothing(t *testing.T) {
