@@ -64,7 +64,7 @@ func TestMistakesWithInterfaces(t *testing.T) {
 func TestCallsOnInterfacesAndNamedNumbersDoNotAllocate(t *testing.T) {
 	ctx, comms := local(t, 1)
 	flat, named, forces := any([]float32{1}), []brain{1}, [][3]float64{{}}
-	assert.Zero(t, testing.AllocsPerRun(10, func() {
+	assert.Zero(t, testing.AllocsPerRun(1000, func() {
 		require.NoError(t, comms[0].Do(ctx, comm.AllReduce(flat, flat, op.Sum), comm.AllReduce(named, named, op.Sum), comm.AllReduce(forces, forces, op.Sum)))
 	}))
 }

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -84,8 +84,7 @@ func TestRanksThatCloseWithBufferedSendsToEachOtherDoNotHang(t *testing.T) {
 
 func TestADerivedCommunicatorLeavesItsBufferedSendsToTheJob(t *testing.T) {
 	for _, received := range []bool{true, false} {
-		t.Run(fmt.Sprint(received), func(t *testing.T) {
-			t.Parallel()
+		runInVirtualTime(t, fmt.Sprint(received), func(t *testing.T) {
 			ctx, comms := local(t, 2, comm.WithLogger(nil))
 			other := dupAll(ctx, t, comms)
 			want, got := bytes.Repeat([]byte{7}, 1<<20), make([]byte, 1<<20)
@@ -105,27 +104,31 @@ func TestADerivedCommunicatorLeavesItsBufferedSendsToTheJob(t *testing.T) {
 }
 
 func TestClosingTheJobReportsWhatWentWrongInDerivedCommunicators(t *testing.T) {
-	logger, logs := warnings()
-	ctx, comms := local(t, 2, logger)
-	disagreeing, aborted := dupAll(ctx, t, comms), dupAll(ctx, t, comms)
-	onAll(ctx, disagreeing, func(rank int) comm.Call { return comm.Broadcast([]int{rank}, rank) })
-	requireUsable(ctx, t, comms)
-	aborted[1].Abort(errors.New("out of ideas"))
-	<-aborted[0].Done()
-	require.ErrorContains(t, comms[0].Close(), "root 1")
-	_ = comms[1].Close() // it may have been told of the mismatch
-	require.Eventually(t, func() bool {
-		return strings.Contains(fmt.Sprint(logs.FilterMessage("a communicator has failed").All()), "out of ideas")
-	}, time.Minute, time.Millisecond)
+	synctest.Test(t, func(t *testing.T) {
+		logger, logs := warnings()
+		ctx, comms := local(t, 2, logger)
+		disagreeing, aborted := dupAll(ctx, t, comms), dupAll(ctx, t, comms)
+		onAll(ctx, disagreeing, func(rank int) comm.Call { return comm.Broadcast([]int{rank}, rank) })
+		requireUsable(ctx, t, comms)
+		aborted[1].Abort(errors.New("out of ideas"))
+		<-aborted[0].Done()
+		require.ErrorContains(t, comms[0].Close(), "root 1")
+		_ = comms[1].Close() // it may have been told of the mismatch
+		passTime(time.Second)
+		assert.Contains(t, fmt.Sprint(logs.FilterMessage("a communicator has failed").All()), "out of ideas")
+	})
 }
 
 func TestAStandingReceiveWhosePeerClosesIsNotLogged(t *testing.T) {
-	logger, logs := warnings()
-	ctx, comms := local(t, 2, logger)
-	requireUsable(ctx, t, comms)
-	standing := comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0).Idle(), comm.Recv([]int{0}, comm.AnyRank, 1).Idle())
-	require.NoError(t, comms[1].Close())
-	<-standing.Done()
-	require.NoError(t, comms[0].Close())
-	assert.Empty(t, logs.All())
+	synctest.Test(t, func(t *testing.T) {
+		logger, logs := warnings()
+		ctx, comms := local(t, 2, logger)
+		requireUsable(ctx, t, comms)
+		standing := comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0).Idle(), comm.Recv([]int{0}, comm.AnyRank, 1).Idle())
+		require.NoError(t, comms[1].Close())
+		<-standing.Done()
+		require.NoError(t, comms[0].Close())
+		passTime(5 * time.Second)
+		assert.Empty(t, logs.All())
+	})
 }

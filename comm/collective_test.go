@@ -19,29 +19,36 @@ import (
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/test/reference"
 )
 
 func TestCollectivesMatchTheReference(t *testing.T) {
-	eachTransport(t, func(t *testing.T, transport comm.Option) {
-		for _, ranks := range []int{1, 2, 3, 4, 7, 12} {
-			commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
-				return reference.Sweep(ctx, c, 0, 1, ranks-1, 1000)
-			}, transport)
-		}
-	})
+	for _, links := range transports() {
+		t.Run(links.Name(), func(t *testing.T) {
+			for _, ranks := range []int{1, 2, 3, 4, 7, 12} {
+				nth := 1
+				if ranks > 4 || ranks > 2 && links.Name() != "inproc" {
+					nth = long.Pick(7, 1)
+				}
+				commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
+					return reference.Sample(ctx, c, nth, 0, 1, ranks-1, 1000)
+				}, comm.WithTransports(links))
+			}
+		})
+	}
 }
 
-func TestCallsOfManySlicesMatchTheReference(t *testing.T) {
-	count := 1_100_003 // over two slices of any algorithm
+func TestCallsOfManyFragmentsMatchTheReference(t *testing.T) {
+	count := 1_100_003 // over two fragments of any algorithm
 	if testing.Short() {
 		count = 70_001
 	}
-	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error { return reference.Sweep(ctx, c, count) })
+	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error { return reference.Sample(ctx, c, long.Pick(7, 1), count) })
 }
 
 func TestManyRanks(t *testing.T) {
-	commtest.Run(t, 130, func(ctx context.Context, c *comm.Comm) error {
+	commtest.Run(t, long.Pick(81, 130), func(ctx context.Context, c *comm.Comm) error {
 		for _, collective := range reference.Collectives() {
 			calls, check := reference.Case{Collective: collective, Count: 3, Op: op.Sum, Root: 77}.Calls(c)
 			if err := errors.Join(c.Do(ctx, calls...), check()); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -351,20 +352,22 @@ func TestFinalizeWaitsForWhatWasStarted(t *testing.T) {
 }
 
 func TestFinalizeClosesWhenItsContextEnds(t *testing.T) {
-	ctx, comms := local(t, 2)
-	team := dupAll(ctx, t, comms)
-	comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0)) // is not the team's
-	require.NoError(t, team[0].Finalize(ctx))
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		team := dupAll(ctx, t, comms)
+		comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0)) // is not the team's
+		require.NoError(t, team[0].Finalize(ctx))
 
-	team = dupAll(ctx, t, comms)
-	require.NoError(t, team[0].SetSendBuffer(ctx, longCount))
-	require.NoError(t, team[0].Do(ctx, comm.Send(make([]byte, longCount), 1, 0).Mode(comm.Buffered)))
-	waiting := team[0].Start(ctx, comm.Recv([]int{0}, 1, 0))
-	err := team[0].Finalize(brief(t))
-	requireError(t, err, context.DeadlineExceeded, 1, "finalize on rank 0", "a buffered message was not received")
-	require.ErrorIs(t, waiting.Wait(), comm.ErrClosed)
-	<-team[1].Done()
-	requireError(t, team[1].Finalize(ctx), comm.ErrPeerLost, 0)
+		team = dupAll(ctx, t, comms)
+		require.NoError(t, team[0].SetSendBuffer(ctx, longCount))
+		require.NoError(t, team[0].Do(ctx, comm.Send(make([]byte, longCount), 1, 0).Mode(comm.Buffered)))
+		waiting := team[0].Start(ctx, comm.Recv([]int{0}, 1, 0))
+		err := team[0].Finalize(brief(t))
+		requireError(t, err, context.DeadlineExceeded, 1, "finalize on rank 0", "a buffered message was not received")
+		require.ErrorIs(t, waiting.Wait(), comm.ErrClosed)
+		<-team[1].Done()
+		requireError(t, team[1].Finalize(ctx), comm.ErrPeerLost, 0)
+	})
 }
 
 func TestOneGoroutineJoinsAsSeveralRanks(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -15,59 +16,73 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/long"
+	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/tcp"
 )
 
 func TestRanksAtDifferentStagesOfOneCallAgree(t *testing.T) {
-	t.Parallel()
-	network := commtest.NewNetwork(t)
-	ctx, world := local(t, 3, comm.WithTransports(network))
-	var requests comm.Requests
-	teams := [][]*comm.Comm{dupAll(ctx, t, world), dupAll(ctx, t, world)}
-	network.Delay(0, 1, time.Hour)
-	for i, protocol := range []algo.Algorithm{algo.ByAllToAll, algo.ByReduceScatter} {
-		for _, c := range teams[i] {
-			requests = append(requests, c.Start(ctx, new(comm.Inbox[int]).Exchange([]int{2}, [][]int{{1}}).Using(protocol)))
+	synctest.Test(t, func(t *testing.T) {
+		network := commtest.NewNetwork(t)
+		ctx, world := local(t, 3, comm.WithTransports(network))
+		var requests comm.Requests
+		teams := [][]*comm.Comm{dupAll(ctx, t, world), dupAll(ctx, t, world)}
+		network.Delay(0, 1, time.Hour)
+		for i, protocol := range []algo.Algorithm{algo.ByAllToAll, algo.ByReduceScatter} {
+			for _, c := range teams[i] {
+				requests = append(requests, c.Start(ctx, new(comm.Inbox[int]).Exchange([]int{2}, [][]int{{1}}).Using(protocol)))
+			}
 		}
-	}
-	time.Sleep(2 * time.Second) // until they have compared their calls
-	network.Delay(0, 1, 0)
-	require.NoError(t, requests.WaitAll())
+		time.Sleep(5 * time.Second) // until they have compared their calls
+		network.Delay(0, 1, 0)
+		require.NoError(t, requests.WaitAll())
+	})
 }
 
-func TestALinkFullOfUnreadOffersIsNotSilent(t *testing.T) {
+func TestALinkFullOfUnreadRTSsIsNotSilent(t *testing.T) {
 	if testing.Short() {
 		t.Skip("many sends")
 	}
-	t.Parallel()
 	const sends = 60_000
-	ctx, comms := local(t, 2, comm.WithTransports(tcp.New()), comm.WithSilenceLimit(500*time.Millisecond))
-	requireUsable(ctx, t, comms)
-	var requests comm.Requests
-	for range sends {
-		requests = append(requests, comms[0].Start(ctx, comm.Send([]byte{}, 1, 0).Mode(comm.Synchronous)))
+	test := func(t *testing.T, links transport.Transport, receives int) {
+		ctx, comms := local(t, 2, comm.WithTransports(links), comm.WithSilenceLimit(500*time.Millisecond), comm.WithLogger(nil))
+		requireUsable(ctx, t, comms)
+		var requests comm.Requests
+		for range sends {
+			requests = append(requests, comms[0].Start(context.Background(), comm.Send([]byte{}, 1, 0).Mode(comm.Synchronous)))
+		}
+		time.Sleep(3 * time.Second)
+		for range receives {
+			require.NoError(t, comms[1].Do(ctx, comm.Recv([]byte{}, 0, 0)))
+		}
+		require.NoError(t, errors.Join(requests[:receives].WaitAll(), comms[0].Err(), comms[1].Err()))
+		for _, c := range comms {
+			c.Abort(nil) // the other sends are not over
+		}
 	}
-	time.Sleep(3 * time.Second)
-	for range sends {
-		require.NoError(t, comms[1].Do(ctx, comm.Recv([]byte{}, 0, 0)))
-	}
-	require.NoError(t, requests.WaitAll())
+	runInVirtualTime(t, "in process", func(t *testing.T) { test(t, commtest.NewNetwork(t), 100) })
+	t.Run("tcp", func(t *testing.T) {
+		long.Only(t)
+		test(t, tcp.New(), sends)
+	})
 }
 
 func TestALoggerMayUseTheCommunicator(t *testing.T) {
-	t.Parallel()
-	stalled := make(chan *comm.Comm, 1)
-	core, _ := observer.New(zap.WarnLevel)
-	logger := zap.New(core, zap.Hooks(func(entry zapcore.Entry) error {
-		if c := <-stalled; c != nil {
-			c.Abort(errors.New(entry.Message))
-		}
-		return nil
-	}))
-	ctx, comms := local(t, 2, comm.WithLogger(logger), comm.WithStallWarning(time.Millisecond))
-	stalled <- comms[0]
-	close(stalled)
-	require.ErrorContains(t, comms[0].Do(ctx, comm.Barrier()), "a call has stalled")
+	synctest.Test(t, func(t *testing.T) {
+		stalled := make(chan *comm.Comm, 1)
+		core, _ := observer.New(zap.WarnLevel)
+		logger := zap.New(core, zap.Hooks(func(entry zapcore.Entry) error {
+			if c := <-stalled; c != nil {
+				c.Abort(errors.New(entry.Message))
+			}
+			return nil
+		}))
+		ctx, comms := local(t, 2, comm.WithLogger(logger), comm.WithStallWarning(time.Millisecond))
+		stalled <- comms[0]
+		close(stalled)
+		require.ErrorContains(t, comms[0].Do(ctx, comm.Barrier()), "a call has stalled")
+		passTime(time.Second) // until Abort has returned to the logger
+	})
 }
 
 func TestARollCallBlamesOnlyTheRankThatIsBusy(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -120,18 +121,20 @@ func TestARankThatHasLeftStillTellsItsSide(t *testing.T) {
 }
 
 func TestCloseReportsAMismatchThatNoCallHas(t *testing.T) {
-	ctx, comms := local(t, 2)
-	requireUsable(ctx, t, comms)
-	var err error
-	for rank, c := range comms {
-		err = errors.Join(err, c.Do(ctx, comm.Broadcast([]int{rank}, rank)))
-	}
-	for _, c := range comms {
-		err = errors.Join(err, c.Close())
-	}
-	require.ErrorIs(t, err, comm.ErrMismatch)
-	require.ErrorContains(t, err, "root 0 on rank 0")
-	require.ErrorContains(t, err, "root 1 on rank 1")
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		requireUsable(ctx, t, comms)
+		var err error
+		for rank, c := range comms {
+			err = errors.Join(err, c.Do(ctx, comm.Broadcast([]int{rank}, rank)))
+		}
+		for _, c := range comms {
+			err = errors.Join(err, c.Close())
+		}
+		require.ErrorIs(t, err, comm.ErrMismatch)
+		require.ErrorContains(t, err, "root 0 on rank 0")
+		require.ErrorContains(t, err, "root 1 on rank 1")
+	})
 }
 
 func TestADeadlineNamesTheRanksThatHadNotArrived(t *testing.T) {
@@ -196,22 +199,19 @@ func TestAStallIsLoggedWithTheAbsentRanksAndEveryRanksLastCalls(t *testing.T) {
 }
 
 func TestADeadlockOfReceivesIsLogged(t *testing.T) {
-	t.Parallel()
-	logger, logs := warnings()
-	ctx, comms := local(t, 2, logger, comm.WithStallWarning(time.Millisecond))
-	stuck, cancel := context.WithCancel(ctx)
-	other := comms[1].Start(stuck, comm.Recv([]byte{0}, 0, 2))
-	go func() {
-		for logs.Len() == 0 && ctx.Err() == nil {
-			time.Sleep(10 * time.Millisecond)
-		}
-		cancel()
-	}()
-	require.ErrorIs(t, comms[0].Do(stuck, comm.Recv([]byte{0}, 1, 1)), context.Canceled)
-	require.ErrorIs(t, other.Wait(), context.Canceled)
-	fields := logs.All()[0].ContextMap()
-	assert.EqualValues(t, 1, fields["waitingFor"])
-	assert.Equal(t, []any{"rank 0: receive of uint8 from rank 1, tag 1", "rank 1: receive of uint8 from rank 0, tag 2"}, fields["lastCalls"])
+	synctest.Test(t, func(t *testing.T) {
+		logger, logs := warnings()
+		ctx, comms := local(t, 2, logger, comm.WithStallWarning(time.Millisecond))
+		stuck, cancel := context.WithCancel(ctx)
+		other := comms[1].Start(stuck, comm.Recv([]byte{0}, 0, 2))
+		time.AfterFunc(time.Second, cancel)
+		require.ErrorIs(t, comms[0].Do(stuck, comm.Recv([]byte{0}, 1, 1)), context.Canceled)
+		require.ErrorIs(t, other.Wait(), context.Canceled)
+		require.Positive(t, logs.Len())
+		fields := logs.All()[0].ContextMap()
+		assert.EqualValues(t, 1, fields["waitingFor"])
+		assert.Equal(t, []any{"rank 0: receive of uint8 from rank 1, tag 1", "rank 1: receive of uint8 from rank 0, tag 2"}, fields["lastCalls"])
+	})
 }
 
 // A mute link takes what is written and delivers nothing, once it is told to.
@@ -228,15 +228,24 @@ func (l mute) Write(head, body []byte) (int, error) {
 }
 
 func TestASilentLinkFailsTheJobAfterTheLimit(t *testing.T) {
+	timeToFail := func(t *testing.T, world worldMaker, limit time.Duration) time.Duration {
+		var muted atomic.Bool
+		links := linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return mute{l, &muted} })
+		ctx, comms := world(t, 3, comm.WithTransports(links), comm.WithSilenceLimit(limit))
+		requireUsable(ctx, t, comms)
+		muted.Store(true)
+		began := time.Now()
+		require.NoError(t, comms[1].Do(ctx, comm.Send([]int{1}, 0, 0)))
+		requireError(t, comms[0].Do(ctx, comm.Recv([]int{0}, 1, 0)), comm.ErrPeerLost, 1)
+		requireFailedWith(ctx, t, comms, comm.ErrPeerLost, "rank 1 is out of reach from rank 0", fmt.Sprint("silent for ", limit))
+		return time.Since(began)
+	}
+	runInVirtualTime(t, "local", func(t *testing.T) {
+		const limit = 30 * time.Second
+		assert.InDelta(t, limit+time.Second, timeToFail(t, local, limit), float64(time.Second), "it takes up to 2 s to confirm")
+	})
 	t.Parallel()
-	var muted atomic.Bool
-	links := linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return mute{l, &muted} })
-	ctx, comms := joinedWorld(t, 3, comm.WithTransports(links), comm.WithSilenceLimit(time.Second))
-	requireUsable(ctx, t, comms)
-	muted.Store(true)
-	require.NoError(t, comms[1].Do(ctx, comm.Send([]int{1}, 0, 0)))
-	requireError(t, comms[0].Do(ctx, comm.Recv([]int{0}, 1, 0)), comm.ErrPeerLost, 1)
-	requireFailedWith(ctx, t, comms, comm.ErrPeerLost, "rank 1 is out of reach from rank 0", "silent for 1s")
+	t.Run("joined", func(t *testing.T) { timeToFail(t, joinedWorld, 500*time.Millisecond) })
 }
 
 func TestASlowRankIsNotTakenForADeadOne(t *testing.T) {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -16,10 +18,20 @@ import (
 	"github.com/tutti/tutti/op"
 )
 
+// A briefContext passes its deadline shortly after somebody first waits on it. A clock that started earlier could run out
+// on a loaded machine before the call had begun, which gives another error.
+type briefContext struct {
+	endable
+	started sync.Once
+}
+
+func (b *briefContext) Done() <-chan struct{} {
+	b.started.Do(func() { time.AfterFunc(5*time.Millisecond, func() { close(b.done) }) })
+	return b.done
+}
+
 func brief(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-	t.Cleanup(cancel)
-	return ctx
+	return &briefContext{endable: endable{t.Context(), make(chan struct{}), context.DeadlineExceeded}}
 }
 
 func TestAnUnmatchedReceiveCancelsCleanly(t *testing.T) {
@@ -89,13 +101,15 @@ func TestACollectiveWithAnEndedContextFailsEveryRank(t *testing.T) {
 }
 
 func TestACancelledLongSendFailsTheCommunicator(t *testing.T) {
-	ctx, comms := local(t, 2)
-	requireUsable(ctx, t, comms)
-	cancellable, cancel := context.WithCancel(ctx)
-	sending := comms[0].Start(cancellable, comm.Send(make([]int, longCount), 1, 0))
-	cancel()
-	requireError(t, sending.Wait(), context.Canceled, 1)
-	requireError(t, comms[1].Do(ctx, comm.Recv(make([]int, longCount), 0, 0)), comm.ErrAborted, 0)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		requireUsable(ctx, t, comms)
+		cancellable, cancel := context.WithCancel(ctx)
+		sending := comms[0].Start(cancellable, comm.Send(make([]int, longCount), 1, 0))
+		cancel()
+		requireError(t, sending.Wait(), context.Canceled, 1)
+		requireError(t, comms[1].Do(ctx, comm.Recv(make([]int, longCount), 0, 0)), comm.ErrAborted, 0)
+	})
 }
 
 func TestARankThatClosesEarlyIsNamed(t *testing.T) {
@@ -141,7 +155,7 @@ func TestRanksThatDisagreeFindOut(t *testing.T) {
 		"algorithm":  func() comm.Call { return usual().Using(algo.Ring) },
 	} {
 		for oddRank := range 4 {
-			t.Run(fmt.Sprint(name, oddRank), func(t *testing.T) {
+			runInVirtualTime(t, fmt.Sprint(name, oddRank), func(t *testing.T) {
 				ctx, comms := local(t, 4)
 				for _, err := range onAll(ctx, comms, func(rank int) comm.Call {
 					if rank == oddRank {
@@ -158,11 +172,13 @@ func TestRanksThatDisagreeFindOut(t *testing.T) {
 }
 
 func TestTwoRootsAreFoundOutAtTheNextWait(t *testing.T) {
-	ctx, comms := local(t, 2)
-	requireUsable(ctx, t, comms)
-	onAll(ctx, comms, func(rank int) comm.Call { return comm.Broadcast([]int{rank}, rank) })
-	err := comms[0].Do(ctx, comm.Recv([]int{0}, 1, 0))
-	require.ErrorIs(t, err, comm.ErrMismatch)
-	require.ErrorContains(t, err, "collective 2")
-	require.ErrorIs(t, comms[1].Close(), comm.ErrMismatch, "no call of this rank has returned it")
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		requireUsable(ctx, t, comms)
+		onAll(ctx, comms, func(rank int) comm.Call { return comm.Broadcast([]int{rank}, rank) })
+		err := comms[0].Do(ctx, comm.Recv([]int{0}, 1, 0))
+		require.ErrorIs(t, err, comm.ErrMismatch)
+		require.ErrorContains(t, err, "collective 2")
+		require.ErrorIs(t, comms[1].Close(), comm.ErrMismatch, "no call of this rank has returned it")
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/test/long"
 )
 
 func TestDimsAreBalanced(t *testing.T) {
@@ -47,7 +48,7 @@ func everyFactoring(n, count, limit int) (all [][]int) {
 }
 
 func TestDimsMatchBruteForce(t *testing.T) {
-	for n := 1; n <= 1500; n++ {
+	for n := 1; n <= long.Pick(400, 1500); n++ {
 		for count := 1; count <= 6; count++ {
 			want := slices.MinFunc(everyFactoring(n, count, n), func(a, b []int) int { return a[0] - a[count-1] - (b[0] - b[count-1]) })
 			if got, err := comm.Dims(n, make([]int, count)...); !slices.Equal(want, got) {

@@ -174,14 +174,14 @@ func TestRanksThatDisagreeAboutImages(t *testing.T) {
 			return same.merged(func(int) comm.Call { return comm.AllReduce(make([]int, 2), []int{1, 1}, op.Sum) })(1)
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
+		runInVirtualTime(t, name, func(t *testing.T) {
 			ctx, comms := local(t, 2)
 			same, other := placeImages(ctx, t, comms, 1, 2), placeImages(ctx, t, comms, 2, 1)
 			calls := []comm.Call{same.merged(sum)(0), second(same, other)}
 			assert.NotContains(t, requireDisagreement(ctx, t, comms, func(rank int) comm.Call { return calls[rank] }), nil)
 		})
 	}
-	t.Run("root image", func(t *testing.T) {
+	runInVirtualTime(t, "root image", func(t *testing.T) {
 		ctx, comms := local(t, 2)
 		p := placeImages(ctx, t, comms, 2, 1)
 		errs := requireDisagreement(ctx, t, comms, p.merged(func(i int) comm.Call { return comm.Broadcast([]int{i}, i/2) }))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -31,6 +32,18 @@ func eachTransport(t *testing.T, test func(*testing.T, comm.Option)) {
 	for _, tr := range transports() {
 		t.Run(tr.Name(), func(t *testing.T) { test(t, comm.WithTransports(tr)) })
 	}
+}
+
+// runInVirtualTime runs a subtest whose clock moves only while all its goroutines wait, so timers are free and exact.
+// The test must open no socket, poll in no loop, and not sleep in a reduction or an observer, which holds a lock.
+func runInVirtualTime(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+}
+
+// passTime lets virtual time pass, and returns once all other goroutines have done what was due by then.
+func passTime(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
 }
 
 // local returns ranks for a test that plays them all from one goroutine. The context turns a hang into a failure.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/test/linktest"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -195,7 +196,7 @@ func (m *matchingModel) addTeams(count int) {
 func TestRandomMessagesMatchAsASerialModelSays(t *testing.T) {
 	noise := make([]byte, modelLongest+8192)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	eachSeed(t, 24, func(t *testing.T, seed uint64, ranks int, base transport.Transport) {
+	eachSeed(t, long.Pick[uint64](15, 24), func(t *testing.T, seed uint64, ranks int, base transport.Transport) {
 		m := &matchingModel{T: t, random: rand.New(rand.NewPCG(seed, 0)), inFlight: map[int]int{}}
 		if seed%3 != 0 {
 			base = linktest.Choppy(base, seed, 0)

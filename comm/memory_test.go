@@ -2,8 +2,10 @@ package comm_test
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"weak"
 
 	"github.com/stretchr/testify/assert"
@@ -12,10 +14,11 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/long"
 )
 
 // assertNoAllocation repeats each on every rank, and counts the allocations of all.
-func assertNoAllocation(t *testing.T, c *comm.Comm, each func()) {
+func assertNoAllocation(ctx context.Context, t *testing.T, c *comm.Comm, each func()) {
 	const warmUps, runs = 30, 100
 	for range warmUps {
 		each()
@@ -26,6 +29,7 @@ func assertNoAllocation(t *testing.T, c *comm.Comm, each func()) {
 	for i := 0; c.Rank() != 0 && i < runs; i++ {
 		each()
 	}
+	assert.NoError(t, c.Do(ctx, comm.Barrier())) // a rank that went on to close would allocate while rank 0 still counts
 }
 
 func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
@@ -33,45 +37,52 @@ func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
 		t.Skip("many repeats")
 	}
 	const ranks = 3
-	eachTransport(t, func(t *testing.T, transport comm.Option) {
-		for _, n := range []int{8, 100_000} {
-			commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) (err error) {
-				a, b := make([]float32, ranks*n), make([]float32, ranks*n)
-				do := func(calls ...comm.Call) {
-					if err == nil {
-						err = c.Do(ctx, calls...)
+	for _, links := range transports() {
+		for _, n := range []int{8, long.Pick(66_000, 100_000)} { // eager, and rendezvous
+			t.Run(fmt.Sprint(links.Name(), " ", n), func(t *testing.T) {
+				if n > 8 && links.Name() != "inproc" {
+					long.Only(t)
+				}
+				commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) (err error) {
+					a, b := make([]float32, ranks*n), make([]float32, ranks*n)
+					do := func(calls ...comm.Call) {
+						if err == nil {
+							err = c.Do(ctx, calls...)
+						}
 					}
-				}
-				each := func() {
-					do(comm.AllReduce(a, b, op.Sum))
-					do(comm.AllReduce(a, a, op.Avg))
-					do(comm.Reduce(a, b, op.Max, 1))
-					do(comm.Broadcast(a, 2))
-					do(comm.AllGather(a, b[:n]))
-					do(comm.ReduceScatter(a[:n], b, op.Sum))
-					do(comm.AllToAll(a, a))
-					do(comm.Send(a, (c.Rank()+1)%ranks, 0), comm.Recv(b, (c.Rank()+ranks-1)%ranks, 0))
-					do(comm.Barrier())
-				}
-				assertNoAllocation(t, c, each)
-				do(comm.Barrier()) // closing allocates
-				return err
-			}, transport)
+					each := func() {
+						do(comm.AllReduce(a, b, op.Sum))
+						do(comm.AllReduce(a, a, op.Avg))
+						do(comm.Reduce(a, b, op.Max, 1))
+						do(comm.Broadcast(a, 2))
+						do(comm.AllGather(a, b[:n]))
+						do(comm.ReduceScatter(a[:n], b, op.Sum))
+						do(comm.AllToAll(a, a))
+						do(comm.Send(a, (c.Rank()+1)%ranks, 0), comm.Recv(b, (c.Rank()+ranks-1)%ranks, 0))
+						do(comm.Barrier())
+					}
+					assertNoAllocation(ctx, t, c, each)
+					return err
+				}, comm.WithTransports(links))
+			})
 		}
-	})
+	}
 }
 
 func TestBuffersAreNotKeptAfterACall(t *testing.T) {
-	ctx, comms := local(t, 2)
-	var buffers []weak.Pointer[int]
-	errs := onAll(ctx, comms, func(int) comm.Call {
-		buf := make([]int, longCount)
-		buffers = append(buffers, weak.Make(&buf[0]))
-		return comm.AllReduce(buf, buf, op.Sum)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		var buffers []weak.Pointer[int]
+		errs := onAll(ctx, comms, func(int) comm.Call {
+			buf := make([]int, longCount)
+			buffers = append(buffers, weak.Make(&buf[0]))
+			return comm.AllReduce(buf, buf, op.Sum)
+		})
+		require.Equal(t, make([]error, 2), errs)
+		synctest.Wait() // a running goroutine may have stale pointers on its stack
+		runtime.GC()
+		for _, buf := range buffers {
+			assert.Nil(t, buf.Value())
+		}
 	})
-	require.Equal(t, make([]error, 2), errs)
-	runtime.GC()
-	for _, buf := range buffers {
-		assert.Nil(t, buf.Value())
-	}
 }

@@ -217,7 +217,7 @@ func TestCollectivesWhoseLayoutsListOtherTypesFail(t *testing.T) {
 			return []comm.Call{call, call.Into(fields[spaced](1, "Kind", "X", "N"))}[rank]
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
+		runInVirtualTime(t, name, func(t *testing.T) {
 			ctx, comms := local(t, 2)
 			require.ErrorIs(t, errors.Join(requireDisagreement(ctx, t, comms, call)...), comm.ErrMismatch)
 		})

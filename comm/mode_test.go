@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -113,16 +114,17 @@ func TestCloseDeliversBufferedSends(t *testing.T) {
 }
 
 func TestACancelledSynchronousSendFailsItsCommunicatorAlone(t *testing.T) {
-	t.Parallel()
-	ctx, comms := local(t, 2)
-	team := dupAll(ctx, t, comms)
-	cancellable, cancel := context.WithCancel(ctx)
-	sending := team[0].Start(cancellable, comm.Send([]int{}, 1, 0).Mode(comm.Synchronous))
-	cancel()
-	requireError(t, sending.Wait(), context.Canceled, 1)
-	<-team[1].Done()
-	requireError(t, team[1].Err(), comm.ErrAborted, 0, "cancelled its send")
-	requireUsable(ctx, t, comms)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		team := dupAll(ctx, t, comms)
+		cancellable, cancel := context.WithCancel(ctx)
+		sending := team[0].Start(cancellable, comm.Send([]int{}, 1, 0).Mode(comm.Synchronous))
+		cancel()
+		requireError(t, sending.Wait(), context.Canceled, 1)
+		<-team[1].Done()
+		requireError(t, team[1].Err(), comm.ErrAborted, 0, "cancelled its send")
+		requireUsable(ctx, t, comms)
+	})
 }
 
 func TestASendAndAReceiveMayShareABuffer(t *testing.T) {

@@ -17,6 +17,8 @@ type modelStep struct {
 	calls func() []comm.Call
 	// fill writes the inputs of a run, and returns the check of its outcome.
 	fill func(run int) (check func() error)
+	// snapshot copies the step's memory, and returns a check that it has not changed since.
+	snapshot func() (check func() error)
 }
 
 // A modelSlice is one slice that a call is given, as a stretch of its place's memory.
@@ -276,22 +278,39 @@ func (t modelType[T]) step(k modelCall, shared, own *rand.Rand) modelStep {
 		}
 		return []comm.Call{k.modified(k.images.Merge(calls...))}
 	}
-	return modelStep{calls, func(run int) func() error {
-		m := m
-		m.run = run
-		var checks []func() error
-		for _, p := range places {
-			checks = append(checks, p.fill(m))
-		}
-		return func() error { return firstFailure(checks) }
-	}}
+	return modelStep{
+		calls: calls,
+		fill: func(run int) func() error {
+			m := m
+			m.run = run
+			return checkEach(places, func(p *modelPlace[T]) func() error { return p.fill(m) })
+		},
+		snapshot: func() func() error { return checkEach(places, (*modelPlace[T]).snapshot) },
+	}
 }
 
-func firstFailure(steps []func() error) error {
-	for _, f := range steps {
-		if err := f(); err != nil {
-			return err
+func (p *modelPlace[T]) snapshot() (check func() error) {
+	held := slices.Clone(p.memory)
+	return func() error {
+		if !slices.Equal(p.memory, held) {
+			return fmt.Errorf("a buffer of %d elements was written after its call had failed", len(held))
 		}
+		return nil
 	}
-	return nil
+}
+
+// checkEach prepares a check of each item now, and returns a check that gives the first of their failures.
+func checkEach[T any](items []T, prepare func(T) (check func() error)) (check func() error) {
+	var checks []func() error
+	for _, item := range items {
+		checks = append(checks, prepare(item))
+	}
+	return func() error {
+		for _, check := range checks {
+			if err := check(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }

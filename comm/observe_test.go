@@ -1,11 +1,9 @@
 package comm_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -140,22 +138,19 @@ func TestOnlyTheProgramsWaitsCountAsBlocked(t *testing.T) {
 		"Wait":    func(r *comm.Request) { _ = r.Wait() },
 		"WaitAny": func(r *comm.Request) { _, _ = comm.Requests{r}.WaitAny() },
 	} {
-		t.Run(name, func(t *testing.T) {
+		runInVirtualTime(t, name, func(t *testing.T) {
 			var book logbook
 			ctx, comms := local(t, 2, book.option())
 			r := comms[0].Start(ctx, comm.Recv([]byte{0}, 1, 0))
 			time.Sleep(pause)
 			go func() {
-				for stacks := make([]byte, 1<<20); !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("(*Engine).await(")); {
-					time.Sleep(time.Millisecond)
-				}
 				time.Sleep(pause)
 				assert.NoError(t, comms[1].Do(ctx, comm.Send([]byte{1}, 0, 0)))
 			}()
 			wait(r)
 			e := book.of(0)[0]
-			assert.GreaterOrEqual(t, e.Blocked, pause)
-			assert.GreaterOrEqual(t, e.Elapsed-e.Blocked, pause)
+			assert.InDelta(t, pause, e.Blocked, float64(time.Millisecond))
+			assert.InDelta(t, pause, e.Elapsed-e.Blocked, float64(time.Millisecond))
 		})
 	}
 }

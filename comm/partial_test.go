@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -28,8 +29,7 @@ func TestAGroupThatIsPartlyDoneDoesNotInviteARetry(t *testing.T) {
 			return comm.Requests{c.Start(ctx, calls[0]), c.Start(ctx, calls[1])}.WaitAll()
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		runInVirtualTime(t, name, func(t *testing.T) {
 			ctx, comms := local(t, 2)
 			requireUsable(ctx, t, comms)
 			briefly := func(calls ...comm.Call) error {
@@ -104,28 +104,29 @@ func TestACancelledReceiveTakesNoLaterMessage(t *testing.T) {
 }
 
 func TestEveryErrorOfAFailedCommunicatorSaysSo(t *testing.T) {
-	t.Parallel()
-	for name, call := range map[string]comm.Call{"collective": comm.Barrier(), "send": comm.Send([]int{1}, 1, 0).Mode(comm.Synchronous)} {
-		for _, within := range []time.Duration{0, 100 * time.Millisecond} {
-			ctx, comms := local(t, 2)
-			requireUsable(ctx, t, comms)
-			brief, cancel := context.WithTimeout(ctx, within)
-			err := comms[0].Do(brief, call)
-			cancel()
-			require.ErrorIs(t, err, context.DeadlineExceeded, name)
-			failed := comms[0].Err() != nil
-			assert.Equal(t, name == "collective" || within > 0, failed, "%s after %v", name, within)
-			assert.Equal(t, failed, errors.Is(err, comm.ErrFailed), "%s after %v", name, within)
-			assert.Equal(t, failed, errors.Is(err, comm.ErrAborted), "%s after %v", name, within)
+	synctest.Test(t, func(t *testing.T) {
+		for name, call := range map[string]comm.Call{"collective": comm.Barrier(), "send": comm.Send([]int{1}, 1, 0).Mode(comm.Synchronous)} {
+			for _, within := range []time.Duration{0, 100 * time.Millisecond} {
+				ctx, comms := local(t, 2)
+				requireUsable(ctx, t, comms)
+				brief, cancel := context.WithTimeout(ctx, within)
+				err := comms[0].Do(brief, call)
+				cancel()
+				require.ErrorIs(t, err, context.DeadlineExceeded, name)
+				failed := comms[0].Err() != nil
+				assert.Equal(t, name == "collective" || within > 0, failed, "%s after %v", name, within)
+				assert.Equal(t, failed, errors.Is(err, comm.ErrFailed), "%s after %v", name, within)
+				assert.Equal(t, failed, errors.Is(err, comm.ErrAborted), "%s after %v", name, within)
+			}
 		}
-	}
-	ctx, comms := local(t, 2)
-	require.NoError(t, comms[1].Close())
-	err := comms[0].Do(ctx, comm.Recv([]int{0}, 1, 0))
-	require.ErrorIs(t, err, comm.ErrPeerLost)
-	require.NotErrorIs(t, err, comm.ErrFailed, "a peer has only closed")
-	require.NotErrorIs(t, comms[1].Err(), comm.ErrFailed)
-	require.ErrorIs(t, comms[0].Do(ctx, comm.Barrier()), comm.ErrFailed)
+		ctx, comms := local(t, 2)
+		require.NoError(t, comms[1].Close())
+		err := comms[0].Do(ctx, comm.Recv([]int{0}, 1, 0))
+		require.ErrorIs(t, err, comm.ErrPeerLost)
+		require.NotErrorIs(t, err, comm.ErrFailed, "a peer has only closed")
+		require.NotErrorIs(t, comms[1].Err(), comm.ErrFailed)
+		require.ErrorIs(t, comms[0].Do(ctx, comm.Barrier()), comm.ErrFailed)
+	})
 }
 
 func TestRequestsListTheirOwnIndexesAsDone(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"weak"
 
 	"github.com/stretchr/testify/assert"
@@ -49,32 +50,34 @@ func TestRepeatedGathersScansPartsAndLayoutsAllocateNothing(t *testing.T) {
 					err = prepared[i].Do(ctx)
 				}
 			}
-			assertNoAllocation(t, c, each)
-			do(comm.Barrier()) // closing allocates
+			assertNoAllocation(ctx, t, c, each)
 			return err
 		})
 	}
 }
 
 func TestComposedCallsKeepNoBuffer(t *testing.T) {
-	ctx, comms := local(t, 2)
-	p := placeImages(ctx, t, comms, 1, 1)
-	for name, call := range map[string]func(buf []int, rank int) comm.Call{
-		"parts":  func(buf []int, _ int) comm.Call { return comm.AllGatherV([][]int{buf[:1], buf[1:2]}, buf[2:3]) },
-		"layout": func(buf []int, _ int) comm.Call { return comm.Broadcast(buf, 0).Into(intsAt(3)) },
-		"inbox":  func(buf []int, _ int) comm.Call { return (&comm.Inbox[int]{Data: buf}).AllGather([]int{1}) },
-		"cyclic": func(buf []int, _ int) comm.Call { return comm.Scan(buf, buf, op.Sum).Cyclic(1, 0) },
-		"images": func(buf []int, rank int) comm.Call { return p.images[rank].Merge(comm.AllGather(buf, buf[:50])) },
-	} {
-		var buffers []weak.Pointer[int]
-		runTogether(ctx, t, comms, func(rank int) comm.Call {
-			buf := make([]int, 100)
-			buffers = append(buffers, weak.Make(&buf[0]))
-			return call(buf, rank)
-		})
-		runtime.GC()
-		for _, buf := range buffers {
-			assert.Nil(t, buf.Value(), name)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		p := placeImages(ctx, t, comms, 1, 1)
+		for name, call := range map[string]func(buf []int, rank int) comm.Call{
+			"parts":  func(buf []int, _ int) comm.Call { return comm.AllGatherV([][]int{buf[:1], buf[1:2]}, buf[2:3]) },
+			"layout": func(buf []int, _ int) comm.Call { return comm.Broadcast(buf, 0).Into(intsAt(3)) },
+			"inbox":  func(buf []int, _ int) comm.Call { return (&comm.Inbox[int]{Data: buf}).AllGather([]int{1}) },
+			"cyclic": func(buf []int, _ int) comm.Call { return comm.Scan(buf, buf, op.Sum).Cyclic(1, 0) },
+			"images": func(buf []int, rank int) comm.Call { return p.images[rank].Merge(comm.AllGather(buf, buf[:50])) },
+		} {
+			var buffers []weak.Pointer[int]
+			runTogether(ctx, t, comms, func(rank int) comm.Call {
+				buf := make([]int, 100)
+				buffers = append(buffers, weak.Make(&buf[0]))
+				return call(buf, rank)
+			})
+			synctest.Wait() // a running goroutine may have stale pointers on its stack
+			runtime.GC()
+			for _, buf := range buffers {
+				assert.Nil(t, buf.Value(), name)
+			}
 		}
-	}
+	})
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/test/linktest"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -183,7 +184,7 @@ func (s *simulation) run(t *testing.T) {
 	programs := make([]program, len(s.comms))
 	for rank, world := range s.comms {
 		programs[rank] = program{
-			world: world, distinctTags: s.ending != nil, failed: map[*modelGroup]keepsake{},
+			world: world, distinctTags: s.ending != nil, failed: map[*modelGroup]func() error{},
 			judge: func(team *comm.Comm, err error) error { return s.judge(world, team, err) },
 		}
 		ranks.Go(func() { assert.NoError(t, s.runRank(&programs[rank])) })
@@ -192,8 +193,8 @@ func (s *simulation) run(t *testing.T) {
 	close(over)
 	striker.Wait()
 	for _, p := range programs {
-		for _, k := range p.failed {
-			assert.NoError(t, k.check())
+		for _, untouched := range p.failed {
+			assert.NoError(t, untouched())
 		}
 	}
 }
@@ -204,7 +205,7 @@ func openDescriptors() int {
 	return len(entries)
 }
 
-var mishapCount = flag.Uint64("mishaps", 54, "how many random programs to interrupt")
+var mishapCount = flag.Uint64("mishaps", long.Pick[uint64](36, 54), "how many random programs to interrupt")
 
 // A seed fixes the programs, the links and the mishap, but not how the ranks are scheduled. TestMain looks for goroutines.
 func TestRandomProgramsWithAMishap(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/test/linktest"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -33,7 +34,8 @@ type program struct {
 	judge func(team *comm.Comm, err error) error
 	// distinctTags keeps a message from meeting another's receive, as it rightly would if its own were withdrawn.
 	distinctTags bool
-	failed       map[*modelGroup]keepsake // since its last run
+	// failed holds, for each group whose last run failed, a check that nothing has written its memory since.
+	failed map[*modelGroup]func() error
 }
 
 // randomTeams returns the world and a random part of it, or nil if the world has failed.
@@ -62,19 +64,18 @@ type modelGroup struct {
 	steps             []modelStep
 	prepares, started bool
 	prepared          *comm.Prepared
-	calls             []comm.Call // of the run in progress
 }
 
 // begin runs the group, or starts it and returns the wait for it.
 func (g *modelGroup) begin(ctx context.Context) (wait func() error) {
-	g.calls = nil
+	var calls []comm.Call
 	for _, step := range g.steps {
-		g.calls = append(g.calls, step.calls()...)
+		calls = append(calls, step.calls()...)
 	}
 	over := func(err error) func() error { return func() error { return err } }
 	if g.prepares && g.prepared == nil {
 		var err error
-		if g.prepared, err = g.team.Prepare(g.calls...); err != nil {
+		if g.prepared, err = g.team.Prepare(calls...); err != nil {
 			return over(err)
 		}
 	}
@@ -84,26 +85,24 @@ func (g *modelGroup) begin(ctx context.Context) (wait func() error) {
 	case g.prepares:
 		return over(g.prepared.Do(ctx))
 	case g.started:
-		return g.team.Start(ctx, g.calls...).Wait
+		return g.team.Start(ctx, calls...).Wait
 	}
-	return over(g.team.Do(ctx, g.calls...))
+	return over(g.team.Do(ctx, calls...))
 }
 
 // fill writes the inputs of a run, and returns the check of its outcome.
 func (g *modelGroup) fill(run int) (check func() error) {
-	var checks []func() error
-	for _, step := range g.steps {
-		checks = append(checks, step.fill(run))
-	}
-	return func() error { return firstFailure(checks) }
+	return checkEach(g.steps, func(step modelStep) func() error { return step.fill(run) })
 }
 
 // runGroups runs the groups once on new data, with those that are started all outstanding together.
 func (p *program) runGroups(ctx context.Context, groups []*modelGroup, run int, own *rand.Rand) error {
 	var checks, waits []func() error
 	for _, g := range groups {
-		if err := p.failed[g].check(); err != nil {
-			return err
+		if untouched := p.failed[g]; untouched != nil {
+			if err := untouched(); err != nil {
+				return err
+			}
 		}
 		delete(p.failed, g)
 		checks = append(checks, g.fill(run))
@@ -117,7 +116,7 @@ func (p *program) runGroups(ctx context.Context, groups []*modelGroup, run int, 
 			err = checks[i]()
 		} else if err = p.judge(g.team, err); err == nil {
 			g.fill(run + 100) // a late read would now give a peer a wrong result
-			p.failed[g] = keep(g.calls)
+			p.failed[g] = checkEach(g.steps, func(step modelStep) func() error { return step.snapshot() })
 		}
 		if err != nil {
 			return err
@@ -139,6 +138,7 @@ func sparseStep(team modelTeam) modelStep {
 			clear(inbox.Data)
 			return func() error { return traffic.check(inbox, 0, team.Rank()) }
 		},
+		snapshot: func() func() error { return (&modelPlace[uint64]{memory: inbox.Data}).snapshot() },
 	}
 }
 
@@ -210,7 +210,7 @@ func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64, r
 	}
 }
 
-var programs = flag.Uint64("programs", 120, "how many random programs of collectives to run")
+var programs = flag.Uint64("programs", long.Pick[uint64](30, 120), "how many random programs of collectives to run")
 
 func TestRandomPrograms(t *testing.T) {
 	eachSeed(t, *programs, func(t *testing.T, seed uint64, ranks int, links transport.Transport) {
@@ -224,9 +224,9 @@ func TestRandomPrograms(t *testing.T) {
 }
 
 func TestACutLinkFailsEveryRankAndGivesNoWrongResult(t *testing.T) {
-	eachSeed(t, 20, func(t *testing.T, seed uint64, ranks int, base transport.Transport) {
+	eachSeed(t, long.Pick[uint64](9, 20), func(t *testing.T, seed uint64, ranks int, base transport.Transport) {
 		var failed atomic.Int64
-		cutAfter := 500 + rand.New(rand.NewPCG(seed, 0)).IntN(1<<20) // past the handshake
+		cutAfter := 500 + rand.New(rand.NewPCG(seed, 0)).IntN(long.Pick(1<<17, 1<<20)) // past the handshake
 		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
 			var err error
 			for round := uint64(0); err == nil && round < 100; round++ {

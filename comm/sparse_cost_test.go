@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,21 +20,22 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/op"
 	"github.com/tutti/tutti/test/linktest"
+	"github.com/tutti/tutti/test/long"
 )
 
 const costNeighbours = 6
 
-// A crowd is many ranks in this process, each of which sends one number to each of its neighbours.
-type crowd struct {
+// A sparseJob is many ranks in this process, each of which sends one number to each of its neighbours.
+type sparseJob struct {
 	comms   []*comm.Comm
 	to      [][]int
 	inboxes []comm.Inbox[int64]
 }
 
-func newCrowd(tb testing.TB, ranks int, options ...comm.Option) *crowd {
+func newSparseJob(tb testing.TB, ranks int, options ...comm.Option) *sparseJob {
 	comms, err := comm.Local(tb.Context(), ranks, options...)
 	require.NoError(tb, err)
-	all := &crowd{comms: comms, inboxes: make([]comm.Inbox[int64], ranks)}
+	all := &sparseJob{comms: comms, inboxes: make([]comm.Inbox[int64], ranks)}
 	for rank := range ranks {
 		var to []int
 		for _, skip := range rand.New(rand.NewPCG(6, uint64(rank))).Perm(ranks - 1)[:costNeighbours] {
@@ -43,7 +46,7 @@ func newCrowd(tb testing.TB, ranks int, options ...comm.Option) *crowd {
 	return all
 }
 
-func (all *crowd) each(tb testing.TB, f func(ctx context.Context, c *comm.Comm) error) {
+func (all *sparseJob) each(tb testing.TB, f func(ctx context.Context, c *comm.Comm) error) {
 	errs := make([]error, len(all.comms))
 	var ranks sync.WaitGroup
 	for rank, c := range all.comms {
@@ -53,11 +56,11 @@ func (all *crowd) each(tb testing.TB, f func(ctx context.Context, c *comm.Comm) 
 	require.NoError(tb, errors.Join(errs...))
 }
 
-func (all *crowd) close(tb testing.TB) {
+func (all *sparseJob) close(tb testing.TB) {
 	all.each(tb, func(_ context.Context, c *comm.Comm) error { return c.Close() })
 }
 
-func (all *crowd) exchange(tb testing.TB, protocol algo.Algorithm, rounds int) {
+func (all *sparseJob) exchange(tb testing.TB, protocol algo.Algorithm, rounds int) {
 	parts := slices.Repeat([][]int64{{1}}, costNeighbours)
 	all.each(tb, func(ctx context.Context, c *comm.Comm) (err error) {
 		for i := 0; i < rounds && err == nil; i++ {
@@ -75,11 +78,14 @@ func (all *crowd) exchange(tb testing.TB, protocol algo.Algorithm, rounds int) {
 // A cost is what one exchange takes, as the mean over ranks. Frames and bytes are those on the links, headers included.
 type cost struct{ frames, bytes float64 }
 
-func countCost(tb testing.TB, protocol algo.Algorithm, ranks int) cost {
+// countCost calls settle once the links are made. A rank may have a link, and still be shaking hands on a second one
+// that its peer dialed at the same time. Those bytes would be counted.
+func countCost(tb testing.TB, protocol algo.Algorithm, ranks int, settle func()) cost {
 	var counter linktest.Counter
-	all := newCrowd(tb, ranks, comm.WithTransports(&counter))
+	all := newSparseJob(tb, ranks, comm.WithTransports(&counter))
 	defer all.close(tb)
 	all.exchange(tb, protocol, 1) // makes the links
+	settle()
 	counter.Frames.Store(0)
 	counter.Bytes.Store(0)
 	all.exchange(tb, protocol, 1)
@@ -92,7 +98,7 @@ func BenchmarkSparseCost(b *testing.B) {
 	for _, protocol := range algo.For("sparse") {
 		for ranks := 16; ranks <= 1024; ranks *= 4 {
 			b.Run(fmt.Sprintf("%s/%d", protocol, ranks), func(b *testing.B) {
-				c := countCost(b, protocol, ranks)
+				c := countCost(b, protocol, ranks, func() { time.Sleep(100 * time.Millisecond) })
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(c.frames, "messages/rank")
 				b.ReportMetric(c.bytes, "bytes/rank")
@@ -102,58 +108,68 @@ func BenchmarkSparseCost(b *testing.B) {
 }
 
 func TestNBXGrowsAsLogPAndAllToAllAsP(t *testing.T) {
-	const header, number, k = 24, 8, costNeighbours
-	for ranks := 16; ranks <= 1024 && (ranks <= 64 || !testing.Short()); ranks *= 4 {
-		rounds := float64(bits.Len(uint(ranks - 1)))
-		nbx := countCost(t, algo.NBX, ranks)
-		assert.InDelta(t, 2*k+rounds, nbx.frames, 0.1, "%d ranks", ranks)
-		assert.InDelta(t, (2*k+rounds)*header+k*number, nbx.bytes, 3, "%d ranks", ranks)
-		if ranks <= 256 { // beyond, making half a million links is left to the benchmark
-			all := countCost(t, algo.ByAllToAll, ranks)
-			assert.InDelta(t, ranks-1+k, all.frames, 0.1, "%d ranks", ranks)
-			assert.InDelta(t, (ranks-1+k)*(header+number), all.bytes, 3, "%d ranks", ranks)
+	synctest.Test(t, func(t *testing.T) {
+		const header, number, k = 24, 8, costNeighbours
+		for ranks := 16; ranks <= long.Pick(64, 1024); ranks *= 4 {
+			rounds := float64(bits.Len(uint(ranks - 1)))
+			nbx := countCost(t, algo.NBX, ranks, synctest.Wait)
+			assert.InDelta(t, 2*k+rounds, nbx.frames, 0, "%d ranks", ranks)
+			assert.InDelta(t, (2*k+rounds)*header+k*number, nbx.bytes, 0, "%d ranks", ranks)
+			if ranks <= 256 { // beyond, making half a million links is left to the benchmark
+				all := countCost(t, algo.ByAllToAll, ranks, synctest.Wait)
+				assert.InDelta(t, ranks-1+k, all.frames, 0, "%d ranks", ranks)
+				assert.InDelta(t, (ranks-1+k)*(header+number), all.bytes, 0, "%d ranks", ranks)
+			}
 		}
-	}
+	})
 }
 
 func TestEachProtocolHasTrafficOfItsOwn(t *testing.T) {
-	for protocol, want := range map[algo.Algorithm]cost{
-		algo.Bruck: {6, 337}, algo.BruckInline: {6, 337}, algo.ByAccumulate: {12, 512}, algo.ByReduceScatter: {12, 588},
-		algo.Auto: {6, 337}, algo.Bruck.Radix(3): {frames: 8}, algo.Bruck.Radix(8): {frames: 14}, algo.Bruck.Radix(64): {frames: 63},
-		algo.BruckInline.Radix(4): {frames: 9}, algo.NBX.Radix(4): {frames: 21}, algo.ByAccumulate.Radix(4): {frames: 15},
-	} {
-		got := countCost(t, protocol, 64)
-		assert.InDelta(t, want.frames, got.frames, 0.1, protocol)
-		if want.bytes > 0 {
-			assert.InDelta(t, want.bytes, got.bytes, 3, protocol)
+	synctest.Test(t, func(t *testing.T) {
+		for protocol, want := range map[algo.Algorithm]cost{
+			algo.Bruck: {6, 337}, algo.BruckInline: {6, 337}, algo.ByAccumulate: {12, 512}, algo.ByReduceScatter: {12, 588},
+			algo.Auto: {6, 337}, algo.Bruck.Radix(3): {frames: 8}, algo.Bruck.Radix(8): {frames: 14}, algo.Bruck.Radix(64): {frames: 63},
+			algo.BruckInline.Radix(4): {frames: 9}, algo.NBX.Radix(4): {frames: 21}, algo.ByAccumulate.Radix(4): {frames: 15},
+		} {
+			got := countCost(t, protocol, 64, synctest.Wait)
+			assert.InDelta(t, want.frames, got.frames, 0, protocol)
+			if want.bytes > 0 {
+				assert.InDelta(t, want.bytes, got.bytes, 3, protocol)
+			}
 		}
-	}
+	})
 }
 
 func TestSparseReduceScatterCombinesOnTheWay(t *testing.T) {
-	const ranks, block = 16, 1000
-	var counter linktest.Counter
-	ctx, comms := local(t, ranks, comm.WithTransports(&counter))
-	runTogether(ctx, t, comms, func(int) comm.Call { return comm.Barrier().Using(algo.Bruck) }) // which makes the links
-	counter.Bytes.Store(0)
-	runTogether(ctx, t, comms, func(int) comm.Call {
-		return comm.SparseReduceScatter(make([]byte, block), nil, []int{0}, [][]byte{make([]byte, block)}, op.Sum).Using(algo.Bruck)
+	synctest.Test(t, func(t *testing.T) {
+		const ranks, block = 16, 1000
+		var counter linktest.Counter
+		ctx, comms := local(t, ranks, comm.WithTransports(&counter))
+		runTogether(ctx, t, comms, func(int) comm.Call { return comm.Barrier().Using(algo.Bruck) }) // which makes the links
+		synctest.Wait()
+		counter.Bytes.Store(0)
+		runTogether(ctx, t, comms, func(int) comm.Call {
+			return comm.SparseReduceScatter(make([]byte, block), nil, []int{0}, [][]byte{make([]byte, block)}, op.Sum).Using(algo.Bruck)
+		})
+		assert.InDelta(t, (ranks-1)*block, counter.Bytes.Load(), 2*block, "one block from each rank, and headers")
 	})
-	assert.InDelta(t, (ranks-1)*block, counter.Bytes.Load(), 2*block, "one block from each rank, and headers")
 }
 
 func TestUpTo512BytesRideAlong(t *testing.T) {
-	var counter linktest.Counter
-	ctx, comms := local(t, 2, comm.WithTransports(&counter))
-	requireUsable(ctx, t, comms)
-	frames := func(protocol algo.Algorithm, bytes int) int64 {
-		counter.Frames.Store(0)
-		runTogether(ctx, t, comms, func(rank int) comm.Call {
-			return new(comm.Inbox[byte]).Exchange([]int{1 - rank}, [][]byte{make([]byte, bytes)}).Using(protocol)
-		})
-		return counter.Frames.Load() / 2
-	}
-	assert.Equal(t, []int64{1, 2, 1}, []int64{frames(algo.Bruck, 512), frames(algo.Bruck, 513), frames(algo.BruckInline, 10_000)})
+	synctest.Test(t, func(t *testing.T) {
+		var counter linktest.Counter
+		ctx, comms := local(t, 2, comm.WithTransports(&counter))
+		requireUsable(ctx, t, comms)
+		frames := func(protocol algo.Algorithm, bytes int) int64 {
+			synctest.Wait()
+			counter.Frames.Store(0)
+			runTogether(ctx, t, comms, func(rank int) comm.Call {
+				return new(comm.Inbox[byte]).Exchange([]int{1 - rank}, [][]byte{make([]byte, bytes)}).Using(protocol)
+			})
+			return counter.Frames.Load() / 2
+		}
+		assert.Equal(t, []int64{1, 2, 1}, []int64{frames(algo.Bruck, 512), frames(algo.Bruck, 513), frames(algo.BruckInline, 10_000)})
+	})
 }
 
 // allocatedInPiecesOf returns the bytes that the process has allocated in pieces of at least that size.
@@ -169,11 +185,9 @@ func allocatedInPiecesOf(size uint32) uint64 {
 }
 
 func TestNBXHoldsNothingOfSizeP(t *testing.T) {
-	if testing.Short() {
-		t.Skip("a thousand ranks")
-	}
+	long.Only(t) // with few ranks, a call's fixed costs cannot be told from p bytes
 	const ranks = 1024
-	all := newCrowd(t, ranks)
+	all := newSparseJob(t, ranks)
 	defer all.close(t)
 	// The links are made first, since they outlast the call.
 	all.each(t, func(ctx context.Context, c *comm.Comm) (err error) {

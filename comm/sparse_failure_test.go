@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -78,54 +79,58 @@ func TestOneRanksBadDestinationHangsNoPeer(t *testing.T) {
 }
 
 func TestRanksThatDisagreeOnASparseCallAreTold(t *testing.T) {
-	to, parts := []int{1}, [][]int32{{1}}
-	calls := []func() comm.Call{
-		func() comm.Call { return comm.AllToAll(make([]uint64, 3), make([]uint64, 3)).Using(algo.Pairwise) },
-		func() comm.Call { return comm.SparseReduceScatter([]int32{0}, nil, to, parts, op.Sum) },
-		func() comm.Call { return comm.SparseReduceScatter([]int32{0}, nil, to, parts, op.Max) },
-		func() comm.Call { return comm.SparseReduceScatter([]int32{0, 0}, nil, nil, nil, op.Sum) },
-		func() comm.Call { return new(comm.Inbox[int32]).Exchange(to, parts).Using(algo.Bruck.Radix(3)) },
-	}
-	for _, protocol := range algo.For("sparse") {
-		calls = append(calls,
-			func() comm.Call { return new(comm.Inbox[int32]).Exchange(to, parts).Using(protocol) },
-			func() comm.Call { return new(comm.Inbox[float32]).Exchange(nil, nil).Using(protocol) })
-	}
-	for i, odd := range calls {
-		for j, usual := range calls[:i] {
-			ctx, comms := local(t, 3)
-			for _, err := range onAll(ctx, comms, func(rank int) comm.Call {
-				if rank == (i+j)%3 {
-					return odd()
+	synctest.Test(t, func(t *testing.T) {
+		to, parts := []int{1}, [][]int32{{1}}
+		calls := []func() comm.Call{
+			func() comm.Call { return comm.AllToAll(make([]uint64, 3), make([]uint64, 3)).Using(algo.Pairwise) },
+			func() comm.Call { return comm.SparseReduceScatter([]int32{0}, nil, to, parts, op.Sum) },
+			func() comm.Call { return comm.SparseReduceScatter([]int32{0}, nil, to, parts, op.Max) },
+			func() comm.Call { return comm.SparseReduceScatter([]int32{0, 0}, nil, nil, nil, op.Sum) },
+			func() comm.Call { return new(comm.Inbox[int32]).Exchange(to, parts).Using(algo.Bruck.Radix(3)) },
+		}
+		for _, protocol := range algo.For("sparse") {
+			calls = append(calls,
+				func() comm.Call { return new(comm.Inbox[int32]).Exchange(to, parts).Using(protocol) },
+				func() comm.Call { return new(comm.Inbox[float32]).Exchange(nil, nil).Using(protocol) })
+		}
+		for i, odd := range calls {
+			for j, usual := range calls[:i] {
+				ctx, comms := local(t, 3)
+				for _, err := range onAll(ctx, comms, func(rank int) comm.Call {
+					if rank == (i+j)%3 {
+						return odd()
+					}
+					return usual()
+				}) {
+					require.ErrorIs(t, err, comm.ErrMismatch, "calls %d and %d", i, j)
 				}
-				return usual()
-			}) {
-				require.ErrorIs(t, err, comm.ErrMismatch, "calls %d and %d", i, j)
 			}
 		}
-	}
+	})
 }
 
 func TestAnExchangeEndsWhenARankNeverJoinsIt(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, protocol algo.Algorithm) {
-		exchange := func(ctx context.Context, c *comm.Comm) *comm.Request {
-			return c.Start(ctx, new(comm.Inbox[int]).Exchange([]int{2}, [][]int{make([]int, 100_000)}).Using(protocol))
-		}
-		ctx, world := local(t, 3)
-		derived := dupAll(ctx, t, world)
-		deadline, pass := context.WithCancel(ctx)
-		first, second := exchange(ctx, derived[0]), exchange(expiring{deadline}, derived[1])
-		pass()
-		require.ErrorIs(t, second.Wait(), context.DeadlineExceeded)
-		requireError(t, first.Wait(), comm.ErrAborted, 2, "rank 1 gave up its sparse exchange, as rank 2 had not arrived")
-		requireUsable(ctx, t, world)
+		synctest.Test(t, func(t *testing.T) {
+			exchange := func(ctx context.Context, c *comm.Comm) *comm.Request {
+				return c.Start(ctx, new(comm.Inbox[int]).Exchange([]int{2}, [][]int{make([]int, 100_000)}).Using(protocol))
+			}
+			ctx, world := local(t, 3)
+			derived := dupAll(ctx, t, world)
+			deadline, pass := context.WithCancel(ctx)
+			first, second := exchange(ctx, derived[0]), exchange(expiring{deadline}, derived[1])
+			pass()
+			require.ErrorIs(t, second.Wait(), context.DeadlineExceeded)
+			requireError(t, first.Wait(), comm.ErrAborted, 2, "rank 1 gave up its sparse exchange, as rank 2 had not arrived")
+			requireUsable(ctx, t, world)
 
-		for _, comms := range [][]*comm.Comm{dupAll(ctx, t, world), world} {
-			first, second = exchange(ctx, comms[0]), exchange(ctx, comms[1])
-			require.NoError(t, comms[2].Close())
-			requireError(t, first.Wait(), comm.ErrPeerLost, 2, "closed its communicator")
-			requireError(t, second.Wait(), comm.ErrPeerLost, 2, "sparse exchange")
-		}
+			for _, comms := range [][]*comm.Comm{dupAll(ctx, t, world), world} {
+				first, second = exchange(ctx, comms[0]), exchange(ctx, comms[1])
+				require.NoError(t, comms[2].Close())
+				requireError(t, first.Wait(), comm.ErrPeerLost, 2, "closed its communicator")
+				requireError(t, second.Wait(), comm.ErrPeerLost, 2, "sparse exchange")
+			}
+		})
 	})
 }
 

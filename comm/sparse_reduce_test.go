@@ -14,6 +14,7 @@ import (
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/datatype/layout"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/long"
 )
 
 func TestSparseReduceScatterGivesTheKnownValues(t *testing.T) {
@@ -50,7 +51,7 @@ func TestARankThatNobodyContributesToKeepsItsBuffer(t *testing.T) {
 
 // checkSparseReduction compares seeded patterns, on several rank counts and degrees, with want of the contributors' values.
 func checkSparseReduction[T comparable](t *testing.T, o func(rank int) op.Op, value func(rank int) T, want func(sources []int) T) {
-	for _, ranks := range []int{1, 2, 5, 8, 13} {
+	for _, ranks := range long.Pick([]int{1, 2, 5, 8}, []int{1, 2, 5, 8, 13}) {
 		p := pattern{seed: 5, ranks: ranks, lengths: []int{3}}
 		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
 			for round, radix := range []int{2, 2, 2, 3, 3, 4, 5, 100} {

@@ -19,6 +19,7 @@ import (
 	"github.com/tutti/tutti/datatype/layout"
 	"github.com/tutti/tutti/op"
 	"github.com/tutti/tutti/test/linktest"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -36,11 +37,8 @@ func TestExchangeGivesTheKnownValues(t *testing.T) {
 	})
 }
 
-func TestTenThousandRoundsStayApart(t *testing.T) {
-	rounds := 10_000
-	if testing.Short() {
-		rounds = 300
-	}
+func TestManyRoundsStayApart(t *testing.T) {
+	rounds := long.Pick(200, 10_000)
 	eachProtocol(t, func(t *testing.T, protocol algo.Algorithm) {
 		t.Parallel()
 		p := pattern{seed: 1, ranks: 5, lengths: []int{0, 0, 1, 3, 64, 65}}
@@ -65,7 +63,7 @@ func TestExchangeAtEveryRankCountAndDegree(t *testing.T) {
 	for _, radix := range []int{3, 4, 7, math.MaxInt} {
 		protocols = append(protocols, algo.Bruck.Radix(radix), algo.BruckInline.Radix(radix), algo.NBX.Radix(radix), algo.ByAccumulate.Radix(radix))
 	}
-	for _, ranks := range []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 16, 17, 28} {
+	for _, ranks := range long.Pick([]int{1, 2, 3, 4, 5, 8, 10}, []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 16, 17, 28}) {
 		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) (err error) {
 			for i := 0; i < len(protocols) && err == nil; i++ {
 				err = pattern{seed: uint64(i), ranks: ranks, lengths: []int{0, 1, 64, 65}}.run(ctx, c, protocols[i], 2, func() {})
@@ -77,7 +75,7 @@ func TestExchangeAtEveryRankCountAndDegree(t *testing.T) {
 
 func TestExchangeOfLongMessagesOverUnsteadyLinks(t *testing.T) {
 	protocols := algo.For("sparse")
-	eachSeed(t, 36, func(t *testing.T, seed uint64, ranks int, links transport.Transport) {
+	eachSeed(t, long.Pick[uint64](12, 36), func(t *testing.T, seed uint64, ranks int, links transport.Transport) {
 		p := pattern{seed: seed, ranks: ranks, lengths: []int{0, 1, 65, 1000, 32 << 10, 32<<10 + 1, 140_000}}
 		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
 			return p.run(ctx, c, protocols[seed%uint64(len(protocols))], 3, func() {})
@@ -198,7 +196,7 @@ func TestAPreparedExchangeReadsItsPartsAfreshAndAllocatesNothing(t *testing.T) {
 			to, part := []int{(c.Rank() + 1) % 3, c.Rank()}, make([]int, 100)
 			prepared, err := c.Prepare(inbox.Exchange(to, [][]int{part, part[:1]}).Using(protocol))
 			to[0] = -1
-			assertNoAllocation(t, c, func() {
+			assertNoAllocation(ctx, t, c, func() {
 				part[0]++
 				if err == nil {
 					err = prepared.Do(ctx)

@@ -124,8 +124,7 @@ func TestRanksThatDisagreeAboutAModifier(t *testing.T) {
 			if first >= second || testing.Short() && second != "plain" {
 				continue
 			}
-			t.Run(first+" and "+second, func(t *testing.T) {
-				t.Parallel()
+			runInVirtualTime(t, first+" and "+second, func(t *testing.T) {
 				ctx, comms := local(t, 2)
 				errs := requireDisagreement(ctx, t, comms, func(rank int) comm.Call { return variants[[]string{first, second}[rank]]() })
 				assert.NotContains(t, errs, nil)

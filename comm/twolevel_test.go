@@ -17,6 +17,7 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/test/reference"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
@@ -118,7 +119,7 @@ func requireOfEachRank(t *testing.T, comms []*comm.Comm, f func(*comm.Comm) erro
 func TestCollectivesOnSeveralHostsMatchTheReference(t *testing.T) {
 	for _, hosts := range [][]int32{fiveTwoOne, interleaved} {
 		ctx, comms, _ := onHosts(t, hosts)
-		requireOfEachRank(t, comms, func(c *comm.Comm) error { return reference.Sweep(ctx, c, 0, 1, 7, 300) })
+		requireOfEachRank(t, comms, func(c *comm.Comm) error { return reference.Sample(ctx, c, long.Pick(7, 1), 0, 1, 7, 300) })
 	}
 }
 
@@ -146,10 +147,7 @@ func TestLongTwoLevelCallsMatchTheReference(t *testing.T) {
 }
 
 func TestALongAllReduceSendsTheLeastBetweenHosts(t *testing.T) {
-	n := 16 << 20
-	if testing.Short() {
-		n = 2 << 20
-	}
+	n := long.Pick(2<<20, 16<<20)
 	data := rowsOf[int32](len(fourByFour), n/4)
 	for _, k := range []struct {
 		hosts []int32
@@ -219,8 +217,7 @@ func TestRanksOnSeveralHostsFindThatTheyDisagree(t *testing.T) {
 			return comm.Barrier().Using(map[bool]algo.Algorithm{false: algo.TwoLevel, true: algo.Binomial}[odd])
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+		runInVirtualTime(t, name, func(t *testing.T) {
 			ctx, comms, _ := onHosts(t, interleaved)
 			for _, err := range onAll(ctx, comms, func(rank int) comm.Call { return call(rank == 4) }) {
 				assert.ErrorIs(t, err, comm.ErrMismatch)

@@ -85,7 +85,7 @@ func TestRanksThatDisagreeAboutCounts(t *testing.T) {
 	for _, collective := range []string{"gather", "scatter", "scan", "exscan", "gatherv", "scatterv", "allgatherv", "reducescatterv", "alltoallv"} {
 		for _, algorithm := range algo.For(collective) {
 			for _, counts := range [][2]int{{6, 0}, {0, 6}, {6, 100_000}} {
-				t.Run(fmt.Sprint(collective, algorithm, counts), func(t *testing.T) {
+				runInVirtualTime(t, fmt.Sprint(collective, algorithm, counts), func(t *testing.T) {
 					ctx, comms := local(t, ranks)
 					checks := make([]func() error, ranks)
 					errs := requireDisagreement(ctx, t, comms, func(rank int) comm.Call {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 	"weak"
 
@@ -92,37 +93,40 @@ func TestATransportThatPanicsLeavesNothingLocked(t *testing.T) {
 type payloadKey struct{}
 
 func TestNothingOfTheCallersIsKeptOnceItsCallIsOver(t *testing.T) {
-	ctx, comms := local(t, 2)
-	sum := func(held *[100]int) op.Op { return op.Func(func(a, b int) int { return a + b + held[0] }) }
-	for name, call := range map[string]func(held *[100]int) comm.Call{
-		"function": func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1}, sum(held)) },
-		"scalar":   func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1}, op.PreMulSumAt(&held[0])) },
-		"cyclic":   func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1, 2}, sum(held)).Cyclic(1, 0) },
-		"parts":    func(held *[100]int) comm.Call { return comm.ReduceScatterV([]int{0}, [][]int{{1}, {2}}, sum(held)) },
-		"sparse": func(held *[100]int) comm.Call {
-			return comm.SparseReduceScatter([]int{0}, nil, []int{0}, [][]int{held[:1]}, sum(held))
-		},
-		"buffer": func(held *[100]int) comm.Call { return comm.AllReduce(held[:], held[:], op.Sum) },
-	} {
-		for _, blocking := range []bool{false, true} {
-			var pointers [2]weak.Pointer[[100]int]
-			var requests [2]*comm.Request
-			require.NoError(t, errors.Join(onEachRank(comms, func(c *comm.Comm) error {
-				held := new([100]int)
-				pointers[c.Rank()] = weak.Make(held)
-				holding := context.WithValue(ctx, payloadKey{}, held)
-				if blocking {
-					return c.Do(holding, call(held))
-				}
-				requests[c.Rank()] = c.Start(holding, call(held))
-				return requests[c.Rank()].Wait()
-			})...))
-			runtime.GC()
-			assert.Nil(t, pointers[0].Value(), name)
-			assert.Nil(t, pointers[1].Value(), name)
-			runtime.KeepAlive(requests)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		sum := func(held *[100]int) op.Op { return op.Func(func(a, b int) int { return a + b + held[0] }) }
+		for name, call := range map[string]func(held *[100]int) comm.Call{
+			"function": func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1}, sum(held)) },
+			"scalar":   func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1}, op.PreMulSumAt(&held[0])) },
+			"cyclic":   func(held *[100]int) comm.Call { return comm.AllReduce([]int{0}, []int{1, 2}, sum(held)).Cyclic(1, 0) },
+			"parts":    func(held *[100]int) comm.Call { return comm.ReduceScatterV([]int{0}, [][]int{{1}, {2}}, sum(held)) },
+			"sparse": func(held *[100]int) comm.Call {
+				return comm.SparseReduceScatter([]int{0}, nil, []int{0}, [][]int{held[:1]}, sum(held))
+			},
+			"buffer": func(held *[100]int) comm.Call { return comm.AllReduce(held[:], held[:], op.Sum) },
+		} {
+			for _, blocking := range []bool{false, true} {
+				var pointers [2]weak.Pointer[[100]int]
+				var requests [2]*comm.Request
+				require.NoError(t, errors.Join(onEachRank(comms, func(c *comm.Comm) error {
+					held := new([100]int)
+					pointers[c.Rank()] = weak.Make(held)
+					holding := context.WithValue(ctx, payloadKey{}, held)
+					if blocking {
+						return c.Do(holding, call(held))
+					}
+					requests[c.Rank()] = c.Start(holding, call(held))
+					return requests[c.Rank()].Wait()
+				})...))
+				synctest.Wait() // a running goroutine may have stale pointers on its stack
+				runtime.GC()
+				assert.Nil(t, pointers[0].Value(), name)
+				assert.Nil(t, pointers[1].Value(), name)
+				runtime.KeepAlive(requests)
+			}
 		}
-	}
+	})
 }
 
 func TestRepeatedCallsUseTheirOwnFunctionsAndAllocateNothing(t *testing.T) {
@@ -130,7 +134,7 @@ func TestRepeatedCallsUseTheirOwnFunctionsAndAllocateNothing(t *testing.T) {
 		in, out := []int{c.Rank() + 2}, []int{0}
 		ops := []op.Op{op.Func(func(a, b int) int { return a + b }), op.Func(func(a, b int) int { return a * b }), op.PreMulSum(2), op.PreMulSum(3)}
 		var got [4]int
-		assertNoAllocation(t, c, func() {
+		assertNoAllocation(ctx, t, c, func() {
 			for i := 0; i < len(ops) && err == nil; i++ {
 				err = c.Do(ctx, comm.AllReduce(out, in, ops[i]))
 				got[i] = out[0]

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -19,6 +20,7 @@ import (
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/op"
 	"github.com/tutti/tutti/test/linktest"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -96,7 +98,7 @@ func (a modelAccess) apply(all [][]int64) (found []int64, err error) {
 }
 
 func TestAccessesHappenOneAtATimeInRankOrder(t *testing.T) {
-	eachSeed(t, 16, func(t *testing.T, seed uint64, ranks int, links transport.Transport) {
+	eachSeed(t, long.Pick[uint64](9, 16), func(t *testing.T, seed uint64, ranks int, links transport.Transport) {
 		lengths := []int{9, 0, 40_000, 1, 200, 30}[:ranks]
 		fill := func(rank int) []int64 { return slices.Repeat([]int64{int64(rank)}, lengths[rank]) }
 		withWindow(t, ranks, fill, func(ctx context.Context, c *comm.Comm, w *comm.Window[int64], own []int64) (err error) {
@@ -221,19 +223,21 @@ func TestFencesOfDifferentWindowsDoNotMeet(t *testing.T) {
 }
 
 func TestAFenceWaitsForAllRanksAndRefusesASecond(t *testing.T) {
-	ctx, comms := local(t, 2)
-	go func() { _, _ = comm.NewWindow(ctx, comms[1], []int{}) }()
-	w, err := comm.NewWindow(ctx, comms[0], []int{})
-	require.NoError(t, err)
-	brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
-	defer cancel()
-	errs := make(chan error)
-	for range 2 {
-		go func() { errs <- w.Fence(brief) }()
-	}
-	both := errors.Join(<-errs, <-errs)
-	require.ErrorContains(t, both, "another goroutine is in a fence")
-	require.ErrorIs(t, both, context.DeadlineExceeded)
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		go func() { _, _ = comm.NewWindow(ctx, comms[1], []int{}) }()
+		w, err := comm.NewWindow(ctx, comms[0], []int{})
+		require.NoError(t, err)
+		brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+		defer cancel()
+		errs := make(chan error)
+		for range 2 {
+			go func() { errs <- w.Fence(brief) }()
+		}
+		both := errors.Join(<-errs, <-errs)
+		require.ErrorContains(t, both, "another goroutine is in a fence")
+		require.ErrorIs(t, both, context.DeadlineExceeded)
+	})
 }
 
 func TestAccessesThatNoFenceFollowsAreReported(t *testing.T) {
@@ -252,7 +256,7 @@ func TestRepeatedEpochsAllocateNothing(t *testing.T) {
 	fill := func(int) []int { return make([]int, 200) }
 	withWindow(t, 3, fill, func(ctx context.Context, c *comm.Comm, w *comm.Window[int], _ []int) (err error) {
 		src, dst := make([]int, 100), make([]int, 100)
-		assertNoAllocation(t, c, func() {
+		assertNoAllocation(ctx, t, c, func() {
 			err = errors.Join(err, w.Accumulate(src, op.Sum, (c.Rank()+1)%3, 0), w.Get(dst, (c.Rank()+2)%3, 100), w.Fence(ctx))
 		})
 		return err

@@ -23,12 +23,20 @@ func Collectives() []string {
 // Sweep runs each collective with each algorithm and count: in place and not and, where it can, into an Inbox.
 // It takes turns at the ways to run a call.
 func Sweep(ctx context.Context, c *comm.Comm, counts ...int) error {
+	return Sample(ctx, c, 1, counts...)
+}
+
+// Sample runs every nth case of [Sweep]. A prime from 7 up meets every reduction, placement and way to run a call.
+func Sample(ctx context.Context, c *comm.Comm, nth int, counts ...int) error {
 	turn := 0
 	for _, collective := range Collectives() {
 		for _, algorithm := range append(algo.For(collective), algo.Algorithm{}) {
 			for _, count := range counts {
 				for _, k := range (Case{Collective: collective, Algorithm: algorithm, Count: count}).Placements() {
 					turn++
+					if turn%nth != 0 {
+						continue
+					}
 					k.Op, k.Root, k.Salt = op.Arithmetic()[turn%5], turn/2%c.Size(), turn
 					if k.Op == op.Avg && strings.HasSuffix(collective, "scan") {
 						k.Op = op.Sum
