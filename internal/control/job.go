@@ -101,7 +101,8 @@ func (j *job) remove(m *member, how messageKind) {
 		return
 	}
 	j.forget(m)
-	if event := (message{Kind: how, Rank: m.rank}); how == kindLost {
+	event := message{Kind: how, Rank: m.rank}
+	if how == kindLost {
 		j.blame(event)
 	} else {
 		j.broadcast(event, nil)

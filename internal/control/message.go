@@ -68,7 +68,7 @@ const (
 	kindAck          messageKind = "ack"          // from the service: it has passed on the oldest unacknowledged left, aborted, publish or send
 	kindHost         messageKind = "host"         // from the service: the Rank in its process, or NoRank
 	kindFinalPayload messageKind = "finalPayload" // from a closing service to its successor: that of Rank
-	kindDelay        messageKind = "delay"        // the scheduling Delay of the sender's process
+	kindDelay        messageKind = "delay"        // the scheduling Delay of the sender's process: see heartbeat.Lag
 )
 
 // eventKinds has the messages that [Session.Next] returns.

@@ -114,20 +114,33 @@ func (s *Service) serveSession(j *job, m *member, conn net.Conn) error {
 	}
 	s.running.Go(func() { m.deliver(stream) })
 
-	for first, more := true, true; more; first = false {
-		var msg message
-		msg, err = readMessage(stream, maxFrame)
+	for first := true; ; first = false {
+		msg, err := readMessage(stream, maxFrame)
 		s.mu.Lock()
-		if err == nil && first && msg.Kind == kindJoin {
-			s.enroll(j, m, msg.Entry)
-		} else if err == nil && first && msg.Kind == kindDecline {
-			j.decline(msg.Rank, string(msg.Body))
-		} else if more = err == nil && !first && j.handle(m, msg); !more {
+		goesOn := err == nil && s.dispatch(j, m, msg, first)
+		if !goesOn {
 			j.remove(m, kindLost)
 		}
 		s.mu.Unlock()
+		if !goesOn {
+			return err
+		}
 	}
-	return err
+}
+
+// dispatch acts on a message of a session, and reports whether the session goes on. The caller holds the lock.
+func (s *Service) dispatch(j *job, m *member, msg message, first bool) bool {
+	switch {
+	case !first:
+		return j.handle(m, msg)
+	case msg.Kind == kindJoin:
+		s.enroll(j, m, msg.Entry)
+	case msg.Kind == kindDecline:
+		j.decline(msg.Rank, string(msg.Body))
+	default:
+		return false
+	}
+	return true
 }
 
 // enroll answers a request to join, and starts to watch the new member. The caller holds the lock.

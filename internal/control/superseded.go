@@ -15,11 +15,11 @@ func (h Handle) held() *Service { return h.service }
 // JobsOf returns the Service within a *bootstrap.Service. New code calls [Listen] instead.
 func JobsOf(service interface{ held() *Service }) *Service { return service.held() }
 
-// The former names of [Liveness] and [JobState].
-type (
-	Pulse     = Liveness
-	Remainder = JobState
-)
+// Pulse is the former name of [Liveness].
+type Pulse = Liveness
+
+// Remainder is the former name of [JobState].
+type Remainder = JobState
 
 // The former names of [Notified] and [MaxPayload].
 const (
