@@ -8,7 +8,6 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/job/discover"
 	"github.com/tutti/tutti/transport"
@@ -25,30 +24,30 @@ import (
 func Init(ctx context.Context, options ...Option) (*Comm, error) {
 	transports, transportsErr := transportsFromEnv(os.Getenv)
 	defaults, defaultsErr := optionsFromEnv(os.Getenv)
-	seat, seatErr := discover.Find(os.Getenv)
-	if err := cmp.Or(transportsErr, defaultsErr, seatErr); err != nil {
+	env, envErr := discover.Find(os.Getenv)
+	if err := cmp.Or(transportsErr, defaultsErr, envErr); err != nil {
 		return nil, invalid("init", "%w", err)
 	}
 	options = append(defaults, options...)
-	if seat.Alone() {
+	if env.Alone() {
 		world, err := joinLocally(ctx, "init", 1, options)
 		if err != nil {
 			return nil, err
 		}
 		return world[0], nil
 	}
-	return join(ctx, seat.Rank, seat.Size, append([]Option{WithTransports(transports...)}, options...), seat.Join)
+	return join(ctx, env.Rank, env.Size, append([]Option{WithTransports(transports...)}, options...), env.Join)
 }
 
 // Join becomes one of the size ranks of the job that id names, and returns when all have joined.
 // The context bounds the joining only.
 func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Option) (*Comm, error) {
-	return join(ctx, rank, size, options, func(ctx context.Context, o job.Options) (*engine.Engine, error) {
-		return job.Join(ctx, control.ID(id), rank, size, o)
+	return join(ctx, rank, size, options, func(ctx context.Context, r *job.Rank) (*job.Generation, error) {
+		return r.Join(ctx, control.ID(id), rank, size)
 	})
 }
 
-func join(ctx context.Context, rank, size int, options []Option, meet func(context.Context, job.Options) (*engine.Engine, error)) (*Comm, error) {
+func join(ctx context.Context, rank, size int, options []Option, enter func(context.Context, *job.Rank) (*job.Generation, error)) (*Comm, error) {
 	o, err := checkSetup(ctx, "join", size, options)
 	if err != nil {
 		return nil, err
@@ -59,11 +58,11 @@ func join(ctx context.Context, rank, size int, options []Option, meet func(conte
 	if o.Transports == nil {
 		o.Transports = defaultTransports()
 	}
-	e, err := meet(ctx, o)
+	g, err := enter(ctx, job.NewRank(ctx, o))
 	if err != nil {
 		return nil, joinError(rank, err)
 	}
-	return &Comm{team: e.World()}, nil
+	return worldOf(g), nil
 }
 
 // Local returns the n ranks of a job that lives in this process. Use each from a goroutine of its own, and close each.
@@ -79,19 +78,21 @@ func joinLocally(ctx context.Context, op string, n int, options []Option) ([]*Co
 	if o.Transports == nil {
 		o.Transports = []transport.Transport{inproc.New()}
 	}
-	engines, err := job.Local(ctx, n, o)
+	generations, err := job.Local(ctx, n, o)
 	if err != nil {
 		return nil, &Error{Op: op, Rank: NoRank, Peer: NoRank, Err: err}
 	}
 	comms := make([]*Comm, n)
-	for rank, e := range engines {
-		comms[rank] = &Comm{team: e.World()}
+	for rank, g := range generations {
+		comms[rank] = worldOf(g)
 	}
 	return comms, nil
 }
 
+func worldOf(g *job.Generation) *Comm { return &Comm{team: g.World()} }
+
 func checkSetup(ctx context.Context, op string, size int, options []Option) (job.Options, error) {
-	o, err := settle(options)
+	o, err := resolveOptions(options)
 	switch {
 	case err != nil:
 		return o, invalid(op, "%w", err)

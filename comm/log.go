@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// WithLogger sets where a communicator logs. At the level warn those are stalls, mismatches and failures that no call has
-// returned; below that, how it is connected. nil silences it.
+// WithLogger sets where a communicator logs. Warnings are stalls, mismatches and failures that no call has returned.
+// Lower levels say how the rank is connected. A nil logger silences it.
 //
 // By default warnings go to stderr. TUTTI_LOG sets another level for that, or "off".
 func WithLogger(log *zap.Logger) Option {
@@ -39,7 +39,7 @@ func (c Call) Idle() Call {
 // A slogCore passes zap's entries to a handler.
 type slogCore struct{ handler slog.Handler }
 
-// slogLevel rests on both packages' having info at 0, and slog's levels being 4 apart.
+// slogLevel relies on both packages having info at 0, and on the levels of slog being 4 apart.
 func slogLevel(level zapcore.Level) slog.Level { return slog.Level(4 * int(level)) }
 
 func attrsOf(fields []zapcore.Field) (attrs []slog.Attr) {

@@ -33,8 +33,8 @@ func WithTransports(transports ...transport.Transport) Option {
 	return Option{func(o *settings) { o.Transports = append([]transport.Transport{}, transports...) }}
 }
 
-// WithSilenceLimit sets how long this rank, or a link to it, may give no sign of life before it counts as lost.
-// A rank gives such signs however long it computes, so only a stopped process or a broken network reaches the limit.
+// WithSilenceLimit sets how long this rank, or a link to it, may send no heartbeat before it counts as lost.
+// A rank sends heartbeats however long it computes, so only a stopped process or a broken network reaches the limit.
 // The default is a minute, or for [Init] TUTTI_SILENCE. Zero turns the limit off, as for a debugger.
 func WithSilenceLimit(d time.Duration) Option {
 	return Option{func(o *settings) { o.Silence = d }}
@@ -55,8 +55,8 @@ func WithListen(where string) Option {
 	return Option{func(o *settings) { o.listen = where }}
 }
 
-// WithAdvertise sets what other ranks dial to reach this one through address translation: a host, or "host:port",
-// where that port is mapped to the first of [WithListen], and those after it likewise. [Init] follows TUTTI_ADVERTISE.
+// WithAdvertise sets what other ranks dial to reach this one through address translation: a host, or "host:port".
+// That port must be mapped to the first port of [WithListen], the next to the second, and so on. [Init] follows TUTTI_ADVERTISE.
 func WithAdvertise(address string) Option {
 	return Option{func(o *settings) { o.advertise = address }}
 }
@@ -93,8 +93,8 @@ const (
 	minSilence = 500 * time.Millisecond
 )
 
-// settle applies options. The transports are nil if none of them sets any.
-func settle(options []Option) (o job.Options, err error) {
+// resolveOptions applies and checks options. The transports are nil if no option sets them.
+func resolveOptions(options []Option) (o job.Options, err error) {
 	s := settings{Options: job.Options{Silence: defaultSilence, Stall: defaultStall}}
 	for _, option := range options {
 		if option.apply != nil {
@@ -116,7 +116,7 @@ func settle(options []Option) (o job.Options, err error) {
 	if o.Stall < 0 {
 		return o, fmt.Errorf("the time before a stall warning is %v; give more than 0, or 0 for none", o.Stall)
 	}
-	o.Spec, err = netaddr.Parse(s.listen, s.advertise)
+	o.Listen, err = netaddr.Parse(s.listen, s.advertise)
 	return o, err
 }
 

@@ -15,12 +15,12 @@ func WithMinority(allowed bool) Option {
 	return Option{func(o *settings) { o.Minority = allowed }}
 }
 
-// Shrink recovers from a failure. It returns a new communicator of the ranks that are left, in their old order,
-// and the numbers here of those that are gone: dead, cut off or closed. All that are left get the same.
+// Shrink recovers from a failure. It returns a new communicator of the surviving ranks, in their old order, and the old
+// numbers of the ranks that are gone: dead, cut off or closed. All survivors get the same result.
 //
-// It is for a job's first communicator, the one from [Init], [Join], [Local] or Shrink itself. It fails that on every
-// rank, if nothing has yet, and closes it with all that were made from it. It then waits until every other rank has
-// called it too, or is gone. If ctx ends first, this rank is gone to the others.
+// Call it on a job's first communicator, the one from [Init], [Join], [Local] or Shrink itself. It fails that communicator
+// on every rank, unless it has failed already, and closes it and all that were made from it. It then waits until every
+// other rank has called Shrink too, or is gone. If ctx ends first, the others count this rank as gone.
 //
 // At most one side of a partition goes on. The survivors must outnumber the ranks that they cannot reach, or equal them
 // and have the lowest rank. Ranks that are known to have exited do not count. The other side gets [ErrAborted], unless
@@ -38,7 +38,7 @@ func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err err
 	}
 	began := c.clock()
 	defer func() { _ = c.noted("shrink", began, NoRank, 0, err) }()
-	e, gone, err := job.Shrink(ctx, c.team.Engine())
+	next, gone, err := job.GenerationOf(c.team.Engine()).Shrink(ctx)
 	if errors.Is(err, recovery.ErrExcluded) {
 		err = fmt.Errorf("%w: %w", ErrAborted, err)
 	} else if errors.Is(err, recovery.ErrNoQuorum) {
@@ -47,5 +47,5 @@ func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err err
 	if err != nil {
 		return nil, nil, &Error{Op: "shrink", Rank: c.Rank(), Peer: NoRank, Err: err}
 	}
-	return &Comm{team: e.World()}, gone, nil
+	return worldOf(next), gone, nil
 }

@@ -3,121 +3,123 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
-	"github.com/tutti/tutti/internal/job/recovery"
+	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
-// Join returns one rank of the job that id names, once all have joined.
-func Join(ctx context.Context, id control.ID, rank, size int, opts Options) (*engine.Engine, error) {
-	return join(ctx, id, rank, size, opts, nil)
-}
-
-// join takes the standby of the job that this one follows, if any, and leaves that open if it fails.
-func join(ctx context.Context, id control.ID, rank, size int, opts Options, standby *recovery.Standby) (_ *engine.Engine, err error) {
-	m := &member{
-		opts: opts, id: id, standby: standby, log: opts.Log.With(zap.Int("rank", rank)),
-		followed: make(chan struct{}), failureHeard: make(chan struct{}),
-	}
-	first := standby == nil // a recovery keeps what was settled then
-	wait := startJoinLog(m.log, first)
-	defer wait.stop()
-	if m.session, err = control.Dial(ctx, id); err != nil {
+// Join makes r the rank with that number in the job that id names, and returns once all size ranks have joined.
+// After an error r is as it was before, and may try again.
+func (r *Rank) Join(ctx context.Context, id control.ID, number, size int) (*Generation, error) {
+	j := &joiner{rank: r, id: id, number: number, size: size, log: r.opts.Log.With(zap.Int("rank", number))}
+	table, err := j.exchange(ctx)
+	if err != nil {
+		j.close()
 		return nil, err
 	}
-	var e *engine.Engine
-	defer func() {
-		if err != nil && e != nil {
-			e.World().Abort(err)
-			_ = e.World().Close() // the first error says more
-		} else if err != nil {
-			m.abandon(m.standby != standby)
-		}
-	}()
-	var route netaddr.Route
-	route.Local, route.Service, route.Open = m.session.Route()
-	own, err := m.listen(ctx, id, rank, size, route)
-	if err == nil && first && rank == 0 {
-		own.orders, err = m.giveOrders(ctx, id, size)
+	g := j.start(ctx, table)
+	if err := r.applySettings(ctx, g, number, table); err != nil {
+		g.abort(err)
+		j.closeNewStandby()
+		return nil, err
+	}
+	r.enter(g, standbyRegrouper{r})
+	return g, nil
+}
+
+// A joiner is one attempt to join. It owns the session and the mesh until start gives them to a generation.
+type joiner struct {
+	rank         *Rank
+	id           control.ID
+	number, size int
+	log          *zap.Logger
+
+	session *control.Session
+	route   netaddr.Route
+	mesh    *mesh.Mesh
+}
+
+// exchange connects to the bootstrap service, opens the rank's endpoints, and trades its entry for the rank table.
+func (j *joiner) exchange(ctx context.Context) (_ rankTable, err error) {
+	var wait joinLog
+	if !j.rank.rejoins { // package recovery logs its own waits
+		defer Remind(func(ctx context.Context) { wait.warn(ctx, j.log) })()
+	}
+	if j.session, err = control.Dial(ctx, j.id); err != nil {
+		return nil, err
+	}
+	j.route.Local, j.route.Service, j.route.Open = j.session.Route()
+	own, err := j.listen(ctx)
+	if err == nil && j.number == 0 {
+		own.Settings, err = j.rank.decideSettings(ctx, j.id, j.size)
 	}
 	if err != nil {
 		if !errors.As(err, new(*control.Refusal)) {
-			m.session.Decline(rank, err.Error()) // many launchers would let the others wait
+			j.session.Decline(j.number, err.Error()) // many launchers would let the other ranks wait
 		}
 		return nil, err
 	}
-	wait.session.Store(m.session)
-	cards, err := m.exchangeCards(ctx, rank, size, own)
-	wait.stop()
+	wait.session.Store(j.session)
+	entries, err := j.session.Join(ctx, j.number, j.size, control.Encode(own), own.Silence)
 	if err != nil {
 		return nil, err
 	}
-	hosts := standbyHosts(cards)
-	translate(cards, rank, route)
-	standbys := standbysOf(cards)
-	m.closedRank = slices.Index(standbys, "")
-	if m.standby != standby {
-		m.standby.Start(ctx, rank, standbys, hosts)
-	}
-	m.relayed = slices.ContainsFunc(cards, func(c card) bool { return c.Relays && c.host() != own.host() })
-	crowded, anyCrowded := crowding(cards, rank)
-	e = engine.New(engine.Config{
-		Rank: rank, Size: size, Places: placesOf(cards), Crowded: crowded, AnyCrowded: anyCrowded,
-		Silence: opts.Silence, Stall: opts.Stall, Network: m, AfterClose: m.afterClose, Log: m.log,
-	})
-	m.succession = newSuccession(m.Mesh, rank, pulsesOf(cards), m.followed)
-	serve(m.Mesh, e, m.session.Key(), cards, m.succession.accept)
-	following, stop := context.WithCancel(context.Background())
-	m.stopFollowing = stop
-	go m.follow(following, e)
-	m.log.Debug("joined", zap.Int("size", size), zap.Strings("transports", names(own.Addresses)),
-		zap.Any("listen", own.Addresses), zap.Strings("advertise", own.Advertised.Hosts), zap.Bool("crowded", e.Crowded))
-	if first {
-		if err := m.obey(ctx, e, id, cards[0].orders); err != nil {
-			return nil, err
-		}
-	} else {
-		m.opts.equip(e)
-	}
-	return e, nil
-}
-
-// abandon releases what a failed join has opened.
-func (m *member) abandon(ownsStandby bool) {
-	if ownsStandby {
-		m.standby.Close()
-	}
-	if m.Mesh != nil {
-		m.Close()
-	}
-	_ = m.profiling.finish(context.Background()) // it has nothing to write
-	_ = m.session.Close()
-}
-
-func (m *member) exchangeCards(ctx context.Context, rank, size int, own card) ([]card, error) {
-	table, err := m.session.Join(ctx, rank, size, own.encode(), m.opts.Silence)
+	table, err := decodeRankTable(entries)
 	if err != nil {
 		return nil, err
 	}
-	cards := make([]card, size)
-	for peer := range cards {
-		var ok bool
-		if cards[peer], ok = decodeCard(table[peer]); !ok {
-			return nil, fmt.Errorf("%w: rank %d's entry in the rank table is unreadable; run the same version of tutti on every rank",
-				engine.ErrMismatch, peer)
-		}
-	}
-	if refusal := cards[0].Refusal; refusal != "" {
+	if refusal := table[0].Settings.Refusal; refusal != "" {
 		return nil, engine.Invalid("%s", refusal)
 	}
-	if err := checkReach(cards, rank); err != nil {
-		return nil, errors.Join(err, m.Unusable())
+	if err := table.checkReach(j.number); err != nil {
+		return nil, errors.Join(err, j.mesh.Unusable())
 	}
-	return cards, checkByteOrder(cards)
+	return table, table.checkByteOrder()
+}
+
+// start returns a running generation.
+func (j *joiner) start(ctx context.Context, table rankTable) *Generation {
+	own, listening := table[j.number], map[string]string{}
+	for _, a := range j.mesh.Addresses() {
+		listening[a.String()] = a.Addr
+	}
+	hosts := table.standbyHosts() // before the addresses are translated, so that all ranks agree
+	table.translate(j.number, j.route)
+	if r := j.rank; r.standby != nil && !r.rejoins {
+		r.standby.Start(ctx, j.number, table.standbys(), hosts)
+	}
+	p := newPlacement(table)
+	p.oversubscribed, p.anyOversubscribed = table.oversubscribed(j.number)
+	n := newServiceNetwork(j, table)
+	g := newGeneration(j.rank, j.number, p, n, j.log)
+	g.service, g.cannotRecover = serviceUsers{j.id, j.size, table.relaysFor(j.number)}, table.checkStandbys()
+	g.serve(j.mesh, j.session.Key(), table, n.failover.accept)
+	n.follow(g.engine)
+	j.log.Debug("joined", zap.Int("size", j.size), zap.Stringers("transports", j.mesh.Addresses()),
+		zap.Any("listen", listening), zap.Strings("advertise", own.Advertised.Hosts), zap.Bool("crowded", p.oversubscribed))
+	return g
+}
+
+// close releases what a failed exchange has opened.
+func (j *joiner) close() {
+	j.closeNewStandby()
+	if j.mesh != nil {
+		j.mesh.Close()
+	}
+	_ = j.rank.endProfile(context.Background()) // it has nothing to write
+	if j.session != nil {
+		_ = j.session.Close()
+	}
+}
+
+// closeNewStandby leaves open the standby of an earlier generation, through which the recovery tries again.
+func (j *joiner) closeNewStandby() {
+	if r := j.rank; r.standby != nil && !r.rejoins {
+		r.standby.Close()
+		r.standby = nil
+	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tutti/tutti/internal/control"
 )
 
-// A rank that waits to join says so after FirstWarning, and then at each WarningInterval.
+// A rank that waits to join logs that after FirstWarning, and then at each WarningInterval.
 const (
 	FirstWarning    = 5 * time.Second
 	WarningInterval = 30 * time.Second
@@ -34,18 +34,9 @@ func Remind(warn func(context.Context)) (stop func()) {
 	return func() { cancel(); running.Wait() }
 }
 
-// A joinLog says whom a rank that is joining waits for.
+// A joinLog logs what a joining rank is waiting for.
 type joinLog struct {
-	session atomic.Pointer[control.Session] // once it asks to join
-	stop    func()
-}
-
-func startJoinLog(log *zap.Logger, wanted bool) *joinLog {
-	l := &joinLog{stop: func() {}}
-	if wanted {
-		l.stop = Remind(func(ctx context.Context) { l.warn(ctx, log) })
-	}
-	return l
+	session atomic.Pointer[control.Session] // set once the rank has asked to join
 }
 
 func (l *joinLog) warn(ctx context.Context, log *zap.Logger) {

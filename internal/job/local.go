@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"crypto/rand"
-	"net/netip"
 	"runtime"
 	"sync"
 
@@ -16,100 +15,94 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// Local returns the ranks of a job that lives in this process, and so needs no bootstrap service.
-func Local(ctx context.Context, size int, opts Options) ([]*engine.Engine, error) {
-	opts.LauncherCollects = false
+// Local returns each rank's part in a job that lives in this process, and so needs no bootstrap service.
+func Local(ctx context.Context, size int, opts Options) ([]*Generation, error) {
+	opts.Listen, opts.LauncherCollects = netaddr.Spec{}, false
 	if err := opts.readFiles(); err != nil {
 		return nil, engine.Invalid("%v", err)
 	}
-	key := []byte(rand.Text())
-	cfg := transport.Config{Host: netip.AddrFrom4([4]byte{127, 0, 0, 1}), Size: size, Key: transportKey(key)}
-	meshes, cards := make([]*mesh.Mesh, size), make([]card, size)
-	for rank := range meshes {
-		cfg.Rank = rank
-		m, err := mesh.Listen(ctx, opts.Transports, cfg, netaddr.Ports{}, opts.Log.With(zap.Int("rank", rank)))
+	ranks := make([]*Rank, size)
+	for i := range ranks {
+		ranks[i] = NewRank(ctx, opts)
+	}
+	return formLocal(ctx, ranks)
+}
+
+// formLocal makes a generation of ranks that are all in this process.
+func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
+	size, key := len(ranks), []byte(rand.Text())
+	cfg := transport.Config{Host: netaddr.Loopback, Size: size, Key: transportKey(key)}
+	meshes, logs, table := make([]*mesh.Mesh, size), make([]*zap.Logger, size), make(rankTable, size)
+	for number, r := range ranks {
+		cfg.Rank, logs[number] = number, r.opts.Log.With(zap.Int("rank", number))
+		m, err := mesh.Listen(ctx, r.opts.Transports, cfg, netaddr.Ports{}, logs[number])
 		if err != nil {
-			for _, m := range meshes[:rank] {
+			for _, m := range meshes[:number] {
 				m.Close()
 			}
 			return nil, err
 		}
-		meshes[rank], cards[rank] = m, card{Addresses: m.Addresses(), Compress: opts.Compress}
+		meshes[number], table[number] = m, rankInfo{Endpoints: endpointsOf(m), Compress: r.opts.Compress}
 	}
-	places := placesOf(cards)
-	engines := make([]*engine.Engine, size)
-	reunion, telling := newReunion(size, opts.forRecovery()), new(sync.RWMutex)
-	crowded := size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
-	var collector *profile.Collector
-	if opts.Profile.Wanted() {
-		collector = profile.Collect(size, opts.Profile)
+	p := newPlacement(table)
+	p.oneProcess, p.oversubscribed = true, size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	p.anyOversubscribed = p.oversubscribed
+	generations, all := make([]*Generation, size), &localEngines{sinks: make([]eventSink, size)}
+	for number, r := range ranks {
+		g := newGeneration(r, number, p, localNetwork{meshes[number], number, all}, logs[number])
+		generations[number], all.sinks[number] = g, g.engine
+		g.serve(meshes[number], key, table, nil)
+		g.configure()
 	}
-	for rank, m := range meshes {
-		part := &profiling{collector: collector, shared: true}
-		engines[rank] = engine.New(engine.Config{
-			Rank: rank, Size: size, Places: places, OneProcess: true, Log: opts.Log.With(zap.Int("rank", rank)),
-			Silence: opts.Silence, Stall: opts.Stall, AfterClose: part.finish,
-			Crowded: crowded, AnyCrowded: crowded,
-			Network: &siblings{Mesh: m, rank: rank, engines: engines, reunion: reunion, telling: telling},
-		})
-		serve(m, engines[rank], key, cards, nil)
-		opts.equip(engines[rank])
-		if collector != nil {
-			part.begin(engines[rank], profile.Report(engines[rank], collector.Connect(), opts.Profile.Timeline != ""))
-			if rank == size-1 {
-				_ = part.open(context.Background()) // only a context can fail it
-			}
+	if output := ranks[0].opts.Profile; output.Wanted() {
+		collector := profile.Collect(size, output)
+		for _, g := range generations {
+			g.rank.profile.connectLocal(g.engine, collector, output.Timeline != "")
 		}
+		_ = ranks[0].profile.open(context.Background()) // only a context can fail it
 	}
-	return engines, nil
+	recovery := newLocalRecovery(ranks)
+	for number, r := range ranks {
+		r.enter(generations[number], localRegrouper{recovery, number})
+	}
+	return generations, nil
 }
 
-// siblings tells the other ranks things by calling them.
-type siblings struct {
+// localEngines are all the engines of a generation in this process.
+type localEngines struct {
+	sinks []eventSink
+	order sync.RWMutex // keeps a rank's leaving from overtaking the failure that made it leave
+}
+
+// A localNetwork delivers one rank's control events by calling the other ranks' engines.
+type localNetwork struct {
 	*mesh.Mesh
-	rank    int
-	engines []*engine.Engine
-	reunion *reunion
-	telling *sync.RWMutex // keeps word that a rank has left from overtaking the failure that made it leave
+	number int
+	all    *localEngines
 }
 
-func (s *siblings) Abort(n engine.Notice) {
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	s.tell(func(e *engine.Engine) { e.Failed(n) })
+func (n localNetwork) Abort(f failure) {
+	n.toOthers(&n.all.order, func(sink eventSink) { sink.Failed(f) })
 }
 
-func (s *siblings) Publish(news engine.News) {
-	s.telling.Lock()
-	defer s.telling.Unlock()
-	s.tell(func(e *engine.Engine) { e.Hear(news) })
+func (n localNetwork) Publish(event controlEvent) {
+	n.toOthers(&n.all.order, func(sink eventSink) { sink.Hear(event) })
 }
 
-func (s *siblings) Tell(rank int, news engine.News) {
-	go s.engines[rank].Hear(news) // a busy rank must not hold up questions to others; one that has left still answers
+// Tell does not wait, so that a busy rank does not hold up queries to others. An engine that has left still answers.
+func (n localNetwork) Tell(rank int, event controlEvent) { go n.all.sinks[rank].Hear(event) }
+
+func (n localNetwork) Leave(context.Context, controlEvent) {
+	n.Close()
+	n.toOthers(n.all.order.RLocker(), func(sink eventSink) { sink.Left(n.number) })
 }
 
-func (s *siblings) Leave(context.Context, engine.News) {
-	s.Close()
-	s.telling.RLock()
-	s.tell(func(e *engine.Engine) { e.Left(s.rank) })
-	s.telling.RUnlock()
-	s.reunion.decide(s.rank, undecided, gone)
-}
-
-func (*siblings) canRecover() error { return nil }
-
-func (s *siblings) reserve() (shrinker, bool) {
-	return func(ctx context.Context, _ []int) (*engine.Engine, []int, error) {
-			return s.reunion.attend(ctx, s.rank)
-		},
-		s.reunion.decide(s.rank, undecided, coming)
-}
-
-func (s *siblings) tell(news func(*engine.Engine)) {
-	for rank, e := range s.engines {
-		if rank != s.rank {
-			news(e)
+func (n localNetwork) toOthers(lock sync.Locker, deliver func(eventSink)) {
+	lock.Lock()
+	defer lock.Unlock()
+	for number, sink := range n.all.sinks {
+		if number != n.number {
+			deliver(sink)
 		}
 	}
 }

@@ -23,7 +23,7 @@ type profiling struct {
 	world     *engine.Team
 	reporter  *profile.Reporter
 	collector *profile.Collector // if it is in this process
-	// shared says that all ranks are too, and may close one after another on one goroutine.
+	// shared says that all ranks are in this process. One goroutine may then close them in turn, so none may wait for the others.
 	shared  bool
 	silence time.Duration
 	rescue  sync.Once
@@ -42,7 +42,14 @@ func (p *profiling) connect(ctx context.Context, e *engine.Engine, id control.ID
 	return p.open(ctx)
 }
 
-// open waits for all ranks, since once this one has left, it could not tell one that is slow to call from one that has died.
+// connectLocal starts to profile a rank of a job in this process.
+func (p *profiling) connectLocal(e *engine.Engine, collector *profile.Collector, timeline bool) {
+	p.collector, p.shared = collector, true
+	p.begin(e, profile.Report(e, collector.Connect(), timeline))
+}
+
+// open waits until all ranks have connected to the collector. Once this rank has left, it could not tell a rank that is
+// slow to connect from one that has died.
 func (p *profiling) open(ctx context.Context) error {
 	if err := p.collector.AwaitCallers(ctx, p.world.Done()); err != nil {
 		return fmt.Errorf("%w while waiting for the other ranks to reach the collector of the profile", err)
@@ -56,28 +63,25 @@ func (p *profiling) begin(e *engine.Engine, reporter *profile.Reporter) {
 	e.OnError = p.onError
 }
 
-// onError saves what there is, since the program may exit without Close.
+// onError saves the profile so far, since the program may exit without calling Close.
 func (p *profiling) onError() {
-	select {
-	case <-p.world.Done():
+	if isClosed(p.world.Done()) {
 		p.rescue.Do(func() {
 			ctx, cancel := context.WithTimeout(context.Background(), profile.Hurry)
 			defer cancel()
 			_ = p.reporter.Finish(profile.Hurry)
-			if p.collector != nil { // the call's own error says more
+			if p.collector != nil { // errors are dropped, since the call's own says more
 				_ = p.collector.AwaitEnd(ctx, p.silence)
 				p.collector.Rescue(true)
 			}
 		})
-	default:
-		if p.reporter.Flush() && p.collector != nil {
-			p.collector.Rescue(false)
-		}
+	} else if p.reporter.Flush() && p.collector != nil {
+		p.collector.Rescue(false)
 	}
 }
 
-// finish is for a rank that has left. If it has the collector to itself, it waits for the other ranks.
-func (p *profiling) finish(patience context.Context) (err error) {
+// finish sends the rest of the profile once the rank has left. The rank with the collector then waits for the others, and closes it.
+func (p *profiling) finish(ctx context.Context) (err error) {
 	if p.reporter != nil {
 		err = p.report()
 	}
@@ -87,7 +91,7 @@ func (p *profiling) finish(patience context.Context) (err error) {
 	case p.shared && p.collector.Finished() < p.world.Size:
 		return err
 	case p.reporter != nil:
-		err = cmp.Or(p.awaitOthers(patience), err)
+		err = cmp.Or(p.awaitOthers(ctx), err)
 	}
 	return cmp.Or(p.collector.Close(), err)
 }
@@ -103,13 +107,13 @@ func (p *profiling) report() error {
 	return nil
 }
 
-func (p *profiling) awaitOthers(patience context.Context) error {
+func (p *profiling) awaitOthers(ctx context.Context) error {
 	if e := p.world.Engine(); e.Stall > 0 {
 		defer time.AfterFunc(e.Stall, func() {
 			e.Log.Warn("Close is waiting for other ranks to close, to write their profile", zap.String("waitingFor", ranklist.Format(p.collector.Awaited())))
 		}).Stop()
 	}
-	if err := p.collector.AwaitEnd(patience, p.silence); err != nil {
+	if err := p.collector.AwaitEnd(ctx, p.silence); err != nil {
 		return fmt.Errorf("%w while waiting for the profile of %s", err, ranklist.Format(p.collector.Awaited()))
 	}
 	return nil

@@ -24,12 +24,12 @@ const (
 	derivedTries     = 4
 )
 
-// atAddress is the venue of ranks that know a secret and rank 0's host. That listens on the first port that is free.
+// atAddress is the method for ranks that know a secret and rank 0's host. Rank 0 listens on the first of the ports that is free.
 type atAddress struct {
 	host  string
 	ports []string
-	ids   []control.ID // one a port
-	open  bool         // ranks on other hosts are known to come, whatever this one calls itself
+	ids   []control.ID // one for each port
+	open  bool         // other hosts have ranks too, even if rank 0's host is given as loopback
 }
 
 func newFixedPort(addr, secret, name string, tls, open bool) (*atAddress, error) {
@@ -41,7 +41,7 @@ func newFixedPort(addr, secret, name string, tls, open bool) (*atAddress, error)
 	return &atAddress{host: host, ports: []string{port}, ids: []control.ID{id.Named(name)}, open: open}, nil
 }
 
-// newDerivedPorts is for launchers that give no port. Jobs with different names seldom get the same.
+// newDerivedPorts derives ports from the job's name, for launchers that give none. Different names seldom give the same ports.
 func newDerivedPorts(host, secret, name string, tls, open bool) (*atAddress, error) {
 	sum := sha256.Sum256([]byte(name))
 	port := func(try int) string {
@@ -56,14 +56,14 @@ func newDerivedPorts(host, secret, name string, tls, open bool) (*atAddress, err
 	return v, err
 }
 
-func (v *atAddress) prepare(_ context.Context, o *job.Options) (err error) {
+func (v *atAddress) prepare(_ context.Context, r *job.Rank) (service *bootstrap.Service, err error) {
 	for i, port := range v.ports {
-		if o.Service, err = bootstrap.Listen(net.JoinHostPort(v.listenHost(), port), bootstrap.WithLogger(o.Log)); err == nil {
+		if service, err = bootstrap.Listen(net.JoinHostPort(v.listenHost(), port), bootstrap.WithLogger(r.Log())); err == nil {
 			v.ports, v.ids = v.ports[i:i+1], v.ids[i:i+1]
-			return control.JobsOf(o.Service).Serve(v.ids[0])
+			return service, control.JobsOf(service).Serve(v.ids[0])
 		}
 	}
-	return engine.Invalid("rank 0 cannot listen on %s: %v; %s chooses the address", v.address(), err, jobenv.Addr)
+	return nil, engine.Invalid("rank 0 cannot listen on %s: %v; %s chooses the address", v.address(), err, jobenv.Addr)
 }
 
 // listenHost turns a host name into all interfaces, since other ranks may resolve it to any of them.
@@ -77,7 +77,7 @@ func (v *atAddress) listenHost() string {
 func (v *atAddress) address() string { return net.JoinHostPort(v.host, strings.Join(v.ports, ",")) }
 
 func (v *atAddress) find(context.Context) ([]control.ID, error) { return v.ids, nil }
-func (*atAddress) tidy()                                        {}
+func (*atAddress) cleanUp()                                     {}
 
 func (v *atAddress) describe() (awaited, advice string) {
 	return "rank 0 at " + v.address(), fmt.Sprintf(

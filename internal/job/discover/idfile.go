@@ -15,20 +15,20 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 )
 
-// An idFile is a board on a shared disk: the invitation on one line, and the job's name on another.
-// A file that an earlier job has left leads nowhere, so ranks read it again until rank 0 has replaced it.
+// An idFile is a store on a shared disk, with the announcement on one line and the job's name on another.
+// A file that an earlier job has left names no running service, so ranks read it again until rank 0 has replaced it.
 type idFile struct {
 	path, job string
 	posted    string
 }
 
-func (f *idFile) signature() string { return "job " + strconv.Quote(f.job) + "\n" }
+func (f *idFile) jobLine() string { return "job " + strconv.Quote(f.job) + "\n" }
 
-func (f *idFile) post(_ context.Context, invitation string) error {
+func (f *idFile) post(_ context.Context, announcement string) error {
 	if old, err := f.content(); err == nil && old != "" && !strings.HasPrefix(old, "tutti-") {
 		return engine.Invalid("%s=%s holds something other than an ID, which would be lost; give another path", jobenv.IDFile, f.path)
 	}
-	text := invitation + "\n" + f.signature()
+	text := announcement + "\n" + f.jobLine()
 	if err := f.replace(text); err != nil {
 		return engine.Invalid("rank 0 cannot write %s=%s: %v; give a file in a directory that all hosts share", jobenv.IDFile, f.path, err)
 	}
@@ -36,7 +36,7 @@ func (f *idFile) post(_ context.Context, invitation string) error {
 	return nil
 }
 
-// replace shows readers all of the text or none, and other users none.
+// replace writes the file atomically, and makes it readable by this user only.
 func (f *idFile) replace(text string) error {
 	if info, err := os.Stat(f.path); err == nil && !info.Mode().IsRegular() {
 		return errors.New("it is not a regular file")
@@ -64,7 +64,7 @@ func (f *idFile) content() (string, error) {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, 2*maxInvitation))
+	text, err := io.ReadAll(io.LimitReader(file, 2*maxAnnouncement))
 	return string(text), err
 }
 
@@ -76,22 +76,22 @@ func (f *idFile) read(context.Context) (string, error) {
 			_ = dir.Close()
 		}
 	}
-	invitation, signature, _ := strings.Cut(text, "\n")
+	announcement, jobLine, _ := strings.Cut(text, "\n")
 	switch {
 	case err != nil:
-		return "", absent("%v", err)
-	case signature != f.signature():
-		return "", absent("the file is not this job's")
+		return "", unavailable("%v", err)
+	case jobLine != f.jobLine():
+		return "", unavailable("the file is not this job's")
 	}
-	return invitation, nil
+	return announcement, nil
 }
 
-func (f *idFile) tidy() {
+func (f *idFile) cleanUp() {
 	if f.posted == "" {
 		return
 	}
 	if text, _ := f.content(); text == f.posted {
-		_ = os.Remove(f.path) // if it stays, it misleads nobody
+		_ = os.Remove(f.path) // a stale file is harmless
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine"
@@ -22,46 +23,48 @@ const (
 	failedJobLinger = 2 * maxRetryPause
 )
 
-// errHopeless is a venue's way to say that the last try was the last.
-var errHopeless = errors.New("gave up")
+// errNoMoreTries is how a method says that trying again is useless.
+var errNoMoreTries = errors.New("gave up")
 
-// Join returns the rank once all have joined.
-func (s *Seat) Join(ctx context.Context, o job.Options) (*engine.Engine, error) {
-	m, err := s.meeting(o.SharedPort())
+// Join finds the job, makes r this rank of it, and returns once all ranks have joined.
+func (e *RankEnv) Join(ctx context.Context, r *job.Rank) (*job.Generation, error) {
+	d, err := e.discovery(r.SharedPort())
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
 	}
-	return m.join(ctx, o)
+	return d.join(ctx, r)
 }
 
-func (m meeting) join(ctx context.Context, o job.Options) (e *engine.Engine, err error) {
-	ctx, cancel := new(heartbeat.Listener).WithLimit(ctx, m.wait)
+func (d discovery) join(ctx context.Context, r *job.Rank) (g *job.Generation, err error) {
+	ctx, cancel := new(heartbeat.Listener).WithLimit(ctx, d.wait)
 	defer cancel()
-	warnings := startWaitLog(o.Log.With(zap.Int("rank", m.rank)), m.venue)
+	warnings := startWaitLog(r.Log().With(zap.Int("rank", d.rank)), d.method)
 	defer warnings.stop()
-	defer m.venue.tidy()
-	if m.rank == 0 {
-		err = m.venue.prepare(ctx, &o)
+	defer d.method.cleanUp()
+	var service *bootstrap.Service
+	if d.rank == 0 {
+		service, err = d.method.prepare(ctx, r)
+		r.Host(service)
 	}
 	if err == nil {
-		e, err = await(ctx, m.venue, warnings, func(id control.ID) (*engine.Engine, error) { return job.Join(ctx, id, m.rank, m.size, o) })
+		g, err = await(ctx, d.method, warnings, func(id control.ID) (*job.Generation, error) { return r.Join(ctx, id, d.rank, d.size) })
 	}
 	if err == nil {
-		return e, nil
+		return g, nil
 	}
 	if errors.Is(context.Cause(ctx), heartbeat.ErrLimit) {
-		err = fmt.Errorf("gave up after %v, which %s can raise: %w", m.wait, jobenv.Wait, err)
+		err = fmt.Errorf("gave up after %v, which %s can raise: %w", d.wait, jobenv.Wait, err)
 	}
-	if o.Service != nil {
+	if service != nil {
 		sleep(ctx, failedJobLinger)
-		_ = o.Service.Close() // it can only fail to close its listener
+		_ = service.Close() // it can only fail to close its listener
 	}
 	return nil, err
 }
 
 // await calls join until the service is there.
-func await(ctx context.Context, v venue, warnings *waitLog, join func(control.ID) (*engine.Engine, error)) (*engine.Engine, error) {
-	try := func() (*engine.Engine, error) {
+func await(ctx context.Context, v method, warnings *waitLog, join func(control.ID) (*job.Generation, error)) (*job.Generation, error) {
+	try := func() (*job.Generation, error) {
 		ids, err := v.find(ctx)
 		if err != nil {
 			return nil, err
@@ -75,21 +78,21 @@ func await(ctx context.Context, v venue, warnings *waitLog, join func(control.ID
 		return join(id)
 	}
 	awaited, advice := v.describe()
-	var absence error // why the last try found no service
+	var lastErr error // why the last try found no service
 	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
-		e, err := try()
+		g, err := try()
 		refusal, refused := errors.AsType[*control.Refusal](err)
 		switch {
 		case refused && refusal.Reason == control.Unavailable:
-			absence = refusal
-		case errors.Is(err, errHopeless):
-			return nil, fmt.Errorf("cannot reach %s: %w; %s", awaited, absence, advice)
-		case err == nil || refused || ctx.Err() == nil || absence == nil:
-			return e, err
+			lastErr = refusal
+		case errors.Is(err, errNoMoreTries):
+			return nil, fmt.Errorf("cannot reach %s: %w; %s", awaited, lastErr, advice)
+		case err == nil || refused || ctx.Err() == nil || lastErr == nil:
+			return g, err
 		}
-		warnings.tried(absence)
+		warnings.tried(lastErr)
 		if !sleep(ctx, pause) {
-			return nil, fmt.Errorf("%w while waiting for %s: %w; %s", ctx.Err(), awaited, absence, advice)
+			return nil, fmt.Errorf("%w while waiting for %s: %w; %s", ctx.Err(), awaited, lastErr, advice)
 		}
 	}
 }

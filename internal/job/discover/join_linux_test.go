@@ -29,7 +29,7 @@ import (
 	"github.com/tutti/tutti/transport/tcp"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(d *testing.M) { goleak.VerifyTestMain(d) }
 
 func slow(t *testing.T) {
 	if testing.Short() {
@@ -38,19 +38,19 @@ func slow(t *testing.T) {
 }
 
 // joinAs joins on loopback only, and leaves when the test ends.
-func joinAs(t *testing.T, env string) (*engine.Engine, error) {
-	m, err := meetingOf(env)
+func joinAs(t *testing.T, env string) (*job.Generation, error) {
+	d, err := discoveryOf(env)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	spec, _ := netaddr.Parse("127.0.0.1", "")
-	e, err := m.join(ctx, job.Options{Log: zap.NewNop(), Spec: spec, Transports: []transport.Transport{tcp.New()}})
+	g, err := d.join(ctx, job.NewRank(ctx, job.Options{Log: zap.NewNop(), Listen: spec, Transports: []transport.Transport{tcp.New()}}))
 	if err == nil {
-		t.Cleanup(func() { e.World().Close() })
+		t.Cleanup(func() { g.World().Close() })
 	}
-	return e, err
+	return g, err
 }
 
 // form starts three ranks, the last first, with their numbers in place of each # in env.
@@ -58,9 +58,9 @@ func form(t *testing.T, env string) error {
 	var ranks errgroup.Group
 	for rank := 2; rank >= 0; rank-- {
 		ranks.Go(func() error {
-			e, err := joinAs(t, strings.ReplaceAll(env, "#", fmt.Sprint(rank)))
-			if err == nil && (e.Rank != rank || e.Size != 3) {
-				err = fmt.Errorf("rank %d became %d of %d", rank, e.Rank, e.Size)
+			g, err := joinAs(t, strings.ReplaceAll(env, "#", fmt.Sprint(rank)))
+			if err == nil && (g.World().Rank != rank || g.World().Size != 3) {
+				err = fmt.Errorf("rank %d became %d of %d", rank, g.World().Rank, g.World().Size)
 			}
 			return err
 		})
@@ -83,9 +83,9 @@ func TestJobsOnOneHostMeetWithNoSettings(t *testing.T) {
 func TestADerivedPortThatIsTakenIsPassedOver(t *testing.T) {
 	slow(t)
 	env := "SLURM_PROCID=# SLURM_STEP_NUM_TASKS=3 SLURM_STEP_NUM_NODES=1 SLURM_STEP_NODELIST=127.77.0.1 TUTTI_SECRET=x SLURM_JOB_ID=" + rand.Text()
-	m, err := meetingOf(strings.ReplaceAll(env, "#", "0"))
+	d, err := discoveryOf(strings.ReplaceAll(env, "#", "0"))
 	require.NoError(t, err)
-	ports := m.venue.(*atAddress).ports
+	ports := d.method.(*atAddress).ports
 
 	if silent, err := net.Listen("tcp", "127.77.0.1:"+ports[0]); err == nil {
 		defer func() { _ = silent.Close() }()

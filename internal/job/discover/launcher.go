@@ -16,8 +16,8 @@ type launcher struct {
 	rank, size string // variables
 	// present reports whether it started this process. If nil, either of the two variables shows that.
 	present func(jobenv.Env) bool
-	// tells reads what else it says about the job.
-	tells func(jobenv.Env, *Seat)
+	// readJob reads what else its variables say about the job.
+	readJob func(jobenv.Env, *RankEnv)
 	// advice is how to give a variable to all ranks.
 	advice string
 }
@@ -27,7 +27,7 @@ var launchers = []launcher{
 	{
 		name: "tutti", rank: jobenv.Rank, size: jobenv.Size,
 		present: func(env jobenv.Env) bool { return env(jobenv.Rank) != "" },
-		tells:   func(jobenv.Env, *Seat) {},
+		readJob: func(jobenv.Env, *RankEnv) {},
 		advice:  "give every rank the same, or start the program with tutti run",
 	},
 	{
@@ -35,30 +35,30 @@ var launchers = []launcher{
 		present: func(env jobenv.Env) bool {
 			return env("RANK") != "" && above(env("WORLD_SIZE"), 1) || above(env("RANK"), 0) || env("TORCHELASTIC_RUN_ID") != ""
 		},
-		tells:  torchrun,
-		advice: "export the same on every host before torchrun",
+		readJob: torchrun,
+		advice:  "export the same on every host before torchrun",
 	},
 	{
 		name: "Open MPI", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE",
-		tells:  openMPI,
-		advice: "pass each variable with mpirun -x",
+		readJob: openMPI,
+		advice:  "pass each variable with mpirun -x",
 	},
 	{
 		name: "PMI", rank: "PMI_RANK", size: "PMI_SIZE",
-		tells:  pmi,
-		advice: "export what you set before mpiexec",
+		readJob: pmi,
+		advice:  "export what you set before mpiexec",
 	},
 	{
 		// A batch script or an interactive shell has SLURM_PROCID=0 too, but is not a step.
 		name: "srun", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS",
 		present: func(env jobenv.Env) bool { return env("SLURM_STEP_NUM_TASKS") != "" || above(env("SLURM_PROCID"), 0) },
-		tells:   srun,
+		readJob: srun,
 		advice:  "export what you set before srun, or use srun --mpi=pmi2, which needs nothing",
 	},
 	{
 		name: "Kubernetes", rank: "JOB_COMPLETION_INDEX", size: jobenv.Size,
 		present: func(env jobenv.Env) bool { return env("JOB_COMPLETION_INDEX") != "" },
-		tells:   func(jobenv.Env, *Seat) {},
+		readJob: func(jobenv.Env, *RankEnv) {},
 		advice:  "put what you set in the env of the Job's pod template",
 	},
 }
@@ -75,48 +75,48 @@ func above(text string, limit int) bool {
 	return err == nil && n > limit
 }
 
-func (s *Seat) allAre(count string) bool { return count == strconv.Itoa(s.Size) }
+func (e *RankEnv) isSize(count string) bool { return count == strconv.Itoa(e.Size) }
 
-func torchrun(env jobenv.Env, s *Seat) {
+func torchrun(env jobenv.Env, e *RankEnv) {
 	host, port := strings.Trim(env("MASTER_ADDR"), "[]"), env("MASTER_PORT")
-	s.oneHost = s.allAre(env("LOCAL_WORLD_SIZE"))
+	e.oneHost = e.isSize(env("LOCAL_WORLD_SIZE"))
 	if env("LOCAL_WORLD_SIZE") == "" {
-		s.oneHost = isLoopback(host)
+		e.oneHost = isLoopback(host)
 	}
 	if host == "" || port == "" {
 		return
 	}
-	s.name, s.head = "torchrun "+env("TORCHELASTIC_RUN_ID")+" "+port, host
+	e.name, e.rank0Host = "torchrun "+env("TORCHELASTIC_RUN_ID")+" "+port, host
 	if agentListens, _ := strconv.ParseBool(env("TORCHELASTIC_USE_AGENT_STORE")); !agentListens {
-		s.port = port
+		e.port = port
 	}
 }
 
-func openMPI(env jobenv.Env, s *Seat) {
-	s.oneHost = s.allAre(env("OMPI_COMM_WORLD_LOCAL_SIZE"))
+func openMPI(env jobenv.Env, e *RankEnv) {
+	e.oneHost = e.isSize(env("OMPI_COMM_WORLD_LOCAL_SIZE"))
 	if namespace := env("PMIX_NAMESPACE"); namespace != "" {
-		s.name = "mpirun " + namespace
+		e.name = "mpirun " + namespace
 	}
 }
 
-func pmi(env jobenv.Env, s *Seat) {
-	s.pmiFD = env("PMI_FD")
-	s.oneHost = s.allAre(env("MPI_LOCALNRANKS"))
+func pmi(env jobenv.Env, e *RankEnv) {
+	e.pmiFD = env("PMI_FD")
+	e.oneHost = e.isSize(env("MPI_LOCALNRANKS"))
 	if env("MPI_LOCALNRANKS") == "" {
-		s.oneHost = env("SLURM_STEP_NUM_NODES") == "1" && s.allAre(env("SLURM_STEP_NUM_TASKS"))
+		e.oneHost = env("SLURM_STEP_NUM_NODES") == "1" && e.isSize(env("SLURM_STEP_NUM_TASKS"))
 	}
 }
 
-func srun(env jobenv.Env, s *Seat) {
-	s.oneHost = env("SLURM_STEP_NUM_NODES") == "1"
+func srun(env jobenv.Env, e *RankEnv) {
+	e.oneHost = env("SLURM_STEP_NUM_NODES") == "1"
 	if job, step := env("SLURM_JOB_ID"), env("SLURM_STEP_ID"); job != "" {
-		s.name = "srun " + env("SLURM_CLUSTER_NAME") + " " + job + "." + step
+		e.name = "srun " + env("SLURM_CLUSTER_NAME") + " " + job + "." + step
 	}
-	if list := env("SLURM_STEP_NODELIST"); list != "" && s.name != "" {
-		s.head, s.headless = nodelist.First(list)
+	if list := env("SLURM_STEP_NODELIST"); list != "" && e.name != "" {
+		e.rank0Host, e.rank0HostErr = nodelist.First(list)
 	}
-	if s.Rank == 0 && above(env("SLURM_NODEID"), 0) {
-		s.headless = fmt.Errorf("rank 0 is not on the first host of SLURM_STEP_NODELIST, %s, where the others will look for it", s.head)
+	if e.Rank == 0 && above(env("SLURM_NODEID"), 0) {
+		e.rank0HostErr = fmt.Errorf("rank 0 is not on the first host of SLURM_STEP_NODELIST, %s, where the others will look for it", e.rank0Host)
 	}
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 )
 
-// A localSocket is the board of a job on one Linux host. The kernel vouches for the user at each end, so the job
-// needs no secret.
+// A localSocket is the store of a job on one Linux host. The kernel tells each end which user the other is,
+// so the job needs no secret.
 type localSocket struct {
 	name     string
 	listener *net.UnixListener
@@ -28,7 +28,7 @@ func newLocalSocket(job string) *localSocket {
 	return &localSocket{name: fmt.Sprintf("tutti-job-%d-%.16x", os.Geteuid(), sha256.Sum256([]byte(job)))}
 }
 
-func (l *localSocket) post(_ context.Context, invitation string) (err error) {
+func (l *localSocket) post(_ context.Context, announcement string) (err error) {
 	if l.listener, err = sys.ListenLocal(l.name); err != nil {
 		return engine.Invalid("rank 0 cannot announce itself: %v; if another job is starting with the same settings, give each its own %s", err, jobenv.Job)
 	}
@@ -42,7 +42,7 @@ func (l *localSocket) post(_ context.Context, invitation string) (err error) {
 				time.Sleep(firstRetryPause) // descriptors may come free
 				continue
 			case sys.CheckUser(conn) == nil:
-				_, _ = io.WriteString(conn, invitation) // it fits the socket's buffer
+				_, _ = io.WriteString(conn, announcement) // it fits the socket's buffer
 			}
 			_ = conn.Close()
 		}
@@ -53,18 +53,18 @@ func (l *localSocket) post(_ context.Context, invitation string) (err error) {
 func (l *localSocket) read(ctx context.Context) (string, error) {
 	conn, err := sys.DialLocal(ctx, l.name)
 	if err != nil {
-		return "", absent("%v", err)
+		return "", unavailable("%v", err)
 	}
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	invitation, err := io.ReadAll(io.LimitReader(conn, maxInvitation))
-	if err != nil || len(invitation) == 0 {
-		return "", absent("it hung up")
+	announcement, err := io.ReadAll(io.LimitReader(conn, maxAnnouncement))
+	if err != nil || len(announcement) == 0 {
+		return "", unavailable("it hung up")
 	}
-	return string(invitation), nil
+	return string(announcement), nil
 }
 
-func (l *localSocket) tidy() {
+func (l *localSocket) cleanUp() {
 	if l.listener != nil {
 		_ = l.listener.Close()
 		l.serving.Wait()

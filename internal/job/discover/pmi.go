@@ -19,53 +19,53 @@ import (
 const (
 	// pmiPiece is a length of value that every process manager takes.
 	pmiPiece = 200
-	// pmiPatience is how long rank 0's service, which is known to be listening, may stay out of reach.
-	pmiPatience = 3 * time.Second
-	maxPMILine  = 64 << 10
+	// pmiTimeout is how long rank 0's service, which is known to be listening, may stay out of reach.
+	pmiTimeout = 3 * time.Second
+	maxPMILine = 64 << 10
 )
 
-// A pmiStore is the board of a process manager that speaks PMI-1. Values may hold no space or =, so the invitation
-// goes in hex, in pieces under numbered keys, the last of which ends in a full stop.
+// A pmiStore is the key-value store of a process manager that speaks PMI-1. Values may hold no space or =, so the
+// announcement goes in hex, in pieces under numbered keys. The last piece ends in a full stop.
 type pmiStore struct {
 	fd string
 
-	invitation string
-	readAt     time.Time
+	announcement string
+	readAt       time.Time
 }
 
-func (p *pmiStore) post(ctx context.Context, invitation string) error {
-	_, err := p.exchange(ctx, invitation)
+func (p *pmiStore) post(ctx context.Context, announcement string) error {
+	_, err := p.exchange(ctx, announcement)
 	return err
 }
 
 func (p *pmiStore) read(ctx context.Context) (_ string, err error) {
 	switch {
-	case p.invitation == "":
-		p.invitation, err = p.exchange(ctx, "")
+	case p.announcement == "":
+		p.announcement, err = p.exchange(ctx, "")
 		p.readAt = time.Now()
-	case time.Since(p.readAt) > pmiPatience:
-		err = errHopeless
+	case time.Since(p.readAt) > pmiTimeout:
+		err = errNoMoreTries
 	}
-	return p.invitation, err
+	return p.announcement, err
 }
 
-func (*pmiStore) tidy() {}
+func (*pmiStore) cleanUp() {}
 
 func (*pmiStore) describe() (awaited, advice string) {
 	return "rank 0", "check that its host is within reach; " + jobenv.Listen + " chooses its interface"
 }
 
-// exchange is the whole conversation with the process manager, which takes one from each process.
-func (p *pmiStore) exchange(ctx context.Context, invitation string) (string, error) {
+// exchange is the whole conversation with the process manager, which allows each process only one.
+func (p *pmiStore) exchange(ctx context.Context, announcement string) (string, error) {
 	conn, err := inheritedSocket(p.fd)
 	if err == nil {
 		defer func() { _ = conn.Close() }()
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-		invitation, err = newPMIClient(conn).share(invitation)
+		announcement, err = newPMIClient(conn).share(announcement)
 	}
 	switch {
 	case err == nil:
-		return invitation, nil
+		return announcement, nil
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("%w while waiting for all ranks to reach the process manager; check that each calls comm.Init", ctx.Err())
 	}
@@ -86,7 +86,7 @@ func newPMIClient(conn io.ReadWriter) *pmiClient {
 	return c
 }
 
-// share returns the text that one rank gives. The others give none.
+// share returns the text that one rank passes to it. The other ranks pass "".
 func (c *pmiClient) share(text string) (string, error) {
 	c.call("init pmi_version=1 pmi_subversion=1", "response_to_init")
 	c.call("get_maxes", "maxes") // some managers expect it
@@ -98,7 +98,7 @@ func (c *pmiClient) share(text string) (string, error) {
 		}
 	}
 	c.call("barrier_in", "barrier_out")
-	for i, more := 0, text == ""; more && c.err == nil && i*pmiPiece <= 2*maxInvitation; i++ {
+	for i, more := 0, text == ""; more && c.err == nil && i*pmiPiece <= 2*maxAnnouncement; i++ {
 		piece, last := strings.CutSuffix(c.call("get "+store+" key=tutti-"+strconv.Itoa(i), "get_result")["value"], ".")
 		encoded, more = encoded+piece, !last
 	}

@@ -28,8 +28,8 @@ func firstToAnswer(ctx context.Context, ids []control.ID) (control.ID, error) {
 		err error
 	}
 	outcomes := make(chan outcome, len(ids))
-	var absences []string
-	for untried := ids; len(absences) < len(ids); {
+	var refusals []string
+	for untried := ids; len(refusals) < len(ids); {
 		var next <-chan time.Time
 		if len(untried) > 0 {
 			id := untried[0]
@@ -42,11 +42,11 @@ func firstToAnswer(ctx context.Context, ids []control.ID) (control.ID, error) {
 			if !ok || refusal.Reason != control.Unavailable {
 				return o.id, o.err
 			}
-			absences = append(absences, refusal.Text)
+			refusals = append(refusals, refusal.Text)
 		case <-next:
 		}
 	}
-	return control.ID{}, absent("%s", strings.Join(slices.Compact(absences), "; "))
+	return control.ID{}, unavailable("%s", strings.Join(slices.Compact(refusals), "; "))
 }
 
 func probe(ctx context.Context, id control.ID) error {

@@ -12,22 +12,21 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
 )
 
-type deserted struct{ elsewhere }
+type noService struct{ external }
 
-func (deserted) find(context.Context) ([]control.ID, error) {
-	return nil, absent("connection refused")
+func (noService) find(context.Context) ([]control.ID, error) {
+	return nil, unavailable("connection refused")
 }
-func (deserted) describe() (awaited, advice string) { return "rank 0 at node0:1", "start it" }
+func (noService) describe() (awaited, advice string) { return "rank 0 at node0:1", "start it" }
 
 func TestWaitingIsLoggedAndEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.WarnLevel)
-		m := meeting{rank: 1, size: 2, venue: deserted{}, wait: defaultWait}
-		_, err := m.join(t.Context(), job.Options{Log: zap.New(core)})
+		d := discovery{rank: 1, size: 2, method: noService{}, wait: defaultWait}
+		_, err := d.join(t.Context(), job.NewRank(t.Context(), job.Options{Log: zap.New(core)}))
 		require.EqualError(t, err, "gave up after 10m0s, which TUTTI_WAIT can raise: "+
 			"context deadline exceeded while waiting for rank 0 at node0:1: connection refused; start it")
 		warnings := logs.TakeAll()
@@ -35,9 +34,9 @@ func TestWaitingIsLoggedAndEnds(t *testing.T) {
 		assert.Equal(t, "waiting for rank 0 at node0:1", warnings[0].Message)
 		assert.Equal(t, map[string]any{"rank": int64(1), "cause": "connection refused"}, warnings[0].ContextMap())
 
-		log := startWaitLog(zap.New(core), given{})
+		log := startWaitLog(zap.New(core), givenID{})
 		time.Sleep(2 * job.FirstWarning)
-		_, err = await(t.Context(), given{}, log, func(control.ID) (*engine.Engine, error) {
+		_, err = await(t.Context(), givenID{}, log, func(control.ID) (*job.Generation, error) {
 			time.Sleep(2 * job.WarningInterval) // package job speaks for this time
 			return nil, nil
 		})
@@ -47,7 +46,7 @@ func TestWaitingIsLoggedAndEnds(t *testing.T) {
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		_, err = m.join(ctx, job.Options{Log: zap.NewNop()})
+		_, err = d.join(ctx, job.NewRank(ctx, job.Options{Log: zap.NewNop()}))
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.NotContains(t, err.Error(), "TUTTI_WAIT")
 	})

@@ -11,33 +11,33 @@ import (
 	"github.com/tutti/tutti/internal/job"
 )
 
-// A waitLog says that a rank is looking for the service. Once it has found that, package job says whom it waits for.
+// A waitLog logs that a rank is looking for the service. Once it has found it, package job logs which ranks are missing.
 type waitLog struct {
 	mu      sync.Mutex
-	absence error
+	lastErr error
 	when    time.Time
 	joining atomic.Bool
 	stop    func()
 }
 
-func startWaitLog(log *zap.Logger, v venue) *waitLog {
+func startWaitLog(log *zap.Logger, v method) *waitLog {
 	awaited, _ := v.describe()
 	w := new(waitLog)
 	w.stop = job.Remind(func(context.Context) { w.warn(log, awaited) })
 	return w
 }
 
-func (w *waitLog) tried(absence error) {
+func (w *waitLog) tried(lastErr error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.absence, w.when = absence, time.Now()
+	w.lastErr, w.when = lastErr, time.Now()
 }
 
 func (w *waitLog) warn(log *zap.Logger, awaited string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if time.Since(w.when) < job.FirstWarning {
-		log.Warn("waiting for "+awaited, zap.NamedError("cause", w.absence))
+		log.Warn("waiting for "+awaited, zap.NamedError("cause", w.lastErr))
 	} else if !w.joining.Load() {
 		log.Warn("waiting for the bootstrap service to answer, or for other ranks to join")
 	}

@@ -2,6 +2,7 @@ package heartbeat
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -26,6 +27,20 @@ var thisProcess = sync.OnceValue(func() (p Process) {
 	binary.BigEndian.PutUint32(p[hostDigestSize:], uint32(os.Getpid()))
 	return p
 })
+
+// MarshalText gives base64, which is less than half as long as JSON's array of numbers.
+func (p Process) MarshalText() ([]byte, error) {
+	return base64.RawStdEncoding.AppendEncode(nil, p[:]), nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (p *Process) UnmarshalText(text []byte) error {
+	if len(text) != base64.RawStdEncoding.EncodedLen(len(p)) {
+		return fmt.Errorf("%q does not identify a process", text)
+	}
+	_, err := base64.RawStdEncoding.Decode(p[:], text)
+	return err
+}
 
 // cpuTime returns the CPU time that another process on this host has used, or 0 if that is unknown.
 func (p Process) cpuTime() time.Duration {

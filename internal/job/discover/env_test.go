@@ -51,12 +51,12 @@ func TestTheInnermostLauncherCounts(t *testing.T) {
 	}
 }
 
-func meetingOf(env string) (meeting, error) {
+func discoveryOf(env string) (discovery, error) {
 	s, err := Find(envOf(env))
 	if err != nil {
-		return meeting{}, err
+		return discovery{}, err
 	}
-	return s.meeting(0)
+	return s.discovery(0)
 }
 
 func TestWhatIsMissingIsNamed(t *testing.T) {
@@ -86,7 +86,7 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 		torch + "TUTTI_SECRET=x MASTER_PORT=http":                  "MASTER_ADDR and MASTER_PORT",
 		"JOB_COMPLETION_INDEX=0 TUTTI_SIZE=2":                      "TUTTI_ADDR .* pod template",
 	} {
-		_, err := meetingOf(env)
+		_, err := discoveryOf(env)
 		require.Error(t, err, env)
 		assert.Regexp(t, want, err.Error(), env)
 	}
@@ -97,9 +97,9 @@ func TestPortsFollowTheLauncher(t *testing.T) {
 		t.Skip("stretching a secret is slow under the race detector")
 	}
 	address := func(env string) string {
-		m, err := meetingOf(env + " TUTTI_SECRET=x")
+		d, err := discoveryOf(env + " TUTTI_SECRET=x")
 		require.NoError(t, err)
-		return m.venue.(*atAddress).address()
+		return d.method.(*atAddress).address()
 	}
 	assert.Equal(t, "head:29500", address(torch))
 	assert.Equal(t, "[fd00::1]:29500", address(torch+"MASTER_ADDR=fd00::1"))
@@ -113,22 +113,22 @@ func TestPortsFollowTheLauncher(t *testing.T) {
 
 	s, err := Find(envOf(slurmStep + "TUTTI_SECRET=x"))
 	require.NoError(t, err)
-	m, err := s.meeting(7000)
+	d, err := s.discovery(7000)
 	require.NoError(t, err)
-	assert.Equal(t, "n08:7000", m.venue.(*atAddress).address(), "the one port that mux needs")
+	assert.Equal(t, "n08:7000", d.method.(*atAddress).address(), "the one port that mux needs")
 }
 
 func TestStepsWithTheSameSettingsStayApart(t *testing.T) {
 	if testing.Short() {
 		t.Skip("stretching a secret is slow under the race detector")
 	}
-	for _, venue := range []string{"TUTTI_ADDR=a:1", "TUTTI_ID_FILE=f", "TUTTI_SERVICE=a:1"} {
-		env := slurmStep + "TUTTI_SECRET=x TUTTI_JOB=sweep " + venue
-		first, err := meetingOf(env)
+	for _, method := range []string{"TUTTI_ADDR=a:1", "TUTTI_ID_FILE=f", "TUTTI_SERVICE=a:1"} {
+		env := slurmStep + "TUTTI_SECRET=x TUTTI_JOB=sweep " + method
+		first, err := discoveryOf(env)
 		require.NoError(t, err)
-		second, err := meetingOf(env + " SLURM_STEP_ID=1")
+		second, err := discoveryOf(env + " SLURM_STEP_ID=1")
 		require.NoError(t, err)
-		assert.NotEqual(t, first, second, venue)
+		assert.NotEqual(t, first, second, method)
 	}
 }
 
@@ -142,9 +142,9 @@ func TestOneHostNeedsNoSecret(t *testing.T) {
 		torch + "LOCAL_WORLD_SIZE= MASTER_ADDR=127.0.0.1",
 		mpirun + "OMPI_COMM_WORLD_LOCAL_SIZE=3 PMIX_NAMESPACE=prterun-a-1@1",
 	} {
-		m, err := meetingOf(env)
+		d, err := discoveryOf(env)
 		require.NoError(t, err, env)
-		assert.IsType(t, &localSocket{}, m.venue.(*invited).board, env)
-		assert.True(t, m.venue.(*invited).oneHost, env)
+		assert.IsType(t, &localSocket{}, d.method.(*announced).store, env)
+		assert.True(t, d.method.(*announced).oneHost, env)
 	}
 }

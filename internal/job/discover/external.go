@@ -12,19 +12,19 @@ import (
 	"github.com/tutti/tutti/internal/job"
 )
 
-// elsewhere is part of the venues whose service no rank hosts.
-type elsewhere struct{}
+// external is embedded by the methods whose service no rank hosts.
+type external struct{}
 
-func (elsewhere) prepare(context.Context, *job.Options) error { return nil }
-func (elsewhere) tidy()                                       {}
+func (external) prepare(context.Context, *job.Rank) (*bootstrap.Service, error) { return nil, nil }
+func (external) cleanUp()                                                       {}
 
-// given is the venue of ranks that have the ID.
-type given struct {
-	elsewhere
+// givenID is the method for ranks that have been given the ID.
+type givenID struct {
+	external
 	id control.ID
 }
 
-func parseGiven(text string, tls bool) (venue, error) {
+func parseGivenID(text string, tls bool) (method, error) {
 	id, err := control.ParseID(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; %s", jobenv.ID, err, byHand)
@@ -32,26 +32,26 @@ func parseGiven(text string, tls bool) (venue, error) {
 	if tls && !id.TLS() {
 		return nil, fmt.Errorf("%s asks for TLS, but the job of %s has none; use tutti run --tls, or unset %[1]s", jobenv.TLS, jobenv.ID)
 	}
-	return given{id: id}, nil
+	return givenID{id: id}, nil
 }
 
-func (g given) find(context.Context) ([]control.ID, error) { return []control.ID{g.id}, nil }
+func (g givenID) find(context.Context) ([]control.ID, error) { return []control.ID{g.id}, nil }
 
-func (g given) describe() (awaited, advice string) {
+func (g givenID) describe() (awaited, advice string) {
 	return "the service of " + g.id.String(), "check that it is running"
 }
 
-// requested is the venue of ranks that ask a running service for the ID of their job's name.
-type requested struct {
-	elsewhere
+// idService is the method for ranks that ask a running service for the ID that belongs to their job's name.
+type idService struct {
+	external
 	request bootstrap.Request
 }
 
-func newRequested(r bootstrap.Request) (venue, error) {
-	return requested{request: r}, checkAddress(r.Addr)
+func newIDService(r bootstrap.Request) (method, error) {
+	return idService{request: r}, checkAddress(r.Addr)
 }
 
-func (r requested) find(ctx context.Context) ([]control.ID, error) {
+func (r idService) find(ctx context.Context) ([]control.ID, error) {
 	id, err := bootstrap.RequestID(ctx, r.request)
 	if err == nil && r.request.TLS && !id.TLS() {
 		err = control.Refuse(control.Conflict, control.NoRank, "only some ranks ask for TLS; set "+jobenv.TLS+" on all or on none")
@@ -59,7 +59,7 @@ func (r requested) find(ctx context.Context) ([]control.ID, error) {
 	return []control.ID{control.ID(id)}, err
 }
 
-func (r requested) describe() (awaited, advice string) {
+func (r idService) describe() (awaited, advice string) {
 	return "the service at " + r.request.Addr, "start tutti bootstrap there"
 }
 

@@ -1,0 +1,158 @@
+package job
+
+import (
+	"context"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/transport"
+)
+
+// This file builds and calls the engine. The rest of the package knows it by these types, and by its errors.
+type (
+	// A network connects an engine with the rest of the job: a serviceNetwork or a localNetwork.
+	network      = engine.Network
+	controlEvent = engine.News
+	failure      = engine.Notice
+	observerFunc = func(*engine.Event)
+)
+
+// An eventSink is an engine as a network sees it.
+type eventSink interface {
+	Left(rank int)
+	Lost(rank int, why string)
+	Failed(failure)
+	Hear(controlEvent)
+}
+
+// A Generation is a rank's part in one fixed set of ranks. It ends when its world is closed, or by Shrink.
+// It shares no engine and no link with the next, so no message or state of a failed generation can reach a new one.
+type Generation struct {
+	network
+	rank          *Rank
+	engine        *engine.Engine
+	service       serviceUsers
+	cannotRecover error         // why Shrink is impossible, if it is
+	ended         chan struct{} // closed once the rank has released the service and the profile
+}
+
+// A placement is where the ranks of a generation run.
+type placement struct {
+	table      rankTable
+	oneProcess bool
+	// These say whether ranks outnumber CPUs on this rank's machine, and on any.
+	oversubscribed, anyOversubscribed bool
+	places                            []engine.Place
+}
+
+// newPlacement tells which ranks share a host, and which prefer to talk through its memory.
+// If two of those turn out not to share memory, that costs only speed.
+func newPlacement(table rankTable) placement {
+	places, hosts := make([]engine.Place, len(table)), firstAlike(table, rankInfo.host)
+	for rank, info := range table {
+		places[rank] = engine.Place{Host: int32(hosts[rank]), Memory: len(info.Endpoints) > 0 && info.Endpoints[0].SharedMemory}
+	}
+	return placement{table: table, places: places}
+}
+
+// newGeneration starts the engine of r, under a number. It has no links until serve is called.
+func newGeneration(r *Rank, number int, p placement, n network, log *zap.Logger) *Generation {
+	g := &Generation{network: n, rank: r, ended: make(chan struct{})}
+	g.engine = engine.New(engine.Config{
+		Rank: number, Size: len(p.table), Places: p.places, OneProcess: p.oneProcess, Crowded: p.oversubscribed, AnyCrowded: p.anyOversubscribed,
+		Silence: r.opts.Silence, Stall: r.opts.Stall, Network: g, AfterClose: g.afterClose, Log: log,
+	})
+	return g
+}
+
+// GenerationOf returns the generation that an engine belongs to.
+func GenerationOf(e *engine.Engine) *Generation { return e.Network.(*Generation) }
+
+// World returns the communicator of all ranks of the generation.
+func (g *Generation) World() *engine.Team { return g.engine.World() }
+
+// serve has the mesh give its links to the engine.
+func (g *Generation) serve(m *mesh.Mesh, key []byte, table rankTable, onControlLink func(int, transport.Link)) {
+	own := g.engine.Rank
+	m.Serve(mesh.Job{
+		Rank: own, Size: len(table), Key: key, Control: onControlLink,
+		Addresses:  func(rank int) []mesh.Address { return table[rank].addresses() },
+		Compresses: func(rank int) bool { return table[rank].Compress || table[own].Compress },
+	}, g.engine)
+}
+
+// configure gives the engine the rank's tuning table and observers, before the program can use it.
+func (g *Generation) configure() {
+	o := &g.rank.opts
+	if world := g.World(); o.Tuning != nil {
+		world.SetTuning(o.Tuning)
+		if world.Rank == 0 && o.TuningPath != "" && !slices.Contains(o.Tuning.Shapes(), world.Shape()) {
+			g.engine.Log.Warn("the tuning file is for another shape of job, so the defaults apply; run 'tutti tune' for this one",
+				zap.String("file", o.TuningPath), zap.Stringer("job", world.Shape()), zap.Stringers("tuned", o.Tuning.Shapes()))
+		}
+	}
+	for _, observer := range o.Observers {
+		g.engine.Observe(observer)
+	}
+}
+
+// distribute passes rank 0's data down a binary tree. A broadcast would count as a collective, and so shift the
+// numbers by which errors name the program's collectives.
+func (g *Generation) distribute(ctx context.Context, data []byte) error {
+	world := g.World()
+	if world.Rank > 0 {
+		if fault := world.Do(ctx, []engine.Call{{Kind: engine.Recv, Peer: (world.Rank - 1) / 2, Elem: element.Byte, Dst: data}}, nil); fault != nil {
+			return fault.Err
+		}
+	}
+	var sends []engine.Call
+	for child := 2*world.Rank + 1; child < min(2*world.Rank+3, world.Size); child++ {
+		sends = append(sends, engine.Call{Kind: engine.Send, Peer: child, Elem: element.Byte, Src: data})
+	}
+	if fault := world.Do(ctx, sends, nil); fault != nil {
+		return fault.Err
+	}
+	return nil
+}
+
+// abort fails the generation on every rank, and closes it here.
+func (g *Generation) abort(cause error) {
+	g.World().Abort(cause)
+	_ = g.World().Close() // the cause says more
+}
+
+// Leave is called by the engine as the world closes. Unless Shrink is the cause, the rank is then gone for good.
+func (g *Generation) Leave(ctx context.Context, last controlEvent) {
+	g.network.Leave(ctx, last)
+	if next := g.rank.exit(g); next != nil {
+		next.withdraw()
+	}
+}
+
+func (g *Generation) afterClose(ctx context.Context) error {
+	defer close(g.ended)
+	return g.rank.release(ctx, g.service)
+}
+
+// Shrink fails and closes the generation. It returns the next one, of all ranks that do the same, and the numbers of
+// those that do not.
+func (g *Generation) Shrink(ctx context.Context) (next *Generation, gone []int, err error) {
+	if g.cannotRecover != nil {
+		return nil, nil, g.cannotRecover
+	}
+	lost, fault := g.engine.Revoke()
+	if fault != nil {
+		return nil, nil, fault.Err
+	}
+	regrouper := g.rank.exit(g)
+	if regrouper == nil {
+		return nil, nil, engine.ErrClosed
+	}
+	_ = g.World().Close() // it has failed, so messages may have been lost anyway
+	<-g.ended             // another goroutine may be the one that is closing it
+	return regrouper.regroup(ctx, lost)
+}

@@ -1,0 +1,119 @@
+package job
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/link/mesh"
+)
+
+// echoWithin bounds the wait for a failure to come back from a service in this process.
+const echoWithin = 300 * time.Millisecond
+
+// A serviceNetwork carries one generation's control events through the bootstrap service and, once that has gone,
+// through the rank that has taken it over. It owns the mesh and the sessions, and closes them in Leave.
+type serviceNetwork struct {
+	*mesh.Mesh
+	rank         *Rank
+	number, size int
+	log          *zap.Logger
+	failover     *failover
+
+	stopFollowing context.CancelFunc
+	followed      chan struct{} // closed when no more events are passed to the engine
+	failureHeard  chan struct{} // closed when the service first reports a failure
+	aborted       atomic.Bool
+	failedOver    atomic.Bool // the first service has gone
+
+	sessions sync.RWMutex // held for writing while the session is replaced
+	session  *control.Session
+	earlier  []*control.Session
+}
+
+func newServiceNetwork(j *joiner, table rankTable) *serviceNetwork {
+	n := &serviceNetwork{
+		Mesh: j.mesh, rank: j.rank, number: j.number, size: j.size, log: j.log, session: j.session,
+		followed: make(chan struct{}), failureHeard: make(chan struct{}),
+	}
+	n.failover = newFailover(j.mesh, j.number, table, n.followed)
+	return n
+}
+
+// inSession runs f on the current session. An error is only logged: a message that one service has not confirmed is sent
+// again to the next, and if there is no next, the job fails.
+func (n *serviceNetwork) inSession(f func(*control.Session) error) {
+	n.sessions.RLock()
+	defer n.sessions.RUnlock()
+	if err := f(n.session); err != nil {
+		n.log.Debug("the bootstrap service has not taken a message", zap.Error(err))
+	}
+}
+
+func (n *serviceNetwork) Abort(f failure) {
+	n.aborted.Store(true)
+	n.inSession(func(s *control.Session) error { return s.Abort(f.Culprit, encodeFailure(f)) })
+	if n.rank.service.Load() != nil || n.failedOver.Load() {
+		// The program may exit once it has its error, so a service in this process must first have told the others.
+		select {
+		case <-n.failureHeard:
+		case <-time.After(echoWithin):
+		}
+	}
+}
+
+func (n *serviceNetwork) Publish(event controlEvent) {
+	n.inSession(func(s *control.Session) error { return s.Publish(encodeEvent(event)) })
+}
+
+func (n *serviceNetwork) Tell(rank int, event controlEvent) {
+	n.inSession(func(s *control.Session) error { return s.Tell(rank, encodeEvent(event)) })
+}
+
+func (n *serviceNetwork) Leave(ctx context.Context, last controlEvent) {
+	defer n.warnIfSlow()()
+	var within time.Duration
+	var hosted bool
+	n.inSession(func(s *control.Session) error {
+		s.StartLeaving(encodeEvent(last))
+		within, hosted = s.Patience(), s.Hosted()
+		return nil
+	})
+	// Wait for the service to confirm, or its successor would take this rank for lost. A service inside a stopped rank is
+	// not waited for, as it will have no successor: it reads the message when it resumes, or else the job fails.
+	select {
+	case <-n.followed:
+	case <-time.After(within):
+		if (!hosted || n.failedOver.Load()) && !n.aborted.Load() {
+			select {
+			case <-n.followed:
+			case <-n.failureHeard:
+			case <-ctx.Done():
+			}
+		}
+	}
+	n.stopFollowing()
+	<-n.followed
+	for _, s := range append(n.earlier, n.session) {
+		_ = s.Close() // earlier sessions stayed open, because a silent service may resume
+	}
+	n.failover.close(ctx)
+}
+
+// warnIfSlow logs a Leave that has stalled, unless stop is called first.
+func (n *serviceNetwork) warnIfSlow() (stop func() bool) {
+	if n.rank.opts.Stall == 0 {
+		return func() bool { return false }
+	}
+	return time.AfterFunc(max(n.rank.opts.Stall, time.Second), func() {
+		if awaited := n.failover.awaited.Load(); awaited != control.NoRank {
+			n.log.Warn("Close is waiting for a rank, to pass on the bootstrap service", zap.Int64("waitingFor", awaited))
+		} else {
+			n.log.Warn("Close is waiting for the bootstrap service to answer")
+		}
+	}).Stop
+}

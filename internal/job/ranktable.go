@@ -1,0 +1,180 @@
+package job
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/big"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/netaddr"
+	"github.com/tutti/tutti/transport"
+)
+
+// A rankTable has what each rank of a generation has told the others as it joined.
+type rankTable []rankInfo
+
+// A rankInfo is one rank's entry. Every rank decodes every entry, so fields that are mostly zero are left out.
+type rankInfo struct {
+	Machine    string
+	Network    string // tells apart the containers of a machine, which share no memory
+	CPUs       []byte // on which it may run, as a big-endian bit mask
+	Process    heartbeat.Process
+	Silence    time.Duration
+	Endpoints  []endpointInfo     // the preferred first
+	Standby    string             `json:",omitempty"` // where it can be reached for a recovery, if anywhere
+	Advertised netaddr.Advertised `json:",omitzero"`
+	Relays     bool               `json:",omitempty"` // its links may run through the bootstrap service
+	Compress   bool               `json:",omitempty"`
+	BigEndian  bool               `json:",omitempty"`
+	Rejoins    bool               `json:",omitempty"` // it has the job's settings from an earlier generation
+	Settings   jobSettings        `json:",omitzero"`  // in rank 0's entry only
+}
+
+// An endpointInfo is where a rank listens on one transport, with the traits that its peers need.
+type endpointInfo struct {
+	Transport    string
+	Addr         control.RawString
+	Label        string `json:",omitempty"`
+	SharedMemory bool   `json:",omitempty"`
+}
+
+// describeProcess returns an entry with the facts about this process and its machine.
+func describeProcess() rankInfo {
+	var cpus big.Int
+	for _, cpu := range sys.CPUs() {
+		cpus.SetBit(&cpus, cpu, 1)
+	}
+	return rankInfo{
+		Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Process: heartbeat.ThisProcess(),
+		BigEndian: binary.NativeEndian.Uint16([]byte{0, 1}) == 1,
+	}
+}
+
+func endpointsOf(m *mesh.Mesh) (endpoints []endpointInfo) {
+	for _, a := range m.Addresses() {
+		endpoints = append(endpoints, endpointInfo{a.Transport, control.RawString(a.Addr), a.Label, a.SharedMemory})
+	}
+	return endpoints
+}
+
+func (info rankInfo) addresses() (addresses []mesh.Address) {
+	for _, e := range info.Endpoints {
+		traits := transport.Traits{Label: e.Label, SharedMemory: e.SharedMemory}
+		addresses = append(addresses, mesh.Address{Transport: e.Transport, Addr: string(e.Addr), Traits: traits})
+	}
+	return addresses
+}
+
+// host is equal for ranks that share a host.
+func (info rankInfo) host() [2]string { return [2]string{info.Machine, info.Network} }
+
+func decodeRankTable(entries [][]byte) (rankTable, error) {
+	table := make(rankTable, len(entries))
+	for rank, entry := range entries {
+		if control.Decode(entry, &table[rank]) != nil || table[rank].Settings.TuningBytes < 0 {
+			return nil, fmt.Errorf("%w: rank %d's entry in the rank table is unreadable; run the same version of tutti on every rank",
+				engine.ErrMismatch, rank)
+		}
+	}
+	return table, nil
+}
+
+// firstAlike returns, for each rank, the lowest rank whose entry has the same key.
+func firstAlike[K comparable](t rankTable, keyOf func(rankInfo) K) []int {
+	ranks, first := make([]int, len(t)), map[K]int{}
+	for rank, info := range t {
+		key := keyOf(info)
+		if _, known := first[key]; !known {
+			first[key] = rank
+		}
+		ranks[rank] = first[key]
+	}
+	return ranks
+}
+
+// oversubscribed reports whether the ranks on a rank's machine outnumber the CPUs that they may use, and whether those on any do.
+func (t rankTable) oversubscribed(rank int) (here, anywhere bool) {
+	type machine struct {
+		cpus  big.Int
+		ranks int
+	}
+	machines := map[string]*machine{}
+	var own big.Int
+	for _, info := range t {
+		m := machines[info.Machine]
+		if m == nil {
+			m = new(machine)
+			machines[info.Machine] = m
+		}
+		m.cpus.Or(&m.cpus, own.SetBytes(info.CPUs))
+		m.ranks++
+	}
+	for name, m := range machines {
+		cpus := 0
+		for _, word := range m.cpus.Bits() {
+			cpus += bits.OnesCount(uint(word))
+		}
+		if m.ranks > cpus {
+			here, anywhere = here || name == t[rank].Machine, true
+		}
+	}
+	return here, anywhere
+}
+
+// hasNewRanks reports whether some rank is in its first generation, and so needs the job's settings.
+func (t rankTable) hasNewRanks() bool {
+	return slices.ContainsFunc(t, func(info rankInfo) bool { return !info.Rejoins })
+}
+
+// relaysFor reports whether a rank on another host than this one's may need the bootstrap service as a relay.
+func (t rankTable) relaysFor(rank int) bool {
+	return slices.ContainsFunc(t, func(info rankInfo) bool { return info.Relays && info.host() != t[rank].host() })
+}
+
+// checkByteOrder fails unless all ranks have the same byte order, since elements travel as they lie in memory.
+func (t rankTable) checkByteOrder() error {
+	if odd := slices.IndexFunc(t, func(info rankInfo) bool { return info.BigEndian != t[0].BigEndian }); odd >= 0 {
+		return fmt.Errorf("%w: ranks 0 and %d have different byte orders; run all ranks on hosts that have the same", engine.ErrMismatch, odd)
+	}
+	return nil
+}
+
+// checkReach fails if a rank has no transport that could connect it with some other rank.
+func (t rankTable) checkReach(rank int) error {
+	own := t[rank]
+	for peer, other := range t {
+		remote := other.host() != own.host()
+		if slices.ContainsFunc(own.Endpoints, func(a endpointInfo) bool {
+			return slices.ContainsFunc(other.Endpoints, func(b endpointInfo) bool {
+				return a.Transport == b.Transport && (!remote || !a.SharedMemory && !b.SharedMemory)
+			})
+		}) {
+			continue
+		}
+		advice := "give them one in common"
+		if remote {
+			advice += " that crosses between hosts, such as tcp"
+		}
+		return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; %s", engine.ErrMismatch, rank, own.addresses(), peer, other.addresses(), advice)
+	}
+	return nil
+}
+
+// translate replaces the addresses that the ranks listen on with those that one rank should dial.
+func (t rankTable) translate(rank int, route netaddr.Route) {
+	own := t[rank]
+	for peer, info := range t {
+		inside := info.host() == own.host() && slices.Equal(info.Advertised.Hosts, own.Advertised.Hosts)
+		for i, e := range info.Endpoints {
+			info.Endpoints[i].Addr = control.RawString(info.Advertised.Translate(string(e.Addr), route, inside))
+		}
+		t[peer].Standby = info.Advertised.Translate(info.Standby, route, inside)
+	}
+}

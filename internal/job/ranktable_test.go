@@ -1,0 +1,118 @@
+package job
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/netaddr"
+)
+
+var shmEndpoint, tcpEndpoint = endpointInfo{Transport: "mine", SharedMemory: true}, endpointInfo{Transport: "tcp"}
+
+func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
+	shm, tcp := []endpointInfo{shmEndpoint, tcpEndpoint}, []endpointInfo{tcpEndpoint}
+	assert.Equal(t, []engine.Place{{Host: 0, Memory: true}, {Host: 1, Memory: true}, {Host: 0}, {Host: 3, Memory: true}, {Host: 1, Memory: true}},
+		newPlacement(rankTable{
+			{Machine: "a", Network: "1", Endpoints: shm},
+			{Machine: "b", Network: "1", Endpoints: shm},
+			{Machine: "a", Network: "1", Endpoints: tcp},
+			{Machine: "a", Network: "2", Endpoints: shm},
+			{Machine: "b", Network: "1", Endpoints: shm},
+		}).places)
+}
+
+// longestEntry has every field, with the longest addresses and refusal, of bytes that are not text.
+var longestEntry = rankInfo{
+	Machine: "a", Network: "1", CPUs: make([]byte, 128), Process: heartbeat.Process{1, 2}, Silence: time.Minute,
+	Endpoints: []endpointInfo{
+		{"shm", control.RawString(strings.Repeat("\x00", 256)), "", true}, {"tcp", control.RawString(strings.Repeat("\xff", 256)), "tls", false},
+	},
+	Standby: "[::]:2", Advertised: netaddr.Advertised{Hosts: []string{"", "b"}, Shift: -300, Mapped: true},
+	Relays: true, Compress: true, BigEndian: true, Rejoins: true,
+	Settings: jobSettings{control.RawString(strings.Repeat("\x01", maxRefusal)), 7, true, true},
+}
+
+func TestAnEntryIsReadWholeOrNotAtAll(t *testing.T) {
+	encoded := control.Encode(longestEntry)
+	assert.LessOrEqual(t, len(encoded), control.MaxCard)
+	table, err := decodeRankTable([][]byte{encoded})
+	require.NoError(t, err)
+	assert.Equal(t, rankTable{longestEntry}, table)
+	for length := range encoded {
+		_, err = decodeRankTable([][]byte{encoded[:length]})
+		require.ErrorIs(t, err, engine.ErrMismatch, length)
+	}
+	for _, bad := range []string{string(encoded) + "\x00", `{"Settings":{"TuningBytes":-1}}`, `{"Process":"AAAA"}`} {
+		_, err = decodeRankTable([][]byte{encoded, []byte(bad)})
+		require.ErrorContains(t, err, "rank 1's entry in the rank table is unreadable")
+	}
+}
+
+func FuzzDecodeRankTable(f *testing.F) {
+	f.Add(control.Encode(longestEntry))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if table, err := decodeRankTable([][]byte{data}); err == nil {
+			again, err := decodeRankTable([][]byte{control.Encode(table[0])})
+			require.NoError(t, err)
+			assert.Equal(t, table[0].addresses(), again[0].addresses())
+			assert.Equal(t, table[0].Settings, again[0].Settings)
+		}
+	})
+}
+
+// typicalEntries are those of a job with the default transports, and 64 ranks on each host.
+func typicalEntries(size int) (entries [][]byte) {
+	var info rankInfo
+	for rank := range size {
+		host := fmt.Sprintf("10.1.%d.%d", rank/64/256, rank/64%256)
+		if rank%64 == 0 {
+			info = rankInfo{Machine: rand.Text() + rand.Text()[:10], Network: "net:[4026531840]", Silence: time.Minute}
+			rand.Read(info.Process[:])
+		}
+		binary.BigEndian.PutUint32(info.Process[len(info.Process)-4:], uint32(100_000+rank))
+		info.CPUs, info.Standby = binary.BigEndian.AppendUint64(nil, 1<<(rank%64)), fmt.Sprint(host, ":", 32768+rank*6007%28000)
+		info.Endpoints = []endpointInfo{
+			{Transport: "shm", Addr: control.RawString("@tutti-" + rand.Text()), SharedMemory: true},
+			{Transport: "tcp", Addr: control.RawString(fmt.Sprint(host, ":", 32768+rank*7919%28000))},
+		}
+		entries = append(entries, control.Encode(info))
+	}
+	return entries
+}
+
+func TestTheTableOfALargeJobIsSmall(t *testing.T) {
+	entries := typicalEntries(4096)
+	sent := len(control.Encode(s2.Encode(nil, slices.Concat(entries...)))) // as the service sends them
+	t.Logf("an entry has %d bytes, and the table is sent in %d", len(entries[4095]), sent)
+	assert.Less(t, len(entries[4095]), 400)
+	assert.Less(t, sent, 512<<10)
+}
+
+func TestSharedMemoryDoesNotCrossHosts(t *testing.T) {
+	shm := []endpointInfo{shmEndpoint}
+	require.NoError(t, rankTable{{Machine: "a", Endpoints: shm}, {Machine: "a", Endpoints: shm}}.checkReach(0))
+	require.ErrorContains(t, rankTable{{Machine: "a", Endpoints: shm}, {Machine: "b", Endpoints: shm}}.checkReach(0),
+		"rank 0 has transports [mine] and rank 1 has [mine]; give them one in common that crosses between hosts")
+}
+
+func TestRanksWithDifferentByteOrdersAreRefused(t *testing.T) {
+	table := rankTable{describeProcess(), describeProcess(), describeProcess()}
+	require.NoError(t, table.checkByteOrder())
+	odd := table[2]
+	odd.BigEndian = !odd.BigEndian
+	decoded, err := decodeRankTable([][]byte{control.Encode(odd)})
+	require.NoError(t, err)
+	require.ErrorContains(t, append(table[:2], decoded...).checkByteOrder(), "ranks 0 and 2 have different byte orders")
+}
