@@ -36,10 +36,6 @@ var typeOfKind = [...]Type{
 	reflect.Complex128: Complex128,
 }
 
-var typeOfFormat = [floatformat.Unknown + 1]Type{
-	floatformat.Float16: Half, floatformat.BFloat16: BHalf, floatformat.Float32: Float32, floatformat.Float64: Float64,
-}
-
 // Of returns the Type of T. A named type has the Type of its underlying type;
 // int, uint and uintptr have the fixed-width Type of their size.
 //
@@ -55,8 +51,12 @@ func Of[T Number]() Type {
 	}
 	t := reflect.TypeFor[T]()
 	if t.Kind() <= reflect.Uintptr && t.PkgPath() != "" {
-		if format := floatformat.Of(t); format != floatformat.None {
-			return typeOfFormat[format]
+		switch format := floatformat.Of(t); format {
+		case floatformat.None:
+		case floatformat.Unknown:
+			return 0
+		default:
+			return Type(format)
 		}
 	}
 	return typeOfKind[t.Kind()]

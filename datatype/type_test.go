@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/base/floatformat"
 )
 
 func assertOf[T datatype.Number](t *testing.T, names ...string) {
@@ -64,5 +65,13 @@ func TestInvalidTypes(t *testing.T) {
 func BenchmarkOf(b *testing.B) {
 	for b.Loop() {
 		datatype.Of[float32]()
+	}
+}
+
+func TestAFloatFormatHasTheValueOfItsType(t *testing.T) {
+	for format, want := range map[floatformat.Format]datatype.Type{
+		floatformat.Float16: datatype.Half, floatformat.BFloat16: datatype.BHalf, floatformat.Float32: datatype.Float32, floatformat.Float64: datatype.Float64,
+	} {
+		assert.Equal(t, want, datatype.Type(format))
 	}
 }

@@ -12,11 +12,12 @@ import (
 // A Format is what the bits of a type mean.
 type Format uint8
 
-// The formats.
+// None is for a type with no conversion to a float, or a linear one, as fixed-point numbers have.
+const None Format = 0
+
+// The formats. The known ones have the values of their datatype.Type, which never change, so a conversion gives that.
 const (
-	// None is for a type with no conversion to a float, or a linear one, as fixed-point numbers have.
-	None Format = iota
-	Float16
+	Float16 Format = 9 + iota
 	BFloat16
 	Float32
 	Float64

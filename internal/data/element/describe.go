@@ -10,11 +10,6 @@ import (
 	"github.com/tutti/tutti/internal/base/floatformat"
 )
 
-var numberOfFormat = [floatformat.Unknown + 1]datatype.Type{
-	floatformat.Float16: datatype.Half, floatformat.BFloat16: datatype.BHalf,
-	floatformat.Float32: datatype.Float32, floatformat.Float64: datatype.Float64,
-}
-
 func describe(t reflect.Type) *Type {
 	d := &Type{Name: t.String(), Size: int(t.Size())}
 	if d.Err = checkTravels(t); d.Err != nil {
@@ -27,8 +22,8 @@ func describe(t reflect.Type) *Type {
 	// The method of a struct with several fields may be that of one which it embeds.
 	if t.Kind() != reflect.Struct || t.NumField() == 1 {
 		format := floatformat.Of(t)
-		if n := numberOfFormat[format]; n != 0 {
-			return Number(n)
+		if format != floatformat.None && format != floatformat.Unknown {
+			return Number(datatype.Type(format))
 		}
 		d.UnknownFloat = format == floatformat.Unknown
 	}
