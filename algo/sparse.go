@@ -15,11 +15,11 @@ var (
 	// messages to wait for: lg p + k messages a rank.
 	ByAccumulate = defineRadix("accumulate", 2, exchangeBy(sched.ByAccumulate))
 
-	// NBX sends at once, and has every message acknowledged. A rank whose own have been enters a barrier, and goes on
+	// NBX sends at once, and has every message acknowledged. Once all its own are, a rank enters a barrier, and goes on
 	// acknowledging until that ends: lg p + 2k messages a rank, and nothing is forwarded.
 	NBX = defineRadix("nbx", 2, exchangeBy(sched.ByNBX))
 
-	// BruckInline is [Bruck] with every message riding along: lg p messages a rank, whatever k. It suits short
+	// BruckInline is [Bruck] with every message sent inside its header: lg p messages a rank, whatever k. It suits short
 	// messages, such as a fixed small count.
 	BruckInline = defineRadix("bruckinline", 2, exchangeBy(sched.ByBruckInline))
 )

@@ -14,36 +14,36 @@ var Auto = Algorithm(sched.DefineChoice("auto", members(), preferred))
 // Untuned is [Auto] with no regard to tuning: it always picks from the built-in table.
 var Untuned = Algorithm(sched.Algorithm(Auto).Renamed("untuned"))
 
-// A rule picks an algorithm for the calls within its limits. A limit of zero is none.
+// A rule picks an algorithm for the calls within its limits. Zero means no limit.
 type rule struct {
-	maxRanks  int
-	maxBytes  int  // in one block
-	maxHosts  int  // only where nested
-	nested    bool // only where there are several hosts, and some have several ranks
-	uneven    bool // only for uneven counts
-	crowded   bool // only where all are on one host, and some host of the job has more ranks than cores
-	network   bool // only where some ranks do not share memory
-	algorithm Algorithm
+	maxRanks       int
+	maxBytes       int  // in one block
+	maxHosts       int  // only where nested
+	nested         bool // only where there are several hosts, and some have several ranks
+	uneven         bool // only for uneven counts
+	oversubscribed bool // only where all are on one host, and some host of the job has more ranks than cores
+	network        bool // only where some ranks do not share memory
+	algorithm      Algorithm
 }
 
 const kib = 1 << 10
 
-// table holds the rules of each collective. The first wins that fits the call and whose algorithm can do it, so
-// rules that seem out of reach are for calls that need an order or uneven counts.
+// table holds the rules of each collective. A call gets the first rule that fits it and whose algorithm can do it, so
+// rules that seem unreachable are for calls that need an order or uneven counts.
 //
-// On a crowded host the ranks take turns, so the work of all counts, and not the number of rounds: trees win.
-// For plain calls of the first seven collectives, the limits for 2 ranks and for a crowded host of up to 16 are measured, as are
-// those of sparse exchange. All others are estimates.
+// On an oversubscribed host the ranks take turns on the cores, so the total work matters, not the number of rounds, and
+// trees win. For plain calls of the first seven collectives, the limits for 2 ranks and for an oversubscribed host of up
+// to 16 are measured, as are those of sparse exchange. All others are estimates.
 var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
-		{crowded: true, maxRanks: 3, maxBytes: 256 * kib, algorithm: Doubling},
-		{crowded: true, maxRanks: 8, maxBytes: 16 * kib, algorithm: Flat},
-		{crowded: true, maxRanks: 8, maxBytes: 64 * kib, network: true, algorithm: Flat},
-		{crowded: true, maxBytes: 256 * kib, algorithm: KNomial},
-		{crowded: true, maxBytes: 2048 * kib, network: true, algorithm: Pipelined},
-		{crowded: true, maxRanks: 8, network: true, algorithm: Halving},
+		{oversubscribed: true, maxRanks: 3, maxBytes: 256 * kib, algorithm: Doubling},
+		{oversubscribed: true, maxRanks: 8, maxBytes: 16 * kib, algorithm: Flat},
+		{oversubscribed: true, maxRanks: 8, maxBytes: 64 * kib, network: true, algorithm: Flat},
+		{oversubscribed: true, maxBytes: 256 * kib, algorithm: KNomial},
+		{oversubscribed: true, maxBytes: 2048 * kib, network: true, algorithm: Pipelined},
+		{oversubscribed: true, maxRanks: 8, network: true, algorithm: Halving},
 		{maxBytes: 16 * kib, algorithm: Doubling},
 		{maxBytes: 64 * kib, network: true, algorithm: Doubling},
 		{maxRanks: 3, algorithm: Ring},
@@ -55,10 +55,10 @@ var table = map[sched.Collective][]rule{
 	},
 	sched.Reduce: {
 		{nested: true, algorithm: TwoLevel},
-		{crowded: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Flat},
-		{crowded: true, maxRanks: 3, algorithm: Flat},
-		{crowded: true, maxBytes: 8 * kib, algorithm: KNomial},
-		{crowded: true, algorithm: Doubling},
+		{oversubscribed: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Flat},
+		{oversubscribed: true, maxRanks: 3, algorithm: Flat},
+		{oversubscribed: true, maxBytes: 8 * kib, algorithm: KNomial},
+		{oversubscribed: true, algorithm: Doubling},
 		{maxBytes: 64 * kib, algorithm: Binomial},
 		{maxRanks: 8, algorithm: Ring},
 		{algorithm: DoubleBinary},
@@ -68,11 +68,11 @@ var table = map[sched.Collective][]rule{
 	},
 	sched.Broadcast: {
 		{nested: true, algorithm: TwoLevel},
-		{crowded: true, maxRanks: 3, maxBytes: 512 * kib, algorithm: Flat},
-		{crowded: true, maxRanks: 8, maxBytes: 8 * kib, algorithm: Flat},
-		{crowded: true, maxBytes: 512 * kib, algorithm: KNomial},
-		{crowded: true, maxRanks: 6, algorithm: Ring},
-		{crowded: true, algorithm: KNomial},
+		{oversubscribed: true, maxRanks: 3, maxBytes: 512 * kib, algorithm: Flat},
+		{oversubscribed: true, maxRanks: 8, maxBytes: 8 * kib, algorithm: Flat},
+		{oversubscribed: true, maxBytes: 512 * kib, algorithm: KNomial},
+		{oversubscribed: true, maxRanks: 6, algorithm: Ring},
+		{oversubscribed: true, algorithm: KNomial},
 		{maxBytes: 64 * kib, algorithm: Binomial},
 		{maxRanks: 8, algorithm: Ring},
 		{algorithm: DoubleBinary},
@@ -80,10 +80,10 @@ var table = map[sched.Collective][]rule{
 	sched.AllGather: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Pairwise},
-		{crowded: true, network: true, maxBytes: 32 * kib, algorithm: Doubling},
-		{crowded: true, maxRanks: 3, algorithm: Pairwise},
-		{crowded: true, network: true, maxBytes: 128 * kib, algorithm: Doubling},
-		{crowded: true, maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
+		{oversubscribed: true, network: true, maxBytes: 32 * kib, algorithm: Doubling},
+		{oversubscribed: true, maxRanks: 3, algorithm: Pairwise},
+		{oversubscribed: true, network: true, maxBytes: 128 * kib, algorithm: Doubling},
+		{oversubscribed: true, maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
 		{maxRanks: 3, algorithm: Ring},
 		{maxBytes: 8 * kib, algorithm: Bruck},
 		{maxBytes: 32 * kib, network: true, algorithm: Bruck},
@@ -94,11 +94,11 @@ var table = map[sched.Collective][]rule{
 		{nested: true, uneven: true, maxBytes: 8 * kib, algorithm: Pairwise},
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Pairwise},
-		{crowded: true, network: true, maxBytes: 8 * kib, algorithm: Doubling},
+		{oversubscribed: true, network: true, maxBytes: 8 * kib, algorithm: Doubling},
 		{maxRanks: 3, algorithm: Pairwise},
 		{maxBytes: 32 * kib, network: true, algorithm: Halving},
-		{crowded: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Pairwise},
-		{crowded: true, maxRanks: 8, maxBytes: 256 * kib, network: true, algorithm: Pairwise},
+		{oversubscribed: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Pairwise},
+		{oversubscribed: true, maxRanks: 8, maxBytes: 256 * kib, network: true, algorithm: Pairwise},
 		{maxRanks: 8, maxBytes: 8 * kib, algorithm: Pairwise},
 		{maxBytes: 8 * kib, algorithm: Halving},
 		{algorithm: Ring},
@@ -113,7 +113,7 @@ var table = map[sched.Collective][]rule{
 		{nested: true, maxHosts: 16, maxBytes: 2 * kib, algorithm: TwoLevel},
 		{maxRanks: 7, algorithm: Pairwise},
 		{maxBytes: 2 * kib, network: true, algorithm: Bruck},
-		{crowded: true, maxBytes: 4 * kib, network: true, algorithm: Bruck},
+		{oversubscribed: true, maxBytes: 4 * kib, network: true, algorithm: Bruck},
 		{maxRanks: 8, algorithm: Pairwise},
 		{maxBytes: 256, algorithm: Bruck},
 		{algorithm: Pairwise},
@@ -121,9 +121,9 @@ var table = map[sched.Collective][]rule{
 	sched.Barrier: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Bruck},
-		{crowded: true, network: true, algorithm: KNomial},
-		{crowded: true, maxRanks: 8, algorithm: Algorithm(sched.Algorithm(Bruck).With(sched.Radix, 8))},
-		{crowded: true, algorithm: KNomial},
+		{oversubscribed: true, network: true, algorithm: KNomial},
+		{oversubscribed: true, maxRanks: 8, algorithm: Algorithm(sched.Algorithm(Bruck).With(sched.Radix, 8))},
+		{oversubscribed: true, algorithm: KNomial},
 		{algorithm: Bruck},
 	},
 	sched.Gather:  gathers,
@@ -135,7 +135,7 @@ var table = map[sched.Collective][]rule{
 	sched.SparseReduceScatter: routes,
 }
 
-// routes must not look at lengths, which the ranks of a sparse exchange do not share.
+// routes holds the rules of the sparse collectives. They must not look at lengths, which the ranks of a sparse exchange do not share.
 var routes = []rule{
 	{network: true, algorithm: Bruck},
 	{maxRanks: 32, algorithm: Algorithm(sched.Algorithm(Bruck).With(sched.Radix, 4))},
@@ -178,7 +178,7 @@ func (r rule) fits(q sched.Query) bool {
 	return (r.maxRanks == 0 || q.Ranks <= r.maxRanks) &&
 		(r.maxBytes == 0 || q.Bytes <= r.maxBytes) &&
 		(!r.nested || q.Placement.Nested() && (r.maxHosts == 0 || q.Placement.Hosts() <= r.maxHosts)) &&
-		(!r.crowded || q.Crowded && (q.Placement == nil || q.Placement.Hosts() == 1)) &&
+		(!r.oversubscribed || q.Crowded && (q.Placement == nil || q.Placement.Hosts() == 1)) &&
 		(!r.uneven || q.Uneven) &&
 		(!r.network || !q.Shared)
 }

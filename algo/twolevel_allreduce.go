@@ -2,7 +2,7 @@ package algo
 
 import "github.com/tutti/tutti/internal/sched"
 
-// maxWaves bounds the waits between the waves of a slice.
+// maxWaves is the most waves that a fragment is cut into, since each costs a wait at a fence.
 const maxWaves = 8
 
 // twoLevelAllReduce reduces within each host, then across the hosts, and broadcasts within each.

@@ -167,8 +167,8 @@ func checkCrossings(t *testing.T, k verify.Case, got verify.Traffic) {
 	}
 }
 
-// The slice and the segment of a long call on many ranks, in bytes.
-const longSlice, longSegment = 8 << 20, 64 * kib
+// The fragment and the segment of a long call on many ranks, in bytes.
+const longFragment, longSegment = 8 << 20, 64 * kib
 
 func trafficOf(t *testing.T, c sched.Collective, hosts []int32, count int) verify.Traffic {
 	k := verify.Case{Collective: c, Size: len(hosts), Hosts: hosts, Count: count, Stride: count, Segment: longSegment}
@@ -185,18 +185,18 @@ func TestALongAllReduceSharesOutItsWork(t *testing.T) {
 		"5+2+1": filled(5, 2, 1), "8+8+3": filled(8, 8, 3),
 	} {
 		placement := verify.Case{Size: len(hosts), Hosts: hosts}.Placement()
-		h, got := placement.Hosts(), trafficOf(t, sched.AllReduce, hosts, longSlice)
-		assert.InEpsilon(t, 2*longSlice*(h-1)/h, got.MostOut, 0.001, name)
+		h, got := placement.Hosts(), trafficOf(t, sched.AllReduce, hosts, longFragment)
+		assert.InEpsilon(t, 2*longFragment*(h-1)/h, got.MostOut, 0.001, name)
 		assert.GreaterOrEqual(t, got.Shortest, longSegment, name)
 		if placement.Fewest()*h == len(hosts) {
-			assert.Less(t, got.MostReduced, longSlice*3/2, "%s: an even share is nearly one slice", name)
+			assert.Less(t, got.MostReduced, longFragment*3/2, "%s: an even share is nearly one fragment", name)
 		}
 	}
 }
 
 // With fences between them, a wave's messages between hosts are in one stage with the next wave's within a host.
 func TestALongAllReduceUsesTheNetworkWhileItReducesWithinAHost(t *testing.T) {
-	k := verify.Case{Collective: sched.AllReduce, Size: 16, Hosts: even(4, 4), Count: longSlice, Stride: longSlice, Segment: longSegment}
+	k := verify.Case{Collective: sched.AllReduce, Size: 16, Hosts: even(4, 4), Count: longFragment, Stride: longFragment, Segment: longSegment}
 	var overlapping int
 	var within, across bool
 	for _, step := range verify.Build(k, twoLevelAllReduce)[0].Steps {
@@ -216,7 +216,7 @@ func TestALongAllReduceUsesTheNetworkWhileItReducesWithinAHost(t *testing.T) {
 func TestARankNeedsFewLinks(t *testing.T) {
 	for _, hosts := range [][]int32{even(2, 64), even(4, 32), even(3, 48), even(40, 3), filled(64, 1, 33), dealt(128, 4)} {
 		for _, c := range []sched.Collective{sched.AllReduce, sched.Reduce, sched.Broadcast, sched.Barrier} {
-			for _, count := range []int{0, 256 * kib, longSlice / 2} {
+			for _, count := range []int{0, 256 * kib, longFragment / 2} {
 				if c != sched.Barrier || count == 0 {
 					name := fmt.Sprintf("%s of %d on %v", c, count, hosts)
 					assert.LessOrEqual(t, trafficOf(t, c, hosts, count).MostLinks, 2*bits.Len(uint(len(hosts)-1)), name)

@@ -113,7 +113,7 @@ func TestEveryAlgorithmIsRight(t *testing.T) {
 }
 
 // A message's header has 17 bits for a tag, which is enough for 65,536 ranks if tags stay below twice their number.
-// Blocks that do not adjoin travel one by one, so a slice of a larger call has the most.
+// Blocks that do not adjoin travel one by one, so a fragment of a larger call has the most.
 func TestTagsStayBelowTwiceTheRanks(t *testing.T) {
 	const size = 1<<10 - 1
 	for _, c := range sched.Collectives() {

@@ -67,12 +67,12 @@ func TestRanksThatCloseWithBufferedSendsToEachOtherDoNotHang(t *testing.T) {
 	t.Parallel()
 	localAndJoined(t, func(t *testing.T, world worldMaker) {
 		ctx, comms := world(t, 3, comm.WithLogger(nil))
-		for _, team := range [][]*comm.Comm{dupAll(ctx, t, comms), comms} {
+		for _, sub := range [][]*comm.Comm{dupAll(ctx, t, comms), comms} {
 			var closed []<-chan error
 			for rank, to := range []int{1, 0, 2} {
-				buffer(ctx, t, team[rank], to, make([]byte, 1<<20))
+				buffer(ctx, t, sub[rank], to, make([]byte, 1<<20))
 			}
-			for _, c := range team {
+			for _, c := range sub {
 				closed = append(closed, closeAside(c))
 			}
 			for _, err := range closed {

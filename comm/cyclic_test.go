@@ -26,7 +26,7 @@ func TestCyclicReadsTheArrayAsUPCDoes(t *testing.T) {
 	assert.Equal(t, [][]int{{4, 6, 5, 6}, {4, 6}}, src, "block 0 is element by element")
 }
 
-func TestCyclicKeepsIndexOrderForAnyDealing(t *testing.T) {
+func TestCyclicKeepsIndexOrderForAnyDistribution(t *testing.T) {
 	const holders, untouched = 3, -1
 	ctx, comms := local(t, holders)
 	_, pair := local(t, 2)
@@ -64,7 +64,7 @@ func TestCyclicKeepsIndexOrderForAnyDealing(t *testing.T) {
 	}
 }
 
-func TestLengthsThatDoNotFitTheDealingHarmNothing(t *testing.T) {
+func TestLengthsThatDoNotFitTheDistributionHarmNothing(t *testing.T) {
 	ctx, comms := local(t, 2)
 	dst := rowsOf[int](2, 3)
 	for _, err := range onAll(ctx, comms, func(rank int) comm.Call { return comm.Scan(dst[rank], []int{1, 2, 3}, op.Sum).Cyclic(2, 0) }) {

@@ -29,7 +29,7 @@ func joinedWorld(t *testing.T, n int, options ...comm.Option) (context.Context, 
 	return ctx, comms
 }
 
-// localAndJoined runs a test on both kinds of job, since news travels differently in them.
+// localAndJoined runs a test on both kinds of job, since control events travel differently in them.
 func localAndJoined(t *testing.T, test func(*testing.T, worldMaker)) {
 	for name, world := range map[string]worldMaker{"local": local, "joined": joinedWorld} {
 		t.Run(name, func(t *testing.T) {
@@ -73,13 +73,13 @@ func reversedAll(ctx context.Context, t *testing.T, parents []*comm.Comm) []*com
 // requireMembers checks that some ranks of a parent, in this order, make up one working communicator.
 func requireMembers(ctx context.Context, t *testing.T, children []*comm.Comm, members ...int) {
 	t.Helper()
-	var team []*comm.Comm
+	var sub []*comm.Comm
 	var got [][]int
 	for rank, member := range members {
 		require.Equal(t, []int{rank, len(members)}, []int{children[member].Rank(), children[member].Size()})
-		team, got = append(team, children[member]), append(got, make([]int, len(members)))
+		sub, got = append(sub, children[member]), append(got, make([]int, len(members)))
 	}
-	require.NoError(t, errors.Join(onAll(ctx, team, func(rank int) comm.Call { return comm.AllGather(got[rank], members[rank:rank+1]) })...))
+	require.NoError(t, errors.Join(onAll(ctx, sub, func(rank int) comm.Call { return comm.AllGather(got[rank], members[rank:rank+1]) })...))
 	require.Equal(t, slices.Repeat([][]int{members}, len(members)), got)
 }
 
@@ -166,29 +166,29 @@ func TestADerivedCommunicatorFailsAlone(t *testing.T) {
 		ctx, comms := world(t, 3)
 		sibling := dupAll(ctx, t, comms)
 		for name, way := range map[string]struct {
-			fail func(team []*comm.Comm)
+			fail func(sub []*comm.Comm)
 			kind error
 		}{
-			"rank 0 aborted it: out of ideas": {func(team []*comm.Comm) { team[0].Abort(cause) }, comm.ErrAborted},
-			"rank 0 cancelled its barrier": {func(team []*comm.Comm) {
+			"rank 0 aborted it: out of ideas": {func(sub []*comm.Comm) { sub[0].Abort(cause) }, comm.ErrAborted},
+			"rank 0 cancelled its barrier": {func(sub []*comm.Comm) {
 				cancellable, cancel := context.WithCancel(ctx)
 				defer cancel()
-				team[0].Start(cancellable, comm.Barrier())
+				sub[0].Start(cancellable, comm.Barrier())
 			}, comm.ErrAborted},
-			"rank 0 closed its communicator during barrier": {func(team []*comm.Comm) {
-				team[0].Start(ctx, comm.Barrier())
-				assert.ErrorContains(t, team[0].Close(), "dropped started calls that were not over (barrier)")
+			"rank 0 closed its communicator during barrier": {func(sub []*comm.Comm) {
+				sub[0].Start(ctx, comm.Barrier())
+				assert.ErrorContains(t, sub[0].Close(), "dropped started calls that were not over (barrier)")
 			}, comm.ErrPeerLost},
 		} {
-			team := reversedAll(ctx, t, comms)
-			child := dupAll(ctx, t, team)
+			sub := reversedAll(ctx, t, comms)
+			child := dupAll(ctx, t, sub)
 			got := []int{0}
-			bystander, victim := sibling[1].Start(ctx, comm.Recv(got, comm.AnyRank, 0)), team[1].Start(ctx, comm.Recv([]int{0}, 2, 0))
-			require.NoError(t, team[2].Err())
-			way.fail(team)
+			bystander, victim := sibling[1].Start(ctx, comm.Recv(got, comm.AnyRank, 0)), sub[1].Start(ctx, comm.Recv([]int{0}, 2, 0))
+			require.NoError(t, sub[2].Err())
+			way.fail(sub)
 			requireError(t, victim.Wait(), way.kind, 0, name, "receive on rank 1")
-			<-team[2].Done()
-			requireError(t, team[2].Err(), way.kind, 0, name)
+			<-sub[2].Done()
+			requireError(t, sub[2].Err(), way.kind, 0, name)
 			require.NoError(t, errors.Join(sibling[2].Do(ctx, comm.Send([]int{7}, 1, 0)), bystander.Wait()))
 			assert.Equal(t, 7, got[0])
 			requireUsable(ctx, t, child)
@@ -240,26 +240,26 @@ func TestClosingTheWorldClosesAllThatCameFromIt(t *testing.T) {
 	})
 }
 
-// requireAllLearnOfAClose needs enough ranks that making the team has not linked all pairs.
-func requireAllLearnOfAClose(ctx context.Context, t *testing.T, team []*comm.Comm) {
-	require.NoError(t, errors.Join(team[0].Do(ctx, comm.Send([]int{5}, 1, 0)), team[0].Close()))
-	for _, c := range team[1:] {
+// requireAllLearnOfAClose needs enough ranks that making the communicator has not linked all pairs.
+func requireAllLearnOfAClose(ctx context.Context, t *testing.T, sub []*comm.Comm) {
+	require.NoError(t, errors.Join(sub[0].Do(ctx, comm.Send([]int{5}, 1, 0)), sub[0].Close()))
+	for _, c := range sub[1:] {
 		requireError(t, c.Do(ctx, comm.Recv([]int{0}, 0, 1)), comm.ErrPeerLost, 0, "rank 0 has closed")
 		requireError(t, c.Do(ctx, comm.Probe[int](nil, 0, 1)), comm.ErrPeerLost, 0, "rank 0 has closed")
 		requireError(t, c.Do(ctx, comm.Send([]int{0}, 0, 1)), comm.ErrPeerLost, 0, "rank 0 has closed")
 		require.NoError(t, c.Err())
 	}
 	got := []int{0}
-	require.NoError(t, team[1].Do(ctx, comm.Recv(got, 0, 0)))
+	require.NoError(t, sub[1].Do(ctx, comm.Recv(got, 0, 0)))
 	assert.Equal(t, 5, got[0])
 }
 
 func TestMembersWithAndWithoutALinkLearnOfAClose(t *testing.T) {
 	localAndJoined(t, func(t *testing.T, world worldMaker) {
 		ctx, comms := world(t, 8)
-		team := reversedAll(ctx, t, comms)
-		requireAllLearnOfAClose(ctx, t, team)
-		requireError(t, team[3].Do(ctx, comm.Barrier()), comm.ErrPeerLost, 0, "rank 0 closed its communicator")
+		sub := reversedAll(ctx, t, comms)
+		requireAllLearnOfAClose(ctx, t, sub)
+		requireError(t, sub[3].Do(ctx, comm.Barrier()), comm.ErrPeerLost, 0, "rank 0 closed its communicator")
 		requireUsable(ctx, t, comms)
 	})
 }
@@ -278,16 +278,16 @@ func TestMembersLearnOfACloseWithoutTheService(t *testing.T) {
 func TestASendThatWaitsEndsWhenItsReceiverCloses(t *testing.T) {
 	localAndJoined(t, func(t *testing.T, world worldMaker) {
 		ctx, comms := world(t, 2)
-		team := reversedAll(ctx, t, comms)
+		sub := reversedAll(ctx, t, comms)
 		sends := comm.Requests{
-			team[0].Start(ctx, comm.Send(make([]byte, longCount), 1, 0)),
-			team[0].Start(ctx, comm.Send([]byte{}, 1, 1).Mode(comm.Synchronous)),
+			sub[0].Start(ctx, comm.Send(make([]byte, longCount), 1, 0)),
+			sub[0].Start(ctx, comm.Send([]byte{}, 1, 1).Mode(comm.Synchronous)),
 		}
-		require.NoError(t, errors.Join(team[1].Do(ctx, comm.Probe[byte](nil, 0, 0)), team[1].Close()))
+		require.NoError(t, errors.Join(sub[1].Do(ctx, comm.Probe[byte](nil, 0, 0)), sub[1].Close()))
 		for _, send := range sends {
 			requireError(t, send.Wait(), comm.ErrPeerLost, 1, "rank 1 has closed")
 		}
-		require.NoError(t, team[0].Err())
+		require.NoError(t, sub[0].Err())
 		requireUsable(ctx, t, comms)
 	})
 }
@@ -320,12 +320,12 @@ func TestCommunicatorsAreMadeAtOnceFromDifferentParents(t *testing.T) {
 		ctx, comms := world(t, 4)
 		parents := slices.Concat(comms, dupAll(ctx, t, comms), reversedAll(ctx, t, comms), dupAll(ctx, t, comms))
 		deriveAll(t, parents, func(parent *comm.Comm) (_ struct{}, err error) {
-			family := slices.Index(parents, parent) / 4
+			which := slices.Index(parents, parent) / 4
 			for round := 0; round < 20 && err == nil; round++ {
 				var c *comm.Comm
 				if c, err = parent.Split(ctx, parent.Rank()>>(round%2)&1, 0); err == nil {
-					sum, failure := comm.AllReduceOne(ctx, c, 100*family+round, op.Sum)
-					assert.Equal(t, 2*(100*family+round), sum)
+					sum, failure := comm.AllReduceOne(ctx, c, 100*which+round, op.Sum)
+					assert.Equal(t, 2*(100*which+round), sum)
 					err = errors.Join(failure, c.Close())
 				}
 			}
@@ -336,37 +336,37 @@ func TestCommunicatorsAreMadeAtOnceFromDifferentParents(t *testing.T) {
 
 func TestFinalizeWaitsForWhatWasStarted(t *testing.T) {
 	ctx, comms := local(t, 2)
-	team := dupAll(ctx, t, comms)
-	require.NoError(t, team[0].SetSendBuffer(ctx, longCount))
-	require.NoError(t, team[0].Do(ctx, comm.Send(slices.Repeat([]byte{1}, longCount), 1, 0).Mode(comm.Buffered)))
-	started := comm.Requests{team[0].Start(ctx, comm.Barrier()), comms[0].Start(ctx, comm.Send([]int{2}, 1, 0).Mode(comm.Synchronous))}
+	sub := dupAll(ctx, t, comms)
+	require.NoError(t, sub[0].SetSendBuffer(ctx, longCount))
+	require.NoError(t, sub[0].Do(ctx, comm.Send(slices.Repeat([]byte{1}, longCount), 1, 0).Mode(comm.Buffered)))
+	started := comm.Requests{sub[0].Start(ctx, comm.Barrier()), comms[0].Start(ctx, comm.Send([]int{2}, 1, 0).Mode(comm.Synchronous))}
 	finalized := make(chan error)
 	go func() { finalized <- comms[0].Finalize(ctx) }()
 	bytes, number := make([]byte, longCount), []int{0}
 	require.NoError(t, errors.Join(
-		team[1].Do(ctx, comm.Barrier()), comms[1].Do(ctx, comm.Recv(number, 0, 0)), team[1].Do(ctx, comm.Recv(bytes, 0, 0)),
+		sub[1].Do(ctx, comm.Barrier()), comms[1].Do(ctx, comm.Recv(number, 0, 0)), sub[1].Do(ctx, comm.Recv(bytes, 0, 0)),
 		<-finalized, started.WaitAll()))
 	assert.Equal(t, []int{1, 2}, []int{int(bytes[longCount-1]), number[0]})
-	require.ErrorIs(t, team[0].Err(), comm.ErrClosed)
+	require.ErrorIs(t, sub[0].Err(), comm.ErrClosed)
 	require.NoError(t, comms[0].Finalize(ctx), "as with Close, a second one does nothing")
 }
 
 func TestFinalizeClosesWhenItsContextEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, comms := local(t, 2)
-		team := dupAll(ctx, t, comms)
-		comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0)) // is not the team's
-		require.NoError(t, team[0].Finalize(ctx))
+		sub := dupAll(ctx, t, comms)
+		comms[0].Start(ctx, comm.Recv([]int{0}, 1, 0)) // is on another communicator
+		require.NoError(t, sub[0].Finalize(ctx))
 
-		team = dupAll(ctx, t, comms)
-		require.NoError(t, team[0].SetSendBuffer(ctx, longCount))
-		require.NoError(t, team[0].Do(ctx, comm.Send(make([]byte, longCount), 1, 0).Mode(comm.Buffered)))
-		waiting := team[0].Start(ctx, comm.Recv([]int{0}, 1, 0))
-		err := team[0].Finalize(brief(t))
+		sub = dupAll(ctx, t, comms)
+		require.NoError(t, sub[0].SetSendBuffer(ctx, longCount))
+		require.NoError(t, sub[0].Do(ctx, comm.Send(make([]byte, longCount), 1, 0).Mode(comm.Buffered)))
+		waiting := sub[0].Start(ctx, comm.Recv([]int{0}, 1, 0))
+		err := sub[0].Finalize(brief(t))
 		requireError(t, err, context.DeadlineExceeded, 1, "finalize on rank 0", "a buffered message was not received")
 		require.ErrorIs(t, waiting.Wait(), comm.ErrClosed)
-		<-team[1].Done()
-		requireError(t, team[1].Finalize(ctx), comm.ErrPeerLost, 0)
+		<-sub[1].Done()
+		requireError(t, sub[1].Finalize(ctx), comm.ErrPeerLost, 0)
 	})
 }
 

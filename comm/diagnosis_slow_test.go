@@ -26,10 +26,10 @@ func TestRanksAtDifferentStagesOfOneCallAgree(t *testing.T) {
 		network := commtest.NewNetwork(t)
 		ctx, world := local(t, 3, comm.WithTransports(network))
 		var requests comm.Requests
-		teams := [][]*comm.Comm{dupAll(ctx, t, world), dupAll(ctx, t, world)}
+		subs := [][]*comm.Comm{dupAll(ctx, t, world), dupAll(ctx, t, world)}
 		network.Delay(0, 1, time.Hour)
 		for i, protocol := range []algo.Algorithm{algo.ByAllToAll, algo.ByReduceScatter} {
-			for _, c := range teams[i] {
+			for _, c := range subs[i] {
 				requests = append(requests, c.Start(ctx, new(comm.Inbox[int]).Exchange([]int{2}, [][]int{{1}}).Using(protocol)))
 			}
 		}
@@ -85,10 +85,10 @@ func TestALoggerMayUseTheCommunicator(t *testing.T) {
 	})
 }
 
-func TestARollCallBlamesOnlyTheRankThatIsBusy(t *testing.T) {
+func TestAMissedDeadlineBlamesOnlyTheRankThatIsBusy(t *testing.T) {
 	t.Parallel()
 	ctx, world := local(t, 4)
-	team, entered, release := dupAll(ctx, t, world), make(chan struct{}), make(chan struct{})
+	sub, entered, release := dupAll(ctx, t, world), make(chan struct{}), make(chan struct{})
 	busy := op.Func(func(a, _ int) int {
 		close(entered)
 		<-release
@@ -97,10 +97,10 @@ func TestARollCallBlamesOnlyTheRankThatIsBusy(t *testing.T) {
 	var others comm.Requests
 	for _, rank := range []int{0, 2, 3} {
 		to := []int{1}[:min(rank, 1)]
-		others = append(others, team[rank].Start(ctx, comm.SparseReduceScatter([]int{0}, nil, to, rowsOf[int](len(to), 1), busy)))
+		others = append(others, sub[rank].Start(ctx, comm.SparseReduceScatter([]int{0}, nil, to, rowsOf[int](len(to), 1), busy)))
 	}
 	reduced := make(chan error)
-	go func() { reduced <- team[1].Do(ctx, comm.SparseReduceScatter([]int{0}, nil, nil, nil, busy)) }()
+	go func() { reduced <- sub[1].Do(ctx, comm.SparseReduceScatter([]int{0}, nil, nil, nil, busy)) }()
 	<-entered
 	deadline, pass := context.WithCancel(ctx)
 	late := world[0].Start(expiring{deadline}, comm.Barrier())

@@ -24,7 +24,8 @@ import (
 	"github.com/tutti/tutti/transport/inproc"
 )
 
-// eachKindOfJob runs a test, which mostly waits, on every transport and both ways of passing news at once.
+// eachKindOfJob runs a test on every transport at once, since it mostly waits. The inproc job is Local, and the others
+// pass their control events through a bootstrap service.
 func eachKindOfJob(t *testing.T, test func(t *testing.T, start func(n int, options ...comm.Option) (context.Context, []*comm.Comm))) {
 	var all sync.WaitGroup
 	defer all.Wait()

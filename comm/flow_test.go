@@ -17,7 +17,7 @@ import (
 	"github.com/tutti/tutti/transport/inproc"
 )
 
-func TestASenderWaitsWhenTooMuchIsUnasked(t *testing.T) {
+func TestASenderWaitsWhenTheUnexpectedQueueIsFull(t *testing.T) {
 	ctx, comms := local(t, 2)
 	const messages, length = 400, 64 << 10 // 25 MiB
 	var sends []*comm.Request
@@ -37,9 +37,9 @@ func TestASenderWaitsWhenTooMuchIsUnasked(t *testing.T) {
 	}
 }
 
-// The sender runs ahead until it has no credit. A short message that is held up then must still go once credit
+// The sender runs ahead until it has no credit. An eager message that is held up then must still go once credit
 // returns, although its receive is not posted until a later message has arrived.
-func TestShortMessagesMayBeReceivedOutOfOrderForEver(t *testing.T) {
+func TestEagerMessagesMayBeReceivedOutOfOrderForEver(t *testing.T) {
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
 			buf := make([]int64, 2000)
@@ -61,7 +61,7 @@ func TestShortMessagesMayBeReceivedOutOfOrderForEver(t *testing.T) {
 	})
 }
 
-func TestTheRoomForShortSendsDoesNotDependOnEarlierTraffic(t *testing.T) {
+func TestTheCreditForEagerSendsDoesNotDependOnEarlierTraffic(t *testing.T) {
 	ctx, comms := local(t, 2)
 	buf, got := make([]byte, 256<<10), make([]byte, 256<<10)
 	for range 3 {
@@ -77,7 +77,7 @@ func TestTheRoomForShortSendsDoesNotDependOnEarlierTraffic(t *testing.T) {
 
 func TestAFloodOfSendsDoesNotHoldUpACollective(t *testing.T) {
 	ctx, comms := local(t, 2)
-	const flood = 100_000 // more than the room for messages and the limit on offers together
+	const flood = 100_000 // more than the credit for eager messages and the limit on RTSs together
 	var last *comm.Request
 	for i := range flood {
 		last = comms[0].Start(context.Background(), comm.Send([]int{i}, 1, 0))
@@ -87,7 +87,7 @@ func TestAFloodOfSendsDoesNotHoldUpACollective(t *testing.T) {
 	require.ErrorContains(t, comms[0].Close(), "more); wait for them first")
 }
 
-func TestABusyReceiverStillTakesShortMessages(t *testing.T) {
+func TestABusyReceiverStillTakesEagerMessages(t *testing.T) {
 	var sent atomic.Bool
 	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) (err error) {
 		out, in := []int{0}, []int{0}
@@ -121,7 +121,7 @@ func narrowLinks(shut *atomic.Bool) comm.Option {
 	return comm.WithTransports(linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return narrow{l, shut} }))
 }
 
-func TestShortMessagesDoNotStarveALongOne(t *testing.T) {
+func TestEagerMessagesDoNotStarveARendezvous(t *testing.T) {
 	shut := new(atomic.Bool)
 	ctx, comms := local(t, 2, narrowLinks(shut))
 	requireUsable(ctx, t, comms)

@@ -2,6 +2,7 @@ package comm_test
 
 import (
 	"context"
+	"flag"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -18,7 +19,10 @@ import (
 	"github.com/tutti/tutti/transport/tcp"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // the parallel tests mostly wait; the command line can override this
+	goleak.VerifyTestMain(m)
+}
 
 func transports() []transport.Transport {
 	if runtime.GOOS == "linux" {

@@ -26,18 +26,18 @@ type matchingModel struct {
 	random   *rand.Rand
 	world    []*comm.Comm
 	inFlight map[int]int // by receiver, the one sender whose messages may not have arrived
-	seats    []*modelSeat
+	members  []*modelMember
 	pools    [][]byte // what each rank sends from
 	checks   []func()
 }
 
-// A modelSeat is one rank of one communicator.
-type modelSeat struct {
+// A modelMember is one rank of one communicator.
+type modelMember struct {
 	*comm.Comm
-	inWorld int
-	team    []*modelSeat
-	early   []*modelMessage
-	posted  []*modelReceive
+	inWorld    int
+	peers      []*modelMember
+	unexpected []*modelMessage
+	posted     []*modelReceive
 }
 
 type modelMessage struct {
@@ -81,7 +81,7 @@ func (m *matchingModel) settle(to int) {
 	}
 }
 
-func (m *matchingModel) send(from, to *modelSeat) {
+func (m *matchingModel) send(from, to *modelMember) {
 	if m.inFlight[to.inWorld] != from.inWorld {
 		m.settle(to.inWorld)
 	}
@@ -101,11 +101,11 @@ func (m *matchingModel) send(from, to *modelSeat) {
 		return r.gets != nil
 	})
 	if !taken {
-		to.early = append(to.early, message)
+		to.unexpected = append(to.unexpected, message)
 	}
 }
 
-func (m *matchingModel) receive(at *modelSeat, r *modelReceive) {
+func (m *matchingModel) receive(at *modelMember, r *modelReceive) {
 	var status comm.Status
 	var inbox comm.Inbox[byte]
 	var buf []byte
@@ -123,10 +123,10 @@ func (m *matchingModel) receive(at *modelSeat, r *modelReceive) {
 		cancel()
 		require.ErrorIs(m, request.Wait(), context.Canceled)
 	}
-	if i := slices.IndexFunc(at.early, r.wants); i < 0 {
+	if i := slices.IndexFunc(at.unexpected, r.wants); i < 0 {
 		at.posted = append(at.posted, r)
-	} else if r.gets = at.early[i]; !r.probe {
-		at.early = slices.Delete(at.early, i, i+1)
+	} else if r.gets = at.unexpected[i]; !r.probe {
+		at.unexpected = slices.Delete(at.unexpected, i, i+1)
 	}
 	m.checks = append(m.checks, func() {
 		if r.gets == nil {
@@ -148,10 +148,10 @@ func (m *matchingModel) receive(at *modelSeat, r *modelReceive) {
 	})
 }
 
-func (m *matchingModel) tryProbe(at *modelSeat, r *modelReceive) {
+func (m *matchingModel) tryProbe(at *modelMember, r *modelReceive) {
 	m.settle(at.inWorld)
-	if i := slices.IndexFunc(at.early, r.wants); i >= 0 {
-		r.gets = at.early[i]
+	if i := slices.IndexFunc(at.unexpected, r.wants); i >= 0 {
+		r.gets = at.unexpected[i]
 		if r.gets.held != nil {
 			requireRunning(m.T, r.gets.held)
 		}
@@ -162,8 +162,8 @@ func (m *matchingModel) tryProbe(at *modelSeat, r *modelReceive) {
 }
 
 func (m *matchingModel) step() {
-	at := pick(m.random, m.seats)
-	other := pick(m.random, at.team)
+	at := pick(m.random, m.members)
+	other := pick(m.random, at.peers)
 	r := &modelReceive{from: pick(m.random, []int{other.Rank(), comm.AnyRank}), tag: pick(m.random, []int{0, 1, 2, comm.AnyTag})}
 	switch way := m.random.IntN(16); {
 	case way < 8:
@@ -180,16 +180,16 @@ func (m *matchingModel) step() {
 	}
 }
 
-// addTeams splits the world into so many communicators.
-func (m *matchingModel) addTeams(count int) {
-	keys, teams := m.random.Perm(len(m.world)), make([][]*modelSeat, count)
+// addComms splits the world into so many communicators.
+func (m *matchingModel) addComms(count int) {
+	keys, comms := m.random.Perm(len(m.world)), make([][]*modelMember, count)
 	for inWorld, c := range deriveAll(m.T, m.world, func(c *comm.Comm) (*comm.Comm, error) { return c.Split(m.ctx, c.Rank()%count, keys[c.Rank()]) }) {
 		require.NoError(m, c.SetSendBuffer(m.ctx, 1<<30))
-		if teams[inWorld%count] == nil {
-			teams[inWorld%count] = make([]*modelSeat, c.Size())
+		if comms[inWorld%count] == nil {
+			comms[inWorld%count] = make([]*modelMember, c.Size())
 		}
-		seat := &modelSeat{Comm: c, inWorld: inWorld, team: teams[inWorld%count]}
-		seat.team[c.Rank()], m.seats = seat, append(m.seats, seat)
+		member := &modelMember{Comm: c, inWorld: inWorld, peers: comms[inWorld%count]}
+		member.peers[c.Rank()], m.members = member, append(m.members, member)
 	}
 }
 
@@ -205,23 +205,23 @@ func TestRandomMessagesMatchAsASerialModelSays(t *testing.T) {
 		for rank := range m.world {
 			m.pools = append(m.pools, slices.Clone(noise[rank:][:modelLongest+4096]))
 		}
-		m.addTeams(1)
-		m.addTeams(2)
+		m.addComms(1)
+		m.addComms(2)
 		for range 300 {
 			m.step()
 		}
-		for _, at := range m.seats {
+		for _, at := range m.members {
 			for _, r := range at.posted {
 				r.cancel()
 			}
-			for len(at.early) > 0 {
+			for len(at.unexpected) > 0 {
 				m.receive(at, &modelReceive{from: comm.AnyRank, tag: comm.AnyTag})
 			}
 		}
 		for _, check := range m.checks {
 			check()
 		}
-		for _, at := range m.seats {
+		for _, at := range m.members {
 			require.NoError(t, at.Finalize(m.ctx), "rank %d", at.inWorld)
 		}
 	})

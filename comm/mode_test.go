@@ -94,12 +94,12 @@ func TestAFailedBufferedSendIsReportedOnceLater(t *testing.T) {
 		"finalize":      func(c *comm.Comm) error { return c.Finalize(ctx) },
 		"close":         (*comm.Comm).Close,
 	} {
-		team := dupAll(ctx, t, comms)
-		require.NoError(t, team[0].SetSendBuffer(ctx, longCount))
-		require.NoError(t, errors.Join(team[0].Do(ctx, comm.Send(make([]byte, longCount), 1, 0).Mode(comm.Buffered)), team[1].Close()))
+		sub := dupAll(ctx, t, comms)
+		require.NoError(t, sub[0].SetSendBuffer(ctx, longCount))
+		require.NoError(t, errors.Join(sub[0].Do(ctx, comm.Send(make([]byte, longCount), 1, 0).Mode(comm.Buffered)), sub[1].Close()))
 		require.NoError(t, comms[0].SetSendBuffer(ctx, 0), "another communicator has its own")
-		requireError(t, report(team[0]), comm.ErrPeerLost, 1, name+" on rank 0", "a buffered message was not sent")
-		require.NoError(t, team[0].Close())
+		requireError(t, report(sub[0]), comm.ErrPeerLost, 1, name+" on rank 0", "a buffered message was not sent")
+		require.NoError(t, sub[0].Close())
 	}
 }
 
@@ -116,13 +116,13 @@ func TestCloseDeliversBufferedSends(t *testing.T) {
 func TestACancelledSynchronousSendFailsItsCommunicatorAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, comms := local(t, 2)
-		team := dupAll(ctx, t, comms)
+		sub := dupAll(ctx, t, comms)
 		cancellable, cancel := context.WithCancel(ctx)
-		sending := team[0].Start(cancellable, comm.Send([]int{}, 1, 0).Mode(comm.Synchronous))
+		sending := sub[0].Start(cancellable, comm.Send([]int{}, 1, 0).Mode(comm.Synchronous))
 		cancel()
 		requireError(t, sending.Wait(), context.Canceled, 1)
-		<-team[1].Done()
-		requireError(t, team[1].Err(), comm.ErrAborted, 0, "cancelled its send")
+		<-sub[1].Done()
+		requireError(t, sub[1].Err(), comm.ErrAborted, 0, "cancelled its send")
 		requireUsable(ctx, t, comms)
 	})
 }

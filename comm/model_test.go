@@ -147,12 +147,12 @@ func (k *modelCall) hasParts() bool {
 	return k.is("gather", "scatter", "allgather", "alltoall", "reducescatter")
 }
 
-func randomModelCall(shared *rand.Rand, team modelTeam) modelCall {
+func randomModelCall(shared *rand.Rand, c modelComm) modelCall {
 	k := modelCall{kind: pick(shared, modelKinds), count: shared.IntN(1 << shared.IntN(11)), salt: shared.Uint64()}
 	if shared.IntN(40) == 0 {
-		k.count = shared.IntN(40_000) // beyond what is sent unasked
+		k.count = shared.IntN(40_000) // beyond the eager limit
 	}
-	k.places, k.first, k.ownCount = team.Size(), team.Rank(), 1
+	k.places, k.first, k.ownCount = c.Size(), c.Rank(), 1
 	switch shared.IntN(5) {
 	case 0:
 		k.uneven = k.hasParts()
@@ -161,7 +161,7 @@ func randomModelCall(shared *rand.Rand, team modelTeam) modelCall {
 		k.uneven = k.inbox && k.hasParts()
 	case 2:
 		if !k.is("shift") {
-			k.images, k.places, k.first, k.ownCount = team.images, team.images.Size(), team.images.First(), team.ownImages
+			k.images, k.places, k.first, k.ownCount = c.images, c.images.Size(), c.images.First(), c.ownImages
 			k.count %= 3000
 		}
 	}

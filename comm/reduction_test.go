@@ -151,7 +151,7 @@ func TestFunctionsOnOddAndHugeElements(t *testing.T) {
 	reduceArrays(t, 10_001, func(x *aligned) []affine { return x.All[:] })
 	reduceArrays(t, 2, func(x *[30_001]affine) []affine { return x[:] })
 	if !testing.Short() {
-		reduceArrays(t, 1, func(x *[750_001]affine) []affine { return x[:] }) // longer than a slice and a frame
+		reduceArrays(t, 1, func(x *[750_001]affine) []affine { return x[:] }) // longer than a fragment and a frame
 	}
 }
 

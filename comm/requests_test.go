@@ -108,12 +108,12 @@ func TestTestAllChangesNothingUntilAllAreOver(t *testing.T) {
 func TestWaitAnyEndsWithACancellationOrAClose(t *testing.T) {
 	ctx, comms := local(t, 2)
 	_, others := local(t, 2)
-	team := dupAll(ctx, t, comms)
+	sub := dupAll(ctx, t, comms)
 	cancellable, cancel := context.WithCancel(ctx)
 	defer cancel()
 	never := func() comm.Call { return comm.Recv([]int{0}, 1, 0) }
-	rs := comm.Requests{others[0].Start(ctx, never()), comms[0].Start(cancellable, never()), team[0].Start(ctx, never()), comms[0].Start(ctx, never())}
-	for want, end := range []func(){func() { _ = others[0].Close() }, cancel, func() { team[1].Abort(nil) }, func() { _ = comms[0].Close() }} {
+	rs := comm.Requests{others[0].Start(ctx, never()), comms[0].Start(cancellable, never()), sub[0].Start(ctx, never()), comms[0].Start(ctx, never())}
+	for want, end := range []func(){func() { _ = others[0].Close() }, cancel, func() { sub[1].Abort(nil) }, func() { _ = comms[0].Close() }} {
 		go end()
 		i, err := rs.WaitAny()
 		require.Equal(t, want, i)

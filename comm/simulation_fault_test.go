@@ -118,14 +118,14 @@ func newSimulation(t *testing.T, seed uint64) *simulation {
 	return s
 }
 
-// numberIn returns what a team calls a rank of the world, or NoRank.
-func numberIn(team, world *comm.Comm, rank int) int {
-	return world.Group().Translate(rank, team.Group())
+// numberIn returns the number that a rank of the world has in c, or NoRank.
+func numberIn(c, world *comm.Comm, rank int) int {
+	return world.Group().Translate(rank, c.Group())
 }
 
 // judge returns nil if the mishap explains an error.
-func (s *simulation) judge(world, team *comm.Comm, err error) error {
-	kinds, victim := s.others, numberIn(team, world, s.victim)
+func (s *simulation) judge(world, c *comm.Comm, err error) error {
+	kinds, victim := s.others, numberIn(c, world, s.victim)
 	if world.Rank() == s.victim {
 		kinds = s.own
 	}
@@ -133,7 +133,7 @@ func (s *simulation) judge(world, team *comm.Comm, err error) error {
 	switch {
 	case !s.struck.Load():
 		return fmt.Errorf("before the mishap: %w", err)
-	case !ok || detail.Rank != team.Rank() || !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }):
+	case !ok || detail.Rank != c.Rank() || !slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) }):
 		return fmt.Errorf("the wrong kind of error: %w", err)
 	case world.Rank() == s.victim || world.Rank() == s.farEnd:
 		// Its Peer is whomever it was waiting for, or the other end of the link.
@@ -145,7 +145,7 @@ func (s *simulation) judge(world, team *comm.Comm, err error) error {
 		if !strings.Contains(err.Error(), fmt.Sprintf("rank %d gave up", victim)) {
 			return fmt.Errorf("rank %d is not named: %w", victim, err)
 		}
-	case detail.Peer != victim && detail.Peer != numberIn(team, world, s.farEnd):
+	case detail.Peer != victim && detail.Peer != numberIn(c, world, s.farEnd):
 		return fmt.Errorf("the Peer is %d, not %d: %w", detail.Peer, victim, err)
 	}
 	return nil
@@ -185,7 +185,7 @@ func (s *simulation) run(t *testing.T) {
 	for rank, world := range s.comms {
 		programs[rank] = program{
 			world: world, distinctTags: s.ending != nil, failed: map[*modelGroup]func() error{},
-			judge: func(team *comm.Comm, err error) error { return s.judge(world, team, err) },
+			judge: func(c *comm.Comm, err error) error { return s.judge(world, c, err) },
 		}
 		ranks.Go(func() { assert.NoError(t, s.runRank(&programs[rank])) })
 	}

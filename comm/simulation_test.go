@@ -19,8 +19,8 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// A modelTeam is a communicator of a random program.
-type modelTeam struct {
+// A modelComm is a communicator of a random program.
+type modelComm struct {
 	*comm.Comm
 	images    *comm.Images
 	ownImages int
@@ -31,36 +31,36 @@ type modelTeam struct {
 type program struct {
 	world *comm.Comm
 	// judge returns nil for a call's error if the program is to go on. It does so until the world has failed.
-	judge func(team *comm.Comm, err error) error
+	judge func(c *comm.Comm, err error) error
 	// distinctTags keeps a message from meeting another's receive, as it rightly would if its own were withdrawn.
 	distinctTags bool
 	// failed holds, for each group whose last run failed, a check that nothing has written its memory since.
 	failed map[*modelGroup]func() error
 }
 
-// randomTeams returns the world and a random part of it, or nil if the world has failed.
-func (p *program) randomTeams(ctx context.Context, seed uint64, own *rand.Rand) ([]modelTeam, error) {
+// randomComms returns the world and a random part of it, or nil if the world has failed.
+func (p *program) randomComms(ctx context.Context, seed uint64, own *rand.Rand) ([]modelComm, error) {
 	world, color := p.world, own.IntN(2)
 	part, err := world.Split(ctx, color, own.IntN(3))
 	if err != nil {
 		return nil, p.judge(world, err)
 	}
-	teams := []modelTeam{{Comm: world, shared: rand.New(rand.NewPCG(seed, 1<<20))}, {Comm: part, shared: rand.New(rand.NewPCG(seed, 2<<20+uint64(color)))}}
-	for i := range teams {
-		team := &teams[i]
-		team.ownImages = 1 + own.IntN(3)
-		if team.images, err = team.Images(ctx, team.ownImages); err != nil {
-			if err := p.judge(team.Comm, err); err != nil {
+	comms := []modelComm{{Comm: world, shared: rand.New(rand.NewPCG(seed, 1<<20))}, {Comm: part, shared: rand.New(rand.NewPCG(seed, 2<<20+uint64(color)))}}
+	for i := range comms {
+		c := &comms[i]
+		c.ownImages = 1 + own.IntN(3)
+		if c.images, err = c.Images(ctx, c.ownImages); err != nil {
+			if err := p.judge(c.Comm, err); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return teams, nil
+	return comms, nil
 }
 
 // A modelGroup is steps that one rank runs together.
 type modelGroup struct {
-	team              *comm.Comm
+	comm              *comm.Comm
 	steps             []modelStep
 	prepares, started bool
 	prepared          *comm.Prepared
@@ -75,7 +75,7 @@ func (g *modelGroup) begin(ctx context.Context) (wait func() error) {
 	over := func(err error) func() error { return func() error { return err } }
 	if g.prepares && g.prepared == nil {
 		var err error
-		if g.prepared, err = g.team.Prepare(calls...); err != nil {
+		if g.prepared, err = g.comm.Prepare(calls...); err != nil {
 			return over(err)
 		}
 	}
@@ -85,9 +85,9 @@ func (g *modelGroup) begin(ctx context.Context) (wait func() error) {
 	case g.prepares:
 		return over(g.prepared.Do(ctx))
 	case g.started:
-		return g.team.Start(ctx, calls...).Wait
+		return g.comm.Start(ctx, calls...).Wait
 	}
-	return over(g.team.Do(ctx, calls...))
+	return over(g.comm.Do(ctx, calls...))
 }
 
 // fill writes the inputs of a run, and returns the check of its outcome.
@@ -114,7 +114,7 @@ func (p *program) runGroups(ctx context.Context, groups []*modelGroup, run int, 
 		g, err := groups[i], waits[i]()
 		if err == nil {
 			err = checks[i]()
-		} else if err = p.judge(g.team, err); err == nil {
+		} else if err = p.judge(g.comm, err); err == nil {
 			g.fill(run + 100) // a late read would now give a peer a wrong result
 			p.failed[g] = checkEach(g.steps, func(step modelStep) func() error { return step.snapshot() })
 		}
@@ -126,34 +126,34 @@ func (p *program) runGroups(ctx context.Context, groups []*modelGroup, run int, 
 }
 
 // sparseStep is an exchange by a random protocol.
-func sparseStep(team modelTeam) modelStep {
-	traffic := pattern{seed: team.shared.Uint64(), ranks: team.Size(), lengths: []int{1, 0, 60, 70, team.shared.IntN(1 << team.shared.IntN(11))}}
-	if team.shared.IntN(40) == 0 {
-		traffic.lengths[0] = 40_000 // beyond what is sent unasked
+func sparseStep(c modelComm) modelStep {
+	traffic := pattern{seed: c.shared.Uint64(), ranks: c.Size(), lengths: []int{1, 0, 60, 70, c.shared.IntN(1 << c.shared.IntN(11))}}
+	if c.shared.IntN(40) == 0 {
+		traffic.lengths[0] = 40_000 // beyond the eager limit
 	}
-	protocol, inbox := pick(team.shared, algo.For("sparse")), new(comm.Inbox[uint64])
+	protocol, inbox := pick(c.shared, algo.For("sparse")), new(comm.Inbox[uint64])
 	return modelStep{
-		calls: func() []comm.Call { return []comm.Call{traffic.call(inbox, 0, team.Rank()).Using(protocol)} },
+		calls: func() []comm.Call { return []comm.Call{traffic.call(inbox, 0, c.Rank()).Using(protocol)} },
 		fill: func(int) func() error {
 			clear(inbox.Data)
-			return func() error { return traffic.check(inbox, 0, team.Rank()) }
+			return func() error { return traffic.check(inbox, 0, c.Rank()) }
 		},
 		snapshot: func() func() error { return (&modelPlace[uint64]{memory: inbox.Data}).snapshot() },
 	}
 }
 
 // randomStep counts the messages of a batch in shifts.
-func (p *program) randomStep(team modelTeam, shifts *uint64, own *rand.Rand) modelStep {
+func (p *program) randomStep(c modelComm, shifts *uint64, own *rand.Rand) modelStep {
 	const tags = 3 // a message's is its salt modulo this
-	k := randomModelCall(team.shared, team)
-	if team.shared.IntN(10) == 0 || p.distinctTags && k.is("shift") && *shifts == tags {
-		return sparseStep(team)
+	k := randomModelCall(c.shared, c)
+	if c.shared.IntN(10) == 0 || p.distinctTags && k.is("shift") && *shifts == tags {
+		return sparseStep(c)
 	}
 	if p.distinctTags && k.is("shift") {
 		k.salt = k.salt>>1/tags*tags + *shifts
 		*shifts++
 	}
-	return pick(team.shared, modelTypes).step(k, team.shared, own)
+	return pick(c.shared, modelTypes).step(k, c.shared, own)
 }
 
 // run makes the same random calls on every rank, some of them several times, and compares all memory with
@@ -161,25 +161,25 @@ func (p *program) randomStep(team modelTeam, shifts *uint64, own *rand.Rand) mod
 // alone or grouped, in place or not, with layouts or without.
 func (p *program) run(ctx context.Context, seed uint64) error {
 	shared, own := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, uint64(p.world.Rank())+1))
-	teams, err := p.randomTeams(ctx, seed, own)
-	if teams == nil {
+	comms, err := p.randomComms(ctx, seed, own)
+	if comms == nil {
 		return err
 	}
 	const batches = 10
 	for range batches {
 		var groups []*modelGroup
-		shifts := make([]uint64, len(teams))
+		shifts := make([]uint64, len(comms))
 		for range 1 + shared.IntN(8) {
 			i := shared.IntN(3) / 2
-			team := teams[i]
-			if team.images == nil {
+			c := comms[i]
+			if c.images == nil {
 				continue // it has failed
 			}
-			if len(groups) == 0 || groups[len(groups)-1].team != team.Comm || own.IntN(4) > 0 {
-				groups = append(groups, &modelGroup{team: team.Comm, prepares: own.IntN(3) == 0, started: own.IntN(3) == 0})
+			if len(groups) == 0 || groups[len(groups)-1].comm != c.Comm || own.IntN(4) > 0 {
+				groups = append(groups, &modelGroup{comm: c.Comm, prepares: own.IntN(3) == 0, started: own.IntN(3) == 0})
 			}
 			g := groups[len(groups)-1]
-			g.steps = append(g.steps, p.randomStep(team, &shifts[i], own))
+			g.steps = append(g.steps, p.randomStep(c, &shifts[i], own))
 		}
 		for run := range 1 + shared.IntN(3) {
 			if err := p.runGroups(ctx, groups, run, own); err != nil || len(p.failed) > 0 && p.world.Err() != nil {
@@ -187,7 +187,7 @@ func (p *program) run(ctx context.Context, seed uint64) error {
 			}
 		}
 	}
-	return teams[1].Close()
+	return comms[1].Close()
 }
 
 // randomProgram runs a program that any error ends.

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,13 +46,7 @@ func newSparseJob(tb testing.TB, ranks int, options ...comm.Option) *sparseJob {
 }
 
 func (all *sparseJob) each(tb testing.TB, f func(ctx context.Context, c *comm.Comm) error) {
-	errs := make([]error, len(all.comms))
-	var ranks sync.WaitGroup
-	for rank, c := range all.comms {
-		ranks.Go(func() { errs[rank] = f(tb.Context(), c) })
-	}
-	ranks.Wait()
-	require.NoError(tb, errors.Join(errs...))
+	require.NoError(tb, errors.Join(onEachRank(all.comms, func(c *comm.Comm) error { return f(tb.Context(), c) })...))
 }
 
 func (all *sparseJob) close(tb testing.TB) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -102,18 +101,13 @@ func onHosts(t *testing.T, hosts []int32) (context.Context, []*comm.Comm, *borde
 // requireOfEachRank runs f on a goroutine for each rank. A rank that fails takes the others with it.
 func requireOfEachRank(t *testing.T, comms []*comm.Comm, f func(*comm.Comm) error) {
 	t.Helper()
-	errs := make([]error, len(comms))
-	var ranks sync.WaitGroup
-	for rank, c := range comms {
-		ranks.Go(func() {
-			errs[rank] = f(c)
-			if errs[rank] != nil {
-				c.Abort(errs[rank])
-			}
-		})
-	}
-	ranks.Wait()
-	require.NoError(t, errors.Join(errs...))
+	require.NoError(t, errors.Join(onEachRank(comms, func(c *comm.Comm) error {
+		err := f(c)
+		if err != nil {
+			c.Abort(err)
+		}
+		return err
+	})...))
 }
 
 func TestCollectivesOnSeveralHostsMatchTheReference(t *testing.T) {
@@ -130,7 +124,7 @@ func TestLongTwoLevelCallsMatchTheReference(t *testing.T) {
 			if !slices.Contains(algo.For(collective), algo.TwoLevel) {
 				continue
 			}
-			count := 1<<16 + 3 // a slice of long blocks, and one of short ones
+			count := 1<<16 + 3 // a fragment of long blocks, and one of short ones
 			if collective == "allreduce" && !testing.Short() {
 				count = 1<<20 + 3 // the same, once an average has widened it
 			}

@@ -163,7 +163,7 @@ func TestABlockCyclicArrayOfArrays(t *testing.T) {
 }
 
 func TestArraysMeetFlatSlicesInCollectives(t *testing.T) {
-	const n = 100_001 // several slices, and no even share
+	const n = 100_001 // several fragments, and no even share
 	ctx, comms := local(t, 3)
 	forces, flat := slices.Repeat([][3]float64{{1, 2, 3}}, n), rowsOf[float64](3, 3*n)
 	for _, call := range []func(buf any) comm.Call{

@@ -230,7 +230,7 @@ func TestTuningChangesNoResult(t *testing.T) {
 	})
 }
 
-func TestUnevenPartsAreAveragedInSlices(t *testing.T) {
+func TestUnevenPartsAreAveragedInFragments(t *testing.T) {
 	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) (err error) {
 		for _, algorithm := range algo.For("reducescatterv") {
 			for _, k := range (reference.Case{Collective: "reducescatterv", Algorithm: algorithm, Count: 150_001, Op: op.Avg}).Placements() {

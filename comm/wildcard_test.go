@@ -34,18 +34,18 @@ func TestReceivesAreServedInPostingOrder(t *testing.T) {
 
 func TestWildcardsMatchNoOtherTraffic(t *testing.T) {
 	ctx, comms := local(t, 2)
-	team := reversedAll(ctx, t, comms)
+	sub := reversedAll(ctx, t, comms)
 	var status comm.Status
 	got := []int{0}
-	waiting := team[1].Start(ctx, comm.Recv(got, comm.AnyRank, comm.AnyTag).Status(&status))
-	require.NoError(t, errors.Join(team[0].Do(ctx, comm.Broadcast([]int{1}, 0)), comms[1].Do(ctx, comm.Send([]int{2}, 0, 0))))
+	waiting := sub[1].Start(ctx, comm.Recv(got, comm.AnyRank, comm.AnyTag).Status(&status))
+	require.NoError(t, errors.Join(sub[0].Do(ctx, comm.Broadcast([]int{1}, 0)), comms[1].Do(ctx, comm.Send([]int{2}, 0, 0))))
 	requireUsable(ctx, t, comms)
 	requireRunning(t, waiting)
-	require.NoError(t, errors.Join(team[0].Do(ctx, comm.Send([]int{3}, 1, comm.MaxTag)), waiting.Wait()))
+	require.NoError(t, errors.Join(sub[0].Do(ctx, comm.Send([]int{3}, 1, comm.MaxTag)), waiting.Wait()))
 	assert.Equal(t, []int{3, 0, comm.MaxTag}, []int{got[0], status.Rank, status.Tag})
-	require.NoError(t, team[1].Do(ctx, comm.TryProbe[int](&status, comm.AnyRank, comm.AnyTag)))
+	require.NoError(t, sub[1].Do(ctx, comm.TryProbe[int](&status, comm.AnyRank, comm.AnyTag)))
 	assert.Equal(t, noMessageStatus, status)
-	require.NoError(t, team[1].Do(ctx, comm.Broadcast(got, 0)))
+	require.NoError(t, sub[1].Do(ctx, comm.Broadcast(got, 0)))
 	assert.Equal(t, 1, got[0])
 }
 
@@ -70,15 +70,15 @@ func TestOneBusySenderDoesNotKeepAWildcardFromAnother(t *testing.T) {
 func TestAWildcardFailsOnceAllOthersHaveClosedAndAllIsReceived(t *testing.T) {
 	localAndJoined(t, func(t *testing.T, world worldMaker) {
 		for _, derived := range []bool{false, true} {
-			ctx, team := world(t, 4)
+			ctx, sub := world(t, 4)
 			if derived {
-				team = reversedAll(ctx, t, team)
+				sub = reversedAll(ctx, t, sub)
 			}
-			c, got := team[0], []int{0}
+			c, got := sub[0], []int{0}
 			waiting := c.Start(ctx, comm.Recv(got, comm.AnyRank, 1))
-			require.NoError(t, errors.Join(team[1].Do(ctx, comm.Send([]int{1}, 0, 0)), team[1].Close(), team[2].Close()))
+			require.NoError(t, errors.Join(sub[1].Do(ctx, comm.Send([]int{1}, 0, 0)), sub[1].Close(), sub[2].Close()))
 			requireRunning(t, waiting)
-			require.NoError(t, team[3].Close())
+			require.NoError(t, sub[3].Close())
 			requireError(t, waiting.Wait(), comm.ErrPeerLost, comm.NoRank, "every other rank has closed")
 			require.NoError(t, c.Do(ctx, comm.Recv(got, comm.AnyRank, 0)))
 			assert.Equal(t, 1, got[0])

@@ -58,7 +58,7 @@ func Run(t testing.TB, n int, f func(ctx context.Context, c *comm.Comm) error, o
 	}
 }
 
-// Kill makes c's rank die without a word, so that the others get [comm.ErrPeerLost] as they would for a killed process.
+// Kill makes c's rank die without telling anyone, so that the others get [comm.ErrPeerLost] as they would for a killed process.
 // c may be any of the rank's communicators, and any goroutine may call it.
 //
 // The rank's goroutines go on, but all its calls fail. [Run] does not count those errors against the test.

@@ -18,7 +18,7 @@ type endpoint struct {
 	job     *job
 	index   int // among the network's endpoints
 	rank    int
-	*heaplink.Door
+	*heaplink.Listener
 }
 
 func (e *endpoint) Addr() string { return strconv.Itoa(e.index) }

@@ -16,7 +16,7 @@ const laneBytes = 1 << 20
 
 var errCut = errors.New("the test cut the link")
 
-// A wire is what lies between two ranks. Its faults apply to every link that is made on it.
+// A wire holds the faults between two ranks. They apply to every link that those ranks make.
 type wire struct {
 	delay       time.Duration
 	cut, silent bool

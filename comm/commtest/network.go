@@ -122,7 +122,7 @@ func (n *Network) Listen(_ context.Context, cfg transport.Config) (transport.End
 			}
 		}
 	}
-	e := &endpoint{network: n, job: n.job, index: len(n.endpoints), rank: cfg.Rank, Door: heaplink.NewDoor()}
+	e := &endpoint{network: n, job: n.job, index: len(n.endpoints), rank: cfg.Rank, Listener: heaplink.NewListener()}
 	n.endpoints = append(n.endpoints, e)
 	return e, nil
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	minScale = 1
-	maxScale = 31 // leaves a vertex number free for nobody
+	maxScale = 31 // leaves one vertex number unused, to mean no vertex
 )
 
 type settings struct {

@@ -46,8 +46,8 @@ func DefineRadix(name string, standard int, methods func(radix int) Methods) Alg
 	return a
 }
 
-// DefineChoice returns an algorithm that stands for the first that can do a call: of those that prefer yields,
-// and then of all members. It also decides for a member above that member's [UpTo].
+// DefineChoice returns an algorithm that picks another for each call: the first that can do it among those that prefer
+// yields, or else among all members. It also picks the replacement for a member when a call exceeds that member's [UpTo].
 func DefineChoice(name string, members []Algorithm, prefer func(Query) iter.Seq[Algorithm]) Algorithm {
 	f := &family{members: members, prefer: prefer}
 	for _, a := range members {

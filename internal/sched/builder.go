@@ -28,7 +28,7 @@ type record struct {
 func Build(shape Shape, write func(*Builder)) *Schedule {
 	inBlocks, outBlocks := shape.Collective.Blocks(shape.Size)
 	if shape.Collective.Rooted() && shape.Rank != shape.Root && inBlocks != outBlocks {
-		shape.InPlace = false // there is no longer buffer here
+		shape.InPlace = false // only the root has the longer buffer, in which the shorter would lie
 	}
 	b := &Builder{
 		Shape:  shape,

@@ -8,7 +8,7 @@ import (
 // A Choice is how a call is to be done.
 type Choice struct {
 	Method              // Write has the radix bound in
-	Algorithm Algorithm // as resolved, with its parameters but for UpTo, which has done its work
+	Algorithm Algorithm // as resolved, with all its parameters except UpTo, which only affects the choice
 	Name      string    // of Algorithm
 	Segment   int       // bytes; 0 if not set, or if the method has no pipeline
 }

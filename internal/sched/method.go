@@ -19,7 +19,7 @@ type Method struct {
 	Relays bool
 }
 
-// A Split says into how many messages a method cuts a block, which decides how long a slice of a large call is.
+// A Split says into how many messages a method cuts a block, which decides how long a fragment of a large call is.
 type Split uint8
 
 // The ways to cut a block.
@@ -27,7 +27,7 @@ const (
 	Whole Split = iota
 	ByRank
 	BySegment
-	ByWave // as ByRank, several times over; a slice is as long as it can be
+	ByWave // as ByRank, several times over; a fragment is as long as it can be
 )
 
 // An Order is a promise about how a reduction combines its operands. Each includes those before it.

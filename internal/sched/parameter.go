@@ -20,7 +20,7 @@ func (p Parameter) String() string { return [...]string{"radix", "segment", "upt
 
 func (p Parameter) least() int { return [...]int{Radix: 2, Segment: 1, UpTo: 0}[p] }
 
-// With returns a with a parameter set. It accepts anything, and leaves objections to [Algorithm.Check].
+// With returns a with a parameter set. It accepts any value; [Algorithm.Check] reports a bad one.
 func (a Algorithm) With(p Parameter, value int) Algorithm {
 	s := a.settings()
 	s.values[p], s.isSet[p] = value, true

@@ -70,7 +70,7 @@ type Shape struct {
 	InPlace    bool
 	ElemSize   int   // bytes
 	Count      int   // elements in a block
-	Stride     int   // elements from one block's start to the next; more than Count in a slice of a larger call
+	Stride     int   // elements from one block's start to the next; more than Count in a fragment of a larger call
 	Segment    int   // elements that a pipeline moves at a time
 	Order      Order // that the call needs
 	Uneven     bool  // each element stands for a block of any length

@@ -26,7 +26,7 @@ func (*Counter) Name() string { return "counter" }
 
 // Listen implements [transport.Transport].
 func (c *Counter) Listen(context.Context, transport.Config) (transport.Endpoint, error) {
-	e := &counterEnd{counter: c, addr: strconv.FormatInt(c.listens.Add(1), 10), Door: heaplink.NewDoor()}
+	e := &counterEnd{counter: c, addr: strconv.FormatInt(c.listens.Add(1), 10), Listener: heaplink.NewListener()}
 	c.endpoints.Store(e.addr, e)
 	return e, nil
 }
@@ -34,7 +34,7 @@ func (c *Counter) Listen(context.Context, transport.Config) (transport.Endpoint,
 type counterEnd struct {
 	counter *Counter
 	addr    string
-	*heaplink.Door
+	*heaplink.Listener
 }
 
 func (e *counterEnd) Addr() string { return e.addr }

@@ -1,4 +1,4 @@
-// Package linktest bends links for the project's own tests.
+// Package linktest wraps links for the project's own tests, to count, fragment or break their traffic.
 package linktest
 
 import (

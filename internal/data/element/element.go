@@ -8,7 +8,7 @@ import (
 	"github.com/tutti/tutti/datatype"
 )
 
-// A Type describes one element type. That of a Go type is made once, so pointers to them can be compared.
+// A Type describes one element type. There is one for each Go type, so pointers to them can be compared.
 type Type struct {
 	Name   string
 	Size   int
@@ -86,7 +86,7 @@ func Of[T any]() *Type { return For(reflect.TypeFor[T]()) }
 
 // For is Of for a type known at run time.
 func For(t reflect.Type) *Type {
-	// A named integer may be a float in disguise.
+	// A named integer may hold the bits of a float, so only the predeclared ones take this shortcut.
 	kind := t.Kind()
 	if b := &builtins[kind]; b.elem != nil && (kind >= reflect.Float32 || t == b.typ) {
 		return b.elem
@@ -104,7 +104,7 @@ func For(t reflect.Type) *Type {
 	return known.(*Type)
 }
 
-// OfBuiltinSlice is Of for the elements of the slice type that a pointer is to, if they are common numbers, and else nil.
+// OfBuiltinSlice takes a pointer to a slice, and returns the Type of its elements if they are common numbers, or else nil.
 // It takes a fraction of the time of reflection, which would be a tenth of a short call's.
 func OfBuiltinSlice(pointer any) *Type {
 	var kind reflect.Kind

@@ -58,7 +58,7 @@ func (s *sequence) findStruct(signature uint32, maxBytes int) (found *sequence) 
 // Repads reports whether the message needs [Match.Repad].
 func (m Match) Repads() bool { return m.from != nil }
 
-// Repad copies the values of a message, which it spoils, to their places in dst.
+// Repad copies the values of a message to their places in dst. It overwrites the message.
 func (m Match) Repad(dst, message []byte) {
 	packed := message[:0]
 	m.from.values(message, func(value []byte) { packed = append(packed, value...) })

@@ -41,7 +41,7 @@ func newBasic(signature uint32, bytes, align int) *sequence {
 	return s
 }
 
-// newSequence keeps runs, of which one at least must be more than padding.
+// newSequence takes ownership of runs. At least one of them must not be padding.
 func newSequence(runs []run) *sequence {
 	s := &sequence{hash: emptyHash, runs: slices.DeleteFunc(runs, func(r run) bool { return r.bytes == 0 })}
 	for _, r := range s.runs {
@@ -77,7 +77,7 @@ func (s *sequence) startsWith(signature uint32, bytes int) bool {
 	return whole && h.has(signature)
 }
 
-// padded returns how many bytes hold the first so many that are not padding.
+// padded converts a length without padding to the length with it.
 func (s *sequence) padded(packed int) int {
 	bytes, rest := packed/s.packed.bytes*s.bytes, packed%s.packed.bytes
 	for _, r := range s.runs {

@@ -5,7 +5,7 @@ import "github.com/tutti/tutti/datatype"
 // onBits reports whether o is one of the bitwise or logical operations.
 func (o Op) onBits() bool { return o.code >= codeAnd && o.code <= codeLogicalXor }
 
-// addBitwise fills the bitwise and logical rows. Bits know no width, so three kernels serve them all.
+// addBitwise fills the bitwise and logical rows. The width of an element does not matter to them, so three kernels serve all.
 func (all *table) addBitwise(and, or, xor Func) {
 	for _, t := range datatype.All() {
 		if !isInteger(t) {

@@ -89,13 +89,13 @@ func Cyclic(t *element.Type, combine Func, like Op) Op {
 	return Op{codeCyclic, like.flags &^ flagWide, &binding{typ: t, plain: Reduction{Combine: combine, Size: t.Size}}}
 }
 
-// IsBound reports whether o holds something of its maker's, such as a function or a scalar.
+// IsBound reports whether o holds a value from its constructor, such as a function or a scalar.
 func (o Op) IsBound() bool { return o.bound != nil }
 
-// Unbound returns o without that. It prints and orders as o does, so a cache can keep it, but it combines nothing.
+// Unbound returns o without its function or scalar. It prints and orders as o does, so a cache can keep it, but it combines nothing.
 func (o Op) Unbound() Op { return Op{code: o.code, flags: o.flags} }
 
-// Commutative returns o with leave to apply it in any order. Only a user function needs that.
+// Commutative returns o marked as safe to apply in any order. Only a user function needs that.
 func (o Op) Commutative() Op { return o.with(flagCommutative, o.IsUser()) }
 
 // Wide returns o accumulating 16-bit floats in float32, if it is Sum, Prod or a PreMulSum.

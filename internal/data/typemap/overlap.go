@@ -11,7 +11,7 @@ func Overlap(a, b *Map, shift int) bool {
 	if x.size == 0 || y.size == 0 {
 		return false
 	}
-	// If the distance fits in an int, then so does one of these ways to it.
+	// The distance is added up in two orders. If it fits in an int, at least one of them does not overflow.
 	var one, other arithmetic
 	distance := one.sub(one.add(y.offset, shift), x.offset)
 	other.add(other.sub(y.offset, x.offset), shift)

@@ -10,9 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/test/long"
 )
 
-var seeds = flag.Int("seeds", 4000, "random layouts for each property")
+var seeds = flag.Int("seeds", long.Pick(1000, 4000), "random layouts for each property")
 
 // forSamples checks a property of nested layouts, and on failure says how the layout was made.
 func forSamples(t *testing.T, property func(g generator, s sample)) {

@@ -26,7 +26,8 @@ type bounds struct {
 	sticky       bool // set outright, so they override those that follow from entries
 }
 
-// A Handle lets package layout define a type from which only this module can get the Map.
+// A Handle is the underlying type of layout.Layout. Package comm converts a Layout to a Handle to get its Map, which
+// keeps Map out of the public API.
 type Handle struct{ m *Map }
 
 // Wrap returns the Handle of m.
