@@ -20,6 +20,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/test/long"
 )
 
 // A launcher is the tutti command, and a program from testdata for it to run.
@@ -66,7 +68,7 @@ type run struct {
 }
 
 func (l launcher) command(t *testing.T, args ...string) *run {
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
+	ctx, cancel := context.WithTimeout(t.Context(), long.Pick(50*time.Second, 5*time.Minute)) // a long test may compile the whole library
 	t.Cleanup(cancel)
 	r := &run{Cmd: exec.CommandContext(ctx, l.tutti, append([]string{"run"}, args...)...), t: t, tmp: t.TempDir()}
 	r.Env = append(os.Environ(), "TMPDIR="+r.tmp, "GOTMPDIR=", "GOMAXPROCS=", "TUTTI_TRANSPORT=", "TUTTI_LOG=")

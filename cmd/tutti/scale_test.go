@@ -28,8 +28,11 @@ const manyRanks = 128
 
 // runLarge returns the most memory and sockets that any rank of a large job had.
 func (l launcher) runLarge(t testing.TB, size int, transport string) (kib, sockets int) {
-	out, err := exec.CommandContext(t.Context(), l.tutti, "run", "-n", strconv.Itoa(size), "--transport", transport, l.rank, "footprint").CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	var stderr strings.Builder // on a busy host, it has warnings of stalls
+	cmd := exec.CommandContext(t.Context(), l.tutti, "run", "-n", strconv.Itoa(size), "--transport", transport, l.rank, "footprint")
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, &stderr)
 	ranks := 0
 	for line := range strings.Lines(string(out)) {
 		var k, s int

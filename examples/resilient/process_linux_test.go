@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -48,11 +49,19 @@ func runRank() {
 	time.AfterFunc(time.Minute, func() { os.Exit(99) })
 	switch kill := die; os.Getenv(killVariable) {
 	case "stop":
-		die = func() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) }
+		die = stopSelf
 	case "leading":
 		die = func() { onceRecoveryIsHosted(kill) }
 	}
 	main()
+}
+
+// stopSelf signals the calling thread. A signal to the process may go to another thread, and let this one run on
+// until that is scheduled.
+func stopSelf() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), syscall.SIGSTOP)
 }
 
 // onceRecoveryIsHosted calls f when this process opens a new listener: the bootstrap service of the survivors' job.

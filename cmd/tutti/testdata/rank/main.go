@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -93,11 +94,19 @@ func freeze() {
 	session := join()
 	if rank == 1 {
 		fmt.Println(os.Getpid())
-		must(0, syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+		stopSelf()
 	} else if word := ""; must(fmt.Scan(&word)) == 1 && word == "blame" {
 		must(0, session.Abort(1, nil))
 	}
 	must(0, session.Close())
+}
+
+// stopSelf signals the calling thread. A signal to the process may go to another thread, and let this one run on
+// until that is scheduled.
+func stopSelf() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), syscall.SIGSTOP)
 }
 
 // pieces writes lines of one letter, a piece at a time: 200 short ones and a long one to each stream.
