@@ -8,7 +8,7 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// algorithmOfCalls makes auto the zero value, so that the calls are those of a program that names no algorithm.
+// algorithmOfCalls turns auto into the zero value, so that the calls are exactly those of a program that names no algorithm.
 func (cfg Config) algorithmOfCalls() algo.Algorithm {
 	if cfg.Algorithm == algo.Auto {
 		return algo.Algorithm{}
@@ -19,7 +19,7 @@ func (cfg Config) algorithmOfCalls() algo.Algorithm {
 // forcesAlgorithm is false if the choice is left to the library.
 func (cfg Config) forcesAlgorithm() bool { return sched.Algorithm(cfg.Algorithm).Forced() }
 
-// checkAlgorithm makes the choice that the longest call will make, which needs no communicator.
+// checkAlgorithm returns the error that the longest call would get for the forced algorithm. It needs no communicator.
 func (cfg Config) checkAlgorithm(v variant, ranks int) error {
 	switch {
 	case !cfg.forcesAlgorithm():
@@ -35,7 +35,7 @@ func (cfg Config) checkAlgorithm(v variant, ranks int) error {
 	return err
 }
 
-// blockBytes returns the length that the longest call holds against an algorithm's upto.
+// blockBytes returns the length that an algorithm's upto is compared with in the longest call.
 func (cfg Config) blockBytes(v variant, ranks int) int {
 	s := v.shapeOf(cfg.lastSize(), ranks)
 	longest := 0

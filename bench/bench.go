@@ -1,5 +1,5 @@
 // Package bench times collectives over a range of sizes and checks their results, as nccl-tests does.
-// It is the engine of the tutti bench command, and a program can run it on a communicator of its own.
+// The command tutti bench uses it, and a program can run it on a communicator of its own.
 package bench
 
 import (
@@ -26,11 +26,11 @@ type Row struct {
 	InPlace    Timing `json:"inPlace"`
 }
 
-// A Timing is how one way of calling fared.
+// A Timing is the result of calling either in place or out of place.
 type Timing struct {
 	Microseconds float64 `json:"timeUs"` // for one call, averaged over calls and ranks
 	AlgBandwidth float64 `json:"algbw"`  // Size over that time, in 10^9 bytes a second
-	BusBandwidth float64 `json:"busbw"`  // that, scaled to what one rank's link must carry
+	BusBandwidth float64 `json:"busbw"`  // AlgBandwidth, scaled to what one rank's link must carry
 	Wrong        *int64  `json:"wrong"`  // elements, on all ranks; nil if nothing was checked
 }
 
@@ -77,12 +77,13 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 	}
 	if report.Device, err = RouteOf(ctx, c, cfg); err != nil {
 		return nil, err
-	} else if report.Device != nil {
+	}
+	if report.Device != nil {
 		report.Memory = DeviceMemory
 	}
 	record := func(row Row) {
 		report.add(row)
-		tell(c, each, row)
+		notify(c, each, row)
 	}
 	for _, v := range variants {
 		if err := sweep(ctx, c, cfg, v, record); err != nil {
@@ -95,8 +96,8 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 	return report, nil
 }
 
-// tell gives a row to the caller's function, if there is one. Should that not return, the other ranks must not wait for this one.
-func tell[R any](c *comm.Comm, each func(R), row R) {
+// notify gives a row to the caller's function, if there is one. If that panics, it aborts c so that the other ranks do not wait for ever.
+func notify[R any](c *comm.Comm, each func(R), row R) {
 	if each == nil {
 		return
 	}
@@ -122,7 +123,7 @@ func (r *Report) add(row Row) {
 
 // sweep measures one variant at every size.
 func sweep(ctx context.Context, c *comm.Comm, cfg Config, v variant, record func(Row)) (err error) {
-	s, err := newSubject(c, cfg, v)
+	s, err := newBufferSet(c, cfg, v)
 	if err != nil {
 		return err
 	}
@@ -137,7 +138,7 @@ func sweep(ctx context.Context, c *comm.Comm, cfg Config, v variant, record func
 	return nil
 }
 
-func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s subject, size int64) (Row, error) {
+func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s bufferSet, size int64) (Row, error) {
 	shape := v.shapeOf(size, c.Size())
 	row := Row{
 		Size: int64(shape.length) * int64(v.typ.Size()), Count: int64(shape.count()),

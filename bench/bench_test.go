@@ -14,6 +14,7 @@ import (
 	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/op"
+	"github.com/tutti/tutti/test/long"
 )
 
 func quick(collective string, size int64) Config {
@@ -38,11 +39,14 @@ func TestEveryTypeAndReductionIsRight(t *testing.T) {
 		broadcast: 3 * 14, gather: 3 * 14, gatherV: 3 * 14, scatter: 3 * 14, scatterV: 3 * 14,
 		allGather: 14, allGatherV: 14, allToAll: 14, allToAllV: 14, sendRecv: 14, barrier: 1,
 	} {
-		cfg := quick(collective, 10_000)
+		cfg := quick(collective, long.Pick[int64](200, 10_000))
 		cfg.Types, cfg.Ops, cfg.Root = datatype.All(), Ops(), AllRoots
 		report, err := run(t, 3, cfg)
 		require.NoError(t, err, collective)
 		assert.Len(t, report.Rows, rows, collective)
+
+		_, err = run(t, 3, quick(collective, 16*period))
+		require.NoError(t, err, "%s, with blocks in which the inputs repeat", collective)
 	}
 }
 
@@ -68,7 +72,7 @@ func TestVariantsOfAReduction(t *testing.T) {
 
 func TestInputsStayExactOnManyRanks(t *testing.T) {
 	cfg := quick(allReduce, 400)
-	cfg.Types, cfg.Ops = []datatype.Type{datatype.Int8, datatype.BHalf}, op.Arithmetic()
+	cfg.Types, cfg.Ops = []datatype.Type{datatype.Int8, datatype.BHalf}, long.Pick([]op.Op{op.Avg, op.Prod}, op.Arithmetic())
 	_, err := run(t, 140, cfg)
 	require.NoError(t, err)
 }

@@ -9,7 +9,7 @@ import (
 // call returns the function that is timed.
 func (b *buffers[T, B]) call(s shape, dst, src B, inPlace bool) func(context.Context) error {
 	c := b.comm
-	// Broadcast and a ring of sends have only one form each. A copy makes the other, as it would in a program.
+	// Broadcast works only in place, and sendrecv only out of place. The other form needs a copy first, as it would in a program.
 	copies, copyTo := b.name == broadcast && !inPlace && c.Rank() == b.root, dst
 	var calls []comm.Call
 	if b.name == sendRecv {

@@ -88,7 +88,7 @@ func (c collective) scatters() bool {
 func (c collective) blocked() bool { return c.gathers() || c.scatters() }
 
 // busFactor turns algorithm bandwidth into bus bandwidth.
-// An uneven collective has the factor of its even twin, so that the two compare directly.
+// An uneven collective has the factor of its even form, so that the two compare directly.
 func (c collective) busFactor(ranks int) float64 {
 	others := float64(ranks-1) / float64(ranks)
 	switch {

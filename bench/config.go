@@ -34,7 +34,7 @@ type Config struct {
 	Memory       Memory // has no effect
 	Device       Device // --device: if it is not nil, the buffers are this device's
 
-	// These two are for [Sparse] alone, which has no use for those from Types to Device.
+	// These two are for [Sparse] alone, which does not use the fields from Types to Device.
 	Neighbours []int    // --neighbours: how many others each rank sends to; if empty, 6 or as many as there are
 	Protocols  []string // --protocol: each is "all", "dense" or what [algo.Parse] takes; if empty, all
 }

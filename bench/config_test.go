@@ -67,7 +67,7 @@ func TestCheckRefusesTheAlgorithmsThatACallWould(t *testing.T) {
 			cfg.Types, cfg.Wide = []datatype.Type{datatype.Half}, true
 			v := variant{collective: collective, typ: datatype.Half, op: op.Sum}
 			for _, cfg.Reproducible = range []bool{false, true} {
-				s, err := newSubject(c, cfg, v)
+				s, err := newBufferSet(c, cfg, v)
 				if err != nil {
 					return err
 				}

@@ -97,7 +97,7 @@ func TestTheRouteIsThatOfTheCalls(t *testing.T) {
 	}
 }
 
-// One without would be staged, and the route would have to say so.
+// A reduction with no kernel would be staged, and Route would have to report that.
 func TestEveryReductionHasAGPUKernel(t *testing.T) {
 	variants, err := Config{Collective: allReduce, Types: datatype.All(), Ops: Ops()}.variants(2)
 	require.NoError(t, err)

@@ -38,13 +38,13 @@ func (cfg Config) checkFit(ranks, local int) error {
 
 // messagesHeld returns about how many messages' worth of memory the mean rank needs for sparse exchanges.
 func messagesHeld(protocols []protocol, ranks, neighbours int) int64 {
-	const garbage = 2  // the collector lets the heap double
+	const garbage = 2  // the garbage collector lets the heap double
 	copies := int64(3) // in the sender, the inbox, and the baseline's inbox
 	if slices.ContainsFunc(protocols, protocol.forwardsWholeMessages) {
 		// A call keeps the packets of every phase: half of the messages out, half in, and each rounded up to a power of two.
 		copies += 2 * int64(bits.Len(uint(ranks-1)))
 	}
-	return garbage * (copies*int64(neighbours) + 1) // and one that the check compares with
+	return garbage * (copies*int64(neighbours) + 1) // the 1 is the reference that the check compares with
 }
 
 func (p protocol) forwardsWholeMessages() bool {

@@ -36,7 +36,7 @@ func integerPattern[T integer](o op.Op, ranks int) pattern[T] {
 func inputBits(o op.Op, rank, ranks, i int) uint64 {
 	i %= period
 	word := scramble(rank, i)
-	// Two ranks at a time decide an and or an or. If all did, many ranks would make every result the same.
+	// Only two ranks give noise to each element of an AND or an OR. Noise from many ranks would make every result the same.
 	if (rank+i)%ranks >= 2 {
 		switch o {
 		case op.And, op.LogicalAnd:

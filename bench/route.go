@@ -14,12 +14,12 @@ import (
 
 // A Route says how the calls of a run move device buffers.
 type Route struct {
-	// Path is "nccl", "ipc", "staged" or "host". It is "staged" if the config makes every call leave a faster one.
+	// Path is "nccl", "ipc", "staged" or "host". It is "staged" if the config keeps every call off a faster path.
 	Path   string `json:"path"`
-	Reason string `json:"reason"` // why it is no faster one
-	Except string `json:"except"` // what the calls do instead, if they are no collectives on buffers
+	Reason string `json:"reason"` // why no faster path is used
+	Except string `json:"except"` // what sendrecv or barrier does, since Path does not apply to them
 	GPU    string `json:"gpu"`    // the distinct names of the ranks' GPUs
-	Fake   bool   `json:"fake"`   // one is an imitation, so the times mean nothing
+	Fake   bool   `json:"fake"`   // some GPU is simulated, so the times mean nothing
 }
 
 // RouteOf returns the [Report.Device] of a run before that begins. It is a collective, like [Run].

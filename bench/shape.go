@@ -29,7 +29,7 @@ func (s shape) count() int {
 	return s.length / s.blocks
 }
 
-// edge returns the elements before block i. Uneven blocks grow as 1 : 2 : 3 and so on.
+// edge returns the number of elements before block i. Uneven blocks grow as 1 : 2 : 3 and so on.
 func (s shape) edge(i int) int {
 	if !s.uneven {
 		return s.length / s.blocks * i
@@ -44,7 +44,7 @@ func (s shape) block(rank, i int) (from, to int) {
 	if s.name != allToAllV {
 		return s.edge(i), s.edge(i + 1)
 	}
-	// Rank r starts with the r'th length. Two ranks then swap equally much, as working in place requires.
+	// Rank r's first block has the r'th length. Any two ranks then send each other equally much, which working in place requires.
 	turn, start := rank+i, -s.edge(rank)
 	if turn >= s.blocks {
 		turn, start = turn-s.blocks, start+s.length

@@ -56,7 +56,7 @@ func RunSparse(ctx context.Context, c *comm.Comm, cfg Config, each func(SparseRo
 			}
 			for _, row := range rows {
 				report.add(row)
-				tell(c, each, row)
+				notify(c, each, row)
 			}
 		}
 	}
@@ -110,7 +110,7 @@ func timeInTurns(ctx context.Context, c *comm.Comm, cfg Config, trials []trial) 
 		}
 	}
 	times := make([][batches]float64, len(trials))
-	order := rand.New(rand.NewPCG(seed, seed)) // so that no trial always inherits the caches of the same other
+	order := rand.New(rand.NewPCG(seed, seed)) // shuffled, so that no trial always finds the caches as one particular other left them
 	for batch := range batches {
 		for _, i := range order.Perm(len(trials)) {
 			if times[i][batch], err = timeCalls(ctx, c, cfg.Iterations, trials[i], op.Max); err != nil {

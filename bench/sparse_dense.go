@@ -7,7 +7,7 @@ import (
 	"github.com/tutti/tutti/comm"
 )
 
-// noMessage as a count tells silence from an empty message.
+// noMessage is the count for a rank that is sent nothing, since 0 means an empty message.
 const noMessage = -1
 
 // A denseExchange is the baseline: what a program would do if there were no sparse exchange. It reuses all its memory.
@@ -41,7 +41,7 @@ func (d *denseExchange) exchange(ctx context.Context, to []int, parts [][]byte) 
 	return d.comm.Do(ctx, comm.AllToAllV(d.recvParts, d.sendParts))
 }
 
-// makeRoom cuts the inbox to the counts that came.
+// makeRoom divides the inbox into parts of the counts that were received.
 func (d *denseExchange) makeRoom() {
 	total := 0
 	for _, count := range d.recvCounts {

@@ -8,7 +8,7 @@ import (
 	"github.com/tutti/tutti/comm"
 )
 
-// seed is fixed, so that every rank can work out what the others draw, and runs compare.
+// seed is fixed, so that every rank can work out whom the others send to, and so that runs can be compared.
 const seed = 1
 
 // A traffic is one rank's side of a sparse exchange: what it sends, and what must arrive.
@@ -17,7 +17,7 @@ type traffic struct {
 	size        int // of each message
 	to, from    []int
 	parts       [][]byte // one for each of to
-	edition     int      // of the contents, so that what an earlier call left behind does not pass the check
+	generation  int      // of the contents, so that what an earlier call left behind does not pass the check
 }
 
 func newTraffic(rank, ranks, neighbours, size int) *traffic {
@@ -39,7 +39,7 @@ func newTraffic(rank, ranks, neighbours, size int) *traffic {
 	return t
 }
 
-// trials returns a trial for each protocol. The library's share an inbox, so that more of them take no more memory.
+// trials returns a trial for each protocol. The library's protocols share an inbox, so that more of them take no more memory.
 func (t *traffic) trials(c *comm.Comm, protocols []protocol) []trial {
 	var inbox comm.Inbox[byte]
 	trials := make([]trial, len(protocols))
@@ -58,7 +58,7 @@ func (t *traffic) trial(inbox *comm.Inbox[byte], call func(context.Context) erro
 	return trial{
 		reset: func(context.Context) error {
 			inbox.Sources, inbox.Parts, inbox.Data = inbox.Sources[:0], inbox.Parts[:0], inbox.Data[:0]
-			t.edition++
+			t.generation++
 			for i, receiver := range t.to {
 				t.write(t.parts[i], t.rank, receiver)
 			}
@@ -70,7 +70,7 @@ func (t *traffic) trial(inbox *comm.Inbox[byte], call func(context.Context) erro
 }
 
 func (t *traffic) write(message []byte, sender, receiver int) {
-	key := (t.edition*t.ranks+sender)*t.ranks + receiver
+	key := (t.generation*t.ranks+sender)*t.ranks + receiver
 	fill(message, func(i int) byte { return byte(scramble(key, i)) })
 }
 

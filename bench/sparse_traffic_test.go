@@ -57,7 +57,7 @@ func TestEveryFaultInAnInboxIsCaught(t *testing.T) {
 			{"length", 1, func(in *inbox) { in.Parts[1] = in.Parts[1][:15] }},
 			{"last byte", 1, func(in *inbox) { in.Parts[2][15]++ }},
 			{"data", 1, func(in *inbox) { in.Data = append(in.Data, 0) }},
-			{"stale", 3, func(*inbox) { mine.edition++ }},
+			{"stale", 3, func(*inbox) { mine.generation++ }},
 		} {
 			var in inbox
 			spoilt := mine.trial(&in, func(ctx context.Context) error {

@@ -10,7 +10,7 @@ import (
 
 // A trial is one way of calling, ready to be timed and checked.
 type trial struct {
-	reset func(context.Context) error // writes the input, and spoils the output
+	reset func(context.Context) error // writes the input, and fills the output with a value that is never right
 	call  func(context.Context) error
 	wrong func(context.Context) (int64, error) // counts what is not as it should be in the output
 }
@@ -24,7 +24,7 @@ func (t trial) repeat(ctx context.Context, calls int) error {
 	return nil
 }
 
-// timeCalls starts the ranks together, and returns their times for one call as overRanks combines them.
+// timeCalls starts the ranks together, and returns the time of one call, reduced over the ranks with overRanks.
 func timeCalls(ctx context.Context, c *comm.Comm, calls int, t trial, overRanks op.Op) (seconds float64, err error) {
 	if err := c.Do(ctx, comm.Barrier()); err != nil {
 		return 0, err
@@ -51,7 +51,7 @@ func countWrong(ctx context.Context, c *comm.Comm, checks int, t trial) (int64, 
 		}
 		wrong += found
 	}
-	// Each rank counts its own too, lest a faulty sum hide a fault.
+	// The allreduce may itself be faulty, so the result is never less than this rank's own count.
 	total, err := comm.AllReduceOne(ctx, c, wrong, op.Sum)
 	return max(total, wrong), err
 }

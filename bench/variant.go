@@ -37,11 +37,11 @@ func (cfg Config) variants(ranks int) ([]variant, error) {
 		firstRoot, lastRoot = 0, ranks-1
 	}
 	var variants []variant
-	var firstLack error
+	var firstErr error
 	for _, typ := range cfg.Types {
 		for _, o := range ops {
-			if err := c.lack(typ, o); err != nil {
-				firstLack = cmp.Or(firstLack, err)
+			if err := c.checkCombination(typ, o); err != nil {
+				firstErr = cmp.Or(firstErr, err)
 				continue
 			}
 			for root := firstRoot; root <= lastRoot; root++ {
@@ -50,7 +50,7 @@ func (cfg Config) variants(ranks int) ([]variant, error) {
 		}
 	}
 	if len(variants) == 0 {
-		return nil, cmp.Or(firstLack, errors.New("there is no type or no reduction to measure; give -d and -o"))
+		return nil, cmp.Or(firstErr, errors.New("there is no type or no reduction to measure; give -d and -o"))
 	}
 	return variants, nil
 }
@@ -68,15 +68,15 @@ func checkOps(ops []op.Op) error {
 	return nil
 }
 
-// lack says why c does not exist for a type and a reduction, if it does not.
-func (c collective) lack(typ datatype.Type, o op.Op) error {
-	_, noKernel := kernel.For(kernel.Op(o), typ)
+// checkCombination returns an error if c does not exist for a type and a reduction.
+func (c collective) checkCombination(typ datatype.Type, o op.Op) error {
+	_, kernelErr := kernel.For(kernel.Op(o), typ)
 	switch {
 	case !slices.Contains(datatype.All(), typ):
 		return fmt.Errorf("%v is not an element type; choose -d from %v", typ, datatype.All())
 	case o == op.Avg && (c.name == scan || c.name == exScan):
 		return fmt.Errorf("%s has no avg; give another -o, such as sum", c.name)
-	case !c.kind.Reduces() || noKernel == nil:
+	case !c.kind.Reduces() || kernelErr == nil:
 		return nil
 	case onBits(o):
 		return fmt.Errorf("%s has no %s, which is for integers; give -d one of those, such as int32", typ, o)

@@ -38,7 +38,7 @@ func (b *buffers[T, B]) reference(s shape, block int, inPlace bool) func(i int) 
 	case b.name == exScan:
 		below = rank
 	}
-	skip := 0 // elements of the inputs before those that come here
+	skip := 0 // elements of the input before the block that this rank gets
 	if b.scatters() {
 		skip, _ = s.block(source, rank)
 	}

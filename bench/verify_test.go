@@ -53,7 +53,7 @@ func TestAnotherReductionIsCaught(t *testing.T) {
 	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
 		for _, asked := range Ops() {
 			v := variant{collective: collectiveNamed(allReduce), typ: datatype.Int16, op: asked}
-			s, err := newSubject(c, quick(allReduce, 200), v)
+			s, err := newBufferSet(c, quick(allReduce, 200), v)
 			if err != nil {
 				return err
 			}
@@ -70,7 +70,7 @@ func TestAnotherReductionIsCaught(t *testing.T) {
 	})
 }
 
-// The wire cannot spoil what never travels: a rank's own block, or the first rank's output in an exscan.
+// A faulty link cannot corrupt what is never sent, so this test does: a rank's own block, or the first rank's output in an exscan.
 func TestEveryElementOfTheOutputIsChecked(t *testing.T) {
 	const ranks, length = 3, 60
 	for name, want := range map[string]int64{
@@ -79,7 +79,7 @@ func TestEveryElementOfTheOutputIsChecked(t *testing.T) {
 	} {
 		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
 			v := variant{collective: collectiveNamed(name), typ: datatype.Int8, op: op.Xor, root: 1}
-			s, err := newSubject(c, quick(name, length), v)
+			s, err := newBufferSet(c, quick(name, length), v)
 			if err != nil {
 				return err
 			}

@@ -61,28 +61,28 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 		if err := f.plot.checkFlags(cfg, cmd.Flags()); err != nil {
 			return err
 		}
-		plan, err := newBenchPlan(cfg, f)
+		runs, err := newBenchRuns(cfg, f)
 		if err != nil {
 			return err
 		}
 		if cmd.Flags().Changed("ranks") || f.hosts.given() {
-			return launchBench(cmd, plan, f)
+			return launchBench(cmd, runs, f)
 		}
-		if idle := f.hosts.changed(); idle != "" {
-			return fmt.Errorf("--%s is for a job that bench starts; add --ranks or --host, or leave it out", idle)
+		if unused := f.hosts.changed(); unused != "" {
+			return fmt.Errorf("--%s is for a job that bench starts; add --ranks or --host, or leave it out", unused)
 		}
 		if cmd.Flags().Changed("compress") {
 			if err := os.Setenv(jobenv.Compress, zeroOrOne(f.compress)); err != nil {
 				return err
 			}
 		}
-		return joinBench(cmd.Context(), cmd.OutOrStdout(), plan, f)
+		return joinBench(cmd.Context(), cmd.OutOrStdout(), runs, f)
 	}
 	return cmd
 }
 
-// launchBench runs this same command, less the flags that place its ranks, as a job.
-func launchBench(cmd *cobra.Command, plan benchPlan, f benchFlags) error {
+// launchBench runs this same command as a job, without the flags that place its ranks.
+func launchBench(cmd *cobra.Command, runs benchRuns, f benchFlags) error {
 	if err := checkNotARank(); err != nil {
 		return err
 	}
@@ -90,19 +90,19 @@ func launchBench(cmd *cobra.Command, plan benchPlan, f benchFlags) error {
 	if err := f.hosts.place(&job); err != nil {
 		return err
 	}
-	check := plan.base.CheckLocal
+	check := runs.base.CheckLocal
 	if f.hosts.given() {
-		check = plan.base.Check
+		check = runs.base.Check
 	}
 	// Checked here, so that a mistake is reported once and not by every rank.
-	if err := cmp.Or(check(job.Ranks), plan.check(job.Ranks), f.plot.checkFile()); err != nil {
+	if err := cmp.Or(check(job.Ranks), runs.check(job.Ranks), f.plot.checkFile()); err != nil {
 		return err
 	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	args := []string{"bench", plan.base.Collective}
+	args := []string{"bench", runs.base.Collective}
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if flag.Name == "ranks" || f.hosts.own.Lookup(flag.Name) != nil {
 			return
@@ -122,7 +122,7 @@ func launchBench(cmd *cobra.Command, plan benchPlan, f benchFlags) error {
 	return launch.Run(cmd.Context(), job)
 }
 
-func joinBench(ctx context.Context, out io.Writer, plan benchPlan, f benchFlags) (err error) {
+func joinBench(ctx context.Context, out io.Writer, runs benchRuns, f benchFlags) (err error) {
 	transport := cmp.Or(f.transport, os.Getenv(jobenv.Transport), "auto")
 	if _, err := jobenv.ParseTransports("--transport", f.transport); err != nil {
 		return err
@@ -135,7 +135,7 @@ func joinBench(ctx context.Context, out io.Writer, plan benchPlan, f benchFlags)
 		return err
 	}
 	defer func() { err = errors.Join(err, c.Close()) }()
-	if err := plan.check(c.Size()); err != nil {
+	if err := runs.check(c.Size()); err != nil {
 		return err
 	}
 	if err := f.plot.checkFileOnRankZero(ctx, c); err != nil {
@@ -148,7 +148,7 @@ func joinBench(ctx context.Context, out io.Writer, plan benchPlan, f benchFlags)
 			return openErr
 		}
 		defer func() { err = errors.Join(err, dev.Close()) }()
-		plan.base.Device = dev
+		runs.base.Device = dev
 	}
 
 	if c.Rank() != 0 {
@@ -159,10 +159,10 @@ func joinBench(ctx context.Context, out io.Writer, plan benchPlan, f benchFlags)
 		printer.table, printer.json = io.Discard, out
 	}
 	run := printer.run
-	if plan.base.Collective == bench.Sparse {
+	if runs.base.Collective == bench.Sparse {
 		run = printer.runSparse
 	}
-	figure, err := run(ctx, c, plan)
+	figure, err := run(ctx, c, runs)
 	if figure == nil || !f.plot.wanted() {
 		return err
 	}

@@ -27,7 +27,7 @@ func openDevice(ctx context.Context, c *comm.Comm, requireGPU bool) (*gpu.Device
 	if c.Rank() == 0 {
 		printError(err)
 	}
-	// The first rank to exit ends the job, which must not be before rank 0 has spoken.
+	// The first rank to exit ends the job, which must not be before rank 0 has printed the error.
 	_ = c.Do(ctx, comm.Barrier())
 	return nil, errReported
 }

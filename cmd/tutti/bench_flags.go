@@ -98,7 +98,7 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 	return cfg, nil
 }
 
-// completeSizes gives the sizes that no flag set the collective's defaults, moved to suit those that a flag did.
+// completeSizes applies the collective's default sizes where no flag was given. A default gives way to a flag that it would contradict.
 func completeSizes(cfg *bench.Config, flags *pflag.FlagSet) {
 	defaults := bench.DefaultConfig(cfg.Collective)
 	if !flags.Changed("stepfactor") {

@@ -70,7 +70,8 @@ func (f plotFlags) deliver(ctx context.Context, c *comm.Comm, out io.Writer, fig
 	})
 }
 
-// onRankZero has the others wait for work, since the first rank to fail ends the job. All fail if it does, and rank 0 says why.
+// onRankZero runs work on rank 0. If that fails, rank 0 prints why and all ranks fail.
+// The others wait for it, since the first rank to exit with an error ends the job.
 func onRankZero(ctx context.Context, c *comm.Comm, work func() error) error {
 	failures := 0
 	if c.Rank() == 0 {

@@ -19,8 +19,8 @@ type benchPrinter struct {
 	transport   string
 }
 
-// run measures each algorithm in turn. There is a figure if all came to an end, even with wrong results.
-func (p benchPrinter) run(ctx context.Context, c *comm.Comm, plan benchPlan) (*chart.Figure, error) {
+// run measures each algorithm in turn. It returns a figure if all runs finished, even with wrong results.
+func (p benchPrinter) run(ctx context.Context, c *comm.Comm, runs benchRuns) (*chart.Figure, error) {
 	type object struct {
 		Transport string `json:"transport"`
 		*bench.Report
@@ -28,12 +28,12 @@ func (p benchPrinter) run(ctx context.Context, c *comm.Comm, plan benchPlan) (*c
 	var reports []*bench.Report
 	var objects []object
 	var wrong error
-	for i, cfg := range plan.configs(c.Size()) {
+	for i, cfg := range runs.configs(c.Size()) {
 		if i > 0 {
 			fmt.Fprintln(p.table, "#")
 		}
 		report, err := p.runOne(ctx, c, cfg)
-		if err != nil && plan.compares() {
+		if err != nil && runs.compares() {
 			err = fmt.Errorf("algorithm %s: %w", cfg.Algorithm, err)
 		}
 		if report == nil {
@@ -43,7 +43,7 @@ func (p benchPrinter) run(ctx context.Context, c *comm.Comm, plan benchPlan) (*c
 		reports, objects, wrong = append(reports, report), append(objects, object{p.transport, report}), errors.Join(wrong, err)
 	}
 	var value any = objects[0]
-	if plan.compares() {
+	if runs.compares() {
 		value = objects
 	}
 	return figureOf(reports, p.transport), errors.Join(wrong, p.printJSON(value))
@@ -70,8 +70,8 @@ func (p benchPrinter) runOne(ctx context.Context, c *comm.Comm, cfg bench.Config
 	return bench.Run(ctx, c, cfg, func(row bench.Row) { fmt.Fprintln(p.table, row) })
 }
 
-func (p benchPrinter) runSparse(ctx context.Context, c *comm.Comm, plan benchPlan) (*chart.Figure, error) {
-	cfg := plan.base
+func (p benchPrinter) runSparse(ctx context.Context, c *comm.Comm, runs benchRuns) (*chart.Figure, error) {
+	cfg := runs.base
 	fmt.Fprintf(p.table, "# tutti bench sparse: ranks %d, transport %s\n", c.Size(), p.transport)
 	fmt.Fprintf(p.table, "# in each row: %d warm-up calls, batches of %d timed, and %d checked; times are the slowest rank's, in the median batch\n",
 		max(cfg.Warmups, 1), cfg.Iterations, cfg.Checks)

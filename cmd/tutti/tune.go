@@ -74,8 +74,8 @@ Without, it is one rank of the job that started it, and rank 0 writes the file.`
 		if cmd.Flags().Changed("ranks") || f.hosts.given() {
 			return launchTune(cmd, f)
 		}
-		if idle := f.hosts.changed(); idle != "" {
-			return fmt.Errorf("--%s is for a job that tune starts; add --ranks or --host, or leave it out", idle)
+		if unused := f.hosts.changed(); unused != "" {
+			return fmt.Errorf("--%s is for a job that tune starts; add --ranks or --host, or leave it out", unused)
 		}
 		if err := f.setEnvironment(cmd.Flags()); err != nil {
 			return err
@@ -132,7 +132,7 @@ func joinTune(ctx context.Context, out io.Writer, f tuneFlags) error {
 			return nil
 		}
 	}
-	// Only the rank that fails first says why, and before it tells the others, whose exits may end the job.
+	// Only the rank that fails first prints why. It does so before it aborts, since the others' exits may end the job.
 	if !errors.Is(err, comm.ErrAborted) {
 		printError(err)
 	}

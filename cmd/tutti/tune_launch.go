@@ -39,7 +39,7 @@ func launchTune(cmd *cobra.Command, f tuneFlags) error {
 	return err
 }
 
-// job finds mistakes here, so that they are reported once and not by every rank.
+// job describes the job to launch. It checks the flags here, so that they are reported once and not by every rank.
 func (f *tuneFlags) job(cmd *cobra.Command) (job launch.Job, err error) {
 	if err := checkNotARank(); err != nil {
 		return job, err

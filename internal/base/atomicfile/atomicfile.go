@@ -32,9 +32,9 @@ func Write(path string, fill func(io.Writer) error) error {
 func Check(path string) error {
 	target, _, err := resolve(path)
 	if err == nil && !IsStream(path) {
-		var draft *os.File
-		if draft, err = newDraft(target); err == nil {
-			err = cmp.Or(draft.Close(), os.Remove(draft.Name()))
+		var temp *os.File
+		if temp, err = createTemp(target); err == nil {
+			err = cmp.Or(temp.Close(), os.Remove(temp.Name()))
 		}
 	}
 	return explain(path, err)
@@ -57,7 +57,7 @@ func resolve(path string) (target string, old fs.FileInfo, err error) {
 	case errors.Is(err, fs.ErrNotExist):
 		link, err := os.Readlink(path)
 		if err != nil {
-			return path, nil, nil //nolint:nilerr // It is no link.
+			return path, nil, nil //nolint:nilerr // It is not a link.
 		} else if !filepath.IsAbs(link) {
 			link = filepath.Join(filepath.Dir(path), link)
 		}
@@ -73,24 +73,24 @@ func resolve(path string) (target string, old fs.FileInfo, err error) {
 	return target, old, err
 }
 
-// newDraft does not use os.CreateTemp, whose files only their owner can read.
-func newDraft(target string) (*os.File, error) {
+// createTemp does not use os.CreateTemp, whose files only their owner can read.
+func createTemp(target string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(filepath.Dir(target), ".tutti-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
 func replace(target string, old fs.FileInfo, fill func(io.Writer) error) error {
-	draft, err := newDraft(target)
+	temp, err := createTemp(target)
 	if err != nil {
 		return err
 	}
 	if old != nil {
-		_ = draft.Chmod(old.Mode().Perm()) // some file systems have no modes
+		_ = temp.Chmod(old.Mode().Perm()) // some file systems have no modes
 	}
-	if err = cmp.Or(buffered(draft, fill), draft.Sync(), draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), target)
+	if err = cmp.Or(buffered(temp, fill), temp.Sync(), temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), target)
 	}
 	if err != nil {
-		_ = os.Remove(draft.Name()) // the first error says more
+		_ = os.Remove(temp.Name()) // the first error says more
 	}
 	return err
 }
@@ -116,7 +116,7 @@ func explain(path string, err error) error {
 		return nil
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err // its path may be the draft's
+		err = failure.Err // its path may be the temporary file's
 	}
 	return fmt.Errorf("cannot write %s: %w; name a file in a directory that exists and has room", path, err)
 }

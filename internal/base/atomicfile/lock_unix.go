@@ -14,8 +14,8 @@ import (
 // lockWithin keeps some other program's lock from hanging this one.
 const lockWithin = 10 * time.Second
 
-// Lock makes those who read and then replace a file take turns, where its file system has locks.
-// It locks the directory, since the file does not stay the same one.
+// Lock serialises processes that read a file and then replace it, if its file system has locks.
+// It locks the directory, since a lock on the file would be lost when the file is replaced.
 func Lock(path string) (unlock func()) {
 	target, _, _ := resolve(path) // Write reports what is wrong
 	dir, err := os.Open(filepath.Dir(target))

@@ -63,7 +63,7 @@ func identify(t reflect.Type) Format {
 // An ieee is a binary format of IEEE 754, by the widths of its fields.
 type ieee struct{ exponent, fraction int }
 
-// explains passes over subnormals, which some libraries flush to zero.
+// explains reports whether the samples are numbers of this format. It ignores subnormals, which some libraries flush to zero.
 func (f ieee) explains(samples []sample) bool {
 	explained := 0
 	for _, s := range samples {

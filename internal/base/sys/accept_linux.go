@@ -10,18 +10,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// callerPause is how often a process without descriptors looks for a caller.
-const callerPause = 10 * time.Millisecond
+// acceptPause is how often a process that is out of descriptors looks for a pending connection.
+const acceptPause = 10 * time.Millisecond
 
-// Accept calls a listener's accept, but reports a lack of descriptors only when a caller is waiting.
-// Linux reports it without one too, and what is set free in answer would then go to the program.
+// Accept calls a listener's accept, but reports a lack of descriptors only when a connection is pending.
+// Linux reports it with none pending too. A descriptor that the caller then freed for the connection would be taken by other code.
 func Accept[C any](listener syscall.Conn, accept func() (C, error)) (C, error) {
 	for {
 		conn, err := accept()
-		if !errors.Is(err, syscall.EMFILE) || hasCaller(listener) {
+		if !errors.Is(err, syscall.EMFILE) || hasPending(listener) {
 			return conn, err
 		}
-		time.Sleep(callerPause)
+		time.Sleep(acceptPause)
 	}
 }
 
@@ -31,7 +31,7 @@ func AcceptWaiting(listener *net.TCPListener) (conn *net.TCPConn) {
 		_ = raw.Control(func(listening uintptr) {
 			if fd, _, err := unix.Accept4(int(listening), unix.SOCK_CLOEXEC); err == nil {
 				file := os.NewFile(uintptr(fd), "")
-				accepted, _ := net.FileConn(file) // the caller sees a hang-up
+				accepted, _ := net.FileConn(file) // on an error, the peer sees its connection closed
 				conn, _ = accepted.(*net.TCPConn)
 				_ = file.Close()
 			}
@@ -40,8 +40,8 @@ func AcceptWaiting(listener *net.TCPListener) (conn *net.TCPConn) {
 	return conn
 }
 
-// hasCaller says true if it cannot tell.
-func hasCaller(listener syscall.Conn) bool {
+// hasPending reports whether a connection is in the listener's queue. If it cannot tell, it reports true.
+func hasPending(listener syscall.Conn) bool {
 	has := true
 	if raw, err := listener.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {

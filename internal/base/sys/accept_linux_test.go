@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestALackOfDescriptorsIsReportedOnlyForACaller(t *testing.T) {
+func TestALackOfDescriptorsIsReportedOnlyForAPendingConnection(t *testing.T) {
 	listener, err := ListenTCP(t.Context(), netip.MustParseAddrPort("127.0.0.1:0"))
 	require.NoError(t, err)
 	defer func() { _ = listener.Close() }()

@@ -16,7 +16,7 @@ func Pause()
 //go:noescape
 func Prefetch(b []byte)
 
-// Claim asks for the cache line of p, in order to write it.
+// Claim prefetches the cache line of p for writing.
 //
 //go:noescape
 func Claim(p *byte)
@@ -24,7 +24,7 @@ func Claim(p *byte)
 // CanStream reports whether Stream differs from copy.
 func CanStream() bool { return cpu.X86.HasAVX }
 
-// Stream is copy, but writes to memory past the caches. dst must be at least as long as src, and apart from it.
+// Stream is copy, but with non-temporal stores, which bypass the caches. dst must be at least as long as src, and not overlap it.
 func Stream(dst, src []byte) {
 	if CanStream() {
 		head := copy(dst[:min(-uintptr(unsafe.Pointer(unsafe.SliceData(dst)))%64, uintptr(len(src)))], src)

@@ -18,7 +18,7 @@ type Choice struct {
 }
 
 // Rule returns the rule for blocks from half of the choice's to below twice that.
-// It leaves to each of the other sizes that were measured the blocks that are nearer to it.
+// others are the other sizes that were measured; the rule leaves out blocks that are nearer to one of them.
 func (c Choice) Rule(others []int) Rule {
 	r := Rule{Operation: c.Operation, Below: NoLimit, Algorithm: c.Algorithm, measured: true, at: c.Bytes}
 	r.Beside = GainNote(c.Gain)

@@ -5,14 +5,14 @@ import "slices"
 // over returns base with t's rules in place of those for the same calls.
 func (t *Table) over(base *Table) *Table {
 	return base.merge(t, func(rules []Rule, r Rule) []Rule {
-		// What a person wrote above a rule may be about those that follow too.
+		// Keep the comments above a rule that is replaced, since they may be about the rules that follow too.
 		for _, old := range rules {
 			if old.Operation == r.Operation && r.From <= old.From && old.Below <= r.Below {
 				r.Above = slices.Concat(r.Above, old.Above)
 			}
 		}
 		alike := func(other Rule) bool { return other.Operation == r.Operation }
-		left := carve(rules, r)
+		left := subtract(rules, r)
 		if first := slices.IndexFunc(rules, alike); first >= 0 && !slices.ContainsFunc(left, alike) {
 			return slices.Insert(left, first, r)
 		}
@@ -20,18 +20,18 @@ func (t *Table) over(base *Table) *Table {
 	})
 }
 
-// under returns top with t's rules for the calls that it has none for.
+// under returns top, with t's rules added for the calls that top has no rule for.
 func (t *Table) under(top *Table) *Table {
 	rest := t.clone()
 	for i, s := range rest.Sections {
 		for _, r := range top.rulesFor(s.Shape) {
-			rest.Sections[i].Rules = carve(rest.Sections[i].Rules, r)
+			rest.Sections[i].Rules = subtract(rest.Sections[i].Rules, r)
 		}
 	}
 	return top.merge(rest, insert)
 }
 
-// merge returns a copy of t to which add has added each of other's rules.
+// merge returns a copy of t with other's sections. Where both have a shape, add decides where each of other's rules goes.
 func (t *Table) merge(other *Table, add func([]Rule, Rule) []Rule) *Table {
 	merged := t.clone()
 	for _, s := range other.clone().Sections {
@@ -59,8 +59,8 @@ func (t *Table) clone() *Table {
 	return &c
 }
 
-// carve returns what is left of rules outside the range of hole.
-func carve(rules []Rule, hole Rule) []Rule {
+// subtract returns rules without the sizes that hole covers. A rule may be shortened, split in two or dropped.
+func subtract(rules []Rule, hole Rule) []Rule {
 	var left []Rule
 	for _, r := range rules {
 		if r.Operation != hole.Operation || r.Below <= hole.From || hole.Below <= r.From {

@@ -14,7 +14,7 @@ type Operation struct {
 	Uneven     bool
 }
 
-// OperationOf returns that of a call.
+// OperationOf returns the operation of a call.
 func OperationOf(q sched.Query) Operation { return Operation{q.Collective, q.Uneven} }
 
 // Operations lists all that can be tuned.

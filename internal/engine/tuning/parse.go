@@ -41,7 +41,7 @@ func Parse(name string, data []byte) (*Table, error) {
 type parser struct {
 	table        Table
 	line         int
-	above        []string // comments that wait for their line
+	above        []string // comment lines that belong to the next line with content
 	begun, ended bool
 	shapeLines   map[Shape]int
 }

@@ -41,7 +41,7 @@ func CheckSave(path string) error {
 	return atomicfile.Check(path)
 }
 
-// readOld returns nil if there is nothing at path that writing would destroy.
+// readOld returns the table at path, or nil if there is nothing there that writing would destroy.
 func readOld(path string) (*Table, error) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || atomicfile.IsStream(path) {
 		return nil, nil

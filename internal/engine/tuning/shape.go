@@ -8,11 +8,11 @@ import (
 	"strings"
 )
 
-// A Shape is what a choice depends on, beyond the call. All ranks of a communicator know it alike.
+// A Shape is what the best algorithm depends on, apart from the call. It is the same on all ranks of a communicator.
 type Shape struct {
 	Ranks, Hosts int
 	Shared       bool // every pair of ranks shares memory
-	Crowded      bool // some machine of the job has more ranks than CPUs for them
+	Crowded      bool // some machine of the job is oversubscribed: it has more ranks than CPUs for them
 }
 
 // String returns the shape as it heads a section.

@@ -23,22 +23,22 @@ type Rule struct {
 	Algorithm   sched.Algorithm
 	Comments
 
-	// Of a rule that [Table.WithChoice] made; a file does not keep them.
+	// These are set only in a rule that came from a [Choice]. A file does not keep them.
 	measured bool
-	at       int // bytes
+	at       int // the size that was measured
 }
 
-// A Section holds the rules for one shape. The first wins that fits a call and whose algorithm can do it.
+// A Section holds the rules for one shape. A call gets the first rule that covers it and whose algorithm can do it.
 type Section struct {
 	Shape Shape
 	Rules []Rule
 	Comments
 }
 
-// A Table is never changed once it is in use. Nil is an empty one.
+// A Table is the contents of a tuning file. It is never changed once it is in use, so it can be shared. Nil is an empty one.
 type Table struct {
 	Sections    []Section
-	First, Last Comments // of those lines
+	First, Last Comments // of the file's first and last lines
 }
 
 // Shapes returns those that the table has a section for.

@@ -176,7 +176,7 @@ func TestVerdict(t *testing.T) {
 	assert.Equal(t, "No rank stands out: none waited for another.", summaryOf(t, jobWaiting(nil)).verdict())
 }
 
-func TestARankThatWasNeverHeardFromCanBeBlamed(t *testing.T) {
+func TestARankThatIsMissingFromTheProfileCanBeBlamed(t *testing.T) {
 	job := jobWaiting(map[int]float64{2: 300}, map[int]float64{0: 300}, nil)
 	job.Ranks = job.Ranks[:2]
 	assert.Contains(t, summaryOf(t, job).verdict(), "rank 2 (host unknown)")

@@ -12,11 +12,11 @@ import (
 )
 
 // A decoder checks each entry of a list before it takes the next. So it knows where a bad one is,
-// and a file of hollow entries cannot take a hundred times its length in memory.
+// and a file of empty entries cannot take a hundred times its length in memory.
 type decoder struct {
 	*json.Decoder
 	text  *window
-	start int64 // of the value at fault
+	start int64 // offset of the value being decoded, for errors
 
 	header  header
 	highest int // of the ranks and peers so far; a tool that sorts keys puts the size after them
@@ -41,7 +41,7 @@ func (d *decoder) job() error {
 		}
 		err := d.Decode(header[name])
 		if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); err == nil || wrongType {
-			return d.header.foreign()
+			return d.header.checkSoFar()
 		}
 		return err
 	}))
@@ -58,7 +58,7 @@ func (d *decoder) job() error {
 	return refusal(fmt.Sprintf("is damaged: a job of size %d has no rank %d; %s", d.header.size, d.highest, getItAgain))
 }
 
-// beginEntry lets go of the text so far, and returns its length.
+// beginEntry discards the text so far, and returns the offset at which the next entry starts.
 func (d *decoder) beginEntry() int64 {
 	d.start = d.InputOffset()
 	d.text.advance(d.start)
@@ -162,7 +162,7 @@ func decodeList[T any](d *decoder, list *[]T, check func(T) error) error {
 	})
 }
 
-// field returns what reads one member of an object.
+// field returns a function that reads one member of an object: its name, and then its value with the given function.
 func (d *decoder) field(value func(name string) error) func() error {
 	return func() error {
 		token, err := d.Token()

@@ -13,8 +13,8 @@ type header struct {
 	version, size int
 }
 
-// foreign refuses another format or a later version as soon as it shows, since the rest of those may be anything.
-func (h header) foreign() error {
+// checkSoFar refuses another format or a later version as soon as that is read, since the rest of such a file may be anything.
+func (h header) checkSoFar() error {
 	switch {
 	case h.format == "":
 	case h.format != profile.Format:

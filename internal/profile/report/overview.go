@@ -106,9 +106,9 @@ func (s *Summary) verdict() string {
 func (s *Summary) warnings() []string {
 	var partial, missing []int
 	var failures []string
-	failedWith, heard := map[string][]int{}, make([]bool, s.job.Size)
+	failedWith, present := map[string][]int{}, make([]bool, s.job.Size)
 	for _, r := range s.job.Ranks {
-		heard[r.Rank] = true
+		present[r.Rank] = true
 		if r.State == profile.Failed || r.Failure != "" {
 			failedWith[r.Failure] = append(failedWith[r.Failure], r.Rank)
 			if len(failedWith[r.Failure]) == 1 {
@@ -120,7 +120,7 @@ func (s *Summary) warnings() []string {
 		}
 	}
 	for rank := range s.job.Size {
-		if !heard[rank] {
+		if !present[rank] {
 			missing = append(missing, rank)
 		}
 	}

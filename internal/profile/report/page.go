@@ -35,7 +35,7 @@ type page struct {
 	Maps            []heatMap
 	ByRank, Blame   columnChart
 	Sizes           []columnChart
-	Regions         []*section // each becomes a part only as it is written
+	Regions         []*section // each is formatted only as it is written, which saves memory
 	RegionsOpen     bool
 }
 

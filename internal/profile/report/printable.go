@@ -8,7 +8,7 @@ import (
 	"golang.org/x/text/width"
 )
 
-// printable spells out what could steer a terminal, hide text or turn it round.
+// printable escapes the characters that could control a terminal, hide text or reverse its direction.
 func printable(text string) string {
 	var b strings.Builder
 	for _, r := range text {
@@ -28,7 +28,7 @@ func columnsOfRune(r rune) int {
 	return 1
 }
 
-// columnsOf returns the most that text takes of a terminal's line.
+// columnsOf returns an upper bound on the width of text in a terminal.
 func columnsOf(text string) (columns int) {
 	for _, r := range text {
 		columns += columnsOfRune(r)

@@ -24,7 +24,7 @@ const (
 	getItAgain   = "copy the file again, or profile the job again"
 )
 
-// A refusal is about the whole file, and reads on from its name.
+// A refusal is an error about the whole file. Its text completes a sentence that starts with the file's name.
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
@@ -53,7 +53,7 @@ func unreadable(path string, cause error) error {
 	return fmt.Errorf("cannot read %s: %w; %s", path, cause, giveAProfile)
 }
 
-// summarise returns errors that read on from the name of the file.
+// summarise returns errors that complete a sentence that starts with the file's name.
 func (d *decoder) summarise() (*Summary, error) {
 	if opening, err := d.Token(); errors.Is(err, io.EOF) {
 		return nil, refusal("is empty; wait for the job to end, or profile it again")

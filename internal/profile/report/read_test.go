@@ -111,7 +111,7 @@ func TestEveryCutIsNoticed(t *testing.T) {
 	}
 }
 
-func TestHollowEntriesTakeNoMemory(t *testing.T) {
+func TestEmptyEntriesTakeNoMemory(t *testing.T) {
 	for _, list := range []string{"records", "regions", "peers"} {
 		data := []byte(heading + `"ranks": [{"` + list + `": [{}` + strings.Repeat(",{}", 200_000) + "]}]}")
 		var before, after runtime.MemStats
@@ -164,10 +164,10 @@ func jobWith(list string, entry func(rank, i int) string) io.Reader {
 	return strings.NewReader(`{"format": "tutti-profile", "version": 1, "size": 100, "ranks": [` + strings.Join(ranks, ",") + "]}")
 }
 
-func TestOnlyWhatDiffersTakesRoom(t *testing.T) {
+func TestOnlyWhatDiffersTakesMemory(t *testing.T) {
 	summarise := func(text io.Reader) (*Summary, error) {
 		d := newDecoder(text)
-		d.summary.room, d.text.limit = 64<<10, 64<<10
+		d.summary.memoryLeft, d.text.limit = 64<<10, 64<<10
 		return d.summarise()
 	}
 	s, err := summarise(jobWith("records", func(_, i int) string {

@@ -9,10 +9,10 @@ import (
 	"github.com/tutti/tutti/internal/profile"
 )
 
-// maxDepth bounds the work on a name that is all slashes. A deeper region counts towards so many of its outermost parents.
+// maxDepth bounds the work on a name that is all slashes. A deeper region is counted in only that many of its outermost parents.
 const maxDepth = 32
 
-// A spread sums up a time over ranks.
+// A spread holds the total, the least and the most of a time over ranks.
 type spread struct {
 	ranks               int
 	total, least, most  nanoseconds
@@ -69,18 +69,18 @@ type section struct {
 	communication spread
 	wall, rest    spread // only of ranks on which it has ended
 	calls         map[string]*callTotal
-	room          *int // its summary's
+	memoryLeft    *int // the summary's count, which all sections draw on
 }
 
-func newSection(name string, room *int) *section {
-	*room -= sectionBytes + len(name)
-	return &section{name: name, calls: map[string]*callTotal{}, room: room}
+func newSection(name string, memoryLeft *int) *section {
+	*memoryLeft -= sectionBytes + len(name)
+	return &section{name: name, calls: map[string]*callTotal{}, memoryLeft: memoryLeft}
 }
 
 func (s *section) ranks() int   { return s.communication.ranks }
 func (s *section) unended() int { return s.ranks() - s.wall.ranks }
 
-// shareOfWall is unknown if part has the time of ranks that the wall time lacks.
+// shareOfWall is unknown if the region never ended on some rank, since part then includes time that the wall time lacks.
 func (s *section) shareOfWall(part nanoseconds) string {
 	if s.unended() > 0 {
 		return "-"
@@ -94,35 +94,37 @@ func (s *section) callsByTime() []*callTotal {
 	})
 }
 
-// A stay is one rank's part in a section.
-type stay struct {
+// An accumulator adds one rank's records to a section. It is made by begin, and its totals are added by end.
+type accumulator struct {
 	*section
 	ended    bool
 	lasted   nanoseconds
 	timeFrom map[*callTotal]nanoseconds
 }
 
-func (s *section) enter() *stay { return &stay{section: s, timeFrom: map[*callTotal]nanoseconds{}} }
+func (s *section) begin() *accumulator {
+	return &accumulator{section: s, timeFrom: map[*callTotal]nanoseconds{}}
+}
 
-func (s *stay) visit(r profile.Region) {
+func (s *accumulator) visit(r profile.Region) {
 	s.visits, s.ended, s.lasted = addCounts(s.visits, r.Count), s.ended || r.Count > 0, s.lasted+nanoseconds(r.Time)
 }
 
-func (s *stay) record(r profile.Record) {
+func (s *accumulator) record(r profile.Record) {
 	call := s.calls[r.Call]
 	if call == nil {
 		call = &callTotal{name: r.Call, algorithms: map[string]int64{}}
 		s.calls[r.Call] = call
-		*s.room -= callBytes + len(r.Call)
+		*s.memoryLeft -= callBytes + len(r.Call)
 	}
 	if _, known := call.algorithms[r.Algorithm]; !known && r.Algorithm != "" {
-		*s.room -= 4*stringBytes + len(r.Algorithm)
+		*s.memoryLeft -= 4*stringBytes + len(r.Algorithm)
 	}
 	call.add(r)
 	s.timeFrom[call] += nanoseconds(r.Time)
 }
 
-func (s *stay) leave(rank int) {
+func (s *accumulator) end(rank int) {
 	var inCalls nanoseconds
 	for call, t := range s.timeFrom {
 		call.time.add(rank, t)
@@ -135,7 +137,7 @@ func (s *stay) leave(rank int) {
 	}
 }
 
-// enclosing yields the regions round one, from the outermost, and then that one.
+// enclosing yields the regions that contain one, from the outermost, and then that one.
 func enclosing(region string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i, depth := 1, 0; i < len(region) && depth < maxDepth; i++ {

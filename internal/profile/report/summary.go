@@ -10,79 +10,79 @@ import (
 	"github.com/tutti/tutti/internal/profile"
 )
 
-// These are about the bytes that a summary takes for each thing that it holds, apart from its strings.
+// These estimate the bytes that a summary takes for each thing that it holds, apart from its strings.
 const (
-	sectionBytes = 1024 // with a rank's stay in it
+	sectionBytes = 1024 // with one rank's accumulator
 	callBytes    = 1024 // with its row in a table
 	recordBytes  = 144
 	peerBytes    = 56
 	stringBytes  = 16
 )
 
-// A Summary is a profile, summed up.
+// A Summary is a profile, summed up. [Read] makes one, and it does not change after that.
 type Summary struct {
-	job     *profile.Job // its ranks have no regions, and one record for each call and size
-	whole   *section
-	regions map[string]*section
-	blame   blame
-	room    int // the bytes that it may yet take
+	job        *profile.Job // its ranks have no regions, and one record for each call and size
+	whole      *section
+	regions    map[string]*section
+	blame      blame
+	memoryLeft int // in bytes; below 0, the profile is refused
 }
 
 func newSummary() *Summary {
-	s := &Summary{job: &profile.Job{}, regions: map[string]*section{}, room: maxSummaryBytes}
-	s.whole = newSection("", &s.room)
+	s := &Summary{job: &profile.Job{}, regions: map[string]*section{}, memoryLeft: maxSummaryBytes}
+	s.whole = newSection("", &s.memoryLeft)
 	return s
 }
 
-// add takes ranks in ascending order. Their peers must be so too, and no amount negative.
+// add takes ranks in ascending order. Their peers must ascend too, and no amount may be negative.
 func (s *Summary) add(r profile.Rank) error {
-	whole := s.whole.enter()
+	whole := s.whole.begin()
 	whole.ended, whole.lasted = true, nanoseconds(r.Wall)
-	stays := map[string]*stay{}
-	in := func(name string) *stay {
+	accumulators := map[string]*accumulator{}
+	in := func(name string) *accumulator {
 		if s.regions[name] == nil {
-			s.regions[name] = newSection(name, &s.room)
+			s.regions[name] = newSection(name, &s.memoryLeft)
 		}
-		if stays[name] == nil {
-			stays[name] = s.regions[name].enter()
+		if accumulators[name] == nil {
+			accumulators[name] = s.regions[name].begin()
 		}
-		return stays[name]
+		return accumulators[name]
 	}
 	for _, region := range r.Regions {
 		in(region.Name).visit(region)
-		if s.room < 0 {
-			return s.checkRoom()
+		if s.memoryLeft < 0 {
+			return s.checkMemory()
 		}
 	}
 	for _, record := range r.Records {
 		whole.record(record)
 		for name := range enclosing(record.Region) {
 			in(name).record(record)
-			if s.room < 0 {
-				return s.checkRoom()
+			if s.memoryLeft < 0 {
+				return s.checkMemory()
 			}
 		}
 	}
-	whole.leave(r.Rank)
-	for _, stay := range stays {
-		stay.leave(r.Rank)
+	whole.end(r.Rank)
+	for _, a := range accumulators {
+		a.end(r.Rank)
 	}
 	s.keep(r)
-	return s.checkRoom()
+	return s.checkMemory()
 }
 
 // keep holds on to what the charts, the blame and the overview need of a rank.
 func (s *Summary) keep(r profile.Rank) {
 	r.Records, r.Regions, r.Peers = byCallAndSize(r.Records), nil, slices.Clone(r.Peers)
-	s.room -= len(r.Host) + len(r.State) + len(r.Failure) + peerBytes*len(r.Peers)
+	s.memoryLeft -= len(r.Host) + len(r.State) + len(r.Failure) + peerBytes*len(r.Peers)
 	for _, record := range r.Records {
-		s.room -= recordBytes + len(record.Call)
+		s.memoryLeft -= recordBytes + len(record.Call)
 	}
 	if ranks := s.job.Ranks; len(ranks) > 0 && slices.Equal(r.Command, ranks[len(ranks)-1].Command) {
 		r.Command = ranks[len(ranks)-1].Command
 	} else {
 		for _, word := range r.Command {
-			s.room -= stringBytes + len(word)
+			s.memoryLeft -= stringBytes + len(word)
 		}
 	}
 	s.job.Ranks = append(s.job.Ranks, r)
@@ -104,8 +104,8 @@ func byCallAndSize(records []profile.Record) []profile.Record {
 	return slices.Clone(sums) // with no spare capacity
 }
 
-func (s *Summary) checkRoom() error {
-	if s.room < 0 {
+func (s *Summary) checkMemory() error {
+	if s.memoryLeft < 0 {
 		return refusal(fmt.Sprintf("has too many regions, calls or pairs of ranks to sum up within the limit of %d GiB; profile fewer ranks or regions", maxSummaryBytes>>30))
 	}
 	return nil

@@ -46,7 +46,7 @@ func percent(part, whole nanoseconds) string {
 	return fmt.Sprintf("%.1f%%", float64(100*part/whole))
 }
 
-// addCounts stops at the largest count, where it would wrap round.
+// addCounts saturates instead of overflowing.
 func addCounts[N ~int64](a, b N) N { return a + min(b, math.MaxInt64-a) }
 
 func plural[N int | int64](n N, thing string) string {

@@ -11,19 +11,20 @@ import (
 	"github.com/tutti/tutti/op"
 )
 
-// A subject owns the buffers of one variant.
-type subject interface {
+// A bufferSet owns the buffers of one variant, whatever their element type and memory. Its trials share them, so run one at a time.
+type bufferSet interface {
 	trial(s shape, inPlace bool) trial
 	release() error
 }
 
-func newSubject(c *comm.Comm, cfg Config, v variant) (subject, error) {
+func newBufferSet(c *comm.Comm, cfg Config, v variant) (bufferSet, error) {
 	ranks := c.Size()
 	b := base{
 		variant: v, comm: c, applied: cfg.applied(v.op), algorithm: cfg.algorithmOfCalls(),
 		device: cfg.Device, length: v.shapeOf(cfg.lastSize(), ranks).length,
 	}
-	slope := -2.0 // of the line on which complex numbers lie; only a product leaves it
+	// Complex inputs are x + slope*x*i, and so is the reference. A product of such numbers is not of that form, so its inputs are real.
+	slope := -2.0
 	if v.op == op.Prod {
 		slope = 0
 	}
@@ -59,15 +60,17 @@ func newSubject(c *comm.Comm, cfg Config, v variant) (subject, error) {
 	}
 }
 
+// A base is the part of [buffers] that does not depend on the element type.
 type base struct {
 	variant
 	comm      *comm.Comm
-	applied   op.Op // op, as the config varies it
+	applied   op.Op // op, made wide or reproducible as the config says
 	algorithm algo.Algorithm
 	device    Device
 	length    int // of the longest buffer
 }
 
+// buffers is the [bufferSet] for elements T in buffers B.
 type buffers[T datatype.Number, B comm.Buffer] struct {
 	base
 	pattern[T]
@@ -75,18 +78,18 @@ type buffers[T datatype.Number, B comm.Buffer] struct {
 	in, out B
 }
 
-func floating[T datatype.Number](b base, from func(float64) T) (subject, error) {
+func floating[T datatype.Number](b base, from func(float64) T) (bufferSet, error) {
 	return typed(b, arithmeticPattern(b.op, b.comm.Size(), from))
 }
 
-func typed[T datatype.Number](b base, p pattern[T]) (subject, error) {
+func typed[T datatype.Number](b base, p pattern[T]) (bufferSet, error) {
 	if b.device != nil {
 		return stored(b, p, &deviceStore[T]{device: device.Of(b.device)})
 	}
 	return stored(b, p, sliceStore[T]{})
 }
 
-func stored[T datatype.Number, B comm.Buffer](b base, p pattern[T], s store[T, B]) (subject, error) {
+func stored[T datatype.Number, B comm.Buffer](b base, p pattern[T], s store[T, B]) (bufferSet, error) {
 	in, err := s.obtain(b.length)
 	if err != nil {
 		return nil, err
