@@ -34,19 +34,23 @@ func run(t *testing.T, ranks int, cfg Config, options ...comm.Option) (report *R
 }
 
 func TestEveryTypeAndReductionIsRight(t *testing.T) {
+	root, roots := long.Pick(1, AllRoots), long.Pick(1, 3)
 	for collective, rows := range map[string]int{
-		allReduce: 66 + 48, reduce: 3 * (66 + 48), reduceScatter: 66 + 48, reduceScatterV: 66 + 48, scan: 52 + 48, exScan: 52 + 48,
-		broadcast: 3 * 14, gather: 3 * 14, gatherV: 3 * 14, scatter: 3 * 14, scatterV: 3 * 14,
+		allReduce: 66 + 48, reduce: roots * (66 + 48), reduceScatter: 66 + 48, reduceScatterV: 66 + 48, scan: 52 + 48, exScan: 52 + 48,
+		broadcast: roots * 14, gather: roots * 14, gatherV: roots * 14, scatter: roots * 14, scatterV: roots * 14,
 		allGather: 14, allGatherV: 14, allToAll: 14, allToAllV: 14, sendRecv: 14, barrier: 1,
 	} {
 		cfg := quick(collective, long.Pick[int64](200, 10_000))
-		cfg.Types, cfg.Ops, cfg.Root = datatype.All(), Ops(), AllRoots
+		cfg.Types, cfg.Ops, cfg.Root = datatype.All(), Ops(), root
 		report, err := run(t, 3, cfg)
 		require.NoError(t, err, collective)
 		assert.Len(t, report.Rows, rows, collective)
 
-		_, err = run(t, 3, quick(collective, 16*period))
-		require.NoError(t, err, "%s, with blocks in which the inputs repeat", collective)
+		cfg = quick(collective, 16*period) // so that the inputs repeat within a block
+		cfg.Root = AllRoots
+		report, err = run(t, 3, cfg)
+		require.NoError(t, err, collective)
+		assert.Equal(t, collectiveNamed(collective).kind.Rooted(), len(report.Rows) == 3, collective)
 	}
 }
 

@@ -20,6 +20,10 @@ func (l launcher) bench(t *testing.T, args string) *run {
 }
 
 func (l launcher) testBench(t *testing.T) {
+	tests{"flags": l.testBenchFlags, "sparse": l.testBenchSparse, "plot": l.testBenchPlot, "device": l.testBenchDevice}.runInParallel(t)
+}
+
+func (l launcher) testBenchFlags(t *testing.T) {
 	t.Run("launches itself", func(t *testing.T) {
 		out := l.bench(t, "allreduce --ranks 3 -b 8 -e 1K -f 8 -n 2 -w 1 -d half -o max --algo ring --transport tcp").start().finish(0)
 		lines := strings.Split(strings.TrimSpace(out), "\n")
@@ -48,9 +52,6 @@ func (l launcher) testBench(t *testing.T) {
 		require.Len(t, report.Rows, 3)
 		assert.Equal(t, []int{2, 3072, 1}, []int{report.Ranks, int(report.Rows[2].Size), report.Rows[2].Root})
 	})
-	t.Run("sparse", l.testBenchSparse)
-	t.Run("plot", l.testBenchPlot)
-	t.Run("device", l.testBenchDevice)
 	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
 	underMPI := l.bench(t, "barrier --ranks 2")
 	underMPI.Env = append(underMPI.Env, "PMI_RANK=0", "PMI_SIZE=2")

@@ -16,6 +16,7 @@ import (
 )
 
 func TestTuneJobs(t *testing.T) {
+	t.Parallel()
 	l := build(t, "rank")
 	// asTune turns a use of run into one of tune, which takes the same flags for its ranks.
 	asTune := func(r *run) *run {

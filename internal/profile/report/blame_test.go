@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/tutti/tutti/internal/profile"
+	"github.com/tutti/tutti/test/long"
 )
 
 // A simulation keeps a clock for each rank, and notes who waits for whom.
@@ -103,7 +104,7 @@ func jobWaiting(waited ...map[int]float64) *profile.Job {
 
 func TestPlantedSlowRankIsNamed(t *testing.T) {
 	for pattern := range patterns {
-		for _, ranks := range []int{2, 4, 16, 256} {
+		for _, ranks := range []int{2, 4, 16, long.Pick(64, 256)} {
 			steps, delay := 20, 3*work
 			switch pattern {
 			case "pipeline":
@@ -127,7 +128,7 @@ func TestSlowerOfTwoIsNamed(t *testing.T) {
 
 func TestNoiseNamesNobody(t *testing.T) {
 	for pattern := range patterns {
-		for _, ranks := range []int{2, 4, 16, 128} {
+		for _, ranks := range []int{2, 4, 16, long.Pick(32, 128)} {
 			assert.Contains(t, summaryOf(t, simulate(pattern, ranks, 200, nil)).verdict(), "No rank stands out", "%s of %d", pattern, ranks)
 		}
 	}

@@ -44,6 +44,7 @@ func TestReadTakesWhatEditorsSave(t *testing.T) {
 		require.NoError(t, err)
 		return text
 	}
+	want := pageOf(t, summaryOf(t, job))
 	for name, contents := range map[string]string{
 		"plain": plain, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
 		"UTF-16LE": utf16(unicode.LittleEndian), "UTF-16BE": utf16(unicode.BigEndian),
@@ -52,7 +53,7 @@ func TestReadTakesWhatEditorsSave(t *testing.T) {
 	} {
 		got, err := Read(fileOf(t, contents))
 		require.NoError(t, err, name)
-		assert.Equal(t, pageOf(t, summaryOf(t, job)), pageOf(t, got), name)
+		assert.Equal(t, want, pageOf(t, got), name)
 	}
 }
 
