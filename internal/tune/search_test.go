@@ -12,7 +12,6 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/sched"
-	"github.com/tutti/tutti/test/long"
 )
 
 const us = time.Microsecond
@@ -109,7 +108,7 @@ func TestALeadThatDoesNotLastIsNotConfirmed(t *testing.T) {
 }
 
 func TestChoosesWellOnANoisyMachine(t *testing.T) {
-	trials := long.Pick(100, 200)
+	const trials = 200
 	good, fooled := 0, 0
 	for seed := range uint64(trials) {
 		m := machine(14*us, 20*us, 12*us, 30*us, 11500, 10*us, 13*us, 50*us, 12*us, 10300, 16*us, 12*us).noisy(seed)
