@@ -44,7 +44,7 @@ func BenchmarkAllReduce(b *testing.B) {
 	}
 }
 
-// The benchmark checks its own results, and must not be found broken on the one day that there is a GPU.
+// This runs the benchmark, which checks its own results, so that it is known to work before there is a GPU.
 func TestTheBenchmarkRuns(t *testing.T) {
 	job{setup: ipc.of(2)}.run(t, func(r rank) { assert.Len(t, compareWays(t, r, 4<<10, 256<<10), 2) })
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/tutti/tutti/transport/gpu"
 )
 
-// long is more elements than a message may have to go before it is asked for.
-const long = 150_001
+// longCount is more elements than an eager message may have.
+const longCount = 150_001
 
 func alloc[T any](t testing.TB, r rank, n int) gpu.Buffer[T] {
 	buf, err := gpu.Alloc[T](r.dev, n)

@@ -41,12 +41,13 @@ func sweep(t testing.TB, r rank, collectives []string, counts ...int) {
 }
 
 func TestEveryCollective(t *testing.T) {
-	setups := append([]setup{
+	setups := append(pick([]setup{mixed.of(2), ipc.of(1), nccl.of(1), ipc.of(2).inOneProcess()}, []setup{
 		mixed, staged.of(1), ipc.of(1), ipc.of(2), ipc.of(4), nccl.of(1), nccl.of(2), nccl.of(4),
 		host.inOneProcess(), ipc.inOneProcess(), nccl.of(2).inOneProcess(),
-	}, paths...)
+	}), paths...)
+	several := pick(12_501, 33_333) // elements that take several pieces on every path
 	each(t, setups, func(t *testing.T, s setup) {
-		o := job{setup: s}.run(t, func(r rank) { sweep(t, r, reference.Collectives(), 0, 1, 1001, 33_333) })
+		o := job{setup: s}.run(t, func(r rank) { sweep(t, r, reference.Collectives(), 0, 1, 1001, several) })
 		if *hardware || isRank() || s.path == gpu.Host {
 			return
 		}
@@ -72,7 +73,7 @@ func TestDirectPathsStayOnTheDevice(t *testing.T) {
 	needsFake(t)
 	each(t, []setup{ipc, nccl}, func(t *testing.T, s setup) {
 		o := job{setup: s}.run(t, func(r rank) {
-			a, b := alloc[float32](t, r, 3*long), alloc[float32](t, r, 3*long)
+			a, b := alloc[float32](t, r, 3*longCount), alloc[float32](t, r, 3*longCount)
 			for range 3 {
 				require.NoError(t, r.Do(r.ctx, comm.AllReduce(a, a, op.Avg)))
 				require.NoError(t, r.Do(r.ctx, comm.AllToAll(a, b).Using(algo.Auto)))
@@ -82,7 +83,7 @@ func TestDirectPathsStayOnTheDevice(t *testing.T) {
 		if !isRank() {
 			assert.Len(t, o.reports, 3)
 			assert.Zero(t, o.calls("cuMemcpyHtoD")+o.calls("cuMemcpyDtoH"))
-			assert.LessOrEqual(t, o.calls("cuIpcOpenMemHandle"), 3*(2+2), "each arena and parcel is opened once")
+			assert.LessOrEqual(t, o.calls("cuIpcOpenMemHandle"), 3*(2+2), "each workspace and chunk is opened once")
 		}
 	})
 }

@@ -56,7 +56,7 @@ func TestSurvivorsOfADeathGoOnWithTheirBuffers(t *testing.T) {
 				j.env = onRankOne(fakegpu.Die + "=" + c.diesIn)
 			}
 			j.run(t, func(r rank) {
-				a, b := alloc[int32](t, r, long), alloc[int32](t, r, long)
+				a, b := alloc[int32](t, r, longCount), alloc[int32](t, r, longCount)
 				calls := []comm.Call{comm.AllReduce(a, a, op.Sum)}
 				if c.messages {
 					calls = []comm.Call{comm.Send(a, (r.Rank()+1)%3, 0), comm.Recv(b, (r.Rank()+2)%3, 0)}
@@ -73,9 +73,9 @@ func TestSurvivorsOfADeathGoOnWithTheirBuffers(t *testing.T) {
 				survivors, _, err := r.Shrink(r.ctx)
 				require.NoError(t, err)
 				defer func() { assert.NoError(t, survivors.Close()) }()
-				require.NoError(t, a.Upload(r.ctx, series(r.Rank(), long)))
+				require.NoError(t, a.Upload(r.ctx, series(r.Rank(), longCount)))
 				require.NoError(t, survivors.Do(r.ctx, comm.AllReduce(b, a, op.Max)))
-				requireSame(t, series(2, long), download(t, r, b))
+				requireSame(t, series(2, longCount), download(t, r, b))
 			})
 		})
 	}
@@ -130,7 +130,7 @@ func TestAnErrorOfTheDeviceReachesEveryRank(t *testing.T) {
 		t.Run(c.symbol, func(t *testing.T) {
 			t.Parallel()
 			job{setup: c.setup, env: onRankOne(fakegpu.Fail + "=" + c.symbol + ":" + c.fault)}.run(t, func(r rank) {
-				buf := alloc[int32](t, r, long)
+				buf := alloc[int32](t, r, longCount)
 				if err := untilError(r, comm.AllReduce(buf, buf, op.Sum)); r.Rank() == 1 {
 					require.ErrorIs(t, err, gpu.ErrDevice)
 				} else {
@@ -146,7 +146,7 @@ func TestAnErrorOfTheDeviceReachesEveryRank(t *testing.T) {
 func TestADeathBeforeAKernelIsCompiled(t *testing.T) {
 	needsFake(t)
 	job{setup: nccl, dies: 1 + 1, env: onRankOne(fakegpu.Die + "=ncclGroupEnd:1")}.run(t, func(r rank) {
-		buf := alloc[int32](t, r, long)
+		buf := alloc[int32](t, r, longCount)
 		requireBlamesRankOne(t, r.Do(r.ctx, comm.AllReduce(buf, buf, op.Avg)), comm.ErrPeerLost)
 	})
 }
@@ -171,7 +171,7 @@ func TestNoCallSucceedsWhenAPeerAbortsNCCL(t *testing.T) {
 func TestClosingTheCommunicatorEndsCalls(t *testing.T) {
 	each(t, []setup{host.of(2), ipc.of(2), nccl.of(2)}, func(t *testing.T, s setup) {
 		job{setup: s}.run(t, func(r rank) {
-			a, b := alloc[int32](t, r, long), alloc[int32](t, r, long)
+			a, b := alloc[int32](t, r, longCount), alloc[int32](t, r, longCount)
 			if r.Rank() == 1 {
 				require.NoError(t, r.Do(r.ctx, comm.Send([]byte{}, 0, 1)))
 				<-r.Done()

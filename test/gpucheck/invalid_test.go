@@ -21,7 +21,7 @@ import (
 
 func errorOf[T any](_ T, err error) error { return err }
 
-// A laptop must refuse what a GPU would.
+// The host fallback must refuse what a GPU would.
 func TestBadInputIsRefusedAndHarmsNothing(t *testing.T) {
 	each(t, []setup{host.of(2), ipc.of(2)}, func(t *testing.T, s setup) {
 		job{setup: s}.run(t, func(r rank) {
@@ -125,7 +125,7 @@ func TestRanksThatDisagree(t *testing.T) {
 	})
 }
 
-// Alone it would be staged, and wait for peers that wait for it in a barrier.
+// Undetected, that rank alone would take the staged path, while its peers wait for it in a barrier.
 func TestOneRankForcesAnAlgorithm(t *testing.T) {
 	each(t, []setup{host.of(6), ipc.of(6)}, func(t *testing.T, s setup) {
 		job{setup: s}.run(t, func(r rank) {
@@ -157,7 +157,7 @@ func TestOutOfMemory(t *testing.T) {
 			require.ErrorIs(t, err, gpu.ErrOutOfMemory)
 			require.ErrorContains(t, err, "cannot allocate 700000 elements of uint8")
 			require.NoError(t, first.Free())
-			// This leaves no room for parcels, so the message goes through the host.
+			// This leaves no room for the chunks, so the message goes through the host.
 			buf := upload(t, r, series(r.Rank(), 200_000))
 			require.NoError(t, r.Do(r.ctx, []comm.Call{comm.Send(buf, 1, 0), comm.Recv(buf, 0, 0)}[r.Rank()]))
 			requireSame(t, series(0, 200_000), download(t, r, buf))

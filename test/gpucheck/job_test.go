@@ -34,8 +34,8 @@ var hardware = flag.Bool("hardware", false, "use this machine's driver and NCCL,
 const (
 	// rankVariable makes the test binary a rank. It holds a folder that the job's processes share.
 	rankVariable = "GPUCHECK_RANK_OF"
-	// patience is far more than any job needs, also with a slow start of NCCL.
-	patience = 4 * time.Minute
+	// jobTimeout is far more than any job needs, also with a slow start of NCCL.
+	jobTimeout = 4 * time.Minute
 )
 
 // small makes short buffers take many pieces.
@@ -52,11 +52,11 @@ type job struct {
 	setup
 	// env returns more variables for a rank.
 	env func(rank int) []string
-	// dies is the rank that is to be killed, plus one.
+	// dies is the rank that is to be killed, plus one. Zero is none.
 	dies int
 	// fullSize keeps the working memory that users get.
 	fullSize bool
-	// leaks says that the ranks may end with the device's things still allocated.
+	// leaks says that the ranks may end with device resources still allocated.
 	leaks bool
 }
 
@@ -118,7 +118,7 @@ func (j job) runBare(t testing.TB, body func(r rank)) outcome {
 		require.NoError(t, err)
 		env = append(env, jobenv.ID+"="+id.Text(), fmt.Sprint(jobenv.Size, "=", j.ranks))
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), jobTimeout)
 	defer cancel()
 	commands, outputs := make([]*exec.Cmd, processes), make([]bytes.Buffer, processes)
 	for rank := range commands {

@@ -16,7 +16,7 @@ import (
 	"github.com/tutti/tutti/test/fakegpu"
 )
 
-var lengths = []int{0, 1, 5000, long}
+var lengths = []int{0, 1, 5000, longCount}
 
 func TestMessages(t *testing.T) {
 	each(t, []setup{host.of(2), staged.of(2), mixed.of(2), ipc.of(2), ipc.of(2).inOneProcess(), nccl.of(2)}, func(t *testing.T, s setup) {
@@ -83,13 +83,13 @@ func shareABuffer(t *testing.T, r rank) {
 
 func goInEveryMode(t *testing.T, r rank) {
 	other := 1 - r.Rank()
-	require.NoError(t, r.SetSendBuffer(r.ctx, 4*long))
+	require.NoError(t, r.SetSendBuffer(r.ctx, 4*longCount))
 	for _, n := range lengths {
 		buf := upload(t, r, series(r.Rank(), n))
 		require.NoError(t, r.Do(r.ctx, comm.Send(buf, other, 0).Mode(comm.Buffered)))
 		require.NoError(t, r.Do(r.ctx, comm.Recv(buf, other, 0)))
 		requireSame(t, series(other, n), download(t, r, buf))
-		require.NoError(t, r.SetSendBuffer(r.ctx, 4*long))
+		require.NoError(t, r.SetSendBuffer(r.ctx, 4*longCount))
 
 		sent, room := r.Start(r.ctx, comm.Send(buf, other, 1).Mode(comm.Synchronous)), alloc[int32](t, r, n)
 		over, _ := sent.Test()
@@ -105,20 +105,20 @@ func goInEveryMode(t *testing.T, r rank) {
 }
 
 func goManyAtOnce(t *testing.T, r rank) {
-	const many = 12
+	many := pick(5, 12) // more than may hold staging buffers at once
 	other := 1 - r.Rank()
-	out, in := upload(t, r, series(r.Rank(), many*long)), alloc[int32](t, r, many*long)
+	out, in := upload(t, r, series(r.Rank(), many*longCount)), alloc[int32](t, r, many*longCount)
 	var calls []comm.Call
 	for i := range many {
 		back := many - 1 - i
-		calls = append(calls, comm.Send(out.Slice(i*long, (i+1)*long), other, i), comm.Recv(in.Slice(back*long, (back+1)*long), other, back))
+		calls = append(calls, comm.Send(out.Slice(i*longCount, (i+1)*longCount), other, i), comm.Recv(in.Slice(back*longCount, (back+1)*longCount), other, back))
 	}
 	require.NoError(t, r.Do(r.ctx, calls...))
-	requireSame(t, series(other, many*long), download(t, r, in))
+	requireSame(t, series(other, many*longCount), download(t, r, in))
 }
 
 func areWithdrawn(t *testing.T, r rank) {
-	buf := alloc[int32](t, r, long)
+	buf := alloc[int32](t, r, longCount)
 	ctx, cancel := context.WithTimeout(r.ctx, time.Millisecond)
 	defer cancel()
 	require.ErrorIs(t, r.Do(ctx, comm.Recv(buf, 1-r.Rank(), 0)), context.DeadlineExceeded)
@@ -132,7 +132,7 @@ func TestAMessageGoesThroughTheHostIfIPCFails(t *testing.T) {
 		t.Run(symbol, func(t *testing.T) {
 			j := job{setup: staged.of(2), env: onAll(fakegpu.Fail + "=" + symbol + ":1:1")}
 			j.automatic = true
-			o := j.run(t, func(r rank) { sweep(t, r, []string{"sendrecv"}, long, long, long) })
+			o := j.run(t, func(r rank) { sweep(t, r, []string{"sendrecv"}, longCount, longCount, longCount) })
 			assert.True(t, isRank() || o.calls(symbol) > 2, "the messages have tried it too")
 		})
 	}
@@ -147,13 +147,13 @@ func matchTheirTypes(t *testing.T, r rank) {
 	if r.Rank() == 0 {
 		fields := layout.Struct(layout.Member{Layout: layout.Field[record]("N")}, layout.Member{Layout: layout.Field[record]("X")})
 		require.NoError(t, r.Do(r.ctx, comm.Send(records, 1, 0).From(layout.Contiguous(2, fields))))
-		require.NoError(t, r.Do(r.ctx, comm.Send(any(alloc[byte](t, r, 5)), 1, 0), comm.Send(alloc[byte](t, r, 4*long-1), 1, 0)))
+		require.NoError(t, r.Do(r.ctx, comm.Send(any(alloc[byte](t, r, 5)), 1, 0), comm.Send(alloc[byte](t, r, 4*longCount-1), 1, 0)))
 	} else {
 		got := alloc[record](t, r, 2)
 		require.NoError(t, r.Do(r.ctx, comm.Recv(any(got), 0, 0)))
 		assert.Equal(t, records, download(t, r, got))
 		for range 2 {
-			require.ErrorIs(t, r.Do(r.ctx, comm.Recv(alloc[int32](t, r, long), 0, 0)), comm.ErrMismatch)
+			require.ErrorIs(t, r.Do(r.ctx, comm.Recv(alloc[int32](t, r, longCount), 0, 0)), comm.ErrMismatch)
 		}
 	}
 	buf := upload(t, r, []int32{1})

@@ -39,10 +39,10 @@ func TestTheRanksTakeTheFastestPathThatWorks(t *testing.T) {
 		{"a symbol of NCCL", 2, without("ncclSend"), gpu.IPC, "ncclSend"},
 		{"NCCL fails to connect", 2, set(fakegpu.Fail + "=ncclCommInitRankConfig:1:2"), gpu.IPC, "no NCCL: on rank 1, "},
 		{"a handle does not open", 1, set(fakegpu.Fail + "=cuIpcOpenMemHandle:1:1"), gpu.Staged, "no IPC: on rank 1, rank 0's memory cannot be mapped"},
-		{"no room for an arena", 1, set(fakegpu.Memory + "=20000"), gpu.Staged, "no IPC: on rank 1, cannot allocate"},
+		{"no room for a workspace", 1, set(fakegpu.Memory + "=20000"), gpu.Staged, "no IPC: on rank 1, cannot allocate"},
 		{"kernels do not compile", 2, set(fakegpu.Fail + "=cuModuleLoadDataEx:1:218"), gpu.Staged, "cuModuleLoadDataEx"},
 		{"a symbol of the driver", 1, without("cuMemAlloc_v2"), gpu.Staged, "cuMemAlloc_v2"},
-		{"one rank's wish", 2, set(jobenv.GPU + "=staged"), gpu.Staged, "it was asked for"},
+		{"one rank asks for a path", 2, set(jobenv.GPU + "=staged"), gpu.Staged, "it was asked for"},
 		{"no device", 0, set(), gpu.Host, "no GPU: "},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -47,7 +47,7 @@ func whole[T int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | f
 
 // reduceAll tries each operation that T has, and returns how many that is.
 func reduceAll[T any](t *testing.T, r rank, from func(int) T) (checked int) {
-	const count = 4099
+	count := pick(515, 4099)
 	elem := element.Of[T]()
 	room := alloc[T](t, r, 2*count+1)
 	defer func() { require.NoError(t, room.Free()) }()

@@ -16,10 +16,11 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/test/fakegpu"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport/gpu"
 )
 
-// A setup is a way to be on a path.
+// A setup is a kind of job, and the path that its ranks must take.
 type setup struct {
 	path       gpu.Path
 	ranks      int
@@ -66,6 +67,14 @@ func each(t *testing.T, setups []setup, test func(t *testing.T, s setup)) {
 	}
 }
 
+// pick is [long.Pick], except that real hardware always gets the full sweep.
+func pick[T any](quick, full T) T {
+	if *hardware {
+		return full
+	}
+	return long.Pick(quick, full)
+}
+
 func needsFake(t testing.TB) {
 	if *hardware {
 		t.Skip("this steers the fake driver")
@@ -90,7 +99,7 @@ var machine = sync.OnceValue(func() gpu.Info {
 // environment returns the variables of all ranks. It skips the test if the setup cannot be had here.
 func (s setup) environment(t testing.TB) []string {
 	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "TUTTI_") && (!*hardware || !strings.Contains(v, "_LIB="))
+		return strings.HasPrefix(v, "TUTTI_") && !strings.HasPrefix(v, "TUTTI_TEST_") && (!*hardware || !strings.Contains(v, "_LIB="))
 	})
 	if !s.automatic && s.path != gpu.Host && !s.mixed {
 		env = append(env, jobenv.GPU+"="+s.path.String())

@@ -22,17 +22,17 @@ func TestACallWaitsForTheStreamOfWrappedMemory(t *testing.T) {
 	each(t, []setup{staged.of(2), ipc.of(2), nccl.of(2)}, func(t *testing.T, s setup) {
 		job{setup: s}.run(t, func(r rank) {
 			driver, other := r.dev.Backend().GPU, 1-r.Rank()
-			memory, stream, pinned := must(driver.Alloc(4*long+4)), must(driver.NewStream()), must(driver.AllocPinned(4*long))
-			buf, room := must(gpu.Wrap[int32](r.dev, uintptr(memory)+4, long, gpu.Stream(stream))), alloc[int32](t, r, long)
+			memory, stream, pinned := must(driver.Alloc(4*longCount+4)), must(driver.NewStream()), must(driver.AllocPinned(4*longCount))
+			buf, room := must(gpu.Wrap[int32](r.dev, uintptr(memory)+4, longCount, gpu.Stream(stream))), alloc[int32](t, r, longCount)
 			write := func(first int) {
-				copy(pinned, element.Bytes(series(first, long)))
+				copy(pinned, element.Bytes(series(first, longCount)))
 				require.NoError(t, driver.Upload(cuda.Pointer(buf.Pointer()), pinned, stream))
 			}
 
 			write(r.Rank())
 			require.NoError(t, r.Do(r.ctx, comm.AllReduce(room, buf, op.Max)))
-			requireSame(t, series(1, long), download(t, r, room))
-			for i, n := range []int{10, long} {
+			requireSame(t, series(1, longCount), download(t, r, room))
+			for i, n := range []int{10, longCount} {
 				write(10*i + 10 + r.Rank())
 				require.NoError(t, r.Do(r.ctx, comm.Send(buf.Slice(0, n), other, 0), comm.Recv(room, other, 0)))
 				requireSame(t, series(10*i+10+other, n), download(t, r, room.Slice(0, n)))
@@ -42,7 +42,7 @@ func TestACallWaitsForTheStreamOfWrappedMemory(t *testing.T) {
 				requireSame(t, series(10*i+10+r.Rank(), n), download(t, r, buf.Slice(0, n)))
 			}
 			write(7)
-			requireSame(t, series(7, long), download(t, r, buf))
+			requireSame(t, series(7, longCount), download(t, r, buf))
 
 			require.NoError(t, driver.Free(memory))
 			err := r.Do(r.ctx, comm.Send(buf, other, 0))

@@ -1,5 +1,5 @@
 // What tutti uses of the CUDA driver's interface, declared here so that building needs no CUDA.
-// The toolkit tests hold every entry of these lists against cuda.h.
+// The toolkit tests check every entry of these lists against cuda.h.
 #pragma once
 
 #include <stddef.h>

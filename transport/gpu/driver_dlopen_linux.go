@@ -22,7 +22,7 @@ import (
 	"unsafe"
 )
 
-// openSharedLibrary loads a library for good: NVIDIA's start threads and exit handlers, which must not lose their code.
+// openSharedLibrary loads a library and never unloads it: NVIDIA's libraries leave threads and exit handlers that need their code.
 func openSharedLibrary(path string) (unsafe.Pointer, error) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))

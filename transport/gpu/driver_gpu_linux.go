@@ -52,7 +52,7 @@ func (g *cudaGPU) Close() error {
 
 func (g *cudaGPU) check(out C.outcome) error { return cudaError(g.c.cuda, out) }
 
-// cudaValue returns what a call made.
+// cudaValue returns the value that a call produced, or its error.
 func cudaValue[T ~uintptr](g *cudaGPU, out C.outcome) (T, error) {
 	if err := g.check(out); err != nil {
 		return 0, err

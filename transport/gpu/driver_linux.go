@@ -75,7 +75,7 @@ func (d *cudaDriver) Open(index int) (cuda.GPU, error) {
 		gpu   C.cuda_gpu
 		about C.cuda_about
 	)
-	if err := cudaError(d.table, C.cuda_open(d.table, C.int(index), &gpu, &about)); err != nil { //nolint:gocritic // It sees what cgo generates.
+	if err := cudaError(d.table, C.cuda_open(d.table, C.int(index), &gpu, &about)); err != nil { //nolint:gocritic // A false alarm about the code that cgo generates.
 		return nil, fmt.Errorf("opening device %d: %w", index, err)
 	}
 	return &cudaGPU{driver: d, c: gpu, about: cuda.About{

@@ -20,7 +20,7 @@ func (g *cudaGPU) Free(p cuda.Pointer) error { return g.check(C.cuda_free(g.c, C
 
 func (g *cudaGPU) AllocPinned(bytes int) ([]byte, error) {
 	var p unsafe.Pointer
-	if err := g.check(C.cuda_alloc_pinned(g.c, &p, C.size_t(bytes))); err != nil { //nolint:gocritic // It sees what cgo generates.
+	if err := g.check(C.cuda_alloc_pinned(g.c, &p, C.size_t(bytes))); err != nil { //nolint:gocritic // A false alarm about the code that cgo generates.
 		return nil, err
 	}
 	return unsafe.Slice((*byte)(p), bytes), nil

@@ -1,4 +1,4 @@
-// What tutti uses of NCCL's interface. The toolkit tests hold every entry of these lists against nccl.h.
+// What tutti uses of NCCL's interface. The toolkit tests check every entry of these lists against nccl.h.
 #pragma once
 
 #include "driver_abi.h"

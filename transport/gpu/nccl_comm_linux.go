@@ -104,7 +104,7 @@ func (q *ncclComm) Abort() error {
 
 // end gives up the communicator even if the call failed, since NCCL may have freed it.
 func (q *ncclComm) end(out C.outcome) error {
-	if out.code == C.tutti_ncclSuccess { // Otherwise NCCL's threads may still be running, and the few bytes stay theirs.
+	if out.code == C.tutti_ncclSuccess { // Otherwise NCCL's threads may still be running, so the few bytes are not freed.
 		C.free(unsafe.Pointer(q.c))
 	}
 	q.c = nil

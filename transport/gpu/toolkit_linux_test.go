@@ -43,7 +43,7 @@ func goFactsInC() string {
 	return facts.String()
 }
 
-// compileAgainstToolkit checks our declarations, after edit has had its way with them.
+// compileAgainstToolkit checks our declarations, after edit has changed them.
 func compileAgainstToolkit(t *testing.T, edit *strings.Replacer) (output string, err error) {
 	t.Helper()
 	cudaHeader, ncclHeader := toolkitFile(t, "targets/*/include/cuda.h"), toolkitFile(t, "include/nccl.h")
