@@ -22,6 +22,11 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+  exclusions:
+    rules:
+      # The linter misses calls of unexported methods through a generic interface.
+      - path: bench/store(_device)?\.go
+        linters: [unused]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
