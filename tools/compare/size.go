@@ -2,8 +2,8 @@ package main
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
+
+	"github.com/tutti/tutti/internal/base/units"
 )
 
 // A size is the bytes of an operation's larger buffer.
@@ -18,17 +18,11 @@ const (
 )
 
 func parseSize(text string) (size, error) {
-	digits, unit := text, size(1)
-	if before, ok := strings.CutSuffix(text, "K"); ok {
-		digits, unit = before, kib
-	} else if before, ok := strings.CutSuffix(text, "M"); ok {
-		digits, unit = before, mib
-	}
-	n, err := strconv.Atoi(digits)
-	if err != nil || n < 1 || size(n) > maxSize/unit || size(n)*unit%elementSize != 0 {
+	bytes, ok := units.Parse(text)
+	if !ok || bytes < 1 || bytes > int64(maxSize) || size(bytes)%elementSize != 0 {
 		return 0, fmt.Errorf("%q is not a size such as 32, 4K or 16M: a multiple of %d bytes, up to %s", text, elementSize, maxSize)
 	}
-	return size(n) * unit, nil
+	return size(bytes), nil
 }
 
 func (s size) String() string {
