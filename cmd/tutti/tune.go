@@ -127,7 +127,11 @@ func joinTune(ctx context.Context, out io.Writer, f tuneFlags) error {
 	if c.Size() == 1 {
 		return errors.Join(errors.New("one rank has no algorithms to choose from; give --ranks or --host, or start tutti tune with a launcher"), c.Close())
 	}
-	if err = tuneOn(ctx, c, out, f); err == nil {
+	err = tuneOn(ctx, c, out, f)
+	if errors.Is(err, sweep.ErrTooShort) { // an abort would make each rank that has yet to close log a warning
+		return errors.Join(err, c.Close())
+	}
+	if err == nil {
 		if err = c.Close(); err == nil {
 			return nil
 		}

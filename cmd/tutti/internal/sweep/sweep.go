@@ -16,7 +16,8 @@ import (
 // leastCalls is about how many calls it takes to compare two algorithms at all.
 const leastCalls = 8
 
-var errTooShort = errors.New("the budget was too short to compare any algorithms; give a longer --budget")
+// ErrTooShort is returned on rank 0 alone. The other ranks have finished too, so the communicator can be closed in order.
+var ErrTooShort = errors.New("the budget was too short to compare any algorithms; give a longer --budget")
 
 // An outcome is what was found at a point.
 type outcome struct {
@@ -49,7 +50,7 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, out io.Writer, save func
 		return err
 	}
 	err = newSweep(cfg, newCommWorkload(ctx, c, int(cfg.MaxBytes)), shape, out, save).run()
-	if c.Rank() != 0 && errors.Is(err, errTooShort) {
+	if c.Rank() != 0 && errors.Is(err, ErrTooShort) {
 		return nil // it is enough that one rank says so
 	}
 	return err
@@ -95,7 +96,7 @@ func (s *sweep) run() error {
 		}
 	}
 	if len(s.outcomes) == 0 {
-		return errTooShort
+		return ErrTooShort
 	}
 	s.printSummary(len(points))
 	return nil
