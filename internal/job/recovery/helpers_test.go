@@ -26,7 +26,8 @@ func TestMain(m *testing.M) {
 	if secret := os.Getenv(busyVariable); secret != "" {
 		busyMain(secret)
 	}
-	_ = flag.Set("test.parallel", "16") // the tests mostly sleep
+	flag.Parse()
+	_ = flag.Set("test.parallel", "32") // whatever the command line says, since the tests mostly sleep
 	goleak.VerifyTestMain(m)
 }
 
