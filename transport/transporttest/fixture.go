@@ -1,10 +1,12 @@
 package transporttest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 
 	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/transport"
@@ -24,6 +26,7 @@ type end struct {
 	ctx            context.Context
 	waiter         *transport.Waiter
 	random         *rand.Rand
+	buf            []byte
 	sent, received int
 	closed         bool
 }
@@ -55,7 +58,7 @@ func (f *fixture) connect() (a, b *end, err error) {
 }
 
 func (f *fixture) adopt(link transport.Link) *end {
-	e := &end{Link: link, ctx: f.ctx, waiter: transport.NewWaiter(), random: rand.New(rand.NewPCG(1, uint64(len(f.ends))))}
+	e := &end{Link: link, ctx: f.ctx, buf: make([]byte, maxMoved), waiter: transport.NewWaiter(), random: rand.New(rand.NewPCG(1, uint64(len(f.ends))))}
 	f.ends = append(f.ends, e)
 	return e
 }
@@ -79,17 +82,29 @@ func (e *end) close(ctx context.Context) error {
 	return e.Close(ctx)
 }
 
-func streamByte(at int) byte { return byte(at ^ at>>8 ^ at>>16) }
+const (
+	// maxMoved bounds one write or read.
+	maxMoved = 256 << 10
+	// period is a prime, so that losing or repeating a buffer of any usual size changes the stream.
+	period = 1_000_003
+)
+
+// pattern is one period of the stream, followed by its first maxMoved bytes.
+var pattern = sync.OnceValue(func() []byte {
+	data := make([]byte, period)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // it never fails
+	return append(data, data[:maxMoved]...)
+})
+
+// streamAt returns n bytes of the stream, at most maxMoved.
+func streamAt(position, n int) []byte { return pattern()[position%period:][:n] }
 
 // length returns a random length up to limit, most often a short one.
 func (e *end) length(limit int) int { return min(1+e.random.IntN(1<<e.random.IntN(19)), limit) }
 
 // sendSome writes some of the stream up to position limit, and returns how much was taken.
 func (e *end) sendSome(limit int) (int, error) {
-	data := make([]byte, e.length(limit-e.sent))
-	for i := range data {
-		data[i] = streamByte(e.sent + i)
-	}
+	data := append(e.buf[:0], streamAt(e.sent, e.length(limit-e.sent))...)
 	cut := e.length(len(data)+1) - 1
 	n, err := e.Write(data[:cut], data[cut:])
 	if n < 0 || n > len(data) {
@@ -106,17 +121,19 @@ func (e *end) receiveSome() (int, error) {
 	var err error
 	if e.random.IntN(2) == 0 {
 		var n int
-		data = make([]byte, e.length(1<<20))
+		data = e.buf[:e.length(maxMoved)]
 		n, err = e.Read(data)
 		data = data[:n]
-	} else if data, err = e.Peek(e.length(1 << 20)); len(data) > 0 {
+	} else if data, err = e.Peek(e.length(maxMoved)); len(data) > 0 {
 		data = data[:e.length(len(data))]
 		defer e.Discard(len(data))
 	}
-	for i, got := range data {
-		if want := streamByte(e.received + i); got != want {
-			return 0, fmt.Errorf("byte %d arrived as %d, not %d", e.received+i, got, want)
+	if want := streamAt(e.received, len(data)); !bytes.Equal(data, want) {
+		i := 0
+		for data[i] == want[i] {
+			i++
 		}
+		return 0, fmt.Errorf("byte %d arrived as %d, not %d", e.received+i, data[i], want[i])
 	}
 	e.received += len(data)
 	return len(data), err
