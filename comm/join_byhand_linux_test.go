@@ -16,7 +16,7 @@ import (
 func TestByHandOneAddressServesJobAfterJob(t *testing.T) {
 	t.Parallel()
 	const jobs = 4
-	addr, ranks := unusedAddress(t), make([]*puppet, 3)
+	addr, ranks := unusedAddress(t), make([]*rankProcess, 3)
 	for _, rank := range []int{2, 0, 1} {
 		ranks[rank] = startByHand(t, addr, rank, len(ranks), "TUTTI_TLS=1", "TUTTI_TRANSPORT=tcp", "TUTTI_LOG=debug")
 		for range jobs {
@@ -29,11 +29,11 @@ func TestByHandOneAddressServesJobAfterJob(t *testing.T) {
 		}
 		log := p.exit()
 		assert.Contains(t, log, `["tls"]`)
-		assert.NotContains(t, log, puppetSecret)
+		assert.NotContains(t, log, jobSecret)
 	}
 }
 
-func TestByHandAMisfitIsToldAndHarmsNobody(t *testing.T) {
+func TestByHandARankWithWrongSettingsIsToldAndHarmsNobody(t *testing.T) {
 	t.Parallel()
 	addr := unusedAddress(t)
 	host := startByHand(t, addr, 0, 2, "TUTTI_LOG=warn").ask("init")
@@ -49,7 +49,7 @@ func TestByHandAMisfitIsToldAndHarmsNobody(t *testing.T) {
 func TestByHandAllLearnWhyTheJobDidNotForm(t *testing.T) {
 	t.Parallel()
 	addr := unusedAddress(t)
-	for _, p := range []*puppet{startByHand(t, addr, 1, 2).ask("init"), startByHand(t, addr, 0, 3).ask("init")} {
+	for _, p := range []*rankProcess{startByHand(t, addr, 1, 2).ask("init"), startByHand(t, addr, 0, 3).ask("init")} {
 		assert.Contains(t, p.answer(), "sizes disagree")
 	}
 }
@@ -102,10 +102,10 @@ func TestByHandWaitingKeepsToItsContext(t *testing.T) {
 	addr := unusedAddress(t)
 	setJobEnv(t, "1", "2", "", "")
 	t.Setenv("TUTTI_ADDR", addr)
-	t.Setenv("TUTTI_SECRET", puppetSecret)
+	t.Setenv("TUTTI_SECRET", jobSecret)
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
 	_, err := comm.Init(ctx)
 	require.ErrorIs(t, err, context.DeadlineExceeded)
-	assert.NotContains(t, err.Error(), puppetSecret)
+	assert.NotContains(t, err.Error(), jobSecret)
 }

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/internal/link/mesh"
@@ -24,7 +23,7 @@ const flushWithin = time.Second
 type failover struct {
 	mesh     *mesh.Mesh
 	rank     int
-	ranks    []control.Pulse
+	ranks    []control.Liveness
 	awaited  atomic.Int64    // the rank that it last waited for, or none
 	followed <-chan struct{} // closed when the rank no longer reads events
 	ctx      context.Context // ends when the rank leaves
@@ -32,7 +31,7 @@ type failover struct {
 	splices  sync.WaitGroup
 
 	serving chan struct{} // closed once this rank is the successor, and has set the fields below
-	service *bootstrap.Service
+	service *control.Service
 	id      control.ID
 	arrived <-chan struct{}
 }
@@ -40,7 +39,7 @@ type failover struct {
 func newFailover(m *mesh.Mesh, rank int, table rankTable, followed <-chan struct{}) *failover {
 	f := &failover{mesh: m, rank: rank, followed: followed, serving: make(chan struct{})}
 	for _, info := range table {
-		f.ranks = append(f.ranks, control.Pulse{Silence: info.Silence, Process: info.Process})
+		f.ranks = append(f.ranks, control.Liveness{Silence: info.Silence, Process: info.Process})
 	}
 	f.awaited.Store(control.NoRank)
 	f.ctx, f.cancel = context.WithCancel(context.Background())
@@ -51,7 +50,7 @@ func newFailover(m *mesh.Mesh, rank int, table rankTable, followed <-chan struct
 // It fails with [context.DeadlineExceeded] if the successor is silent for its limit.
 func (f *failover) connect(ctx context.Context, successor int, left map[int][]byte) (net.Conn, error) {
 	if successor == f.rank {
-		if err := f.serve(control.Remainder{Ranks: f.ranks, Left: left}); err != nil {
+		if err := f.serve(control.JobState{Ranks: f.ranks, Left: left}); err != nil {
 			return nil, err
 		}
 		return control.Connect(ctx, f.id)
@@ -70,11 +69,11 @@ func (f *failover) connect(ctx context.Context, successor int, left map[int][]by
 	return near, nil
 }
 
-func (f *failover) serve(job control.Remainder) (err error) {
-	if f.service, err = bootstrap.Listen(""); err != nil {
+func (f *failover) serve(job control.JobState) (err error) {
+	if f.service, err = control.Listen("", control.ServiceConfig{}); err != nil {
 		return err
 	}
-	if f.id, f.arrived, err = control.JobsOf(f.service).Resume(job, f.alive); err == nil {
+	if f.id, f.arrived, err = f.service.Resume(job, f.alive); err == nil {
 		close(f.serving)
 	}
 	return err

@@ -82,19 +82,19 @@ func (n *serviceNetwork) forward(ctx context.Context, sink eventSink, onFailure 
 		if event.Kind == control.Lost || event.Kind == control.Aborted {
 			onFailure()
 		}
-		switch rank, note := event.Rank, event.Note; {
+		switch rank, payload := event.Rank, event.Note; {
 		case rank < 0 || rank >= n.size:
 		case event.Kind == control.Left:
 			sink.Left(rank)
 		case event.Kind == control.Lost:
-			sink.Lost(rank, string(note))
+			sink.Lost(rank, string(payload))
 		case event.Kind == control.Aborted:
-			if f, ok := decodeFailure(note, rank); ok {
+			if f, ok := decodeFailure(payload, rank); ok {
 				sink.Failed(f)
 			}
-		case event.Kind == control.Noted:
-			if noted, ok := decodeEvent(note, n.size); ok {
-				sink.Hear(noted)
+		case event.Kind == control.Notified:
+			if decoded, ok := decodeEvent(payload, n.size); ok {
+				sink.Hear(decoded)
 			}
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 )
 
-// These messages travel as notes through the bootstrap service. A text of engine.MaxText bytes fits a note whatever
-// it holds, because it goes as base64.
+// These messages are the payloads of events of the bootstrap service. A text of engine.MaxText bytes fits its limit
+// whatever it holds, because it goes as base64.
 
 // An eventMessage is a control event.
 type eventMessage struct {
@@ -23,10 +23,10 @@ func encodeEvent(e controlEvent) []byte {
 	return control.Encode(eventMessage{e.Kind, e.Rank, e.Team, e.Seq, e.Class, uint32(e.First), truncated(e.Text)})
 }
 
-// decodeEvent reports false unless note is an event about one of size ranks.
-func decodeEvent(note []byte, size int) (controlEvent, bool) {
+// decodeEvent reports false unless payload is an event about one of size ranks.
+func decodeEvent(payload []byte, size int) (controlEvent, bool) {
 	var m eventMessage
-	ok := control.Decode(note, &m) == nil && m.Rank >= 0 && m.Rank < size
+	ok := control.Decode(payload, &m) == nil && m.Rank >= 0 && m.Rank < size
 	return controlEvent{Kind: m.Kind, Rank: m.Rank, Team: m.Communicator, Seq: m.Seq, Class: m.Class, First: int(m.First), Text: string(m.Text)}, ok
 }
 
@@ -40,9 +40,9 @@ func encodeFailure(f failure) []byte {
 	return control.Encode(failureMessage{f.Class, truncated(f.Text)})
 }
 
-func decodeFailure(note []byte, culprit int) (failure, bool) {
+func decodeFailure(payload []byte, culprit int) (failure, bool) {
 	var m failureMessage
-	ok := control.Decode(note, &m) == nil
+	ok := control.Decode(payload, &m) == nil
 	return failure{Culprit: culprit, Class: m.Class, Text: string(m.Text)}, ok
 }
 

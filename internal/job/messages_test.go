@@ -11,7 +11,7 @@ import (
 	"github.com/tutti/tutti/internal/engine"
 )
 
-func TestTheLongestMessagesFitANoteAndKeepEveryByte(t *testing.T) {
+func TestTheLongestMessagesFitTheLimitAndKeepEveryByte(t *testing.T) {
 	text := strings.Repeat("\x00\xff", engine.MaxText/2)
 	event := controlEvent{Kind: engine.Closed, Rank: 65535, Team: math.MaxUint64, Seq: math.MaxUint64, Class: engine.Mismatch, First: 49152, Text: text}
 	long := event
@@ -21,16 +21,16 @@ func TestTheLongestMessagesFitANoteAndKeepEveryByte(t *testing.T) {
 	assert.True(t, ok)
 	assert.Equal(t, event, got)
 
-	note := encodeFailure(gaveUp(3, long.Text))
-	assert.LessOrEqual(t, len(note), control.MaxPayload)
-	f, ok := decodeFailure(note, 3)
+	payload := encodeFailure(gaveUp(3, long.Text))
+	assert.LessOrEqual(t, len(payload), control.MaxPayload)
+	f, ok := decodeFailure(payload, 3)
 	assert.True(t, ok)
 	assert.Equal(t, gaveUp(3, text), f)
 }
 
 func TestAMalformedEventIsDropped(t *testing.T) {
-	for _, note := range []string{"", "{", `{"Rank":2}`, `{"Rank":-1}`, `{"First":-1}`, `{"Text":"!"}`} {
-		_, ok := decodeEvent([]byte(note), 2)
-		assert.False(t, ok, note)
+	for _, payload := range []string{"", "{", `{"Rank":2}`, `{"Rank":-1}`, `{"First":-1}`, `{"Text":"!"}`} {
+		_, ok := decodeEvent([]byte(payload), 2)
+		assert.False(t, ok, payload)
 	}
 }

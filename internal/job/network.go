@@ -71,7 +71,7 @@ func (n *serviceNetwork) Publish(event controlEvent) {
 }
 
 func (n *serviceNetwork) Tell(rank int, event controlEvent) {
-	n.inSession(func(s *control.Session) error { return s.Tell(rank, encodeEvent(event)) })
+	n.inSession(func(s *control.Session) error { return s.Send(rank, encodeEvent(event)) })
 }
 
 func (n *serviceNetwork) Leave(ctx context.Context, last controlEvent) {
@@ -80,7 +80,7 @@ func (n *serviceNetwork) Leave(ctx context.Context, last controlEvent) {
 	var hosted bool
 	n.inSession(func(s *control.Session) error {
 		s.StartLeaving(encodeEvent(last))
-		within, hosted = s.Patience(), s.Hosted()
+		within, hosted = s.ReplyTimeout(), s.Hosted()
 		return nil
 	})
 	// Wait for the service to confirm, or its successor would take this rank for lost. A service inside a stopped rank is

@@ -13,7 +13,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/job/recovery"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
@@ -34,7 +34,7 @@ type Rank struct {
 	sharedPort uint16
 	rejoins    bool // it has been in a generation before
 	standby    *recovery.Standby
-	service    atomic.Pointer[bootstrap.Service]
+	service    atomic.Pointer[control.Service]
 	profile    *profiling
 
 	mu        sync.Mutex
@@ -73,7 +73,7 @@ func (r *Rank) SharedPort() uint16 { return r.sharedPort }
 
 // Host gives the rank the bootstrap service of its job, which may be nil. The service is closed when the rank's
 // generation ends. If the rank fails to join, the caller closes it.
-func (r *Rank) Host(service *bootstrap.Service) { r.service.Store(service) }
+func (r *Rank) Host(service *control.Service) { r.service.Store(service) }
 
 // enter makes g the current generation.
 func (r *Rank) enter(g *Generation, next regrouper) {

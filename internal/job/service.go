@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 )
 
@@ -18,9 +17,9 @@ type serviceUsers struct {
 
 // closeService closes a service that this rank hosts. If it may be relaying links, it waits for all ranks to leave.
 // Otherwise it waits only briefly: ranks mostly close together, and then none needs to take the service over.
-func closeService(ctx context.Context, service *bootstrap.Service, users serviceUsers) error {
+func closeService(ctx context.Context, service *control.Service, users serviceUsers) error {
 	defer func() { _ = service.Close() }() // closing a listener loses no data
-	done := control.JobsOf(service).Done(users.id)
+	done := service.Done(users.id)
 	var brief <-chan time.Time
 	if !users.relayed {
 		brief = time.After(min(50*time.Millisecond+time.Duration(users.size)*time.Millisecond, 2*time.Second))

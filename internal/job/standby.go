@@ -26,7 +26,9 @@ func (s standbyRegrouper) regroup(ctx context.Context, lost []int) (next *Genera
 		s.withdraw()
 		return nil, nil, err
 	}
-	r.Host(outcome.Service)
+	if outcome.Service != nil {
+		r.Host(control.JobsOf(outcome.Service))
+	}
 	return next, outcome.Gone, nil
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A cluster is hosts node1, node2 and so on, at 10.77.0.N and fd77::N, with the usual traps: a host's own name
+// A cluster is hosts node1, node2 and so on, at 10.77.0.N and fd77::N, with the usual pitfalls: a host's own name
 // resolves to loopback, as on Debian, and its first interface has an address that every host has, as with Docker.
 type cluster struct {
 	t      testing.TB
@@ -118,8 +118,8 @@ func (c *cluster) file(name string) string { return filepath.Join(c.shared, name
 
 func (c *cluster) touch(path string) { require.NoError(c.t, os.WriteFile(path, nil, 0o644)) }
 
-// The other tests would prove little on hosts that lacked these.
-func TestHostsAreApartAndHaveTheTraps(t *testing.T) {
+// The other tests would prove little on hosts that lacked these pitfalls.
+func TestHostsAreIsolatedAndHaveTheUsualPitfalls(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2)
 	one, two := c.node(1), c.node(2)

@@ -53,7 +53,7 @@ func boot(t testing.TB, name string, fresh uintptr, wrapper ...string) *host {
 		first.wait()
 	})
 	first.await("ready", 1)
-	first.dull = true
+	first.quiet = true
 	return &host{t: t, name: name, pid: cmd.Process.Pid}
 }
 

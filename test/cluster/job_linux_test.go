@@ -12,7 +12,7 @@ import (
 
 const (
 	secret = "TUTTI_SECRET=only-for-the-cluster-tests"
-	// viaNode1 is the rendezvous of a job whose rank 0 is on node1.
+	// viaNode1 has the variables by which ranks find a rank 0 on node1.
 	viaNode1 = secret + " TUTTI_ADDR=node1:7300"
 	// reported is in each rank's report, and nowhere else.
 	reported = `{"Rank":`

@@ -36,7 +36,7 @@ func TestMain(m *testing.M) {
 	case *built == "":
 		err = rerunInNamespaces()
 	default:
-		if err = furnishNamespaces(); err == nil {
+		if err = setUpNamespaces(); err == nil {
 			m.Run()
 		}
 	}
@@ -67,7 +67,7 @@ func rerunInNamespaces() error {
 	return cmd.Run()
 }
 
-func furnishNamespaces() error {
+func setUpNamespaces() error {
 	if os.Getpid() != 1 {
 		return errors.New("-built is not for use by hand")
 	}

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// patience bounds every wait. Only a failing test uses it up.
-const patience = 90 * time.Second
+// maxWait bounds every wait. Only a failing test uses it up.
+const maxWait = 90 * time.Second
 
 // A process is a running command. If the test fails, it shows the command and its output.
 type process struct {
@@ -25,7 +25,7 @@ type process struct {
 	cmd            *exec.Cmd
 	stdout, stderr output
 	ended          chan struct{}
-	dull           bool // not worth showing
+	quiet          bool // not shown if the test fails
 }
 
 type output struct {
@@ -59,14 +59,15 @@ func startProcess(t testing.TB, name string, cmd *exec.Cmd, beside int) *process
 		close(p.ended)
 	}()
 	t.Cleanup(func() {
-		if t.Failed() && !p.dull && p.stdout.String()+p.stderr.String() != "" {
+		if t.Failed() && !p.quiet && p.stdout.String()+p.stderr.String() != "" {
 			t.Logf("%s\n%s%s", name, &p.stdout, &p.stderr)
 		}
 	})
 	return p
 }
 
-// startBeside spoils its goroutine's thread. nsenter could do the same, but would stand between a signal and the process.
+// startBeside moves its goroutine's thread into the PID namespace, so that thread must not be reused.
+// nsenter could do the same, but signals would then go to it and not to the process.
 func startBeside(cmd *exec.Cmd, pid int) error {
 	runtime.LockOSThread()
 	namespace, err := os.Open(fmt.Sprintf("/proc/%d/ns/pid", pid))
@@ -85,7 +86,7 @@ func (p *process) wait() int {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(maxWait):
 		require.FailNow(p.t, "still running", p.name)
 	}
 	return p.cmd.ProcessState.ExitCode()
@@ -102,7 +103,7 @@ func (p *process) succeeds() string {
 func (p *process) result() string {
 	p.t.Helper()
 	out := p.succeeds()
-	p.dull = true
+	p.quiet = true
 	return out
 }
 
@@ -141,7 +142,7 @@ func (p *process) await(text string, n int) {
 // eventually differs from testify's in that done runs in the test's goroutine, and so may fail the test.
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(maxWait); !done(); time.Sleep(50 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
 	}
 }

@@ -11,22 +11,22 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A launchpad is hosts with sshd, of which only node1 has tutti and the probe. Its port 22 is the only one open,
+// A launchCluster is hosts with sshd, of which only node1 has tutti and the probe. Its port 22 is the only one open,
 // so the others can reach the bootstrap service only through ssh.
-type launchpad struct {
+type launchCluster struct {
 	*cluster
 	clean [][]string // each host's leftovers before any job
 }
 
-func newLaunchpad(t *testing.T, size int) *launchpad {
-	l := newOpenLaunchpad(t, size)
+func newLaunchCluster(t *testing.T, size int) *launchCluster {
+	l := newOpenLaunchCluster(t, size)
 	l.node(1).allowOnlyPorts(22)
 	return l
 }
 
-// newOpenLaunchpad is for jobs that have ranks on node1.
-func newOpenLaunchpad(t *testing.T, size int) *launchpad {
-	l := &launchpad{cluster: newSSHCluster(t, size)}
+// newOpenLaunchCluster is for jobs that have ranks on node1.
+func newOpenLaunchCluster(t *testing.T, size int) *launchCluster {
+	l := &launchCluster{cluster: newSSHCluster(t, size)}
 	l.node(1).run("cp %s .", probe)
 	for _, h := range l.hosts[1:] {
 		h.runAsRoot("mount -t tmpfs tmpfs %s", programs)
@@ -37,7 +37,7 @@ func newOpenLaunchpad(t *testing.T, size int) *launchpad {
 	return l
 }
 
-func (l *launchpad) awaitClean() {
+func (l *launchCluster) awaitClean() {
 	l.t.Helper()
 	for i, h := range l.hosts {
 		var left []string
@@ -51,7 +51,7 @@ func (l *launchpad) awaitClean() {
 }
 
 func TestRunPlacesRanks(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	t.Log(l.node(1).run("ssh -V 2>&1"))
 	l.node(1).write("/tmp/hosts", "# two hosts\nnode2 slots=3\nuser@node3:2\n")
 	l.node(1).start("tutti run --hostfile /tmp/hosts ./probe").ran(blocks(0, 3, 2))
@@ -62,32 +62,32 @@ func TestRunPlacesRanks(t *testing.T) {
 }
 
 func TestRunOnItsOwnHostToo(t *testing.T) {
-	l := newOpenLaunchpad(t, 3)
+	l := newOpenLaunchCluster(t, 3)
 	l.node(1).start("tutti run --host node1:2,node2:2,node3:1 ./probe").ran(blocks(2, 2, 1))
 	l.node(1).start("tutti run --host node2:2,localhost:2 ./probe").ran(placement{2, 2, 1, 1})
 	l.awaitClean()
 }
 
 func TestRunOverAMixOfIPv4AndIPv6(t *testing.T) {
-	l := newOpenLaunchpad(t, 3)
+	l := newOpenLaunchCluster(t, 3)
 	l.node(3).runAsRoot("ip -6 address flush dev eth0")
 	l.node(1).start("tutti run --host '[fd77::2]:2,node3,node1' ./probe").ran(placement{2, 2, 3, 1})
 }
 
 func TestRunOnAllInterfaces(t *testing.T) {
-	l := newOpenLaunchpad(t, 2)
+	l := newOpenLaunchCluster(t, 2)
 	l.node(1).start("tutti run --host node1:2,node2:2 --listen 0.0.0.0:7000-7009 ./probe").ran(blocks(2, 2))
 }
 
 func TestRunOverIPv6Only(t *testing.T) {
-	l := newOpenLaunchpad(t, 3)
+	l := newOpenLaunchCluster(t, 3)
 	l.dropIPv4()
 	l.node(1).start("tutti run --host node1:2,node2:2,node3:1 ./probe").ran(blocks(2, 2, 1))
 	l.node(1).start("tutti run --host '[fd77::2]:2,[fd77::3]:1' ./probe").ran(blocks(0, 2, 1))
 }
 
 func TestRunPassesArgumentsVariablesAndInput(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	args := []string{"", "two  words", `it's "quoted"`, "$HOME `id` $(id)", "a;b|c&d>e", "*", "~", "line\nbreak\ttab", `back\slash\`, "-n", "naïve €", "%s"}
 	const value = "a 'b' \"c\" $d\ne"
 	input := strings.Repeat("a line of input\n", 1000) + "no newline"
@@ -102,7 +102,7 @@ func TestRunPassesArgumentsVariablesAndInput(t *testing.T) {
 }
 
 func TestRunExitsAsTheRankThatFailed(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	launcher := l.node(1).start("tutti run --host node2:2,node3:2 ./probe -daemon -fail 2")
 	assert.Equal(t, 3, launcher.wait())
 	assert.Regexp(t, `rank 2\b.* exited`, launcher.stderr.String())
@@ -110,7 +110,7 @@ func TestRunExitsAsTheRankThatFailed(t *testing.T) {
 }
 
 func TestRunForwardsSignals(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		launcher := l.node(1).start("tutti run --host node2:2,node3:2 ./probe -catch")
 		launcher.await(reported, 4)
@@ -130,7 +130,7 @@ func TestRunForwardsSignals(t *testing.T) {
 }
 
 func TestRunLeavesNothingWhenKilled(t *testing.T) {
-	l := newOpenLaunchpad(t, 3)
+	l := newOpenLaunchCluster(t, 3)
 	// These ranks make no call, so nothing but the launcher's end can stop them.
 	launcher := l.node(1).start("tutti run --host node1:1,node2:2,node3:2 ./probe -daemon -catch")
 	launcher.await(reported, 5)
@@ -142,7 +142,7 @@ func TestRunLeavesNothingWhenKilled(t *testing.T) {
 }
 
 func TestRunNamesAHostThatItCannotReach(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	l.node(3).runAsRoot("ip link set eth0 down")
 	for _, absent := range []string{"node3", "nosuchnode"} {
 		launcher := l.node(1).start("tutti run --host node2:2,%s:2 ./probe", absent)
@@ -153,7 +153,7 @@ func TestRunNamesAHostThatItCannotReach(t *testing.T) {
 }
 
 func TestRunEndsWhenAHostIsCutOff(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	launcher := l.node(1).start("TUTTI_SILENCE=2s tutti run --host node2:2,node3:2 -x TUTTI_SILENCE ./probe -daemon -until /never")
 	launcher.await(reported, 4)
 	l.node(3).unplug()
@@ -163,7 +163,7 @@ func TestRunEndsWhenAHostIsCutOff(t *testing.T) {
 }
 
 func TestRunWithOnePortAHost(t *testing.T) {
-	l := newLaunchpad(t, 4)
+	l := newLaunchCluster(t, 4)
 	for _, h := range l.hosts[1:] {
 		h.allowOnlyPorts(22, 7000)
 	}
@@ -180,7 +180,7 @@ func TestRunWithOnePortAHost(t *testing.T) {
 }
 
 func TestRunRelaysBetweenHostsThatCannotConnect(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	for _, h := range l.hosts[1:] {
 		h.allowOnlyPorts(22)
 	}
@@ -189,13 +189,13 @@ func TestRunRelaysBetweenHostsThatCannotConnect(t *testing.T) {
 }
 
 func TestRunCompresses(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	l.node(1).start("tutti run --host node2,node3 --compress ./probe -data sparse -bytes %d", 16*mebibyte).ran(placement{2, 3})
 	assert.Less(t, l.node(2).sent("eth0"), 16*mebibyte/3)
 }
 
 func TestBenchRunsOnSeveralHosts(t *testing.T) {
-	l := newLaunchpad(t, 3)
+	l := newLaunchCluster(t, 3)
 	table := l.node(1).start("tutti bench allreduce --host node2:2,node3:2 -b 1M -e 1M -n 3 -w 1").succeeds()
 	assert.Regexp(t, `(?m)^\s*1048576\s`, table)
 	assert.Greater(t, l.node(2).sent("eth0"), 3*mebibyte)

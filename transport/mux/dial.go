@@ -84,7 +84,7 @@ func (e *endpoint) tunnelTo(ctx context.Context, peer address, hasRelay bool) (*
 		select {
 		case <-changed:
 		case err := <-failed:
-			failure, giveUp = cmp.Or(err, failure), time.After(awaitPeer)
+			failure, giveUp = cmp.Or(err, failure), time.After(e.awaitPeer)
 		case <-giveUp:
 			return nil, failure
 		case <-ctx.Done():

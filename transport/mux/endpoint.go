@@ -23,13 +23,14 @@ const (
 
 // An endpoint is the net.Listener of one rank's streams. It owns the tunnels to its peers.
 type endpoint struct {
-	address address
-	key     secure.Key
-	port    sharedPort
-	relay   transport.Relay // may be nil
-	gate    secure.Gate
-	direct  chan *tunnel.Stream
-	relayed chan net.Conn
+	address   address
+	key       secure.Key
+	port      sharedPort
+	relay     transport.Relay // may be nil
+	awaitPeer time.Duration
+	gate      secure.Gate
+	direct    chan *tunnel.Stream
+	relayed   chan net.Conn
 
 	life    context.Context
 	end     context.CancelFunc
@@ -41,9 +42,9 @@ type endpoint struct {
 	silent  map[string]bool          // the addresses at which connecting has timed out
 }
 
-func listen(ctx context.Context, cfg transport.Config) (_ *endpoint, err error) {
+func listen(ctx context.Context, cfg transport.Config, awaitPeer time.Duration) (_ *endpoint, err error) {
 	e := &endpoint{
-		address: address{rank: cfg.Rank}, key: secure.Key{Secret: cfg.Key, TLS: cfg.TLS},
+		address: address{rank: cfg.Rank}, key: secure.Key{Secret: cfg.Key, TLS: cfg.TLS}, awaitPeer: awaitPeer,
 		direct: make(chan *tunnel.Stream), relayed: make(chan net.Conn),
 		tunnels: map[*tunnel.Tunnel]token{}, changed: make(chan struct{}), silent: map[string]bool{},
 	}

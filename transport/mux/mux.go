@@ -13,6 +13,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tutti/tutti/transport"
 )
@@ -20,15 +21,15 @@ import (
 const name = "mux"
 
 // New returns the mux transport.
-func New() transport.Transport { return multiplexed{} }
+func New() transport.Transport { return multiplexed{awaitPeer} }
 
-type multiplexed struct{}
+type multiplexed struct{ awaitPeer time.Duration }
 
 func (multiplexed) Name() string { return name }
 
-func (multiplexed) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+func (m multiplexed) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	cfg.Declare(transport.Traits{Multiplexed: true})
-	e, err := listen(ctx, cfg)
+	e, err := listen(ctx, cfg, m.awaitPeer)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/link/linkio"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/mux"
 	"github.com/tutti/tutti/transport/transporttest"
@@ -35,7 +36,7 @@ func (adjusted) Name() string { return "mux" }
 
 func (a adjusted) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	a.adjust(&cfg)
-	endpoint, err := mux.New().Listen(ctx, cfg)
+	endpoint, err := long.Pick(mux.NewImpatient(), mux.New()).Listen(ctx, cfg)
 	if a.firewalled && err == nil {
 		endpoint = firewalled{endpoint}
 	}
@@ -50,6 +51,7 @@ func (w firewalled) Addr() string {
 }
 
 func TestRules(t *testing.T) {
+	t.Parallel()
 	t.Run("plain", func(t *testing.T) { transporttest.Run(t, mux.New()) })
 	t.Run("TLS", func(t *testing.T) {
 		transporttest.Run(t, adjusted{adjust: func(cfg *transport.Config) { cfg.TLS = true }})
@@ -111,6 +113,7 @@ func talk(t *testing.T, from, to transport.Endpoint, addr string) {
 }
 
 func TestRanksOfAHostShareAPortThatOutlivesTheFirst(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("sockets are passed only on Linux")
 	}
@@ -142,6 +145,7 @@ func TestRanksOfAHostShareAPortThatOutlivesTheFirst(t *testing.T) {
 }
 
 func TestOneDirectionIsEnough(t *testing.T) {
+	t.Parallel()
 	open, err := listen(t, t.Name(), 0)
 	require.NoError(t, err)
 	hidden, err := listen(t, t.Name(), 0)
@@ -162,6 +166,7 @@ func TestOneDirectionIsEnough(t *testing.T) {
 }
 
 func TestAnotherJobIsTurnedAway(t *testing.T) {
+	t.Parallel()
 	ours, err := listen(t, t.Name(), 0)
 	require.NoError(t, err)
 	theirs, err := listen(t, "another job", 0)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -49,12 +50,13 @@ func TestTheSuiteCatchesBrokenLinks(t *testing.T) {
 		"a close wakes the peer and fails its writes":         func(l transport.Link) transport.Link { return closesSilently{l} },
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			i := slices.IndexFunc(rules, func(r rule) bool { return r.name == name })
-			require.GreaterOrEqual(t, i, 0)
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-			defer cancel()
-			assert.Error(t, rules[i].run(ctx, linktest.Wrap(inproc.New(), wrap)))
+			synctest.Test(t, func(t *testing.T) {
+				i := slices.IndexFunc(rules, func(r rule) bool { return r.name == name })
+				require.GreaterOrEqual(t, i, 0)
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				defer cancel()
+				assert.Error(t, rules[i].run(ctx, linktest.Wrap(inproc.New(), wrap)))
+			})
 		})
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine"
@@ -56,11 +55,11 @@ func newDerivedPorts(host, secret, name string, tls, open bool) (*atAddress, err
 	return v, err
 }
 
-func (v *atAddress) prepare(_ context.Context, r *job.Rank) (service *bootstrap.Service, err error) {
+func (v *atAddress) prepare(_ context.Context, r *job.Rank) (service *control.Service, err error) {
 	for i, port := range v.ports {
-		if service, err = bootstrap.Listen(net.JoinHostPort(v.listenHost(), port), bootstrap.WithLogger(r.Log())); err == nil {
+		if service, err = control.Listen(net.JoinHostPort(v.listenHost(), port), control.ServiceConfig{Log: r.Log()}); err == nil {
 			v.ports, v.ids = v.ports[i:i+1], v.ids[i:i+1]
-			return service, control.JobsOf(service).Serve(v.ids[0])
+			return service, service.Serve(v.ids[0])
 		}
 	}
 	return nil, engine.Invalid("rank 0 cannot listen on %s: %v; %s chooses the address", v.address(), err, jobenv.Addr)

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/job"
@@ -40,11 +39,11 @@ type announced struct {
 	own          []control.ID // on rank 0
 }
 
-func (v *announced) prepare(ctx context.Context, r *job.Rank) (service *bootstrap.Service, err error) {
+func (v *announced) prepare(ctx context.Context, r *job.Rank) (service *control.Service, err error) {
 	at, err := r.Listen().ForService(v.oneHost, r.SharedPort() != 0, netaddr.OwnInterfaces)
 	if err == nil {
 		err = at.Ports.Try(func(port uint16) (err error) {
-			service, err = bootstrap.Listen(netip.AddrPortFrom(at.Host, port).String(), bootstrap.WithLogger(r.Log()))
+			service, err = control.Listen(netip.AddrPortFrom(at.Host, port).String(), control.ServiceConfig{Log: r.Log()})
 			return err
 		})
 	}
@@ -58,7 +57,7 @@ func (v *announced) prepare(ctx context.Context, r *job.Rank) (service *bootstra
 		return service, err
 	}
 	id = id.Named(rand.Text())
-	if err := control.JobsOf(service).Serve(id); err != nil {
+	if err := service.Serve(id); err != nil {
 		return service, err
 	}
 	v.own = []control.ID{id}

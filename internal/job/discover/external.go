@@ -15,8 +15,8 @@ import (
 // external is embedded by the methods whose service no rank hosts.
 type external struct{}
 
-func (external) prepare(context.Context, *job.Rank) (*bootstrap.Service, error) { return nil, nil }
-func (external) cleanUp()                                                       {}
+func (external) prepare(context.Context, *job.Rank) (*control.Service, error) { return nil, nil }
+func (external) cleanUp()                                                     {}
 
 // givenID is the method for ranks that have been given the ID.
 type givenID struct {

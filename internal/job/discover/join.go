@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine"
@@ -41,7 +40,7 @@ func (d discovery) join(ctx context.Context, r *job.Rank) (g *job.Generation, er
 	warnings := startWaitLog(r.Log().With(zap.Int("rank", d.rank)), d.method)
 	defer warnings.stop()
 	defer d.method.cleanUp()
-	var service *bootstrap.Service
+	var service *control.Service
 	if d.rank == 0 {
 		service, err = d.method.prepare(ctx, r)
 		r.Host(service)

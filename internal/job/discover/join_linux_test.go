@@ -31,10 +31,12 @@ import (
 
 func TestMain(d *testing.M) { goleak.VerifyTestMain(d) }
 
+// slow marks a test that mostly waits, or stretches secrets.
 func slow(t *testing.T) {
 	if testing.Short() {
 		t.Skip("stretching a secret is slow under the race detector")
 	}
+	t.Parallel()
 }
 
 // joinAs joins on loopback only, and leaves when the test ends.
@@ -90,11 +92,11 @@ func TestADerivedPortThatIsTakenIsPassedOver(t *testing.T) {
 	if silent, err := net.Listen("tcp", "127.77.0.1:"+ports[0]); err == nil {
 		defer func() { _ = silent.Close() }()
 	}
-	if otherJob, err := bootstrap.Listen("127.77.0.1:" + ports[1]); err == nil {
+	if otherJob, err := control.Listen("127.77.0.1:"+ports[1], control.ServiceConfig{}); err == nil {
 		defer func() { _ = otherJob.Close() }()
 		id, err := control.SharedID(otherJob.Addr().String(), "x", false)
 		require.NoError(t, err)
-		require.NoError(t, control.JobsOf(otherJob).Serve(id.Named("another job with the same secret")))
+		require.NoError(t, otherJob.Serve(id.Named("another job with the same secret")))
 	}
 	require.NoError(t, form(t, env))
 }

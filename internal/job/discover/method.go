@@ -18,7 +18,7 @@ import (
 // A method is a way for ranks to find their bootstrap service.
 type method interface {
 	// prepare does rank 0's part, and returns the service if it has started one. The caller closes that, also after an error.
-	prepare(ctx context.Context, r *job.Rank) (*bootstrap.Service, error)
+	prepare(ctx context.Context, r *job.Rank) (*control.Service, error)
 	// find returns the IDs under which the service may be found, the likeliest first.
 	// It returns a refusal as Unavailable if it is worth asking again.
 	find(ctx context.Context) ([]control.ID, error)

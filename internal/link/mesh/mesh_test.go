@@ -12,6 +12,7 @@ import (
 	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/internal/net/auth"
 	"github.com/tutti/tutti/internal/net/netaddr"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/tcp"
 )
@@ -40,7 +41,7 @@ func pair(t *testing.T, tr transport.Transport, keys ...string) (meshes [2]*Mesh
 }
 
 func TestDialingFromBothEndsMakesOneLink(t *testing.T) {
-	for round := range 100 {
+	for round := range long.Pick(20, 100) {
 		meshes, sinks := pair(t, tcp.New(), "key", "key")
 		first := round % 2
 		meshes[first].Connect(1 - first)

@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/test/long"
 	"github.com/tutti/tutti/transport/mux"
 )
 
-// orphaned returns the ranks of a job whose service has closed.
-func orphaned(t *testing.T, n int, options ...comm.Option) (context.Context, []*comm.Comm) {
+// withoutService returns the ranks of a job whose service has closed.
+func withoutService(t *testing.T, n int, options ...comm.Option) (context.Context, []*comm.Comm) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	service, id := newJob(t)
@@ -28,7 +29,7 @@ func orphaned(t *testing.T, n int, options ...comm.Option) (context.Context, []*
 func TestWithoutTheServiceADerivedCommunicatorStillFailsAlone(t *testing.T) {
 	for _, links := range append(transports(), mux.New()) {
 		t.Run(links.Name(), func(t *testing.T) {
-			ctx, comms := orphaned(t, 4, comm.WithTransports(links))
+			ctx, comms := withoutService(t, 4, comm.WithTransports(links))
 			other := dupAll(ctx, t, comms)
 			other[1].Abort(errors.New("out of ideas"))
 			requireFailedWith(ctx, t, []*comm.Comm{other[0], other[2], other[3]}, comm.ErrAborted, "out of ideas")
@@ -39,7 +40,7 @@ func TestWithoutTheServiceADerivedCommunicatorStillFailsAlone(t *testing.T) {
 
 func TestWithoutTheServiceRanksThatExchangeNoMessageFindOutThatTheyDisagree(t *testing.T) {
 	t.Parallel()
-	ctx, comms := orphaned(t, 2, comm.WithLogger(nil))
+	ctx, comms := withoutService(t, 2, comm.WithLogger(nil))
 	for _, err := range onAll(ctx, comms, func(rank int) comm.Call { return comm.Broadcast([]int{0}, 1-rank) }) {
 		require.ErrorContains(t, err, "root 0")
 		require.ErrorContains(t, err, "root 1")
@@ -48,7 +49,7 @@ func TestWithoutTheServiceRanksThatExchangeNoMessageFindOutThatTheyDisagree(t *t
 
 func TestTheServicePassesFromRankToRank(t *testing.T) {
 	t.Parallel()
-	ctx, comms := orphaned(t, 5)
+	ctx, comms := withoutService(t, 5)
 	for _, rank := range []int{4, 0, 3} {
 		require.NoError(t, comms[rank].Close())
 	}
@@ -59,10 +60,10 @@ func TestTheServicePassesFromRankToRank(t *testing.T) {
 
 func TestRanksMayCloseAtAnyMomentOfAHandover(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(12) {
+	for seed := range long.Pick[uint64](4, 12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		logger, logs := warnings()
-		ctx, comms := orphaned(t, 6, logger, comm.WithTransports(pick(random, transports())))
+		ctx, comms := withoutService(t, 6, logger, comm.WithTransports(pick(random, transports())))
 		last := random.IntN(len(comms))
 		pauses := random.Perm(len(comms))
 		unit := time.Duration(1<<random.IntN(16)) * time.Microsecond

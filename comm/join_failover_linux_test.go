@@ -9,13 +9,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/test/long"
 )
 
 func TestByHandALossIsFoundAfterRank0HasClosed(t *testing.T) {
 	for signal, want := range map[syscall.Signal]string{syscall.SIGKILL: "died", syscall.SIGSTOP: "has been silent"} {
 		// Rank 3 is the one that takes over the service.
 		for _, victim := range []int{2, 3} {
-			for _, first := range []bool{false, true} {
+			for _, first := range long.Pick([]bool{victim == 3}, []bool{false, true}) {
 				t.Run(fmt.Sprint(signal, " ", victim, " first ", first), func(t *testing.T) {
 					t.Parallel()
 					ranks := joinedByHand(t, 4, map[syscall.Signal]string{syscall.SIGKILL: "TUTTI_SILENCE=0", syscall.SIGSTOP: "TUTTI_SILENCE=1s"}[signal])
@@ -62,9 +64,7 @@ func TestByHandAMismatchThatNoCallReturnsReachesStderr(t *testing.T) {
 }
 
 func TestByHandTheWarningOfAWaitNamesTheAbsentRanks(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it waits for the warning")
-	}
+	long.Only(t) // it waits for the warning; the tests of package job have the quick form
 	t.Parallel()
 	p := startByHand(t, unusedAddress(t), 0, 3, "TUTTI_WAIT=7s")
 	assert.Regexp(t, "TUTTI_WAIT.*ranks 1, 2 had not arrived", p.ask("init").answer())
@@ -72,7 +72,7 @@ func TestByHandTheWarningOfAWaitNamesTheAbsentRanks(t *testing.T) {
 }
 
 func TestByHandABusyProcessIsNotLost(t *testing.T) {
-	for _, busy := range []int{0, 1, 3} {
+	for _, busy := range long.Pick([]int{3}, []int{0, 1, 3}) {
 		t.Run(fmt.Sprint("rank ", busy), func(t *testing.T) {
 			t.Parallel()
 			ranks := joinedByHand(t, 4, "TUTTI_SILENCE=1s", "GOMAXPROCS=1")
@@ -94,7 +94,7 @@ func TestByHandARankKeepsItsOwnLimitInAHandover(t *testing.T) {
 	}
 	t.Parallel()
 	addr := unusedAddress(t)
-	ranks := []*puppet{
+	ranks := []*rankProcess{
 		startByHand(t, addr, 0, 3), startByHand(t, addr, 1, 3, "TUTTI_SILENCE=0"),
 		startByHand(t, addr, 2, 3, "TUTTI_SILENCE=500ms", "TUTTI_STALL=1s"),
 	}

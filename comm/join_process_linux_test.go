@@ -19,27 +19,26 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control"
 )
 
 const (
-	puppetVariable = "TUTTI_TEST_PUPPET"
-	puppetSecret   = "correct-horse-battery-staple"
+	rankProcessVariable = "TUTTI_TEST_RANK_PROCESS"
+	jobSecret           = "correct-horse-battery-staple"
 )
 
-// With puppetVariable set, the test binary obeys commands from its input, and answers each with "ok" or an error.
+// With rankProcessVariable set, the test binary runs commands from its input, and answers each with "ok" or an error.
 func init() {
-	if os.Getenv(puppetVariable) == "" {
+	if os.Getenv(rankProcessVariable) == "" {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	var state puppetState
+	var state rankProcessState
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		verb, argument, _ := strings.Cut(lines.Text(), " ")
 		answer := "ok"
-		if err := state.obey(ctx, verb, argument); err != nil {
+		if err := state.run(ctx, verb, argument); err != nil {
 			answer = strconv.Quote(err.Error())
 		}
 		fmt.Println(answer)
@@ -48,12 +47,12 @@ func init() {
 	os.Exit(0)
 }
 
-type puppetState struct {
+type rankProcessState struct {
 	c     *comm.Comm
 	files []*os.File
 }
 
-func (s *puppetState) obey(ctx context.Context, verb, argument string) (err error) {
+func (s *rankProcessState) run(ctx context.Context, verb, argument string) (err error) {
 	number, _ := strconv.Atoi(argument)
 	switch verb {
 	case "init":
@@ -80,8 +79,6 @@ func (s *puppetState) obey(ctx context.Context, verb, argument string) (err erro
 		err = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{})
 	case "become-user":
 		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(number), syscall.Setuid(number))
-	case "open":
-		_, err = os.Open(argument)
 	case "await-segment":
 		var conn net.Conn
 		if conn, err = net.Dial("unix", argument); err == nil {
@@ -108,19 +105,19 @@ func spin(goroutines int) {
 }
 
 func serveShared(addr string) error {
-	id, err := control.SharedID(addr, puppetSecret, false)
+	id, err := control.SharedID(addr, jobSecret, false)
 	if err != nil {
 		return err
 	}
-	service, err := bootstrap.Listen(addr)
+	service, err := control.Listen(addr, control.ServiceConfig{})
 	if err != nil {
 		return err
 	}
-	return control.JobsOf(service).Serve(id)
+	return service.Serve(id)
 }
 
 // spareDescriptors lowers the limit to 100 and uses all but n.
-func (s *puppetState) spareDescriptors(n int) error {
+func (s *rankProcessState) spareDescriptors(n int) error {
 	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 100, Max: 100}); err != nil {
 		return err
 	}
@@ -137,8 +134,8 @@ func (s *puppetState) spareDescriptors(n int) error {
 	return nil
 }
 
-// A puppet is such a process.
-type puppet struct {
+// A rankProcess is a copy of the test binary that runs such commands.
+type rankProcess struct {
 	t       *testing.T
 	cmd     *exec.Cmd
 	input   io.WriteCloser
@@ -146,9 +143,9 @@ type puppet struct {
 	log     strings.Builder
 }
 
-func startPuppet(t *testing.T, env ...string) *puppet {
-	p := &puppet{t: t, cmd: exec.CommandContext(t.Context(), os.Args[0])}
-	p.cmd.Env, p.cmd.Stderr = append([]string{puppetVariable + "=1", "GORACE=atexit_sleep_ms=0"}, env...), &p.log
+func startRankProcess(t *testing.T, env ...string) *rankProcess {
+	p := &rankProcess{t: t, cmd: exec.CommandContext(t.Context(), os.Args[0])}
+	p.cmd.Env, p.cmd.Stderr = append([]string{rankProcessVariable + "=1", "GORACE=atexit_sleep_ms=0"}, env...), &p.log
 	var err error
 	p.input, err = p.cmd.StdinPipe()
 	require.NoError(t, err)
@@ -160,32 +157,32 @@ func startPuppet(t *testing.T, env ...string) *puppet {
 	return p
 }
 
-func (p *puppet) ask(command ...any) *puppet {
+func (p *rankProcess) ask(command ...any) *rankProcess {
 	fmt.Fprintln(p.input, command...)
 	return p
 }
 
-func (p *puppet) answer() string {
+func (p *rankProcess) answer() string {
 	p.t.Helper()
 	require.True(p.t, p.answers.Scan(), "the process has ended")
 	return p.answers.Text()
 }
 
-func (p *puppet) must(command ...any) {
+func (p *rankProcess) must(command ...any) {
 	p.t.Helper()
 	require.Equal(p.t, "ok", p.ask(command...).answer())
 }
 
-func (p *puppet) signal(s syscall.Signal) { require.NoError(p.t, p.cmd.Process.Signal(s)) }
+func (p *rankProcess) signal(s syscall.Signal) { require.NoError(p.t, p.cmd.Process.Signal(s)) }
 
 // exit ends the process and returns its log.
-func (p *puppet) exit() string {
+func (p *rankProcess) exit() string {
 	require.NoError(p.t, p.input.Close())
 	require.NoError(p.t, p.cmd.Wait())
 	return p.log.String()
 }
 
-func allMust(ranks []*puppet, command string) {
+func allMust(ranks []*rankProcess, command string) {
 	for _, p := range ranks {
 		p.ask(command)
 	}
@@ -203,17 +200,17 @@ func unusedAddress(t *testing.T) string {
 	return listener.Addr().String()
 }
 
-func startByHand(t *testing.T, addr string, rank, size int, env ...string) *puppet {
-	return startPuppet(t, append([]string{
-		fmt.Sprint("TUTTI_RANK=", rank), fmt.Sprint("TUTTI_SIZE=", size), "TUTTI_ADDR=" + addr, "TUTTI_SECRET=" + puppetSecret,
+func startByHand(t *testing.T, addr string, rank, size int, env ...string) *rankProcess {
+	return startRankProcess(t, append([]string{
+		fmt.Sprint("TUTTI_RANK=", rank), fmt.Sprint("TUTTI_SIZE=", size), "TUTTI_ADDR=" + addr, "TUTTI_SECRET=" + jobSecret,
 	}, env...)...)
 }
 
-func joinedByHand(t *testing.T, size int, env ...string) []*puppet {
+func joinedByHand(t *testing.T, size int, env ...string) []*rankProcess {
 	if testing.Short() {
 		t.Skip("stretching a secret is slow under the race detector")
 	}
-	addr, ranks := unusedAddress(t), make([]*puppet, size)
+	addr, ranks := unusedAddress(t), make([]*rankProcess, size)
 	for rank := range ranks {
 		ranks[rank] = startByHand(t, addr, rank, size, env...)
 	}
