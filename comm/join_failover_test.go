@@ -5,11 +5,16 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/test/long"
@@ -56,6 +61,27 @@ func TestTheServicePassesFromRankToRank(t *testing.T) {
 	waiting := comms[1].Start(ctx, comm.Recv([]int{0}, comm.AnyRank, 0))
 	comms[2].Abort(errors.New("out of ideas"))
 	requireError(t, waiting.Wait(), comm.ErrAborted, 2, "out of ideas")
+}
+
+func TestASlowSuccessorThatAbortsStillTellsWhy(t *testing.T) {
+	t.Parallel()
+	takingOver := make(chan struct{})
+	signal := sync.OnceFunc(func() { close(takingOver) })
+	core, _ := observer.New(zap.DebugLevel)
+	slow := zap.New(core, zap.Hooks(func(entry zapcore.Entry) error {
+		if strings.HasPrefix(entry.Message, "no longer in touch") {
+			signal()
+			time.Sleep(700 * time.Millisecond) // longer than Abort waits for another rank's service
+		}
+		return nil
+	}))
+	service, id := newJob(t)
+	comms, err := join(t, id, nil, []comm.Option{comm.WithLogger(slow)})
+	require.NoError(t, errors.Join(err, service.Close()))
+	waiting := comms[0].Start(t.Context(), comm.Recv([]int{0}, comm.AnyRank, 0))
+	<-takingOver
+	comms[1].Abort(errors.New("out of ideas"))
+	requireError(t, waiting.Wait(), comm.ErrAborted, 1, "out of ideas")
 }
 
 func TestRanksMayCloseAtAnyMomentOfAHandover(t *testing.T) {

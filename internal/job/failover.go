@@ -82,7 +82,7 @@ func (f *failover) serve(job control.JobState) (err error) {
 // alive reports whether a rank still accepts links.
 func (f *failover) alive(rank int) bool {
 	if rank == f.rank {
-		return true
+		return !isClosed(f.followed) // otherwise it will never connect, and close would wait for it
 	}
 	f.awaited.Store(int64(rank))
 	ctx, cancel := context.WithTimeout(f.ctx, flushWithin)

@@ -29,11 +29,12 @@ func (n *serviceNetwork) followServices(ctx context.Context, sink eventSink) {
 		if errors.Is(err, control.ErrLeft) || ctx.Err() != nil {
 			return
 		}
+		successor, left := n.session.Successor()
+		n.takingOver.Store(successor == n.number)
 		n.log.Debug("no longer in touch with the bootstrap service", zap.Error(err))
 		if failed {
 			return
 		}
-		successor, left := n.session.Successor()
 		silent := n.session.Silent()
 		if successor != host {
 			host, err = successor, n.failOver(ctx, successor, left)
@@ -58,6 +59,8 @@ func (n *serviceNetwork) followServices(ctx context.Context, sink eventSink) {
 // failOver resumes the session with the rank that serves the job next.
 func (n *serviceNetwork) failOver(ctx context.Context, successor int, left map[int][]byte) error {
 	n.failedOver.Store(true)
+	n.progress.Hear()
+	defer n.progress.Hear()
 	conn, err := n.failover.connect(ctx, successor, left)
 	if err != nil {
 		return err

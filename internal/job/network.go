@@ -10,6 +10,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/link/mesh"
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // echoWithin bounds the wait for a failure to come back from a service in this process.
@@ -28,7 +29,9 @@ type serviceNetwork struct {
 	followed      chan struct{} // closed when no more events are passed to the engine
 	failureHeard  chan struct{} // closed when the service first reports a failure
 	aborted       atomic.Bool
-	failedOver    atomic.Bool // the first service has gone
+	failedOver    atomic.Bool        // the first service has gone
+	takingOver    atomic.Bool        // this rank is the successor
+	progress      heartbeat.Listener // hears each step of a failover, so that a slow one is not taken for a silent service
 
 	sessions sync.RWMutex // held for writing while the session is replaced
 	session  *control.Session
@@ -83,17 +86,12 @@ func (n *serviceNetwork) Leave(ctx context.Context, last controlEvent) {
 		within, hosted = s.ReplyTimeout(), s.Hosted()
 		return nil
 	})
-	// Wait for the service to confirm, or its successor would take this rank for lost. A service inside a stopped rank is
-	// not waited for, as it will have no successor: it reads the message when it resumes, or else the job fails.
-	select {
-	case <-n.followed:
-	case <-time.After(within):
-		if (!hosted || n.failedOver.Load()) && !n.aborted.Load() {
-			select {
-			case <-n.followed:
-			case <-n.failureHeard:
-			case <-ctx.Done():
-			}
+	// Wait for the service to confirm, or its successor would take this rank for lost.
+	if n.progress.AwaitSilence(within, n.followed) && n.mustBeHeard(hosted) {
+		select {
+		case <-n.followed:
+		case <-n.failureHeard:
+		case <-ctx.Done():
 		}
 	}
 	n.stopFollowing()
@@ -102,6 +100,18 @@ func (n *serviceNetwork) Leave(ctx context.Context, last controlEvent) {
 		_ = s.Close() // earlier sessions stayed open, because a silent service may resume
 	}
 	n.failover.close(ctx)
+}
+
+// mustBeHeard reports whether a leaving rank should go on waiting for a service that is slow to confirm.
+func (n *serviceNetwork) mustBeHeard(hosted bool) bool {
+	switch {
+	case n.takingOver.Load():
+		return true // it waits only for itself, and the others would otherwise never learn why it has left
+	case n.aborted.Load():
+		return false
+	}
+	// A service inside a stopped rank will have no successor: it reads the message when it resumes, or else the job fails.
+	return !hosted || n.failedOver.Load()
 }
 
 // warnIfSlow logs a Leave that has stalled, unless stop is called first.
