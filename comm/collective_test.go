@@ -27,12 +27,13 @@ func TestCollectivesMatchTheReference(t *testing.T) {
 	for _, links := range transports() {
 		t.Run(links.Name(), func(t *testing.T) {
 			for _, ranks := range []int{1, 2, 3, 4, 7, 12} {
-				nth := 1
-				if ranks > 4 || ranks > 2 && links.Name() != "inproc" {
-					nth = long.Pick(7, 1)
+				// The more ranks, the fewer cases by default, and the fewest where links cost system calls.
+				nth := map[int]int{1: 1, 2: 1, 3: 1, 4: 1, 7: 7, 12: 7}[ranks]
+				if links.Name() != "inproc" {
+					nth = map[int]int{1: 7, 2: 1, 3: 7, 4: 7, 7: 23, 12: 47}[ranks]
 				}
 				commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
-					return reference.Sample(ctx, c, nth, 0, 1, ranks-1, 1000)
+					return reference.Sample(ctx, c, long.Pick(nth, 1), 0, 1, ranks-1, 1000)
 				}, comm.WithTransports(links))
 			}
 		})
@@ -44,7 +45,9 @@ func TestCallsOfManyFragmentsMatchTheReference(t *testing.T) {
 	if testing.Short() {
 		count = 70_001
 	}
-	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error { return reference.Sample(ctx, c, long.Pick(7, 1), count) })
+	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
+		return reference.Sample(ctx, c, long.Pick(11, 1), count)
+	})
 }
 
 func TestManyRanks(t *testing.T) {
@@ -97,7 +100,7 @@ func TestNamedAndComplexTypes(t *testing.T) {
 }
 
 func TestAllReduceGivesTheSameBitsOnEveryRankAndRun(t *testing.T) {
-	const ranks, count = 6, 20_011
+	ranks, count := 6, long.Pick(5003, 20_011)
 	for _, algorithm := range algo.For("allreduce") {
 		var first []float32
 		eachTransport(t, func(t *testing.T, transport comm.Option) {

@@ -178,8 +178,12 @@ func allocatedInPiecesOf(size uint32) uint64 {
 }
 
 func TestNBXHoldsNothingOfSizeP(t *testing.T) {
-	long.Only(t) // with few ranks, a call's fixed costs cannot be told from p bytes
-	const ranks = 1024
+	if testing.Short() {
+		t.Skip("the race detector empties pools")
+	}
+	// A call's fixed costs come in smaller pieces. This is a byte for each rank in the long run, and else a word.
+	const piece = 1024
+	ranks := long.Pick(piece/8, piece)
 	all := newSparseJob(t, ranks)
 	defer all.close(t)
 	// The links are made first, since they outlast the call.
@@ -192,16 +196,17 @@ func TestNBXHoldsNothingOfSizeP(t *testing.T) {
 		}
 		return errors.Join(err, c.Do(ctx, comm.Barrier()))
 	})
-	start, startLarge := allocatedInPiecesOf(0), allocatedInPiecesOf(ranks)
+	perRank := func(size uint32) int { return int(allocatedInPiecesOf(size) / uint64(ranks)) }
+	start, startLarge := perRank(0), perRank(piece)
 	all.exchange(t, algo.NBX, 1) // the first, which finds no memory to reuse
-	total, large := (allocatedInPiecesOf(0)-start)/ranks, (allocatedInPiecesOf(ranks)-startLarge)/ranks
-	t.Logf("a rank allocated %d bytes, %d of them in pieces of p bytes or more", total, large)
-	assert.Less(t, large, uint64(ranks/2), "a rank's share of the pieces of p bytes or more")
-	assert.Less(t, total, uint64(16*ranks), "too little to be a small piece for each rank")
+	total, large := perRank(0)-start, perRank(piece)-startLarge
+	t.Logf("a rank allocated %d bytes, %d of them in large pieces", total, large)
+	assert.Less(t, large, piece/2, "a rank's share of the large pieces")
+	assert.Less(t, total, 16*piece, "too little to be a small piece for each of 1024 ranks")
 
 	vector := make([][]byte, ranks)
 	for i := range vector {
-		vector[i] = make([]byte, ranks)
+		vector[i] = make([]byte, piece)
 	}
-	assert.GreaterOrEqual(t, (allocatedInPiecesOf(ranks)-startLarge)/ranks, uint64(len(vector[0])), "the measure must notice a byte for each rank")
+	assert.GreaterOrEqual(t, perRank(piece)-startLarge, len(vector[0]), "the measure must notice one piece on each rank")
 }
