@@ -43,18 +43,17 @@ func closeLater(t *testing.T, generations ...*Generation) {
 
 // shrinkAll calls Shrink on each generation, and checks which ranks are gone.
 func shrinkAll(t *testing.T, generations []*Generation, wantGone ...int) []*Generation {
-	next := make([]*Generation, len(generations))
+	next, errs := make([]*Generation, len(generations)), make([]error, len(generations))
 	var all sync.WaitGroup
 	for i, g := range generations {
 		all.Go(func() {
 			var gone []int
-			var err error
-			next[i], gone, err = g.Shrink(t.Context())
-			assert.NoError(t, err)
+			next[i], gone, errs[i] = g.Shrink(t.Context())
 			assert.Equal(t, wantGone, gone)
 		})
 	}
 	all.Wait()
+	require.NoError(t, errors.Join(errs...))
 	closeLater(t, next...)
 	return next
 }

@@ -104,7 +104,7 @@ func (e *end) length(limit int) int { return min(1+e.random.IntN(1<<e.random.Int
 
 // sendSome writes some of the stream up to position limit, and returns how much was taken.
 func (e *end) sendSome(limit int) (int, error) {
-	data := append(e.buf[:0], streamAt(e.sent, e.length(limit-e.sent))...)
+	data := e.buf[:copy(e.buf, streamAt(e.sent, e.length(limit-e.sent)))]
 	cut := e.length(len(data)+1) - 1
 	n, err := e.Write(data[:cut], data[cut:])
 	if n < 0 || n > len(data) {
