@@ -25,6 +25,7 @@ func (o overIPv4) Listen(ctx context.Context, cfg transport.Config) (transport.E
 }
 
 func TestRanksOnIPv6AndOnIPv4WorkTogether(t *testing.T) {
+	t.Parallel()
 	service, err := bootstrap.Listen("[::1]:0")
 	if err != nil {
 		t.Skip("no IPv6 loopback:", err)

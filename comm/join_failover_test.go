@@ -32,6 +32,7 @@ func withoutService(t *testing.T, n int, options ...comm.Option) (context.Contex
 }
 
 func TestWithoutTheServiceADerivedCommunicatorStillFailsAlone(t *testing.T) {
+	t.Parallel()
 	for _, links := range append(transports(), mux.New()) {
 		t.Run(links.Name(), func(t *testing.T) {
 			ctx, comms := withoutService(t, 4, comm.WithTransports(links))

@@ -24,6 +24,7 @@ import (
 )
 
 func TestMuxConnectsDirectlyAndByRelay(t *testing.T) {
+	t.Parallel()
 	_, id := newJob(t)
 	reachable := []comm.Option{comm.WithTransports(mux.New())}
 	// Nothing listens where these say that they do.
@@ -39,6 +40,7 @@ func TestMuxConnectsDirectlyAndByRelay(t *testing.T) {
 }
 
 func TestABusyPortIsNamed(t *testing.T) {
+	t.Parallel()
 	_, id := newJob(t)
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
@@ -49,6 +51,7 @@ func TestABusyPortIsNamed(t *testing.T) {
 }
 
 func TestARankThatCannotListenTellsTheOthers(t *testing.T) {
+	t.Parallel()
 	_, id := newJob(t)
 	early := comm.StartJoin(t.Context(), id, 0, 3)
 	_, err := comm.Join(t.Context(), id, 1, 3, comm.WithListen("no-such0"))

@@ -91,6 +91,7 @@ func TestRanksWithNoCommonTransportAreTold(t *testing.T) {
 }
 
 func TestRanksThatCannotConnectAreTold(t *testing.T) {
+	t.Parallel()
 	_, id := newJob(t)
 	comms, err := join(t, id, []comm.Option{comm.WithTransports(inproc.New())}, []comm.Option{comm.WithTransports(inproc.New())})
 	require.NoError(t, err)
@@ -98,6 +99,7 @@ func TestRanksThatCannotConnectAreTold(t *testing.T) {
 }
 
 func TestAJobOutlivesItsService(t *testing.T) {
+	t.Parallel()
 	service, id := newJob(t)
 	comms, err := join(t, id, nil, nil, nil, nil)
 	require.NoError(t, err)

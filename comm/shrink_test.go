@@ -58,6 +58,7 @@ func withRanks(t *testing.T, size int, test func(*testing.T, []*comm.Comm)) {
 }
 
 func TestShrinkAgainAndAgain(t *testing.T) {
+	t.Parallel()
 	withRanks(t, 5, func(t *testing.T, comms []*comm.Comm) {
 		comms = shrinkWithout(t, comms, 0, 3)
 		sweep(t, comms...)
@@ -67,6 +68,7 @@ func TestShrinkAgainAndAgain(t *testing.T) {
 }
 
 func TestShrinkOfAHealthyCommunicatorKeepsAllAndClosesIt(t *testing.T) {
+	t.Parallel()
 	withRanks(t, 3, func(t *testing.T, comms []*comm.Comm) {
 		shrinkWithout(t, comms)
 		require.Error(t, comms[0].Do(t.Context(), comm.Barrier()))
@@ -85,6 +87,7 @@ func TestShrinkAfterAnAbortOnEachTransport(t *testing.T) {
 }
 
 func TestShrinkNeedsNoService(t *testing.T) {
+	t.Parallel()
 	service, id := newJob(t)
 	comms, err := join(t, id, nil, nil, nil)
 	require.NoError(t, err)
@@ -93,6 +96,7 @@ func TestShrinkNeedsNoService(t *testing.T) {
 }
 
 func TestShrinkEndsTheCallsOfOtherRanks(t *testing.T) {
+	t.Parallel()
 	withRanks(t, 2, func(t *testing.T, comms []*comm.Comm) {
 		var first errgroup.Group
 		first.Go(func() error {
