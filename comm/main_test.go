@@ -20,7 +20,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "8") // the parallel tests mostly wait; the command line can override this
+	_ = flag.Set("test.parallel", "12") // many tests only wait, and the others compute meanwhile; the command line can override this
 	goleak.VerifyTestMain(m)
 }
 
