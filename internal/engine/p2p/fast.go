@@ -1,0 +1,121 @@
+package p2p
+
+import "context"
+
+// The fast path moves an eager message straight between a link and the caller's buffer, with no request.
+// It keeps the order of messages only while the endpoint has no requests.
+
+// A Result says how far the fast path got with a message.
+type Result uint8
+
+// The results.
+const (
+	NotBegun Result = iota
+	Begun           // [Endpoint.Resume] must follow, before anything else uses the endpoint
+	Finished
+)
+
+// A Reduction combines a received message with Operand. Combine takes whole elements of Size bytes.
+type Reduction struct {
+	Operand     []byte
+	Combine     func(dst, a, b []byte)
+	Size        int
+	TheirsFirst bool
+}
+
+// Apply reduces the part of a message that starts at an offset into the same part of dst.
+func (r *Reduction) Apply(dst []byte, offset int, theirs []byte) {
+	end := offset + len(theirs)
+	a, b := r.Operand[offset:end], theirs
+	if r.TheirsFirst {
+		a, b = b, a
+	}
+	r.Combine(dst[offset:end], a, b)
+}
+
+// SendNow writes an eager message, if it can begin at once.
+func (e *Endpoint) SendNow(rank int, key Key, stamp Stamp, data []byte) Result {
+	p := e.peers[rank]
+	if p == nil || p.conn.link == nil || p.deaf || p.active || len(data) > e.eagerLimit || !p.credit.covers(len(data)) {
+		return NotBegun
+	}
+	p.credit.spend(len(data))
+	head := p.encode(header{kind: frameEager, size: uint64(len(data)), key: key, Stamp: stamp}, len(data))
+	n, err := p.conn.link.Write(head, data)
+	if n == len(head)+len(data) {
+		return Finished
+	}
+	p.conn.head, p.conn.body, p.deaf = head, data, err != nil
+	p.conn.wrote(n)
+	return Begun
+}
+
+// RecvNow reads a message into dst, if the next frame from a rank is exactly that and ctx has not ended.
+// With spin, it waits a little for the frame. reduction may be nil.
+func (e *Endpoint) RecvNow(ctx context.Context, rank int, key Key, stamp Stamp, dst []byte, reduction *Reduction, spin bool) Result {
+	p := e.peers[rank]
+	if p == nil || p.conn.link == nil || p.conn.reading() || p.queues.unexpected[0].at(key) != nil {
+		return NotBegun
+	}
+	link := p.conn.link
+	data, err := link.Peek(headerSize)
+	if len(data) == 0 && err == nil && spin && !p.goroutineDriven {
+		data = e.host.Spin(link, rank, headerSize)
+	}
+	skip := padding(data)
+	if len(data) < skip+headerSize {
+		return NotBegun
+	}
+	h, credit := decodeHeader((*[headerSize]byte)(data[skip:]))
+	if h != (header{kind: frameEager, size: uint64(len(dst)), key: key, Stamp: stamp}) || ctx.Err() != nil || !p.credit.regain(credit) {
+		return NotBegun
+	}
+	link.Discard(skip + headerSize)
+	p.credit.hold(len(dst))
+	p.credit.release(len(dst))
+	for done := 0; done < len(dst); {
+		var n int
+		if reduction == nil {
+			n, _ = link.Read(dst[done:]) // a request will meet the error again
+		} else {
+			n = len(dst) - done
+			data, _ := link.Peek(n)
+			if len(data) < n {
+				n = len(data) - len(data)%reduction.Size
+			}
+			reduction.Apply(dst, done, data[:n])
+			link.Discard(n)
+		}
+		if n == 0 && !p.moreComes() {
+			p.conn.expect(len(dst)-done, nil, nil)
+			return Begun
+		}
+		done += n
+	}
+	if p.owesFrame() {
+		p.flush()
+		p.attend()
+	}
+	return Finished
+}
+
+// moreComes waits a little for the next piece of a message, which a peer with a core of its own is writing now.
+func (p *peer) moreComes() bool {
+	if p.endpoint.Oversubscribed || !p.conn.near {
+		return false
+	}
+	data, err := p.conn.link.Peek(1) // bytes that are there already are part of an element
+	return len(data) == 0 && err == nil && len(p.endpoint.host.Spin(p.conn.link, p.rank, headerSize)) > 0
+}
+
+// Resume gives the rest of a message that the fast path has begun to a request for the whole.
+func (e *Endpoint) Resume(rank int, r *Request, sends bool) {
+	p := e.peers[rank]
+	p.adopt(r, len(r.Buf))
+	if sends {
+		r.done, p.conn.sender, p.conn.final = 0, r, true
+	} else {
+		r.done, p.conn.receiver = len(r.Buf)-p.conn.due, r
+	}
+	p.attend()
+}

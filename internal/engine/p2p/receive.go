@@ -1,0 +1,277 @@
+package p2p
+
+import (
+	"math"
+
+	"github.com/tutti/tutti/internal/base/list"
+)
+
+const (
+	// maxUnexpected is how many messages and offers a peer may leave unreceived. One that sends more breaks the limits
+	// on offers, and is cut off.
+	maxUnexpected = 2 * maxAllOffers
+	// maxSpareMessages bounds what an endpoint keeps for reuse.
+	maxSpareMessages = 1 << 14
+)
+
+// inbound is the rendezvous with one peer, on the receiving side.
+type inbound struct {
+	answering list.List[*Request] // receives whose CTS is still to be sent
+	accepted  index[*Request]     // receives that are waiting for the data of an offer, by offer
+	starved   map[uint64]*message // unexpected offers that may yet be pushed
+	offers    uint64              // seen so far
+}
+
+// Probe shows r the oldest unexpected message that it wants from a rank of the job or from AnySource, and reports
+// whether there was one. The owner may take it.
+func (e *Endpoint) Probe(rank int, r *Request) bool {
+	var source *queues
+	r.pattern, r.done = anySource, 0
+	if rank != AnySource {
+		r.pattern, source = 0, &e.peer(rank).queues
+	}
+	if r.AnyTag {
+		r.pattern |= anyTag
+	}
+	messages := e.matcher.messagesFor(source, r)
+	if messages == nil {
+		return false
+	}
+	if r.Watch {
+		for m := range messages.All {
+			r.Owner.Match(m.Envelope)
+		}
+		return false
+	}
+	if m := messages.First(); r.Owner.Match(m.Envelope) {
+		p := e.peers[m.Source]
+		p.deliver(r, m)
+		p.flush()
+		p.attend()
+	}
+	return true
+}
+
+// Post leaves a receive to wait for its message, once [Endpoint.Probe] has found none.
+func (e *Endpoint) Post(rank int, r *Request) {
+	if rank != AnySource {
+		p := e.peers[rank]
+		r.peer = p
+		p.requests++
+		e.matcher.post(&p.queues, r)
+		p.attend()
+		return
+	}
+	// A wildcard has every link polled, but makes none: the sender does. The first to be polled wins, so they take turns at that.
+	e.matcher.post(nil, r)
+	e.wildcardTurn++
+	for i := range uint(len(e.linked)) {
+		e.linked[(e.wildcardTurn+i)%uint(len(e.linked))].attend()
+	}
+}
+
+// unpost takes a receive out of the matcher.
+func (e *Endpoint) unpost(r *Request) {
+	e.matcher.unpost(r)
+	if r.peer != nil {
+		r.peer.requests--
+		r.peer = nil
+	}
+}
+
+// receive reads frames while a request expects them or, with all, while there are any. It reports whether it read anything.
+func (p *peer) receive(all bool) (moved bool) {
+	for range framesPerTurn {
+		if p.conn.link == nil || !all && !p.expectsInput() {
+			break
+		}
+		n, err := p.conn.read(p)
+		if err != nil {
+			p.end(err)
+			return true
+		}
+		if n == 0 {
+			break
+		}
+		moved, p.heard = true, true
+		if r := p.conn.endFrame(); r != nil && r.done == r.size {
+			r.dequeue()
+			r.finish()
+		}
+		// The next receive must be posted before its message is read, or that would be copied to the unexpected queue.
+		p.endpoint.host.Resume()
+	}
+	return moved
+}
+
+func (p *peer) onHeader(h header, credit int) error {
+	size := int(h.size)
+	switch paid := h.kind == frameEager || h.kind == framePush; {
+	case !p.credit.regain(credit) || h.size > math.MaxInt || p.queues.unexpected[0].len >= maxUnexpected,
+		paid && (size > p.endpoint.eagerLimit || !p.credit.hold(size)),
+		(h.kind == framePush || h.kind == frameData) && (h.key == 0 || uint64(h.key) > p.in.offers):
+		return errBadFrame
+	}
+	switch h.kind {
+	case frameEager:
+		p.onEager(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, kind: h.kind})
+	case frameRTS, frameStarvedRTS, frameDirectRTS:
+		p.in.offers++
+		p.onRTS(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, Offer: p.in.offers, kind: h.kind})
+	case frameCTS, frameDirectCTS:
+		return p.onCTS(h)
+	case frameData:
+		return p.onData(h)
+	case framePush:
+		return p.onPush(h)
+	case frameClosed:
+		p.endpoint.host.Closed(p.rank, h.key.context(), h.size)
+	case framePing:
+		p.out.pongDue = true
+	case frameCredit:
+	default:
+		return errBadFrame
+	}
+	return nil
+}
+
+// match returns the oldest posted receive that takes a message, or nil. Probes that are ahead of that see it too.
+func (p *peer) match(v *Envelope) *Request {
+	for e := p.endpoint; ; {
+		r := e.matcher.receiveFor(&p.queues, v.Key)
+		if r == nil {
+			return nil
+		}
+		if r.Watch {
+			r.Owner.Match(*v)
+			return nil
+		}
+		e.unpost(r)
+		if r.Owner.Match(*v) {
+			p.adopt(r, v.Size)
+			return r
+		}
+	}
+}
+
+// adopt makes a receive one that has a message from this peer.
+func (p *peer) adopt(r *Request, size int) {
+	r.peer, r.size = p, size
+	p.requests++
+}
+
+// keep puts a message into the unexpected queue. It returns nil if the message's context has ended.
+func (p *peer) keep(v *Envelope) *message {
+	e := p.endpoint
+	m := e.spare.Get()
+	m.Envelope = *v
+	if !e.matcher.keep(&p.queues, m) {
+		e.spare.Put(m, maxSpareMessages)
+		return nil
+	}
+	return m
+}
+
+func (p *peer) onEager(v Envelope) {
+	if r := p.match(&v); r != nil {
+		p.expectPaid(v.Size, r, nil)
+	} else {
+		p.expectPaid(v.Size, nil, p.keep(&v))
+	}
+}
+
+// expectPaid says where the payload of a paid message goes. Only an unexpected one goes on holding its credit.
+func (p *peer) expectPaid(size int, r *Request, m *message) {
+	if m != nil {
+		m.data = p.endpoint.buffers.Get(size)[:0]
+	} else {
+		p.credit.release(size)
+	}
+	p.conn.expect(size, r, m)
+}
+
+func (p *peer) onRTS(v Envelope) {
+	if r := p.match(&v); r != nil {
+		p.accept(r, v.Offer)
+	} else if m := p.keep(&v); m != nil && v.kind == frameStarvedRTS {
+		if p.in.starved == nil {
+			p.in.starved = map[uint64]*message{}
+		}
+		p.in.starved[v.Offer] = m
+		p.credit.starve(1)
+	}
+}
+
+// accept queues the answer to an offer.
+func (p *peer) accept(r *Request, offer uint64) {
+	r.Offer, r.answer = offer, frameDirectCTS
+	if !r.Direct {
+		r.answer = frameCTS
+		r.await(&p.in.accepted)
+	}
+	p.in.answering.Push(&r.node, r)
+}
+
+func (p *peer) onData(h header) error {
+	r := p.in.accepted.first(h.key) // nil if it has been aborted
+	if h.size > maxPayload || r != nil && (r.node.List() != nil || int(h.size) > r.size-r.done || h.Fingerprint != uint32(r.done/offsetUnit)) {
+		return errBadFrame
+	}
+	p.conn.expect(int(h.size), r, nil)
+	return nil
+}
+
+func (p *peer) onPush(h header) error {
+	size, r, m := int(h.size), p.in.accepted.first(h.key), p.in.starved[uint64(h.key)]
+	switch {
+	case r != nil && (r.size != size || r.done > 0), m != nil && m.Size != size:
+		return errBadFrame
+	case r != nil:
+		r.dequeue() // its CTS is no longer needed
+	case m != nil:
+		p.endStarving(m)
+		m.kind, m.Offer = frameEager, 0
+	}
+	p.expectPaid(size, r, m)
+	return nil
+}
+
+func (p *peer) endStarving(m *message) {
+	delete(p.in.starved, m.Offer)
+	p.credit.starve(-1)
+}
+
+// deliver hands a receive what has arrived of an unexpected message, and redirects the rest to it.
+func (p *peer) deliver(r *Request, m *message) {
+	p.endpoint.matcher.take(m)
+	p.adopt(r, m.Size)
+	if m.kind != frameEager {
+		p.accept(r, m.Offer)
+		p.discard(m)
+		return
+	}
+	arriving := p.conn.unexpected == m
+	r.absorb(m.data)
+	p.discard(m)
+	if arriving {
+		p.conn.receiver = r
+	} else {
+		r.finish()
+	}
+}
+
+// discard frees a message that is out of the unexpected queue, and its credit.
+func (p *peer) discard(m *message) {
+	switch m.kind {
+	case frameEager:
+		p.credit.release(m.Size)
+	case frameStarvedRTS:
+		p.endStarving(m)
+	}
+	if p.conn.unexpected == m {
+		p.conn.unexpected = nil
+	}
+	p.endpoint.buffers.Put(m.data)
+	m.data = nil
+	p.endpoint.spare.Put(m, maxSpareMessages)
+}

@@ -1,0 +1,190 @@
+package p2p
+
+import "github.com/tutti/tutti/internal/base/list"
+
+const (
+	// maxOffers is how many offers may await an answer from one peer before the user's further sends wait.
+	maxOffers = 1 << 16
+	// maxAllOffers is the same for those of collectives.
+	maxAllOffers = 1 << 18
+)
+
+// outbound is the sends to one peer.
+type outbound struct {
+	messages  list.List[*Request] // the user's, in the order in which they must arrive
+	steps     list.List[*Request] // those of collectives and devices, which the user's must not hold up
+	offered   index[*Request]     // waiting for a CTS, by offer
+	starved   list.List[*Request] // those of offered that are waiting for credit
+	streaming list.List[*Request] // accepted ones, which take turns
+	control   []header            // frames that need no answer, in any order
+	pongDue   bool
+	turn      uint8  // which of steps, messages and streaming went last
+	offers    uint64 // made so far
+}
+
+// Send starts a send to a rank of the job.
+func (e *Endpoint) Send(rank int, r *Request) {
+	p := e.peer(rank)
+	r.peer, r.done = p, 0
+	p.requests++
+	switch {
+	case r.Offer != 0:
+		p.out.streaming.Push(&r.node, r)
+	case r.Key.isUsers():
+		p.out.messages.Push(&r.node, r)
+	default:
+		p.out.steps.Push(&r.node, r)
+	}
+	p.flush()
+	p.attend()
+}
+
+func (p *peer) hasOutput() bool {
+	return !p.deaf && (p.conn.writing() || p.hasMessage() || p.in.answering.Len() > 0 || p.owesFrame() || len(p.out.control) > 0)
+}
+
+func (p *peer) owesFrame() bool { return p.credit.due() || p.out.pongDue }
+
+func (p *peer) hasMessage() bool {
+	return p.canStep() || p.canPush() || p.canStart() || p.out.streaming.Len() > 0
+}
+
+func (p *peer) canStep() bool { return p.out.steps.Len() > 0 && p.out.offered.len < maxAllOffers }
+
+func (p *peer) canStart() bool {
+	r := p.out.messages.First()
+	return r != nil && p.out.offered.len < maxOffers && (r.Held == nil || !r.Held())
+}
+
+func (p *peer) canPush() bool {
+	r := p.out.starved.First()
+	return r != nil && p.credit.covers(len(r.Buf))
+}
+
+// flush writes frames until the link is full, and reports whether it wrote anything.
+func (p *peer) flush() (moved bool) {
+	c := &p.conn
+	for range framesPerTurn {
+		if c.link == nil || !p.hasOutput() {
+			break
+		}
+		if !c.writing() {
+			h := p.nextFrame()
+			c.head = p.encode(h, len(c.body))
+		}
+		n, err := c.write()
+		if err != nil {
+			p.deaf = true // what it sent before is still to be read
+			return true
+		}
+		moved = moved || n > 0
+		if c.writing() {
+			break
+		}
+		if r := c.sender; r != nil {
+			c.sender = nil
+			if c.final {
+				r.finish()
+			}
+		}
+	}
+	return moved
+}
+
+// encode returns what goes before a payload. Any frame returns the credit that is owed, and answers a ping.
+func (p *peer) encode(h header, payload int) []byte {
+	p.out.pongDue = false
+	return p.conn.encode(h, p.credit.repay(), payload)
+}
+
+// nextFrame returns the header of the most urgent frame, and gives the conn its payload.
+func (p *peer) nextFrame() header {
+	out := &p.out
+	switch {
+	case p.in.answering.Len() > 0:
+		r := p.in.answering.Pop()
+		if r.answer == frameDirectCTS {
+			p.conn.sender, p.conn.final = r, true
+		}
+		return header{kind: r.answer, key: Key(r.Offer)}
+	case len(out.control) > 0:
+		h := out.control[len(out.control)-1]
+		out.control = out.control[:len(out.control)-1]
+		return h
+	case !p.hasMessage():
+		return header{kind: frameCredit}
+	}
+	for { // the three kinds of traffic take turns, so that none can starve another
+		out.turn = (out.turn + 1) % 3
+		switch {
+		case out.turn == 0 && p.canStep():
+			return p.begin(out.steps.Pop())
+		case out.turn == 1 && p.canPush():
+			r := out.starved.First()
+			r.dequeue()
+			p.pay(r)
+			return header{kind: framePush, key: Key(r.Offer), size: uint64(len(r.Buf))}
+		case out.turn == 1 && p.canStart():
+			return p.begin(out.messages.Pop())
+		case out.turn == 2 && out.streaming.Len() > 0:
+			return p.stream(out.streaming.Pop())
+		}
+	}
+}
+
+// begin sends a message eagerly if it can, and otherwise offers it.
+func (p *peer) begin(r *Request) header {
+	h := header{kind: frameEager, key: r.Key, size: uint64(len(r.Buf)), Stamp: r.Stamp}
+	switch {
+	case r.Direct:
+		h.kind = frameDirectRTS
+	case len(r.Buf) > p.endpoint.eagerLimit || r.Synchronous:
+		h.kind = frameRTS
+	case !p.credit.covers(len(r.Buf)):
+		// It is pushed when credit returns, so that a moment's shortage does not make the sender wait for the receive.
+		h.kind = frameStarvedRTS
+		p.out.starved.Push(&r.node, r)
+	default:
+		p.pay(r)
+		return h
+	}
+	p.out.offers++
+	r.Offer = p.out.offers
+	r.await(&p.out.offered)
+	return h
+}
+
+// pay makes all of a message the next payload.
+func (p *peer) pay(r *Request) {
+	p.credit.spend(len(r.Buf))
+	p.conn.body, p.conn.sender, p.conn.final = r.Buf, r, true
+}
+
+// stream makes the next part of an accepted message the payload.
+func (p *peer) stream(r *Request) header {
+	c, offset := &p.conn, r.done
+	r.done = min(offset+maxPayload, len(r.Buf))
+	c.body, c.sender, c.final = r.Buf[offset:r.done], r, r.done == len(r.Buf)
+	if !c.final {
+		p.out.streaming.Push(&r.node, r)
+	}
+	return header{kind: frameData, key: Key(r.Offer), size: uint64(len(c.body)), Stamp: Stamp{Fingerprint: uint32(offset / offsetUnit)}}
+}
+
+// onCTS acts on the answer to an offer, unless that has been pushed or aborted meanwhile.
+func (p *peer) onCTS(h header) error {
+	r := p.out.offered.first(h.key)
+	switch {
+	case r == nil:
+	case r.Direct:
+		r.dequeue()
+		r.Direct = h.kind == frameDirectCTS
+		r.finish()
+	case h.kind == frameDirectCTS:
+		return errBadFrame
+	default:
+		r.dequeue()
+		p.out.streaming.Push(&r.node, r)
+	}
+	return nil
+}
