@@ -1,0 +1,178 @@
+package plan
+
+import (
+	"unsafe"
+
+	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// Buffers is the memory that a schedule's regions refer to.
+type Buffers [sched.Scratch + 1][]byte
+
+// At returns the memory of a region.
+func (b *Buffers) At(r sched.Region) []byte { return b[r.Buf][r.Off : r.Off+r.Len] }
+
+// Scratch is working memory that grows to the most that has been asked of it.
+type Scratch []byte
+
+// Reserve returns n bytes of it.
+func (m *Scratch) Reserve(n int) []byte {
+	if len(*m) < n {
+		*m = make([]byte, n)
+	}
+	return (*m)[:n]
+}
+
+// A Fragment walks through a collective's buffers, one schedule at a time. After Start, call Next, run the schedule on
+// the memory that At gives, and call Finish, until that returns false. It keeps its working memory for the next call.
+type Fragment struct {
+	Scratch   Scratch
+	plan      *Plan
+	call      *call.Call
+	reduction *kernel.Reduction
+	group     *call.Group
+	count     int
+	from, to  int // the elements of each block that it covers now
+	buffers   Buffers
+	parts     [sched.Scratch + 1][][]byte // instead of buffers, if the call is uneven
+}
+
+// Start begins a call, whose reduction is r.
+func (f *Fragment) Start(p *Plan, c *call.Call, r *kernel.Reduction, g *call.Group) {
+	f.plan, f.call, f.reduction, f.group, f.count, f.to = p, c, r, g, p.count, 0
+	// Of the uneven calls only a reduction goes in fragments: the others need no working memory, and may not know the longest part.
+	if p.Uneven && p.Collective.Reduces() {
+		f.count = longest(c.SharedParts()) / p.elemSize
+	} else if p.Uneven {
+		f.count = 0
+	}
+}
+
+// Next moves on to the next fragment, and returns its schedule.
+func (f *Fragment) Next() *sched.Schedule {
+	p := f.plan
+	f.from, f.to = f.to, min(f.to+p.perFragment, f.count)
+	schedule := p.full
+	if f.to == f.count {
+		schedule = p.last
+	}
+	switch {
+	case p.Uneven:
+		f.cutParts(schedule.Scratch)
+	case p.widens:
+		f.widen(schedule.Scratch)
+	default:
+		skip := f.from * p.elemSize
+		f.buffers[sched.In] = f.call.Src[min(skip, len(f.call.Src)):]
+		f.buffers[sched.Out] = f.call.Dst[min(skip, len(f.call.Dst)):]
+		f.buffers[sched.Scratch] = f.Scratch.Reserve(schedule.Scratch)
+	}
+	if len(schedule.Steps) == 0 {
+		f.to = f.count // one rank, and nothing to move: no fragment has anything to do
+	}
+	return schedule
+}
+
+// At returns the memory of a region of the schedule.
+func (f *Fragment) At(r sched.Region) []byte {
+	if f.plan.Uneven && r.Len > 0 {
+		return f.parts[r.Buf][r.Off]
+	}
+	return f.buffers.At(r)
+}
+
+// Finish stores the fragment's result, and reports whether there is another.
+func (f *Fragment) Finish() (more bool) {
+	if f.plan.widens && f.call.Writes(f.group.Rank) {
+		f.reduction.Narrow(f.clip(f.call.Dst), f.buffers[sched.Out], f.group.Size)
+	}
+	return f.to < f.count
+}
+
+// Position grows with each fragment.
+func (f *Fragment) Position() int { return f.to }
+
+// Release lets go of the caller's buffers, and returns how many bytes of its own it keeps.
+func (f *Fragment) Release() (bytes int) {
+	f.plan, f.group, f.buffers, f.to = nil, nil, Buffers{}, 0
+	for _, parts := range &f.parts {
+		clear(parts[:cap(parts)])
+		bytes += cap(parts) * int(unsafe.Sizeof(parts))
+	}
+	return bytes + len(f.Scratch)
+}
+
+// clip returns what the fragment covers of one of the caller's blocks.
+func (f *Fragment) clip(block []byte) []byte {
+	size := f.plan.elemSize
+	return block[min(f.from*size, len(block)):min(f.to*size, len(block))]
+}
+
+// widen converts the fragment's input, and points the schedule at the result.
+func (f *Fragment) widen(scratch int) {
+	p := f.plan
+	blocks, _ := p.Collective.Blocks(f.group.Size)
+	block := (f.to - f.from) * p.Reduction.Size
+	memory := f.Scratch.Reserve((blocks+1)*block + scratch)
+	in := memory[block:][:blocks*block]
+	f.buffers = Buffers{sched.In: in, sched.Out: memory[:block], sched.Scratch: memory[block+len(in):]}
+	for i := range blocks {
+		f.reduction.Widen(in[i*block:][:block], f.clip(f.call.Src[i*p.count*p.elemSize:]), f.group.Size)
+	}
+}
+
+// cutParts points an uneven schedule at the fragment of every part.
+func (f *Fragment) cutParts(scratchParts int) {
+	c, p := f.call, f.plan
+	in, out, scratch := f.parts[sched.In][:0], f.parts[sched.Out][:0], f.parts[sched.Scratch][:0]
+	if partedDst, partedSrc := c.Parted(); partedDst && partedSrc {
+		in, out = append(in, c.Extra.SrcParts...), append(out, c.Extra.DstParts...)
+	} else if partedDst {
+		in, out = append(in, c.Src), append(out, c.Extra.DstParts...)
+	} else {
+		in, out = append(in, c.Extra.SrcParts...), append(out, c.Dst)
+	}
+	// Scratch parts are as long as the input's, or in a reduction that relays nothing as its output.
+	wide := func(part []byte) int { return len(part) / p.elemSize * p.Reduction.Size }
+	scratchLen := func(i int) int { return len(in[i]) }
+	bytes := 0
+	if c.Collective.Reduces() {
+		out[0] = f.clip(out[0])
+		outLen := wide(out[0])
+		scratchLen = func(int) int { return outLen }
+		if p.relays {
+			scratchLen = func(i int) int { return wide(in[i]) }
+		}
+		for i := range in {
+			in[i] = f.clip(in[i])
+			if p.widens {
+				bytes += wide(in[i])
+			}
+		}
+		if p.widens {
+			bytes += outLen
+		}
+	}
+	for i := range scratchParts {
+		bytes += scratchLen(i)
+	}
+	memory := f.Scratch.Reserve(bytes)
+	take := func(n int) (part []byte) {
+		part, memory = memory[:n], memory[n:]
+		return part
+	}
+	for i := range scratchParts {
+		scratch = append(scratch, take(scratchLen(i)))
+	}
+	if p.widens {
+		for i, narrow := range in {
+			in[i] = take(wide(narrow))
+			f.reduction.Widen(in[i], narrow, f.group.Size)
+		}
+		out[0] = take(wide(out[0]))
+		f.buffers[sched.Out] = out[0]
+	}
+	f.parts = [...][][]byte{sched.In: in, sched.Out: out, sched.Scratch: scratch}
+}
