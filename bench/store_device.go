@@ -6,13 +6,13 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A deviceBuffer goes into calls as a gpu.Buffer does.
 type deviceBuffer[T any] struct{ region device.Region }
 
-func (b deviceBuffer[T]) Attach(to *engine.Extra) ([]byte, *element.Type) {
+func (b deviceBuffer[T]) Attach(to *call.Extra) ([]byte, *element.Type) {
 	return b.region.Attach(to), element.Of[T]()
 }
 

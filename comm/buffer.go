@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -22,7 +22,7 @@ type Buffer = any
 type deviceBuffer interface {
 	// Attach describes the buffer and, unless to is nil, adds it to that call's device operation.
 	// The memory gives only an address and a length, and must not be read.
-	Attach(to *engine.Extra) (memory []byte, elem *element.Type)
+	Attach(to *call.Extra) (memory []byte, elem *element.Type)
 }
 
 // elementsOf returns the type of B's elements if it is a slice, and else nil.
@@ -98,14 +98,14 @@ func elementsIn(buf any) *element.Type {
 
 // lacks reports whether a buffer that every rank needs is a nil interface. A nil part, or a nil buffer that only the root
 // needs, counts as empty, and is left to the check of lengths.
-func lacks[B Buffer](c *engine.Call, dst, src []B) bool {
+func lacks[B Buffer](c *call.Call, dst, src []B) bool {
 	partedDst, partedSrc := c.Parted()
 	return len(dst) > 0 && !partedDst && c.Collective != sched.Reduce && c.Collective != sched.Gather && reflect.TypeOf(dst[0]) == nil ||
 		len(src) > 0 && !partedSrc && c.Collective != sched.Scatter && reflect.TypeOf(src[0]) == nil
 }
 
 // setSlices points a call at the memory of its buffers, which have the call's element type or are nil interfaces.
-func setSlices[B Buffer](c *engine.Call, dst, src []B) {
+func setSlices[B Buffer](c *call.Call, dst, src []B) {
 	partedDst, partedSrc := c.Parted()
 	if partedDst {
 		c.Extra.DstParts = partsOf(dst, c.Elem)

@@ -5,7 +5,7 @@ import (
 	"github.com/tutti/tutti/datatype/layout"
 	"github.com/tutti/tutti/internal/coll/compose"
 	"github.com/tutti/tutti/internal/data/typemap"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -15,7 +15,7 @@ import (
 // Counts come from the length of each [Buffer]. dst and src must not overlap, except in place: when they are the same
 // memory, or the shorter is this rank's block of the longer.
 type Call struct {
-	call engine.Call // the only field: see engineCalls
+	call call.Call // the only field: see engineCalls
 }
 
 // Using returns the collective with its algorithm forced. Every rank must force the same one.
@@ -96,7 +96,7 @@ func (c Call) with(change func(*compose.Recipe)) Call {
 func (c Call) invalid(format string, args ...any) Call {
 	extra := c.call.Extras()
 	if extra.Err == nil {
-		extra.Err = engine.Invalid(format, args...)
+		extra.Err = call.Invalid(format, args...)
 	}
 	c.call.Extra = &extra
 	return c

@@ -5,7 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // Close leaves the communicator. Calls in progress fail with [ErrClosed], and closing again does nothing.
@@ -52,7 +52,7 @@ func (c *Comm) Abort(cause error) {
 	}
 }
 
-func (c *Comm) closing(op string, fault *engine.Fault) error {
+func (c *Comm) closing(op string, fault *call.Fault) error {
 	if fault == nil {
 		return nil
 	}

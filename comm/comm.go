@@ -18,13 +18,14 @@ import (
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A Comm is one rank's handle on a communicator: all ranks of a job, or some of them.
 // Its methods are safe for concurrent use, but collectives must begin in the same order on every rank. So one that begins
 // while another goroutine is in a [Comm.Do] of one fails the communicator: give each goroutine its own with [Comm.Dup].
 type Comm struct {
-	team *engine.Team
+	team *engine.Comm
 }
 
 // Rank returns this rank's number, from 0 to Size()-1.
@@ -71,16 +72,16 @@ func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
 	if !c.usable() {
 		return nil, errNoComm()
 	}
-	group, fault := c.team.Prepare(engineCalls(calls))
+	persistent, fault := c.team.Prepare(engineCalls(calls))
 	if fault != nil {
 		return nil, c.errorOf(fault)
 	}
-	return &Prepared{comm: c, group: group}, nil
+	return &Prepared{comm: c, persistent: persistent}, nil
 }
 
 func (c *Comm) usable() bool { return c != nil && c.team != nil }
 
 // engineCalls unwraps the calls in place, since a copy would be an allocation on every call.
-func engineCalls(calls []Call) []engine.Call {
-	return unsafe.Slice((*engine.Call)(unsafe.Pointer(unsafe.SliceData(calls))), len(calls))
+func engineCalls(calls []Call) []call.Call {
+	return unsafe.Slice((*call.Call)(unsafe.Pointer(unsafe.SliceData(calls))), len(calls))
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
@@ -15,24 +15,24 @@ import (
 var (
 	// ErrFailed matches every error that means that the communicator has failed, and no other.
 	// Such an error also matches the kind of its cause: [ErrPeerLost], [ErrAborted] or [ErrMismatch].
-	ErrFailed = engine.ErrFailed
+	ErrFailed = call.ErrFailed
 	// ErrInvalid is a bad argument; the call did nothing. If it was a collective, the communicator stays usable
 	// only if that collective was invalid on every rank.
-	ErrInvalid = engine.ErrInvalid
+	ErrInvalid = call.ErrInvalid
 	// ErrClosed is a call on a communicator that this rank has closed.
-	ErrClosed = engine.ErrClosed
+	ErrClosed = call.ErrClosed
 	// ErrPeerLost means that a rank died, cannot be reached, or closed its communicator while it was needed.
-	ErrPeerLost = engine.ErrPeerLost
+	ErrPeerLost = call.ErrPeerLost
 	// ErrAborted means that some rank, perhaps this one, called Abort, or gave up a call that others depended on.
-	ErrAborted = engine.ErrAborted
+	ErrAborted = call.ErrAborted
 	// ErrMismatch means that two ranks disagree about a collective, or about the type of a message.
-	ErrMismatch = engine.ErrMismatch
+	ErrMismatch = call.ErrMismatch
 	// ErrTruncated means that a message was longer than the buffer of its receive.
-	ErrTruncated = engine.ErrTruncated
+	ErrTruncated = call.ErrTruncated
 	// ErrNoRoom means that a buffered send did not fit the send buffer; the call did nothing.
-	ErrNoRoom = engine.ErrNoRoom
+	ErrNoRoom = call.ErrNoRoom
 	// ErrPartial means that some calls of a group have had their effect and others have not. See [PartialError].
-	ErrPartial = engine.ErrPartial
+	ErrPartial = call.ErrPartial
 )
 
 // An Error says which operation failed on which rank, and why.
@@ -54,11 +54,15 @@ func (e *Error) Error() string {
 // Unwrap returns Err, for errors.Is and errors.As.
 func (e *Error) Unwrap() error { return e.Err }
 
-func (c *Comm) errorOf(fault *engine.Fault) error {
+func (c *Comm) errorOf(fault *call.Fault) error {
 	if fault == nil {
 		return nil
 	}
-	err := &Error{Op: fault.Op, Rank: c.Rank(), Peer: fault.Peer, Err: fault.Err}
+	return errorOn(c.Rank(), fault)
+}
+
+func errorOn(rank int, fault *call.Fault) error {
+	err := &Error{Op: fault.Op, Rank: rank, Peer: fault.Peer, Err: fault.Err}
 	if fault.Partial {
 		err.Err = &PartialError{Done: slices.Clone(fault.Done), Err: fault.Err}
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A Grid is a communicator whose ranks stand on a Cartesian grid in row-major order: the last coordinate varies fastest.
@@ -23,16 +23,16 @@ func (c *Comm) Grid(ctx context.Context, dims []int, periodic []bool) (*Grid, er
 	copy(g.periodic, periodic)
 	var refusal error
 	if periodic != nil && len(periodic) != len(dims) {
-		refusal = engine.Invalid("there are %d dimensions and %d values of periodic; give one for each, or nil", len(dims), len(periodic))
+		refusal = call.Invalid("there are %d dimensions and %d values of periodic; give one for each, or nil", len(dims), len(periodic))
 	}
 	size := 1
 	for axis, n := range dims {
 		if n < 1 {
-			refusal = engine.Invalid("dimension %d is %d; give 1 or more, or let Dims choose it first", axis, n)
+			refusal = call.Invalid("dimension %d is %d; give 1 or more, or let Dims choose it first", axis, n)
 			break
 		}
 		if n > c.Size()/size {
-			refusal = engine.Invalid("a grid of %v does not fit a communicator of %d; give dimensions whose product is no more, as Dims does", dims, c.Size())
+			refusal = call.Invalid("a grid of %v does not fit a communicator of %d; give dimensions whose product is no more, as Dims does", dims, c.Size())
 			break
 		}
 		size *= n
@@ -59,7 +59,7 @@ func (g *Grid) Sub(ctx context.Context, keep ...bool) (*Grid, error) {
 		return nil, errNoGrid()
 	}
 	if len(keep) != len(g.dims) {
-		return new(Grid).on(g.comm.split(ctx, "grid", ballot{}, engine.Invalid("the grid has %d axes and keep has %d; give one for each", len(g.dims), len(keep))))
+		return new(Grid).on(g.comm.split(ctx, "grid", ballot{}, call.Invalid("the grid has %d axes and keep has %d; give one for each", len(g.dims), len(keep))))
 	}
 	sub, b := new(Grid), ballot{Size: 1, Digest: digest(keep)}
 	for axis, x := range g.Coords(g.Rank()) {

@@ -33,7 +33,7 @@ func (c *Comm) Images(ctx context.Context, n int) (*Images, error) {
 			return nil, c.invalid("images", "there are more than %d images in all; give fewer", bootstrap.MaxRanks)
 		}
 	}
-	return &Images{&compose.Images{Team: c.team, First: first}}, nil
+	return &Images{&compose.Images{Group: &c.team.Group, First: first}}, nil
 }
 
 func (im *Images) usable() bool { return im != nil && im.images != nil }
@@ -51,7 +51,7 @@ func (im *Images) First() int {
 	if !im.usable() {
 		return NoRank
 	}
-	return im.images.First[im.images.Team.Rank]
+	return im.images.First[im.images.Group.Rank]
 }
 
 // RankOf returns the rank that holds an image, or [NoRank] if there is no such image.
@@ -71,7 +71,7 @@ func (im *Images) Merge(calls ...Call) Call {
 	if len(calls) > 0 && calls[0].call.Collective != 0 {
 		first := &calls[0].call
 		merged.call.Collective, merged.call.Algorithm = first.Collective, first.Algorithm
-		merged = merged.with(func(r *compose.Recipe) { r.Manner = compose.RecipeOf(first).Manner })
+		merged = merged.with(func(r *compose.Recipe) { r.Shared = compose.RecipeOf(first).Shared })
 	}
 	if !im.usable() {
 		return merged.invalid("there are no images; get them from Comm.Images, and check its error")

@@ -4,20 +4,20 @@ import (
 	"context"
 
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 const (
 	// MaxTag is the highest tag of a message, 2³¹-1. The lowest is 0.
-	MaxTag = engine.MaxTag
+	MaxTag = call.MaxTag
 	// AnyTag lets a receive or probe take a message with any tag.
-	AnyTag = engine.AnyTag
+	AnyTag = call.AnyTag
 	// AnyRank lets a receive or probe take a message from any rank of the communicator. No sender is starved.
 	// If there are other ranks and all have closed, it fails with [ErrPeerLost].
-	AnyRank = engine.AnyPeer
+	AnyRank = call.AnyPeer
 	// NoRank is the null rank: a send, receive or probe with it is over at once, and moves nothing.
 	// It also stands for a rank that is unknown or does not exist. It is not -1, so that a slip such as rank-1 is an error.
-	NoRank = engine.NoPeer
+	NoRank = call.NoPeer
 )
 
 // Send sends buf to a rank, which may be this one. Of two messages to one rank that a receive could take,
@@ -27,7 +27,7 @@ const (
 // send to each other should each give the Send and the [Recv] to one [Comm.Do]. The two may have the same buffer,
 // which is then copied first.
 func Send[B Buffer](buf B, to, tag int) (c Call) {
-	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = engine.Send, elementsOf[B](), to, tag
+	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = call.Send, elementsOf[B](), to, tag
 	if c.call.Elem == nil {
 		return withBuffers(c, nil, []B{buf})
 	}
@@ -42,7 +42,7 @@ func Send[B Buffer](buf B, to, tag int) (c Call) {
 // After these errors the message is consumed and buf is unchanged.
 // [Inbox.Recv] takes a message of any length.
 func Recv[B Buffer](buf B, from, tag int) (c Call) {
-	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = engine.Recv, elementsOf[B](), from, tag
+	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = call.Recv, elementsOf[B](), from, tag
 	if c.call.Elem == nil {
 		return withBuffers(c, []B{buf}, nil)
 	}
@@ -53,13 +53,13 @@ func Recv[B Buffer](buf B, from, tag int) (c Call) {
 // Probe waits for a message that [Recv] would take, and describes it in status, counting elements of T.
 // The message stays where it is, so another goroutine may receive it first.
 func Probe[T any](status *Status, from, tag int) Call {
-	return Call{engine.Call{Kind: engine.Probe, Elem: element.Of[T](), Peer: from, Tag: tag}}.Status(status)
+	return Call{call.Call{Kind: call.Probe, Elem: element.Of[T](), Peer: from, Tag: tag}}.Status(status)
 }
 
 // TryProbe is [Probe] without the wait. If no such message has arrived, it sets status.Missing.
 func TryProbe[T any](status *Status, from, tag int) Call {
 	c := Probe[T](status, from, tag)
-	c.call.Kind = engine.TryProbe
+	c.call.Kind = call.TryProbe
 	return c
 }
 
@@ -73,10 +73,10 @@ type Status struct {
 // Status returns a receive that describes its message in status, also if that did not fit.
 // Like a buffer, status belongs to the call until it is over. A nil status is ignored.
 func (c Call) Status(status *Status) Call {
-	if c.call.Kind == engine.Send || c.call.Collective != 0 {
+	if c.call.Kind == call.Send || c.call.Collective != 0 {
 		return c.invalid("only receives and probes have a status; remove Status")
 	}
-	c.call.Status = (*engine.Status)(status)
+	c.call.Status = (*call.Status)(status)
 	return c
 }
 
@@ -85,26 +85,26 @@ type SendMode uint8
 
 const (
 	// Standard is the default: a short send is over at once, and a long one when it has been received.
-	Standard = SendMode(engine.Standard)
+	Standard = SendMode(call.Standard)
 	// Synchronous is over only when a receive has matched it, however short it is.
-	Synchronous = SendMode(engine.Synchronous)
+	Synchronous = SendMode(call.Synchronous)
 	// Ready is the program's word that the receive has started already. It goes as Standard does,
 	// so nothing is lost if that is untrue.
-	Ready = SendMode(engine.Ready)
+	Ready = SendMode(call.Ready)
 	// Buffered copies the message and is over at once. If the copy does not fit the room that [Comm.SetSendBuffer]
 	// has set, it is [ErrNoRoom] and nothing is sent.
-	Buffered = SendMode(engine.Buffered)
+	Buffered = SendMode(call.Buffered)
 )
 
 // Mode returns the send in that mode.
 func (c Call) Mode(m SendMode) Call {
 	switch {
-	case c.call.Kind != engine.Send:
+	case c.call.Kind != call.Send:
 		return c.invalid("only sends have a mode; remove Mode")
 	case m > Buffered:
 		return c.invalid("there is no such mode; give Standard, Synchronous, Ready or Buffered")
 	}
-	c.call.Mode = engine.Mode(m)
+	c.call.Mode = call.Mode(m)
 	return c
 }
 

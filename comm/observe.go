@@ -3,7 +3,8 @@ package comm
 import (
 	"time"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/trace"
 )
 
 // An Event describes one of the program's calls that is over, or a region that has ended.
@@ -40,15 +41,15 @@ type EventKind uint8
 
 // The kinds of event.
 const (
-	OtherEvent      = EventKind(engine.OtherCall) // a probe, an access to a window, or a call such as Close
-	CollectiveEvent = EventKind(engine.CollectiveCall)
-	SendEvent       = EventKind(engine.SendCall)
-	RecvEvent       = EventKind(engine.ReceiveCall)
-	RegionEvent     = EventKind(engine.RegionEnd)
+	OtherEvent      = EventKind(trace.OtherCall) // a probe, an access to a window, or a call such as Close
+	CollectiveEvent = EventKind(trace.CollectiveCall)
+	SendEvent       = EventKind(trace.SendCall)
+	RecvEvent       = EventKind(trace.ReceiveCall)
+	RegionEvent     = EventKind(trace.RegionEnd)
 )
 
 // String returns "other", "collective", "send", "receive" or "region".
-func (k EventKind) String() string { return engine.CallClass(k).String() }
+func (k EventKind) String() string { return trace.Class(k).String() }
 
 // WithObserver adds a function that is told of every call on the communicator and on all that are made from it,
 // also by [Comm.Shrink]. It is told as the call ends, and before the program is.
@@ -59,18 +60,18 @@ func (k EventKind) String() string { return engine.CallClass(k).String() }
 func WithObserver(observe func(Event)) Option {
 	return Option{func(o *settings) {
 		if observe != nil {
-			o.Observers = append(o.Observers, func(ev *engine.Event) { observe(eventOf(ev)) })
+			o.Observers = append(o.Observers, func(ev *trace.Event) { observe(eventOf(ev)) })
 		}
 	}}
 }
 
-func eventOf(ev *engine.Event) Event {
+func eventOf(ev *trace.Event) Event {
 	e := Event{
-		Op: ev.Call, Kind: EventKind(ev.Class), Nonblocking: ev.Nonblocking, Rank: ev.Rank, Peer: ev.Peer, Tag: ev.Tag, Size: ev.Size,
-		Bytes: ev.Bytes, Algorithm: ev.Algorithm, Region: ev.Region, Start: ev.Team.Engine().Epoch().Add(ev.Start), Elapsed: ev.Elapsed, Blocked: ev.Blocked,
+		Op: ev.Call, Kind: EventKind(ev.Class), Nonblocking: ev.Nonblocking, Rank: ev.Rank, Peer: ev.Peer, Tag: ev.Tag, Size: ev.Group.Size,
+		Bytes: ev.Bytes, Algorithm: ev.Algorithm, Region: ev.Region, Start: ev.Time(), Elapsed: ev.Elapsed, Blocked: ev.Blocked,
 	}
 	if ev.Fault != nil {
-		e.Err = (&Comm{team: ev.Team}).errorOf(ev.Fault)
+		e.Err = errorOn(ev.Group.Rank, ev.Fault)
 	}
 	return e
 }
@@ -90,12 +91,12 @@ func (c *Comm) Region(name string) (end func()) {
 }
 
 // noted tells the observers of a call that the engine has not run as one, and returns its error.
-func (c *Comm) noted(call string, began time.Duration, peer, bytes int, err error) error {
-	var fault *engine.Fault
+func (c *Comm) noted(name string, began time.Duration, peer, bytes int, err error) error {
+	var fault *call.Fault
 	if failure, ok := err.(*Error); ok { //nolint:errorlint // It is this package's own, and not wrapped.
-		fault = &engine.Fault{Op: failure.Op, Peer: failure.Peer, Err: failure.Err}
+		fault = &call.Fault{Op: failure.Op, Peer: failure.Peer, Err: failure.Err}
 	}
-	c.team.Note(call, began, peer, bytes, fault)
+	c.team.Note(name, began, peer, bytes, fault)
 	return err
 }
 

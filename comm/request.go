@@ -24,13 +24,16 @@ func (r *Request) Wait() error {
 // Test reports whether the calls are over, without waiting, and if so their outcome.
 func (r *Request) Test() (over bool, err error) {
 	if !r.isOver() {
-		r.request.GiveWay()
+		engine.Poll(r.request)
+	}
+	if !r.isOver() {
+		r.comm.team.GiveWay()
 		return false, nil
 	}
 	return true, r.Wait()
 }
 
-func (r *Request) isOver() bool { return r == nil || r.request == nil || r.request.Test() }
+func (r *Request) isOver() bool { return r == nil || r.request == nil || r.request.Over() }
 
 // Done returns a channel that is closed when the calls are over, for use in a select. [Request.Wait] gives the outcome.
 func (r *Request) Done() <-chan struct{} {
@@ -43,22 +46,22 @@ func (r *Request) Done() <-chan struct{} {
 // A Prepared is a group of calls that can be run again and again. Each run reads the buffers afresh.
 // It is an error to begin a run while another is going on.
 type Prepared struct {
-	comm  *Comm
-	group *engine.Group
+	comm       *Comm
+	persistent *engine.Persistent
 }
 
 // Do runs the calls as [Comm.Do] does.
 func (p *Prepared) Do(ctx context.Context) error {
-	if p == nil || p.group == nil {
+	if p == nil || p.persistent == nil {
 		return errNoComm()
 	}
-	return p.comm.errorOf(p.comm.team.Do(ctx, nil, p.group))
+	return p.comm.errorOf(p.comm.team.Do(ctx, nil, p.persistent))
 }
 
 // Start begins the calls as [Comm.Start] does.
 func (p *Prepared) Start(ctx context.Context) *Request {
-	if p == nil || p.group == nil {
+	if p == nil || p.persistent == nil {
 		return &Request{}
 	}
-	return &Request{comm: p.comm, request: p.comm.team.Start(ctx, nil, p.group)}
+	return &Request{comm: p.comm, request: p.comm.team.Start(ctx, nil, p.persistent)}
 }

@@ -26,6 +26,7 @@ func (rs Requests) WaitAll() error {
 }
 
 // WaitAny returns the index of one that is over, as soon as there is one. If all are nil, it returns -1.
+// Each call looks through the slice, so of many thousands of requests it is quicker to take several at a time with WaitSome.
 func (rs Requests) WaitAny() (index int, err error) {
 	rs.awaitOne()
 	return rs.TestAny()
@@ -39,11 +40,10 @@ func (rs Requests) WaitSome() (indexes []int, err error) {
 
 // TestAll reports whether all are over, without waiting. If not, it changes nothing.
 func (rs Requests) TestAll() (over bool, err error) {
-	for _, r := range rs {
-		if !r.isOver() {
-			r.request.GiveWay()
-			return false, nil
-		}
+	engine.Poll(rs.running()...)
+	if slices.ContainsFunc(rs, func(r *Request) bool { return !r.isOver() }) {
+		rs.giveWay()
+		return false, nil
 	}
 	return true, rs.WaitAll()
 }
@@ -51,6 +51,10 @@ func (rs Requests) TestAll() (over bool, err error) {
 // TestAny returns the index of the first that is over, or -1, without waiting.
 func (rs Requests) TestAny() (index int, err error) {
 	index = rs.firstOver(0)
+	if index < 0 {
+		engine.Poll(rs.running()...)
+		index = rs.firstOver(0)
+	}
 	if index < 0 {
 		rs.giveWay()
 		return -1, nil
@@ -60,6 +64,7 @@ func (rs Requests) TestAny() (index int, err error) {
 
 // TestSome returns the indexes of all that are over, without waiting.
 func (rs Requests) TestSome() (indexes []int, err error) {
+	engine.Poll(rs.running()...)
 	var over outcomes
 	for i := rs.firstOver(0); i >= 0; i = rs.firstOver(i + 1) {
 		indexes = append(indexes, i)
@@ -74,9 +79,6 @@ func (rs Requests) TestSome() (indexes []int, err error) {
 func (rs Requests) take(i int) error {
 	r := rs[i]
 	rs[i] = nil
-	if r == nil {
-		return nil
-	}
 	return r.Wait()
 }
 
@@ -89,13 +91,20 @@ func (rs Requests) firstOver(from int) int {
 	return -1
 }
 
-// giveWay lets others run, when no request is over.
-func (rs Requests) giveWay() {
+// running returns those that are not over.
+func (rs Requests) running() (running []*engine.Request) {
 	for _, r := range rs {
-		if r != nil {
-			r.request.GiveWay()
-			return
+		if !r.isOver() {
+			running = append(running, r.request)
 		}
+	}
+	return running
+}
+
+// giveWay lets others run, for a caller that polls in a loop.
+func (rs Requests) giveWay() {
+	if i := slices.IndexFunc(rs, func(r *Request) bool { return !r.isOver() }); i >= 0 {
+		rs[i].comm.team.GiveWay()
 	}
 }
 
@@ -104,11 +113,8 @@ func (rs Requests) awaitOne() {
 	if rs.firstOver(0) >= 0 {
 		return
 	}
-	var running []*engine.Request
-	for _, r := range rs {
-		if r != nil {
-			running = append(running, r.request)
-		}
+	// One may end between the two looks, and must then not be left out of the wait.
+	if running := rs.running(); rs.firstOver(0) < 0 {
+		engine.AwaitAny(running)
 	}
-	engine.AwaitAny(running)
 }

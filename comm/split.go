@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // NoColor is the color of a rank that joins none of the communicators of a [Comm.Split].
@@ -22,7 +23,7 @@ const NoColor = math.MinInt32
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	var refusal error
 	if color < 0 && color != NoColor {
-		refusal = engine.Invalid("the color is %d; give one from 0, or NoColor to join none", color)
+		refusal = call.Invalid("the color is %d; give one from 0, or NoColor to join none", color)
 	}
 	return c.split(ctx, "split", ballot{Color: int64(color), Key: int64(key)}, refusal)
 }
@@ -48,7 +49,7 @@ func (c *Comm) Create(ctx context.Context, g Group) (*Comm, error) {
 	}
 	var refusal error
 	if outside, err := g.Difference(c.Group()); err != nil || outside.Size() > 0 {
-		refusal = engine.Invalid("the group has ranks that this communicator lacks; make it from this one's Group")
+		refusal = call.Invalid("the group has ranks that this communicator lacks; make it from this one's Group")
 	}
 	b := ballot{Color: NoColor}
 	// Not g.Rank, since in a Local job the group may be another rank's.
@@ -76,7 +77,7 @@ func (c *Comm) split(ctx context.Context, op string, own ballot, refusal error) 
 	if !c.usable() {
 		return nil, errNoComm()
 	}
-	var team *engine.Team
+	var team *engine.Comm
 	if refusal == nil && own.Color != NoColor {
 		var slot uint32
 		team, slot, refusal = c.team.Propose(own.Color)
@@ -96,13 +97,13 @@ func (c *Comm) split(ctx context.Context, op string, own ballot, refusal error) 
 		team.Withdraw(c.team)
 		return nil, err
 	}
-	var seats []engine.Seat
+	var seats []engine.Member
 	for rank, b := range ballots {
 		if b.Color == own.Color {
-			seats = append(seats, engine.Seat{Rank: rank, Slot: uint32(b.Slot)})
+			seats = append(seats, engine.Member{Rank: rank, Context: uint32(b.Slot)})
 		}
 	}
-	slices.SortStableFunc(seats, func(a, b engine.Seat) int { return cmp.Compare(ballots[a.Rank].Key, ballots[b.Rank].Key) })
+	slices.SortStableFunc(seats, func(a, b engine.Member) int { return cmp.Compare(ballots[a.Rank].Key, ballots[b.Rank].Key) })
 	team.Form(c.team, seats)
 	return &Comm{team: team}, nil
 }

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/algo"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/internal/tune"
@@ -148,21 +149,22 @@ func (c *Comm) TuningSpace(call Call) (TuningSpace, error) {
 }
 
 // checkTune returns the candidates for a call, or why this rank cannot tune it.
-func (c *Comm) checkTune(call engine.Call, options TuneOptions) (q sched.Query, candidates []sched.Algorithm, err error) {
-	err = cmp.Or(call.Malformed(), c.checkIdle())
+func (c *Comm) checkTune(what call.Call, options TuneOptions) (q sched.Query, candidates []sched.Algorithm, err error) {
+	err = cmp.Or(what.Malformed(), c.checkIdle())
+	_, isComposed := what.Extras().Operation.(*compose.Recipe)
 	switch {
 	case err != nil:
-	case call.Collective == 0:
-		err = engine.Invalid("only collectives have algorithms to choose from; give a call such as comm.AllReduce")
-	case call.Extras().Script != nil || call.Extras().Errand != nil:
-		err = engine.Invalid("only a collective on plain slices can be tuned; tune one of the same length with no layout, " +
+	case what.Collective == 0:
+		err = call.Invalid("only collectives have algorithms to choose from; give a call such as comm.AllReduce")
+	case what.Extras().OnDevice || isComposed:
+		err = call.Invalid("only a collective on plain slices can be tuned; tune one of the same length with no layout, " +
 			"sync mode, images, id, Inbox or device memory, and the plain collectives inside this one will follow")
-	case call.Algorithm.Forced():
-		err = engine.Invalid("the call forces algorithm %s; remove Using, and list what to compare in TuneOptions.Algorithms", call.Algorithm)
+	case what.Algorithm.Forced():
+		err = call.Invalid("the call forces algorithm %s; remove Using, and list what to compare in TuneOptions.Algorithms", what.Algorithm)
 	case options.Budget < 0:
-		err = engine.Invalid("the budget is %s; give a positive one, or 0 for a second", options.Budget)
+		err = call.Invalid("the budget is %s; give a positive one, or 0 for a second", options.Budget)
 	default:
-		q, err = c.team.Describe(call)
+		q, err = c.team.Describe(what)
 	}
 	if err != nil {
 		return q, nil, err
@@ -184,7 +186,7 @@ func (c *Comm) checkTune(call engine.Call, options TuneOptions) (q sched.Query, 
 // checkIdle refuses to change the table under a collective, whose later stages might then differ between the ranks.
 func (c *Comm) checkIdle() error {
 	if c.team.InCollective() {
-		return engine.Invalid("a collective is in progress on this communicator; wait for it first")
+		return call.Invalid("a collective is in progress on this communicator; wait for it first")
 	}
 	return nil
 }

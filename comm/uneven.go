@@ -2,7 +2,7 @@ package comm
 
 import (
 	"github.com/tutti/tutti/internal/data/kernel"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )
@@ -38,7 +38,7 @@ func ReduceScatterV[B Buffer](dst B, src []B, o op.Op) Call {
 
 // uneven takes the buffer that is not in parts, if there is one, as a list of one.
 func uneven[B Buffer](kind sched.Collective, dst, src []B, o op.Op, root int) (c Call) {
-	c.call = engine.Call{Collective: kind, Op: kernel.Op(o), Peer: root, Elem: elementsOf[B](), Extra: &engine.Extra{Uneven: true}}
+	c.call = call.Call{Collective: kind, Op: kernel.Op(o), Peer: root, Elem: elementsOf[B](), Extra: &call.Extra{Uneven: true}}
 	if c.call.Elem == nil {
 		return withBuffers(c, dst, src)
 	}

@@ -42,7 +42,7 @@ func NewWindow[T any](ctx context.Context, c *Comm, buf []T) (*Window[T], error)
 	if err := c.Do(ctx, call); err != nil {
 		return nil, err
 	}
-	w := &Window[T]{comm: c, window: sparse.NewWindow(c.team, element.Bytes(buf), elem, panes[0].ID)}
+	w := &Window[T]{comm: c, window: sparse.NewWindow(&c.team.Unfenced, element.Bytes(buf), elem, panes[0].ID)}
 	for rank, p := range panes {
 		if p.Elem != elem.ID || p.ElemSize != int64(elem.Size) {
 			return nil, &Error{Op: "window", Rank: c.Rank(), Peer: rank, Err: fmt.Errorf(
@@ -133,7 +133,6 @@ func (w *Window[T]) Fence(ctx context.Context) error {
 		return w.comm.invalid("fence", "another goroutine is in a fence of this window; wait for it first")
 	}
 	defer w.fencing.Store(false)
-	defer w.window.EndFence()
 	return w.comm.Do(ctx, Call{w.window.Fence()})
 }
 

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -59,18 +59,18 @@ func firstError[T any](all []T, of func(*T) *errorText) string {
 	return first.String()
 }
 
-func allGather[T any](ex execution, own T) ([]T, error) {
-	all := make([]T, ex.Team.Size)
-	return all, ex.Do(engine.Call{Collective: sched.AllGather, Elem: element.Byte, Dst: element.Bytes(all), Src: bytesOf(&own)})
+func allGather[T any](ex *execution, own T) ([]T, error) {
+	all := make([]T, ex.Size)
+	return all, ex.Do(call.Call{Collective: sched.AllGather, Elem: element.Byte, Dst: element.Bytes(all), Src: bytesOf(&own)})
 }
 
 // shareError is a collective that gives every rank the first of their errors, or "" if there is none.
-func shareError(ex execution, own error) (reason string, err error) {
+func shareError(ex *execution, own error) (reason string, err error) {
 	all, err := allGather(ex, errorTextOf(own))
 	return firstError(all, func(e *errorText) *errorText { return e }), err
 }
 
-func (s *commState) capabilities(ex execution) capabilities {
+func (s *commState) capabilities(ex *execution) capabilities {
 	d := ex.device
 	own := capabilities{Requested: d.Requested, Require: d.Require, NoGPU: errorTextOf(d.NoGPU)}
 	unusable := d.NoGPU
@@ -81,7 +81,7 @@ func (s *commState) capabilities(ex execution) capabilities {
 	case d.GPU == nil:
 	case d.Requested != Auto && d.Requested != NCCL:
 	default:
-		identity := sha256.Sum256(fmt.Appendln(nil, d.GPU.About().UUID, hostOf(ex.Team, ex.Team.Rank), d.HostID))
+		identity := sha256.Sum256(fmt.Appendln(nil, d.GPU.About().UUID, ex.comm.Host(ex.Rank), d.HostID))
 		copy(own.Identity[:], identity[:])
 		nccl, err := d.nccl()
 		own.NoNCCL = errorTextOf(err)
@@ -92,15 +92,13 @@ func (s *commState) capabilities(ex execution) capabilities {
 		}
 	}
 	if unusable != nil {
-		d.warn.Do(func() { ex.Team.Engine().Log.Warn("a library that was named cannot be used", zap.Error(unusable)) })
+		d.warn.Do(func() { ex.comm.Log().Warn("a library that was named cannot be used", zap.Error(unusable)) })
 	}
 	return own
 }
 
-func hostOf(t *engine.Team, rank int) int32 { return t.Engine().Places[t.JobRank(rank)].Host }
-
 // agree sets the path, or pathErr, to the same value on all ranks.
-func (s *commState) agree(ex execution) error {
+func (s *commState) agree(ex *execution) error {
 	all, err := allGather(ex, s.capabilities(ex))
 	if err != nil {
 		return err
@@ -113,7 +111,7 @@ func (s *commState) agree(ex execution) error {
 		}
 		requested = cmp.Or(requested, c.Requested)
 		if c.Requested != requested {
-			s.pathErr = fmt.Errorf("%w: rank %d asks for the path %s, and a lower one for %s; give all the same", engine.ErrMismatch, rank, c.Requested, requested)
+			s.pathErr = fmt.Errorf("%w: rank %d asks for the path %s, and a lower one for %s; give all the same", call.ErrMismatch, rank, c.Requested, requested)
 			return nil
 		}
 	}
@@ -134,12 +132,12 @@ func (s *commState) agree(ex execution) error {
 	case requested != Auto && s.Path != requested:
 		s.pathErr = fmt.Errorf("%w: %s is asked for, and there is %s", ErrUnavailable, requested, s.Reason)
 	}
-	ex.Team.Engine().Log.Info("agreed on a GPU path", zap.Int("size", ex.Team.Size), zap.Stringer("path", s.Path), zap.String("reason", s.Reason))
+	ex.comm.Log().Info("agreed on a GPU path", zap.Int("size", ex.Size), zap.Stringer("path", s.Path), zap.String("reason", s.Reason))
 	return nil
 }
 
 // choose takes the fastest path that works, among ranks that all have a GPU.
-func (s *commState) choose(ex execution, all []capabilities, requested Path) error {
+func (s *commState) choose(ex *execution, all []capabilities, requested Path) error {
 	var reasons []string
 	defer func() {
 		s.Reason = strings.Join(reasons, "; ")
@@ -150,7 +148,7 @@ func (s *commState) choose(ex execution, all []capabilities, requested Path) err
 	for _, candidate := range []struct {
 		path    Path
 		name    string
-		connect func(execution, []capabilities) (reason string, err error)
+		connect func(*execution, []capabilities) (reason string, err error)
 	}{{NCCL, "NCCL", s.connectNCCL}, {IPC, "IPC", s.connectIPC}} {
 		if requested != Auto && requested != candidate.path {
 			continue

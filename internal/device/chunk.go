@@ -19,29 +19,29 @@ func (sb *stagingBuffers) exportChunks() exportHandle {
 }
 
 // mapChunks receives the sender's handle and answers whether it could be mapped. It returns nil if the message must go through the host.
-func (ex execution) mapChunks() (chunks *mapping, err error) {
+func (ex *execution) mapChunks() (chunks *mapping, err error) {
 	var handle exportHandle
-	if err := ex.Hear(bytesOf(&handle)); err != nil {
+	if err := ex.recv(bytesOf(&handle)); err != nil {
 		return nil, err
 	}
 	if handle != (exportHandle{}) {
 		chunks, _ = ex.device.open(ex, handle) // after any error, the message goes through the host
 	}
 	mapped := chunks != nil
-	return chunks, ex.Say(bytesOf(&mapped))
+	return chunks, ex.send(bytesOf(&mapped))
 }
 
-func (ex execution) sendChunks(sb *stagingBuffers) (err error) {
+func (ex *execution) sendChunks(sb *stagingBuffers) (err error) {
 	length := ex.device.Chunk
 	n := pieces(len(ex.Call.Src), length)
 	for i := 0; i < n+2 && err == nil; i++ {
 		if i >= 2 {
-			err = ex.Hear(nil)
+			err = ex.recv(nil)
 		}
 		if i < n && err == nil {
 			sb.down.copy(piece(sb.chunks.memory, i%2, length), piece(ex.Call.Src, i, length))
 			if err = sb.down.wait(); err == nil {
-				err = ex.Say(nil)
+				err = ex.send(nil)
 			}
 		}
 	}
@@ -53,16 +53,16 @@ func (ex execution) sendChunks(sb *stagingBuffers) (err error) {
 	return err
 }
 
-func (ex execution) receiveChunks(sb *stagingBuffers, dst, chunks []byte) (err error) {
+func (ex *execution) receiveChunks(sb *stagingBuffers, dst, chunks []byte) (err error) {
 	length := len(chunks) / 2
 	for i := 0; i < pieces(len(dst), length) && err == nil; i++ {
-		if err = ex.Hear(nil); err != nil {
+		if err = ex.recv(nil); err != nil {
 			break
 		}
 		room := piece(dst, i, length)
 		sb.up.copy(room, piece(chunks, i%2, length)[:len(room)])
 		if err = sb.up.wait(); err == nil {
-			err = ex.Say(nil)
+			err = ex.send(nil)
 		}
 	}
 	return err

@@ -5,13 +5,13 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 // A collective is a call with its buffers cut into blocks: one, or one for each rank, or none where this rank has no such buffer.
 type collective struct {
-	execution
+	*execution
 	kind       sched.Collective
 	rank, size int
 	root       int
@@ -19,26 +19,26 @@ type collective struct {
 	longest    int // the longest block on any rank, in bytes
 }
 
-func newCollective(ex execution) *collective {
-	call := &ex.Call
-	c := &collective{execution: ex, kind: call.Collective, rank: ex.Team.Rank, size: ex.Team.Size, root: call.Peer}
+func newCollective(ex *execution) *collective {
+	whole := &ex.Call
+	c := &collective{execution: ex, kind: whole.Collective, rank: ex.Rank, size: ex.Size, root: whole.Peer}
 	in, out := c.kind.Blocks(c.size)
-	partedDst, partedSrc := call.Parted()
+	partedDst, partedSrc := whole.Parted()
 	switch {
-	case !call.Reads(c.rank):
+	case !whole.Reads(c.rank):
 	case c.kind == sched.Broadcast:
-		c.src = [][]byte{call.Dst}
+		c.src = [][]byte{whole.Dst}
 	case partedSrc:
-		c.src = call.Extra.SrcParts
+		c.src = whole.Extra.SrcParts
 	default:
-		c.src = blocks(call.Src, in)
+		c.src = blocks(whole.Src, in)
 	}
 	switch {
-	case c.kind.Rooted() && !call.Writes(c.rank):
+	case c.kind.Rooted() && !whole.Writes(c.rank):
 	case partedDst:
-		c.dst = call.Extra.DstParts
+		c.dst = whole.Extra.DstParts
 	default:
-		c.dst = blocks(call.Dst, out)
+		c.dst = blocks(whole.Dst, out)
 	}
 	for _, side := range [][][]byte{c.src, c.dst} {
 		for _, block := range side {
@@ -57,20 +57,20 @@ func blocks(memory []byte, n int) [][]byte {
 }
 
 // on returns the same collective as a plain call on other memory, which is given both whole and in blocks.
-func (c *collective) on(dst, src []byte, dstBlocks, srcBlocks [][]byte) engine.Call {
-	call := c.Call
-	call.Dst, call.Src, call.Extra = dst, src, nil
+func (c *collective) on(dst, src []byte, dstBlocks, srcBlocks [][]byte) call.Call {
+	whole := c.Call
+	whole.Dst, whole.Src, whole.Extra = dst, src, nil
 	if c.Call.Uneven() {
-		call.Extra = &engine.Extra{Uneven: true}
-		partedDst, partedSrc := call.Parted()
+		whole.Extra = &call.Extra{Uneven: true}
+		partedDst, partedSrc := whole.Parted()
 		if partedDst {
-			call.Dst, call.Extra.DstParts = nil, dstBlocks
+			whole.Dst, whole.Extra.DstParts = nil, dstBlocks
 		}
 		if partedSrc {
-			call.Src, call.Extra.SrcParts = nil, srcBlocks
+			whole.Src, whole.Extra.SrcParts = nil, srcBlocks
 		}
 	}
-	return call
+	return whole
 }
 
 // agreeOnLengths checks the uneven calls in which only the sender and the receiver know a block's length, since no path
@@ -84,7 +84,7 @@ func (c *collective) agreeOnLengths() error {
 		sent[i] = int64(len(block))
 	}
 	number := element.Of[int64]()
-	if err := c.Do(engine.Call{Collective: c.kind, Peer: c.root, Elem: number, Dst: element.Bytes(incoming), Src: element.Bytes(sent)}); err != nil {
+	if err := c.Do(call.Call{Collective: c.kind, Peer: c.root, Elem: number, Dst: element.Bytes(incoming), Src: element.Bytes(sent)}); err != nil {
 		return err
 	}
 	for from, block := range c.dst {
@@ -94,11 +94,11 @@ func (c *collective) agreeOnLengths() error {
 				sender = c.root
 			}
 			return fmt.Errorf("%w: rank %d sends %d elements to rank %d, which has a part of %d for them; make the lengths agree",
-				engine.ErrMismatch, sender, incoming[from]/int64(size), c.rank, len(block)/size)
+				call.ErrMismatch, sender, incoming[from]/int64(size), c.rank, len(block)/size)
 		}
 	}
 	longest := int64(c.longest)
-	err := c.Do(engine.Call{Collective: sched.AllReduce, Op: kernel.Max, Elem: number, Dst: bytesOf(&longest), Src: bytesOf(&longest)})
+	err := c.Do(call.Call{Collective: sched.AllReduce, Op: kernel.Max, Elem: number, Dst: bytesOf(&longest), Src: bytesOf(&longest)})
 	c.longest = int(longest)
 	return err
 }

@@ -2,16 +2,18 @@ package device
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 
-	"github.com/tutti/tutti/internal/coll/compose"
 	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/device/ptx"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A commState is a device's state for one communicator. Its collectives run one at a time, in the order of their starts.
 // The first makes the ranks agree on a path.
 type commState struct {
+	begun    bool
 	firstSeq uint64        // the sequence number of that first collective
 	last     chan struct{} // closed when the latest collective is over; guarded by the device's lock
 
@@ -21,27 +23,51 @@ type commState struct {
 	fabric    fabric // for NCCL and IPC
 }
 
-func (d *Device) stateOf(r *engine.Runner) *commState {
+// enqueue puts a collective behind the earlier ones of its communicator.
+func (d *Device) enqueue(ex *execution) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s, owner := d.comms[r.Team], r.Team
+	s := d.comms[ex.Group]
 	if s == nil {
-		s = &commState{firstSeq: r.Seq}
-		d.comms[owner], d.first = s, cmp.Or(d.first, s)
+		s = new(commState)
+		d.comms[ex.Group], d.first = s, cmp.Or(d.first, s)
+		owner := ex.comm
 		d.cleanups.Go(func() { s.closeWith(d, owner) })
 	}
-	return s
+	if !s.begun {
+		s.begun, s.firstSeq = true, ex.seq
+	}
+	ex.state, ex.before, s.last = s, s.last, ex.over
+}
+
+// skip lets those go on that wait for an execution which will not run.
+func (d *Device) skip(ex *execution) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if s := ex.state; s != nil && s.firstSeq == ex.seq {
+		s.begun = false
+	}
+	d.cleanups.Go(func() {
+		ex.awaitTurn()
+		close(ex.over)
+	})
+}
+
+func (ex *execution) awaitTurn() {
+	if ex.before != nil {
+		<-ex.before
+	}
 }
 
 // closeWith frees what s holds when its communicator or its device closes.
-func (s *commState) closeWith(d *Device, owner *engine.Team) {
+func (s *commState) closeWith(d *Device, owner call.Comm) {
 	select {
 	case <-owner.Done():
 	case <-d.closing:
 	}
 	d.mu.Lock()
 	last := s.last
-	delete(d.comms, owner)
+	delete(d.comms, owner.Group())
 	d.mu.Unlock()
 	if last != nil {
 		<-last
@@ -57,40 +83,21 @@ func (s *commState) dropFabric() {
 	s.fabric, s.workspace = nil, nil
 }
 
-// enqueue puts a collective behind the earlier ones, and returns the function that runs it.
-func (s *commState) enqueue(ex execution) func() error {
-	manner := compose.RecipeOf(&ex.Call).Manner
-	ex.Agree(" in device buffers", s.firstSeq)
-	ex.Agree("", uint64(ex.Call.Elem.Size)) // it decides the length of a staged piece
-	if ex.Seq == s.firstSeq {
-		ex.Agree(", the first of their Device", 0)
+// terms returns what the ranks must agree on beyond a collective's arguments, as text and as a number.
+func (s *commState) terms(ex *execution) (text string, salt uint32) {
+	text = " in device buffers"
+	if ex.seq == s.firstSeq {
+		text += ", the first of their Device"
 	}
-	if ex.Call.Algorithm.Forced() { // forcing changes the path, even if the algorithm is the default one
-		ex.Agree("", 1)
-	}
-	if manner.SyncEntry {
-		ex.Agree(", all-sync on entry", 0)
-	}
-	if manner.SyncExit {
-		ex.Agree(", all-sync on exit", 0)
-	}
-	over := make(chan struct{})
-	ex.device.mu.Lock()
-	before := s.last
-	s.last = over
-	ex.device.mu.Unlock()
-	return func() error {
-		defer close(over)
-		if before != nil {
-			<-before
-		}
-		return s.run(ex, manner)
-	}
+	// The element's size decides the length of a staged piece. Forcing changes the path, even if the algorithm is the default one.
+	return text, crc32.ChecksumIEEE(fmt.Appendln(nil, s.firstSeq, ex.Call.Elem.Size, ex.Call.Algorithm.Forced()))
 }
 
-func (s *commState) run(ex execution, manner compose.Manner) error {
+func (s *commState) run(ex *execution) error {
+	defer close(ex.over)
+	ex.awaitTurn()
 	err := ex.Err()
-	if err == nil && ex.Seq == s.firstSeq {
+	if err == nil && ex.seq == s.firstSeq {
 		err = s.agree(ex)
 	}
 	if err == nil && s.pathErr != nil {
@@ -99,19 +106,13 @@ func (s *commState) run(ex execution, manner compose.Manner) error {
 	if err == nil {
 		err = ex.awaitStreams()
 	}
-	if err == nil && manner.SyncEntry {
-		err = ex.Barrier()
-	}
 	if err == nil {
 		err = s.collective(ex)
-	}
-	if err == nil && manner.SyncExit {
-		err = ex.Barrier()
 	}
 	return err
 }
 
-func (s *commState) collective(ex execution) error {
+func (s *commState) collective(ex *execution) error {
 	c := newCollective(ex)
 	if s.Path == Host {
 		return ex.Do(c.on(c.Call.Dst, c.Call.Src, c.dst, c.src))

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // Upload copies from the host. The lengths must be equal.
@@ -22,7 +22,7 @@ func Download(ctx context.Context, elem *element.Type, dst []byte, src Region) e
 func Copy(ctx context.Context, elem *element.Type, dst, src Region) error {
 	return copying(ctx, elem, []Region{dst, src}, len(dst.memory), len(src.memory), func(d *Device) error {
 		if element.Overlap(dst.memory, src.memory) && pointerTo(dst.memory) != pointerTo(src.memory) {
-			return engine.Invalid("dst and src overlap; keep them apart")
+			return call.Invalid("dst and src overlap; keep them apart")
 		}
 		return d.withStaging(forCopies, ctx, func(sb *stagingBuffers) error { sb.up.copy(dst.memory, src.memory); return nil })
 	})
@@ -35,9 +35,9 @@ func copying(ctx context.Context, elem *element.Type, regions []Region, dstBytes
 	case err != nil:
 		return err
 	case ctx == nil:
-		return engine.Invalid("the context is nil; pass context.Background()")
+		return call.Invalid("the context is nil; pass context.Background()")
 	case dstBytes != srcBytes:
-		return engine.Invalid("dst has %d elements and src has %d; slice the longer one", dstBytes/elem.Size, srcBytes/elem.Size)
+		return call.Invalid("dst has %d elements and src has %d; slice the longer one", dstBytes/elem.Size, srcBytes/elem.Size)
 	case srcBytes == 0 || ctx.Err() != nil:
 		return ctx.Err()
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device/cuda"
 	"github.com/tutti/tutti/internal/device/ptx"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // The kinds of error. Package gpu documents them.
@@ -70,15 +70,17 @@ type Device struct {
 	closed bool
 	refs   int // the sum over all blocks
 	blocks map[*block]struct{}
-	comms  map[*engine.Team]*commState
+	comms  map[*call.Group]*commState
 	first  *commState
+	// readers has, by their buffers, the sends that must copy theirs before a receive writes it. Each is closed then.
+	readers map[cuda.Pointer]chan struct{}
 }
 
 // New returns a Device, whose Close also closes the GPU.
 func New(cfg Config) *Device {
 	d := &Device{
 		Config: cfg, closing: make(chan struct{}), kernels: map[ptx.Kernel]cuda.Function{},
-		blocks: map[*block]struct{}{}, comms: map[*engine.Team]*commState{},
+		readers: map[cuda.Pointer]chan struct{}{}, blocks: map[*block]struct{}{}, comms: map[*call.Group]*commState{},
 	}
 	d.nccl = sync.OnceValues(func() (cuda.NCCL, error) { return d.GPU.NCCL() })
 	d.staging.init()
@@ -104,7 +106,7 @@ func (d *Device) Close() error {
 		if d.closed {
 			return nil
 		}
-		return engine.Invalid("calls on its buffers are in progress; wait for them first")
+		return call.Invalid("calls on its buffers are in progress; wait for them first")
 	}
 	blocks := d.blocks
 	d.closed, d.blocks = true, nil

@@ -11,11 +11,11 @@ type fabric interface {
 	// run does a whole collective, natively or by [direct.do], and returns when nothing touches the buffers.
 	run(c direct) error
 	// collect puts out[j] into this rank's slot on rank j. The ranks below senders each send that many bytes to this one.
-	collect(ex execution, out [][]byte, senders, bytes int) error
+	collect(ex *execution, out [][]byte, senders, bytes int) error
 	// release says that this rank has no more use for what it has collected.
-	release(ex execution) error
+	release(ex *execution) error
 	// move puts out[j] into rank j's in[i], where i is this rank, and releases. With alike, all nonempty out[j] are the same memory.
-	move(ex execution, out, in [][]byte, alike bool) error
+	move(ex *execution, out, in [][]byte, alike bool) error
 	close()
 }
 

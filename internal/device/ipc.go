@@ -17,15 +17,15 @@ type ipc struct {
 }
 
 // connectIPC has every rank map the workspace of every other, or says why one cannot.
-func (s *commState) connectIPC(ex execution, _ []capabilities) (reason string, err error) {
+func (s *commState) connectIPC(ex *execution, _ []capabilities) (reason string, err error) {
 	d := ex.device
-	for rank := range ex.Team.Size {
-		if hostOf(ex.Team, rank) != hostOf(ex.Team, 0) {
+	for rank := range ex.Size {
+		if ex.comm.Host(rank) != ex.comm.Host(0) {
 			return fmt.Sprintf("ranks 0 and %d are on different hosts", rank), nil
 		}
 	}
 	var own error
-	s.workspace, own = d.newWorkspace(ex.Team.Size, true)
+	s.workspace, own = d.newWorkspace(ex.Size, true)
 	if reason, err = shareError(ex, own); reason != "" || err != nil {
 		return reason, err
 	}
@@ -33,10 +33,10 @@ func (s *commState) connectIPC(ex execution, _ []capabilities) (reason string, e
 	if err != nil {
 		return "", err
 	}
-	f := &ipc{workspace: s.workspace, rank: ex.Team.Rank, peers: make([]*mapping, ex.Team.Size)}
+	f := &ipc{workspace: s.workspace, rank: ex.Rank, peers: make([]*mapping, ex.Size)}
 	s.fabric = f
-	for rank := 0; rank < ex.Team.Size && own == nil; rank++ {
-		if rank == ex.Team.Rank {
+	for rank := 0; rank < ex.Size && own == nil; rank++ {
+		if rank == ex.Rank {
 			continue
 		}
 		f.peers[rank], own = d.open(ex, handles[rank])
@@ -59,7 +59,7 @@ func (f *ipc) peer(i int) int { return (f.rank + i) % f.ranks }
 
 func (f *ipc) run(c direct) error { return cmp.Or(c.do(), f.queue.wait()) }
 
-func (f *ipc) collect(ex execution, out [][]byte, _, _ int) error {
+func (f *ipc) collect(ex *execution, out [][]byte, _, _ int) error {
 	for i := range out {
 		to := f.peer(i)
 		f.queue.copy(f.slot(f.memoryOf(to), f.rank), out[to])
@@ -67,14 +67,14 @@ func (f *ipc) collect(ex execution, out [][]byte, _, _ int) error {
 	return f.release(ex)
 }
 
-func (f *ipc) release(ex execution) error {
+func (f *ipc) release(ex *execution) error {
 	if err := f.queue.wait(); err != nil {
 		return err
 	}
 	return ex.Barrier()
 }
 
-func (f *ipc) move(ex execution, out, in [][]byte, alike bool) error {
+func (f *ipc) move(ex *execution, out, in [][]byte, alike bool) error {
 	slotFor := func(receiver int) int {
 		if alike {
 			return f.ranks

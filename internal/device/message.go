@@ -1,46 +1,107 @@
 package device
 
 import (
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
-// message runs a send or receive. NCCL's messages have no tags, so the engine does all matching. A long message between two
-// devices goes by IPC within a host, and otherwise through pinned memory. Any other message is copied whole on the host.
-func (ex execution) message() error {
-	d, src := ex.device, ex.Call.Src
-	if memory, ok := ex.Unfilled(); ok {
-		if err := ex.copyOut(memory); err != nil {
-			return err
+// startMessage gives a send or receive its place among the others. NCCL's messages have no tags, so the engine does all matching.
+// A send that must be over without a receive is held until it has been copied to the host. Any other message is offered.
+func (ex *execution) startMessage(t call.Task) {
+	c, h := ex.Call, &ex.handoff
+	c.Extra, h.Phase = &call.Extra{Handoff: h}, call.Offered
+	short := len(c.Src) <= t.EagerLimit() && c.Mode != call.Synchronous
+	if c.Kind == call.Send && c.Peer != call.NoPeer && (short || c.Mode == call.Buffered || ex.copyFirst) {
+		h.Phase = call.Held
+		if c.Mode != call.Buffered { // which has a copy of its own
+			c.Src = t.Memory(len(c.Src))
+			h.Copy = c.Src
 		}
-		return ex.Filled()
+	} else if c.Kind == call.Recv {
+		ex.before = ex.device.reader(c.Dst)
 	}
-	switch match, err := ex.AwaitMatch(); {
-	case err != nil:
-		return err
-	case match.Met && ex.Call.Kind == engine.Send:
-		return ex.sendToDevice(match.Peer)
-	case match.Met:
-		return ex.receiveFromDevice(ex.Call.Dst[:match.Bytes])
-	case match.Wanted && d.GPU == nil:
-		return ex.Stream(src)
-	case match.Wanted && !engine.FitsInMemory(int64(len(src))):
-		return engine.TooMuch(int64(len(src)))
-	case match.Wanted:
-		memory := make([]byte, len(src))
-		if err := ex.copyOut(memory); err != nil {
-			return err
-		}
-		return ex.Stream(memory)
-	case len(match.Copy) > 0:
-		if err := ex.awaitStreams(); err != nil {
-			return err
-		}
-		return d.upload(ex, ex.Call.Dst[:len(match.Copy)], match.Copy, ex.Moved)
-	}
-	return nil
+	t.Start(c, nil)
 }
 
-func (ex execution) copyOut(memory []byte) error {
+func (d *Device) reader(buf []byte) chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.readers[pointerTo(buf)]
+}
+
+func (d *Device) setReader(buf []byte, read chan struct{}) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.readers[pointerTo(buf)] = read
+	if read == nil {
+		delete(d.readers, pointerTo(buf))
+	}
+}
+
+// message moves the data. A long message between two devices goes by IPC within a host, and otherwise through pinned memory.
+// Any other is copied whole on the host.
+func (ex *execution) message() error {
+	c, h := &ex.Call, &ex.handoff
+	if h.Phase == call.Held {
+		err := ex.copyOut(h.Copy)
+		close(ex.over)
+		if err != nil {
+			return err
+		}
+		return ex.Release(h)
+	}
+	if err := ex.Wait(); err != nil || c.Peer == call.NoPeer {
+		return err
+	}
+	ex.awaitTurn()
+	switch {
+	case c.Kind == call.Send && h.Direct:
+		h.Peer = c.Peer
+		return ex.sendToDevice(c.Peer)
+	case c.Kind == call.Send:
+		return ex.sendToHost()
+	case h.Direct:
+		return ex.receiveFromDevice(c.Dst[:h.Bytes])
+	case len(h.Copy) == 0:
+		return nil
+	}
+	if err := ex.awaitStreams(); err != nil {
+		return err
+	}
+	return ex.device.upload(ex, c.Dst[:len(h.Copy)], h.Copy, ex.Moved)
+}
+
+// sendToHost sends the data of an offer that a receive on the host has accepted.
+func (ex *execution) sendToHost() error {
+	c := ex.Call
+	if ex.device.GPU != nil {
+		if !call.FitsInMemory(int64(len(c.Src))) {
+			return call.TooMuch(int64(len(c.Src)))
+		}
+		c.Src = make([]byte, len(c.Src))
+		if err := ex.copyOut(c.Src); err != nil {
+			return err
+		}
+	}
+	c.Extra = &call.Extra{Handoff: &call.Handoff{Phase: call.Accepted, Offer: ex.handoff.Offer}}
+	return ex.Do(c)
+}
+
+// send and recv carry side messages between two devices whose messages have matched.
+func (ex *execution) send(data []byte) error { return ex.side(call.Call{Kind: call.Send, Src: data}) }
+func (ex *execution) recv(buf []byte) error  { return ex.side(call.Call{Kind: call.Recv, Dst: buf}) }
+
+func (ex *execution) side(c call.Call) error {
+	// Each end numbers its own offers, so the tag also says whose it was.
+	tag := ex.handoff.Offer << 1
+	if c.Kind != ex.Call.Kind {
+		tag++
+	}
+	c.Peer, c.Tag, c.Elem, c.Extra = ex.handoff.Peer, int(tag&call.MaxTag), element.Byte, &call.Extra{Handoff: &call.Handoff{Phase: call.Side}}
+	return ex.Do(c)
+}
+
+func (ex *execution) copyOut(memory []byte) error {
 	if err := ex.awaitStreams(); err != nil || len(memory) == 0 {
 		return err
 	}
@@ -56,10 +117,10 @@ func (ex execution) copyOut(memory []byte) error {
 //	by IPC, for each piece, sender: it is in a chunk; receiver: that chunk is free
 //	else, sender: each piece
 
-func (ex execution) mayUseIPC() bool { return ex.device.GPU != nil && ex.device.Requested != Staged }
+func (ex *execution) mayUseIPC() bool { return ex.device.GPU != nil && ex.device.Requested != Staged }
 
-func (ex execution) sendToDevice(peer int) error {
-	byIPC := ex.mayUseIPC() && hostOf(ex.Team, peer) == hostOf(ex.Team, ex.Team.Rank)
+func (ex *execution) sendToDevice(peer int) error {
+	byIPC := ex.mayUseIPC() && ex.comm.Host(peer) == ex.comm.Host(ex.Rank)
 	if err := ex.awaitStreams(); err != nil {
 		return err
 	}
@@ -76,20 +137,20 @@ func (ex execution) sendToDevice(peer int) error {
 		if byIPC {
 			return ex.sendChunks(sb)
 		}
-		return sb.downloadPieces(ex.Call.Src, func(_ int, data []byte) error { return ex.Say(data) })
+		return sb.downloadPieces(ex.Call.Src, func(_ int, data []byte) error { return ex.send(data) })
 	})
 }
 
-func (ex execution) ask(question []byte, answer *bool) error {
-	if err := ex.Say(question); err != nil {
+func (ex *execution) ask(question []byte, answer *bool) error {
+	if err := ex.send(question); err != nil {
 		return err
 	}
-	return ex.Hear(bytesOf(answer))
+	return ex.recv(bytesOf(answer))
 }
 
-func (ex execution) receiveFromDevice(dst []byte) error {
+func (ex *execution) receiveFromDevice(dst []byte) error {
 	var byIPC bool
-	if err := ex.Hear(bytesOf(&byIPC)); err != nil {
+	if err := ex.recv(bytesOf(&byIPC)); err != nil {
 		return err
 	}
 	if err := ex.awaitStreams(); err != nil {
@@ -98,7 +159,7 @@ func (ex execution) receiveFromDevice(dst []byte) error {
 	return ex.device.withStaging(forReceives, ex, func(sb *stagingBuffers) error {
 		byIPC = byIPC && ex.mayUseIPC()
 		var chunks *mapping
-		err := ex.Say(bytesOf(&byIPC))
+		err := ex.send(bytesOf(&byIPC))
 		if err == nil && byIPC {
 			chunks, err = ex.mapChunks()
 			defer chunks.release()
@@ -109,6 +170,6 @@ func (ex execution) receiveFromDevice(dst []byte) error {
 		case chunks != nil:
 			return ex.receiveChunks(sb, dst, chunks.memory)
 		}
-		return sb.uploadPieces(dst, func(_ int, room []byte) error { return ex.Hear(room) })
+		return sb.uploadPieces(dst, func(_ int, room []byte) error { return ex.recv(room) })
 	})
 }

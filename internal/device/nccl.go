@@ -119,7 +119,7 @@ func nativeReduction(o kernel.Op, t datatype.Type, bytes int) (cuda.Reduction, b
 	return cuda.Reduction{Count: bytes / t.Size(), Type: typ, Op: op}, true
 }
 
-func (f *nccl) collect(ex execution, out [][]byte, senders, bytes int) error {
+func (f *nccl) collect(ex *execution, out [][]byte, senders, bytes int) error {
 	in := make([][]byte, f.ranks)
 	for from := range senders {
 		in[from] = f.slot(f.memory, from)[:bytes]
@@ -127,9 +127,9 @@ func (f *nccl) collect(ex execution, out [][]byte, senders, bytes int) error {
 	return f.move(ex, out, in, false)
 }
 
-func (*nccl) release(execution) error { return nil }
+func (*nccl) release(*execution) error { return nil }
 
-func (f *nccl) move(ex execution, out, in [][]byte, _ bool) error {
+func (f *nccl) move(ex *execution, out, in [][]byte, _ bool) error {
 	f.queue.copy(in[f.rank], out[f.rank])
 	var sends, receives []cuda.Transfer
 	for peer := range f.ranks {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device/cuda"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -19,7 +19,7 @@ const (
 	checkEvery = 50 * time.Millisecond
 )
 
-func (s *commState) connectNCCL(ex execution, all []capabilities) (reason string, err error) {
+func (s *commState) connectNCCL(ex *execution, all []capabilities) (reason string, err error) {
 	reason = firstError(all, func(c *capabilities) *errorText { return &c.NoNCCL })
 	if reason != "" {
 		return reason, nil
@@ -34,21 +34,21 @@ func (s *commState) connectNCCL(ex execution, all []capabilities) (reason string
 	library, _ := ex.device.nccl() // it has loaded, or NoNCCL would be set
 	var id cuda.ID
 	var own error
-	s.workspace, own = ex.device.newWorkspace(ex.Team.Size, false)
-	if own == nil && ex.Team.Rank == 0 {
+	s.workspace, own = ex.device.newWorkspace(ex.Size, false)
+	if own == nil && ex.Rank == 0 {
 		id, own = library.NewID()
 	}
 	if reason, err = shareError(ex, own); reason != "" || err != nil {
 		return reason, err
 	}
-	if err := ex.Do(engine.Call{Collective: sched.Broadcast, Elem: element.Byte, Dst: id[:]}); err != nil {
+	if err := ex.Do(call.Call{Collective: sched.Broadcast, Elem: element.Byte, Dst: id[:]}); err != nil {
 		return "", err
 	}
 	runtime.LockOSThread() // see nccl.enqueue
 	defer runtime.UnlockOSThread()
-	comm, own := library.Join(id, ex.Team.Rank, ex.Team.Size)
+	comm, own := library.Join(id, ex.Rank, ex.Size)
 	if reason, err = awaitJoin(ex, comm, own); reason == "" && err == nil {
-		s.fabric = &nccl{workspace: s.workspace, rank: ex.Team.Rank, comm: comm}
+		s.fabric = &nccl{workspace: s.workspace, rank: ex.Rank, comm: comm}
 	} else if own == nil {
 		// Abort may block on sockets. It touches no buffer, so the call need not wait for it.
 		ex.device.cleanups.Go(func() { _ = comm.Abort() })
@@ -57,7 +57,7 @@ func (s *commState) connectNCCL(ex execution, all []capabilities) (reason string
 }
 
 // awaitJoin returns when all ranks have joined, or one has failed. NCCL itself may never tell the others of a failure.
-func awaitJoin(ex execution, comm cuda.Comm, own error) (reason string, err error) {
+func awaitJoin(ex *execution, comm cuda.Comm, own error) (reason string, err error) {
 	type progress struct {
 		Ready  bool
 		Failed errorText

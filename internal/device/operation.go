@@ -4,68 +4,114 @@ import (
 	"cmp"
 	"unsafe"
 
-	"github.com/tutti/tutti/internal/coll/compose"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/sched"
 )
 
-// An operation is a call on device buffers, as an [engine.Errand]. It lists the call's buffers.
-type operation []Region
+// An operation is a call on device buffers, as a [call.Operation] and its own program.
+type operation struct {
+	regions   []Region
+	copyFirst bool
+}
 
 // Attach returns r's memory and, unless to is nil, adds r to that call's device operation.
-func (r Region) Attach(to *engine.Extra) []byte {
+func (r Region) Attach(to *call.Extra) []byte {
 	if to != nil {
-		regions, _ := to.Errand.(operation)
-		regions = append(regions, r)
-		to.Errand, to.Name = regions, cmp.Or(r.Label, to.Name)
+		o, _ := to.Operation.(operation)
+		o.regions = append(o.regions, r)
+		to.Operation, to.OnDevice, to.Name = o, true, cmp.Or(r.Label, to.Name)
 	}
 	return r.memory
 }
 
-func (o operation) Check(c engine.Call) error {
-	switch r := compose.RecipeOf(&c); {
-	case r.From != nil || r.Into != nil:
-		return engine.Invalid("layouts are for slices; on a device, make a call for each contiguous Slice, or pack the data with a kernel of your own")
-	case r.Cyclic:
-		return engine.Invalid("block-cyclic arrays are for slices; download the buffer first")
+func (o operation) Prepare(c call.Call, _ call.Comm) (call.Program, error) {
+	o.copyFirst = c.Extra.CopyFirst
+	switch d, err := deviceOf(o.regions); {
+	case err != nil:
+		return nil, err
+	case d == nil:
+		return nil, call.Invalid("every buffer is a zero value, so the call has no Device; for an empty one, use Slice(0, 0) or allocate 0 elements")
+	case o.copyFirst && !call.FitsInMemory(int64(len(c.Src))):
+		return nil, call.Invalid("this host cannot hold a copy of %d bytes; give the receive a buffer of its own", len(c.Src))
 	}
-	d, err := deviceOf(o)
-	if err == nil && d == nil {
-		return engine.Invalid("every buffer is a zero value, so the call has no Device; for an empty one, use Slice(0, 0) or allocate 0 elements")
-	}
-	return err
+	return o, nil
 }
 
-func (o operation) Claim() error { return retain(o) }
+func (operation) Outline() *call.Outline { return nil }
 
-func (o operation) Release() { release(o) }
-
-func (o operation) Begin(r *engine.Runner) func() error {
-	var d *Device
-	for _, region := range o {
+func (o operation) Begin(c call.Call, on call.Comm, seq uint64) (call.Run, error) {
+	if err := retain(o.regions); err != nil {
+		return nil, err
+	}
+	ex := &execution{operation: o, Call: c, comm: on, Group: on.Group(), seq: seq, over: make(chan struct{})}
+	for _, region := range o.regions {
 		if region.block != nil {
-			d = region.block.device
+			ex.device = region.block.device
 		}
 	}
-	ex := execution{Runner: r, device: d, events: d.recordEvents(o)}
-	run := ex.message
-	if r.Call.Collective != 0 {
-		run = d.stateOf(r).enqueue(ex)
+	ex.events = ex.device.recordEvents(o.regions)
+	if c.Collective != 0 {
+		ex.device.enqueue(ex)
+	} else if o.copyFirst {
+		ex.device.setReader(c.Src, ex.over)
 	}
-	return func() error {
-		defer ex.events.destroy()
-		return run()
-	}
+	return ex, nil
 }
 
-// An execution is one run of an operation.
+// An execution is one run of an operation. All but its first turn is on a goroutine, since it may block on the device.
 type execution struct {
-	*engine.Runner
-	device *Device
-	events streamEvents
+	operation
+	*call.Group
+	call.Thread // nil until that runs
+	Call        call.Call
+	comm        call.Comm
+	seq         uint64
+	device      *Device
+	events      streamEvents
+	state       *commState   // of a collective
+	handoff     call.Handoff // of a message
+	// It waits for before, if that is not nil, and closes over for those that wait for it.
+	before, over chan struct{}
+}
+
+func (ex *execution) Advance(t call.Task) bool {
+	rest := ex.message
+	if ex.state != nil {
+		t.Agree(ex.state.terms(ex))
+		rest = func() error { return ex.state.run(ex) }
+	} else {
+		ex.startMessage(t)
+	}
+	t.Go(func(thread call.Thread) error {
+		ex.Thread = thread
+		defer ex.events.destroy()
+		return rest()
+	})
+	return false
+}
+
+func (ex *execution) End() {
+	if ex.Thread == nil { // it was refused, or an earlier stage of its call failed
+		ex.events.destroy()
+		ex.device.skip(ex)
+	}
+	if ex.copyFirst {
+		ex.device.setReader(ex.Call.Src, nil)
+	}
+	release(ex.regions)
+}
+
+// Done returns a channel that is closed when the communicator has failed or closed.
+func (ex *execution) Done() <-chan struct{} { return ex.comm.Done() }
+
+// Barrier runs one on the host.
+func (ex *execution) Barrier() error {
+	return ex.Do(call.Call{Collective: sched.Barrier, Elem: element.Byte})
 }
 
 // awaitStreams returns when the work that the program had queued on the buffers is done.
-func (ex execution) awaitStreams() error { return ex.events.await(ex) }
+func (ex *execution) awaitStreams() error { return ex.events.await(ex) }
 
 // bytesOf returns the memory of a value that holds no pointer.
 func bytesOf[T any](value *T) []byte {

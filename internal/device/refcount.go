@@ -1,14 +1,14 @@
 package device
 
-import "github.com/tutti/tutti/internal/engine"
+import "github.com/tutti/tutti/internal/engine/call"
 
 // usable says why the block cannot be used, if so. The caller holds the device's lock.
 func (b *block) usable() error {
 	switch {
 	case b.freed:
-		return engine.Invalid("the device buffer has been freed; free it only after its last use")
+		return call.Invalid("the device buffer has been freed; free it only after its last use")
 	case b.device.closed:
-		return engine.Invalid("the Device is closed, and its buffers are freed; close it only after their last use")
+		return call.Invalid("the Device is closed, and its buffers are freed; close it only after their last use")
 	}
 	return nil
 }
@@ -31,7 +31,7 @@ func deviceOf(regions []Region) (d *Device, err error) {
 			return nil, err
 		case r.block == nil:
 		case d != nil && d != r.block.device:
-			return nil, engine.Invalid("the buffers belong to different Devices; allocate all on one")
+			return nil, call.Invalid("the buffers belong to different Devices; allocate all on one")
 		default:
 			d = r.block.device
 		}
@@ -68,7 +68,7 @@ func (r Region) retain() error {
 	// The library that owns wrapped memory may have freed it without telling us.
 	if _, err := b.device.locate(pointerTo(r.memory), len(r.memory)); err != nil {
 		release([]Region{r})
-		return engine.Invalid("the wrapped memory has been freed by its owner: %v", err)
+		return call.Invalid("the wrapped memory has been freed by its owner: %v", err)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device/cuda"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A Region is part of an allocation. The zero value is empty, and of no device.
@@ -59,9 +59,9 @@ func (d *Device) Alloc(elem *element.Type, n int) (Region, error) {
 func checkCount(elem *element.Type, n int) error {
 	switch {
 	case elem.Err != nil:
-		return fmt.Errorf("%w: %w", engine.ErrInvalid, elem.Err)
+		return fmt.Errorf("%w: %w", call.ErrInvalid, elem.Err)
 	case n < 0 || n > math.MaxInt/elem.Size:
-		return engine.Invalid("a buffer cannot have %d elements of %s; give 0 or more, within the device's memory", n, elem)
+		return call.Invalid("a buffer cannot have %d elements of %s; give 0 or more, within the device's memory", n, elem)
 	}
 	return nil
 }
@@ -71,7 +71,7 @@ func (d *Device) allocZeroed(bytes int) ([]byte, error) {
 	switch {
 	case bytes == 0:
 		return nil, nil
-	case d.GPU == nil && !engine.FitsInMemory(int64(bytes)):
+	case d.GPU == nil && !call.FitsInMemory(int64(bytes)):
 		return nil, fmt.Errorf("%w on the host, which stands in for a GPU; ask for less", cuda.ErrOutOfMemory)
 	case d.GPU == nil:
 		return element.Bytes(make([]uint64, bytes/8+1))[:bytes], nil // aligned for any element
@@ -104,10 +104,10 @@ func (d *Device) Wrap(elem *element.Type, p cuda.Pointer, n int, stream cuda.Str
 	if n > 0 {
 		var err error
 		if b.memory, err = d.locate(p, n*elem.Size); err != nil {
-			return Region{}, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
+			return Region{}, fmt.Errorf("%w: %w", call.ErrInvalid, err)
 		}
 		if int(p)%elem.Align != 0 {
-			return Region{}, engine.Invalid("%#x is not aligned for %s; give a multiple of %d", p, elem, elem.Align)
+			return Region{}, call.Invalid("%#x is not aligned for %s; give a multiple of %d", p, elem, elem.Align)
 		}
 	}
 	return Region{block: b, memory: b.memory, Stream: stream}, nil
@@ -160,7 +160,7 @@ func (r Region) Slice(elem *element.Type, from, to int) Region {
 	switch n := len(r.memory) / max(elem.Size, 1); {
 	case r.Err != nil:
 	case from < 0 || from > to || to > n:
-		r.memory, r.Err = nil, engine.Invalid("Slice(%d, %d) is out of range for a buffer of %d elements; give 0 <= from <= to <= Len", from, to, n)
+		r.memory, r.Err = nil, call.Invalid("Slice(%d, %d) is out of range for a buffer of %d elements; give 0 <= from <= to <= Len", from, to, n)
 	case from == to:
 		r.memory = nil
 	default:
@@ -180,9 +180,9 @@ func (r Region) Free() error {
 	switch {
 	case err != nil:
 	case len(r.memory) != len(b.memory):
-		err = engine.Invalid("this is a slice of a buffer; free the whole one")
+		err = call.Invalid("this is a slice of a buffer; free the whole one")
 	case b.refs > 0:
-		err = engine.Invalid("a call on the buffer is in progress; wait for it first")
+		err = call.Invalid("a call on the buffer is in progress; wait for it first")
 	default:
 		b.freed = true
 		b.refs++ // keeps the device open until the memory is freed

@@ -1,134 +1,108 @@
 package engine
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tutti/tutti/internal/engine/call"
+)
 
 // maxRefusals bounds how many refusals a rank keeps of collectives that it has yet to reach.
 const maxRefusals = 1 << 12
 
-// absences is what a team knows of ranks that stay out of its collectives.
+// absences is what a communicator knows of members that stay out of its collectives.
 type absences struct {
 	refused  map[uint64]bool    // by this rank
 	refusals map[uint64]refusal // by others, of collectives that this rank has not reached
-	closer   *closer            // the member that closed the team earliest
+	closed   map[int]bool       // members that have closed it, and whose messages have all arrived
+	closer   *refusal           // the one of those that closed it earliest
+	doubted  bool               // it is in the list of [liveness]
 }
 
 // A refusal says that a rank found its own arguments to a collective invalid.
 //
 // The collective keeps its number, so later ones still line up. If every rank refuses it, as with a mistake that
-// they all share, the team carries on. If any rank takes part, it would wait for ever, so all fail.
+// they all share, the communicator carries on. If any rank takes part, it would wait for ever, so all fail.
 type refusal struct {
 	rank int
 	seq  uint64
 	text string
 }
 
-// A closer is a member that closed the team before a collective.
-type closer struct {
-	rank int
-	seq  uint64
+func (r refusal) notice() call.Notice {
+	return call.GaveUp.Blame(r.rank, "rank %d could not take part in collective %d: %s", r.rank, r.seq+1, r.text)
 }
 
-// wary reports whether a call must look for absent ranks before it starts.
-func (a *absences) wary() bool { return len(a.refusals) > 0 || a.closer != nil }
+// any reports whether a call must look for absent ranks before it starts.
+func (a *absences) any() bool { return len(a.refusals) > 0 || a.closer != nil }
 
-// refuse skips the collectives of a group that cannot start, and tells the other ranks. It releases the lock meanwhile.
-func (t *Team) refuse(calls []Call, fault *Fault) {
-	e := t.engine
-	var untold []refusal
+// refuse skips the collectives of a group that cannot start, and tells the other ranks.
+func (a *absences) refuse(c *Comm, calls []call.Call, fault *call.Fault) {
+	var events []ControlEvent
 	for i := range calls {
 		if calls[i].Collective == 0 {
 			continue
 		}
-		if t.refused == nil {
-			t.refused = map[uint64]bool{}
+		if a.refused == nil {
+			a.refused = map[uint64]bool{}
 		}
-		t.refused[t.nextSeq] = true
-		if _, told := t.refusals[t.nextSeq]; !told {
-			untold = append(untold, refusal{rank: t.Rank, seq: t.nextSeq, text: fmt.Sprintf("%s: %v", fault.Op, fault.Err)})
+		a.refused[c.nextSeq] = true
+		if _, told := a.refusals[c.nextSeq]; !told {
+			events = append(events, ControlEvent{Kind: Refused, Comm: c.ID, Rank: c.engine.Rank, Seq: c.nextSeq, Text: fmt.Sprintf("%s: %v", fault.Op, fault.Err)})
 		}
-		delete(t.refusals, t.nextSeq)
-		t.nextSeq++
+		delete(a.refusals, c.nextSeq)
+		c.nextSeq++
 	}
-	if untold == nil {
-		return
-	}
-	e.unlock()
-	defer e.lock()
-	for _, r := range untold {
-		e.Network.Publish(News{Kind: Refused, Team: t.id, Rank: e.Rank, Seq: r.seq, Text: r.text})
-	}
+	c.engine.control.publish(&c.engine.background, events...)
 }
 
-func (t *Team) onRefusal(r refusal) {
+func (a *absences) onRefusal(c *Comm, r refusal) {
 	switch {
-	case len(t.refusals) >= maxRefusals:
-		t.failRefused(r)
-	case r.seq >= t.nextSeq:
-		if t.refusals == nil {
-			t.refusals = map[uint64]refusal{}
+	case len(a.refusals) >= maxRefusals || r.seq < c.nextSeq && !a.refused[r.seq]:
+		c.failAll(r.notice())
+	case r.seq >= c.nextSeq:
+		if a.refusals == nil {
+			a.refusals = map[uint64]refusal{}
 		}
-		t.refusals[r.seq] = r
-	case !t.refused[r.seq]:
-		t.failRefused(r)
+		a.refusals[r.seq] = r
 	}
 }
 
-// onClosed acts on a member's closing of the team. All that it sent has arrived, or been offered.
-func (t *Team) onClosed(rank int, seq uint64) {
-	e, m := t.engine, &t.members[rank]
-	m.closed = true
-	if t.closer == nil || seq < t.closer.seq {
-		t.closer = &closer{rank, seq}
+// onClosed acts on a member's closing of the communicator. All that it sent has arrived, or been offered.
+func (a *absences) onClosed(c *Comm, rank int, seq uint64) {
+	if a.closed == nil {
+		a.closed = map[int]bool{}
 	}
-	if t.requests == 0 {
-		return
+	a.closed[rank] = true
+	if a.closer == nil || seq < a.closer.seq {
+		a.closer = &refusal{rank: rank, seq: seq}
 	}
-	for _, r := range e.requests {
-		for _, task := range r.tasks {
-			if r.team == t && task.collective && task.left > 0 {
-				t.checkAbsent(task)
-			}
-		}
-	}
-	if p := e.peers[m.job]; p != nil {
-		gone := p.abandon(func(a *action) bool {
+	for t := range c.tasks {
+		if t.isCollective() {
+			a.check(t)
+		} else if s := t.message(); s != nil && s.Peer() == c.JobRank(rank) && (s.sends() || s.Posted()) {
 			// It still sends what it has buffered, so a receive that has its message goes on.
-			return a.task.team == t && !a.task.collective && (a.sends() || a.in == &p.posted)
-		})
-		for gone.head != nil {
-			e.failClosed(gone.pop(), rank)
+			c.engine.endpoint.Abort(&s.Request)
+			s.failClosed(rank)
 		}
 	}
-	e.doubtListeners()
+	c.engine.liveness.doubt(c)
 }
 
-// checkAbsent fails a collective that another rank will not take part in.
-func (t *Team) checkAbsent(task *task) {
-	if !t.wary() {
+// check fails a collective that another rank will not take part in.
+func (a *absences) check(t *task) {
+	if !a.any() {
 		return
 	}
-	if r, ok := t.refusals[task.seq]; ok {
-		t.failRefused(r)
-	} else if t.closer != nil && task.seq >= t.closer.seq {
-		t.failNeeded(task, t.closer.rank)
+	if r, ok := a.refusals[t.seq]; ok {
+		t.comm.failAll(r.notice())
+	} else if a.closer != nil && t.seq >= a.closer.seq {
+		t.failNeeding(a.closer.rank)
 	}
 }
 
-func (t *Team) failRefused(r refusal) {
-	t.failAll(Notice{Culprit: r.rank, Class: GaveUp, Text: fmt.Sprintf(
-		"rank %d could not take part in collective %d: %s", r.rank, r.seq+1, r.text)})
-}
-
-// failNeeded fails the team for a collective that needs a rank which has closed.
-func (t *Team) failNeeded(task *task, rank int) {
-	if t.disputed != nil {
-		return // it is about to fail for a better reason
+// failNeeding fails the communicator for a collective that needs a rank which has closed, unless it is about to fail for a mismatch.
+func (t *task) failNeeding(rank int) {
+	if c := t.comm; !c.engine.monitor.disputed(c) {
+		c.failAll(call.Lost.Blame(rank, "rank %d closed its communicator while rank %d needed it for %s", rank, c.Rank, t.name()))
 	}
-	t.failAll(Notice{Culprit: rank, Class: Lost, Text: fmt.Sprintf(
-		"rank %d closed its communicator while rank %d needed it for %s", rank, t.Rank, task.name())})
-}
-
-// failClosed ends a send or receive whose peer has closed. Nothing has been lost, so other calls can carry on.
-func (e *Engine) failClosed(a *action, rank int) {
-	e.failAction(a, rank, fmt.Errorf("%w: rank %d has closed its communicator", ErrPeerLost, rank))
 }

@@ -4,133 +4,88 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
-// sendBuffer accounts for a team's buffered sends. Each is copied, and sent by a request that nobody waits for.
+// A sendBuffer accounts for a communicator's buffered sends. Each is copied, and sent by a request that nobody waits for.
 type sendBuffer struct {
-	room, used int // bytes
+	room, used int         // bytes
+	unsent     *call.Fault // of the first that has failed, until a caller has been told
 }
 
 // roomFor returns how much of the send buffer a message takes. Empty ones count, so that their number is bounded.
-func roomFor(message []byte) int { return max(len(message), 1) }
+func roomFor(bytes int) int { return max(bytes, 1) }
 
 // SetSendBuffer waits for the buffered sends, and sets the room for later ones. It reports any that have failed.
-func (t *Team) SetSendBuffer(ctx context.Context, bytes int) *Fault {
-	if fault := t.awaitRequests(ctx, detach); fault != nil {
-		return fault
-	}
-	t.engine.lock()
-	t.room = bytes
-	unsent := t.engine.takeUnsent(t, detach)
-	t.engine.unlock()
-	return t.report(unsent)
+func (c *Comm) SetSendBuffer(ctx context.Context, bytes int) (fault *call.Fault) {
+	began := c.engine.tracer.Clock()
+	c.engine.driver.Locked(func() {
+		fault = (&drain{comm: c, buffered: true}).await(ctx, "buffered send")
+		c.engine.tracer.Note(&c.Group, "send buffer", began, call.NoPeer, 0, fault)
+		if fault == nil {
+			c.buffer.room, fault = bytes, c.buffer.takeUnsent(c, c)
+		}
+	})
+	return c.report(fault)
 }
 
 // checkRoom fails unless all the buffered sends of a valid group fit.
-func (t *Team) checkRoom(calls []Call, plans []*plan) *Fault {
+func (b *sendBuffer) checkRoom(calls []call.Call, g *group) *call.Fault {
 	need := 0
 	for i := range calls {
-		if c := &calls[i]; c.Mode == Buffered && c.Peer != NoPeer {
-			if plans[i] != nil && plans[i].script != nil {
-				c = plans[i].script.send()
-			}
-			need += roomFor(c.Src)
+		c, outline := &calls[i], g.checked[i].outline()
+		switch {
+		case c.Mode != call.Buffered || c.Peer == call.NoPeer:
+		case outline != nil:
+			need += roomFor(outline.Sent)
+		default:
+			need += roomFor(len(c.Src))
 		}
 	}
-	if need == 0 || need <= t.room-t.used {
+	if need == 0 || need <= b.room-b.used {
 		return nil
 	}
-	return &Fault{Op: "send", Peer: NoPeer, Err: fmt.Errorf(
+	return &call.Fault{Op: "send", Peer: call.NoPeer, Err: fmt.Errorf(
 		"%w: it needs %d bytes, and %d of %d are free; call SetSendBuffer with more, which also waits for those in use",
-		ErrNoRoom, need, max(t.room-t.used, 0), t.room)}
+		call.ErrNoRoom, need, max(b.room-b.used, 0), b.room)}
 }
 
-func (e *Engine) sendBuffered(t *task) {
-	call := t.call
-	call.Src, call.Mode = e.spare.buffer(len(call.Src)), Standard
-	if t.runner != nil {
-		t.runner.Copy = call.Src
+// send copies the message of a task, and starts the request that sends the copy.
+func (b *sendBuffer) send(t *task) {
+	x, c := &t.comm.engine.executor, t.call
+	c.Src, c.Mode = x.buffers.Get(len(c.Src)), call.Standard
+	if c.Phase() == call.Held {
+		c.Extra.Handoff.Copy = c.Src
 	} else {
-		copy(call.Src, t.call.Src)
+		copy(c.Src, t.call.Src)
 	}
-	t.team.used += roomFor(call.Src)
-	r := &Request{team: t.team, pending: 1, buffered: true, copied: call.Src}
-	e.enlist(r)
-	e.startTask(r, &call, nil, ordinal{}, nil, sprint{})
+	b.used += roomFor(len(c.Src))
+	r := &Request{comm: t.comm, buffered: true}
+	r.enlist(context.Background(), 1)
+	x.start(r, &c, &checked{}, fastPath{})
 }
 
-// endBuffered frees the room of a buffered send, and keeps its fault for the next caller that can be told.
-func (e *Engine) endBuffered(r *Request) {
-	r.team.used -= roomFor(r.copied)
+// finish frees the room of a buffered send, and keeps its fault for the next caller that can be told.
+func (b *sendBuffer) finish(r *Request) {
+	c, message := r.comm, r.tasks[0].call.Src
+	b.used -= roomFor(len(message))
 	if r.fault == nil {
-		e.spare.putBuffer(r.copied)
-	} else if e.unsent[r.team] == nil && !r.team.closed {
-		e.unsent[r.team] = &Fault{Op: "buffered send", Peer: r.fault.Peer, Err: fmt.Errorf("a buffered message was not sent: %w", r.fault.Err)}
-	}
-	if t := r.team; t.inherited && t.requests == 0 {
-		t.stop(NoPeer, ErrClosed)
+		c.engine.executor.buffers.Put(message)
+	} else if b.unsent == nil && (!c.status.closed || c.status.lingering) {
+		b.unsent = &call.Fault{Op: "buffered send", Peer: r.fault.Peer, Err: fmt.Errorf("a buffered message was not sent: %w", r.fault.Err)}
+		c.engine.comms.unreported[c] = true
 	}
 }
 
-// takeUnsent returns, once, the fault of a buffered send that a wait of this kind is for.
-func (e *Engine) takeUnsent(t *Team, kind Kind) *Fault {
-	for team, fault := range e.unsent {
-		if t.awaits(kind, team) {
-			delete(e.unsent, team)
-			if fault.Peer != NoPeer {
-				fault.Peer = t.rankOf(team.JobRank(fault.Peer))
-			}
-			return fault
-		}
+// takeUnsent returns, once, the fault of one of own's buffered sends, with its peer as a rank of another communicator.
+func (b *sendBuffer) takeUnsent(own, other *Comm) *call.Fault {
+	fault := b.unsent
+	b.unsent = nil
+	if fault != nil && fault.Peer != call.NoPeer {
+		fault.Peer = other.rankOf(own.JobRank(fault.Peer))
 	}
-	return nil
-}
-
-// lingerForBuffered waits for the buffered sends until ctx ends, and reports any that have not gone.
-func (t *Team) lingerForBuffered(ctx context.Context) *Fault {
-	e := t.engine
-	_, _ = t.do(ctx, waitFor(linger), nil) // not Do, since the program does not get this fault: what is left tells more
-	e.lock()
-	defer e.unlock()
-	if unsent := e.takeUnsent(t, linger); unsent != nil || ctx.Err() == nil {
-		return unsent
+	if own.status.fault == nil {
+		delete(own.engine.comms.unreported, own)
 	}
-	for _, r := range e.requests {
-		if r.buffered && r.team.closesWith(t) {
-			to := t.rankOf(r.team.JobRank(r.tasks[0].call.Peer))
-			return &Fault{Peer: to, Err: fmt.Errorf("a buffered message was not received by rank %d in time: %w", to, ctx.Err())}
-		}
-	}
-	return nil
-}
-
-// awaitRequests returns when the requests that this kind of wait is for are over.
-func (t *Team) awaitRequests(ctx context.Context, kind Kind) *Fault {
-	return t.Do(ctx, waitFor(kind), nil)
-}
-
-func waitFor(kind Kind) []Call { return []Call{{Kind: kind, Peer: AnyPeer, Elem: element.Byte}} }
-
-// awaits reports whether this kind of wait on t takes in the requests of a team.
-func (t *Team) awaits(kind Kind, team *Team) bool {
-	return team == t || kind != detach && team.closesWith(t)
-}
-
-// awaitOthers ends such a wait, or leaves it to be looked at again when a request ends.
-func (e *Engine) awaitOthers(a *action) {
-	t, kind := a.task.team, a.task.call.Kind
-	waits := false
-	for i := 0; i < len(e.requests) && (t.requests > 1 || t == e.world) && !waits; i++ {
-		r := e.requests[i]
-		waits = t.awaits(kind, r.team) && r.buffered == (kind != finalize) && r.tasks[0].call.Kind < detach
-		if waits {
-			r.awaited = true // so that a stall is logged
-		}
-	}
-	if waits {
-		e.awaiting.push(a)
-	} else {
-		e.finish(a)
-	}
+	return fault
 }

@@ -1,25 +1,28 @@
-// Package engine matches one rank's messages and runs its schedules.
+// Package engine runs the calls of one rank. It ties together the parts in its subpackages, each of which owns its state:
 //
-// One lock guards an engine. A goroutine that waits for a call drives all outstanding work itself, so the usual call
-// involves no other goroutine, no channel and no allocation. Other waiters follow it, and one takes over when it
-// leaves. A helper goroutine drives when there is work and no waiter.
+//	call      what a call is, the checks of its arguments, and the interface of operations
+//	plan      which algorithm runs a collective, and in which fragments
+//	p2p       matching, the eager and rendezvous protocols, and flow control
+//	progress  the lock, which goroutine drives, and when it spins or sleeps
+//	diag      the flight recorder, status queries, stalls and silent links
+//	trace     observers, regions and counters
+//
+// This package adds communicators, requests, the executor that runs their steps, the fast path, and failure.
+// One lock guards it all. Exported methods take that lock, and unexported ones need it unless they say otherwise.
 package engine
 
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/share"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
+	"github.com/tutti/tutti/internal/engine/progress"
+	"github.com/tutti/tutti/internal/engine/trace"
 	"github.com/tutti/tutti/transport"
-)
-
-const (
-	pollsPerSweep = 1 << 14
-	turnsPerSweep = 256
 )
 
 // Config describes a rank's place in its job.
@@ -27,10 +30,10 @@ type Config struct {
 	Rank, Size int
 	// Places has an entry for each rank. All ranks must agree on it.
 	Places []Place
-	// Crowded is set if this host has more ranks than cores for them, so that spinning only delays a peer.
-	Crowded bool
-	// AnyCrowded is set if that holds for any host. All ranks must agree on it.
-	AnyCrowded bool
+	// Oversubscribed is set if this host has more ranks than cores for them, so that spinning only delays a peer.
+	Oversubscribed bool
+	// AnyOversubscribed is set if that holds for any host. All ranks must agree on it.
+	AnyOversubscribed bool
 	// OneProcess is set if all ranks are goroutines of this process.
 	OneProcess bool
 	// Silence is how long a link that is waited on may bring nothing, and Stall how long a call may stand still before
@@ -50,178 +53,132 @@ type Place struct {
 	Memory bool  // it prefers to reach the ranks of its host through memory
 }
 
-// near reports whether two ranks talk through memory.
-func (c *Config) near(a, b int) bool {
-	return a == b || c.Places[a].Memory && c.Places[a] == c.Places[b]
+// near reports whether this rank talks to another through memory.
+func (c *Config) near(rank int) bool {
+	return rank == c.Rank || c.Places[rank].Memory && c.Places[rank] == c.Places[c.Rank]
 }
 
-// A Network is the rest of the job, as an engine sees it. It answers through the engine's event methods.
-type Network interface {
-	// Connect asks for a link to a peer, and does not wait for it. Attach or Unreachable follows.
-	Connect(peer int)
-	// Abort tells every other rank that the world has failed.
-	Abort(Notice)
-	// Publish gives every other rank news of a team. If that cannot be done, the world fails.
-	Publish(News)
-	// Tell gives one rank news. If that has left, this one hears its last words.
-	Tell(rank int, news News)
-	// Leave makes no more links, and tells every other rank that this one has gone. It may wait until ctx ends.
-	Leave(ctx context.Context, lastWords News)
-}
-
-// An Engine runs the calls of one rank. Its methods are safe for concurrent use.
+// An Engine runs the calls of one rank, on all its communicators. Its methods are safe for concurrent use.
 type Engine struct {
 	Config
-	// Lender holds the memory that peers may read in place.
-	Lender share.Lender
-	limits limits
+	driver   *progress.Driver
+	endpoint *p2p.Endpoint
+	executor executor
+	checker  checker
+	tracer   trace.Tracer
+	monitor  monitor
+	control  control
+	liveness liveness
+	failures failures
+	warnings warnings
+	comms    registry
+	drains   []*drain
+	world    *Comm
 
-	mu         sync.Mutex
-	inUserCode atomic.Bool  // the holder of mu is
-	knocking   atomic.Int32 // goroutines waiting for mu, which a driver would otherwise keep
-
-	world    *Team
-	teams    map[uint32]*Team // by slot
-	lastSlot uint32
-	dead     []*Team // stopped, and still to be buried
-
-	peers    []*peer // by rank; nil until first used
-	left     []bool  // by rank: it has closed the world
-	linked   []*peer // those that have had a link
-	active   []*peer // those with something to write, or expected to send something
-	ready    queue   // actions free to start
-	awaiting queue   // waits for other requests to end
-	arrivals uint64  // counts posted receives and early messages
-	requests []*Request
-	unsent   map[*Team]*Fault // of buffered sends; not yet reported
-
-	borrower share.Borrower
-	declined bool // a peer has failed to read in place
-
-	// Working memory.
-	checked []*plan
-	extents extents
-	running map[numbered]*task
-	spare   spares
-	scratch memory // of sprints
-
-	history history
-	observing
-	warnings
-	surveys
-	monitor
-	listeners
-	waiting
-	helper
-	fault      *Fault  // the world's; nothing runs once it is set
-	loss       *Notice // of a lost rank, for which the world will soon fail
+	stopped    bool                   // the world has failed or closed, and nothing runs again
+	links      map[int]transport.Link // from an orderly stop until they are closed
 	background sync.WaitGroup
 }
 
 // New returns an engine. The caller must close its world.
 func New(cfg Config) *Engine {
-	e := &Engine{
-		Config: cfg, limits: limitsFor(cfg.Size), peers: make([]*peer, cfg.Size), left: make([]bool, cfg.Size),
-		teams: map[uint32]*Team{}, unsent: map[*Team]*Fault{}, running: map[numbered]*task{},
-	}
-	e.failed = map[*Team]bool{}
-	e.waiter = transport.NewWaiter()
-	members := make([]member, cfg.Size)
+	e := &Engine{Config: cfg, control: newControl(cfg.Network), warnings: warnings{log: cfg.Log}, comms: newRegistry()}
+	e.executor.engine, e.failures.engine = e, e
+	e.liveness = liveness{engine: e, peers: make([]peerState, cfg.Size)}
+	e.driver = progress.New(progress.Config{Oversubscribed: cfg.Oversubscribed, OneProcess: cfg.OneProcess}, (*work)(e))
+	e.endpoint = p2p.New(p2p.Config{Rank: cfg.Rank, Size: cfg.Size, Near: e.near, Oversubscribed: cfg.Oversubscribed}, (*host)(e), &e.executor.buffers)
+	members := make([]int32, cfg.Size)
 	for rank := range members {
-		members[rank].job = int32(rank)
+		members[rank] = int32(rank)
 	}
-	e.world = e.newTeam(0, 0)
-	e.world.setMembers(members)
-	e.openSurveys, e.departed = map[uint64]*survey{}, map[int]answer{}
-	e.lock()
-	defer e.unlock()
-	e.ticker = time.AfterFunc(tickEvery, e.onTick)
+	e.world = e.newComm(0, 0)
+	e.world.setMembers(members, make([]uint32, cfg.Size))
+
+	e.driver.Lock()
+	defer e.driver.Unlock()
+	e.monitor.start(e)
 	return e
 }
 
-// World returns the team of all ranks.
-func (e *Engine) World() *Team { return e.world }
+// World returns the communicator of all ranks.
+func (e *Engine) World() *Comm { return e.world }
 
-// progress moves what can be moved without waiting, and reports whether anything did.
-func (e *Engine) progress() (moved bool) {
-	moved = e.ready.head != nil
-	if moved {
-		e.startReady()
-	}
-	// The list may grow meanwhile; the newcomers wait for the next pass.
-	for _, p := range e.active {
-		// Reading comes first, since it may leave something to write.
-		if e.receive(p, false) {
-			moved = true
-		}
-		if e.borrow(p) {
-			moved = true
-		}
-		if e.flush(p) {
-			moved = true
-			e.startReady()
-		}
-	}
-	if e.inDoubt && e.failDeserted() {
-		moved = true
-	}
-	if e.dead != nil {
-		e.bury()
-	}
-	e.prune()
-	return moved
+// later calls f under the lock after a time, unless the engine has stopped.
+func (e *Engine) later(wait time.Duration, f func()) *time.Timer {
+	return time.AfterFunc(wait, func() { e.change(f) })
 }
 
-// prune drops from the active list the peers that no longer need polling.
-func (e *Engine) prune() {
-	kept := 0
-	for i, p := range e.active {
-		p.active = p.needsPolling()
-		if p.active {
-			if kept != i {
-				e.active[kept] = p
-			}
-			kept++
+// change runs f under the lock unless the engine has stopped, and sees to it that what f has set in motion goes on.
+// It is for what happens outside a call.
+func (e *Engine) change(f func()) {
+	e.driver.Locked(func() {
+		if !e.stopped {
+			f()
+			e.driver.Wake()
 		}
-	}
-	e.active = e.active[:kept]
+	})
 }
 
-// sweep reads the links on which nothing is expected, so that peers that send ahead are not held up,
-// and looks for messages that will never be received.
-func (e *Engine) sweep() (moved bool) {
-	moved = e.readAhead()
-	e.checkStrays()
+// poll is one pass of the progress loop. It reports whether anything moved.
+func (e *Engine) poll() bool {
+	moved := e.executor.runReady()
+	moved = e.endpoint.Poll() || moved
+	moved = e.liveness.failDeserted() || moved
+	moved = e.executor.runReady() || moved
+	return e.driver.Settle() || moved
+}
+
+// sweep reads the links on which nothing is expected, and looks for messages that will never be received.
+func (e *Engine) sweep() bool {
+	const scans = 256
+	moved := e.endpoint.ReadAhead()
+	e.monitor.checkStrays(scans)
 	return moved
 }
 
 // catchUp is for a call whose outcome depends on what has arrived, or gone.
 func (e *Engine) catchUp() {
-	if e.fault == nil {
-		e.progress()
-		e.readAhead()
+	e.poll()
+	e.endpoint.ReadAhead()
+}
+
+// work is the engine as its driver sees it.
+type work Engine
+
+func (w *work) Poll() bool                   { return (*Engine)(w).poll() }
+func (w *work) Sweep() bool                  { return (*Engine)(w).sweep() }
+func (w *work) Pollable() bool               { return w.endpoint.Pollable() }
+func (w *work) Watch(wake *transport.Waiter) { w.endpoint.Watch(wake) }
+func (w *work) Settle()                      { w.failures.apply() }
+
+func (w *work) Busy() bool {
+	return !w.stopped && (w.comms.requests.total() > 0 || !w.endpoint.Idle())
+}
+
+// Unwound fails the whole job, since a frame may be half read.
+func (w *work) Unwound() {
+	w.world.failAll(call.GaveUp.Blame(w.Rank,
+		"a reduction, observer or transport did not return on rank %d, at %s; it must not end its goroutine, as t.Fatal does", w.Rank, origin()))
+}
+
+// host is the engine as its endpoint sees it.
+type host Engine
+
+func (h *host) Connect(rank int)           { h.liveness.connect(rank) }
+func (h *host) Broken(rank int, err error) { h.liveness.onBroken(rank, err) }
+func (h *host) Resume()                    { h.executor.runReady() }
+
+func (h *host) Closed(rank int, context uint32, seq uint64) {
+	if c := h.comms.byContext[context]; c != nil {
+		c.hear(ControlEvent{Kind: Closed, Rank: rank, Seq: seq})
 	}
 }
 
-func (e *Engine) readAhead() (moved bool) {
-	for _, p := range e.linked {
-		for turn := 0; turn < turnsPerSweep && !p.expectsInput() && e.receive(p, true); turn++ {
-			moved = true
-			e.attend(p)
-		}
+func (h *host) Spin(link transport.Link, rank, want int) []byte {
+	if !h.Oversubscribed || h.tracer.Peers() == nil {
+		return h.driver.Spin(link, want) // too short to time
 	}
-	return moved
-}
-
-// tick counts a poll or a sprint, and sweeps now and then, so that an engine that is never idle does so too.
-func (e *Engine) tick() {
-	e.polls++
-	if e.polls%pollsPerSweep == 0 {
-		e.sweep()
-	}
-}
-
-// busy reports whether there is work that needs a driver.
-func (e *Engine) busy() bool {
-	return e.fault == nil && len(e.requests)+len(e.active) > 0
+	h.tracer.BeginIdle(rank)
+	defer h.tracer.EndIdle(nil)
+	return h.driver.Spin(link, want)
 }

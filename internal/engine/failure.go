@@ -3,238 +3,258 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/tutti/tutti/internal/link/linkio"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/diag"
 )
 
-// announceWithin bounds how long a failed call waits for the other ranks to be told.
-const announceWithin = 250 * time.Millisecond
+// A status is how far a communicator has come towards its end.
+type status struct {
+	halted bool          // a failure or close is queued or applied: none of its steps starts, and none of its calls ends well
+	fault  *call.Fault   // set when that is applied
+	done   chan struct{} // closed then, or as it begins to linger
+	event  ControlEvent  // that made it fail, if any did
 
-// Abort fails the team on every rank.
-func (t *Team) Abort(cause error) {
-	if errors.Is(cause, ErrKilled) {
-		t.engine.die()
+	withWorld bool // it has ended only because the world has
+	reported  bool // a call has returned its failure
+	logged    bool
+
+	leaving   bool // the members have been told that it is closed
+	closed    bool // by this rank
+	lingering bool // it is closed, but stays until its buffered sends are over
+}
+
+// failed reports whether the communicator has stopped for another reason than its closing.
+func (s *status) failed() bool { return s.fault != nil && errors.Is(s.fault.Err, call.ErrFailed) }
+
+// fatal marks the fault of a call as a failure, if its communicator has failed.
+func (s *status) fatal(f *call.Fault) *call.Fault {
+	if s.failed() && !errors.Is(f.Err, call.ErrFailed) {
+		return &call.Fault{Op: f.Op, Peer: f.Peer, Err: call.Fatal(f.Err, s.fault.Err)}
+	}
+	return f
+}
+
+func (s *status) closeDone() {
+	if !s.lingering {
+		close(s.done)
+	}
+}
+
+// failures is the queue of communicators that are to stop.
+//
+// A failure may be found anywhere: in the midst of a frame, a reduction or an observer. So finding one only halts the
+// communicator and queues it. apply does the rest, between two passes of the progress loop or as the lock is released,
+// when no step is in anybody's hands.
+type failures struct {
+	engine   *Engine
+	queue    []failure
+	applying bool
+}
+
+type failure struct {
+	comm   *Comm
+	fault  call.Fault
+	notice *call.Notice // for the other ranks, unless they know
+}
+
+// failAll fails the communicator on every rank.
+func (c *Comm) failAll(n call.Notice) { c.fail(n.Culprit, n.Err(), &n) }
+
+// fail queues the communicator's end, unless it has one. The world takes the engine with it.
+func (c *Comm) fail(culprit int, err error, notice *call.Notice) {
+	if c.status.halted {
 		return
 	}
-	notice := Notice{Culprit: t.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d aborted it", t.Rank)}
-	err := notice.err()
-	if cause != nil {
-		notice.Text, err = fmt.Sprintf("%s: %v", notice.Text, cause), fmt.Errorf("%w: %w", err, cause)
+	if culprit == c.Rank {
+		culprit = call.NoPeer
 	}
-	t.engine.locked(func() { t.fail(t.Rank, err, &notice) })
-	t.Err()
+	if err != call.ErrClosed { //nolint:errorlint // An Abort may have it as its cause, and that is a failure.
+		err = call.Fatal(err, err)
+	}
+	f := &c.engine.failures
+	c.status.halted, f.queue = true, append(f.queue, failure{c, call.Fault{Peer: culprit, Err: err}, notice})
+	c.engine.driver.Unsettle()
 }
+
+func (f *failures) apply() {
+	f.applying = true
+	for len(f.queue) > 0 {
+		next := f.queue[0]
+		f.queue = f.queue[1:]
+		switch c := next.comm; {
+		case c.status.fault != nil:
+		case c == f.engine.world:
+			f.stopWorld(next)
+		default:
+			f.stopComm(next)
+		}
+	}
+	f.queue, f.applying = nil, false
+	f.engine.driver.Wake()
+}
+
+// stopComm takes all trace of a communicator out of the engine. The links carry on.
+func (f *failures) stopComm(next failure) {
+	e, c := f.engine, next.comm
+	c.status.fault = &next.fault
+	if n := next.notice; n != nil {
+		c.status.event = ControlEvent{Kind: Failed, Comm: c.ID, Rank: c.JobRank(n.Culprit), Class: n.Class, Text: n.Text}
+		e.control.publish(&e.background, c.status.event)
+	}
+	for t := range c.tasks {
+		for s := range t.allSteps {
+			e.endpoint.Abort(&s.Request)
+		}
+	}
+	if !e.stopped {
+		e.endpoint.CloseContext(c.context)
+	}
+	e.comms.remove(c)
+	if c.status.failed() && !c.status.closed && len(e.comms.unreported) < maxWarnings {
+		e.comms.unreported[c] = true
+	}
+	e.warnings.onFailure(c, next.notice)
+	f.endRequests(c)
+}
+
+// stopWorld stops the engine. After a failure it drops the links, which tells the neighbours even if the notice cannot.
+func (f *failures) stopWorld(next failure) {
+	e := f.engine
+	e.world.status.fault, e.stopped = &next.fault, true
+	e.monitor.timer.Stop()
+	e.driver.Stop()
+	e.links = e.endpoint.Close()
+	if next.notice != nil || e.world.status.failed() {
+		e.control.abort(&e.background, next.notice, e.links)
+		e.links = nil
+	}
+	e.warnings.onFailure(e.world, next.notice)
+	f.endRequests(e.world)
+	for _, c := range e.comms.byContext {
+		if c.Members != nil {
+			f.endWithJob(c)
+		}
+	}
+	e.executor = executor{engine: e}
+}
+
+// endWithJob gives a communicator the world's fault.
+func (f *failures) endWithJob(c *Comm) {
+	if c.status.fault != nil {
+		return
+	}
+	world := f.engine.world
+	fault := &call.Fault{Peer: c.rankOf(world.status.fault.Peer), Err: world.status.fault.Err}
+	if !world.status.closed {
+		fault.Err = fmt.Errorf("in the whole job, where this is rank %d: %w", world.Rank, fault.Err)
+	}
+	c.status.halted, c.status.fault, c.status.withWorld = true, fault, true
+	f.endRequests(c)
+}
+
+func (f *failures) endRequests(c *Comm) {
+	c.status.closeDone()
+	c.planner.SetTable(c.planner.Table()) // drops its plans
+	f.engine.monitor.handle(diag.Stopped{Comm: monitored{c}})
+	for r := range c.requests.All {
+		if r.fault == nil {
+			r.fault = &call.Fault{Op: r.name(), Peer: c.status.fault.Peer, Err: c.status.fault.Err}
+		}
+		r.fault = c.status.fatal(r.fault)
+		r.complete()
+	}
+}
+
+// faultOf returns the fault of an operation on a communicator that has stopped or is closing.
+func (c *Comm) faultOf(op string) *call.Fault {
+	fault := c.status.fault
+	if fault == nil || (c.status.closed || c.engine.world.status.closed) && !errors.Is(fault.Err, ErrKilled) {
+		return &call.Fault{Op: op, Peer: call.NoPeer, Err: fmt.Errorf("%w; make calls before Close", call.ErrClosed)}
+	}
+	return &call.Fault{Op: op, Peer: fault.Peer, Err: fault.Err}
+}
+
+// report passes on the fault of a call that is returning. It takes the lock. A program that gets an error is likely to exit
+// at once, so the other ranks are told the cause first; else they would blame this one.
+func (c *Comm) report(fault *call.Fault) *call.Fault {
+	const announceWithin = 250 * time.Millisecond
+	if fault == nil {
+		return nil
+	}
+	e := c.engine
+	e.driver.Lock()
+	told, stopped := e.control.told, c.status.fault != nil
+	if errors.Is(fault.Err, call.ErrFailed) {
+		c.status.reported = true
+		e.world.status.reported = e.world.status.reported || c.status.withWorld
+		if c.buffer.unsent == nil {
+			delete(e.comms.unreported, c)
+		}
+	}
+	e.driver.Unlock()
+	select {
+	case <-told:
+	case <-time.After(announceWithin):
+	}
+	if stopped {
+		e.warnings.flush()
+	}
+	if e.OnError != nil && !errors.Is(fault.Err, call.ErrClosed) {
+		e.OnError()
+	}
+	return fault
+}
+
+// Err returns why the communicator has failed or is closed, or nil.
+func (c *Comm) Err() *call.Fault {
+	select {
+	case <-c.status.done:
+	default:
+		return nil
+	}
+	c.engine.driver.Lock()
+	fault := c.faultOf("communicator")
+	c.engine.driver.Unlock()
+	return c.report(fault)
+}
+
+// Done returns a channel that is closed when Err stops being nil.
+func (c *Comm) Done() <-chan struct{} { return c.status.done }
 
 // ErrKilled as the cause of an Abort makes the other ranks take this one for dead. It is for package commtest.
 var ErrKilled = errors.New("this rank has been killed")
 
-func (e *Engine) die() {
-	e.lock()
-	e.world.fail(NoPeer, fmt.Errorf("%w: %w", ErrAborted, ErrKilled), &Notice{Culprit: e.Rank, Class: Died})
-	e.unlock()
-	e.world.Err()
-	_ = e.world.Close() // what it had yet to send dies with it
+// Abort fails the communicator on every rank.
+func (c *Comm) Abort(cause error) {
+	e, culprit, notice := c.engine, c.Rank, call.GaveUp.Blame(c.Rank, "rank %d aborted it", c.Rank)
+	err := notice.Err()
+	switch {
+	case errors.Is(cause, ErrKilled):
+		c, culprit, notice, err = e.world, call.NoPeer, call.Died.Blame(e.Rank, ""), fmt.Errorf("%w: %w", call.ErrAborted, ErrKilled)
+		defer c.Close() // what it had yet to send dies with it
+	case cause != nil:
+		notice.Text, err = fmt.Sprintf("%s: %v", notice.Text, cause), fmt.Errorf("%w: %w", err, cause)
+	}
+	e.driver.Locked(func() { c.fail(culprit, err, &notice) })
+	c.Err()
 }
 
 // Revoke fails the world for a recovery, unless it has failed already, and returns the ranks that are known to be lost.
-func (e *Engine) Revoke() (lost []int, fault *Fault) {
-	e.lock()
-	if e.world.closed {
-		defer e.unlock()
-		return nil, e.world.faultOf("shrink")
-	}
-	if e.loss != nil {
-		lost = []int{e.loss.Culprit}
-		e.failForLoss()
-	}
-	e.world.failAll(Notice{Culprit: e.Rank, Class: GaveUp, Text: fmt.Sprintf("rank %d has called Shrink, and waits for the others to", e.Rank)})
-	e.unlock()
-	e.world.Err()
-	return lost, nil
-}
-
-// failAll fails the team on every rank.
-func (t *Team) failAll(n Notice) { t.fail(n.Culprit, n.err(), &n) }
-
-// fail stops the team, and tells the other ranks if there is a notice for them. The world takes the engine with it.
-func (t *Team) fail(culprit int, err error, notice *Notice) {
-	e := t.engine
-	if t.fault != nil {
-		return
-	}
-	if culprit == t.Rank {
-		culprit = NoPeer
-	}
-	t.stop(culprit, err)
-	t.warnOfFailure(notice != nil && notice.Class == Mismatch)
-	switch {
-	case t == e.world:
-		e.background.Go(func() { e.announce(notice) })
-	case notice != nil:
-		t.failure = News{Kind: Failed, Team: t.id, Rank: t.JobRank(notice.Culprit), Class: notice.Class, Text: notice.Text}
-		e.publish(t.announced, t.failure)
-	default:
-		close(t.announced)
-	}
-}
-
-// announce tells the other ranks of the world's failure. Closed links tell the neighbours even if the notice cannot.
-func (e *Engine) announce(notice *Notice) {
-	if notice != nil {
-		e.Network.Abort(*notice)
-	}
-	close(e.world.announced)
-	e.lock()
-	links := e.takeLinks()
-	e.unlock()
-	for _, link := range links {
-		linkio.Drop(link)
-	}
-}
-
-// stop gives a team its fault, after which none of its actions finishes. The world's requests end at once,
-// since nothing runs again. Another team's end in bury, when no action is in anybody's hands.
-func (t *Team) stop(culprit int, err error) {
-	e := t.engine
-	if t.fault != nil {
-		return
-	}
-	if err != ErrClosed { //nolint:errorlint // An Abort may have it as its cause, and that is a failure.
-		err = failure{err, err}
-	}
-	t.fault = &Fault{Peer: culprit, Err: err}
-	close(t.stopped)
-	if t != e.world {
-		if e.fault == nil {
-			e.dead = append(e.dead, t)
+func (e *Engine) Revoke() (lost []int, fault *call.Fault) {
+	e.driver.Locked(func() {
+		switch {
+		case e.world.status.closed:
+			fault = e.world.faultOf("shrink")
+		case e.liveness.failForLoss():
+			lost = []int{e.liveness.loss.Culprit}
+		default:
+			e.world.failAll(call.GaveUp.Blame(e.Rank, "rank %d has called Shrink, and waits for the others to", e.Rank))
 		}
-		return
-	}
-	e.fault = t.fault
-	e.ticker.Stop()
-	for _, other := range e.teams {
-		if other.members != nil {
-			other.endWithJob()
-		}
-	}
-	for _, s := range e.openSurveys {
-		s.end()
-	}
-	for len(e.requests) > 0 {
-		e.completeFailed(e.requests[len(e.requests)-1])
-	}
-	e.dead = nil
-	e.waiter.Wake()
-	signal(e.poke)
-}
-
-// endWithJob gives a team the world's fault.
-func (t *Team) endWithJob() {
-	if t.fault != nil {
-		return
-	}
-	world := t.engine.world
-	t.fault = &Fault{Peer: t.rankOf(world.fault.Peer), Err: world.fault.Err}
-	if !world.closed {
-		t.fault.Err = fmt.Errorf("in the whole job, where this is rank %d: %w", world.Rank, t.fault.Err)
-	}
-	t.announced = world.announced
-	close(t.stopped)
-}
-
-func (e *Engine) completeFailed(r *Request) {
-	for _, t := range r.tasks {
-		for a := range t.allActions {
-			a.endLoan()
-		}
-	}
-	if r.fault == nil {
-		r.fault = &Fault{Op: r.unfinished().name(), Peer: r.team.fault.Peer, Err: r.team.fault.Err}
-	}
-	r.fault = r.team.fatal(r.fault)
-	e.complete(r)
-}
-
-// bury takes all trace of stopped teams out of the engine, and ends their requests. The links carry on.
-func (e *Engine) bury() {
-	busy := false
-	for e.dead != nil {
-		busy = e.clearDead() || busy // which may find a peer gone, and so stop more teams
-	}
-	if busy {
-		for _, r := range slices.Clone(e.requests) {
-			if r.team.fault != nil && r.pending > 0 {
-				e.completeFailed(r)
-			}
-		}
-	}
-	e.rouse()
-}
-
-// clearDead reports whether any of the teams has requests.
-func (e *Engine) clearDead() (busy bool) {
-	for _, t := range e.dead {
-		if e.teams[t.slot] == t { // or else its heir has the slot
-			delete(e.teams, t.slot)
-		}
-		if !t.closed && !t.reported && errors.Is(t.fault.Err, ErrFailed) && len(e.failed) < maxWarnings {
-			e.failed[t] = true
-		}
-		t.plans, t.recents, busy = planCache{}, recents{}, busy || t.requests > 0
-	}
-	e.dead = nil
-	ofDead := func(a *action) bool { return a.task.team.fault != nil }
-	if busy {
-		for _, q := range [...]*queue{&e.ready, &e.listening, &e.awaiting} {
-			q.takeAll(&queue{}, ofDead)
-		}
-	}
-	for _, p := range e.peers {
-		if p == nil {
-			continue
-		}
-		if busy {
-			p.abandon(ofDead)
-		}
-		e.dropEarly(p)
-		e.attend(p)
-	}
-	return busy
-}
-
-// faultOf returns the fault of an operation on a team that has stopped or is closing.
-func (t *Team) faultOf(op string) *Fault {
-	if t.fault == nil || (t.closed || t.engine.world.closed) && !errors.Is(t.fault.Err, ErrKilled) {
-		return &Fault{Op: op, Peer: NoPeer, Err: fmt.Errorf("%w; make calls before Close", ErrClosed)}
-	}
-	return &Fault{Op: op, Peer: t.fault.Peer, Err: t.fault.Err}
-}
-
-// report passes on the fault of a call that is returning, without the lock. A program that gets an error is likely to exit
-// at once, so the others are told the cause first; else they would blame this rank.
-func (t *Team) report(fault *Fault) *Fault {
+	})
 	if fault == nil {
-		return nil
+		e.world.Err()
 	}
-	e := t.engine
-	e.lock()
-	stopped, announced := t.fault != nil, t.announced
-	if errors.Is(fault.Err, ErrFailed) {
-		t.reported, e.world.reported = true, e.world.reported || t.announced == e.world.announced
-		delete(e.failed, t)
-	}
-	e.unlock()
-	if stopped {
-		select {
-		case <-announced:
-		case <-time.After(announceWithin):
-		}
-		e.awaitWarnings()
-	}
-	if e.OnError != nil && !errors.Is(fault.Err, ErrClosed) {
-		e.OnError()
-	}
-	return fault
+	return lost, fault
 }

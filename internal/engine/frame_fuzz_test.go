@@ -3,6 +3,7 @@ package engine_test
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"runtime/metrics"
 	"slices"
@@ -15,7 +16,8 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/link/heaplink"
 	"github.com/tutti/tutti/op"
 )
@@ -98,7 +100,7 @@ func (r recording) play(t *testing.T, stream []byte, m manner) (errs []error) {
 	comms, closeAll := unwiredPair(ctx, t)
 	defer closeAll()
 	world, e := comms[0], engineOf(comms[0])
-	peer := &puppet{script: r.dup, consumed: func() { e.ConfineLoan(1) }}
+	peer := &scriptedLink{script: r.dup}
 	e.Attach(1, peer)
 	dup, err := world.Dup(ctx)
 	require.NoError(t, err)
@@ -123,6 +125,24 @@ func (r recording) play(t *testing.T, stream []byte, m manner) (errs []error) {
 	return errs
 }
 
+// encodeFrame returns a frame for the world, as package p2p lays it out.
+func encodeFrame(kind uint8, size, key uint64, fingerprint uint32, payload []byte) []byte {
+	frame, _ := binary.Append(nil, binary.LittleEndian, []uint64{size<<16 | uint64(kind), key, uint64(fingerprint)})
+	return append(frame, payload...)
+}
+
+// offersToACollective returns the lengths of all that looks like an RTS to one of the world's collectives from first on.
+func offersToACollective(stream []byte, first uint64) (lengths []int64) {
+	const firstRTS, lastRTS = 2, 4
+	for ; len(stream) >= 24; stream = stream[1:] {
+		key := p2p.Key(binary.LittleEndian.Uint64(stream[8:]))
+		if seq, _, ok := key.Collective(first); ok && stream[0] >= firstRTS && stream[0] <= lastRTS && key < p2p.Key(0).In(1) && seq >= first {
+			lengths = append(lengths, int64(binary.LittleEndian.Uint64(stream)>>16))
+		}
+	}
+	return lengths
+}
+
 func allocatedBytes() uint64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
@@ -135,12 +155,12 @@ func FuzzFrames(f *testing.F) {
 	for _, m := range []manner{0, 1, 7 | sipping, hasty, hasty | full} {
 		f.Add(r.workload, uint8(m))
 	}
-	const message, offer, push, kinds = 1, 2, 10, 16
+	const message, offer, push, kinds = 1, 2, 8, 13
 	long := bytes.Repeat([]byte{0xEE}, 4200)
-	f.Add(engine.Frame(message, uint64(len(long)), 1, element.Byte.ID, 0, long), uint8(31))
+	f.Add(encodeFrame(message, uint64(len(long)), 1, element.Byte.ID, long), uint8(31))
 	for kind := range uint8(kinds) {
 		for _, size := range []uint64{9, 1 << 30, 1<<56 - 1} {
-			frame := func(kind uint8, key uint64) []byte { return engine.Frame(kind, size, key, element.Byte.ID, 0, nil) }
+			frame := func(kind uint8, key uint64) []byte { return encodeFrame(kind, size, key, element.Byte.ID, nil) }
 			f.Add(slices.Concat(frame(kind, 1), long[:32]), uint8(0))
 			f.Add(slices.Concat(frame(offer, 2), frame(kind, 1), long[:9]), uint8(0))
 			f.Add(slices.Concat(frame(kind, 77), frame(push, 1), long[:9]), uint8(0))
@@ -149,7 +169,7 @@ func FuzzFrames(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte, m uint8) {
 		const modest = 1 << 20
 		// A sparse collective takes whatever length the host can hold, by design.
-		if slices.ContainsFunc(engine.OffersToACollective(stream, firstSparse), func(n int64) bool { return n > modest && engine.FitsInMemory(n) }) {
+		if slices.ContainsFunc(offersToACollective(stream, firstSparse), func(n int64) bool { return n > modest && call.FitsInMemory(n) }) {
 			t.Skip("a legal length that is too long to try")
 		}
 		before := allocatedBytes()

@@ -1,97 +1,206 @@
 package engine
 
 import (
-	"fmt"
+	"iter"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/diag"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
-const (
-	// tickEvery is how often an engine looks at itself, whether or not its rank is in a call. All its patience is counted in
-	// ticks and not by the clock, so that a pause of this process is not held against others.
-	tickEvery = 250 * time.Millisecond
-	// ticksPerSweep makes a stray message show on a rank that makes no more calls.
-	ticksPerSweep = 4
-	// ticksToConfirm is how long a link may stay silent after its other end has been asked to look at it.
-	ticksToConfirm = 4
-	// waitsPerLink is how often the goroutines that make a link may have to wait for a processor, at each end.
-	waitsPerLink = 16
-)
-
+// A monitor gives a [diag.Monitor] its time and its view of the engine, and carries out its actions.
 type monitor struct {
-	ticker  *time.Timer
-	ticks   int
-	newLink bool // one has been made since the last tick
+	*diag.Recorder
+	state   *diag.Monitor
+	engine  *Engine
+	timer   *time.Timer
+	strays  diag.Budget
+	running map[uint64]*task // working memory of checkStrays
 }
 
-// quiet is how long a link that calls are waiting on has brought nothing.
-type quiet struct {
-	stirred    bool // since the last tick
-	pongDue    bool
-	quietTicks int
-	failAt     int // the value of quietTicks at which the link is given up, once its other end is known to be running
+func (m *monitor) start(e *Engine) {
+	m.state = diag.New(diag.Config{
+		Rank: e.Rank, Silence: e.Silence, Stall: e.Stall, Lag: heartbeat.Lag, Warns: func() bool { return e.Log.Core().Enabled(zap.WarnLevel) },
+	}, m, time.Now())
+	m.Recorder, m.engine, m.running = &m.state.Recorder, e, map[uint64]*task{}
+	m.timer = time.AfterFunc(diag.TickEvery, m.onTimer)
 }
 
-func ticksIn(d time.Duration) int { return int((d-1)/tickEvery) + 1 }
+// onTimer takes the lock.
+func (m *monitor) onTimer() {
+	e := m.engine
+	if e.Stall > 0 && e.driver.InUserCode() {
+		defer time.AfterFunc(max(e.Stall, diag.TickEvery), func() {
+			e.Log.Warn("a reduction or an observer has not returned, and holds up all calls of this rank", zap.Stringer("for", e.Stall))
+		}).Stop()
+	}
+	e.change(func() { m.perform(m.state.Tick(time.Now()), m.sendLater) })
+}
 
-func (e *Engine) onTick() {
-	stopWarning := e.warnIfHeld()
-	e.locked(func() {
-		stopWarning()
-		if e.fault == nil {
-			e.inspect()
-		}
+func (m *monitor) handle(event diag.Event) { m.perform(m.state.Handle(time.Now(), event), m.sendLater) }
+
+// hear takes the lock. It replies on the caller's goroutine, since a closed engine may start none.
+func (m *monitor) hear(msg diag.Message) {
+	var sends []diag.Send
+	m.engine.driver.Locked(func() {
+		m.perform(m.state.Handle(time.Now(), msg), func(s diag.Send) { sends = append(sends, s) })
+		m.engine.driver.Wake()
 	})
-}
-
-func (e *Engine) inspect() {
-	e.ticks++
-	if e.ticks%ticksPerSweep == 0 && !e.driving {
-		e.sweep()
-		e.rouse()
-	}
-	if len(e.requests) > 0 && e.fault == nil {
-		e.checkStalls()
-		e.partEarly()
-		for _, p := range e.peers {
-			if p != nil && p.rank != e.Rank && e.Silence > 0 && e.fault == nil {
-				e.checkQuiet(p)
-			}
-		}
-	}
-	e.newLink = false
-	if e.fault == nil {
-		e.ticker.Reset(tickEvery)
+	for _, s := range sends {
+		m.send(s)
 	}
 }
 
-// checkQuiet finds a link that has fallen silent between two ranks that both run. The bootstrap service finds stopped ranks.
-func (e *Engine) checkQuiet(p *peer) {
-	awaited := p.anyAction() != nil || p.link != nil && e.listenerFor(p) != nil
-	if p.stirred || !awaited || p.ended != nil || p.link == nil && e.newLink {
-		p.stirred, p.quietTicks, p.failAt = false, 0, 0
-		return
+func (m *monitor) sendLater(s diag.Send) { m.engine.background.Go(func() { m.send(s) }) }
+
+// send is called without the lock.
+func (m *monitor) send(s diag.Send) {
+	for _, rank := range s.To {
+		m.engine.Network.Tell(rank, ControlEvent{Kind: Diagnose, Rank: s.Message.From, Query: s.Message.Query, Reply: s.Message.Reply})
 	}
-	p.quietTicks++
-	switch limit := max(ticksIn(e.Silence), 2); {
-	case p.quietTicks == p.failAt:
-		why := fmt.Sprintf("their link has been silent for %v", e.Silence)
-		if p.link == nil {
-			why = fmt.Sprintf("no link could be made within %v; look for a firewall between them", e.Silence)
-		}
-		e.world.failAll(Notice{Culprit: p.rank, Class: Lost, Text: fmt.Sprintf("rank %d is out of reach from rank %d: %s", p.rank, e.Rank, why)})
-	case p.quietTicks == limit/2 && p.link != nil:
-		p.notices = append(p.notices, header{kind: framePing})
-		e.notice(p)
-	case p.quietTicks%limit == 0 && p.failAt == 0:
-		// A rank that is held up in the user's reduction answers neither, and is not to blame.
-		e.world.ask([]int{p.rank}, question{Why: forLink}, e.Silence, func(s *survey) {
-			// While either process lags, it is asked again. Its lag may be a short burst.
-			a, answered := s.answers[p.rank]
-			if overdue := time.Duration(p.quietTicks-limit) * tickEvery; answered && overdue >= waitsPerLink*(a.Lag+heartbeat.Lag()) && p.failAt == 0 {
-				p.failAt = p.quietTicks + ticksToConfirm + 1
+}
+
+func (m *monitor) perform(actions []diag.Action, send func(diag.Send)) {
+	e := m.engine
+	for _, action := range actions {
+		switch a := action.(type) {
+		case diag.Send:
+			send(a)
+		case diag.Fail:
+			a.Comm.(monitored).failAll(a.Notice)
+		case diag.Expire:
+			if r := (*Request)(a.Request.(*watched)); r.serial != 0 {
+				r.expire(a.Culprit, a.Finding)
 			}
-		})
+		case diag.Warn:
+			e.warnings.warn("a call has stalled", a.Fields...)
+		case diag.Ping:
+			e.endpoint.Ping(a.Rank, a.Pong)
+			e.executor.runReady()
+		case diag.Housekeep:
+			m.housekeep(a.Ticks)
+		}
+	}
+	if !e.stopped {
+		m.timer.Reset(time.Until(m.state.Due()))
+	}
+}
+
+func (m *monitor) housekeep(ticks int) {
+	const ticksPerSweep = 4 // so that a stray message shows on a rank that makes no more calls
+	e := m.engine
+	if ticks%ticksPerSweep == 0 && !e.driver.Driving() {
+		e.endpoint.ReadAhead()
+	}
+	m.checkStrays(diag.ScansPerTick)
+	for _, d := range e.drains {
+		d.tick()
+	}
+}
+
+// dispute fails a communicator for a message from a member that is in a different collective.
+func (m *monitor) dispute(c *Comm, member int, seq uint64, round, fingerprint uint32) {
+	m.handle(diag.Mismatch{Comm: monitored{c}, Member: member, Position: diag.Position{Comm: c.ID, Seq: seq, Round: round, Fingerprint: fingerprint}})
+}
+
+func (m *monitor) disputed(c *Comm) bool { return m.state.Disputed(monitored{c}) }
+
+// Comm implements [diag.View].
+func (m *monitor) Comm(id uint64) diag.Comm {
+	if c := m.engine.comms.byID[id]; c != nil {
+		return monitored{c}
+	}
+	return nil
+}
+
+// Requests implements [diag.View].
+func (m *monitor) Requests() (iter.Seq[diag.Request], int) {
+	comms := &m.engine.comms
+	return func(yield func(diag.Request) bool) {
+		if comms.requests.total() == 0 {
+			return
+		}
+		for _, c := range comms.byContext {
+			for r := range c.requests.All {
+				if !yield((*watched)(r)) {
+					return
+				}
+			}
+		}
+	}, comms.requests.total() + len(comms.byContext)
+}
+
+// Silent implements [diag.View].
+func (m *monitor) Silent(yield func(rank int, linked bool) bool) {
+	e := m.engine
+	for rank, linked := range e.endpoint.Silent {
+		if (e.endpoint.Needs(rank) || linked && e.liveness.listensTo(rank)) && !yield(rank, linked) {
+			return
+		}
+	}
+}
+
+// monitored is a communicator as a [diag.Comm].
+type monitored struct{ *Comm }
+
+func (c monitored) Group() *call.Group    { return &c.Comm.Group }
+func (c monitored) Begun(seq uint64) bool { return c.nextSeq > seq }
+
+func (c monitored) Collective(seq uint64) *diag.Call {
+	for t := range c.tasks {
+		if t.isCollective() && t.seq == seq {
+			return t.diagnose()
+		}
+	}
+	return nil
+}
+
+// watched is a request as a [diag.Request].
+type watched Request
+
+func (r *watched) Comm() diag.Comm        { return monitored{r.comm} }
+func (r *watched) Watch() *diag.Watch     { return &r.watch }
+func (r *watched) Collective() *diag.Call { return (*Request)(r).find((*task).isCollective).diagnose() }
+func (r *watched) Stalled() *diag.Call    { return (*Request)(r).find((*task).canStall).diagnose() }
+
+func (r *watched) State() diag.State {
+	state := diag.State{Serial: r.serial, Steps: r.pending << 24}
+	for _, root := range r.tasks {
+		if root.over {
+			continue
+		}
+		state.Collective, state.Stallable = state.Collective || root.isCollective(), state.Stallable || root.canStall()
+		for t := root; t != nil; t = t.child {
+			state.Steps += t.left + t.fragment.Position() + int(t.round)<<16
+		}
+		for s := range root.allSteps {
+			state.Bytes += s.Moved()
+		}
+	}
+	for _, th := range r.threads {
+		state.Steps += int(th.moves.Load()) << 16
+	}
+	return state
+}
+
+// canStall reports whether it is worth a warning if the call stands still.
+func (t *task) canStall() bool { return !t.call.Idle && (t.request.awaited || t.isCollective()) }
+
+// diagnose returns nil for a nil task.
+func (t *task) diagnose() *diag.Call {
+	if t == nil {
+		return nil
+	}
+	current := t.current()
+	signature := current.signature
+	if signature.Call != nil {
+		signature.Call = new(*signature.Call) // the task may be reused before the replies come
+	}
+	return &diag.Call{
+		Position:   diag.Position{Comm: t.comm.ID, Seq: t.seq, Round: current.round, Fingerprint: signature.Fingerprint},
+		Collective: t.isCollective(), Text: t.describe(), Awaited: t.awaited(), Request: (*watched)(t.request), MayAgree: signature.MayAgree,
 	}
 }

@@ -3,283 +3,207 @@ package engine
 import (
 	"context"
 	"slices"
-	"time"
+	"sync/atomic"
+
+	"github.com/tutti/tutti/internal/base/list"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/diag"
+	"github.com/tutti/tutti/internal/engine/progress"
+	"github.com/tutti/tutti/internal/engine/trace"
 )
 
-// A Request is a group of calls in progress.
+// A Request is a group of calls in progress. Once it is over, nothing touches its buffers.
 type Request struct {
-	team     *Team
-	tasks    []*task
-	ctx      context.Context // until it is over
-	sprinted int             // calls that were over before it began, and have no task
-	pending  int             // tasks that have not finished
-	index    int             // in the engine's list
-	fault    *Fault
-	wake     chan struct{} // tells its waiter to look again
-	watched  bool          // a waiter is listening to wake
+	comm       *Comm
+	node       list.Node[*Request] // in the communicator's list, until the engine is through with it
+	serial     uint64              // 0 from then on
+	ctx        context.Context
+	tasks      []*task
+	finished   int // calls that the fast path had finished, and that have no task
+	pending    int // tasks that are not over
+	runs       []call.Run
+	threads    []*thread // of operations; the request is not over before they are
+	persistent *Persistent
+	fault      *call.Fault
 
-	group     *Group        // if it is a start of one
-	crew      *crew         // if it has errands
-	done      chan struct{} // if it is nonblocking, or has errands
-	stopWatch func() bool   // of a nonblocking request's context
-	grace     *time.Timer   // runs after a cancellation
-
-	started bool // by Start
-	claimed bool // its fault has been returned
-
-	stall
-	sighting
-	waiters []*Request // stand-ins, which end when this or any other of theirs does
-
-	buffered bool // it sends copied, and has no waiter
-	copied   []byte
+	latch    progress.Latch
+	any      []*anyWait
+	over     atomic.Bool   // the latch is open; only a started request has this
+	done     chan struct{} // nil until it is asked for
+	cancel   cancellation
+	watch    diag.Watch
+	span     trace.Span
+	started  bool // by Start
+	buffered bool // it is the copy of a buffered send, and nobody waits for it
+	awaited  bool // the program has come to wait for it, or polls it
+	claimed  bool // its fault has been returned
 }
 
-// Do runs calls together, or the group if that is not nil, and returns when all are over.
-func (t *Team) Do(ctx context.Context, calls []Call, group *Group) *Fault {
-	errands, fault := t.do(ctx, calls, group)
-	switch {
-	case errands != nil:
-		return errands.runErrands()
-	case fault != nil:
-		return t.report(fault)
-	}
-	return nil
+// enlist puts the request into the engine, to wait for so many tasks.
+func (r *Request) enlist(ctx context.Context, tasks int) {
+	c, e := r.comm, r.comm.engine
+	e.executor.serial++
+	r.serial, r.ctx, r.pending, r.watch, r.awaited = e.executor.serial, ctx, tasks, diag.Watch{}, false
+	c.requests.Push(&r.node, r)
+	c.count.add(r, 1)
+	e.comms.requests.add(r, 1)
 }
 
-// do returns the calls' fault, or else their request if it has errands, which run without the lock.
-func (t *Team) do(ctx context.Context, calls []Call, group *Group) (errands *Request, fault *Fault) {
-	e := t.engine
-	began := e.Clock()
-	if group != nil {
-		calls = group.calls
+// submit starts an admitted group, from where the fast path has left it.
+func (r *Request) submit(ctx context.Context, calls []call.Call, g *group) {
+	c, e, x := r.comm, r.comm.engine, &r.comm.engine.executor
+	r.enlist(ctx, len(calls)-g.fast.calls)
+	r.finished, r.persistent = g.fast.calls, g.persistent
+	if r.persistent != nil {
+		r.persistent.active = true
 	}
-	t.lockFor(calls)
-	returned := false
-	defer e.unlockOrFail(&returned)
-	e.tick()
-	plans, fault := t.admit(ctx, calls, group)
-	var s sprint
-	over := fault != nil
-	if over {
-		e.rouse() // for what a sweep has left to do
-	} else if e.canSprint() && !t.wary() {
-		s = t.sprint(ctx, calls, plans, group)
-		over = s.calls == len(calls) && len(e.active) == 0
-		if over && t.entering.Load() > 0 {
-			fault = t.checkOvertaken(calls)
+	if e.tracer.On() {
+		e.tracer.Begin(&r.span, trace.Start{Group: &c.Group, Began: g.began, Nonblocking: r.started}, calls, g.planOf)
+		for i := range r.finished {
+			r.span.Event(i).Succeed()
 		}
 	}
-	if !over {
-		errands, fault = t.doByTasks(ctx, calls, plans, group, s, began)
-	} else if e.observers != nil {
-		t.observePassing(calls, plans, began, false, fault)
-	}
-	returned = true
-	return errands, fault
-}
-
-// doByTasks is do from where a sprint has stopped.
-func (t *Team) doByTasks(ctx context.Context, calls []Call, plans []*plan, group *Group, s sprint, began time.Duration) (_ *Request, fault *Fault) {
-	e := t.engine
-	r := e.spare.request()
-	r.team, r.ctx = t, ctx
-	if e.observers != nil {
-		r.observeStart(calls, plans, s.calls, began)
-	}
-	if firstCollective(calls) != nil {
-		t.blocking = r
-	}
-	e.submit(r, calls[s.calls:], plans[s.calls:], group, s)
-	if r.crew != nil {
-		e.watchContext(r)
-		r.awaited = true
-		if r.pending > 1 || len(e.requests) > 1 {
-			e.rouse()
-		}
-		r.crew.unlaunched = r.crew.runners
-		return r, nil
-	}
-	e.await(ctx, r)
-	fault, r.fault, r.team = r.fault, nil, nil
-	if t.fault == nil {
-		e.spare.requests = append(e.spare.requests, r)
-	}
-	if len(calls) > 0 && calls[0].Kind == TryProbe {
-		e.giveWay()
-	}
-	return nil, fault
-}
-
-// Start is Do without the wait. The request is cancelled if ctx ends first.
-func (t *Team) Start(ctx context.Context, calls []Call, group *Group) *Request {
-	began := t.engine.Clock()
-	if group != nil {
-		calls = group.calls
-	}
-	r := &Request{team: t, started: true, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	t.lockFor(calls)
-	returned := false
-	defer t.engine.unlockOrFail(&returned)
-	t.start(ctx, r, calls, group, began)
-	returned = true
-	return r
-}
-
-func (t *Team) start(ctx context.Context, r *Request, calls []Call, group *Group, began time.Duration) {
-	e := t.engine
-	plans, fault := t.admit(ctx, calls, group)
-	r.fault = fault
-	if fault != nil {
-		if e.observers != nil {
-			t.observePassing(calls, nil, began, true, fault)
-		}
-		if ctx == nil || ctx.Err() == nil || slices.ContainsFunc(calls, func(c Call) bool { return c.Kind == Send }) {
-			t.keepUnclaimed(r)
-		}
-		close(r.done)
-		return
-	}
-	r.ctx = ctx
-	if e.observers != nil {
-		r.observeStart(calls, plans, 0, began)
-	}
-	e.submit(r, calls, plans, group, sprint{})
-	e.watchContext(r)
-	if r.crew != nil {
-		launch(r.crew.runners)
-	}
-	e.rouse()
-	r.exit()
-}
-
-// watchContext cancels a request when its context ends, for a caller that does not look itself.
-func (e *Engine) watchContext(r *Request) {
-	if ctx := r.ctx; r.pending > 0 && ctx.Done() != nil {
-		r.stopWatch = context.AfterFunc(ctx, func() { e.locked(func() { e.cancel(ctx, r) }) })
-	}
-}
-
-// submit starts admitted calls, the first from where a sprint left it.
-func (e *Engine) submit(r *Request, calls []Call, plans []*plan, group *Group, s sprint) {
-	e.enlist(r)
-	r.sprinted = s.calls
-	if len(calls) == 0 {
-		e.complete(r)
-		return
-	}
-	r.group = group
-	if group != nil {
-		group.active = true
-	}
-	for _, p := range plans {
-		if p != nil && p.script != nil {
-			for _, f := range p.script.first {
-				f()
-			}
-		} else if p != nil && p.errand != nil && r.crew == nil {
-			r.hireCrew(calls)
+	for i := range g.checked {
+		if run := g.checked[i].run; run != nil {
+			r.runs = append(r.runs, run)
 		}
 	}
-	r.pending = len(calls)
-	for i := 0; i < len(calls) && e.fault == nil; i++ {
-		var event *Event
-		if len(r.events) > 0 {
-			event = &r.events[len(r.events)-len(calls)+i]
-		}
-		e.startTask(r, &calls[i], plans[i], group.ordinal(r.sprinted+i), event, s)
-		s = sprint{}
+	operations, fast := len(r.runs) > 0, g.fast
+	if r.pending == 0 {
+		r.complete()
 	}
-	e.startReady()
-	if e.asleep {
-		e.waiter.Wake()
+	for i := g.fast.calls; i < len(calls); i++ {
+		x.start(r, &calls[i], &g.checked[i], fast)
+		fast = fastPath{}
+	}
+	if operations {
+		e.checker.forget()
+	}
+	x.runReady()
+	e.driver.Interrupt()
+}
+
+// await returns when the request is over.
+func (r *Request) await(ctx context.Context) {
+	d := r.comm.engine.driver
+	r.awaited = true
+	d.Await(ctx, &r.latch, r.idleTimer())
+	if !r.latch.IsOpen() {
+		r.onContextEnded(ctx)
+		d.Await(context.Background(), &r.latch, r.idleTimer()) // what could not be withdrawn ends within the grace period
 	}
 }
 
-func (e *Engine) enlist(r *Request) {
-	r.index, r.stillTicks, r.overheard = len(e.requests), 0, false
-	r.team.requests++
-	e.requests = append(e.requests, r)
-}
-
-// complete ends a request. From here on nothing touches its buffers, but for a runner that has yet to notice a failure.
-func (e *Engine) complete(r *Request) {
-	if r.fault != nil && r.team.fault == nil {
-		r.settleFault()
+// complete takes a request out of the engine, once its steps are over or aborted.
+func (r *Request) complete() {
+	c, e := r.comm, r.comm.engine
+	if r.fault != nil && c.status.fault == nil {
+		r.explainPartial()
 	}
-	if len(r.events) > 0 {
-		e.observeEnd(r)
-	}
-	if last := pop(&e.requests); last != r {
-		e.requests[r.index], last.index = last, r.index
-	}
-	for len(r.tasks) > 0 {
-		// After a failure, callers further up may still point into tasks.
-		if t := pop(&r.tasks); r.team.fault == nil {
-			e.spare.putTask(t)
+	for _, w := range r.any {
+		if !w.latch.IsOpen() {
+			r.span.Enter(w.since) // the request that ends a wait for several has all of its time
 		}
 	}
-	r.pending, r.ctx = 0, nil
-	r.team.requests--
-	if r.team.blocking == r {
-		r.team.blocking = nil
-	}
-	if r.group != nil {
-		r.group.active, r.group = false, nil
-	}
-	if r.grace != nil {
-		r.grace.Stop()
-		r.grace = nil
-	}
-	if r.stopWatch != nil {
-		r.stopWatch()
-		r.stopWatch = nil
-	}
+	e.tracer.End(&r.span, r.fault, !r.started) // first, since an observer may end the goroutine
 	if r.buffered {
-		e.endBuffered(r)
+		c.buffer.finish(r)
 	}
-	for len(r.waiters) > 0 {
-		e.endStandIn(pop(&r.waiters))
+	r.node.Remove()
+	c.count.add(r, -1)
+	e.comms.requests.add(r, -1)
+	r.serial, r.pending, r.ctx = 0, 0, nil
+	r.cancel.stop()
+	if c.order.blocking == r {
+		c.order.blocking = nil
 	}
-	for e.awaiting.head != nil {
-		e.ready.push(e.awaiting.pop())
+	for _, t := range r.tasks {
+		if c.status.fault == nil { // after a failure, a thread may still point into it
+			e.executor.recycle(t)
+		}
 	}
-	switch {
-	case r.crew != nil:
-		r.crew.disband()
-		e.wokeOther = true
-	case r.done != nil:
+	clear(r.tasks)
+	r.tasks = r.tasks[:0]
+	for _, t := range r.threads {
+		t.wake()
+	}
+	if len(r.threads) == 0 {
+		r.release()
+	}
+	for _, d := range e.drains {
+		if d.left() == 0 {
+			e.driver.Open(&d.latch)
+		}
+	}
+	if c.status.lingering && c.count.total() == 0 {
+		c.fail(call.NoPeer, call.ErrClosed, nil)
+	}
+}
+
+// release gives the buffers back to the caller.
+func (r *Request) release() {
+	d := r.comm.engine.driver
+	for _, run := range r.runs {
+		run.End()
+	}
+	clear(r.runs)
+	r.runs = r.runs[:0]
+	if r.persistent != nil {
+		r.persistent.active, r.persistent = false, nil
+	}
+	if r.started {
+		r.over.Store(true)
+	}
+	if r.done != nil {
 		close(r.done)
-		e.wokeOther = true
-	default:
-		e.wakeFollower(r)
+		d.Woke()
 	}
-	if e.asleep {
-		e.waiter.Wake()
+	for _, w := range r.any {
+		d.Open(&w.latch)
+	}
+	d.Open(&r.latch)
+}
+
+// explainPartial completes the fault of a request that has left its communicator usable.
+func (r *Request) explainPartial() {
+	// Making a group again would repeat those of its calls that have had their effect.
+	if r.finished > 0 || slices.ContainsFunc(r.tasks, func(t *task) bool { return t.hasEffect() && (!t.failed || r.cancel.withdrew) }) {
+		r.fault.Partial = true
+		for i := range r.finished + len(r.tasks) {
+			if i < r.finished || !r.tasks[i-r.finished].failed {
+				r.fault.Done = append(r.fault.Done, i)
+			}
+		}
+	}
+	// A receive that has found no message has lost none.
+	if r.started && slices.ContainsFunc(r.tasks, func(t *task) bool { return t.failed && (t.call.Kind == call.Send || !t.withdrawn) }) {
+		r.keepUnclaimed()
 	}
 }
 
-// nameOf returns the name of the first call, to stand for them all.
-func nameOf(calls []Call) string {
-	if len(calls) == 0 {
-		return "call"
+// keepUnclaimed notes a started request that has failed, in case the program never asks how it ended.
+func (r *Request) keepUnclaimed() {
+	c := r.comm
+	c.unclaimed = slices.DeleteFunc(c.unclaimed, func(r *Request) bool { return r.claimed })
+	if !c.status.halted && len(c.unclaimed) < maxWarnings {
+		c.unclaimed = append(c.unclaimed, r)
 	}
-	return calls[0].Name()
 }
 
-// firstCollective returns the first of the calls that is a collective, or nil.
-func firstCollective(calls []Call) *Call {
-	for i := range calls {
-		if calls[i].Collective != 0 {
-			return &calls[i]
+// find returns the first task that is not over and that fits, or nil.
+func (r *Request) find(fits func(*task) bool) *task {
+	for _, t := range r.tasks {
+		if !t.over && fits(t) {
+			return t
 		}
 	}
 	return nil
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+// name returns that of the first call that is not over.
+func (r *Request) name() string {
+	if t := r.find(func(*task) bool { return true }); t != nil {
+		return t.name()
 	}
+	return "call"
 }

@@ -1,278 +1,250 @@
 package engine
 
 import (
-	"github.com/tutti/tutti/internal/base/sys"
-	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/sched"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/diag"
+	"github.com/tutti/tutti/internal/engine/p2p"
+	"github.com/tutti/tutti/internal/engine/plan"
+	"github.com/tutti/tutti/internal/engine/trace"
 )
 
-// A task is one call in progress.
+// A task is one call in progress. A plain message is one step, and a plain collective the steps of its schedule, fragment
+// after fragment. An operation has a child task at a time, and steps for its own messages.
 type task struct {
-	call      Call // or the current stage of its script
-	request   *Request
-	team      *Team
-	actions   []action
-	left      int // actions that have not finished
-	failed    bool
-	withdrawn bool // it has ended with no effect
-	idle      bool
-	event     *Event // nil if nobody observes
-	repad     repad  // of a receive
-
-	script   *script
-	stages   []stage  // still to run
-	borrowed [][]byte // memory that goes back when the task ends
-	post     *Post    // nil until it first runs a routine
-	runner   *Runner  // of an errand
+	call                call.Call
+	request             *Request
+	comm                *Comm
+	root, parent, child *task // a child that is over stays until the next starts
+	steps               []step
+	left                int // steps that are not over, and the child
+	operation           *operation
+	repad               repad // of a receive
+	footprint           int   // in bytes, while it is spare
+	outcome
 
 	// For a collective:
-	collective  bool
-	seq         uint64
-	round       uint32 // how many of its stages were collectives, not counting the current one
-	plan        *plan
-	reducer     reducer
-	fingerprint uint32
-	ordinal     ordinal
-	count       int
-	from, to    int // the elements of each block that the current slice covers
-	buffers     buffers
-	parts       [sched.Scratch + 1][][]byte // instead of buffers, if it is uneven
-	memory      memory                      // holds the scratch and staging buffers
+	seq       uint64
+	round     uint32 // how many earlier children of an outlined operation were collectives
+	signature plan.Signature
+	ordinal   p2p.Ordinal
+	plan      *plan.Plan
+	fragment  plan.Fragment
+	reducer   reducer
 }
 
-func (t *task) name() string {
-	if t.script != nil {
-		return t.script.name
-	}
-	if t.inRoutine() {
-		return t.post.Call.Name()
-	}
-	if t.runner != nil {
-		return t.runner.Call.Name()
-	}
-	return t.call.Name()
+// An outcome is how a call has gone. But for over, only that of a root task counts.
+type outcome struct {
+	over      bool
+	failed    bool
+	withdrawn bool         // it has ended with no effect
+	event     *trace.Event // nil if nobody observes
+	borrowed  [][]byte     // memory that goes back when it ends
 }
 
-// borrow returns working memory with arbitrary contents, which lasts until the task ends.
+func (t *task) isCollective() bool { return t.call.Collective != 0 }
+
+func (t *task) name() string { return t.root.call.Name() }
+
+// hasEffect reports whether a call moves data that it would move again in a second run.
+func (t *task) hasEffect() bool {
+	return t.isCollective() || !t.withdrawn && t.call.Peer != call.NoPeer && (t.call.Kind == call.Send || t.call.Kind == call.Recv)
+}
+
+// borrow returns working memory with arbitrary contents, which lasts until the whole call ends.
 func (t *task) borrow(bytes int) []byte {
-	buf := t.team.engine.spare.buffer(bytes)
+	buf := t.comm.engine.executor.buffers.Get(bytes)
 	if bytes > 0 {
-		t.borrowed = append(t.borrowed, buf)
+		t.root.borrowed = append(t.root.borrowed, buf)
 	}
 	return buf
 }
 
-// allActions yields the task's actions. Those that are over have no peer.
-func (t *task) allActions(yield func(*action) bool) {
-	for i := range t.actions {
-		if !yield(&t.actions[i]) {
-			return
-		}
-	}
-	for i := 0; t.inRoutine() && i < len(t.post.letters); i++ {
-		if !yield(&t.post.letters[i].action) {
-			return
-		}
-	}
-}
-
 // record notes what has gone wrong. A request reports the first thing.
 func (t *task) record(peer int, err error) {
-	t.failed = true
+	t.root.failed = true
 	if t.request.fault == nil {
-		t.request.fault = &Fault{Op: t.name(), Peer: peer, Err: err}
+		t.request.fault = &call.Fault{Op: t.name(), Peer: peer, Err: err}
 	}
 }
 
-// startTask begins a call, or what a sprint has left of it.
-func (e *Engine) startTask(r *Request, call *Call, plan *plan, o ordinal, event *Event, s sprint) {
-	t := e.spare.task()
-	t.event, t.ordinal, t.withdrawn, t.idle = event, o, false, call.Idle
-	t.call, t.request, t.team, t.plan, t.script = *call, r, r.team, plan, nil
-	t.failed, t.collective, t.round = false, call.Collective != 0, 0
-	r.tasks = append(r.tasks, t)
-	if plan != nil && plan.script != nil {
-		t.script, t.stages, t.plan = plan.script, plan.script.stages, nil
-		if !t.script.prepared {
-			t.borrowed = append(t.borrowed, t.script.memory...)
+// begin starts a plain call.
+func (t *task) begin(fast fastPath) {
+	e := t.comm.engine
+	if t.plan != nil {
+		if t.isRound() {
+			t.signature.Call = &t.call
+			t.describeIn(e.monitor.Next())
 		}
+		t.reducer.bind(t)
+		t.fragment.Start(t.plan, &t.call, &t.reducer.Reduction, &t.comm.Group)
+		if fast.taken() > 0 && t.plan.Direct.Scratch > 0 {
+			t.fragment.Scratch, e.executor.scratch = e.executor.scratch, t.fragment.Scratch // the partial results are in it
+		}
+		t.nextFragment(fast.taken())
+		fast.handOver(t)
+		return
 	}
-	if t.collective {
-		t.seq = t.team.nextSeq
-		t.team.nextSeq++
-		t.team.checkAbsent(t)
-	}
-	switch {
-	case t.script != nil:
-		e.endCall(t)
-	case plan != nil && plan.errand != nil:
-		t.plan = plan.errand.whole
-		e.beginErrand(t, *plan.errand)
-	default:
-		e.startCall(t, s)
-	}
-}
-
-// startCall begins a task's call, or its script's current one.
-func (e *Engine) startCall(t *task, s sprint) {
-	if t.plan == nil && t.call.Peer != NoPeer && t.call.Kind <= Probe && t.runner == nil {
-		e.history.next().setMessage(t.team, &t.call)
-	}
-	switch p := t.plan; {
-	case p != nil:
-		t.fingerprint, t.count, t.to = p.fingerprint, p.count, 0
-		if t.inRoutine() {
-			t.fingerprint = t.post.fingerprint // the routine decides its inner call, and a round has one fingerprint
-		} else if t.script != nil {
-			t.fingerprint ^= t.script.salt ^ t.call.mark()
-		}
-		if p.protocol.Kind != 0 {
-			e.beginRoutine(t)
-			return
-		}
-		t.reducer.bind(t.team, &t.call, p)
-		if p.uneven {
-			t.fingerprint ^= hashLengths(t.call.sharedParts())
-			// Only a reduction goes in slices: the others need no working memory, and may not know the longest part.
-			t.count = 0
-			if t.call.Collective.Reduces() {
-				t.count = longest(t.call.sharedParts()) / p.elemSize
-			}
-		}
-		if t.runner != nil {
-			t.fingerprint = t.runner.fingerprint
-		} else {
-			e.history.next().setRound(t)
-		}
-		if s.begun() > 0 && p.full.Scratch > 0 {
-			t.memory, e.scratch = e.scratch, t.memory // the sprint's partial results are in it
-		}
-		e.nextSlice(t, s.begun())
-	case t.call.Peer == NoPeer:
+	t.setSteps(0)
+	if t.call.Peer == call.NoPeer {
 		t.reportNothing()
-		e.endCall(t)
-	case t.call.Mode == Buffered:
-		e.sendBuffered(t)
-		e.endCall(t)
-	default:
-		t.setActions(1)
-		a := &t.actions[0]
-		a.prepare(t, nil)
-		if s.begun() == 0 {
-			e.ready.push(a)
-		}
-	}
-	e.resume(t, s)
-}
-
-func (t *task) setActions(n int) {
-	if cap(t.actions) < n {
-		t.actions = make([]action, n)
-	}
-	t.actions, t.left = t.actions[:n], n
-}
-
-// endCall goes on with a task's routine, errand or script, or ends the task.
-func (e *Engine) endCall(t *task) {
-	if t.inRoutine() {
-		t.post.resume()
+		t.end()
 		return
 	}
-	if t.runner != nil {
-		t.runner.endStage()
+	if t.call.Kind != call.TryProbe && t.call.Phase() < call.Accepted && !t.request.buffered {
+		e.monitor.Next().SetMessage(t.comm.ID, &t.call)
+	}
+	if t.call.Mode == call.Buffered {
+		t.comm.buffer.send(t)
+		t.end()
 		return
 	}
-	if (t.script == nil || !e.nextStage(t)) && t.team.fault == nil {
-		e.endTask(t)
+	t.setSteps(1)
+	t.steps[0].prepare(t, nil)
+	if fast.begun {
+		fast.handOver(t)
+	} else {
+		e.executor.push(&t.steps[0])
 	}
 }
 
-func (e *Engine) endTask(t *task) {
-	if t.event != nil {
-		t.event.done = !t.failed
+func (t *task) setSteps(n int) {
+	if cap(t.steps) < n {
+		t.steps = make([]step, n)
 	}
-	t.request.pending--
-	if t.request.pending == 0 {
-		e.complete(t.request)
+	t.steps, t.left = t.steps[:n], n
+}
+
+// nextFragment readies the first steps of a collective's next fragment, but for those that the fast path has taken.
+func (t *task) nextFragment(taken int) {
+	schedule := t.fragment.Next()
+	t.setSteps(len(schedule.Steps))
+	for i := range schedule.Steps {
+		s := &t.steps[i]
+		s.prepare(t, &schedule.Steps[i])
+		s.needs = s.step.Needs
+		if i < taken {
+			s.needs = -1 // so that it never counts down to zero
+		} else if s.needs == 0 {
+			t.comm.engine.executor.push(s)
+		}
+	}
+	if t.left == 0 {
+		t.onStepsDone()
 	}
 }
 
-// startReady starts every action that is free to, and those that this frees in turn.
-func (e *Engine) startReady() {
-	for e.ready.head != nil && e.fault == nil {
-		a := e.ready.pop()
-		if a.task.team.fault != nil {
-			continue
-		}
-		if a.role != 0 {
-			a.task.post.start(a)
-			continue
-		}
-		switch member := a.bind(); {
-		case a.sends():
-			e.send(a, member)
-		case a.step == nil && a.task.call.Kind >= detach:
-			e.awaitOthers(a)
-		case a.step == nil || a.step.Verb == sched.Recv || a.step.Verb == sched.RecvReduce:
-			e.post(a, member)
-		case a.step.Verb == sched.Combine:
-			a.task.reducer.Combine(a.buf, a.operand, a.task.at(a.step.Src2))
-			e.finish(a)
-		case a.bypassesCache() && !element.Overlap(a.buf, a.operand):
-			sys.Stream(a.buf, a.operand)
-			e.finish(a)
-		default:
-			copy(a.buf, a.operand) // both are empty for a fence
-			e.finish(a)
-		}
+func (t *task) onStepsDone() {
+	if t.plan != nil && t.fragment.Finish() {
+		t.nextFragment(0)
+		return
+	}
+	if t.repad.Repads() && !t.root.failed {
+		t.repad.Repad(t.repad.dst, t.repad.message)
+	}
+	t.end()
+}
+
+// end passes on that the task is over. No task of a halted communicator ends: its request gets the failure instead.
+func (t *task) end() {
+	if t.comm.status.halted {
+		return
+	}
+	t.over = true
+	if t.parent != nil {
+		t.parent.operation.onChildDone()
+		return
+	}
+	if !t.failed {
+		t.event.Succeed()
+	}
+	r := t.request
+	r.pending--
+	if r.pending == 0 {
+		r.complete()
 	}
 }
 
-// finish records that an action is over, and readies those that waited for it.
-func (e *Engine) finish(a *action) {
-	t := a.task
-	if t.team.fault != nil {
-		return
-	}
-	a.peer, a.buf, a.operand = nil, nil, nil
-	if a.role != 0 {
-		if a.role != spoilt {
-			t.post.finish(a)
+// allSteps yields the steps of the task and its children. Those that are over have no peer.
+func (t *task) allSteps(yield func(*step) bool) {
+	for ; t != nil; t = t.child {
+		for i := range t.steps {
+			if !yield(&t.steps[i]) {
+				return
+			}
 		}
-		return
-	}
-	if a.step != nil {
-		for _, i := range a.step.Next {
-			next := &t.actions[i]
-			next.needs--
-			if next.needs == 0 {
-				e.ready.push(next)
+		for i := 0; t.operation != nil && i < len(t.operation.letters); i++ {
+			if !yield(&t.operation.letters[i].step) {
+				return
 			}
 		}
 	}
-	t.left--
-	if t.left == 0 {
-		e.endSlice(t)
+}
+
+// message returns the step of a send, receive or probe in progress, or nil.
+func (t *task) message() *step {
+	for t.child != nil {
+		t = t.child
 	}
+	if t.isCollective() || t.over || len(t.steps) == 0 {
+		return nil
+	}
+	return &t.steps[0]
 }
 
-// failAction ends a send, receive or probe that has had no effect, with an error that leaves its team usable.
-func (e *Engine) failAction(a *action, peer int, err error) {
-	a.task.withdrawn = true
-	a.task.record(peer, err)
-	e.finish(a)
-}
-
-// awaited returns a rank that the task is waiting for, preferring one that it waits to hear from.
+// awaited returns a member that the task is waiting for, preferring one that it waits to hear from.
 func (t *task) awaited() int {
-	rank := NoPeer
-	for a := range t.allActions {
-		if a.peer != nil {
-			rank = t.team.rankOf(a.peer.rank)
-			if !a.sends() {
+	rank := call.NoPeer
+	for s := range t.allSteps {
+		if job := s.Peer(); job != p2p.AnySource {
+			rank = t.comm.rankOf(job)
+			if !s.sends() {
 				break
 			}
 		}
 	}
 	return rank
+}
+
+// isRound reports whether a collective's fingerprint is its own, and not that of an operation which it serves.
+func (t *task) isRound() bool { return t.parent == nil || t.parent.operation.outlined }
+
+// current returns the task of the round that a root task is in, or was in last.
+func (t *task) current() *task {
+	if t.child != nil && t.operation.outlined {
+		return t.child
+	}
+	return t
+}
+
+// describeIn describes the round that a collective is.
+func (t *task) describeIn(r *diag.Record) {
+	r.SetCollective(t.comm.ID, t.seq, &t.call, t.plan)
+	if t.call.Extra == nil && t.parent == nil {
+		return
+	}
+	extra := t.call.Extras()
+	name, agreed := extra.Name, ""
+	if t.operation != nil && (name == "" || !extra.OnDevice) {
+		agreed = t.operation.agreed
+	}
+	if t.parent != nil && t.parent.operation.agreed != "" {
+		name, agreed = t.name(), agreed+t.parent.operation.agreed
+	} else if extra.Picked != nil {
+		agreed = ", packed by a layout of mixed types"
+	}
+	r.SetRound(t.round, t.signature.Fingerprint, name, agreed)
+}
+
+// describe returns what a root task is doing.
+func (t *task) describe() string {
+	var r diag.Record
+	switch t = t.current(); {
+	case !t.isCollective():
+		r.SetMessage(t.comm.ID, &t.call)
+	case t.plan == nil:
+		return t.name() // it failed before its first round
+	default:
+		t.describeIn(&r)
+	}
+	return r.Describe(&t.call)
 }

@@ -4,55 +4,58 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"time"
 
-	"go.uber.org/zap"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/trace"
 )
 
-// The user's reductions and observers run under the engine's lock. This file keeps one that misbehaves from hanging the job.
+// The user's reductions and observers run under the engine's lock, on any goroutine, where the user could not recover
+// from a panic. This file keeps one that misbehaves from hanging or crashing the job.
 
-// runUserCode is for a caller that recovers from panics.
-//
-//go:noinline
-func (e *Engine) runUserCode(f func()) {
-	defer e.inUserCode.Store(e.inUserCode.Swap(true))
-	f()
-}
-
-// refuseReentry panics if this goroutine is the one in the user's code, since it would wait for its own lock.
-func refuseReentry() {
-	var callers [128]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers[:])])
-	for more := true; more; {
-		var frame runtime.Frame
-		frame, more = frames.Next()
-		if strings.HasSuffix(frame.Function, "engine.(*Engine).runUserCode") {
-			panic("it must not use a communicator; hand the work to another goroutine, and do not wait for that")
+// runUserCode runs a reduction, unless its communicator is halted. A panic fails that.
+func runUserCode(c *Comm, f func()) {
+	if c.status.halted {
+		return
+	}
+	defer func() {
+		if value := recover(); value != nil {
+			c.failAll(call.GaveUp.Blame(c.Rank, "the reduction panicked on rank %d, at %s: %v", c.Rank, origin(), value))
 		}
+	}()
+	c.engine.driver.RunUserCode(f)
+}
+
+// guard returns an observer that fails the job if observe misbehaves.
+func (e *Engine) guard(observe func(*trace.Event)) func(*trace.Event) {
+	fail := func(what string) {
+		// Not at once: the call that the observer was told of has ended well, and its peers are to see that.
+		go e.change(func() {
+			e.world.failAll(call.GaveUp.Blame(e.Rank, "rank %d aborted it: its observer %s", e.Rank, what))
+		})
 	}
-}
-
-// warnIfHeld logs user's code that holds up the monitor for as long as a stall, unless stop is called first.
-func (e *Engine) warnIfHeld() (stop func() bool) {
-	if e.Stall == 0 || !e.inUserCode.Load() {
-		return func() bool { return false }
+	notify := func(ev *trace.Event) {
+		defer func() {
+			if value := recover(); value != nil {
+				fail(fmt.Sprint("panicked: ", value))
+			}
+		}()
+		e.driver.RunUserCode(func() { observe(ev) })
 	}
-	return time.AfterFunc(max(e.Stall, tickEvery), func() {
-		e.Log.Warn("a reduction or an observer has not returned, and holds up all calls of this rank", zap.Stringer("for", e.Stall))
-	}).Stop
-}
-
-func (e *Engine) failUnwound() {
-	e.world.failAll(Notice{Culprit: e.Rank, Class: GaveUp, Text: fmt.Sprintf(
-		"a reduction, observer or transport did not return on rank %d, at %s; it must not end its goroutine, as t.Fatal does",
-		e.Rank, origin())})
-	e.driving = false // the driver may have been this goroutine
-}
-
-// failOnPanic is deferred round the user's reduction functions, which may run on a goroutine where the user could not recover.
-func (t *Team) failOnPanic() {
-	if value := recover(); value != nil {
-		t.failAll(Notice{Culprit: t.Rank, Class: GaveUp, Text: fmt.Sprintf("the reduction panicked on rank %d, at %s: %v", t.Rank, origin(), value)})
+	return func(ev *trace.Event) {
+		if !e.failures.applying && !e.stopped {
+			notify(ev)
+			return
+		}
+		// Applying a failure must run its course, even if an observer ends its goroutine.
+		returned := make(chan bool, 1)
+		go func() {
+			defer close(returned)
+			notify(ev)
+			returned <- true
+		}()
+		if !<-returned {
+			fail("ended its goroutine")
+		}
 	}
 }
 

@@ -2,215 +2,159 @@ package engine
 
 import (
 	"context"
-	"runtime"
+	"iter"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/tutti/tutti/internal/base/sys"
-	"github.com/tutti/tutti/transport"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/progress"
 )
 
-// A driver with nothing to do spins, then yields its core, then sleeps.
-const (
-	spinFor  = 50 * time.Microsecond
-	yieldFor = 2 * time.Millisecond
-	// minPolls matters where ranks so outnumber cores that one yield outlasts yieldFor. They would all sleep and wake in every step.
-	minPolls = 16
-	// yieldsPerGosched lets this process's other goroutines run too, without paying for that on every yield.
-	yieldsPerGosched = 8
-	// pollsPerClock keeps the clock off the path of a quick answer.
-	pollsPerClock = 32
-	// maxTimelessPolls ends the spinning under a clock that stands still, as that of testing/synctest does.
-	maxTimelessPolls = 128
-)
-
-// waiting is who drives the engine.
-type waiting struct {
-	driving   bool
-	followers []*Request // of the goroutines that wait while another drives
-	wokeOther bool       // a goroutine has been made runnable, and may need this one's processor
-	polls     uint
-	pumped    bool // some link is, or has been
-
-	waiter  *transport.Waiter
-	asleep  bool
-	bedroom sync.Mutex // held while the waiter is in use
+// Wait returns when a started request is over.
+func (r *Request) Wait() *call.Fault {
+	e := r.comm.engine
+	if !r.over.Load() || r.fault != nil {
+		e.driver.Locked(func() {
+			r.span.Enter(e.tracer.Clock())
+			r.claimed = true
+			r.await(context.Background())
+		})
+	}
+	return r.comm.report(r.fault)
 }
 
-// await returns when r is over. It drives if no other goroutine does.
-func (e *Engine) await(ctx context.Context, r *Request) {
-	for r.awaited = true; r.pending > 0; {
-		if e.driving {
-			e.follow(ctx, r)
-		} else {
-			e.turns++
-			e.drive(ctx, r)
-		}
-		if r.pending > 0 && ctx.Err() != nil {
-			e.cancel(ctx, r)
-			ctx = context.Background() // what could not be withdrawn ends within the grace period
+// Over reports whether a started request is over. It does no work, and takes no lock.
+func (r *Request) Over() bool { return r.over.Load() }
+
+// Done returns a channel that is closed when a started request is over.
+func (r *Request) Done() <-chan struct{} {
+	d := r.comm.engine.driver
+	d.Lock()
+	defer d.Unlock()
+	if r.done == nil {
+		r.done = make(chan struct{})
+		if r.latch.IsOpen() {
+			close(r.done)
 		}
 	}
-	if !e.driving {
-		e.rouse()
+	r.awaited = true
+	if !r.latch.IsOpen() {
+		d.Hurry()
 	}
+	return r.done
 }
 
-func (e *Engine) follow(ctx context.Context, r *Request) {
-	e.followers = append(e.followers, r)
-	r.watched = true
-	if e.asleep {
-		e.waiter.Wake() // a helper makes way for a caller
-	}
-	e.unlock()
-	select {
-	case <-r.wake:
-	case <-r.done:
-	case <-ctx.Done():
-	}
-	e.lock()
-	r.watched = false
-	i := slices.Index(e.followers, r)
-	e.followers = slices.Delete(e.followers, i, i+1)
-}
+// GiveWay lets others run, for a caller that polls in a loop.
+func (c *Comm) GiveWay() { c.engine.driver.GiveWay() }
 
-// wakeFollower tells the goroutine that follows r, if there is one, that r is over.
-func (e *Engine) wakeFollower(r *Request) {
-	if r.watched {
-		signal(r.wake)
-		e.wokeOther = true
-	}
-}
-
-// rouse sees to it that somebody looks at the outstanding work.
-func (e *Engine) rouse() {
-	switch {
-	case e.asleep:
-		e.waiter.Wake()
-	case e.driving:
-	case len(e.followers) > 0:
-		signal(e.followers[0].wake)
-	default:
-		e.prune()
-		if e.busy() {
-			e.summonHelper()
-		}
-	}
-}
-
-// drive makes progress until r is over or ctx ends. For the helper r is nil, and it stops when a caller can take over.
-func (e *Engine) drive(ctx context.Context, r *Request) {
-	e.driving, e.wokeOther = true, false
-	var idle idleness
-	var still lull
-	for e.shouldDrive(r) {
-		e.tick()
-		if e.progress() {
-			idle = idleness{}
-		} else {
-			if e.dealings != nil {
-				e.beginLull(&still, r, &idle)
+// byEngine yields the runs of requests that share an engine.
+func byEngine(requests []*Request) iter.Seq2[*Engine, []*Request] {
+	return func(yield func(*Engine, []*Request) bool) {
+		for len(requests) > 0 {
+			e, n := requests[0].comm.engine, 1
+			for n < len(requests) && requests[n].comm.engine == e {
+				n++
 			}
-			e.pause(ctx, &idle)
-		}
-		if still.since != 0 && idle.polls == 0 {
-			e.endLull(&still, r)
-		}
-		if !e.shouldDrive(r) || ctx.Err() != nil {
-			break
-		}
-		if e.wokeOther || e.knocking.Load() > 0 {
-			e.wokeOther = false
-			e.unlock()
-			runtime.Gosched()
-			e.lock()
+			if !yield(e, requests[:n]) {
+				return
+			}
+			requests = requests[n:]
 		}
 	}
-	if still.since != 0 {
-		e.endLull(&still, r)
-	}
-	e.driving = false
 }
 
-func (e *Engine) shouldDrive(r *Request) bool {
-	if r == nil {
-		return e.busy() && len(e.followers) == 0
-	}
-	return r.pending > 0
-}
-
-// idleness is how long a driver has had nothing to do.
-type idleness struct {
-	polls    int
-	since    time.Time
-	yielding bool
-}
-
-func (e *Engine) pause(ctx context.Context, idle *idleness) {
-	// Go looks at the network only when it has nothing else to run, or every 10 ms.
-	if e.pumped && slices.ContainsFunc(e.active, func(p *peer) bool { return p.pumped }) {
-		e.doze(ctx, idle)
-		return
-	}
-	idle.polls++
-	if !idle.yielding && !e.Crowded && idle.polls%pollsPerClock != 0 {
-		sys.Pause()
-		return
-	}
-	if idle.since.IsZero() {
-		idle.since = time.Now()
-	}
-	switch waited := time.Since(idle.since); {
-	case waited >= yieldFor && idle.polls >= minPolls || waited == 0 && idle.polls >= maxTimelessPolls || len(e.active) == 0: // with no link to poll, it waits for one to be made
-		e.doze(ctx, idle)
-	case waited >= spinFor || e.Crowded:
-		idle.yielding = true
-		e.yield()
+// Poll does what can be done for some started requests without waiting.
+func Poll(requests ...*Request) {
+	const maxTurns = 256
+	for e, own := range byEngine(requests) {
+		e.driver.Locked(func() {
+			for _, r := range own {
+				r.awaited = true
+			}
+			first := own[0]
+			if e.driver.Driving() {
+				return
+			}
+			entered := first.span.Enter(e.tracer.Clock())
+			for turn := 0; turn < maxTurns && !first.latch.IsOpen() && e.poll(); turn++ {
+				e.driver.Tick()
+			}
+			e.driver.Wake()
+			if entered {
+				e.tracer.Exit(&first.span)
+			}
+		})
 	}
 }
 
-// doze sleeps, unless a last look at all links finds something to do.
-func (e *Engine) doze(ctx context.Context, idle *idleness) {
-	*idle = idleness{}
-	if !e.sweep() && e.busy() && e.ready.head == nil {
-		e.sleep(ctx)
+// An anyWait ends when any of some requests does.
+type anyWait struct {
+	latch progress.Latch
+	since time.Duration
+}
+
+// AwaitAny returns when one of some started requests is over, or if there are none.
+// If they are all of one engine, the caller drives it as any waiter does.
+func AwaitAny(requests []*Request) {
+	sets := map[*Engine][]*Request{}
+	for e, own := range byEngine(requests) {
+		sets[e] = append(sets[e], own...)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	for e, own := range sets {
+		if len(sets) == 1 {
+			e.awaitAny(ctx, own)
+			return
+		}
+		go func() {
+			defer cancel()
+			e.awaitAny(ctx, own)
+		}()
+	}
+	if len(sets) > 0 {
+		<-ctx.Done()
 	}
 }
 
-func (e *Engine) yield() {
-	toGoroutines := e.OneProcess || e.polls%yieldsPerGosched == 0
-	e.unlock()
-	defer e.lock()
-	if toGoroutines {
-		runtime.Gosched()
-	} else {
-		sys.Yield()
-	}
+// awaitAny takes the lock.
+func (e *Engine) awaitAny(ctx context.Context, requests []*Request) {
+	e.driver.Locked(func() {
+		if slices.ContainsFunc(requests, (*Request).Over) {
+			return
+		}
+		w := &anyWait{since: e.tracer.Clock()}
+		for _, r := range requests {
+			r.any, r.awaited = append(r.any, w), true
+		}
+		e.driver.Await(ctx, &w.latch, requests[0].idleTimer())
+		for _, r := range requests {
+			r.any = slices.DeleteFunc(r.any, func(other *anyWait) bool { return other == w })
+		}
+	})
 }
 
-// giveWay lets other goroutines, and on a crowded host other processes, do what a polling caller is waiting for.
-func (e *Engine) giveWay() {
-	e.unlock()
-	defer e.lock()
-	runtime.Gosched()
-	if e.Crowded && !e.OneProcess {
-		sys.Yield()
+// idleTimer returns what counts the idle time of a wait against the peer that the request is waiting for, or nil.
+func (r *Request) idleTimer() progress.IdleTimer {
+	if r == nil || r.comm.engine.tracer.Peers() == nil {
+		return nil
 	}
+	return (*idleTimer)(r)
 }
 
-// sleep returns when a link is ready, ctx ends or another goroutine has changed something.
-func (e *Engine) sleep(ctx context.Context) {
-	for _, p := range e.linked {
-		if p.link != nil {
-			p.link.Watch(e.waiter, p.hasOutput())
+type idleTimer Request
+
+func (r *idleTimer) BeginIdle() {
+	peer := call.NoPeer
+	for _, t := range r.tasks {
+		if rank := t.awaited(); rank != call.NoPeer && (peer == call.NoPeer || t.call.Kind != call.Send) {
+			peer = t.comm.JobRank(rank)
+			if t.call.Kind != call.Send {
+				break
+			}
 		}
 	}
-	e.bedroom.Lock()
-	e.asleep = true
-	e.unlock()
-	e.waiter.Wait(ctx)
-	e.bedroom.Unlock()
-	e.lock()
-	e.asleep = false
+	r.comm.engine.tracer.BeginIdle(peer)
 }
+
+func (r *idleTimer) EndIdle() { r.comm.engine.tracer.EndIdle(&r.span) }

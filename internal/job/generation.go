@@ -8,6 +8,8 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/trace"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/transport"
 )
@@ -16,9 +18,9 @@ import (
 type (
 	// A network connects an engine with the rest of the job: a serviceNetwork or a localNetwork.
 	network      = engine.Network
-	controlEvent = engine.News
-	failure      = engine.Notice
-	observerFunc = func(*engine.Event)
+	controlEvent = engine.ControlEvent
+	failure      = call.Notice
+	observerFunc = func(*trace.Event)
 )
 
 // An eventSink is an engine as a network sees it.
@@ -63,7 +65,7 @@ func newPlacement(table rankTable) placement {
 func newGeneration(r *Rank, number int, p placement, n network, log *zap.Logger) *Generation {
 	g := &Generation{network: n, rank: r, ended: make(chan struct{})}
 	g.engine = engine.New(engine.Config{
-		Rank: number, Size: len(p.table), Places: p.places, OneProcess: p.oneProcess, Crowded: p.oversubscribed, AnyCrowded: p.anyOversubscribed,
+		Rank: number, Size: len(p.table), Places: p.places, OneProcess: p.oneProcess, Oversubscribed: p.oversubscribed, AnyOversubscribed: p.anyOversubscribed,
 		Silence: r.opts.Silence, Stall: r.opts.Stall, Network: g, AfterClose: g.afterClose, Log: log,
 	})
 	return g
@@ -73,7 +75,7 @@ func newGeneration(r *Rank, number int, p placement, n network, log *zap.Logger)
 func GenerationOf(e *engine.Engine) *Generation { return e.Network.(*Generation) }
 
 // World returns the communicator of all ranks of the generation.
-func (g *Generation) World() *engine.Team { return g.engine.World() }
+func (g *Generation) World() *engine.Comm { return g.engine.World() }
 
 // serve has the mesh give its links to the engine.
 func (g *Generation) serve(m *mesh.Mesh, key []byte, table rankTable, onControlLink func(int, transport.Link)) {
@@ -105,13 +107,13 @@ func (g *Generation) configure() {
 func (g *Generation) distribute(ctx context.Context, data []byte) error {
 	world := g.World()
 	if world.Rank > 0 {
-		if fault := world.Do(ctx, []engine.Call{{Kind: engine.Recv, Peer: (world.Rank - 1) / 2, Elem: element.Byte, Dst: data}}, nil); fault != nil {
+		if fault := world.Do(ctx, []call.Call{{Kind: call.Recv, Peer: (world.Rank - 1) / 2, Elem: element.Byte, Dst: data}}, nil); fault != nil {
 			return fault.Err
 		}
 	}
-	var sends []engine.Call
+	var sends []call.Call
 	for child := 2*world.Rank + 1; child < min(2*world.Rank+3, world.Size); child++ {
-		sends = append(sends, engine.Call{Kind: engine.Send, Peer: child, Elem: element.Byte, Src: data})
+		sends = append(sends, call.Call{Kind: call.Send, Peer: child, Elem: element.Byte, Src: data})
 	}
 	if fault := world.Do(ctx, sends, nil); fault != nil {
 		return fault.Err
@@ -150,7 +152,7 @@ func (g *Generation) Shrink(ctx context.Context) (next *Generation, gone []int, 
 	}
 	regrouper := g.rank.exit(g)
 	if regrouper == nil {
-		return nil, nil, engine.ErrClosed
+		return nil, nil, call.ErrClosed
 	}
 	_ = g.World().Close() // it has failed, so messages may have been lost anyway
 	<-g.ended             // another goroutine may be the one that is closing it

@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
@@ -73,7 +73,7 @@ func (j *joiner) exchange(ctx context.Context) (_ rankTable, err error) {
 		return nil, err
 	}
 	if refusal := table[0].Settings.Refusal; refusal != "" {
-		return nil, engine.Invalid("%s", refusal)
+		return nil, call.Invalid("%s", refusal)
 	}
 	if err := table.checkReach(j.number); err != nil {
 		return nil, errors.Join(err, j.mesh.Unusable())

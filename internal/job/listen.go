@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job/recovery"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/auth"
@@ -23,7 +23,7 @@ func (j *joiner) listen(ctx context.Context) (rankInfo, error) {
 	r, own := j.rank, describeProcess()
 	at, err := r.opts.Listen.Resolve(j.route, netaddr.OwnInterfaces)
 	if err != nil {
-		return own, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
+		return own, fmt.Errorf("%w: %w", call.ErrInvalid, err)
 	}
 	if r.sharedPort == j.route.Service.Port() && j.route.AtService() {
 		// The service has the port. Any other will do, since a multiplexed endpoint gets its links without being dialed.

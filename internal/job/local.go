@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/profile"
@@ -19,7 +19,7 @@ import (
 func Local(ctx context.Context, size int, opts Options) ([]*Generation, error) {
 	opts.Listen, opts.LauncherCollects = netaddr.Spec{}, false
 	if err := opts.readFiles(); err != nil {
-		return nil, engine.Invalid("%v", err)
+		return nil, call.Invalid("%v", err)
 	}
 	ranks := make([]*Rank, size)
 	for i := range ranks {

@@ -3,36 +3,46 @@ package job
 import (
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // These messages are the payloads of events of the bootstrap service. A text of engine.MaxText bytes fits its limit
 // whatever it holds, because it goes as base64.
 
-// An eventMessage is a control event.
+// An eventMessage is a control event whose text need not be UTF-8.
 type eventMessage struct {
-	Kind         engine.NewsKind
-	Rank         int
-	Communicator uint64            `json:",omitempty"`
-	Seq          uint64            `json:",omitempty"`
-	Class        engine.Class      `json:",omitempty"`
-	First        uint32            `json:",omitempty"`
-	Text         control.RawString `json:",omitempty"`
+	engine.ControlEvent
+	Text control.RawString `json:",omitempty"`
 }
 
-func encodeEvent(e controlEvent) []byte {
-	return control.Encode(eventMessage{e.Kind, e.Rank, e.Team, e.Seq, e.Class, uint32(e.First), truncated(e.Text)})
+// encodeEvent shortens a reply that is too long for a note, from its least telling end.
+func encodeEvent(e engine.ControlEvent) []byte {
+	for {
+		note := control.Encode(eventMessage{e, truncated(e.Text)})
+		if len(note) <= control.MaxPayload || e.Reply == nil {
+			return note
+		}
+		reply := *e.Reply
+		if len(reply.Calls) > 0 {
+			reply.Calls = reply.Calls[1:]
+		} else {
+			reply.Rounds = reply.Rounds[:len(reply.Rounds)-1]
+		}
+		e.Reply = &reply
+	}
 }
 
-// decodeEvent reports false unless payload is an event about one of size ranks.
-func decodeEvent(payload []byte, size int) (controlEvent, bool) {
+// decodeEvent reports false unless note is an event about one of size ranks.
+func decodeEvent(note []byte, size int) (engine.ControlEvent, bool) {
 	var m eventMessage
-	ok := control.Decode(payload, &m) == nil && m.Rank >= 0 && m.Rank < size
-	return controlEvent{Kind: m.Kind, Rank: m.Rank, Team: m.Communicator, Seq: m.Seq, Class: m.Class, First: int(m.First), Text: string(m.Text)}, ok
+	ok := control.Decode(note, &m) == nil && m.First >= 0 && m.Rank >= 0 && m.Rank < size
+	m.ControlEvent.Text = string(m.Text)
+	return m.ControlEvent, ok
 }
 
 // A failureMessage says why the job has failed. The service passes the culprit on beside it.
 type failureMessage struct {
-	Class engine.Class
+	Class call.Class
 	Text  control.RawString
 }
 
@@ -48,7 +58,7 @@ func decodeFailure(payload []byte, culprit int) (failure, bool) {
 
 // gaveUp returns the failure of a rank that cannot go on.
 func gaveUp(rank int, why string) failure {
-	return failure{Culprit: rank, Class: engine.GaveUp, Text: why}
+	return failure{Culprit: rank, Class: call.GaveUp, Text: why}
 }
 
 func truncated(text string) control.RawString {

@@ -12,6 +12,7 @@ import (
 	"github.com/tutti/tutti/internal/base/ranklist"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/trace"
 	"github.com/tutti/tutti/internal/profile"
 )
 
@@ -20,7 +21,7 @@ const reportWithin = 30 * time.Second
 
 // profiling is a rank's part in its job's profile. The zero value has none.
 type profiling struct {
-	world     *engine.Team
+	world     *engine.Comm
 	reporter  *profile.Reporter
 	collector *profile.Collector // if it is in this process
 	// shared says that all ranks are in this process. One goroutine may then close them in turn, so none may wait for the others.
@@ -98,7 +99,7 @@ func (p *profiling) finish(ctx context.Context) (err error) {
 
 func (p *profiling) report() error {
 	failed := false
-	p.world.Engine().Inspect(func(_ []engine.Dealing, _ bool, failure error) { failed = failure != nil })
+	p.world.Engine().Inspect(func(_ []trace.PeerCounters, _ bool, failure error) { failed = failure != nil })
 	if failed {
 		_ = p.reporter.Finish(profile.Hurry) // the collector may be what has failed
 	} else if err := p.reporter.Finish(reportWithin); err != nil {

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/transport"
@@ -75,7 +75,7 @@ func TestARankOutlivesItsGenerations(t *testing.T) {
 		assert.Same(t, table, third[1].World().Tuning())
 		assert.Equal(t, 1, logs.FilterMessageSnippet("tuning file").Len(), "only the first generation warns")
 		_, _, err = first[3].Shrink(t.Context())
-		require.ErrorIs(t, err, engine.ErrClosed)
+		require.ErrorIs(t, err, call.ErrClosed)
 		assert.Same(t, third[1], rank.current, "an ended generation cannot end a later one")
 	})
 }
@@ -106,7 +106,7 @@ func TestAGenerationEndsOnceWhenCloseAndShrinkRace(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			g, counter := localJob(t, 1, Options{})[0], countingRegrouper{make(chan string, 3)}
 			g.rank.enter(g, counter)
-			var closeErr *engine.Fault
+			var closeErr *call.Fault
 			errs := make([]error, 2)
 			var all sync.WaitGroup
 			all.Go(func() { closeErr = g.World().Close() })
@@ -117,7 +117,7 @@ func TestAGenerationEndsOnceWhenCloseAndShrinkRace(t *testing.T) {
 			assert.Nil(t, closeErr)
 			require.Len(t, counter.calls, 1)
 			assert.Equal(t, <-counter.calls == "regroup", errors.Is(errors.Join(errs...), assert.AnError))
-			require.ErrorIs(t, errors.Join(errs...), engine.ErrClosed)
+			require.ErrorIs(t, errors.Join(errs...), call.ErrClosed)
 		})
 	}
 }

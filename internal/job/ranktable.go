@@ -10,7 +10,7 @@ import (
 
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/netaddr"
@@ -80,7 +80,7 @@ func decodeRankTable(entries [][]byte) (rankTable, error) {
 	for rank, entry := range entries {
 		if control.Decode(entry, &table[rank]) != nil || table[rank].Settings.TuningBytes < 0 {
 			return nil, fmt.Errorf("%w: rank %d's entry in the rank table is unreadable; run the same version of tutti on every rank",
-				engine.ErrMismatch, rank)
+				call.ErrMismatch, rank)
 		}
 	}
 	return table, nil
@@ -141,7 +141,7 @@ func (t rankTable) relaysFor(rank int) bool {
 // checkByteOrder fails unless all ranks have the same byte order, since elements travel as they lie in memory.
 func (t rankTable) checkByteOrder() error {
 	if odd := slices.IndexFunc(t, func(info rankInfo) bool { return info.BigEndian != t[0].BigEndian }); odd >= 0 {
-		return fmt.Errorf("%w: ranks 0 and %d have different byte orders; run all ranks on hosts that have the same", engine.ErrMismatch, odd)
+		return fmt.Errorf("%w: ranks 0 and %d have different byte orders; run all ranks on hosts that have the same", call.ErrMismatch, odd)
 	}
 	return nil
 }
@@ -162,7 +162,7 @@ func (t rankTable) checkReach(rank int) error {
 		if remote {
 			advice += " that crosses between hosts, such as tcp"
 		}
-		return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; %s", engine.ErrMismatch, rank, own.addresses(), peer, other.addresses(), advice)
+		return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; %s", call.ErrMismatch, rank, own.addresses(), peer, other.addresses(), advice)
 	}
 	return nil
 }

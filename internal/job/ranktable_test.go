@@ -15,6 +15,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
@@ -52,7 +53,7 @@ func TestAnEntryIsReadWholeOrNotAtAll(t *testing.T) {
 	assert.Equal(t, rankTable{longestEntry}, table)
 	for length := range encoded {
 		_, err = decodeRankTable([][]byte{encoded[:length]})
-		require.ErrorIs(t, err, engine.ErrMismatch, length)
+		require.ErrorIs(t, err, call.ErrMismatch, length)
 	}
 	for _, bad := range []string{string(encoded) + "\x00", `{"Settings":{"TuningBytes":-1}}`, `{"Process":"AAAA"}`} {
 		_, err = decodeRankTable([][]byte{encoded, []byte(bad)})

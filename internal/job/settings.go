@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/profile"
 )
@@ -65,7 +65,7 @@ func (r *Rank) shareTuning(ctx context.Context, g *Generation, number, bytes int
 		return err
 	}
 	if r.opts.Tuning, err = tuning.Parse("rank 0's tuning file", text); err != nil {
-		return fmt.Errorf("%w: %w", engine.ErrMismatch, err)
+		return fmt.Errorf("%w: %w", call.ErrMismatch, err)
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job/recovery"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
@@ -51,7 +51,7 @@ func standbyBinding(links netaddr.Binding, relays bool, size int) (netaddr.Bindi
 // checkStandbys says why the job cannot recover, unless every rank has a standby.
 func (t rankTable) checkStandbys() error {
 	if rank := slices.Index(t.standbys(), ""); rank >= 0 {
-		return engine.Invalid("rank %d has no port on which survivors could find it; "+
+		return call.Invalid("rank %d has no port on which survivors could find it; "+
 			"do without the mux transport, and if ports are fixed, give every rank a range of two for each rank of the job, and two more", rank)
 	}
 	return nil

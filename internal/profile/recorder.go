@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/trace"
 )
 
 const (
@@ -35,12 +35,12 @@ func newRecorder(size int, timeline bool) *recorder {
 	return r
 }
 
-func (r *recorder) observe(ev *engine.Event) {
+func (r *recorder) observe(ev *trace.Event) {
 	peer := max(ev.Peer, NoPeer)
 	if r.timeline.on {
 		r.timeline.add(ev, peer)
 	}
-	if ev.Class == engine.RegionEnd {
+	if ev.Class == trace.RegionEnd {
 		r.addRegion(ev)
 		return
 	}
@@ -56,16 +56,16 @@ func (r *recorder) observe(ev *engine.Event) {
 	case ev.Fault != nil:
 		record.Failed++
 	case peer == NoPeer:
-	case ev.Class == engine.SendCall:
+	case ev.Class == trace.SendCall:
 		r.peers[peer].Sent++
 		r.peers[peer].SentBytes += bytes
-	case ev.Class == engine.ReceiveCall:
+	case ev.Class == trace.ReceiveCall:
 		r.peers[peer].Received++
 		r.peers[peer].ReceivedBytes += bytes
 	}
 }
 
-func (r *recorder) addRegion(ev *engine.Event) {
+func (r *recorder) addRegion(ev *trace.Event) {
 	i, known := r.regionAt[ev.Region]
 	if !known {
 		i, r.regions = len(r.regions), append(r.regions, Region{Name: ev.Region})
@@ -75,7 +75,7 @@ func (r *recorder) addRegion(ev *engine.Event) {
 	r.regions[i].Time += ev.Elapsed
 }
 
-func (r *recorder) recordOf(ev *engine.Event, peer int) *Record {
+func (r *recorder) recordOf(ev *trace.Event, peer int) *Record {
 	const golden = 0x9e3779b97f4a7c15
 	bucket := bits.Len(uint(ev.Bytes))
 	size := int64(uint64(1) << bucket >> 1)
@@ -116,7 +116,7 @@ func (r *recorder) placeOf(key Key) int32 {
 }
 
 // fill gives an update copies of the sums, and the spans since the last one.
-func (r *recorder) fill(u *update, dealings []engine.Dealing, wall time.Duration) {
+func (r *recorder) fill(u *update, dealings []trace.PeerCounters, wall time.Duration) {
 	u.Wall, u.Records, u.Regions, u.Peers = wall, slices.Clone(r.records), slices.Clone(r.regions), nil
 	for rank, p := range r.peers {
 		p.LinkBytes, p.Waited = dealings[rank].Bytes, dealings[rank].Waited

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/trace"
 )
 
 const (
@@ -38,7 +39,7 @@ type Reporter struct {
 func Report(e *engine.Engine, conn net.Conn, timeline bool) *Reporter {
 	r, sums := &Reporter{engine: e, conn: conn, flushes: make(chan chan struct{}), over: make(chan struct{})}, newRecorder(e.Size, timeline)
 	e.Observe(sums.observe)
-	e.CountDealings()
+	e.CountPeers()
 	go func() {
 		defer close(r.over)
 		if r.err = r.run(sums); r.err != nil {
@@ -56,7 +57,7 @@ func (r *Reporter) run(sums *recorder) error {
 	longest := min(max(leastInterval, time.Duration(e.Size)*intervalPerRank), maxInterval)
 	var flushed chan struct{}
 	for interval := firstInterval; ; interval = min(2*interval, longest) {
-		e.Inspect(func(dealings []engine.Dealing, over bool, failure error) {
+		e.Inspect(func(dealings []trace.PeerCounters, over bool, failure error) {
 			sums.fill(&u, dealings, e.Clock())
 			if failure != nil {
 				u.State, u.Failure = Failed, failure.Error()

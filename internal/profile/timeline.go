@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/trace"
 )
 
 // These keep a job's timeline to a size that viewers open.
@@ -22,7 +22,7 @@ func spansPerRank(size int) int { return max(maxSpans/size, leastSpansPerRank) }
 // A span is a call or region on the timeline.
 type span struct {
 	Name, Algorithm     string
-	Class               engine.CallClass
+	Class               trace.Class
 	Nonblocking, Failed bool
 	Peer                int32
 	Bytes               int64
@@ -38,8 +38,8 @@ type spanLog struct {
 	dropped int64
 }
 
-func (l *spanLog) add(ev *engine.Event, peer int) {
-	name, isRegion := ev.Call, ev.Class == engine.RegionEnd
+func (l *spanLog) add(ev *trace.Event, peer int) {
+	name, isRegion := ev.Call, ev.Class == trace.RegionEnd
 	if isRegion {
 		name = ev.Region
 	}
@@ -159,5 +159,5 @@ func (l *lane) takes(s *span) bool {
 		return l.nonblocking == s.Nonblocking
 	}
 	outer := l.open[len(l.open)-1]
-	return s.end() <= outer.end() && (outer.Class == engine.RegionEnd || outer.Start == s.Start)
+	return s.end() <= outer.end() && (outer.Class == trace.RegionEnd || outer.Start == s.Start)
 }

@@ -8,20 +8,21 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/trace"
 )
 
 func TestSpansThatCrossGetLanesOfTheirOwn(t *testing.T) {
-	const call, µs = engine.CollectiveCall, time.Microsecond
+	const call, µs = trace.CollectiveCall, time.Microsecond
 	start := time.Unix(1e9, 0)
 	var out strings.Builder
 	require.NoError(t, writeTimeline(&out, []*update{
 		{Rank: Rank{Rank: 0, Host: "a", Start: start.Add(µs)}, Spans: []span{
-			{Name: "send", Class: engine.SendCall, Peer: 2, Bytes: 8, Start: 2 * µs, Elapsed: 2 * µs},
-			{Name: "receive", Class: engine.ReceiveCall, Peer: 0, Failed: true, Start: 2 * µs, Elapsed: 2 * µs},
+			{Name: "send", Class: trace.SendCall, Peer: 2, Bytes: 8, Start: 2 * µs, Elapsed: 2 * µs},
+			{Name: "receive", Class: trace.ReceiveCall, Peer: 0, Failed: true, Start: 2 * µs, Elapsed: 2 * µs},
 			{Name: "scan", Class: call, Algorithm: "ring", Peer: NoPeer, Start: 3 * µs, Elapsed: 2*µs + 5},
 			{Name: "barrier", Class: call, Peer: NoPeer, Nonblocking: true, Start: 6 * µs, Elapsed: 9 * µs},
-			{Name: `"solve"`, Class: engine.RegionEnd, Peer: NoPeer, Start: µs, Elapsed: 9 * µs},
+			{Name: `"solve"`, Class: trace.RegionEnd, Peer: NoPeer, Start: µs, Elapsed: 9 * µs},
 		}},
 		{Rank: Rank{Rank: 2, Host: "b", Start: start}, Dropped: 7},
 	}))
@@ -46,10 +47,10 @@ func TestATimelineKeepsItsFirstSpansAcrossUpdates(t *testing.T) {
 	const size = 5000
 	r, c := newRecorder(size, true), &Collector{ranks: make([]*update, size)}
 	for i := range 130 {
-		r.observe(&engine.Event{Call: "barrier", Peer: engine.NoPeer, Start: time.Duration(i)})
+		r.observe(&trace.Event{Call: "barrier", Peer: call.NoPeer, Start: time.Duration(i)})
 		if i%10 == 9 {
 			u := new(update)
-			r.fill(u, make([]engine.Dealing, size), 0)
+			r.fill(u, make([]trace.PeerCounters, size), 0)
 			c.keep(u)
 		}
 	}
@@ -60,9 +61,9 @@ func TestATimelineKeepsItsFirstSpansAcrossUpdates(t *testing.T) {
 
 func TestAFullTimelineKeepsTheEnclosingRegions(t *testing.T) {
 	l := spanLog{room: 1}
-	l.add(&engine.Event{Call: "send", Start: 5, Elapsed: 1}, 0)
-	l.add(&engine.Event{Class: engine.RegionEnd, Region: "later", Start: 7, Elapsed: 1}, NoPeer)
-	l.add(&engine.Event{Class: engine.RegionEnd, Region: "solve", Start: 1, Elapsed: 9}, NoPeer)
+	l.add(&trace.Event{Call: "send", Start: 5, Elapsed: 1}, 0)
+	l.add(&trace.Event{Class: trace.RegionEnd, Region: "later", Start: 7, Elapsed: 1}, NoPeer)
+	l.add(&trace.Event{Class: trace.RegionEnd, Region: "solve", Start: 1, Elapsed: 9}, NoPeer)
 	require.Len(t, l.spans, 2)
 	assert.Equal(t, "solve", l.spans[1].Name)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device"
 	"github.com/tutti/tutti/internal/device/cuda"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A Buffer refers to elements on a [Device], as a slice does to those on the host: pass it by value, and its copies
@@ -84,6 +84,6 @@ func Copy[T any](ctx context.Context, dst, src Buffer[T]) error {
 func (b Buffer[T]) Free() error { return errorOf("gpu.Free", b.region.Free()) }
 
 // Attach is how package comm takes b as an argument of a call. Programs have no use for it.
-func (b Buffer[T]) Attach(to *engine.Extra) ([]byte, *element.Type) {
+func (b Buffer[T]) Attach(to *call.Extra) ([]byte, *element.Type) {
 	return b.region.Attach(to), element.Of[T]()
 }

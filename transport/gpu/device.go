@@ -9,7 +9,7 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/device"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 const opening = "gpu.Open"
@@ -106,7 +106,7 @@ func meet(ctx context.Context, c *comm.Comm, r device.Region) error {
 
 // refuse makes an invalid call in place of the collective, so that the other ranks do not wait for this one.
 func refuse(ctx context.Context, c *comm.Comm, mistake error) error {
-	return meet(ctx, c, device.Region{Err: engine.Invalid("%v", mistake)})
+	return meet(ctx, c, device.Region{Err: call.Invalid("%v", mistake)})
 }
 
 func asOpening(err error) error {
@@ -146,7 +146,7 @@ func (d *Device) Backend() *device.Device {
 
 func (d *Device) inner() (*device.Device, error) {
 	if d.Backend() == nil {
-		return nil, engine.Invalid("there is no Device; get one from Open, and check its error")
+		return nil, call.Invalid("there is no Device; get one from Open, and check its error")
 	}
 	return d.backend, nil
 }

@@ -6,32 +6,32 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// A dealing is one array dealt out to the images in blocks, round after round.
+// A distribution is one array dealt out to the images in blocks, round after round.
 //
 // Each image folds its block of every round into one element. Combining those across the images gives each round's
 // total and, for a scan, what precedes each block within its round. So only one element a block travels.
-type dealing struct {
+type distribution struct {
 	block, images int
 	skipped       int // places before the first element, less than a round's
 	length        int
 }
 
-func (d dealing) rounds() int {
+func (d distribution) rounds() int {
 	return (d.skipped + d.length + d.block*d.images - 1) / (d.block * d.images)
 }
 
 // held returns how many elements an image has of a round.
-func (d dealing) held(image, round int) int {
+func (d distribution) held(image, round int) int {
 	start := (round*d.images + image) * d.block
 	return max(min(start+d.block, d.skipped+d.length)-max(start, d.skipped), 0)
 }
 
 // share returns how many elements an image has in all.
-func (d dealing) share(image int) int {
+func (d distribution) share(image int) int {
 	upTo := func(end int) int {
 		return end/(d.block*d.images)*d.block + min(max(end%(d.block*d.images)-image*d.block, 0), d.block)
 	}
@@ -41,14 +41,14 @@ func (d dealing) share(image int) int {
 // cyclic is one rank's part in a block-cyclic reduction or scan.
 type cyclic struct {
 	*Images
-	dealing    dealing
-	calls      []engine.Call
-	converters []converter
+	distribution distribution
+	calls        []call.Call
+	converters   []converter
 	optionals
-	combining engine.Call // the first call, with the type and operation of optionals
+	combining call.Call // the first call, with the type and operation of optionals
 }
 
-func (r *Recipe) writeCyclic(s *engine.Stages, calls []engine.Call, im *Images) error {
+func (r *Recipe) writeCyclic(s *script, calls []call.Call, im *Images) error {
 	if err := r.checkCyclic(s, calls, im); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (r *Recipe) writeCyclic(s *engine.Stages, calls []engine.Call, im *Images) 
 	k.optionals = optionals{converters[0].Size, converters[0].Combine}
 	k.combining.Elem = element.Opaque(k.size + 1)
 	k.combining.Op = kernel.Cyclic(k.combining.Elem, k.combineOptionals, calls[0].Op)
-	k.dealing = dealing{block: r.Block, images: im.Total(), skipped: r.Offset % (r.Block * im.Total())}
+	k.distribution = distribution{block: r.Block, images: im.Total(), skipped: r.Offset % (r.Block * im.Total())}
 
 	own, lengths := make([]int64, len(calls)), make([]int64, im.Total())
 	for i := range calls {
@@ -71,20 +71,20 @@ func (r *Recipe) writeCyclic(s *engine.Stages, calls []engine.Call, im *Images) 
 	}
 	s.Agree("%s in blocks of %d from %d", calls[0].Collective, r.Block, r.Offset)
 	s.Run(uneven(bytesCall(sched.AllGather, element.Bytes(own)), im.cut(element.Bytes(lengths)), nil))
-	s.Local(func() error { return k.learnLength(lengths) })
+	s.Try(func() error { return k.learnLength(lengths) })
 	s.Later(k.write)
 	return nil
 }
 
-func (r *Recipe) checkCyclic(s *engine.Stages, calls []engine.Call, im *Images) error {
+func (r *Recipe) checkCyclic(s *script, calls []call.Call, im *Images) error {
 	switch c := &calls[0]; {
 	case !c.Collective.Reduces() || c.Collective == sched.ReduceScatter || c.Collective.Sparse():
-		return engine.Invalid("only Reduce, AllReduce, Scan and ExScan can be block-cyclic; remove Cyclic")
+		return call.Invalid("only Reduce, AllReduce, Scan and ExScan can be block-cyclic; remove Cyclic")
 	case r.Block < 1 || r.Block > math.MaxInt/4/im.Total() || r.Offset < 0:
-		return engine.Invalid("Cyclic has block %d and offset %d; give a block from 1 to %d, and an offset from 0",
+		return call.Invalid("Cyclic has block %d and offset %d; give a block from 1 to %d, and an offset from 0",
 			r.Block, r.Offset, math.MaxInt/4/im.Total())
 	case c.Op.IsAvg():
-		return engine.Invalid("a block-cyclic array has no average; use op.Sum, and divide")
+		return call.Invalid("a block-cyclic array has no average; use op.Sum, and divide")
 	}
 	for i := range calls {
 		if isScan(&calls[i]) {
@@ -97,25 +97,25 @@ func (r *Recipe) checkCyclic(s *engine.Stages, calls []engine.Call, im *Images) 
 	for i := range calls {
 		c := &calls[i]
 		if isScan(c) {
-			if _, err := engine.CheckLengths(c, 0, 1); err != nil {
+			if _, err := call.CheckLengths(c, 0, 1); err != nil {
 				return err
 			}
 		} else if c.Writes(im.First[s.Rank]+i) && len(c.Dst) != c.Elem.Size {
-			return engine.Invalid("dst has %d elements; a block-cyclic array reduces to one, so give it 1", len(c.Dst)/c.Elem.Size)
+			return call.Invalid("dst has %d elements; a block-cyclic array reduces to one, so give it 1", len(c.Dst)/c.Elem.Size)
 		}
 	}
 	return nil
 }
 
-func isScan(c *engine.Call) bool { return c.Collective == sched.Scan || c.Collective == sched.ExScan }
+func isScan(c *call.Call) bool { return c.Collective == sched.Scan || c.Collective == sched.ExScan }
 
-func bytesCall(kind sched.Collective, src []byte) engine.Call {
-	return engine.Call{Collective: kind, Elem: element.Byte, Src: src}
+func bytesCall(kind sched.Collective, src []byte) call.Call {
+	return call.Call{Collective: kind, Elem: element.Byte, Src: src}
 }
 
-// learnLength adds up the images' lengths, and checks that they are what the dealing gives.
+// learnLength adds up the images' lengths, and checks that they are what the distribution gives.
 func (k *cyclic) learnLength(lengths []int64) error {
-	d := &k.dealing
+	d := &k.distribution
 	d.length = 0
 	for _, n := range lengths {
 		d.length += int(n)
@@ -123,29 +123,29 @@ func (k *cyclic) learnLength(lengths []int64) error {
 	for image, n := range lengths {
 		if want := d.share(image); int(n) != want {
 			return fmt.Errorf("%w: of %d elements in blocks of %d, rank or image %d should hold %d, and its src has %d",
-				engine.ErrMismatch, d.length, d.block, image, want, n)
+				call.ErrMismatch, d.length, d.block, image, want, n)
 		}
 	}
 	return nil
 }
 
-func (k *cyclic) write(s *engine.Stages) {
+func (k *cyclic) write(s *script) {
 	first, c := k.First[s.Rank], k.combining
 	wide, sums := make([][]byte, len(k.calls)), make([][]byte, len(k.calls))
 	for i := range k.calls {
-		wide[i], sums[i] = k.converters[i].widened(s, k.calls[i].Src), s.Memory(k.dealing.rounds()*(k.size+1))
-		local(s, func() { k.foldBlocks(sums[i], wide[i], first+i) })
+		wide[i], sums[i] = k.converters[i].widened(s, k.calls[i].Src), s.Memory(k.distribution.rounds()*(k.size+1))
+		s.Local(func() { k.foldBlocks(sums[i], wide[i], first+i) })
 	}
 	f := k.newFold(s, c, k.combineOptionals, sums)
 	if !isScan(&c) {
 		totals := f.total(c.Collective)
-		local(s, func() { k.finishReduction(totals, first) })
+		s.Local(func() { k.finishReduction(totals, first) })
 		return
 	}
 	before := f.before()
 	f.call.Algorithm = sched.Algorithm{} // the caller's is one for scans
 	totals := f.total(sched.AllReduce)
-	local(s, func() {
+	s.Local(func() {
 		for i := range k.calls {
 			k.finishScan(i, first+i, wide[i], totals, before[i])
 		}
@@ -154,8 +154,8 @@ func (k *cyclic) write(s *engine.Stages) {
 
 func (k *cyclic) foldBlocks(sums, elements []byte, image int) {
 	clear(sums)
-	for round := range k.dealing.rounds() {
-		for range k.dealing.held(image, round) {
+	for round := range k.distribution.rounds() {
+		for range k.distribution.held(image, round) {
 			k.add(k.optional(sums, round), elements)
 			elements = elements[k.size:]
 		}
@@ -165,12 +165,12 @@ func (k *cyclic) foldBlocks(sums, elements []byte, image int) {
 func (k *cyclic) finishReduction(totals []byte, first int) {
 	var sum []byte
 	for i := range k.calls {
-		if !k.calls[i].Writes(first+i) || k.dealing.length == 0 {
+		if !k.calls[i].Writes(first+i) || k.distribution.length == 0 {
 			continue
 		}
 		if sum == nil {
 			sum = make([]byte, k.size+1)
-			for round := range k.dealing.rounds() {
+			for round := range k.distribution.rounds() {
 				k.combineOptionals(sum, sum, k.optional(totals, round))
 			}
 		}
@@ -183,12 +183,12 @@ func (k *cyclic) finishScan(i, image int, elements, totals, before []byte) {
 	c := &k.calls[i]
 	earlier, sum, next := make([]byte, k.size+1), make([]byte, k.size+1), make([]byte, k.size)
 	rest, untouched := elements, 0
-	for round := range k.dealing.rounds() {
+	for round := range k.distribution.rounds() {
 		copy(sum, earlier)
 		if image > 0 {
 			k.combineOptionals(sum, sum, k.optional(before, round))
 		}
-		for range k.dealing.held(image, round) {
+		for range k.distribution.held(image, round) {
 			if c.Collective == sched.Scan {
 				k.add(sum, rest)
 				copy(rest, sum[:k.size])

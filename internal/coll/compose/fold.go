@@ -2,7 +2,7 @@ package compose
 
 import (
 	"github.com/tutti/tutti/internal/data/kernel"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -10,15 +10,15 @@ import (
 // The vectors hold elements in the form in which they are combined.
 type fold struct {
 	*Images
-	s       *engine.Stages
-	call    engine.Call // the type, operation and algorithm
+	s       *script
+	call    call.Call // the type, operation and algorithm
 	combine kernel.Func
 	own     [][]byte // by image of this rank
 	all     []byte   // every image's, once they have been gathered
 }
 
-func (im *Images) newFold(s *engine.Stages, c engine.Call, combine kernel.Func, own [][]byte) *fold {
-	c.Dst, c.Src, c.Extra = nil, nil, &engine.Extra{Widened: true}
+func (im *Images) newFold(s *script, c call.Call, combine kernel.Func, own [][]byte) *fold {
+	c.Dst, c.Src, c.Extra = nil, nil, &call.Extra{Widened: true}
 	return &fold{Images: im, s: s, call: c, combine: combine, own: own}
 }
 
@@ -28,7 +28,7 @@ func (f *fold) left(vectors [][]byte) []byte {
 		return vectors[0]
 	}
 	sum := f.s.Memory(len(vectors[0]))
-	local(f.s, func() {
+	f.s.Local(func() {
 		f.combine(sum, vectors[0], vectors[1])
 		for _, next := range vectors[2:] {
 			f.combine(sum, sum, next)
@@ -39,7 +39,7 @@ func (f *fold) left(vectors [][]byte) []byte {
 
 // gathers reports whether every rank must fold all the vectors itself. Folding a rank's own first would make
 // reproducible bits depend on which rank holds which image.
-func (f *fold) gathers() bool { return f.call.Op.IsReproducible() && f.Team != nil }
+func (f *fold) gathers() bool { return f.call.Op.IsReproducible() && f.Group != nil }
 
 // first returns memory that will hold the vectors of the first n images.
 func (f *fold) first(n int) [][]byte {
@@ -111,7 +111,7 @@ type converter struct {
 	elemSize, images int
 }
 
-func convertersOf(calls []engine.Call, images int) ([]converter, error) {
+func convertersOf(calls []call.Call, images int) ([]converter, error) {
 	converters := make([]converter, len(calls))
 	for i := range calls {
 		r, err := calls[i].Reduction() // each image has a scalar of its own
@@ -124,9 +124,9 @@ func convertersOf(calls []engine.Call, images int) ([]converter, error) {
 }
 
 // widened returns memory that will hold src in the combining form. It is a copy, since results may overwrite src.
-func (c converter) widened(s *engine.Stages, src []byte) []byte {
+func (c converter) widened(s *script, src []byte) []byte {
 	wide := s.Memory(len(src) / c.elemSize * c.Size)
-	local(s, func() {
+	s.Local(func() {
 		if c.Widen == nil {
 			copy(wide, src)
 		} else {
@@ -145,7 +145,7 @@ func (c converter) narrow(dst, wide []byte) {
 }
 
 // writeReduction reduces or scans the images' sources element by element.
-func (im *Images) writeReduction(s *engine.Stages, calls []engine.Call) error {
+func (im *Images) writeReduction(s *script, calls []call.Call) error {
 	if err := checkMethod(s, calls[0]); err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func (im *Images) writeReduction(s *engine.Stages, calls []engine.Call) error {
 			}
 		}
 	}
-	local(s, func() {
+	s.Local(func() {
 		for i := range calls {
 			if calls[i].Writes(first + i) {
 				converters[i].narrow(calls[i].Dst, results[i])

@@ -7,15 +7,15 @@ import (
 	"sort"
 
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 // Images says how participants are spread over the ranks. They are numbered rank by rank, and each rank has some.
 // Their calls become one: each rank gathers or folds its own images' data, and the ranks run an ordinary collective.
 type Images struct {
-	Team  *engine.Team
-	First []int // by rank, and then the total
+	Group *call.Group // of their communicator; nil for one image on each rank
+	First []int       // by rank, and then the total
 }
 
 func oneEach(ranks int) *Images {
@@ -45,26 +45,26 @@ func (im *Images) cut(buf []byte) [][]byte {
 }
 
 // imageCalls checks that the images' calls can be merged, and returns them with the algorithm of the whole.
-func (r *Recipe) imageCalls(s *engine.Stages, whole engine.Call) ([]engine.Call, error) {
+func (r *Recipe) imageCalls(s *script, whole call.Call) ([]call.Call, error) {
 	switch im := r.Images; {
-	case im.Team != s.Team:
-		return nil, engine.Invalid("the images belong to another communicator; run their calls on that one")
+	case im.Group != s.Group:
+		return nil, call.Invalid("the images belong to another communicator; run their calls on that one")
 	case len(r.Calls) != im.Count(s.Rank):
-		return nil, engine.Invalid("there are %d calls for this rank's %d images; give one for each", len(r.Calls), im.Count(s.Rank))
+		return nil, call.Invalid("there are %d calls for this rank's %d images; give one for each", len(r.Calls), im.Count(s.Rank))
 	case r.From != nil || r.Into != nil:
-		return nil, engine.Invalid("layouts belong to buffers; put From and Into on each image's call")
+		return nil, call.Invalid("layouts belong to buffers; put From and Into on each image's call")
 	}
-	calls, first := make([]engine.Call, len(r.Calls)), &r.Calls[0]
+	calls, first := make([]call.Call, len(r.Calls)), &r.Calls[0]
 	for i, c := range r.Calls {
 		if err := c.Malformed(); err != nil {
 			return nil, fmt.Errorf("call %d: %w", i+1, err)
 		}
 		switch own := RecipeOf(&c); {
-		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil || c.Extras().Errand != nil:
-			return nil, engine.Invalid("images cannot merge this %s; give them a collective with even counts on slices", c.Name())
+		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil || c.Extras().OnDevice:
+			return nil, call.Invalid("images cannot merge this %s; give them a collective with even counts on slices", c.Name())
 		case c.Collective != first.Collective || c.Peer != first.Peer || c.Op.String() != first.Op.String() ||
-			c.Algorithm != first.Algorithm || own.Manner != RecipeOf(first).Manner:
-			return nil, engine.Invalid("calls 1 and %d differ in more than their buffers; give all images the same collective", i+1)
+			c.Algorithm != first.Algorithm || own.Shared != RecipeOf(first).Shared:
+			return nil, call.Invalid("calls 1 and %d differ in more than their buffers; give all images the same collective", i+1)
 		}
 		c.Algorithm = whole.Algorithm
 		calls[i] = c
@@ -73,9 +73,9 @@ func (r *Recipe) imageCalls(s *engine.Stages, whole engine.Call) ([]engine.Call,
 }
 
 // admit checks what all calls of images have in common, and declares their buffers.
-func (im *Images) admit(s *engine.Stages, calls []engine.Call) error {
+func (im *Images) admit(s *script, calls []call.Call) error {
 	first := &calls[0]
-	if err := engine.CheckRoot(first, im.Total()); err != nil {
+	if err := call.CheckRoot(first, im.Total()); err != nil {
 		return err
 	}
 	s.Agree("of %d images placed as %x, root %d, %s", im.Total(), crc32.ChecksumIEEE(element.Bytes(im.First)), first.Peer, first.Op)
@@ -83,35 +83,35 @@ func (im *Images) admit(s *engine.Stages, calls []engine.Call) error {
 	var mixed *element.Type
 	for i := range calls {
 		if calls[i].Elem.ID != first.Elem.ID || calls[i].Elem.Size != first.Elem.Size {
-			return engine.Invalid("call 1 is of %s and call %d of %s; give all images one type", first.Elem, i+1, calls[i].Elem)
+			return call.Invalid("call 1 is of %s and call %d of %s; give all images one type", first.Elem, i+1, calls[i].Elem)
 		}
 		if picked := calls[i].Extras().Picked; picked != nil {
 			own := picked[sched.In][0]
 			mixed = cmp.Or(mixed, own)
 			if own.Signature != mixed.Signature {
-				return engine.Invalid("the layout of call %d lists other types than an earlier one; give all images the same, in the same order", i+1)
+				return call.Invalid("the layout of call %d lists other types than an earlier one; give all images the same, in the same order", i+1)
 			}
 		}
 		s.UsesBuffersOf(i, &calls[i], im.First[s.Rank]+i)
 	}
 	if a, b, found := s.Clash(); found {
-		return engine.Invalid("calls %d and %d overlap in memory that one of them writes; give each its own buffer", a+1, b+1)
+		return call.Invalid("calls %d and %d overlap in memory that one of them writes; give each its own buffer", a+1, b+1)
 	}
 	return nil
 }
 
-func (im *Images) write(s *engine.Stages, calls []engine.Call) error {
+func (im *Images) write(s *script, calls []call.Call) error {
 	if err := im.admit(s, calls); err != nil {
 		return err
 	}
 	var block int
 	for i := range calls {
-		bytes, err := engine.CheckLengths(&calls[i], im.First[s.Rank]+i, im.Total())
+		bytes, err := call.CheckLengths(&calls[i], im.First[s.Rank]+i, im.Total())
 		if err != nil {
 			return fmt.Errorf("call %d, counting each image as a rank: %w", i+1, err)
 		}
 		if i > 0 && bytes != block {
-			return engine.Invalid("calls 1 and %d differ in length; give all images the same", i+1)
+			return call.Invalid("calls 1 and %d differ in length; give all images the same", i+1)
 		}
 		block = bytes
 	}
@@ -143,7 +143,7 @@ func (im *Images) write(s *engine.Stages, calls []engine.Call) error {
 	case sched.Scatter:
 		c.Dst, c.Src = s.Memory(len(calls)*block), nil
 		s.Run(uneven(c, nil, im.cut(root.Src)))
-		local(s, func() {
+		s.Local(func() {
 			for i := range calls {
 				copy(calls[i].Dst, c.Dst[i*block:])
 			}
@@ -157,9 +157,9 @@ func (im *Images) write(s *engine.Stages, calls []engine.Call) error {
 }
 
 // join returns memory that will hold some equally long buffers, end to end.
-func join(s *engine.Stages, bufs [][]byte) []byte {
+func join(s *script, bufs [][]byte) []byte {
 	joined := s.Memory(len(bufs) * len(bufs[0]))
-	local(s, func() {
+	s.Local(func() {
 		for i, buf := range bufs {
 			copy(joined[i*len(buf):], buf)
 		}
@@ -168,8 +168,8 @@ func join(s *engine.Stages, bufs [][]byte) []byte {
 }
 
 // spread copies one image's result to the rank's others.
-func spread(s *engine.Stages, calls []engine.Call, from *engine.Call) {
-	local(s, func() {
+func spread(s *script, calls []call.Call, from *call.Call) {
+	s.Local(func() {
 		for i := range calls {
 			if &calls[i] != from {
 				copy(calls[i].Dst, from.Dst)
@@ -179,11 +179,11 @@ func spread(s *engine.Stages, calls []engine.Call, from *engine.Call) {
 }
 
 // writeAllToAll sends each rank one part: the blocks for its images, in the order of the sending image and then theirs.
-func (im *Images) writeAllToAll(s *engine.Stages, calls []engine.Call) {
+func (im *Images) writeAllToAll(s *script, calls []call.Call) {
 	c, own := calls[0], len(calls)
 	block := len(c.Src) / im.Total()
 	outgoing, incoming := s.Memory(own*len(c.Src)), s.Memory(own*len(c.Src))
-	local(s, func() {
+	s.Local(func() {
 		rest := outgoing
 		for rank := range s.Size {
 			for i := range calls {
@@ -193,7 +193,7 @@ func (im *Images) writeAllToAll(s *engine.Stages, calls []engine.Call) {
 	})
 	c.Dst, c.Src = nil, nil
 	s.Run(uneven(c, im.cut(incoming), im.cut(outgoing)))
-	local(s, func() {
+	s.Local(func() {
 		for from := range im.Total() {
 			for to := range calls {
 				copy(calls[to].Dst[from*block:][:block], incoming[(from*own+to)*block:])

@@ -2,13 +2,13 @@ package compose
 
 import (
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 // writeInbox writes a call whose destination takes the size of what comes. A collective exchanges the lengths first.
-func writeInbox(s *engine.Stages, c engine.Call, in engine.Inbox) error {
-	if err := engine.CheckInbox(&c, in); err != nil {
+func writeInbox(s *script, c call.Call, in call.Inbox) error {
+	if err := call.CheckInbox(&c, in); err != nil {
 		return err
 	}
 	receives := c.Collective != sched.Gather || s.Rank == c.Peer
@@ -16,8 +16,8 @@ func writeInbox(s *engine.Stages, c engine.Call, in engine.Inbox) error {
 		s.Uses(0, in.Self(), nil, true)
 		s.Uses(0, in.Memory(), nil, true)
 	}
-	if c.Kind == engine.Recv {
-		c.Extra = &engine.Extra{Inbox: in}
+	if c.Kind == call.Recv {
+		c.Extra = &call.Extra{Inbox: in}
 		s.Run(c)
 		return nil
 	}
@@ -26,7 +26,7 @@ func writeInbox(s *engine.Stages, c engine.Call, in engine.Inbox) error {
 	if _, parted := c.Parted(); parted {
 		sources = c.Extra.SrcParts
 		if len(sources) != s.Size && c.Reads(s.Rank) {
-			return engine.Invalid("src has %d parts; give it one for each of the %d ranks", len(sources), s.Size)
+			return call.Invalid("src has %d parts; give it one for each of the %d ranks", len(sources), s.Size)
 		}
 	}
 	if _, out := c.Collective.Blocks(s.Size); out > 1 {
@@ -55,16 +55,16 @@ func writeInbox(s *engine.Stages, c engine.Call, in engine.Inbox) error {
 	}
 	s.Agree("into an Inbox")
 	s.AgreeOnType(c.Elem)
-	s.Run(engine.Call{Collective: c.Collective, Peer: c.Peer, Elem: element.Of[int64](), Dst: element.Bytes(coming), Src: element.Bytes(sent)})
-	s.Later(func(s *engine.Stages) {
+	s.Run(call.Call{Collective: c.Collective, Peer: c.Peer, Elem: element.Of[int64](), Dst: element.Bytes(coming), Src: element.Bytes(sent)})
+	s.Later(func(s *script) {
 		var dst [][]byte
 		if receives {
 			total, err := totalOf(coming, c.Elem)
 			if err != nil {
-				s.Fail(err)
+				s.err = err
 				return
 			}
-			in.Reset(total, engine.LiesIn(in, sources))
+			in.Reset(total, call.LiesIn(in, sources))
 			for source, bytes := range coming {
 				if c.Collective == sched.Broadcast || c.Collective == sched.Scatter {
 					source = c.Peer
@@ -78,7 +78,7 @@ func writeInbox(s *engine.Stages, c engine.Call, in engine.Inbox) error {
 }
 
 // filling returns the call that moves the data, once dst has room for it.
-func filling(c engine.Call, dst [][]byte, rank int) engine.Call {
+func filling(c call.Call, dst [][]byte, rank int) call.Call {
 	switch c.Collective {
 	case sched.Broadcast:
 		if rank == c.Peer {
@@ -97,11 +97,11 @@ func totalOf(lengths []int64, elem *element.Type) (int, error) {
 	var total int64
 	for _, n := range lengths {
 		total += n
-		if n < 0 || !engine.FitsInMemory(total) {
-			return 0, engine.TooMuch(total)
+		if n < 0 || !call.FitsInMemory(total) {
+			return 0, call.TooMuch(total)
 		}
 		if !elem.Fills(int(n)) {
-			return 0, engine.Ragged(int(n), elem)
+			return 0, call.Ragged(int(n), elem)
 		}
 	}
 	return int(total), nil

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/typemap"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -30,7 +30,7 @@ type side struct {
 
 // stageLayouts points c, which is the call of the rank or image at one of so many places, at packed copies of what its layouts pick.
 // It adds the packing, and returns the unpacking. image counts among this rank's own.
-func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place, places int) (unpack []func() error, err error) {
+func (r *Recipe) stageLayouts(s *script, c *call.Call, image, place, places int) (unpack []func() error, err error) {
 	if r.From == nil && r.Into == nil {
 		return nil, nil
 	}
@@ -61,25 +61,25 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place, pl
 	}
 	if len(destinations) > 1 {
 		if a, b, found := s.Clash(); found {
-			return nil, engine.Invalid("Into: parts %d and %d of dst overlap; give them layouts or memory that keep them apart", a, b)
+			return nil, call.Invalid("Into: parts %d and %d of dst overlap; give them layouts or memory that keep them apart", a, b)
 		}
 	}
 	for _, p := range sources {
 		if r.SyncEntry {
 			s.Uses(image, p.buf, p.layout, false)
-			local(s, p.pack)
+			s.Local(p.pack)
 		} else {
 			s.First(p.pack)
 		}
 	}
 	var received *int
-	if c.Kind == engine.Recv {
+	if c.Kind == call.Recv {
 		received = new(int)
-		c.Extra = &engine.Extra{Received: received, Slice: slice}
+		c.Extra = &call.Extra{Received: received, Slice: slice}
 	}
 	for _, p := range destinations {
 		if r.Cyclic || c.Collective.Sparse() {
-			local(s, p.pack) // it may leave an element as it was
+			s.Local(p.pack) // it may leave an element as it was
 		}
 		unpack = append(unpack, func() error {
 			packed := p.packed
@@ -94,7 +94,7 @@ func (r *Recipe) stageLayouts(s *engine.Stages, c *engine.Call, image, place, pl
 }
 
 // sides returns the buffers that c has at a place. One that it lacks or ignores there is nil.
-func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
+func (r *Recipe) sides(c *call.Call, place int) (src, dst *side, err error) {
 	src = &side{modifier: "From", layouts: r.From, buf: &c.Src}
 	dst = &side{modifier: "Into", layouts: r.Into, buf: &c.Dst, written: true}
 	dst.parted, src.parted = c.Parted()
@@ -104,13 +104,13 @@ func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 	inbox := r.Inbox != nil || c.Collective == sched.SparseExchange
 	switch {
 	case inbox && r.Into != nil:
-		return nil, nil, engine.Invalid("an Inbox lays out its own memory; remove Into, or receive into a slice")
-	case c.Kind == engine.Send && r.Into != nil:
-		return nil, nil, engine.Invalid("a send has no destination here; use From instead of Into")
-	case c.Kind == engine.Recv && r.From != nil:
-		return nil, nil, engine.Invalid("a receive has no source here; use Into instead of From")
-	case c.Collective == sched.Barrier || c.Kind == engine.Probe || c.Kind == engine.TryProbe:
-		return nil, nil, engine.Invalid("a %s has no buffer; remove From and Into", c.Name())
+		return nil, nil, call.Invalid("an Inbox lays out its own memory; remove Into, or receive into a slice")
+	case c.Kind == call.Send && r.Into != nil:
+		return nil, nil, call.Invalid("a send has no destination here; use From instead of Into")
+	case c.Kind == call.Recv && r.From != nil:
+		return nil, nil, call.Invalid("a receive has no source here; use Into instead of From")
+	case c.Collective == sched.Barrier || c.Kind == call.Probe || c.Kind == call.TryProbe:
+		return nil, nil, call.Invalid("a %s has no buffer; remove From and Into", c.Name())
 	case c.Collective == sched.Broadcast && r.Inbox == nil:
 		// Its one buffer is the source on the root and the destination elsewhere, and either layout serves for both.
 		src.buf = &c.Dst
@@ -120,17 +120,17 @@ func (r *Recipe) sides(c *engine.Call, place int) (src, dst *side, err error) {
 			dst.modifier, dst.layouts = src.modifier, r.From
 		}
 	}
-	if c.Kind == engine.Recv || c.Collective.Rooted() && !c.Reads(place) {
+	if c.Kind == call.Recv || c.Collective.Rooted() && !c.Reads(place) {
 		src = nil
 	}
-	if c.Kind == engine.Send || c.Collective.Rooted() && !c.Writes(place) || inbox {
+	if c.Kind == call.Send || c.Collective.Rooted() && !c.Writes(place) || inbox {
 		dst = nil
 	}
 	return src, dst, nil
 }
 
 // stage replaces the side's buffers with memory for their packed copies.
-func (d *side) stage(s *engine.Stages, elem *element.Type) (pieces []piece, err error) {
+func (d *side) stage(s *script, elem *element.Type) (pieces []piece, err error) {
 	if d == nil {
 		return nil, nil
 	}
@@ -139,22 +139,22 @@ func (d *side) stage(s *engine.Stages, elem *element.Type) (pieces []piece, err 
 		bufs = append([][]byte(nil), *d.parts...)
 	}
 	if d.layouts != nil && len(d.layouts) != 1 && (!d.parted || len(d.layouts) != len(bufs)) {
-		return nil, engine.Invalid("%s has %d layouts; give it one or, for a buffer in parts, one for each part", d.modifier, len(d.layouts))
+		return nil, call.Invalid("%s has %d layouts; give it one or, for a buffer in parts, one for each part", d.modifier, len(d.layouts))
 	}
 	for i, buf := range bufs {
 		if d.layouts != nil {
 			layout := d.layouts[i%len(d.layouts)]
 			if err := layout.Check(len(buf), d.written); err != nil {
-				return nil, fmt.Errorf("%w: %s: %w", engine.ErrInvalid, d.modifier, err)
+				return nil, fmt.Errorf("%w: %s: %w", call.ErrInvalid, d.modifier, err)
 			}
-			if !engine.FitsInMemory(int64(layout.Size())) {
-				return nil, engine.Invalid("%s: the layout picks %d bytes, which is more than this host's memory", d.modifier, layout.Size())
+			if !call.FitsInMemory(int64(layout.Size())) {
+				return nil, call.Invalid("%s: the layout picks %d bytes, which is more than this host's memory", d.modifier, layout.Size())
 			}
 			bufs[i] = s.Memory(layout.Size())
 			pieces = append(pieces, piece{layout, buf, bufs[i]})
 		}
 		if len(bufs[i])%elem.Size != 0 {
-			return nil, engine.Invalid("a buffer of %d bytes holds no whole number of %s; give From and Into layouts of one type", len(bufs[i]), elem)
+			return nil, call.Invalid("a buffer of %d bytes holds no whole number of %s; give From and Into layouts of one type", len(bufs[i]), elem)
 		}
 	}
 	if d.parted {

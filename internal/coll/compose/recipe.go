@@ -1,4 +1,4 @@
-// Package compose builds calls out of the engine's plain ones: those with layouts, sync modes, images,
+// Package compose builds calls out of simpler ones: those with layouts, sync modes, images,
 // block-cyclic data, barrier ids or a destination that sizes itself.
 package compose
 
@@ -7,57 +7,73 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/typemap"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 // A Recipe holds what has been asked of a call beyond the plain one. The order of asking does not matter.
 type Recipe struct {
+	inner      call.Operation // of a sparse collective or a call on a device
 	From, Into []*typemap.Map
-	Manner
+	Shared
 
 	// At most one of these:
-	Inbox     engine.Inbox
+	Inbox     call.Inbox
 	BarrierID *int
 	Images    *Images
-	Calls     []engine.Call // of the images
+	Calls     []call.Call // of the images
 }
 
-// Manner is the part of a recipe that all ranks and images must have alike.
-type Manner struct {
+// Shared is the part of a recipe that all ranks and images must have alike.
+type Shared struct {
 	SyncEntry, SyncExit bool
 	Cyclic              bool
 	Block, Offset       int
 }
 
-// RecipeOf returns a copy of a call's recipe, which is zero if it has none.
-func RecipeOf(c *engine.Call) Recipe {
-	if r, ok := c.Extras().Script.(*Recipe); ok {
+// RecipeOf returns a copy of a call's recipe, which asks for nothing if it has none.
+func RecipeOf(c *call.Call) Recipe {
+	if r, ok := c.Extras().Operation.(*Recipe); ok {
 		return *r
 	}
-	return Recipe{}
+	return Recipe{inner: c.Extras().Operation}
 }
 
 // Change gives a call a changed copy of its recipe. Copies of the call keep theirs.
-func Change(c *engine.Call, change func(*Recipe)) {
+func Change(c *call.Call, change func(*Recipe)) {
 	extra, recipe := c.Extras(), RecipeOf(c)
 	change(&recipe)
-	extra.Script, c.Extra = &recipe, &extra
+	extra.Operation, c.Extra = &recipe, &extra
 }
 
 // plain returns the call without its recipe.
-func plain(c engine.Call) engine.Call {
+func plain(c call.Call) call.Call {
 	extra := c.Extras()
-	extra.Script, c.Extra = nil, nil
-	if extra.Uneven {
+	extra.Operation, c.Extra = RecipeOf(&c).inner, nil
+	if extra.Uneven || extra.Operation != nil {
 		c.Extra = &extra
 	}
 	return c
 }
 
-// Write implements [engine.Script].
-func (r *Recipe) Write(s *engine.Stages, c engine.Call) error {
-	calls, images := []engine.Call{c}, r.Images
+// Prepare implements [call.Operation].
+func (r *Recipe) Prepare(c call.Call, on call.Comm) (call.Program, error) {
+	switch {
+	case c.Extra.OnDevice && (r.From != nil || r.Into != nil):
+		return nil, call.Invalid("layouts are for slices; on a device, make a call for each contiguous Slice, or pack the data with a kernel of your own")
+	case c.Extra.OnDevice && r.Cyclic:
+		return nil, call.Invalid("block-cyclic arrays are for slices; download the buffer first")
+	}
+	s := newScript(on)
+	if err := r.write(s, c); err != nil {
+		return nil, err
+	}
+	s.outline.Fingerprint ^= s.salt
+	return s, s.err
+}
+
+func (r *Recipe) write(s *script, c call.Call) error {
+	calls, images := []call.Call{c}, r.Images
 	if images != nil {
 		var err error
 		if calls, err = r.imageCalls(s, c); err != nil {
@@ -77,7 +93,7 @@ func (r *Recipe) Write(s *engine.Stages, c engine.Call) error {
 			place, places = images.First[s.Rank]+i, images.Total()
 		}
 		own := RecipeOf(&calls[i])
-		own.Manner, calls[i] = r.Manner, plain(calls[i])
+		own.Shared, calls[i] = r.Shared, plain(calls[i])
 		more, err := own.stageLayouts(s, &calls[i], i, place, places)
 		if err != nil {
 			return err
@@ -87,11 +103,11 @@ func (r *Recipe) Write(s *engine.Stages, c engine.Call) error {
 	if err := r.writeBody(s, calls, images); err != nil {
 		return err
 	}
-	if err := s.Invalid(); err != nil && (r.From != nil || r.Into != nil) {
+	if err := s.err; err != nil && (r.From != nil || r.Into != nil) {
 		return fmt.Errorf("%w (counting only what the layouts pick)", err)
 	}
 	for _, f := range unpack {
-		s.Local(f)
+		s.Try(f)
 	}
 	if r.SyncExit {
 		s.Agree("all-sync on exit")
@@ -100,7 +116,7 @@ func (r *Recipe) Write(s *engine.Stages, c engine.Call) error {
 	return nil
 }
 
-func (r *Recipe) writeBody(s *engine.Stages, calls []engine.Call, images *Images) error {
+func (r *Recipe) writeBody(s *script, calls []call.Call, images *Images) error {
 	switch {
 	case r.Cyclic:
 		return r.writeCyclic(s, calls, images)
@@ -116,24 +132,16 @@ func (r *Recipe) writeBody(s *engine.Stages, calls []engine.Call, images *Images
 	return nil
 }
 
-func barrier() engine.Call { return engine.Call{Collective: sched.Barrier, Elem: element.Byte} }
-
-// local adds work that cannot fail.
-func local(s *engine.Stages, f func()) {
-	s.Local(func() error {
-		f()
-		return nil
-	})
-}
+func barrier() call.Call { return call.Call{Collective: sched.Barrier, Elem: element.Byte} }
 
 // checkMethod returns what is wrong with a reduction's operation or algorithm, for one that runs later or in another form.
-func checkMethod(s *engine.Stages, c engine.Call) error {
+func checkMethod(s *script, c call.Call) error {
 	c.Dst, c.Src, c.Peer = nil, nil, 0
 	return s.Check(c)
 }
 
 // uneven returns c with parts for one buffer or both.
-func uneven(c engine.Call, dst, src [][]byte) engine.Call {
+func uneven(c call.Call, dst, src [][]byte) call.Call {
 	extra := c.Extras()
 	extra.Uneven, extra.DstParts, extra.SrcParts, c.Extra = true, dst, src, &extra
 	return c

@@ -7,12 +7,12 @@ import (
 
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 // setElement gives a call the type of what travels: that of the layouts, where there are any.
-func (r *Recipe) setElement(c *engine.Call, src, dst *side, place int) (err error) {
+func (r *Recipe) setElement(c *call.Call, src, dst *side, place int) (err error) {
 	sides := []*side{src, dst}
 	if c.Collective == sched.Scatter {
 		slices.Reverse(sides)
@@ -34,7 +34,7 @@ func (r *Recipe) setElement(c *engine.Call, src, dst *side, place int) (err erro
 		types = append(types, elementOfNothing(c.Elem, sides))
 	}
 	switch mixed := slices.IndexFunc(types, func(t *element.Type) bool { return t.Mixed }); {
-	case mixed >= 0 && c.Kind == engine.Send && src.layouts[0].Size() == 0:
+	case mixed >= 0 && c.Kind == call.Send && src.layouts[0].Size() == 0:
 		c.Elem = element.Byte // so that it suits a struct of any padding
 	case mixed >= 0 && c.Uneven():
 		err = setMixedParts(c, src, dst, place)
@@ -50,7 +50,7 @@ func (r *Recipe) setElement(c *engine.Call, src, dst *side, place int) (err erro
 
 // commonElement returns the one type that all hold. Bytes go with any that is not reduced.
 // With a root, the buffer that every rank has comes first, and decides.
-func commonElement(c *engine.Call, types []*element.Type) (*element.Type, error) {
+func commonElement(c *call.Call, types []*element.Type) (*element.Type, error) {
 	var common *element.Type
 	for _, t := range types {
 		switch {
@@ -69,13 +69,13 @@ func commonElement(c *engine.Call, types []*element.Type) (*element.Type, error)
 
 func differentTypes(a, b *element.Type) error {
 	if a.Mixed && b.Mixed {
-		return engine.Invalid("two layouts list different types; give From and Into the same types, in the same order")
+		return call.Invalid("two layouts list different types; give From and Into the same types, in the same order")
 	}
-	return engine.Invalid("the call has %s in one place and %s in another; give From and Into layouts of one type", a, b)
+	return call.Invalid("the call has %s in one place and %s in another; give From and Into layouts of one type", a, b)
 }
 
 // elementOfInbox returns the inbox's type if that can hold what the layouts pick, and else theirs.
-func elementOfInbox(c *engine.Call, held *element.Type, types []*element.Type) (*element.Type, error) {
+func elementOfInbox(c *call.Call, held *element.Type, types []*element.Type) (*element.Type, error) {
 	if !slices.ContainsFunc(types, func(t *element.Type) bool {
 		return t.Signature != held.Signature && (!t.Mixed || held != element.Byte)
 	}) {
@@ -85,16 +85,16 @@ func elementOfInbox(c *engine.Call, held *element.Type, types []*element.Type) (
 }
 
 // setMixed makes a collective one of bytes, which other ranks may give, and has the engine check these types.
-func setMixed(c *engine.Call, in, out, scratch []*element.Type) {
+func setMixed(c *call.Call, in, out, scratch []*element.Type) {
 	if c.Extra == nil {
-		c.Extra = new(engine.Extra)
+		c.Extra = new(call.Extra)
 	}
 	c.Extra.Picked = &[...][]*element.Type{sched.In: in, sched.Out: out, sched.Scratch: scratch}
-	c.Elem, c.Extra.Agreed = element.Byte, ", packed by a layout of mixed types"
+	c.Elem = element.Byte
 }
 
 // setMixedParts is setMixed for an uneven call, whose parts may each list other types.
-func setMixedParts(c *engine.Call, src, dst *side, place int) error {
+func setMixedParts(c *call.Call, src, dst *side, place int) error {
 	var in, out []*element.Type
 	if src != nil {
 		in = src.types
@@ -115,7 +115,7 @@ func setMixedParts(c *engine.Call, src, dst *side, place int) error {
 }
 
 // checkBlocks checks that the blocks of a packed buffer, which go to or come from different ranks, list the same types.
-func checkBlocks(c *engine.Call, src, dst *side, places int) error {
+func checkBlocks(c *call.Call, src, dst *side, places int) error {
 	picked := c.Extras().Picked
 	if picked == nil || c.Uneven() {
 		return nil
@@ -123,7 +123,7 @@ func checkBlocks(c *engine.Call, src, dst *side, places int) error {
 	in, out := c.Collective.Blocks(places)
 	for i, d := range []*side{src, dst} {
 		if blocks := []int{in, out}[i]; d != nil && blocks > 1 && len(*d.buf)%blocks == 0 && !picked[sched.In][0].Repeats(len(*d.buf)/blocks) {
-			return engine.Invalid("the %d blocks of a layout list different types; repeat one block's layout with Contiguous, or use a V call", blocks)
+			return call.Invalid("the %d blocks of a layout list different types; repeat one block's layout with Contiguous, or use a V call", blocks)
 		}
 	}
 	return nil
@@ -141,22 +141,22 @@ func elementOfNothing(ofSlice *element.Type, sides []*side) *element.Type {
 	return ofSlice
 }
 
-func (d *side) findTypes(c *engine.Call) error {
+func (d *side) findTypes(c *call.Call) error {
 	if d.layouts == nil {
 		d.types = []*element.Type{c.Elem}
 	}
 	for _, layout := range d.layouts {
 		if err := layout.Err(); err != nil {
-			return fmt.Errorf("%w: %s: %w", engine.ErrInvalid, d.modifier, err)
+			return fmt.Errorf("%w: %s: %w", call.ErrInvalid, d.modifier, err)
 		}
 		t := layout.Element()
 		switch {
 		case layout.Size() == 0:
 			t = nil
 		case t.Mixed && c.Collective.Reduces():
-			return engine.Invalid("%s: a layout of mixed types cannot be reduced; reduce each type in a call of its own", d.modifier)
+			return call.Invalid("%s: a layout of mixed types cannot be reduced; reduce each type in a call of its own", d.modifier)
 		case t.Signature != c.Elem.Signature && isIndivisible(c.Elem):
-			return engine.Invalid("%s: the layout is not one of %s, which the slice holds; build it on layout.Of[%[2]s]()", d.modifier, c.Elem)
+			return call.Invalid("%s: the layout is not one of %s, which the slice holds; build it on layout.Of[%[2]s]()", d.modifier, c.Elem)
 		}
 		d.types = append(d.types, t)
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -15,21 +15,21 @@ import (
 const lengthSize = 8
 
 func sendLengths(x *exchange) turn {
-	lengths := x.post.Memory(lengthSize * x.post.Size)
+	lengths := x.task.Memory(lengthSize * x.task.Group().Size)
 	clear(lengths)
 	for _, m := range x.outgoing {
 		binary.NativeEndian.PutUint64(lengths[lengthSize*m.to:], uint64(m.size)+1)
 	}
-	x.counts = x.post.Memory(len(lengths))
-	x.post.Collective(engine.Call{
+	x.counts = x.task.Memory(len(lengths))
+	x.task.Start(call.Call{
 		Collective: sched.AllToAll, Algorithm: sched.Algorithm(algo.Pairwise), Elem: element.Of[uint64](), Dst: x.counts, Src: lengths,
-	})
+	}, nil)
 	return sendAfterLengths
 }
 
 func sendAfterLengths(x *exchange) turn {
 	x.sendAll()
-	for from := range x.post.Size {
+	for from := range x.task.Group().Size {
 		switch length := int(binary.NativeEndian.Uint64(x.counts[lengthSize*from:])); {
 		case length < 0:
 			return x.fail(malformed(from))

@@ -22,7 +22,7 @@ func (x *exchange) maxRide() int {
 func (x *exchange) rides(size int) bool { return size <= x.maxRide() }
 
 func startRouting(x *exchange) turn {
-	x.router.begin(x.post, x.protocol.Radix, x.maxRide())
+	x.router.begin(x.task, x.protocol.Radix, x.maxRide())
 	x.router.held = append(x.router.held, x.outgoing...)
 	return forward(x)
 }
@@ -32,12 +32,12 @@ func forward(x *exchange) turn {
 		x.incoming = append(x.incoming, x.router.held...)
 		return deliver(x)
 	}
-	x.router.forward(x.post)
+	x.router.forward(x.task)
 	if x.router.isLast() {
 		// Behind the last packets, the data waits in its links until there is a place for it, and is not copied aside.
 		for _, m := range x.outgoing {
 			if !x.rides(m.size) {
-				x.post.Send(m.to, x.tag, m.data)
+				x.task.Send(m.to, x.tag, m.data)
 			}
 		}
 	}
@@ -45,7 +45,7 @@ func forward(x *exchange) turn {
 }
 
 func collect(x *exchange) turn {
-	if err := x.router.collect(x.post.Arrivals()); err != nil {
+	if err := x.router.collect(x.task.Arrivals()); err != nil {
 		return x.fail(err)
 	}
 	return forward(x)

@@ -1,11 +1,11 @@
 // Package sparse has the collectives in which each rank chooses whom it sends to: sparse exchange, sparse
-// reduce-scatter and the fence of a window. Each is a state machine that the engine gives turns.
+// reduce-scatter and the fence of a window. Their messages depend on the data, so each is a state machine and not a schedule.
 package sparse
 
 import (
 	"slices"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -19,63 +19,76 @@ const (
 	tagFetched
 )
 
-// A call is a sparse exchange or reduce-scatter. It holds its own Extra, which saves an allocation on every call.
-type call struct {
-	extra engine.Extra
+// A collective is a sparse exchange or reduce-scatter, as a [call.Operation] and its own program.
+// It holds its own Extra, which saves an allocation on every call.
+type collective struct {
+	extra call.Extra
 	to    []int
 	few   [8]int // the memory of to, if that is enough
 }
 
 // Exchange returns the Extra of a call that sends parts[i] to rank to[i], and fills an inbox.
-func Exchange(inbox engine.Inbox, to []int, parts [][]byte) *engine.Extra {
-	c := newCall(to, parts)
-	c.extra.Inbox = inbox
-	return &c.extra
+func Exchange(inbox call.Inbox, to []int, parts [][]byte) *call.Extra {
+	extra := newExtra(to, parts)
+	extra.Inbox = inbox
+	return extra
 }
 
 // ReduceScatter returns the Extra of a call that contributes parts[i] to rank to[i]. contributed may be nil.
-func ReduceScatter(contributed *bool, to []int, parts [][]byte) *engine.Extra {
-	c := newCall(to, parts)
-	c.extra.Flag = contributed
-	return &c.extra
+func ReduceScatter(contributed *bool, to []int, parts [][]byte) *call.Extra {
+	extra := newExtra(to, parts)
+	extra.Flag = contributed
+	return extra
 }
 
-func newCall(to []int, parts [][]byte) *call {
-	c := new(call)
-	c.to = append(c.few[:0], to...)
-	c.extra.Uneven, c.extra.SrcParts, c.extra.Routine = true, parts, c
-	return c
+func newExtra(to []int, parts [][]byte) *call.Extra {
+	s := new(collective)
+	s.to = append(s.few[:0], to...)
+	s.extra.Uneven, s.extra.SrcParts, s.extra.Operation = true, parts, s
+	return &s.extra
 }
 
-// Check implements [engine.Routine].
-func (c *call) Check(own engine.Call, size int) error {
-	parts := own.Extra.SrcParts
-	if len(parts) != len(c.to) {
-		return engine.Invalid("there are %d destinations and %d parts; give one part for each destination", len(c.to), len(parts))
+func (s *collective) Prepare(c call.Call, on call.Comm) (call.Program, error) {
+	parts := c.Extra.SrcParts
+	if len(parts) != len(s.to) {
+		return nil, call.Invalid("there are %d destinations and %d parts; give one part for each destination", len(s.to), len(parts))
 	}
-	if err := checkDestinations(c.to, size); err != nil {
-		return err
+	if err := checkDestinations(s.to, on.Group().Size); err != nil {
+		return nil, err
 	}
-	if own.Collective == sched.SparseExchange {
-		return engine.CheckInbox(&own, own.Extra.Inbox)
+	if c.Collective == sched.SparseExchange {
+		return s, call.CheckInbox(&c, c.Extra.Inbox)
 	}
 	for i, part := range parts {
-		if len(part) != len(own.Dst) {
-			return engine.Invalid("the part for rank %d has %d elements, and dst has %d; give them the same length, on all ranks",
-				c.to[i], len(part)/own.Elem.Size, len(own.Dst)/own.Elem.Size)
+		if len(part) != len(c.Dst) {
+			return nil, call.Invalid("the part for rank %d has %d elements, and dst has %d; give them the same length, on all ranks",
+				s.to[i], c.Count(part), c.Count(c.Dst))
 		}
 	}
-	return nil
+	return s, nil
+}
+
+func (*collective) Outline() *call.Outline { return nil }
+
+func (s *collective) Begin(c call.Call, _ call.Comm, _ uint64) (call.Run, error) {
+	if c.Collective == sched.SparseReduceScatter {
+		r := reducers.Get().(*reducer)
+		r.to = s.to
+		return r, nil
+	}
+	x := exchanges.Get().(*exchange)
+	x.to = s.to
+	return x, nil
 }
 
 // checkDestinations uses no memory that grows with the number of ranks.
 func checkDestinations(to []int, size int) error {
 	for i, rank := range to {
-		if rank == engine.NoPeer || rank == engine.AnyPeer {
-			return engine.Invalid("to[%d] is NoRank or AnyRank; list only ranks from 0 to %d", i, size-1)
+		if rank == call.NoPeer || rank == call.AnyPeer {
+			return call.Invalid("to[%d] is NoRank or AnyRank; list only ranks from 0 to %d", i, size-1)
 		}
 		if rank < 0 || rank >= size {
-			return engine.Invalid("to[%d] is %d, and there is no such rank; give one from 0 to %d", i, rank, size-1)
+			return call.Invalid("to[%d] is %d, and there is no such rank; give one from 0 to %d", i, rank, size-1)
 		}
 	}
 	sorted := to
@@ -86,21 +99,9 @@ func checkDestinations(to []int, size int) error {
 	for i := 1; i < len(sorted); i++ {
 		if rank := sorted[i]; rank == sorted[i-1] {
 			first := slices.Index(to, rank)
-			return engine.Invalid("rank %d is listed twice, as to[%d] and to[%d]; list it once, and merge its parts",
+			return call.Invalid("rank %d is listed twice, as to[%d] and to[%d]; list it once, and merge its parts",
 				rank, first, first+1+slices.Index(to[first+1:], rank))
 		}
 	}
 	return nil
-}
-
-// Begin implements [engine.Routine].
-func (c *call) Begin(p *engine.Post) engine.Run {
-	if p.Call.Collective == sched.SparseReduceScatter {
-		return beginReducing(p, c.to)
-	}
-	x := newExchange(p, p.Protocol(), tagData, p.Call.Extra.Inbox)
-	for i, part := range p.Call.Extra.SrcParts {
-		x.add(c.to[i], part)
-	}
-	return x
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -14,13 +14,13 @@ import (
 const countSize = 4
 
 func sumMarks(x *exchange) turn {
-	marks := x.post.Memory(countSize * x.post.Size)
+	marks := x.task.Memory(countSize * x.task.Group().Size)
 	clear(marks)
 	for _, m := range x.outgoing {
 		binary.NativeEndian.PutUint32(marks[countSize*m.to:], 1)
 	}
-	x.counts = x.post.Memory(countSize)
-	x.post.Collective(engine.Call{Collective: sched.ReduceScatter, Op: kernel.Sum, Elem: element.Of[uint32](), Dst: x.counts, Src: marks})
+	x.counts = x.task.Memory(countSize)
+	x.task.Start(call.Call{Collective: sched.ReduceScatter, Op: kernel.Sum, Elem: element.Of[uint32](), Dst: x.counts, Src: marks}, nil)
 	return sendAfterCount
 }
 
@@ -39,14 +39,14 @@ func addToCounters(x *exchange) turn {
 	for _, m := range x.outgoing {
 		x.counter.epoch.record(m.to, Access{Update: kernel.Add, Bytes: countSize}, one[:], nil)
 	}
-	x.counts = x.post.Memory(countSize)
+	x.counts = x.task.Memory(countSize)
 	clear(x.counts)
-	x.counter.fence.begin(x.post, x.protocol.Radix, &x.counter.epoch, x.counts, element.Of[uint32]())
+	x.counter.fence.begin(x.task, x.protocol.Radix, &x.counter.epoch, x.counts, element.Of[uint32]())
 	return passFence
 }
 
 func passFence(x *exchange) turn {
-	if x.counter.fence.Turn() {
+	if x.counter.fence.step() {
 		return passFence
 	}
 	x.counter.epoch.reset() // accesses this short have been copied into packets
@@ -55,7 +55,7 @@ func passFence(x *exchange) turn {
 
 func sendAfterCount(x *exchange) turn {
 	x.sendAll()
-	x.post.Watch(x.tag, engine.NoReceipt)
-	x.post.Await(int(binary.NativeEndian.Uint32(x.counts)))
+	x.task.Watch(x.tag, call.NoReceipt)
+	x.task.Await(int(binary.NativeEndian.Uint32(x.counts)))
 	return deliverWatched
 }

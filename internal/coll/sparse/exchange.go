@@ -4,17 +4,18 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 // An exchange is one run of a sparse exchange. Its protocol finds out what is coming, and then deliver receives that.
 // All protocols share that last step, which is why their results are alike.
 type exchange struct {
-	post     *engine.Post
+	task     call.Task
+	to       []int
 	protocol sched.Protocol
-	tag      int          // of the data
-	inbox    engine.Inbox // if nil, the result stays in incoming, in working memory
+	tag      int        // of the data
+	inbox    call.Inbox // if nil, the result stays in incoming, in working memory
 	next     turn
 
 	outgoing, incoming []message
@@ -44,21 +45,23 @@ func start(x *exchange) turn {
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
-func newExchange(p *engine.Post, protocol sched.Protocol, tag int, inbox engine.Inbox) *exchange {
-	x := exchanges.Get().(*exchange)
-	x.post, x.protocol, x.tag, x.inbox, x.next = p, protocol, tag, inbox, start
-	return x
+func (x *exchange) begin(t call.Task, protocol sched.Protocol, tag int, inbox call.Inbox) {
+	x.task, x.protocol, x.tag, x.inbox, x.next = t, protocol, tag, inbox, start
 }
 
-func (x *exchange) release() {
-	x.post, x.inbox, x.counts = nil, nil, nil
+// End implements [call.Run]. An exchange that was cut short is not used again.
+func (x *exchange) End() {
+	if x.next != nil {
+		return
+	}
+	x.task, x.to, x.inbox, x.counts = nil, nil, nil, nil
 	x.outgoing, x.incoming = emptied(x.outgoing), emptied(x.incoming)
 	x.router.end()
 	exchanges.Put(x)
 }
 
 func (x *exchange) add(to int, data []byte) {
-	m := message{to: to, from: x.post.Rank, size: len(data), data: data}
+	m := message{to: to, from: x.task.Group().Rank, size: len(data), data: data}
 	if to == m.from {
 		x.incoming = append(x.incoming, m)
 	} else {
@@ -66,13 +69,15 @@ func (x *exchange) add(to int, data []byte) {
 	}
 }
 
-// Turn implements [engine.Run].
-func (x *exchange) Turn() bool {
-	if x.step() {
-		return true
+// Advance implements [call.Run].
+func (x *exchange) Advance(t call.Task) bool {
+	if x.task == nil {
+		x.begin(t, t.Protocol(), tagData, t.Call().Extra.Inbox)
+		for i, part := range t.Call().Extra.SrcParts {
+			x.add(x.to[i], part)
+		}
 	}
-	x.release()
-	return false
+	return x.step()
 }
 
 // step takes a turn, and reports whether there is another.
@@ -82,20 +87,20 @@ func (x *exchange) step() bool {
 }
 
 func (x *exchange) fail(err error) turn {
-	x.post.Fail(err)
+	x.task.Fail(err)
 	return nil
 }
 
 func (x *exchange) sendAll() {
 	for _, m := range x.outgoing {
-		x.post.Send(m.to, x.tag, m.data)
+		x.task.Send(m.to, x.tag, m.data)
 	}
 }
 
 // deliverWatched is deliver for the messages that a watch has seen.
 func deliverWatched(x *exchange) turn {
-	x.post.EndWatch()
-	for _, seen := range x.post.Arrivals() {
+	x.task.EndWatch()
+	for _, seen := range x.task.Arrivals() {
 		x.incoming = append(x.incoming, message{from: seen.From, size: seen.Bytes})
 	}
 	return deliver(x)
@@ -107,18 +112,18 @@ func deliver(x *exchange) turn {
 	var total int64
 	for i, m := range x.incoming {
 		total += int64(m.size)
-		if !engine.FitsInMemory(total) {
-			return x.fail(engine.TooMuch(total))
+		if !call.FitsInMemory(total) {
+			return x.fail(call.TooMuch(total))
 		}
 		if i > 0 && m.from == x.incoming[i-1].from {
 			return x.fail(malformed(m.from))
 		}
-		if elem := x.post.Call.Elem; x.inbox != nil && !elem.Fills(m.size) {
-			return x.fail(engine.Ragged(m.size, elem))
+		if elem := x.task.Call().Elem; x.inbox != nil && !elem.Fills(m.size) {
+			return x.fail(call.Ragged(m.size, elem))
 		}
 	}
 	if x.inbox != nil {
-		x.inbox.Reset(int(total), engine.LiesIn(x.inbox, x.post.Call.Extra.SrcParts))
+		x.inbox.Reset(int(total), call.LiesIn(x.inbox, x.task.Call().Extra.SrcParts))
 	}
 	for i := range x.incoming {
 		x.place(&x.incoming[i])
@@ -127,15 +132,15 @@ func deliver(x *exchange) turn {
 }
 
 func (x *exchange) place(m *message) {
-	straight := m.from != x.post.Rank && !x.rides(m.size)
+	straight := m.from != x.task.Group().Rank && !x.rides(m.size)
 	if x.inbox != nil {
 		part := x.inbox.Add(m.from, m.size)
 		copy(part, m.data)
 		m.data = part
 	} else if straight {
-		m.data = x.post.Memory(m.size)
+		m.data = x.task.Memory(m.size)
 	}
 	if straight {
-		x.post.Recv(m.from, x.tag, m.data)
+		x.task.Recv(m.from, x.tag, m.data)
 	}
 }

@@ -2,14 +2,14 @@ package sparse
 
 import (
 	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 // A fence carries out an epoch. A sparse exchange takes the accesses to their targets, which apply them in the order
 // of their origins, and reply with what they fetch.
 type fence struct {
-	post     *engine.Post
+	task     call.Task
 	epoch    *epoch
 	memory   []byte
 	elem     *element.Type
@@ -17,25 +17,26 @@ type fence struct {
 	arrived  bool
 }
 
-func (f *fence) begin(p *engine.Post, radix int, e *epoch, memory []byte, elem *element.Type) {
-	*f = fence{post: p, epoch: e, memory: memory, elem: elem}
-	f.exchange = newExchange(p, sched.Protocol{Kind: sched.ByBruck, Radix: radix}, tagAccesses, nil)
+func (f *fence) begin(t call.Task, radix int, e *epoch, memory []byte, elem *element.Type) {
+	*f = fence{task: t, epoch: e, memory: memory, elem: elem}
+	f.exchange = exchanges.Get().(*exchange)
+	f.exchange.begin(t, sched.Protocol{Kind: sched.ByBruck, Radix: radix}, tagAccesses, nil)
 	for _, b := range e.batches {
 		f.exchange.add(b.target, b.accesses)
 	}
 }
 
-// Turn implements [engine.Run]. The epoch's accesses may still be on their way after the last.
-func (f *fence) Turn() bool {
+// step takes a turn, and reports whether there is another. The epoch's accesses may still be on their way after the last.
+func (f *fence) step() bool {
 	switch {
 	case !f.arrived:
 		f.arrived = !f.exchange.step()
 	case f.exchange != nil:
 		if err := f.serve(); err != nil {
-			f.post.Fail(err)
+			f.task.Fail(err)
 			return false
 		}
-		f.exchange.release()
+		f.exchange.End()
 		f.exchange = nil
 	default:
 		f.storeResults()
@@ -53,27 +54,27 @@ func (f *fence) serve() error {
 		if err != nil {
 			return err
 		}
-		reply := f.post.Memory(bytes)
+		reply := f.task.Memory(bytes)
 		switch err := f.apply(m, reply); {
 		case err != nil:
 			return err
-		case m.from == f.post.Rank:
+		case m.from == f.task.Group().Rank:
 			ownReply = reply
 		case len(reply) > 0:
-			f.post.Send(m.from, tagFetched, reply)
+			f.task.Send(m.from, tagFetched, reply)
 		}
 	}
 	for i := range f.epoch.batches {
 		switch b := &f.epoch.batches[i]; {
-		case b.target == f.post.Rank:
+		case b.target == f.task.Group().Rank:
 			b.reply = ownReply
 		case b.fetched > 0:
 			into := f.epoch.direct(b) // which leaves nothing to store
 			if into == nil {
-				b.reply = f.post.Memory(b.fetched)
+				b.reply = f.task.Memory(b.fetched)
 				into = b.reply
 			}
-			f.post.Recv(b.target, tagFetched, into)
+			f.task.Recv(b.target, tagFetched, into)
 		}
 	}
 	return nil
@@ -89,8 +90,8 @@ func (f *fence) replySize(m message) (int, error) {
 		}
 		if a.Fetches {
 			total += int64(a.Bytes)
-			if !engine.FitsInMemory(total) {
-				return 0, engine.TooMuch(total)
+			if !call.FitsInMemory(total) {
+				return 0, call.TooMuch(total)
 			}
 		}
 	}

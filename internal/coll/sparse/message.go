@@ -7,7 +7,7 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A message is one rank's data for another, or word of it.
@@ -26,7 +26,7 @@ func emptied[T any](list []T) []T {
 }
 
 func malformed(from int) error {
-	return fmt.Errorf("%w: rank %d sent a malformed message", engine.ErrMismatch, from)
+	return fmt.Errorf("%w: rank %d sent a malformed message", call.ErrMismatch, from)
 }
 
 func appendNumbers(buf []byte, numbers ...int) []byte {

@@ -5,11 +5,11 @@ package sparse
 
 func sendForReceipts(x *exchange) turn {
 	x.sendAll()
-	x.post.Watch(x.tag, tagReceipt)
+	x.task.Watch(x.tag, tagReceipt)
 	for _, m := range x.outgoing {
-		x.post.Recv(m.to, tagReceipt, nil)
+		x.task.Recv(m.to, tagReceipt, nil)
 	}
-	x.barrier = firstPhase(x.post, x.protocol.Radix)
+	x.barrier = firstPhase(x.task, x.protocol.Radix)
 	return passBarrier
 }
 
@@ -18,8 +18,8 @@ func passBarrier(x *exchange) turn {
 		return deliverWatched(x)
 	}
 	for hop := range x.barrier.hops() {
-		x.post.Send(x.barrier.ahead(hop), tagBarrier, nil)
-		x.post.Recv(x.barrier.behind(hop), tagBarrier, nil)
+		x.task.Send(x.barrier.ahead(hop), tagBarrier, nil)
+		x.task.Recv(x.barrier.behind(hop), tagBarrier, nil)
 	}
 	x.barrier.advance()
 	return passBarrier

@@ -10,13 +10,13 @@ import (
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // collected returns what rank 1 of 5 holds after a packet in the first phase.
 func collected(packet []byte) ([]message, error) {
 	r := router{phase: phase{rank: 1, size: 5, radix: 2, unit: 1}, maxRide: 4}
-	err := r.collect([]engine.Arrival{{From: 0, Data: packet}})
+	err := r.collect([]call.Arrival{{From: 0, Data: packet}})
 	return r.held, err
 }
 

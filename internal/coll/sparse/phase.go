@@ -1,6 +1,6 @@
 package sparse
 
-import "github.com/tutti/tutti/internal/engine"
+import "github.com/tutti/tutti/internal/engine/call"
 
 // A phase is one of the log_r p in which ranks talk round the ring, at the distances that are one digit in radix r.
 // After all of them, every rank has heard from every other, through those between.
@@ -9,8 +9,8 @@ type phase struct {
 	radix, unit int
 }
 
-func firstPhase(p *engine.Post, radix int) phase {
-	return phase{rank: p.Rank, size: p.Size, radix: max(min(radix, p.Size), 2), unit: 1}
+func firstPhase(t call.Task, radix int) phase {
+	return phase{rank: t.Group().Rank, size: t.Group().Size, radix: max(min(radix, t.Group().Size), 2), unit: 1}
 }
 
 func (f *phase) advance() { f.unit = f.nextUnit() }

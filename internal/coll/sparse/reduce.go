@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A reducer is one run of a sparse reduce-scatter. It routes the blocks, and combines those for one rank where they meet.
@@ -14,59 +14,58 @@ import (
 // The blocks that meet come from neighbours on the ring. So sorting them by source keeps rank order, if those that
 // start above their destination, and wrap round, are kept from the others until they have arrived.
 type reducer struct {
-	post    *engine.Post
-	router  router
-	started bool
+	task   call.Task
+	router router
+	to     []int
 }
 
 var reducers = sync.Pool{New: func() any { return new(reducer) }}
 
-func beginReducing(p *engine.Post, to []int) *reducer {
-	r := reducers.Get().(*reducer)
-	r.post, r.started = p, false
-	r.router.begin(p, p.Protocol().Radix, math.MaxInt)
-	for i, block := range p.Call.Extra.SrcParts {
-		if !p.Call.Op.IsAvg() {
-			block = r.widened(block, p.Size)
+func (r *reducer) begin(t call.Task) {
+	r.task = t
+	r.router.begin(t, t.Protocol().Radix, math.MaxInt)
+	for i, block := range t.Call().Extra.SrcParts {
+		if !t.Call().Op.IsAvg() {
+			block = r.widened(block, t.Group().Size)
 		}
-		r.router.held = append(r.router.held, message{to: to[i], from: p.Rank, size: len(block), data: block})
+		r.router.held = append(r.router.held, message{to: r.to[i], from: t.Group().Rank, size: len(block), data: block})
 	}
-	return r
 }
 
-// Turn implements [engine.Run].
-func (r *reducer) Turn() bool {
-	if r.started {
-		if err := r.collect(); err != nil {
-			r.post.Fail(err)
-			return false
-		}
+// End implements [call.Run].
+func (r *reducer) End() {
+	r.task, r.to = nil, nil
+	r.router.end()
+	reducers.Put(r)
+}
+
+// Advance implements [call.Run].
+func (r *reducer) Advance(t call.Task) bool {
+	if r.task == nil {
+		r.begin(t)
+	} else if err := r.collect(); err != nil {
+		t.Fail(err)
+		return false
 	}
-	r.started = true
 	slices.SortFunc(r.router.held, func(a, b message) int { return cmp.Or(cmp.Compare(a.to, b.to), bySource(a, b)) })
 	if r.router.isPastLast() {
 		r.finish()
-		r.post = nil
-		r.router.end()
-		reducers.Put(r)
 		return false
 	}
 	// A mean needs the number of blocks before it starts, and reproducible brackets must not depend on the radix.
-	if o := r.post.Call.Op; !o.IsAvg() && !o.IsReproducible() {
+	if o := r.task.Call().Op; !o.IsAvg() && !o.IsReproducible() {
 		r.combineHeld(o.Commutes())
 	}
-	if !r.post.Failed() { // the reduction may have panicked
-		r.router.forward(r.post)
-	}
+	r.router.forward(t)
 	return true
 }
 
 func (r *reducer) collect() error {
-	if err := r.router.collect(r.post.Arrivals()); err != nil {
+	if err := r.router.collect(r.task.Arrivals()); err != nil {
 		return err
 	}
-	size := len(r.post.Call.Dst)
-	if !r.post.Call.Op.IsAvg() {
+	size := len(r.task.Call().Dst)
+	if !r.task.Call().Op.IsAvg() {
 		size = r.widenedSize()
 	}
 	if i := slices.IndexFunc(r.router.held, func(m message) bool { return m.size != size }); i >= 0 {
@@ -96,48 +95,48 @@ func (r *reducer) fold(blocks []message) []byte {
 	if len(blocks) == 1 {
 		return total
 	}
-	into := r.post.Memory(len(total))
+	into := r.task.Memory(len(total))
 	for _, m := range blocks[1:] {
-		r.post.Reduction().Combine(into, total, m.data)
+		r.task.Reduction().Combine(into, total, m.data)
 		total = into
 	}
 	return total
 }
 
 func (r *reducer) finish() {
-	blocks, ranks := r.router.held, r.post.Size
-	if flag := r.post.Call.Extra.Flag; flag != nil {
+	blocks, ranks := r.router.held, r.task.Group().Size
+	if flag := r.task.Call().Extra.Flag; flag != nil {
 		*flag = len(blocks) > 0
 	}
 	if len(blocks) == 0 {
 		return
 	}
-	if r.post.Call.Op.IsAvg() {
+	if r.task.Call().Op.IsAvg() {
 		ranks = len(blocks)
 		for i := range blocks {
 			blocks[i].data = r.widened(blocks[i].data, ranks)
 		}
 	}
-	switch total, narrow := r.fold(blocks), r.post.Reduction().Narrow; {
-	case r.post.Failed():
+	switch total, narrow := r.fold(blocks), r.task.Reduction().Narrow; {
+	case r.task.Failed():
 	case narrow != nil:
-		narrow(r.post.Call.Dst, total, ranks)
+		narrow(r.task.Call().Dst, total, ranks)
 	default:
-		copy(r.post.Call.Dst, total)
+		copy(r.task.Call().Dst, total)
 	}
 }
 
 func (r *reducer) widenedSize() int {
-	return len(r.post.Call.Dst) / r.post.Call.Elem.Size * r.post.Reduction().Size
+	return len(r.task.Call().Dst) / r.task.Call().Elem.Size * r.task.Reduction().Size
 }
 
 // widened returns a block in the form in which it is combined.
 func (r *reducer) widened(block []byte, ranks int) []byte {
-	widen := r.post.Reduction().Widen
+	widen := r.task.Reduction().Widen
 	if widen == nil {
 		return block
 	}
-	wide := r.post.Memory(r.widenedSize())
+	wide := r.task.Memory(r.widenedSize())
 	widen(wide, block, ranks)
 	return wide
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A router moves messages along Bruck's paths: by one hop for each digit of their distance, the lowest digit first.
@@ -20,8 +20,8 @@ type router struct {
 	packets [][]byte
 }
 
-func (r *router) begin(p *engine.Post, radix, maxRide int) {
-	r.phase, r.maxRide = firstPhase(p, radix), maxRide
+func (r *router) begin(t call.Task, radix, maxRide int) {
+	r.phase, r.maxRide = firstPhase(t, radix), maxRide
 }
 
 func (r *router) end() { r.held, r.packets = emptied(r.held), emptied(r.packets) }
@@ -34,7 +34,7 @@ func (r *router) riding(m *message) []byte {
 }
 
 // forward sends this phase's packets, and asks for those that come in it.
-func (r *router) forward(p *engine.Post) {
+func (r *router) forward(t call.Task) {
 	hops := r.hops()
 	r.sizes = slices.Grow(emptied(r.sizes), hops)[:hops]
 	var total int64
@@ -46,11 +46,11 @@ func (r *router) forward(p *engine.Post) {
 			total += int64(size)
 		}
 	}
-	if !engine.FitsInMemory(total) {
-		p.Fail(engine.Invalid("%d bytes are to be forwarded at once, which this host cannot hold; send less at a time", total))
+	if !call.FitsInMemory(total) {
+		t.Fail(call.Invalid("%d bytes are to be forwarded at once, which this host cannot hold; send less at a time", total))
 		return
 	}
-	memory := p.Memory(int(total))
+	memory := t.Memory(int(total))
 	r.packets = emptied(r.packets)
 	for _, size := range r.sizes {
 		r.packets, memory = append(r.packets, memory[:0:size]), memory[size:]
@@ -63,15 +63,15 @@ func (r *router) forward(p *engine.Post) {
 		return hop >= 0
 	})
 	for hop, packet := range r.packets {
-		p.Send(r.ahead(hop), tagPacket, packet)
+		t.Send(r.ahead(hop), tagPacket, packet)
 	}
 	for hop := range hops {
-		p.Fetch(r.behind(hop), tagPacket)
+		t.Fetch(r.behind(hop), tagPacket)
 	}
 }
 
 // collect takes in the phase's packets, and moves on to the next.
-func (r *router) collect(packets []engine.Arrival) error {
+func (r *router) collect(packets []call.Arrival) error {
 	r.advance()
 	for _, packet := range packets {
 		for in := (reader{rest: packet.Data}); len(in.rest) > 0; {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
 )
 
@@ -62,7 +62,7 @@ func (v *atAddress) prepare(_ context.Context, r *job.Rank) (service *control.Se
 			return service, service.Serve(v.ids[0])
 		}
 	}
-	return nil, engine.Invalid("rank 0 cannot listen on %s: %v; %s chooses the address", v.address(), err, jobenv.Addr)
+	return nil, call.Invalid("rank 0 cannot listen on %s: %v; %s chooses the address", v.address(), err, jobenv.Addr)
 }
 
 // listenHost turns a host name into all interfaces, since other ranks may resolve it to any of them.

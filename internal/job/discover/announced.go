@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
@@ -48,7 +48,7 @@ func (v *announced) prepare(ctx context.Context, r *job.Rank) (service *control.
 		})
 	}
 	if err != nil {
-		return nil, engine.Invalid("rank 0 cannot listen: %v", err)
+		return nil, call.Invalid("rank 0 cannot listen: %v", err)
 	}
 	// The ID is a shared one, so that a rank that has read an earlier job's announcement is told to try again.
 	port := service.Addr().Port()

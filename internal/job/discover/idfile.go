@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/tutti/tutti/internal/control/jobenv"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // An idFile is a store on a shared disk, with the announcement on one line and the job's name on another.
@@ -26,11 +26,11 @@ func (f *idFile) jobLine() string { return "job " + strconv.Quote(f.job) + "\n" 
 
 func (f *idFile) post(_ context.Context, announcement string) error {
 	if old, err := f.content(); err == nil && old != "" && !strings.HasPrefix(old, "tutti-") {
-		return engine.Invalid("%s=%s holds something other than an ID, which would be lost; give another path", jobenv.IDFile, f.path)
+		return call.Invalid("%s=%s holds something other than an ID, which would be lost; give another path", jobenv.IDFile, f.path)
 	}
 	text := announcement + "\n" + f.jobLine()
 	if err := f.replace(text); err != nil {
-		return engine.Invalid("rank 0 cannot write %s=%s: %v; give a file in a directory that all hosts share", jobenv.IDFile, f.path, err)
+		return call.Invalid("rank 0 cannot write %s=%s: %v; give a file in a directory that all hosts share", jobenv.IDFile, f.path, err)
 	}
 	f.posted = text
 	return nil

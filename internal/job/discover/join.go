@@ -10,7 +10,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
@@ -29,7 +29,7 @@ var errNoMoreTries = errors.New("gave up")
 func (e *RankEnv) Join(ctx context.Context, r *job.Rank) (*job.Generation, error) {
 	d, err := e.discovery(r.SharedPort())
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", engine.ErrInvalid, err)
+		return nil, fmt.Errorf("%w: %w", call.ErrInvalid, err)
 	}
 	return d.join(ctx, r)
 }

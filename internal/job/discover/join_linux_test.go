@@ -22,7 +22,7 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/transport"
@@ -136,7 +136,7 @@ func TestAnIDFile(t *testing.T) {
 	assert.Equal(t, "results", string(kept))
 
 	_, err = joinAs(t, strings.ReplaceAll(env, "#", "0")+"/below")
-	require.ErrorIs(t, err, engine.ErrInvalid)
+	require.ErrorIs(t, err, call.ErrInvalid)
 	require.ErrorContains(t, err, "rank 0 cannot write TUTTI_ID_FILE")
 }
 

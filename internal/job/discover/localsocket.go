@@ -13,7 +13,7 @@ import (
 
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/control/jobenv"
-	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // A localSocket is the store of a job on one Linux host. The kernel tells each end which user the other is,
@@ -30,7 +30,7 @@ func newLocalSocket(job string) *localSocket {
 
 func (l *localSocket) post(_ context.Context, announcement string) (err error) {
 	if l.listener, err = sys.ListenLocal(l.name); err != nil {
-		return engine.Invalid("rank 0 cannot announce itself: %v; if another job is starting with the same settings, give each its own %s", err, jobenv.Job)
+		return call.Invalid("rank 0 cannot announce itself: %v; if another job is starting with the same settings, give each its own %s", err, jobenv.Job)
 	}
 	l.serving.Go(func() {
 		for {

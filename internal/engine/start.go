@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/plan"
+	"github.com/tutti/tutti/internal/engine/trace"
+)
+
+// Do runs calls together, or a persistent request if that is not nil, and returns when all are over.
+func (c *Comm) Do(ctx context.Context, calls []call.Call, persistent *Persistent) *call.Fault {
+	if persistent != nil {
+		calls = persistent.calls
+	}
+	if fault := c.run(ctx, calls, persistent, nil); fault != nil {
+		return c.report(fault)
+	}
+	if len(calls) > 0 && calls[0].Kind == call.TryProbe {
+		c.GiveWay()
+	}
+	return nil
+}
+
+// Start is Do without the wait. The request is cancelled if ctx ends first.
+func (c *Comm) Start(ctx context.Context, calls []call.Call, persistent *Persistent) *Request {
+	if persistent != nil {
+		calls = persistent.calls
+	}
+	r := &Request{comm: c, started: true}
+	c.run(ctx, calls, persistent, r)
+	return r
+}
+
+// A group is the state of calls that were given together, on their way to starting.
+// The calls themselves go beside it: in here, they would escape to the heap on every Do.
+type group struct {
+	checked    []checked
+	persistent *Persistent // or nil
+	began      time.Duration
+	fast       fastPath
+}
+
+func (g *group) planOf(i int) *plan.Plan { return g.checked[i].plan }
+
+// run is the way of every call. started is nil for a blocking one. It takes the lock.
+func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persistent, started *Request) (fault *call.Fault) {
+	e := c.engine
+	var g group
+	g.persistent, g.began = persistent, e.tracer.Clock()
+	if newcomer := c.order.isNewcomer(calls); newcomer || !e.driver.TryLock() {
+		counted := c.order.arrive(calls, newcomer)
+		e.driver.Lock()
+		c.order.enter(counted)
+	}
+	returned := false
+	defer e.driver.UnlockAfter(&returned)
+
+	e.driver.Tick()
+	fault = c.admit(ctx, calls, &g)
+	over := fault != nil
+	if !over && started == nil && c.mayGoFast() {
+		over = g.fast.run(ctx, c, calls, &g) && e.endpoint.Idle()
+		if over && c.order.contended() && c.order.check(c, calls) {
+			e.driver.Settle()
+			fault = c.faultOf(nameOf(calls))
+		}
+	}
+	switch {
+	case over:
+		c.endAtOnce(ctx, calls, &g, started, fault)
+	case started != nil:
+		started.submit(ctx, calls, &g)
+		started.watchContext()
+		e.driver.Wake()
+		e.tracer.Exit(&started.span)
+	default:
+		fault = c.doByTasks(ctx, calls, &g)
+	}
+	returned = true
+	return fault
+}
+
+// endAtOnce is for calls that were refused, or have finished on the fast path.
+func (c *Comm) endAtOnce(ctx context.Context, calls []call.Call, g *group, started *Request, fault *call.Fault) {
+	e := c.engine
+	if e.tracer.On() {
+		e.tracer.Pass(trace.Start{Group: &c.Group, Began: g.began, Nonblocking: started != nil}, calls, g.planOf, fault)
+	}
+	if fault == nil {
+		return
+	}
+	e.checker.forget()
+	e.driver.Wake() // for what a sweep has left to do
+	if started != nil {
+		started.fault = fault
+		started.release()
+		if ctx == nil || ctx.Err() == nil || slices.ContainsFunc(calls, func(c call.Call) bool { return c.Kind == call.Send }) {
+			started.keepUnclaimed()
+		}
+	}
+}
+
+// doByTasks is a blocking call from where the fast path has stopped.
+func (c *Comm) doByTasks(ctx context.Context, calls []call.Call, g *group) (fault *call.Fault) {
+	const maxSpare = 1 << 10
+	x := &c.engine.executor
+	r := x.requests.Get()
+	r.comm = c
+	r.latch.Reset()
+	if firstCollective(calls) != nil {
+		c.order.blocking = r
+	}
+	r.submit(ctx, calls, g)
+	r.await(ctx)
+	fault, r.fault = r.fault, nil
+	x.requests.Put(r, maxSpare)
+	return fault
+}
+
+// admit checks a group and begins its operations, or returns why it cannot start.
+func (c *Comm) admit(ctx context.Context, calls []call.Call, g *group) (fault *call.Fault) {
+	e := c.engine
+	if c.order.blocking != nil || c.order.contended() {
+		c.order.check(c, calls)
+	}
+	if len(calls) == 1 && g.persistent == nil && !c.status.halted && !c.status.leaving && ctx != nil && ctx.Err() == nil {
+		g.checked = e.checker.recent(c, &calls[0])
+		if g.checked != nil && !e.driver.Settle() {
+			return nil
+		}
+	}
+	var buffers, looks bool
+	for i := range calls {
+		buffers, looks = buffers || calls[i].Mode == call.Buffered, looks || calls[i].Kind == call.TryProbe
+	}
+	if looks || buffers && c.buffer.used > 0 {
+		e.catchUp()
+	}
+	e.driver.Settle()
+
+	switch {
+	case c.status.halted || c.status.leaving:
+		return c.faultOf(nameOf(calls))
+	case ctx == nil:
+		fault = nilContext(nameOf(calls))
+	case g.persistent == nil:
+		g.checked, fault = e.checker.check(c, calls)
+	default:
+		g.checked, fault = g.persistent.ready(c)
+	}
+	if buffers && fault == nil {
+		fault = c.buffer.checkRoom(calls, g)
+	}
+	if fault == nil && ctx.Err() != nil {
+		if collective := firstCollective(calls); collective != nil {
+			c.failCancelled(ctx, collective.Name())
+			e.driver.Settle()
+		}
+		return c.status.fatal(&call.Fault{Op: nameOf(calls), Peer: call.NoPeer, Err: call.Cancelled(ctx, call.NoPeer)})
+	}
+	if fault == nil {
+		fault = g.begin(c, calls)
+	}
+	if fault != nil {
+		c.absences.refuse(c, calls, fault)
+	}
+	return fault
+}
+
+// begin readies the runs of all operations of the group, or of none.
+func (g *group) begin(c *Comm, calls []call.Call) *call.Fault {
+	seq := c.nextSeq
+	for i := range calls {
+		if ch := &g.checked[i]; ch.program != nil {
+			var err error
+			if ch.run, err = ch.program.Begin(calls[i], operand{c}, seq); err != nil {
+				for _, earlier := range g.checked[:i] {
+					if earlier.run != nil {
+						earlier.run.End()
+					}
+				}
+				return &call.Fault{Op: calls[i].Name(), Peer: call.NoPeer, Err: err}
+			}
+		}
+		if calls[i].Collective != 0 {
+			seq++
+		}
+	}
+	return nil
+}
+
+func nilContext(op string) *call.Fault {
+	return &call.Fault{Op: op, Peer: call.NoPeer, Err: call.Invalid("the context is nil; pass context.Background()")}
+}
+
+// nameOf returns the name of the first call, to stand for them all.
+func nameOf(calls []call.Call) string {
+	if len(calls) == 0 {
+		return "call"
+	}
+	return calls[0].Name()
+}
+
+// firstCollective returns the first of the calls that is a collective, or nil.
+func firstCollective(calls []call.Call) *call.Call {
+	for i := range calls {
+		if calls[i].Collective != 0 {
+			return &calls[i]
+		}
+	}
+	return nil
+}

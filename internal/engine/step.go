@@ -1,0 +1,212 @@
+package engine
+
+import (
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// A step is one send, receive, copy or reduction in progress.
+type step struct {
+	p2p.Request
+	task    *task
+	step    *sched.Step // nil outside a collective
+	needs   int32       // earlier steps that are not over
+	role    role        // in an operation
+	operand []byte      // what a received message is reduced with
+	partial []byte      // the start of an element whose rest has not arrived
+}
+
+// minUncached is the length of a destination that will not stay in the cache anyway. Beside 32 MiB of that, the two kinds
+// of store break even at about half as much.
+const minUncached = 8 << 20
+
+func (s *step) prepare(t *task, of *sched.Step) {
+	s.Owner, s.task, s.step, s.Offer, s.Options = s, t, of, 0, p2p.Options{}
+}
+
+func (s *step) sends() bool {
+	return s.task.call.Kind == call.Send || s.step != nil && s.step.Verb == sched.Send
+}
+
+// bind gives the step its memory, key and stamp, and returns its peer.
+func (s *step) bind() (rank int) {
+	t, c := s.task, &s.task.call
+	if s.step == nil {
+		rank = s.bindMessage()
+	} else {
+		rank, s.Key = s.step.Peer, p2p.CollectiveKey(t.seq, t.round, s.step.Tag)
+		s.Stamp = p2p.Stamp{Fingerprint: t.signature.Of(s.step), Ordinal: t.ordinal}
+		if s.step.Verb == sched.Send {
+			s.Buf = t.fragment.At(s.step.Src)
+		} else {
+			s.Buf, s.operand = t.fragment.At(s.step.Dst), t.fragment.At(s.step.Src)
+			s.Absorbs = len(s.operand) > 0
+		}
+	}
+	// Ordinary stores to a final part of a long destination would first read each line from memory.
+	s.Uncached = len(c.Dst) >= minUncached && (s.step == nil || s.step.Dst.Buf == sched.Out && len(s.step.Next) == 0)
+	s.address(rank)
+	return rank
+}
+
+// address adds the receiver's context id to the key.
+func (s *step) address(rank int) {
+	if c := s.task.comm; s.sends() {
+		s.Key = s.Key.In(c.contexts[rank])
+	} else {
+		s.Key = s.Key.In(c.context)
+	}
+}
+
+func (s *step) start() {
+	t := s.task
+	if s.role != 0 {
+		t.operation.start(s)
+		return
+	}
+	rank := s.bind()
+	if s.step == nil {
+		s.startMessage(rank)
+		return
+	}
+	switch s.step.Verb {
+	case sched.Send:
+		s.send(rank)
+	case sched.Recv, sched.RecvReduce:
+		s.receive(t.comm.JobRank(rank))
+	case sched.Combine:
+		t.reducer.Combine(s.Buf, s.operand, t.fragment.At(s.step.Src2))
+		s.Done()
+	default: // a copy, or a fence, which has no buffers
+		if s.Uncached && !element.Overlap(s.Buf, s.operand) {
+			sys.Stream(s.Buf, s.operand)
+		} else {
+			copy(s.Buf, s.operand)
+		}
+		s.Done()
+	}
+}
+
+func (s *step) send(rank int) {
+	c := s.task.comm
+	if s.task.call.Phase() < call.Accepted { // the offer has been counted for those that follow it
+		c.engine.tracer.Sent(c.JobRank(rank), len(s.Buf))
+	}
+	c.engine.endpoint.Send(c.JobRank(rank), &s.Request)
+}
+
+func (s *step) receive(job int) {
+	if endpoint := s.task.comm.engine.endpoint; !endpoint.Probe(job, &s.Request) {
+		endpoint.Post(job, &s.Request)
+	}
+}
+
+// Match implements [p2p.Owner]. A message that does not suit its receive is consumed, and nothing is written.
+func (s *step) Match(v p2p.Envelope) bool {
+	t := s.task
+	switch {
+	case s.step == nil:
+		return s.matchMessage(&v)
+	case s.Watch:
+		t.operation.see(&v)
+		return false
+	case v.Fingerprint != s.Fingerprint && !t.signature.Admits(s.step, v.Fingerprint):
+		t.onOtherFingerprint(s, v.Fingerprint)
+	case contradicts(t.ordinal, v.Ordinal):
+		t.onDisorder(s, v.Ordinal)
+	case s.role == fetches:
+		t.operation.fetch(s, v.Size)
+		return true
+	case v.Size != len(s.Buf):
+		t.onOtherLength(s, v.Size)
+	default:
+		return true
+	}
+	s.role, s.Buf, s.operand, s.Absorbs = spoilt, nil, nil, false
+	return true
+}
+
+// Absorb implements [p2p.Owner]. It reduces straight out of the link's buffer, and keeps back the start of an element.
+func (s *step) Absorb(offset int, data []byte) {
+	t := s.task
+	r := p2p.Reduction{Operand: s.operand, Combine: t.reducer.Combine, Size: t.plan.Reduction.Size, TheirsFirst: s.step.Peer < t.comm.Rank}
+	if have := offset % r.Size; have > 0 {
+		n := min(r.Size-have, len(data))
+		s.partial = append(s.partial, data[:n]...)
+		if have+n < r.Size {
+			return
+		}
+		r.Apply(s.Buf, offset-have, s.partial)
+		offset, data = offset+n, data[n:]
+	}
+	whole := len(data) - len(data)%r.Size
+	r.Apply(s.Buf, offset, data[:whole])
+	s.partial = append(s.partial[:0], data[whole:]...)
+}
+
+// Done implements [p2p.Owner]. It readies the steps that were waiting for this one.
+func (s *step) Done() {
+	t := s.task
+	s.Buf, s.operand, s.Held = nil, nil, nil
+	switch {
+	case s.role == spoilt:
+		return
+	case s.role != 0:
+		t.operation.onLetterDone(s)
+		return
+	case s.step != nil:
+		for _, i := range s.step.Next {
+			next := &t.steps[i]
+			next.needs--
+			if next.needs == 0 {
+				t.comm.engine.executor.push(next)
+			}
+		}
+	case t.call.Phase() == call.Offered:
+		t.call.Extra.Handoff.Direct, t.call.Extra.Handoff.Offer = s.Direct, s.Offer
+	}
+	t.left--
+	if t.left == 0 {
+		t.onStepsDone()
+	}
+}
+
+// Orphaned implements [p2p.Owner], for a peer that has closed.
+func (s *step) Orphaned(job int) {
+	if t := s.task; t.isCollective() {
+		t.failNeeding(t.comm.rankOf(job))
+	} else {
+		s.failClosed(t.comm.rankOf(job))
+	}
+}
+
+// A reducer is the reduction of a call in progress. It guards a function of the user's.
+type reducer struct {
+	kernel.Reduction
+	comm    *Comm
+	user    kernel.Func
+	guarded kernel.Func // combineGuarded, made once
+}
+
+func (r *reducer) bind(t *task) {
+	r.Reduction = t.plan.Reduction
+	if t.plan.Bound {
+		r.Reduction, _ = t.call.Reduction() // the call has been checked
+	}
+	if t.call.Op.IsUser() {
+		if r.guarded == nil {
+			r.guarded = r.combineGuarded
+		}
+		r.comm, r.user, r.Combine = t.comm, r.Combine, r.guarded
+	}
+}
+
+func (r *reducer) release() { r.Reduction, r.comm, r.user = kernel.Reduction{}, nil, nil }
+
+func (r *reducer) combineGuarded(dst, a, b []byte) {
+	runUserCode(r.comm, func() { r.user(dst, a, b) })
+}
