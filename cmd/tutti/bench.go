@@ -117,7 +117,7 @@ func launchBench(cmd *cobra.Command, runs benchRuns, f benchFlags) error {
 	})
 	job.Path, job.Args = self, args
 	if f.plot.wanted() && f.hosts.given() {
-		return runRelayingPlot(cmd.Context(), cmd.OutOrStdout(), job, f.plot.path)
+		return f.plot.launch(cmd.Context(), job)
 	}
 	return launch.Run(cmd.Context(), job)
 }
@@ -166,5 +166,5 @@ func joinBench(ctx context.Context, out io.Writer, runs benchRuns, f benchFlags)
 	if figure == nil || !f.plot.wanted() {
 		return err
 	}
-	return errors.Join(err, f.plot.deliver(ctx, c, out, figure))
+	return errors.Join(err, f.plot.deliver(ctx, c, figure))
 }

@@ -1,18 +1,23 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 
 	"github.com/spf13/pflag"
 
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/base/atomicfile"
+	"github.com/tutti/tutti/internal/launch"
 	"github.com/tutti/tutti/internal/profile/chart"
 	"github.com/tutti/tutti/op"
 )
+
+// relayFlag tells rank 0, which may be on another host, to send its figure to the command that started the job.
+const relayFlag = "relay-plot"
 
 type plotFlags struct {
 	path    string
@@ -61,13 +66,24 @@ func (f plotFlags) checkFileOnRankZero(ctx context.Context, c *comm.Comm) error 
 	return onRankZero(ctx, c, f.checkFile)
 }
 
-func (f plotFlags) deliver(ctx context.Context, c *comm.Comm, out io.Writer, figure *chart.Figure) error {
+func (f plotFlags) deliver(ctx context.Context, c *comm.Comm, figure *chart.Figure) error {
 	return onRankZero(ctx, c, func() error {
 		if f.relayed {
-			return printFigure(out, figure)
+			return launch.SendResult(ctx, c.Rank(), c.Size(), figure)
 		}
 		return figure.Save(f.path)
 	})
+}
+
+// launch runs a job on other hosts, and writes the file on this one. There is a figure even if some results were wrong.
+func (f plotFlags) launch(ctx context.Context, job launch.Job) error {
+	job.Args = append(job.Args, "--"+relayFlag)
+	saveErr := errors.New("the results did not come from rank 0, so there is no plot")
+	err := launch.RunWithResults(ctx, job, func(figure chart.Figure) error {
+		saveErr = figure.Save(f.path)
+		return nil // the job's last output may still be on its way
+	})
+	return cmp.Or(err, saveErr)
 }
 
 // onRankZero runs work on rank 0. If that fails, rank 0 prints why and all ranks fail.

@@ -73,7 +73,10 @@ func (l launcher) testBenchPlot(t *testing.T) {
 		assert.Contains(t, svg, ">ring<")
 	})
 	t.Run("a relaying rank writes no file", func(t *testing.T) {
-		assert.Contains(t, l.bench(t, "barrier -n 1 --plot missing/p.svg --"+relayFlag).start().finish(0), "\n"+figurePrefix)
+		r := l.bench(t, "barrier -n 1 --plot missing/p.svg --"+relayFlag)
+		r.start().finish(1)
+		assert.Contains(t, r.stderr.String(), "cannot send the results")
+		assert.NotContains(t, r.stderr.String(), "missing/p.svg")
 	})
 	t.Run("only rank 0 speaks of a bad path", func(t *testing.T) {
 		r := l.command(t, "-n", "3", l.tutti, "bench", "barrier", "--plot", "missing/p.svg")

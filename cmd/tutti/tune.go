@@ -16,6 +16,7 @@ import (
 	"github.com/tutti/tutti/internal/base/units"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine/tuning"
+	"github.com/tutti/tutti/internal/launch"
 )
 
 type tuneFlags struct {
@@ -38,7 +39,7 @@ func (f *tuneFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.transport, "transport", "", transportUsage())
 	flags.BoolVar(&f.compress, "compress", false, compressUsage)
 	f.hosts.register(flags)
-	flags.BoolVar(&f.relay, "relay", false, "print the results for the command that started the job")
+	flags.BoolVar(&f.relay, "relay", false, "send the results to the command that started the job")
 	flags.Lookup("relay").Hidden = true
 }
 
@@ -146,7 +147,9 @@ func joinTune(ctx context.Context, out io.Writer, f tuneFlags) error {
 
 func tuneOn(ctx context.Context, c *comm.Comm, out io.Writer, f tuneFlags) error {
 	if f.relay {
-		return sweep.Run(ctx, c, f.Config, out, func(table *tuning.Table) error { return relayTable(out, table) })
+		return sweep.Run(ctx, c, f.Config, out, func(table *tuning.Table) error {
+			return launch.SendResult(ctx, c.Rank(), c.Size(), tuneResult{table.Text()})
+		})
 	}
 	if c.Rank() == 0 {
 		if err := tuning.CheckSave(f.output); err != nil {

@@ -36,7 +36,7 @@ func TestTuneJobs(t *testing.T) {
 		r.Env = append(r.Env, "TUTTI_TUNING="+path)
 		out := r.start().finish(0)
 		assert.Regexp(t, `(?s)^Tuning 2 calls for \[ranks=2 hosts=1 links=network.*Tuned 2 of 2 calls.*Wrote `, out)
-		assert.NotContains(t, out, relayPrefix)
+		assert.NotContains(t, out, "tutti tuning")
 		requireRules(t, path, 1)
 
 		out = l.command(t, "-n", "3", l.tutti, "tune", "-c", "alltoallv", "-o", path).start().finish(0)
@@ -48,6 +48,24 @@ func TestTuneJobs(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "tuning")
 		asTune(l.on(t, "a,b", "-c", "alltoallv", "-o", path)).start().finish(0)
 		requireRules(t, path, 1)
+	})
+
+	t.Run("through the relay, with a profile and TLS", func(t *testing.T) {
+		dir := t.TempDir()
+		r := asTune(l.on(t, "a,b", "-c", "alltoallv", "--tls", "--transport", "mux", "-o", filepath.Join(dir, "tuning")))
+		r.with("TUTTI_PROFILE=" + filepath.Join(dir, "job.json")).start().finish(0)
+		requireRules(t, filepath.Join(dir, "tuning"), 1)
+		assert.FileExists(t, filepath.Join(dir, "job.json"))
+	})
+
+	t.Run("a file that cannot be saved ends the job", func(t *testing.T) {
+		dir := filepath.Join(t.TempDir(), "dir")
+		require.NoError(t, os.Mkdir(dir, 0o700))
+		r := asTune(l.command(t, "--ranks", "2", "--budget", "40s", "-c", "allreduce", "-o", filepath.Join(dir, "tuning"))).start()
+		r.line()
+		require.NoError(t, os.Rename(dir, dir+"2"))
+		assert.NotContains(t, r.finish(1), "Tuned")
+		assert.Equal(t, 1, strings.Count(r.stderr.String(), "tutti: cannot write"), &r.stderr)
 	})
 
 	t.Run("a file that rank 0 must not write", func(t *testing.T) {

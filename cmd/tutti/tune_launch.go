@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -15,18 +13,21 @@ import (
 	"github.com/tutti/tutti/internal/launch"
 )
 
-// relayPrefix starts a line that holds a table.
-const relayPrefix = "tutti tune table: "
+// A tuneResult is all that rank 0 knows after a size.
+type tuneResult struct{ File []byte }
 
-// launchTune runs the sweep as a job, and saves the tables that its rank 0 prints.
+// launchTune runs the sweep as a job, and saves each table that its rank 0 sends.
 func launchTune(cmd *cobra.Command, f tuneFlags) error {
 	job, err := f.job(cmd)
 	if err != nil {
 		return err
 	}
 	out, saved := cmd.OutOrStdout(), false
-	err = runRelaying(cmd.Context(), job, out, relayPrefix, func(quoted string) error {
-		err := saveRelayed(quoted, f.output)
+	err = launch.RunWithResults(cmd.Context(), job, func(result tuneResult) error {
+		table, err := tuning.Parse("the job's results", result.File)
+		if err == nil {
+			err = tuning.Save(f.output, table, nil)
+		}
 		saved = saved || err == nil
 		return err
 	})
@@ -66,18 +67,4 @@ func (f *tuneFlags) job(cmd *cobra.Command) (job launch.Job, err error) {
 	}
 	job.Path, err = os.Executable()
 	return job, err
-}
-
-func relayTable(out io.Writer, table *tuning.Table) error {
-	_, err := fmt.Fprintf(out, "%s%q\n", relayPrefix, table.Text())
-	return err
-}
-
-func saveRelayed(quoted, path string) error {
-	text, _ := strconv.Unquote(quoted) // a damaged line gives no text, which Parse refuses
-	table, err := tuning.Parse("the job's output", []byte(text))
-	if err != nil {
-		return err
-	}
-	return tuning.Save(path, table, nil)
 }

@@ -2,14 +2,11 @@ package main
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/tutti/tutti/internal/engine/tuning"
 )
 
 func TestTuneFindsMistakesBeforeAnyRankStarts(t *testing.T) {
@@ -39,19 +36,4 @@ func TestTuneFindsMistakesBeforeAnyRankStarts(t *testing.T) {
 		require.ErrorContains(t, cmd.Execute(), want, args)
 	}
 	assert.NoFileExists(t, "f")
-}
-
-func TestTuneSavesTheLastWholeTableThatRank0Printed(t *testing.T) {
-	var job, out strings.Builder
-	for ranks := 2; ranks <= 3; ranks++ {
-		job.WriteString("progress\n")
-		require.NoError(t, relayTable(&job, &tuning.Table{Sections: []tuning.Section{{Shape: tuning.Shape{Ranks: ranks, Hosts: 1}}}}))
-	}
-	path := filepath.Join(t.TempDir(), "f")
-	cutShort := strings.NewReader(job.String()[:job.Len()-5])
-	require.NoError(t, takeRelayed(cutShort, &out, relayPrefix, func(quoted string) error { return saveRelayed(quoted, path) }))
-	assert.Equal(t, "progress\nprogress\n", out.String())
-	table, err := tuning.Read(path)
-	require.NoError(t, err)
-	assert.Equal(t, []tuning.Shape{{Ranks: 2, Hosts: 1}}, table.Shapes())
 }

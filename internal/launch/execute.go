@@ -2,11 +2,12 @@ package launch
 
 import (
 	"context"
+	"encoding/json"
 	"os"
 )
 
 // execute does the whole job in this process, and treats all of the process's children as the job's.
-func (p jobSpec) execute(ctx context.Context, stdout *os.File, signals <-chan os.Signal) error {
+func (p jobSpec) execute(ctx context.Context, take func(json.RawMessage), signals <-chan os.Signal) error {
 	defer func() { _ = os.RemoveAll(string(p.BuildDir)) }()
 	groups, err := newProcessGroups()
 	if err != nil {
@@ -29,7 +30,7 @@ func (p jobSpec) execute(ctx context.Context, stdout *os.File, signals <-chan os
 	if err != nil {
 		return err
 	}
-	return supervise(ctx, p, prog, hosts, groups, stdout, signals)
+	return supervise(ctx, p, prog, hosts, groups, take, signals)
 }
 
 // unlessSignalled runs prepare, and cancels it if a signal asks the job to end.

@@ -17,6 +17,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -59,10 +60,10 @@ func (e *ExitError) Error() string { return e.Message }
 // Run builds the job's program if need be, runs its ranks, and returns when they and all their descendants are gone.
 // Meanwhile it forwards this process's signals to them. If ctx ends, they are killed and the error is ctx.Err().
 // The failure of a rank is an [*ExitError].
-func Run(ctx context.Context, job Job) error { return RunTo(ctx, job, os.Stdout) }
+func Run(ctx context.Context, job Job) error { return run(ctx, job, nil) }
 
-// RunTo is Run with another standard output for the ranks.
-func RunTo(ctx context.Context, job Job, stdout *os.File) error {
+// run gives the results that ranks send to take, unless that is nil.
+func run(ctx context.Context, job Job, take func(json.RawMessage)) error {
 	if err := CheckRanks(job.Ranks); err != nil {
 		return err
 	}
@@ -88,8 +89,8 @@ func RunTo(ctx context.Context, job Job, stdout *os.File) error {
 	err = runSupervised(ctx, jobSpec{
 		Path: control.RawString(job.Path), Args: convert[control.RawString](job.Args), Env: env.with(jobenv.Transport, job.Transport),
 		Ranks: job.Ranks, Hosts: job.Hosts, SSH: control.RawString(job.SSH), BuildDir: control.RawString(buildDir),
-		Tag: job.Tag, Bind: !job.NoBind, KeepGoing: job.KeepGoing, TLS: job.TLS,
-	}, stdout)
+		Tag: job.Tag, Bind: !job.NoBind, KeepGoing: job.KeepGoing, TLS: job.TLS, Results: take != nil,
+	}, take)
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"encoding/json"
 	"net/netip"
 	"syscall"
 
@@ -33,6 +34,7 @@ type jobSpec struct {
 	Ranks                     int
 	Hosts                     []hostlist.Share
 	Tag, Bind, KeepGoing, TLS bool
+	Results                   bool // ranks may call SendResult
 }
 
 // A signalRequest asks for a signal to be sent to ranks. The launcher names none, and means all.
@@ -41,10 +43,11 @@ type signalRequest struct {
 	Signal syscall.Signal
 }
 
-// A jobResult is the supervisor's only message to the launcher. It holds an [ExitError], or the code 0.
+// A jobResult is a message from the supervisor to the launcher. The last holds an [ExitError], or the code 0.
 type jobResult struct {
-	Code    int
-	Message control.RawString
+	FromRank json.RawMessage `json:",omitempty"` // in every earlier one: what a rank gave to SendResult
+	Code     int
+	Message  control.RawString
 }
 
 // A message passes between the supervisor and an agent. One of its fields is set.

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,11 +15,11 @@ import (
 )
 
 // runSupervised needs no second process here: a job object ends all descendants when the launcher ends.
-func runSupervised(ctx context.Context, p jobSpec, stdout *os.File) error {
+func runSupervised(ctx context.Context, p jobSpec, take func(json.RawMessage)) error {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	return p.execute(ctx, stdout, signals)
+	return p.execute(ctx, take, signals)
 }
 
 func ownExecutable() (string, error) { return os.Executable() }

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -44,7 +45,7 @@ type supervisor struct {
 	shutdown shutdown
 }
 
-func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, groups *processGroups, stdout *os.File, signals <-chan os.Signal) error {
+func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, groups *processGroups, take func(json.RawMessage), signals <-chan os.Signal) error {
 	runtime.LockOSThread() // see localRanks
 	defer runtime.UnlockOSThread()
 
@@ -66,7 +67,12 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	if err != nil {
 		return err
 	}
-	output := newOutput(stdout, os.Stderr, p.Tag)
+	stopResults, err := p.collectResults(ctx, id, take)
+	if err != nil {
+		return err
+	}
+	defer stopResults()
+	output := newOutput(os.Stdout, os.Stderr, p.Tag)
 	s := &supervisor{
 		service: service, id: id, output: output, local: newLocalRanks(groups, os.Stdin, output.forwardPipe), hosts: hosts,
 		running: map[int]site{}, succeeded: map[int]bool{}, terminated: map[int]bool{}, suspect: -1,

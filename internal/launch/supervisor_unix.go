@@ -4,6 +4,7 @@ package launch
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -18,7 +19,7 @@ import (
 // leaves the supervisor to clean up.
 const supervisorName = "rank-keeper"
 
-// The supervisor reads its jobSpec and then signals from one descriptor, and writes its jobResult to the other.
+// The supervisor reads its jobSpec and then signals from one descriptor, and writes jobResults to the other.
 // An agent has its connection on the same two.
 const (
 	inboundFD = 3 + iota
@@ -37,13 +38,13 @@ func forwardedSignals() []os.Signal {
 }
 
 // runSupervised has a supervisor process execute the job, and cleans up after that process if it is killed.
-func runSupervised(ctx context.Context, p jobSpec, stdout *os.File) error {
+func runSupervised(ctx context.Context, p jobSpec, take func(json.RawMessage)) error {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, forwardedSignals()...)
 	defer signal.Stop(signals)
 
 	killOrphans := adoptOrphans()
-	cmd, commands, results, err := startSupervisor(stdout)
+	cmd, commands, results, err := startSupervisor()
 	if err != nil {
 		return fmt.Errorf("cannot start the process that looks after the ranks: %w", err)
 	}
@@ -55,7 +56,14 @@ func runSupervised(ctx context.Context, p jobSpec, stdout *os.File) error {
 	}
 	var result jobResult
 	answered := make(chan error, 1)
-	go func() { answered <- control.ReadFrame(results, &result, maxMessage) }()
+	go func() {
+		err := control.ReadFrame(results, &result, maxMessage)
+		for ; err == nil && result.FromRank != nil; err = control.ReadFrame(results, &result, maxMessage) {
+			take(result.FromRank)
+			result = jobResult{}
+		}
+		answered <- err
+	}()
 	err = relaySignals(commands, signals, answered)
 	_ = cmd.Wait()
 	if err != nil {
@@ -91,7 +99,7 @@ func relaySignals(commands *os.File, signals <-chan os.Signal, answered <-chan e
 	}
 }
 
-func startSupervisor(stdout *os.File) (cmd *exec.Cmd, commands, results *os.File, err error) {
+func startSupervisor() (cmd *exec.Cmd, commands, results *os.File, err error) {
 	self, err := ownExecutable()
 	if err != nil {
 		return nil, nil, nil, err
@@ -103,7 +111,7 @@ func startSupervisor(stdout *os.File) (cmd *exec.Cmd, commands, results *os.File
 	defer closeFiles(readers[0], writers[1])
 	cmd = &exec.Cmd{
 		Path: self, Args: []string{supervisorName},
-		Stdin: os.Stdin, Stdout: stdout, Stderr: os.Stderr,
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		ExtraFiles: []*os.File{readers[0], writers[1]},
 		// In another session, neither the terminal's signals nor the death of the caller's group reach the job,
 		// and rank 0 can read the terminal without being in its foreground.
@@ -138,9 +146,10 @@ func runSupervisor() {
 		}
 	}()
 
-	failure := &ExitError{}
-	if err := p.execute(ctx, os.Stdout, signals); err != nil && !errors.As(err, &failure) {
+	failure, results := &ExitError{}, os.NewFile(outboundFD, "results")
+	passOn := func(result json.RawMessage) { _ = control.WriteFrame(results, jobResult{FromRank: result}, maxMessage) }
+	if err := p.execute(ctx, passOn, signals); err != nil && !errors.As(err, &failure) {
 		failure = &ExitError{Code: 1, Message: err.Error()}
 	}
-	_ = control.WriteFrame(os.NewFile(outboundFD, "result"), jobResult{failure.Code, control.RawString(failure.Message)}, maxMessage)
+	_ = control.WriteFrame(results, jobResult{Code: failure.Code, Message: control.RawString(failure.Message)}, maxMessage)
 }
