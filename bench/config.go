@@ -31,7 +31,6 @@ type Config struct {
 
 	Wide         bool   // --wide: use the variant of each reduction that [op.Op.Wide] gives
 	Reproducible bool   // --reproducible: likewise for [op.Op.Reproducible]
-	Memory       Memory // has no effect
 	Device       Device // --device: if it is not nil, the buffers are this device's
 
 	// These two are for [Sparse] alone, which does not use the fields from Types to Device.

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/tutti/tutti/internal/device"
 )
@@ -19,8 +18,6 @@ func (cfg Config) checkDevice() error {
 		return errors.New("the Device is not open; get one from gpu.Open and check its error, or leave the field unset")
 	case cfg.Collective == Sparse:
 		return errors.New("sparse takes no device buffers; leave Device unset")
-	case cfg.Memory != "" && cfg.Memory != PlainMemory:
-		return fmt.Errorf("the memory %q is for slices; leave either Memory or Device unset", cfg.Memory)
 	}
 	return nil
 }
