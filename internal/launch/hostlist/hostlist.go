@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/tutti/tutti/internal/base/limitfile"
+	"github.com/tutti/tutti/internal/base/plaintext"
 )
 
 const (
@@ -42,13 +40,9 @@ func ReadFile(path string) ([]Host, error) {
 }
 
 func parseFile(path string, data []byte) ([]Host, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the host file %s: %w; save it as UTF-8", path, err)
-	}
 	var l list
 	number := 0
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))) {
+	for line := range strings.Lines(plaintext.Decode(data)) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
 		if err := l.addLine(line); err != nil {
