@@ -12,11 +12,8 @@ import (
 // MaxRanks is the size of the largest job: 65,536.
 const MaxRanks = control.MaxRanks
 
-type handle = control.Handle
-
 // A Service hands out IDs and serves the jobs that they name. Its methods are safe for concurrent use.
 type Service struct {
-	handle
 	_       [0]func() // keeps == out of the API
 	service *control.Service
 }
@@ -53,7 +50,7 @@ func Listen(addr string, options ...Option) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Service{handle: control.Hold(service), service: service}, nil
+	return &Service{service: service}, nil
 }
 
 // Addr returns the address that the service listens on.

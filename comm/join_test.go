@@ -175,19 +175,29 @@ func TestJoinKeepsToItsContext(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 }
 
+// newLaunchedJob is newJob for a test that reports exits, as a launcher does.
+func newLaunchedJob(t *testing.T) (*control.Service, bootstrap.ID) {
+	service, err := control.Listen("", control.ServiceConfig{})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = service.Close() })
+	id, err := service.NewID()
+	require.NoError(t, err)
+	return service, bootstrap.ID(id)
+}
+
 func TestJoinErrorsHaveAKindAndAPeer(t *testing.T) {
-	service, id := newJob(t)
-	control.JobsOf(service).Exited(control.ID(id), 1)
+	service, id := newLaunchedJob(t)
+	service.Exited(control.ID(id), 1)
 	_, err := comm.Join(t.Context(), id, 0, 2)
 	requireError(t, err, comm.ErrPeerLost, 1, "exited without joining")
 
-	service, id = newJob(t)
+	service, id = newLaunchedJob(t)
 	comms, err := join(t, id, nil)
 	require.NoError(t, err)
 	_, err = comm.Join(t.Context(), id, 0, 1)
 	requireError(t, err, comm.ErrMismatch, comm.NoRank, "used twice")
 	require.NoError(t, comms[0].Close())
-	control.JobsOf(service).Exited(control.ID(id), 0)
+	service.Exited(control.ID(id), 0)
 	_, err = comm.Join(t.Context(), id, 0, 1)
 	requireError(t, err, comm.ErrInvalid, comm.NoRank, "get a new ID")
 }

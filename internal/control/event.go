@@ -6,9 +6,9 @@ import "strconv"
 // its Left or Lost. Only the job's first Lost or Aborted is reported, since later ones are its consequences.
 // But a Lost with a text, and the Lost of the rank that hosted the service, are always reported.
 type Event struct {
-	Kind EventKind
-	Rank int
-	Note []byte // for Aborted and Notified; for Lost, a text such as "has been silent for 1m0s", unless its connection ended
+	Kind    EventKind
+	Rank    int
+	Payload []byte // for Aborted and Notified; for Lost, a text such as "has been silent for 1m0s", unless its connection ended
 }
 
 // An EventKind says what happened to an event's rank.

@@ -59,10 +59,10 @@ func (j testJob) dialFaulty() (*Session, *faultyConn) {
 func TestEvents(t *testing.T) {
 	j := newJob(t)
 	s := j.form(4)
-	notified := Event{Kind: Notified, Rank: 1, Note: []byte("hello")}
-	aborted := Event{Kind: Aborted, Rank: 3, Note: []byte("why")}
-	require.NoError(t, s[1].Publish(notified.Note))
-	require.NoError(t, s[1].Abort(3, aborted.Note))
+	notified := Event{Kind: Notified, Rank: 1, Payload: []byte("hello")}
+	aborted := Event{Kind: Aborted, Rank: 3, Payload: []byte("why")}
+	require.NoError(t, s[1].Publish(notified.Payload))
+	require.NoError(t, s[1].Abort(3, aborted.Payload))
 	j.expect(s[1], aborted)
 	require.NoError(t, s[2].Abort(0, []byte("too late")))
 	s[3].HangUp()
@@ -109,7 +109,7 @@ func TestTheLastPayloadSurvivesAReset(t *testing.T) {
 		dying.out.post(message{Kind: kindPublish, Body: []byte("bye")}.frame())
 		require.NoError(t, dying.flush())
 		require.NoError(t, conn.Close())
-		j.expect(s[2], Event{Kind: Notified, Rank: 0, Note: []byte("bye")}, Event{Kind: Lost, Rank: 0})
+		j.expect(s[2], Event{Kind: Notified, Rank: 0, Payload: []byte("bye")}, Event{Kind: Lost, Rank: 0})
 		j.expectCulprit(0)
 		require.NoError(t, noise.Wait())
 	}
@@ -124,7 +124,7 @@ func TestStoppedRankBlocksNobody(t *testing.T) {
 	payload := make([]byte, MaxPayload)
 	for range 200 {
 		require.NoError(t, s[1].Publish(payload))
-		j.expect(s[2], Event{Kind: Notified, Rank: 1, Note: payload})
+		j.expect(s[2], Event{Kind: Notified, Rank: 1, Payload: payload})
 	}
 	require.NoError(t, j.service.Close())
 	_, blamed := j.service.Culprit(j.id)
@@ -141,7 +141,7 @@ func TestBacklogIsBounded(t *testing.T) {
 		deaf.post(payload)
 	}
 	j.service.mu.Unlock()
-	j.expect(s[0], Event{Kind: Lost, Rank: 1, Note: []byte("has left 64 MiB of events unread")})
+	j.expect(s[0], Event{Kind: Lost, Rank: 1, Payload: []byte("has left 64 MiB of events unread")})
 }
 
 func TestStoppedServiceBlocksNoCall(t *testing.T) {

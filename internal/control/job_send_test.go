@@ -8,7 +8,7 @@ import (
 )
 
 func notified(rank int, payload string) Event {
-	return Event{Kind: Notified, Rank: rank, Note: []byte(payload)}
+	return Event{Kind: Notified, Rank: rank, Payload: []byte(payload)}
 }
 
 func TestSendsReachOneRankInOrder(t *testing.T) {
@@ -52,5 +52,5 @@ func TestAFinalPayloadAnswersLateAndUnhandledSends(t *testing.T) {
 	s[2].Leave(make([]byte, 2*MaxPayload))
 	j.expect(s[1], Event{Kind: Left, Rank: 2})
 	require.NoError(t, s[1].Send(2, nil))
-	j.expect(s[1], Event{Kind: Notified, Rank: 2, Note: make([]byte, MaxPayload)})
+	j.expect(s[1], Event{Kind: Notified, Rank: 2, Payload: make([]byte, MaxPayload)})
 }

@@ -91,7 +91,7 @@ func TestASilentRankIsLostToAllAndLearnsOfIt(t *testing.T) {
 	s := j.form(3, j.dial(), silent)
 	require.NoError(t, s[0].Abort(2, nil)) // an earlier failure does not hide it
 	conn.stop(silent)
-	aborted, lost := Event{Kind: Aborted, Rank: 2}, Event{Kind: Lost, Rank: 1, Note: []byte(silentText)}
+	aborted, lost := Event{Kind: Aborted, Rank: 2}, Event{Kind: Lost, Rank: 1, Payload: []byte(silentText)}
 	j.expect(s[0], aborted, lost)
 	conn.out.Unlock()
 	j.expect(silent, aborted, lost)
@@ -158,7 +158,7 @@ func TestASilentHostIsLostAndLearnsOfIt(t *testing.T) {
 	remote, conn := j.dialRemote()
 	s := j.form(2, remote)
 	j.deafTo(remote, conn)
-	lost := Event{Kind: Lost, Rank: 1, Note: []byte("has been silent for 10ms")}
+	lost := Event{Kind: Lost, Rank: 1, Payload: []byte("has been silent for 10ms")}
 	j.expect(remote, lost)
 	j.expectEnd(remote, "has been silent for 10ms")
 	j.expect(s[1], lost)

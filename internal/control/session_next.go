@@ -54,7 +54,7 @@ func (s *Session) Next() (Event, error) {
 	if kind == Left {
 		s.handover.recordLeft(msg.Rank, nil)
 	}
-	return Event{Kind: kind, Rank: msg.Rank, Note: msg.Body}, nil
+	return Event{Kind: kind, Rank: msg.Rank, Payload: msg.Body}, nil
 }
 
 // read returns the next message that is not for the session itself.
@@ -97,8 +97,8 @@ func (s *Session) endEvents(err error) (Event, error) {
 	}
 	lost := Event{Kind: Lost, Rank: int(s.host.Load())}
 	if silence > 0 {
-		lost.Note = []byte(SilentFor(silence))
-		s.out.post(message{Kind: kindLost, Rank: lost.Rank, Body: lost.Note}.frame()) // for the host, if it resumes
+		lost.Payload = []byte(SilentFor(silence))
+		s.out.post(message{Kind: kindLost, Rank: lost.Rank, Body: lost.Payload}.frame()) // for the host, if it resumes
 	}
 	return lost, nil
 }

@@ -85,7 +85,7 @@ func (n *serviceNetwork) forward(ctx context.Context, sink eventSink, onFailure 
 		if event.Kind == control.Lost || event.Kind == control.Aborted {
 			onFailure()
 		}
-		switch rank, payload := event.Rank, event.Note; {
+		switch rank, payload := event.Rank, event.Payload; {
 		case rank < 0 || rank >= n.size:
 		case event.Kind == control.Left:
 			sink.Left(rank)

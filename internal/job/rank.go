@@ -33,7 +33,7 @@ type Rank struct {
 	opts       Options
 	sharedPort uint16
 	rejoins    bool // it has been in a generation before
-	standby    *recovery.Standby
+	standby    *recovery.Endpoint
 	service    atomic.Pointer[control.Service]
 	profile    *profiling
 

@@ -18,7 +18,7 @@ type standbyRegrouper struct{ rank *Rank }
 func (s standbyRegrouper) regroup(ctx context.Context, lost []int) (next *Generation, gone []int, err error) {
 	r := s.rank
 	request := recovery.Request{Lost: lost, Stall: r.opts.Stall, Minority: r.opts.Minority}
-	outcome, err := r.standby.Regroup(ctx, request, func(ctx context.Context, id control.ID, number, size int) (err error) {
+	outcome, err := r.standby.Recover(ctx, request, func(ctx context.Context, id control.ID, number, size int) (err error) {
 		next, err = r.Join(ctx, id, number, size)
 		return err
 	})
@@ -27,7 +27,7 @@ func (s standbyRegrouper) regroup(ctx context.Context, lost []int) (next *Genera
 		return nil, nil, err
 	}
 	if outcome.Service != nil {
-		r.Host(control.JobsOf(outcome.Service))
+		r.Host(outcome.Service)
 	}
 	return next, outcome.Gone, nil
 }

@@ -7,18 +7,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 )
 
 func TestOnlyWholeResultsArrive(t *testing.T) {
 	const ranks = 2
-	service, err := bootstrap.Listen("")
+	service, err := control.Listen("", control.ServiceConfig{})
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, service.Close()) }()
-	issued, err := service.NewID()
+	id, err := service.NewID()
 	require.NoError(t, err)
-	id := control.ID(issued)
 	require.ErrorContains(t, sendResult(t.Context(), id, 0, ranks, "nobody collects this"), "cannot relay")
 
 	var got []string

@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
@@ -62,10 +61,10 @@ func (s *supervisor) timeStopped() {
 // giveUpOn fails the job for a rank that has been stopped for too long. One that has joined is left to the other ranks
 // while they run, since the program may have set another limit, or may recover.
 func (s *supervisor) giveUpOn(rank int) {
-	jobs, why := control.JobsOf(s.service), fmt.Sprintf("has been stopped for %v", s.stopped.limit)
-	if joined := jobs.Decline(s.id, rank, "it "+why); !joined {
+	why := fmt.Sprintf("has been stopped for %v", s.stopped.limit)
+	if joined := s.service.Decline(s.id, rank, "it "+why); !joined {
 		why += ", and has not joined the job"
-	} else if _, failed := jobs.Culprit(s.id); failed && s.allStopped() {
+	} else if _, failed := s.service.Culprit(s.id); failed && s.allStopped() {
 		why += ", and the others have ended without it"
 	} else {
 		return

@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/base/ranklist"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
@@ -27,7 +26,7 @@ type site interface {
 // A supervisor follows the ranks of one job, wherever they run, and decides how the job ends.
 // One goroutine runs all its methods.
 type supervisor struct {
-	service *bootstrap.Service
+	service *control.Service
 	id      control.ID
 	output  *output
 	local   *localRanks
@@ -49,20 +48,15 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	runtime.LockOSThread() // see localRanks
 	defer runtime.UnlockOSThread()
 
-	var options []bootstrap.Option
-	if p.TLS {
-		options = append(options, bootstrap.WithTLS())
-	}
-	service, err := bootstrap.Listen("", options...)
+	service, err := control.Listen("", control.ServiceConfig{TLS: p.TLS})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = service.Close() }()
-	issued, err := service.NewID()
+	id, err := service.NewID()
 	if err != nil {
 		return err
 	}
-	id := control.ID(issued)
 	writeProfile, err := p.collect(ctx, id)
 	if err != nil {
 		return err
@@ -178,7 +172,7 @@ func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
 		s.tolerate(failure, status.Signaled())
 	case s.fail(failure):
 		// Ranks that fail because of another often end before it does.
-		if culprit, ok := control.JobsOf(s.service).Culprit(s.id); ok {
+		if culprit, ok := s.service.Culprit(s.id); ok {
 			s.suspect = culprit
 		}
 	case rank == s.suspect && !s.terminated[rank]:
@@ -197,7 +191,7 @@ func (s *supervisor) onHost(rank int) string {
 func (s *supervisor) forget(rank int) {
 	delete(s.running, rank)
 	delete(s.stopped.ranks, rank)
-	control.JobsOf(s.service).Exited(s.id, rank)
+	s.service.Exited(s.id, rank)
 }
 
 // hostEnded deals with a host that is lost, or could not start its ranks.

@@ -20,7 +20,6 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
@@ -149,7 +148,7 @@ func TestAnAbsentRankIsNamedWhenTheWaitIsOver(t *testing.T) {
 
 func TestJobsShareARunningService(t *testing.T) {
 	slow(t)
-	service, err := bootstrap.Listen("", bootstrap.WithRequests("x"))
+	service, err := control.Listen("", control.ServiceConfig{RequestSecret: new("x")})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = service.Close() })
 	env := "TUTTI_RANK=# TUTTI_SIZE=3 TUTTI_SECRET=x TUTTI_SERVICE=" + service.Addr().String()

@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
+	"github.com/tutti/tutti/internal/control"
 )
 
 // An agreement is one call of Recover, with what that knows of the other ranks.
@@ -24,7 +24,7 @@ type agreement struct {
 	watched  map[int]bool
 	statuses map[int]status // the latest from each rank
 	reports  chan report
-	service  *bootstrap.Service // of the last view that this rank made
+	service  *control.Service // of the last view that this rank made
 }
 
 // A report is a watched rank's status, or the reason why there will be no more.

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/auth"
 )
@@ -27,9 +26,9 @@ func (a *agreement) idOf(v view) (control.ID, error) {
 // host starts a service for a job of members, and invites them.
 func (a *agreement) host(members []int) (view, error) {
 	a.closeService() // it stayed open until now to tell late ranks that its job had failed
-	var service *bootstrap.Service
+	var service *control.Service
 	err := a.listenAt.Ports.Try(func(port uint16) (err error) {
-		service, err = bootstrap.Listen(netip.AddrPortFrom(a.listenAt.Host, port).String(), bootstrap.WithLogger(a.log))
+		service, err = control.Listen(netip.AddrPortFrom(a.listenAt.Host, port).String(), control.ServiceConfig{Log: a.log})
 		return err
 	})
 	if err != nil {
@@ -41,7 +40,7 @@ func (a *agreement) host(members []int) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	if err := control.JobsOf(service).Serve(id); err != nil {
+	if err := service.Serve(id); err != nil {
 		return view{}, err
 	}
 	a.invite(members, v)
@@ -112,7 +111,7 @@ func (a *agreement) lead(id control.ID, members []int, joined <-chan error) erro
 		select {
 		case err := <-joined:
 			if err != nil {
-				control.JobsOf(service).Exited(id, 0)
+				service.Exited(id, 0)
 				return err
 			}
 			joined, interrupted = nil, a.ctx.Done()
@@ -124,7 +123,7 @@ func (a *agreement) lead(id control.ID, members []int, joined <-chan error) erro
 				st := a.statuses[rank]
 				if a.isGone(rank) || st.Attempt != a.invited[rank] {
 					number, _ := slices.BinarySearch(members, rank)
-					a.tasks.Go(func() { control.JobsOf(service).Exited(id, number) })
+					a.tasks.Go(func() { service.Exited(id, number) })
 					return true
 				}
 				return st.Leader == nobody

@@ -16,7 +16,6 @@ import (
 	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/net/secure"
@@ -50,7 +49,7 @@ type rank struct {
 	wrap func(join func() error) error
 
 	session *control.Session
-	service *bootstrap.Service
+	service *control.Service
 	job     control.ID
 	table   []int
 	gone    []int

@@ -8,7 +8,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 )
 
@@ -30,8 +29,8 @@ type Request struct {
 
 // An Outcome describes the new job.
 type Outcome struct {
-	Gone    []int              // ascending, in the numbers of the generation that has ended
-	Service *bootstrap.Service // if this rank hosts the new job's; the caller closes it
+	Gone    []int            // ascending, in the numbers of the generation that has ended
+	Service *control.Service // if this rank hosts the new job's; the caller closes it
 }
 
 // Recover waits until every rank has called it or is gone, and makes a new job of the former, in their old order.
