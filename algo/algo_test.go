@@ -115,7 +115,7 @@ func queries(c sched.Collective) []sched.Query {
 					shared, nested := q, q
 					shared.Shared, nested.Placement = true, sched.Place(p, func(rank int) int32 { return int32(rank / 2) })
 					all = append(all, q, shared, nested)
-					q.Crowded, shared.Crowded = true, true
+					q.Oversubscribed, shared.Oversubscribed = true, true
 					all = append(all, q, shared)
 				}
 			}

@@ -178,7 +178,7 @@ func (r rule) fits(q sched.Query) bool {
 	return (r.maxRanks == 0 || q.Ranks <= r.maxRanks) &&
 		(r.maxBytes == 0 || q.Bytes <= r.maxBytes) &&
 		(!r.nested || q.Placement.Nested() && (r.maxHosts == 0 || q.Placement.Hosts() <= r.maxHosts)) &&
-		(!r.oversubscribed || q.Crowded && (q.Placement == nil || q.Placement.Hosts() == 1)) &&
+		(!r.oversubscribed || q.Oversubscribed && (q.Placement == nil || q.Placement.Hosts() == 1)) &&
 		(!r.uneven || q.Uneven) &&
 		(!r.network || !q.Shared)
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/datatype"
-	"github.com/tutti/tutti/internal/device"
 	"github.com/tutti/tutti/op"
 )
 
@@ -84,7 +83,7 @@ func floating[T datatype.Number](b base, from func(float64) T) (bufferSet, error
 
 func typed[T datatype.Number](b base, p pattern[T]) (bufferSet, error) {
 	if b.device != nil {
-		return stored(b, p, &deviceStore[T]{device: device.Of(b.device)})
+		return stored(b, p, &deviceStore[T]{device: b.device.Backend()})
 	}
 	return stored(b, p, sliceStore[T]{})
 }

@@ -27,7 +27,7 @@ func RouteOf(ctx context.Context, c *comm.Comm, cfg Config) (*Route, error) {
 	if err := cfg.Check(c.Size()); err != nil || cfg.Device == nil {
 		return nil, err
 	}
-	d := device.Of(cfg.Device)
+	d := cfg.Device.Backend()
 	names, err := gpuNames(ctx, c, d)
 	if err != nil {
 		return nil, err

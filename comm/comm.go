@@ -19,13 +19,15 @@ import (
 
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/job"
 )
 
 // A Comm is one rank's handle on a communicator: all ranks of a job, or some of them.
 // Its methods are safe for concurrent use, but collectives must begin in the same order on every rank. So one that begins
 // while another goroutine is in a [Comm.Do] of one fails the communicator: give each goroutine its own with [Comm.Dup].
 type Comm struct {
-	team *engine.Comm
+	team       *engine.Comm
+	generation *job.Generation // nil in a communicator that was made from another
 }
 
 // Rank returns this rank's number, from 0 to Size()-1.

@@ -21,7 +21,7 @@ func doubleBinaryBroadcasts(t *testing.T, ranks int) string {
 	var table tuning.Table
 	for kind := range 4 {
 		table.Sections = append(table.Sections, tuning.Section{
-			Shape: tuning.Shape{Ranks: ranks, Hosts: 1, Shared: kind&1 != 0, Crowded: kind&2 != 0},
+			Shape: tuning.Shape{Ranks: ranks, Hosts: 1, Shared: kind&1 != 0, Oversubscribed: kind&2 != 0},
 			Rules: []tuning.Rule{{Operation: tuning.Operation{Collective: sched.Broadcast}, Below: 1 << 20, Algorithm: sched.Algorithm(algo.DoubleBinary)}},
 		})
 	}

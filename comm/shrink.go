@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/job/recovery"
 )
 
@@ -33,12 +32,12 @@ func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err err
 		return nil, nil, errNoComm()
 	case ctx == nil:
 		return nil, nil, c.invalid("shrink", "the context is nil; pass context.Background()")
-	case c.team != c.team.Engine().World():
+	case c.generation == nil:
 		return nil, nil, c.invalid("shrink", "this communicator was made from another; shrink the job's first one, and make this anew")
 	}
 	began := c.clock()
 	defer func() { _ = c.noted("shrink", began, NoRank, 0, err) }()
-	next, gone, err := job.GenerationOf(c.team.Engine()).Shrink(ctx)
+	next, gone, err := c.generation.Shrink(ctx)
 	if errors.Is(err, recovery.ErrExcluded) {
 		err = fmt.Errorf("%w: %w", ErrAborted, err)
 	} else if errors.Is(err, recovery.ErrNoQuorum) {

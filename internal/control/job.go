@@ -11,18 +11,18 @@ import (
 // A job is the service's state for one ID. Its methods never block, and run under the service's lock.
 type job struct {
 	id              ID
-	size            int                   // 0 until the first rank joins
-	members         map[int]*member       // by rank: those that joined and are still there
-	formed          bool                  // the table has gone out
-	ended           *Refusal              // what a joiner is told once the job is over
-	culprit         int                   // NoRank while no rank is to blame
-	host            int                   // NoRank if no rank is in the service's process
-	refused         map[int]bool          // the ranks that have been told why they cannot join
-	finalPayloads   map[int][]byte        // of ranks that have left
-	relays          map[int]*tunnel.Trunk // by rank
-	name            string                // under which it was requested, if any
-	expiry          *time.Timer           // nil unless it was requested
-	done            context.Context       // ends when it has a culprit, or has ended
+	size            int                    // 0 until the first rank joins
+	members         map[int]*member        // by rank: those that joined and are still there
+	formed          bool                   // the table has gone out
+	ended           *Refusal               // what a joiner is told once the job is over
+	culprit         int                    // NoRank while no rank is to blame
+	host            int                    // NoRank if no rank is in the service's process
+	refused         map[int]bool           // the ranks that have been told why they cannot join
+	finalPayloads   map[int][]byte         // of ranks that have left
+	relays          map[int]*tunnel.Tunnel // by rank
+	name            string                 // under which it was requested, if any
+	expiry          *time.Timer            // nil unless it was requested
+	done            context.Context        // ends when it has a culprit, or has ended
 	setDone         context.CancelFunc
 	onEnd           func(*job)
 	shortestSilence time.Duration // the shortest of its members' limits, or 0
@@ -31,7 +31,7 @@ type job struct {
 func newJobState(id ID, onEnd func(*job)) *job {
 	j := &job{
 		id: id, members: map[int]*member{}, culprit: NoRank, host: NoRank,
-		refused: map[int]bool{}, finalPayloads: map[int][]byte{}, relays: map[int]*tunnel.Trunk{}, onEnd: onEnd,
+		refused: map[int]bool{}, finalPayloads: map[int][]byte{}, relays: map[int]*tunnel.Tunnel{}, onEnd: onEnd,
 	}
 	j.done, j.setDone = context.WithCancel(context.Background())
 	return j

@@ -15,7 +15,7 @@ const relayWindow = 1 << 20
 // A Relay connects a rank with others of its job through the service. Its connections are streams of one tunnel to
 // the service, and end if that is closed. Its methods are safe for concurrent use.
 type Relay struct {
-	tunnel   *tunnel.Trunk
+	tunnel   *tunnel.Tunnel
 	accepted chan *tunnel.Stream
 	closed   context.Context
 	close    context.CancelFunc
@@ -84,7 +84,7 @@ func (r *Relay) Close() error {
 // A relayed connection has a read error of its own for when the service, and not the peer, has gone.
 type relayed struct {
 	*tunnel.Stream
-	tunnel *tunnel.Trunk
+	tunnel *tunnel.Tunnel
 }
 
 func (c relayed) Read(p []byte) (int, error) {

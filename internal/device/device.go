@@ -88,9 +88,6 @@ func New(cfg Config) *Device {
 	return d
 }
 
-// Of returns the Device behind a Device of package gpu.
-func Of(d interface{ Backend() *Device }) *Device { return d.Backend() }
-
 // Agreement returns the path of the first communicator to use the device. That one's first collective must be over.
 func (d *Device) Agreement() Agreement {
 	d.mu.Lock()

@@ -9,32 +9,22 @@ import (
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
-	"github.com/tutti/tutti/internal/engine/trace"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/transport"
-)
-
-// This file builds and calls the engine. The rest of the package knows it by these types, and by its errors.
-type (
-	// A network connects an engine with the rest of the job: a serviceNetwork or a localNetwork.
-	network      = engine.Network
-	controlEvent = engine.ControlEvent
-	failure      = call.Notice
-	observerFunc = func(*trace.Event)
 )
 
 // An eventSink is an engine as a network sees it.
 type eventSink interface {
 	Left(rank int)
 	Lost(rank int, why string)
-	Failed(failure)
-	Hear(controlEvent)
+	Failed(call.Notice)
+	Hear(engine.ControlEvent)
 }
 
 // A Generation is a rank's part in one fixed set of ranks. It ends when its world is closed, or by Shrink.
 // It shares no engine and no link with the next, so no message or state of a failed generation can reach a new one.
 type Generation struct {
-	network
+	engine.Network
 	rank          *Rank
 	engine        *engine.Engine
 	service       serviceUsers
@@ -62,17 +52,14 @@ func newPlacement(table rankTable) placement {
 }
 
 // newGeneration starts the engine of r, under a number. It has no links until serve is called.
-func newGeneration(r *Rank, number int, p placement, n network, log *zap.Logger) *Generation {
-	g := &Generation{network: n, rank: r, ended: make(chan struct{})}
+func newGeneration(r *Rank, number int, p placement, n engine.Network, log *zap.Logger) *Generation {
+	g := &Generation{Network: n, rank: r, ended: make(chan struct{})}
 	g.engine = engine.New(engine.Config{
 		Rank: number, Size: len(p.table), Places: p.places, OneProcess: p.oneProcess, Oversubscribed: p.oversubscribed, AnyOversubscribed: p.anyOversubscribed,
 		Silence: r.opts.Silence, Stall: r.opts.Stall, Network: g, AfterClose: g.afterClose, Log: log,
 	})
 	return g
 }
-
-// GenerationOf returns the generation that an engine belongs to.
-func GenerationOf(e *engine.Engine) *Generation { return e.Network.(*Generation) }
 
 // World returns the communicator of all ranks of the generation.
 func (g *Generation) World() *engine.Comm { return g.engine.World() }
@@ -128,8 +115,8 @@ func (g *Generation) abort(cause error) {
 }
 
 // Leave is called by the engine as the world closes. Unless Shrink is the cause, the rank is then gone for good.
-func (g *Generation) Leave(ctx context.Context, last controlEvent) {
-	g.network.Leave(ctx, last)
+func (g *Generation) Leave(ctx context.Context, last engine.ControlEvent) {
+	g.Network.Leave(ctx, last)
 	if next := g.rank.exit(g); next != nil {
 		next.withdraw()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
@@ -81,18 +82,18 @@ type localNetwork struct {
 	all    *localEngines
 }
 
-func (n localNetwork) Abort(f failure) {
+func (n localNetwork) Abort(f call.Notice) {
 	n.toOthers(&n.all.order, func(sink eventSink) { sink.Failed(f) })
 }
 
-func (n localNetwork) Publish(event controlEvent) {
+func (n localNetwork) Publish(event engine.ControlEvent) {
 	n.toOthers(&n.all.order, func(sink eventSink) { sink.Hear(event) })
 }
 
 // Tell does not wait, so that a busy rank does not hold up queries to others. An engine that has left still answers.
-func (n localNetwork) Tell(rank int, event controlEvent) { go n.all.sinks[rank].Hear(event) }
+func (n localNetwork) Tell(rank int, event engine.ControlEvent) { go n.all.sinks[rank].Hear(event) }
 
-func (n localNetwork) Leave(context.Context, controlEvent) {
+func (n localNetwork) Leave(context.Context, engine.ControlEvent) {
 	n.Close()
 	n.toOthers(n.all.order.RLocker(), func(sink eventSink) { sink.Left(n.number) })
 }

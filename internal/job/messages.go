@@ -46,19 +46,19 @@ type failureMessage struct {
 	Text  control.RawString
 }
 
-func encodeFailure(f failure) []byte {
+func encodeFailure(f call.Notice) []byte {
 	return control.Encode(failureMessage{f.Class, truncated(f.Text)})
 }
 
-func decodeFailure(payload []byte, culprit int) (failure, bool) {
+func decodeFailure(payload []byte, culprit int) (call.Notice, bool) {
 	var m failureMessage
 	ok := control.Decode(payload, &m) == nil
-	return failure{Culprit: culprit, Class: m.Class, Text: string(m.Text)}, ok
+	return call.Notice{Culprit: culprit, Class: m.Class, Text: string(m.Text)}, ok
 }
 
 // gaveUp returns the failure of a rank that cannot go on.
-func gaveUp(rank int, why string) failure {
-	return failure{Culprit: rank, Class: call.GaveUp, Text: why}
+func gaveUp(rank int, why string) call.Notice {
+	return call.Notice{Culprit: rank, Class: call.GaveUp, Text: why}
 }
 
 func truncated(text string) control.RawString {

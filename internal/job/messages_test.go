@@ -14,7 +14,7 @@ import (
 
 func TestTheLongestMessagesFitTheLimitAndKeepEveryByte(t *testing.T) {
 	text := strings.Repeat("\x00\xff", engine.MaxText/2)
-	event := controlEvent{Kind: engine.Closed, Rank: 65535, Comm: math.MaxUint64, Seq: math.MaxUint64, Class: call.Mismatch, First: 49152, Text: text}
+	event := engine.ControlEvent{Kind: engine.Closed, Rank: 65535, Comm: math.MaxUint64, Seq: math.MaxUint64, Class: call.Mismatch, First: 49152, Text: text}
 	long := event
 	long.Text += "cut off"
 	assert.LessOrEqual(t, len(encodeEvent(long)), control.MaxPayload)

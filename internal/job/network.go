@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/engine"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
@@ -57,7 +59,7 @@ func (n *serviceNetwork) inSession(f func(*control.Session) error) {
 	}
 }
 
-func (n *serviceNetwork) Abort(f failure) {
+func (n *serviceNetwork) Abort(f call.Notice) {
 	n.aborted.Store(true)
 	n.inSession(func(s *control.Session) error { return s.Abort(f.Culprit, encodeFailure(f)) })
 	if n.rank.service.Load() != nil || n.failedOver.Load() {
@@ -69,15 +71,15 @@ func (n *serviceNetwork) Abort(f failure) {
 	}
 }
 
-func (n *serviceNetwork) Publish(event controlEvent) {
+func (n *serviceNetwork) Publish(event engine.ControlEvent) {
 	n.inSession(func(s *control.Session) error { return s.Publish(encodeEvent(event)) })
 }
 
-func (n *serviceNetwork) Tell(rank int, event controlEvent) {
+func (n *serviceNetwork) Tell(rank int, event engine.ControlEvent) {
 	n.inSession(func(s *control.Session) error { return s.Send(rank, encodeEvent(event)) })
 }
 
-func (n *serviceNetwork) Leave(ctx context.Context, last controlEvent) {
+func (n *serviceNetwork) Leave(ctx context.Context, last engine.ControlEvent) {
 	defer n.warnIfSlow()()
 	var within time.Duration
 	var hosted bool

@@ -5,6 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/engine/trace"
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/profile"
@@ -20,7 +21,7 @@ type Options struct {
 	Silence, Stall time.Duration
 	Listen         netaddr.Spec
 	Compress       bool // network links
-	Observers      []observerFunc
+	Observers      []func(*trace.Event)
 	// Only rank 0's tuning and profile count. TuningPath is read unless Tuning is set.
 	Tuning           *tuning.Table
 	TuningPath       string

@@ -49,10 +49,10 @@ type Query struct {
 	Collective Collective
 	Ranks      int
 	// Bytes is the length of a block. If Uneven, it is that of the longest, or 0 if the ranks cannot all know it.
-	Bytes     int
-	Shared    bool       // every pair of ranks shares memory
-	Crowded   bool       // some machine has more ranks than cores for them
-	Order     Order      // the least that will do; ignored unless the collective reduces
-	Uneven    bool       // each block has a length of its own
-	Placement *Placement // nil if all ranks are on one host
+	Bytes          int
+	Shared         bool       // every pair of ranks shares memory
+	Oversubscribed bool       // some machine has more ranks than cores for them
+	Order          Order      // the least that will do; ignored unless the collective reduces
+	Uneven         bool       // each block has a length of its own
+	Placement      *Placement // nil if all ranks are on one host
 }

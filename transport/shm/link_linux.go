@@ -26,7 +26,7 @@ type link struct {
 
 // newLink takes over conn, and builds a link on the memory that share sends to the peer or receives from it.
 func newLink(conn *net.UnixConn, side int, share func() ([]byte, error)) (transport.Link, error) {
-	socket, err := sys.Borrow(conn)
+	socket, err := sys.SocketOf(conn)
 	if err == nil {
 		err = sys.CheckUser(conn)
 	}

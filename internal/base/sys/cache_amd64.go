@@ -16,10 +16,10 @@ func Pause()
 //go:noescape
 func Prefetch(b []byte)
 
-// Claim prefetches the cache line of p for writing.
+// PrefetchForWrite prefetches the cache line of p for writing.
 //
 //go:noescape
-func Claim(p *byte)
+func PrefetchForWrite(p *byte)
 
 // CanStream reports whether Stream differs from copy.
 func CanStream() bool { return cpu.X86.HasAVX }

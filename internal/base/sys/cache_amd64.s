@@ -19,8 +19,8 @@ line:
 	JG         line
 	RET
 
-// func Claim(p *byte)
-TEXT ·Claim(SB), NOSPLIT, $0-8
+// func PrefetchForWrite(p *byte)
+TEXT ·PrefetchForWrite(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 
 	// PREFETCHW (AX), which the assembler does not know.

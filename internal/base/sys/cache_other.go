@@ -8,8 +8,8 @@ func Pause() {}
 // Prefetch does nothing here.
 func Prefetch([]byte) {}
 
-// Claim does nothing here.
-func Claim(*byte) {}
+// PrefetchForWrite does nothing here.
+func PrefetchForWrite(*byte) {}
 
 // CanStream reports whether Stream differs from copy.
 func CanStream() bool { return false }

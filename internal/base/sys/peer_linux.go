@@ -13,7 +13,7 @@ import (
 
 // CheckUser fails unless the process at the other end belongs to this user.
 func CheckUser(conn *net.UnixConn) error {
-	socket, err := Borrow(conn)
+	socket, err := SocketOf(conn)
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@ import (
 // A Socket is a nonblocking stream socket. Its calls cannot block, which lets them skip the scheduler's system call bookkeeping.
 type Socket int
 
-// Borrow returns the Socket of conn, which is valid until conn is closed.
-func Borrow(conn syscall.Conn) (s Socket, err error) {
+// SocketOf returns the Socket of conn, which is valid until conn is closed.
+func SocketOf(conn syscall.Conn) (s Socket, err error) {
 	raw, err := conn.SyscallConn()
 	if err == nil {
 		err = raw.Control(func(fd uintptr) { s = Socket(fd) })
@@ -29,7 +29,7 @@ func Detach(conn interface {
 	syscall.Conn
 }) (Socket, error) {
 	defer func() { _ = conn.Close() }()
-	old, err := Borrow(conn)
+	old, err := SocketOf(conn)
 	if err != nil {
 		return -1, err
 	}

@@ -122,14 +122,14 @@ func (pl *Planner) SetTable(table *tuning.Table) {
 
 // Shape returns what the communicator's tuning depends on.
 func (pl *Planner) Shape() tuning.Shape {
-	return tuning.Shape{Ranks: pl.Group.Size, Hosts: pl.placed().Hosts(), Shared: pl.Shared, Crowded: pl.Oversubscribed}
+	return tuning.Shape{Ranks: pl.Group.Size, Hosts: pl.placed().Hosts(), Shared: pl.Shared, Oversubscribed: pl.Oversubscribed}
 }
 
 // Query returns what the choice of a plan's algorithm goes by.
 func (pl *Planner) Query(p *Plan) sched.Query {
 	return sched.Query{
 		Collective: p.Collective, Ranks: pl.Group.Size, Bytes: p.count * p.Reduction.Size, Order: p.order(), Uneven: p.Uneven,
-		Shared: pl.Shared, Crowded: pl.Oversubscribed, Placement: pl.placed(),
+		Shared: pl.Shared, Oversubscribed: pl.Oversubscribed, Placement: pl.placed(),
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 // Later versions must read this file, so it never changes.
 const samplePath = "testdata/version1.tuning"
 
-var oneHost, twoHosts = Shape{Ranks: 4, Hosts: 1, Shared: true, Crowded: true}, Shape{Ranks: 16, Hosts: 2}
+var oneHost, twoHosts = Shape{Ranks: 4, Hosts: 1, Shared: true, Oversubscribed: true}, Shape{Ranks: 16, Hosts: 2}
 
 func sample(t testing.TB) string {
 	data, err := os.ReadFile(samplePath)

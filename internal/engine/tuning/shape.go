@@ -10,9 +10,9 @@ import (
 
 // A Shape is what the best algorithm depends on, apart from the call. It is the same on all ranks of a communicator.
 type Shape struct {
-	Ranks, Hosts int
-	Shared       bool // every pair of ranks shares memory
-	Crowded      bool // some machine of the job is oversubscribed: it has more ranks than CPUs for them
+	Ranks, Hosts   int
+	Shared         bool // every pair of ranks shares memory
+	Oversubscribed bool // some machine of the job is oversubscribed: it has more ranks than CPUs for them
 }
 
 // String returns the shape as it heads a section.
@@ -21,7 +21,7 @@ func (s Shape) String() string {
 	if s.Shared {
 		links = "shm"
 	}
-	if s.Crowded {
+	if s.Oversubscribed {
 		crowded = "yes"
 	}
 	return fmt.Sprintf("[ranks=%d hosts=%d links=%s crowded=%s]", s.Ranks, s.Hosts, links, crowded)
@@ -67,7 +67,7 @@ func (s *Shape) set(key, value string) (err error) {
 	case "links":
 		s.Shared, err = parseEither(key, value, "shm", "network")
 	case "crowded":
-		s.Crowded, err = parseEither(key, value, "yes", "no")
+		s.Oversubscribed, err = parseEither(key, value, "yes", "no")
 	default:
 		err = fmt.Errorf("a shape has no %.40q; write it as in %s", key, likeShape)
 	}

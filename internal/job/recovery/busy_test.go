@@ -22,7 +22,7 @@ const busyVariable = "RECOVERY_TEST_BUSY"
 
 func busyMain(secret string) {
 	runtime.GOMAXPROCS(1)
-	e, err := Listen(netaddr.Station{Host: loopback}, secure.Key{Secret: []byte(secret)}, time.Second, zap.NewNop())
+	e, err := Listen(netaddr.Binding{Host: loopback}, secure.Key{Secret: []byte(secret)}, time.Second, zap.NewNop())
 	if err != nil {
 		panic(err)
 	}

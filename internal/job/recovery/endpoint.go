@@ -43,7 +43,7 @@ const nobody = -1
 // Call Start once, and then Recover after each failure. Only Close may be called at the same time as those.
 type Endpoint struct {
 	listener      *net.TCPListener
-	listenAt      netaddr.Station
+	listenAt      netaddr.Binding
 	key           secure.Key
 	silence       time.Duration
 	dial          func(ctx context.Context, network, addr string) (net.Conn, error) // tests put partitions here
@@ -77,7 +77,7 @@ type Endpoint struct {
 }
 
 // Listen starts an endpoint. Another rank counts as gone once it has been silent for the limit; zero is no limit.
-func Listen(at netaddr.Station, key secure.Key, silence time.Duration, log *zap.Logger) (*Endpoint, error) {
+func Listen(at netaddr.Binding, key secure.Key, silence time.Duration, log *zap.Logger) (*Endpoint, error) {
 	var listener *net.TCPListener
 	err := at.Ports.Try(func(port uint16) (err error) {
 		listener, err = sys.ListenTCP(context.Background(), netip.AddrPortFrom(at.Host, port))

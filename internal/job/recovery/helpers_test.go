@@ -72,7 +72,7 @@ func listeningRanks(t *testing.T, size int, key secure.Key, silence time.Duratio
 	ranks, addrs := make([]*rank, size), make([]string, size)
 	var ids sync.Map
 	for i := range ranks {
-		e, err := Listen(netaddr.Station{Host: loopback}, key, silence, zap.NewNop())
+		e, err := Listen(netaddr.Binding{Host: loopback}, key, silence, zap.NewNop())
 		require.NoError(t, err)
 		e.sharedID = func(addr, secret string, tls bool) (control.ID, error) {
 			id, _ := ids.LoadOrStore(addr+secret, control.RandomID(netip.MustParseAddrPort(addr), tls))

@@ -47,9 +47,3 @@ func (l *Listener) Close() error {
 	l.closing.Do(func() { close(l.closed) })
 	return nil
 }
-
-// Door is the former name of [Listener].
-type Door = Listener
-
-// NewDoor is the former name of [NewListener].
-func NewDoor() *Door { return NewListener() }

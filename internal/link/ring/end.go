@@ -78,7 +78,7 @@ func (e *End) write(head, body []byte) (written int) {
 		c.ready.Store(uint64(l.cellPos)<<32 | uint64(piece)<<8 | uint64(inline))
 		written += inline + piece
 		e.ringIf(&l.readerAsleep)
-		sys.Claim(&l.cell().inline[0])
+		sys.PrefetchForWrite(&l.cell().inline[0])
 	}
 	return written
 }

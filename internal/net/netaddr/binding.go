@@ -78,6 +78,3 @@ func (s Spec) ForService(oneHost, shared bool, interfaces func() Interfaces) (b 
 	}
 	return b, nil
 }
-
-// Station is the former name of [Binding].
-type Station = Binding

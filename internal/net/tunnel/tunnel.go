@@ -108,6 +108,3 @@ func (t *Tunnel) addStreams(change int) {
 		t.Close()
 	}
 }
-
-// Trunk is the former name of [Tunnel].
-type Trunk = Tunnel
