@@ -24,7 +24,6 @@ import (
 )
 
 func TestCollectivesMatchTheReference(t *testing.T) {
-	t.Parallel()
 	for _, links := range transports() {
 		t.Run(links.Name(), func(t *testing.T) {
 			for _, ranks := range []int{1, 2, 3, 4, 7, 12} {
@@ -42,7 +41,6 @@ func TestCollectivesMatchTheReference(t *testing.T) {
 }
 
 func TestCallsOfManyFragmentsMatchTheReference(t *testing.T) {
-	t.Parallel()
 	count := 1_100_003 // over two fragments of any algorithm
 	if testing.Short() {
 		count = 70_001
@@ -53,7 +51,6 @@ func TestCallsOfManyFragmentsMatchTheReference(t *testing.T) {
 }
 
 func TestManyRanks(t *testing.T) {
-	t.Parallel()
 	commtest.Run(t, long.Pick(81, 130), func(ctx context.Context, c *comm.Comm) error {
 		for _, collective := range reference.Collectives() {
 			calls, check := reference.Case{Collective: collective, Count: 3, Op: op.Sum, Root: 77}.Calls(c)
@@ -103,7 +100,6 @@ func TestNamedAndComplexTypes(t *testing.T) {
 }
 
 func TestAllReduceGivesTheSameBitsOnEveryRankAndRun(t *testing.T) {
-	t.Parallel()
 	ranks, count := 6, long.Pick(5003, 20_011)
 	for _, algorithm := range algo.For("allreduce") {
 		var first []float32
@@ -156,7 +152,6 @@ func TestReduceIgnoresDstOffTheRoot(t *testing.T) {
 
 // Results this long are written past the cache, in whole lines, so their ends and odd offsets take another path.
 func TestLongResultsAtOddAddresses(t *testing.T) {
-	t.Parallel()
 	const ranks, block = 3, 3<<20 + 7
 	pattern := func(from, to int) []byte {
 		data := make([]byte, block)

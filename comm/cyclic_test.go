@@ -27,7 +27,6 @@ func TestCyclicReadsTheArrayAsUPCDoes(t *testing.T) {
 }
 
 func TestCyclicKeepsIndexOrderForAnyDistribution(t *testing.T) {
-	t.Parallel()
 	const holders, untouched = 3, -1
 	ctx, comms := local(t, holders)
 	_, pair := local(t, 2)

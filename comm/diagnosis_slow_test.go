@@ -86,6 +86,7 @@ func TestALoggerMayUseTheCommunicator(t *testing.T) {
 }
 
 func TestAMissedDeadlineBlamesOnlyTheRankThatIsBusy(t *testing.T) {
+	t.Parallel()
 	ctx, world := local(t, 4)
 	sub, entered, release := dupAll(ctx, t, world), make(chan struct{}), make(chan struct{})
 	busy := op.Func(func(a, _ int) int {

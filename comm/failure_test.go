@@ -143,7 +143,6 @@ func TestCloseEndsCallsInProgress(t *testing.T) {
 }
 
 func TestRanksThatDisagreeFindOut(t *testing.T) {
-	t.Parallel()
 	floats := func(n int) []float32 { return make([]float32, n) }
 	usual := func() comm.Call { return comm.AllReduce(floats(8), floats(8), op.Sum) }
 	for name, odd := range map[string]func() comm.Call{

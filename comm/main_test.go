@@ -20,7 +20,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "12") // many tests only wait, and the others compute meanwhile; the command line can override this
+	// Only tests that mostly wait are parallel. One that computed beside them could make them miss the engine's limits
+	// of 250 ms. The command line can override this number.
+	_ = flag.Set("test.parallel", "12")
 	goleak.VerifyTestMain(m)
 }
 

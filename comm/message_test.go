@@ -16,7 +16,6 @@ import (
 const longCount = 1 << 20 // elements in a message that is too long to be eager
 
 func TestMessagesDoNotOvertake(t *testing.T) {
-	t.Parallel()
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		ctx, comms := local(t, 2, transport)
 		lengths := []int{longCount, 1, 0, 60_000, longCount, 5}
@@ -70,7 +69,6 @@ func TestAnUnsuitableMessageIsConsumedAndWritesNothing(t *testing.T) {
 }
 
 func TestManyGoroutinesSendAndReceive(t *testing.T) {
-	t.Parallel()
 	eachTransport(t, func(t *testing.T, transport comm.Option) {
 		commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
 			right, left := (c.Rank()+1)%3, (c.Rank()+2)%3

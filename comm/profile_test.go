@@ -82,7 +82,6 @@ func TestAProfileHasARecordForEachKindOfCall(t *testing.T) {
 }
 
 func TestWhatOneRankHasSentTheOtherHasReceived(t *testing.T) {
-	t.Parallel()
 	const ranks, rounds = 5, 60
 	type message struct{ to, bytes int }
 	plan := func(round, from int) message { // each round is a shift, so every rank gets one
@@ -143,7 +142,6 @@ func TestLinkBytesShowWhatACollectiveMoves(t *testing.T) {
 }
 
 func TestAProfileIsBoundedAndStillCountsAll(t *testing.T) {
-	t.Parallel()
 	const regions, sizes = 1000, 12
 	r := profileOf(t, 1, func(ctx context.Context, c *comm.Comm) (err error) {
 		buf := make([]byte, 1<<sizes)

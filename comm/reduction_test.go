@@ -143,7 +143,6 @@ func reduceArrays[T comparable](t *testing.T, count int, affines func(*T) []affi
 }
 
 func TestFunctionsOnOddAndHugeElements(t *testing.T) {
-	t.Parallel()
 	type aligned struct {
 		_   int64
 		All [5]affine
@@ -200,7 +199,6 @@ func illConditioned(rows, length int) [][]float32 {
 }
 
 func TestReproducibleGivesOneResult(t *testing.T) {
-	t.Parallel()
 	const ranks, longest = 6, 6 * 8000
 	src, o := illConditioned(ranks, longest), op.Sum.Reproducible()
 	var total, scanned [][]float32

@@ -68,7 +68,6 @@ func TestCollectivesWhoseSegmentsNeedARendezvous(t *testing.T) {
 }
 
 func TestHundredsOfRendezvousSendsOfOneBuffer(t *testing.T) {
-	t.Parallel()
 	ctx, comms := local(t, 2)
 	requireUsable(ctx, t, comms)
 	requireDelivered(ctx, t, comms, slices.Repeat([][]byte{bytes.Repeat([]byte{1}, 257<<10)}, 345)...)

@@ -213,7 +213,6 @@ func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64, r
 var programs = flag.Uint64("programs", long.Pick[uint64](30, 120), "how many random programs of collectives to run")
 
 func TestRandomPrograms(t *testing.T) {
-	t.Parallel()
 	eachSeed(t, *programs, func(t *testing.T, seed uint64, ranks int, links transport.Transport) {
 		if seed%3 > 0 { // whole messages take another path
 			links = linktest.Choppy(links, seed, 0)
@@ -225,7 +224,6 @@ func TestRandomPrograms(t *testing.T) {
 }
 
 func TestACutLinkFailsEveryRankAndGivesNoWrongResult(t *testing.T) {
-	t.Parallel()
 	eachSeed(t, long.Pick[uint64](9, 20), func(t *testing.T, seed uint64, ranks int, base transport.Transport) {
 		var failed atomic.Int64
 		cutAfter := 500 + rand.New(rand.NewPCG(seed, 0)).IntN(long.Pick(1<<17, 1<<20)) // past the handshake

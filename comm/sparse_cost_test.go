@@ -101,7 +101,6 @@ func BenchmarkSparseCost(b *testing.B) {
 }
 
 func TestNBXGrowsAsLogPAndAllToAllAsP(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		const header, number, k = 24, 8, costNeighbours
 		for ranks := 16; ranks <= long.Pick(64, 1024); ranks *= 4 {
@@ -119,7 +118,6 @@ func TestNBXGrowsAsLogPAndAllToAllAsP(t *testing.T) {
 }
 
 func TestEachProtocolHasTrafficOfItsOwn(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		for protocol, want := range map[algo.Algorithm]cost{
 			algo.Bruck: {6, 337}, algo.BruckInline: {6, 337}, algo.ByAccumulate: {12, 512}, algo.ByReduceScatter: {12, 588},

@@ -55,7 +55,6 @@ func TestSparseMistakesAreExplained(t *testing.T) {
 }
 
 func TestOneRanksBadDestinationHangsNoPeer(t *testing.T) {
-	t.Parallel()
 	eachProtocol(t, func(t *testing.T, protocol algo.Algorithm) {
 		for want, mistake := range map[string]comm.Call{
 			"listed twice":  new(comm.Inbox[int]).Exchange([]int{1, 1}, [][]int{{}, {}}).Using(protocol),
@@ -80,7 +79,6 @@ func TestOneRanksBadDestinationHangsNoPeer(t *testing.T) {
 }
 
 func TestRanksThatDisagreeOnASparseCallAreTold(t *testing.T) {
-	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		to, parts := []int{1}, [][]int32{{1}}
 		calls := []func() comm.Call{

@@ -111,7 +111,6 @@ func TestAReproducibleSparseSumIsTheSameForEveryDegree(t *testing.T) {
 }
 
 func TestSparseReductionsThatConvertTheirOperands(t *testing.T) {
-	t.Parallel()
 	always := func(o op.Op) func(int) op.Op { return func(int) op.Op { return o } }
 	checkSparseReduction(t, always(op.Avg), func(r int) int8 { return int8(127 - r) }, func(sources []int) int8 {
 		return int8(sumOf(sources, func(r int) int { return 127 - r }) / len(sources))

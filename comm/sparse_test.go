@@ -38,7 +38,6 @@ func TestExchangeGivesTheKnownValues(t *testing.T) {
 }
 
 func TestManyRoundsStayApart(t *testing.T) {
-	t.Parallel()
 	rounds := long.Pick(200, 10_000)
 	eachProtocol(t, func(t *testing.T, protocol algo.Algorithm) {
 		t.Parallel()
@@ -75,7 +74,6 @@ func TestExchangeAtEveryRankCountAndDegree(t *testing.T) {
 }
 
 func TestExchangeOfLongMessagesOverUnsteadyLinks(t *testing.T) {
-	t.Parallel()
 	protocols := algo.For("sparse")
 	eachSeed(t, long.Pick[uint64](12, 36), func(t *testing.T, seed uint64, ranks int, links transport.Transport) {
 		p := pattern{seed: seed, ranks: ranks, lengths: []int{0, 1, 65, 1000, 32 << 10, 32<<10 + 1, 140_000}}
@@ -108,7 +106,6 @@ func TestExchangesInFlightTogetherKeepTheirOwnMessages(t *testing.T) {
 }
 
 func TestExchangeOnSubCommunicators(t *testing.T) {
-	t.Parallel()
 	eachProtocol(t, func(t *testing.T, protocol algo.Algorithm) {
 		commtest.Run(t, 7, func(ctx context.Context, c *comm.Comm) error {
 			half, err := c.Split(ctx, c.Rank()%2, -c.Rank())
@@ -122,7 +119,6 @@ func TestExchangeOnSubCommunicators(t *testing.T) {
 }
 
 func TestExchangeGoesOnWhenUnreceivedMessagesHaveUsedAllCredit(t *testing.T) {
-	t.Parallel()
 	eachProtocol(t, func(t *testing.T, protocol algo.Algorithm) {
 		const sends = 8
 		p := pattern{seed: 4, ranks: 3, lengths: []int{0, 1, 20_000}}
@@ -142,7 +138,6 @@ func TestExchangeGoesOnWhenUnreceivedMessagesHaveUsedAllCredit(t *testing.T) {
 }
 
 func TestAnInboxCanBeSentBackWhereItCameFrom(t *testing.T) {
-	t.Parallel()
 	eachProtocol(t, func(t *testing.T, protocol algo.Algorithm) {
 		commtest.Run(t, 4, func(ctx context.Context, c *comm.Comm) error {
 			var inbox comm.Inbox[uint64]

@@ -97,7 +97,6 @@ func TestMistakesWithSyncModes(t *testing.T) {
 }
 
 func TestRanksThatDisagreeAboutAModifier(t *testing.T) {
-	t.Parallel()
 	sum := func(o op.Op) comm.Call { return comm.AllReduce(make([]int, 1), []int{1}, o) }
 	plain, gathered := func() comm.Call { return sum(op.Sum) }, func() comm.Call { return comm.AllGatherV(rowsOf[int](2, 1), []int{1}) }
 	variants := map[string]func() comm.Call{

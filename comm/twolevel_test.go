@@ -111,7 +111,6 @@ func requireOfEachRank(t *testing.T, comms []*comm.Comm, f func(*comm.Comm) erro
 }
 
 func TestCollectivesOnSeveralHostsMatchTheReference(t *testing.T) {
-	t.Parallel()
 	for _, hosts := range [][]int32{fiveTwoOne, interleaved} {
 		ctx, comms, _ := onHosts(t, hosts)
 		requireOfEachRank(t, comms, func(c *comm.Comm) error { return reference.Sample(ctx, c, long.Pick(7, 1), 0, 1, 7, 300) })
@@ -119,7 +118,6 @@ func TestCollectivesOnSeveralHostsMatchTheReference(t *testing.T) {
 }
 
 func TestLongTwoLevelCallsMatchTheReference(t *testing.T) {
-	t.Parallel()
 	ctx, comms, _ := onHosts(t, []int32{0, 1, 0, 1, 0})
 	requireOfEachRank(t, comms, func(c *comm.Comm) error {
 		for turn, collective := range reference.Collectives() {
@@ -143,7 +141,6 @@ func TestLongTwoLevelCallsMatchTheReference(t *testing.T) {
 }
 
 func TestALongAllReduceSendsTheLeastBetweenHosts(t *testing.T) {
-	t.Parallel()
 	n := long.Pick(2<<20, 16<<20)
 	data := rowsOf[int32](len(fourByFour), n/4)
 	for _, k := range []struct {

@@ -96,7 +96,6 @@ func itself[T any](x T) T { return x }
 func triple[T any](s []T) [3]T { return [3]T(s) }
 
 func TestFloatsOfOtherLibrariesAreReducedAsFloats(t *testing.T) {
-	t.Parallel()
 	bfloat := func(i int) datatype.BFloat16 { return datatype.NewBFloat16(float32(i) / 3) }
 	toBrain := func(x datatype.BFloat16) brain { return brain(x.Bits()) }
 	for _, o := range append(op.Arithmetic(), op.Sum.Wide(), op.PreMulSum(brainOf(0.3)).Wide()) {
@@ -143,7 +142,6 @@ func TestAFloatOfUnknownFormatIsMovedButNotReduced(t *testing.T) {
 }
 
 func TestArraysAreReducedElementByElement(t *testing.T) {
-	t.Parallel()
 	for _, o := range append(op.Arithmetic(), op.PreMulSum(0.5), op.Sum.Reproducible()) {
 		requireSameReductions(t, o, func(i int) float64 { return float64(i) }, itself, triple, 3)
 	}

@@ -81,7 +81,6 @@ func TestAMistakeAtTheRootDoesNotHangTheOthers(t *testing.T) {
 }
 
 func TestRanksThatDisagreeAboutCounts(t *testing.T) {
-	t.Parallel()
 	const ranks, odd = 3, 1
 	for _, collective := range []string{"gather", "scatter", "scan", "exscan", "gatherv", "scatterv", "allgatherv", "reducescatterv", "alltoallv"} {
 		for _, algorithm := range algo.For(collective) {
@@ -205,7 +204,6 @@ func TestCallsOfAGroupMayNotShareAnInbox(t *testing.T) {
 }
 
 func TestTuningChangesNoResult(t *testing.T) {
-	t.Parallel()
 	tuned := []algo.Algorithm{
 		algo.KNomial.Radix(2), algo.KNomial.Radix(3), algo.KNomial.Radix(math.MaxInt), algo.Bruck.Radix(3), algo.Bruck.Radix(100),
 		algo.Pipelined.Radix(4).Segment(1), algo.Pipelined.Segment(math.MaxInt), algo.DoubleBinary.Segment(10), algo.Ring.Segment(6),
@@ -233,7 +231,6 @@ func TestTuningChangesNoResult(t *testing.T) {
 }
 
 func TestUnevenPartsAreAveragedInFragments(t *testing.T) {
-	t.Parallel()
 	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) (err error) {
 		for _, algorithm := range algo.For("reducescatterv") {
 			for _, k := range (reference.Case{Collective: "reducescatterv", Algorithm: algorithm, Count: 150_001, Op: op.Avg}).Placements() {

@@ -98,7 +98,6 @@ func (a modelAccess) apply(all [][]int64) (found []int64, err error) {
 }
 
 func TestAccessesHappenOneAtATimeInRankOrder(t *testing.T) {
-	t.Parallel()
 	eachSeed(t, long.Pick[uint64](9, 16), func(t *testing.T, seed uint64, ranks int, links transport.Transport) {
 		lengths := []int{9, 0, 40_000, 1, 200, 30}[:ranks]
 		fill := func(rank int) []int64 { return slices.Repeat([]int64{int64(rank)}, lengths[rank]) }
