@@ -9,9 +9,10 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// The fast path is the start of a blocking call on an engine that has nothing else to do. It takes the steps in order,
-// straight on the links, for as long as each goes as expected, and most short calls end within it. At the first surprise
-// or delay it stops, and tasks carry on from there. Those cost several times as much as moving a short message between two cores.
+// The fast path is the start of a blocking call on an engine whose other calls, if any, are only waiting for messages.
+// It takes the steps in order, straight on the links, for as long as each goes as expected, and most short calls end within it.
+// At the first surprise or delay it stops, and tasks carry on from there. Those cost several times as much as moving a short
+// message between two cores.
 //
 // A fastPath says how far it got.
 type fastPath struct {
@@ -22,7 +23,7 @@ type fastPath struct {
 
 func (c *Comm) mayGoFast() bool {
 	e := c.engine
-	return e.comms.requests.total() == 0 && !e.driver.Driving() && e.endpoint.Idle() && !c.absences.any()
+	return !e.driver.Driving() && e.endpoint.Quiet() && !c.absences.any()
 }
 
 // run reports whether it has finished all the calls.

@@ -62,7 +62,7 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 	fault = c.admit(ctx, calls, &g)
 	over := fault != nil
 	if !over && started == nil && c.mayGoFast() {
-		over = g.fast.run(ctx, c, calls, &g) && e.endpoint.Idle()
+		over = g.fast.run(ctx, c, calls, &g)
 		if over && c.order.contended() && c.order.check(c, calls) {
 			e.driver.Settle()
 			fault = c.faultOf(nameOf(calls))
@@ -89,11 +89,12 @@ func (c *Comm) endAtOnce(ctx context.Context, calls []call.Call, g *group, start
 	if e.tracer.On() {
 		e.tracer.Pass(trace.Start{Group: &c.Group, Began: g.began, Nonblocking: started != nil}, calls, g.planOf, fault)
 	}
-	if fault == nil {
-		return
+	if fault != nil {
+		e.checker.forget()
 	}
-	e.checker.forget()
-	e.driver.Wake() // for what a sweep has left to do
+	if (*work)(e).Busy() {
+		e.driver.Assist()
+	}
 	if started != nil {
 		started.fault = fault
 		started.release()

@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/control", "transport/tcp", "transport/shm", "transport/mux", "transport/inproc", "transport/transporttest"},
 	{"internal/link"},
 	{"internal/net"},
-	{"algo", "op", "datatype/layout", "transport", "internal/share"},
+	{"algo", "op", "datatype/layout", "transport"},
 	{"internal/sched", "internal/data"},
 	{"datatype"},
 	{"internal/base"},

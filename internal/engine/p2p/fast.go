@@ -3,7 +3,7 @@ package p2p
 import "context"
 
 // The fast path moves an eager message straight between a link and the caller's buffer, with no request.
-// It keeps the order of messages only while the endpoint has no requests.
+// It keeps the order of messages only if the endpoint was [Endpoint.Quiet] as the call began.
 
 // A Result says how far the fast path got with a message.
 type Result uint8
@@ -33,10 +33,20 @@ func (r *Reduction) Apply(dst []byte, offset int, theirs []byte) {
 	r.Combine(dst[offset:end], a, b)
 }
 
+// Quiet reports whether all requests, if there are any, are receives that have no message yet.
+func (e *Endpoint) Quiet() bool {
+	for _, p := range e.active {
+		if p.requests > p.queues.posts() || p.hasOutput() {
+			return false
+		}
+	}
+	return true
+}
+
 // SendNow writes an eager message, if it can begin at once.
 func (e *Endpoint) SendNow(rank int, key Key, stamp Stamp, data []byte) Result {
 	p := e.peers[rank]
-	if p == nil || p.conn.link == nil || p.deaf || p.active || len(data) > e.eagerLimit || !p.credit.covers(len(data)) {
+	if p == nil || p.conn.link == nil || p.deaf || p.conn.writing() || len(data) > e.eagerLimit || !p.credit.covers(len(data)) {
 		return NotBegun
 	}
 	p.credit.spend(len(data))
@@ -54,7 +64,8 @@ func (e *Endpoint) SendNow(rank int, key Key, stamp Stamp, data []byte) Result {
 // With spin, it waits a little for the frame. reduction may be nil.
 func (e *Endpoint) RecvNow(ctx context.Context, rank int, key Key, stamp Stamp, dst []byte, reduction *Reduction, spin bool) Result {
 	p := e.peers[rank]
-	if p == nil || p.conn.link == nil || p.conn.reading() || p.queues.unexpected[0].at(key) != nil {
+	if p == nil || p.conn.link == nil || p.conn.reading() || p.queues.unexpected[0].at(key) != nil ||
+		p.active && e.matcher.receiveFor(&p.queues, key) != nil {
 		return NotBegun
 	}
 	link := p.conn.link

@@ -50,7 +50,7 @@ func (p *peer) needsPolling() bool {
 	if p.conn.link == nil {
 		return p.unreported
 	}
-	return p.expectsInput() || p.hasOutput()
+	return p.expectsInput() || p.hasOutput() || p.out.messages.Len() > 0 // even if they are held, for Quiet to see
 }
 
 // expectsInput reports whether any request needs something from the peer. If none does, its messages stay in the link,

@@ -176,6 +176,15 @@ func (d *Driver) shouldDrive(l *Latch) bool {
 	return !l.open
 }
 
+// Assist is one turn of driving, for a caller that has had no need to wait.
+func (d *Driver) Assist() {
+	if !d.driving {
+		d.background.turns++
+		d.work.Poll()
+	}
+	d.Wake()
+}
+
 // Driving reports whether some goroutine is driving.
 func (d *Driver) Driving() bool { return d.driving }
 
