@@ -11,12 +11,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/tutti/tutti/bench"
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/launch"
+	"github.com/tutti/tutti/transport/gpu"
 )
 
 func newBenchCommand() *cobra.Command {
@@ -65,81 +64,47 @@ and by default -e is 32K and -f is 8. Each protocol is compared with dense: an a
 		if err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("ranks") || f.hosts.given() {
-			return launchBench(cmd, runs, f)
+		if f.startsJob() {
+			return launchBench(cmd.Context(), runs, f)
 		}
-		if unused := f.hosts.changed(); unused != "" {
-			return fmt.Errorf("--%s is for a job that bench starts; add --ranks or --host, or leave it out", unused)
+		c, err := f.joinJob(cmd)
+		if err != nil {
+			return err
 		}
-		if cmd.Flags().Changed("compress") {
-			if err := os.Setenv(jobenv.Compress, zeroOrOne(f.compress)); err != nil {
-				return err
-			}
-		}
-		return joinBench(cmd.Context(), cmd.OutOrStdout(), runs, f)
+		return benchOn(cmd.Context(), c, cmd.OutOrStdout(), runs, f)
 	}
 	return cmd
 }
 
-// launchBench runs this same command as a job, without the flags that place its ranks.
-func launchBench(cmd *cobra.Command, runs benchRuns, f benchFlags) error {
-	if err := checkNotARank(); err != nil {
-		return err
-	}
-	job := launch.Job{Ranks: f.ranks, Transport: f.transport}
-	if err := f.hosts.place(&job); err != nil {
+func launchBench(ctx context.Context, runs benchRuns, f benchFlags) error {
+	job, err := f.ownJob("bench", runs.base.Collective)
+	if err != nil {
 		return err
 	}
 	check := runs.base.CheckLocal
-	if f.hosts.given() {
+	if f.hasHosts() {
 		check = runs.base.Check
 	}
 	// Checked here, so that a mistake is reported once and not by every rank.
 	if err := cmp.Or(check(job.Ranks), runs.check(job.Ranks), f.plot.checkFile()); err != nil {
 		return err
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
+	if f.plot.wanted() && f.hasHosts() {
+		return f.plot.launch(ctx, job)
 	}
-	args := []string{"bench", runs.base.Collective}
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Name == "ranks" || f.hosts.own.Lookup(flag.Name) != nil {
-			return
-		}
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice() // its String is in brackets, which Set does not take
-		}
-		for _, value := range values {
-			args = append(args, "--"+flag.Name+"="+value)
-		}
-	})
-	job.Path, job.Args = self, args
-	if f.plot.wanted() && f.hosts.given() {
-		return f.plot.launch(cmd.Context(), job)
-	}
-	return launch.Run(cmd.Context(), job)
+	return launch.Run(ctx, job)
 }
 
-func joinBench(ctx context.Context, out io.Writer, runs benchRuns, f benchFlags) (err error) {
-	transport := cmp.Or(f.transport, os.Getenv(jobenv.Transport), "auto")
-	if _, err := jobenv.ParseTransports("--transport", f.transport); err != nil {
-		return err
-	}
-	if err := os.Setenv(jobenv.Transport, transport); err != nil {
-		return err
-	}
-	c, err := comm.Init(ctx)
-	if err != nil {
-		return err
-	}
+// benchOn is one rank's part of the benchmark. It closes c.
+func benchOn(ctx context.Context, c *comm.Comm, out io.Writer, runs benchRuns, f benchFlags) (err error) {
 	defer func() { err = errors.Join(err, c.Close()) }()
 	if err := runs.check(c.Size()); err != nil {
 		return err
 	}
-	if err := f.plot.checkFileOnRankZero(ctx, c); err != nil {
-		return err
+	if f.plot.wanted() && !f.plot.relayed {
+		if err := onRankZero(ctx, c, f.plot.checkFile); err != nil {
+			return err
+		}
 	}
 
 	if f.onDevice() {
@@ -154,7 +119,7 @@ func joinBench(ctx context.Context, out io.Writer, runs benchRuns, f benchFlags)
 	if c.Rank() != 0 {
 		out = io.Discard
 	}
-	printer := benchPrinter{table: out, json: io.Discard, transport: transport}
+	printer := benchPrinter{table: out, json: io.Discard, transport: f.Transport}
 	if f.json {
 		printer.table, printer.json = io.Discard, out
 	}
@@ -167,4 +132,18 @@ func joinBench(ctx context.Context, out io.Writer, runs benchRuns, f benchFlags)
 		return err
 	}
 	return errors.Join(err, f.plot.deliver(ctx, c, figure))
+}
+
+// openDevice has rank 0 alone report that there is no GPU or no such path, since all ranks learn the same.
+func openDevice(ctx context.Context, c *comm.Comm, requireGPU bool) (*gpu.Device, error) {
+	dev, err := gpu.Open(ctx, c, gpu.WithRequireGPU(requireGPU))
+	if !errors.Is(err, gpu.ErrUnavailable) {
+		return dev, err
+	}
+	if c.Rank() == 0 {
+		printError(err)
+	}
+	// The first rank to exit ends the job, which must not be before rank 0 has printed the error.
+	_ = c.Do(ctx, comm.Barrier())
+	return nil, errReported
 }

@@ -59,13 +59,6 @@ func (f plotFlags) checkFile() error {
 	return atomicfile.Check(f.path)
 }
 
-func (f plotFlags) checkFileOnRankZero(ctx context.Context, c *comm.Comm) error {
-	if !f.wanted() || f.relayed {
-		return nil
-	}
-	return onRankZero(ctx, c, f.checkFile)
-}
-
 func (f plotFlags) deliver(ctx context.Context, c *comm.Comm, figure *chart.Figure) error {
 	return onRankZero(ctx, c, func() error {
 		if f.relayed {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +45,7 @@ func (p benchPrinter) run(ctx context.Context, c *comm.Comm, runs benchRuns) (*c
 	if runs.compares() {
 		value = objects
 	}
-	return figureOf(reports, p.transport), errors.Join(wrong, p.printJSON(value))
+	return figureOf(reports, p.transport), errors.Join(wrong, printJSON(p.json, value))
 }
 
 func (p benchPrinter) runOne(ctx context.Context, c *comm.Comm, cfg bench.Config) (*bench.Report, error) {
@@ -82,7 +81,7 @@ func (p benchPrinter) runSparse(ctx context.Context, c *comm.Comm, runs benchRun
 		return nil, err
 	}
 	fmt.Fprintln(p.table, report.Summary())
-	return sparseFigureOf(report, p.transport), errors.Join(err, p.printJSON(struct {
+	return sparseFigureOf(report, p.transport), errors.Join(err, printJSON(p.json, struct {
 		Transport  string `json:"transport"`
 		Collective string `json:"collective"`
 		*bench.SparseReport
@@ -94,10 +93,4 @@ func (p benchPrinter) printHeading(ranks int, heading string) {
 		fmt.Fprintln(p.table, "# one rank sends nothing: give --ranks for more")
 	}
 	fmt.Fprintf(p.table, "#\n%s\n", heading)
-}
-
-func (p benchPrinter) printJSON(value any) error {
-	encoder := json.NewEncoder(p.json)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

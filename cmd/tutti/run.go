@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -31,21 +33,19 @@ A bare name on PATH, such as hostname, is looked up on each host instead.`,
   tutti run --host a:4,b:4 -x DATA_DIR ./train`,
 		DisableFlagParsing: true, // mpirun's spellings have to be rewritten first
 	}
-	var job launch.Job
+	var f jobFlags
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.SortFlags = false
-	flags.IntVarP(&job.Ranks, "ranks", "n", 0, "number of ranks to start (also -np); with hosts, all their slots by default")
-	var hosts hostFlags
-	hosts.register(flags)
+	flags.IntVarP(&f.Ranks, "ranks", "n", 0, "number of ranks to start (also -np); with hosts, all their slots by default")
+	f.registerHosts(flags)
 	dryRun := flags.Bool("dry-run", false, "print each rank's host, and start nothing")
-	flags.StringVar(&job.Transport, "transport", "", transportUsage())
-	compress := flags.Bool("compress", false, compressUsage)
-	flags.BoolVar(&job.Tag, "tag", false, "start each line of output with [RANK]")
-	flags.BoolVar(&job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails; a killed rank is forgiven if another exits with 0")
-	flags.StringVar(&job.Output.Profile, "profile", "", "write the job's profile to this `file`, for 'tutti report' (default $"+jobenv.Profile+")")
-	flags.StringVar(&job.Output.Timeline, "timeline", "", "write the job's calls to this `file`, which Perfetto opens (default $"+jobenv.Timeline+")")
-	flags.StringVar(&job.Tuning, "tuning", "", "choose algorithms by this `file` from 'tutti tune' (default $"+jobenv.Tuning+")")
+	f.registerLinks(flags)
+	flags.BoolVar(&f.Tag, "tag", false, "start each line of output with [RANK]")
+	flags.BoolVar(&f.KeepGoing, "keep-going", false, "let the other ranks go on when one fails; a killed rank is forgiven if another exits with 0")
+	flags.StringVar(&f.Output.Profile, "profile", "", "write the job's profile to this `file`, for 'tutti report' (default $"+jobenv.Profile+")")
+	flags.StringVar(&f.Output.Timeline, "timeline", "", "write the job's calls to this `file`, which Perfetto opens (default $"+jobenv.Timeline+")")
+	flags.StringVar(&f.Tuning, "tuning", "", "choose algorithms by this `file` from 'tutti tune' (default $"+jobenv.Tuning+")")
 	bind := flags.Bool("bind", true, "pin each rank to its own CPUs, if there are enough")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -58,7 +58,7 @@ A bare name on PATH, such as hostname, is looked up on each host instead.`,
 		if flags.NArg() == 0 && !*dryRun {
 			return errors.New("no program to run; name one, as in 'tutti run -n 4 ./cmd/app'")
 		}
-		if !flags.Changed("ranks") && !hosts.given() {
+		if !f.startsJob() {
 			return errors.New("no number of ranks; give -n or --host before the program, as in 'tutti run -n 4 " + cmp.Or(flags.Arg(0), "./cmd/app") + "'")
 		}
 		for _, name := range []string{"profile", "timeline", "tuning"} {
@@ -66,32 +66,17 @@ A bare name on PATH, such as hostname, is looked up on each host instead.`,
 				return fmt.Errorf("--%s is empty; name a file, or leave it out", name)
 			}
 		}
-		if err := hosts.place(&job); err != nil {
+		job, err := f.place()
+		if err != nil {
 			return err
 		}
 		if *dryRun {
 			return printPlacement(cmd.OutOrStdout(), job)
 		}
-		if flags.Changed("compress") {
-			job.Env = append(job.Env, jobenv.Compress+"="+zeroOrOne(*compress))
-		}
 		job.Path, job.Args, job.NoBind = flags.Arg(0), flags.Args()[1:], !*bind
 		return launch.Run(cmd.Context(), job)
 	}
 	return cmd
-}
-
-const compressUsage = "compress what ranks send over the network (default $" + jobenv.Compress + ")"
-
-func zeroOrOne(on bool) string {
-	if on {
-		return "1"
-	}
-	return "0"
-}
-
-func transportUsage() string {
-	return "how ranks talk: " + jobenv.TransportChoices + " (default $" + jobenv.Transport + ", or auto)"
 }
 
 // mpirunFlags gives our name for each of mpirun's flags, which take one hyphen or two.
@@ -130,4 +115,18 @@ func respellForOwnJob(args []string) []string {
 		}
 	}
 	return args
+}
+
+func printPlacement(out io.Writer, job launch.Job) error {
+	names := slices.Repeat([]string{"localhost"}, job.Ranks)
+	for _, share := range job.Hosts {
+		for _, rank := range share.Ranks {
+			names[rank] = share.Name
+		}
+	}
+	buffered := bufio.NewWriter(out)
+	for rank, name := range names {
+		fmt.Fprintln(buffered, "rank", rank, name)
+	}
+	return buffered.Flush()
 }

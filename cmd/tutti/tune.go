@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,25 +21,23 @@ import (
 )
 
 type tuneFlags struct {
+	jobFlags
 	sweep.Config
-	collectives       []string
-	ranks             int
-	output, transport string
-	compress, relay   bool
-	hosts             hostFlags
+	collectives []string
+	output      string
+	relay       bool
 }
 
 func (f *tuneFlags) register(flags *pflag.FlagSet) {
 	f.Config, flags.SortFlags = sweep.Default(), false
 	flags.StringVarP(&f.output, "output", "o", "", "the tuning `file` to write, or to add to")
-	flags.IntVarP(&f.ranks, "ranks", "n", 0, "start this many ranks; with hosts, all their slots by default")
+	flags.IntVarP(&f.Ranks, "ranks", "n", 0, "start this many ranks; with hosts, all their slots by default")
 	flags.DurationVar(&f.Budget, "budget", f.Budget, "how long to measure, such as 30s or 5m")
 	flags.StringSliceVarP(&f.collectives, "collectives", "c", nil, "a `list` of those to tune (default all with even blocks)")
 	flags.VarP((*units.Flag)(&f.MinBytes), "minbytes", "b", "the first size")
 	flags.VarP((*units.Flag)(&f.MaxBytes), "maxbytes", "e", "the last size")
-	flags.StringVar(&f.transport, "transport", "", transportUsage())
-	flags.BoolVar(&f.compress, "compress", false, compressUsage)
-	f.hosts.register(flags)
+	f.registerLinks(flags)
+	f.registerHosts(flags)
 	flags.BoolVar(&f.relay, "relay", false, "send the results to the command that started the job")
 	flags.Lookup("relay").Hidden = true
 }
@@ -72,16 +71,10 @@ Without, it is one rank of the job that started it, and rank 0 writes the file.`
 		if err := os.Unsetenv(jobenv.Tuning); err != nil {
 			return err
 		}
-		if cmd.Flags().Changed("ranks") || f.hosts.given() {
-			return launchTune(cmd, f)
+		if f.startsJob() {
+			return launchTune(cmd.Context(), cmd.OutOrStdout(), f)
 		}
-		if unused := f.hosts.changed(); unused != "" {
-			return fmt.Errorf("--%s is for a job that tune starts; add --ranks or --host, or leave it out", unused)
-		}
-		if err := f.setEnvironment(cmd.Flags()); err != nil {
-			return err
-		}
-		return joinTune(cmd.Context(), cmd.OutOrStdout(), f)
+		return joinTune(cmd, f)
 	}
 	return cmd
 }
@@ -104,31 +97,21 @@ func (f *tuneFlags) check(flags *pflag.FlagSet, args []string) (err error) {
 	if !flags.Changed("maxbytes") {
 		f.MaxBytes = max(f.MaxBytes, f.MinBytes)
 	}
-	if _, err := jobenv.ParseTransports("--transport", f.transport); err != nil {
+	if _, err := jobenv.ParseTransports("--transport", f.Transport); err != nil {
 		return err
 	}
 	return f.Check(1)
 }
 
-func (f *tuneFlags) setEnvironment(flags *pflag.FlagSet) (err error) {
-	if f.transport != "" {
-		err = os.Setenv(jobenv.Transport, f.transport)
-	}
-	if flags.Changed("compress") {
-		err = errors.Join(err, os.Setenv(jobenv.Compress, zeroOrOne(f.compress)))
-	}
-	return err
-}
-
-func joinTune(ctx context.Context, out io.Writer, f tuneFlags) error {
-	c, err := comm.Init(ctx)
+func joinTune(cmd *cobra.Command, f tuneFlags) error {
+	c, err := f.joinJob(cmd)
 	if err != nil {
 		return err
 	}
 	if c.Size() == 1 {
 		return errors.Join(errors.New("one rank has no algorithms to choose from; give --ranks or --host, or start tutti tune with a launcher"), c.Close())
 	}
-	err = tuneOn(ctx, c, out, f)
+	err = tuneOn(cmd.Context(), c, cmd.OutOrStdout(), f)
 	if errors.Is(err, sweep.ErrTooShort) { // an abort would make each rank that has yet to close log a warning
 		return errors.Join(err, c.Close())
 	}
@@ -165,4 +148,40 @@ func tuneOn(ctx context.Context, c *comm.Comm, out io.Writer, f tuneFlags) error
 
 func printWrote(out io.Writer, path string) {
 	fmt.Fprintf(out, "Wrote %s. Load it with 'tutti run --tuning %[1]s', or set TUTTI_TUNING to its path.\n", path)
+}
+
+// A tuneResult is all that rank 0 knows after a size.
+type tuneResult struct{ File []byte }
+
+// launchTune runs the sweep as a job, and saves each table that its rank 0 sends.
+func launchTune(ctx context.Context, out io.Writer, f tuneFlags) error {
+	job, err := f.ownJob("tune", "--relay")
+	// Checked here, so that a mistake is reported once and not by every rank.
+	switch {
+	case err != nil:
+		return err
+	case job.Ranks == 1:
+		return errors.New("one rank has no algorithms to choose from; give --ranks 2 or more")
+	case !f.hasHosts():
+		err = f.Check(job.Ranks)
+	}
+	if err := cmp.Or(err, tuning.CheckSave(f.output)); err != nil {
+		return err
+	}
+	saved := false
+	err = launch.RunWithResults(ctx, job, func(result tuneResult) error {
+		table, err := tuning.Parse("the job's results", result.File)
+		if err == nil {
+			err = tuning.Save(f.output, table, nil)
+		}
+		saved = saved || err == nil
+		return err
+	})
+	switch {
+	case saved && err != nil:
+		fmt.Fprintf(out, "%s has the sizes that were finished.\n", f.output)
+	case saved:
+		printWrote(out, f.output)
+	}
+	return err
 }

@@ -34,8 +34,7 @@ func eventually(holds func() bool) bool {
 // escape has rank 0 call Abort or Close while it is blocked on rank 1, which is stopped.
 func escape(ctx context.Context, how, blockedIn string) {
 	watch, before := startStopwatch(), resources()
-	c, err := comm.Init(ctx)
-	must(err)
+	c := connect(ctx)
 	if c.Rank() == 1 {
 		// The receive ends once this rank has been continued, and finds rank 0 gone.
 		c.Abort(c.Do(ctx, comm.Send([]int{os.Getpid()}, 0, 0), comm.Recv([]int{0}, 0, 0)))
@@ -77,7 +76,7 @@ func escape(ctx context.Context, how, blockedIn string) {
 	default:
 		must(c.Close())
 	}
-	err = <-blocked
+	err := <-blocked
 	timely := watch.within(time.Second)
 	if blockedIn == "backlog" {
 		must(syscall.Kill(pid[0], syscall.SIGCONT))
