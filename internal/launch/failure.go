@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -27,14 +28,6 @@ func hostFailure(host, lost string, cause error) *ExitError {
 	return &ExitError{255, fmt.Sprintf("lost host %s, and with it %s: %v", host, lost, cause)}
 }
 
-// withCause adds to a failure the rank that caused it by leaving early with the code 0.
-func withCause(err error, rank int) error {
-	if failure, ok := errors.AsType[*ExitError](err); ok {
-		failure.Message += fmt.Sprintf(", after rank %d had left the job early and exited with 0", rank)
-	}
-	return err
-}
-
 func outputFailure(err error) error {
 	if errors.Is(err, syscall.EPIPE) {
 		return &ExitError{Code: signalExitBase + int(syscall.SIGPIPE)} // with no message, as when a Unix tool is piped into head
@@ -50,4 +43,33 @@ func signalled(sig os.Signal, when string) error {
 
 func asksToEnd(sig os.Signal) bool {
 	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGHUP || sig == syscall.SIGQUIT
+}
+
+// tolerates reports whether the job would go on after a failure now.
+func (s *supervisor) tolerates() bool {
+	return s.keepGoing && s.failure == nil && s.shutdown.signal == nil
+}
+
+// tolerate reports a failure, and lets the other ranks go on.
+func (s *supervisor) tolerate(failure *ExitError, killed bool) {
+	s.output.report(failure.Message)
+	if killed {
+		s.killedCode = cmp.Or(s.killedCode, failure.Code)
+	} else {
+		s.exitCode = cmp.Or(s.exitCode, failure.Code)
+	}
+}
+
+// outcome returns the error that the job ends with, if any. Tolerated failures have been reported, so they give only a code.
+func (s *supervisor) outcome() error {
+	switch {
+	case s.exitCode != 0:
+		return &ExitError{Code: s.exitCode}
+	case s.killedCode != 0 && len(s.succeeded) == 0 && s.failure == nil:
+		return &ExitError{Code: s.killedCode}
+	}
+	if failure, ok := errors.AsType[*ExitError](s.failure); ok && s.succeeded[s.suspect] {
+		failure.Message += fmt.Sprintf(", after rank %d had left the job early and exited with 0", s.suspect)
+	}
+	return s.failure
 }

@@ -35,8 +35,8 @@ func (j Job) withFiles(env environment) (_ environment, err error) {
 	return env.with(jobenv.Profile, j.Output.Profile).with(jobenv.Timeline, j.Output.Timeline).with(jobenv.LauncherCollects, "1"), nil
 }
 
-// collect gathers the job's profile, if it has one, and returns a function that writes it once the ranks are gone.
-func (p jobSpec) collect(ctx context.Context, id control.ID) (finish func() error, err error) {
+// collectProfile gathers the job's profile, if it has one, and returns a function that writes it once the ranks are gone.
+func (p jobSpec) collectProfile(ctx context.Context, id control.ID) (finish func() error, err error) {
 	files := profile.Output{Profile: p.Env.get(jobenv.Profile), Timeline: p.Env.get(jobenv.Timeline)}
 	if !files.Wanted() {
 		return func() error { return nil }, nil

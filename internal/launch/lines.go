@@ -13,9 +13,8 @@ const lineTimeout = 2 * time.Second
 
 // A lineWriter lets several goroutines, each with a lineSource, share a writer without mixing their lines.
 type lineWriter struct {
-	w       io.Writer
-	failed  chan<- error
-	timeout time.Duration
+	w      io.Writer
+	failed chan<- error
 
 	mu      sync.Mutex
 	broken  bool      // a write failed; the rest is discarded, so that ranks do not block
@@ -35,10 +34,6 @@ type openLine struct {
 type lineSource struct {
 	writer *lineWriter
 	tag    string
-}
-
-func newLineWriter(w io.Writer, failed chan<- error) *lineWriter {
-	return &lineWriter{w: w, failed: failed, timeout: lineTimeout}
 }
 
 // write passes on text. If that ends within a line, other sources wait for the rest.
@@ -98,7 +93,7 @@ func (s *lineWriter) awaitTurn(src *lineSource) {
 		s.mu.Unlock()
 		select {
 		case <-line.released:
-		case <-time.After(s.timeout):
+		case <-time.After(lineTimeout):
 		}
 		s.mu.Lock()
 		if s.open == line && line.length-lengthBefore < maxHeld {

@@ -62,7 +62,7 @@ exit
 `
 
 // startAgent logs in, copies the agent to the host, and returns once that is ready for its connection.
-func startAgent(ssh *sshProcess, h hostlist.Host, agent *sharedFile, env environment, loggedIn func()) error {
+func startAgent(ssh *sshProcess, h hostlist.Host, agent sharedFile, env environment, loggedIn func()) error {
 	timeout := env.silenceLimit()
 	if timeout != 0 {
 		timeout = max(timeout, minLoginTimeout)

@@ -27,7 +27,7 @@ type output struct {
 
 func newOutput(stdout, stderr *os.File, tagged bool) *output {
 	o := &output{tagged: tagged, failed: make(chan error, 2), jobOver: make(chan struct{})}
-	o.stdout, o.stderr = newLineWriter(stdout, o.failed), newLineWriter(stderr, o.failed)
+	o.stdout, o.stderr = &lineWriter{w: stdout, failed: o.failed}, &lineWriter{w: stderr, failed: o.failed}
 	outInfo, outErr := stdout.Stat()
 	errInfo, errErr := stderr.Stat()
 	if outErr == nil && errErr == nil && os.SameFile(outInfo, errInfo) {

@@ -23,7 +23,7 @@ type step struct {
 func play(t *testing.T, scripts ...script) string {
 	var written strings.Builder
 	synctest.Test(t, func(*testing.T) {
-		o := &output{jobOver: make(chan struct{}), stdout: newLineWriter(&written, nil)}
+		o := &output{jobOver: make(chan struct{}), stdout: &lineWriter{w: &written}}
 		var ranks sync.WaitGroup
 		for rank, steps := range scripts {
 			r, w := io.Pipe()
@@ -72,7 +72,7 @@ func TestLines(t *testing.T) {
 func TestStrayWriterDoesNotHoldUpTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var written strings.Builder
-		o := &output{jobOver: make(chan struct{}), stdout: newLineWriter(&written, nil)}
+		o := &output{jobOver: make(chan struct{}), stdout: &lineWriter{w: &written}}
 		r, w := io.Pipe()
 		o.forward(rankStream{rank: 1}, readPipe(r, o.jobOver))
 		_, _ = io.WriteString(w, "last line")

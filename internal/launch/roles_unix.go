@@ -5,7 +5,11 @@ package launch
 import (
 	"fmt"
 	"os"
+	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"strings"
+	"syscall"
 )
 
 // The role is chosen here and not in main, since an executable that forgot to, such as a test, would start itself without end.
@@ -26,4 +30,42 @@ func init() {
 		os.Exit(1)
 	}
 	os.Exit(0)
+}
+
+// copyDir returns the directory that the login script has copied this executable to. The caller will remove it,
+// so any other directory is refused.
+func copyDir() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Dir(self)
+	if !strings.HasPrefix(filepath.Base(dir), workDirPrefix) {
+		return "", fmt.Errorf("%s is only for tutti run to start", os.Args[0])
+	}
+	return dir, nil
+}
+
+// runWatchdog is the main function of the agent's parent. Each of the two cleans up if the other is killed.
+func runWatchdog(silence string) error {
+	dir, err := copyDir()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	self, err := ownExecutable()
+	if err != nil {
+		return err
+	}
+	signal.Notify(make(chan os.Signal, 1), forwardedSignals()...)
+	killOrphans := adoptOrphans()
+	defer killOrphans()
+	agent := &exec.Cmd{
+		Path: self, Args: []string{agentName, silence},
+		Stderr: os.Stderr, ExtraFiles: []*os.File{os.Stdin, os.Stdout}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := agent.Run(); err != nil {
+		return fmt.Errorf("%s: %w", agentName, err)
+	}
+	return nil
 }

@@ -76,8 +76,7 @@ func (s *supervisor) giveUpOn(rank int) {
 
 // killLeftBehind kills the remaining ranks of a job that keeps going if all are stopped, since the others have gone on without them.
 func (s *supervisor) killLeftBehind(justEnded bool) {
-	c := s.failed
-	if c == nil || s.stopped.suspended || !s.allStopped() || !justEnded && len(s.succeeded) == 0 && c.exitCode == 0 {
+	if !s.keepGoing || s.stopped.suspended || !s.allStopped() || !justEnded && len(s.succeeded) == 0 && s.exitCode == 0 {
 		return
 	}
 	for _, rank := range slices.Sorted(maps.Keys(s.running)) {

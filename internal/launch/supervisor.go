@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,11 +38,61 @@ type supervisor struct {
 	terminated map[int]bool // ranks that have been sent SIGTERM or SIGKILL
 
 	stopped stoppedRanks
-	failed  *failedRanks // nil unless the job keeps going
+
+	keepGoing  bool // failures are tolerated, and the next two decide the exit code
+	exitCode   int  // of the first rank that exited with an error
+	killedCode int  // of the first that was killed, or lost with its host
 
 	failure  error // the one that the job will end with
 	suspect  int   // the rank that may have caused the first failure, or -1
 	shutdown shutdown
+}
+
+// execute does the whole job in this process, and treats all of the process's children as the job's.
+func (p jobSpec) execute(ctx context.Context, take func(json.RawMessage), signals <-chan os.Signal) error {
+	defer func() { _ = os.RemoveAll(string(p.BuildDir)) }()
+	groups, err := newProcessGroups()
+	if err != nil {
+		return err
+	}
+	defer groups.killAll()
+
+	hosts, err := sortHosts(ctx, p.Ranks, p.Hosts)
+	if err != nil {
+		return err
+	}
+	defer hosts.disconnect()
+	var prog program
+	err = unlessSignalled(ctx, signals, func(ctx context.Context) (err error) {
+		if prog, err = findProgram(ctx, string(p.Path), convert[string](p.Args), string(p.BuildDir), len(hosts.local) > 0); err != nil {
+			return err
+		}
+		return hosts.connect(ctx, p, prog)
+	})
+	if err != nil {
+		return err
+	}
+	return supervise(ctx, p, prog, hosts, groups, take, signals)
+}
+
+// unlessSignalled runs prepare, and cancels it if a signal asks the job to end.
+func unlessSignalled(ctx context.Context, signals <-chan os.Signal, prepare func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error)
+	go func() { done <- prepare(ctx) }()
+	for {
+		select {
+		case err := <-done:
+			return err
+		case sig := <-signals:
+			if asksToEnd(sig) {
+				cancel()
+				<-done
+				return signalled(sig, "before any rank started")
+			}
+		}
+	}
 }
 
 func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, groups *processGroups, take func(json.RawMessage), signals <-chan os.Signal) error {
@@ -57,7 +108,7 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	if err != nil {
 		return err
 	}
-	writeProfile, err := p.collect(ctx, id)
+	writeProfile, err := p.collectProfile(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -70,10 +121,7 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	s := &supervisor{
 		service: service, id: id, output: output, local: newLocalRanks(groups, os.Stdin, output.forwardPipe), hosts: hosts,
 		running: map[int]site{}, succeeded: map[int]bool{}, terminated: map[int]bool{}, suspect: -1,
-		stopped: stoppedRanks{limit: p.Env.silenceLimit(), ranks: map[int]time.Duration{}},
-	}
-	if p.KeepGoing {
-		s.failed = &failedRanks{}
+		stopped: stoppedRanks{limit: p.Env.silenceLimit(), ranks: map[int]time.Duration{}}, keepGoing: p.KeepGoing,
 	}
 	s.failure = s.startRanks(ctx, p, prog)
 	if s.failure == nil {
@@ -85,16 +133,7 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	if err := writeProfile(); err != nil && !s.fail(err) {
 		fmt.Fprintln(os.Stderr, "tutti:", err)
 	}
-	if code := s.failedRanksCode(); code != 0 {
-		return &ExitError{Code: code} // it has been reported
-	}
-	if s.failure == nil {
-		return ctx.Err()
-	}
-	if s.succeeded[s.suspect] {
-		return withCause(s.failure, s.suspect)
-	}
-	return s.failure
+	return cmp.Or(s.outcome(), ctx.Err())
 }
 
 func (s *supervisor) startRanks(ctx context.Context, p jobSpec, prog program) error {

@@ -11,7 +11,7 @@ import (
 
 // An upload is what every remote host is sent.
 type upload struct {
-	agent, program *sharedFile // program is nil unless it is copied
+	agent, program sharedFile // program has no file unless it is copied
 	setup          setup
 }
 
@@ -21,20 +21,17 @@ type sharedFile struct {
 	info os.FileInfo
 }
 
-func openSharedFile(path string) (*sharedFile, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot copy a program to the hosts: %w; make it readable", err)
+func openSharedFile(path string) (f sharedFile, err error) {
+	if f.file, err = os.Open(path); err != nil {
+		return f, fmt.Errorf("cannot copy a program to the hosts: %w; make it readable", err)
 	}
-	info, err := file.Stat()
-	if err != nil {
-		_ = file.Close()
-		return nil, err
+	if f.info, err = f.file.Stat(); err != nil {
+		closeFiles(f.file)
 	}
-	return &sharedFile{file, info}, nil
+	return f, err
 }
 
-func (f *sharedFile) reader() io.Reader { return io.NewSectionReader(f.file, 0, f.info.Size()) }
+func (f sharedFile) reader() io.Reader { return io.NewSectionReader(f.file, 0, f.info.Size()) }
 
 func openUpload(prog program, env environment, self machine) (*upload, error) {
 	own, err := ownExecutable()
@@ -63,9 +60,4 @@ func openUpload(prog program, env environment, self machine) (*upload, error) {
 	return u, nil
 }
 
-func (u *upload) close() {
-	_ = u.agent.file.Close()
-	if u.program != nil {
-		_ = u.program.file.Close()
-	}
-}
+func (u *upload) close() { closeFiles(u.agent.file, u.program.file) }

@@ -4,7 +4,6 @@ package nodelist
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,11 +33,12 @@ func First(list string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var first string
-	for first = range patterns[0].names() {
-		break
+	p := patterns[0]
+	name := p.texts[0]
+	for i, group := range p.groups {
+		name += fmt.Sprintf("%0*d%s", group[0].width, group[0].first, p.texts[i+1])
 	}
-	return first, nil
+	return name, nil
 }
 
 // Expand returns the hosts of a list in order, repeats included. A list of more than limit is refused without expanding it.
@@ -56,9 +56,7 @@ func Expand(list string, limit int) ([]string, error) {
 	}
 	hosts := make([]string, 0, int(count))
 	for _, p := range patterns {
-		for name := range p.names() {
-			hosts = append(hosts, name)
-		}
+		hosts = p.appendNames(hosts, p.texts[0], 0)
 	}
 	return hosts, nil
 }
@@ -75,23 +73,17 @@ func (p pattern) count() float64 {
 	return product
 }
 
-// names varies the last group fastest.
-func (p pattern) names() iter.Seq[string] {
-	return func(yield func(string) bool) { p.complete(p.texts[0], 0, yield) }
-}
-
-func (p pattern) complete(prefix string, group int, yield func(string) bool) bool {
+// appendNames appends the names that have prefix before that group. The last group varies fastest.
+func (p pattern) appendNames(names []string, prefix string, group int) []string {
 	if group == len(p.groups) {
-		return yield(prefix)
+		return append(names, prefix)
 	}
 	for _, s := range p.groups[group] {
 		for n := s.first; n <= s.last; n++ {
-			if !p.complete(fmt.Sprintf("%s%0*d%s", prefix, s.width, n, p.texts[group+1]), group+1, yield) {
-				return false
-			}
+			names = p.appendNames(names, fmt.Sprintf("%s%0*d%s", prefix, s.width, n, p.texts[group+1]), group+1)
 		}
 	}
-	return true
+	return names
 }
 
 func isSeparator(r rune) bool { return r == ',' || unicode.IsSpace(r) }

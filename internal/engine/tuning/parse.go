@@ -8,6 +8,7 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/base/plaintext"
+	"github.com/tutti/tutti/internal/base/units"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -16,6 +17,8 @@ const (
 	version   = 1
 	firstLine = magic + " 1"
 	lastLine  = "end"
+
+	noLimitWord = "max" // a size of NoLimit
 )
 
 // Parse returns the table in the contents of a file. Its errors begin with the name and the line.
@@ -133,4 +136,15 @@ func parseRule(fields []string) (r Rule, err error) {
 		return r, fmt.Errorf("algorithm %s has no %s; choose from %v", a, r.Operation, algo.For(r.Operation.String()))
 	}
 	return r, nil
+}
+
+func parseSize(column, text string) (int, error) {
+	if strings.EqualFold(text, noLimitWord) {
+		return NoLimit, nil
+	}
+	n, ok := units.Parse(text)
+	if !ok || n > NoLimit {
+		return 0, fmt.Errorf("%s is %.40q; give a whole number of bytes such as 0, 512, 64K or 16M, or %s for no limit", column, text, noLimitWord)
+	}
+	return int(n), nil
 }

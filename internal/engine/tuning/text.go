@@ -2,15 +2,16 @@ package tuning
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
+
+	"github.com/tutti/tutti/internal/base/units"
 )
 
 // Text returns the contents of the table's file.
 func (t *Table) Text() []byte {
-	if t == nil {
-		t = &Table{}
-	}
+	t = cmp.Or(t, &Table{})
 	var text bytes.Buffer
 	t.First.write(&text, firstLine)
 	for _, s := range t.Sections {
@@ -30,4 +31,12 @@ func (c Comments) write(text *bytes.Buffer, line string) {
 		fmt.Fprintln(text, comment)
 	}
 	fmt.Fprintln(text, strings.TrimSpace(line+"  "+c.Beside))
+}
+
+// FormatSize returns a number of bytes as a file has it.
+func FormatSize(n int) string {
+	if n == NoLimit {
+		return noLimitWord
+	}
+	return units.Compact(int64(n))
 }

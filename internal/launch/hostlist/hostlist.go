@@ -40,7 +40,7 @@ func ReadFile(path string) ([]Host, error) {
 }
 
 func parseFile(path string, data []byte) ([]Host, error) {
-	var l list
+	l := list{index: map[Host]int{}}
 	number := 0
 	for line := range strings.Lines(plaintext.Decode(data)) {
 		number++
@@ -57,7 +57,7 @@ func parseFile(path string, data []byte) ([]Host, error) {
 
 // Parse reads lists such as "a:4,b,n[1-4]:2" as one. The hosts are in the order of their first mention.
 func Parse(lists ...string) ([]Host, error) {
-	var l list
+	l := list{index: map[Host]int{}}
 	text := strings.Join(lists, "\n")
 	for line := range strings.Lines(text) {
 		if err := l.addLine(line); err != nil {
@@ -82,9 +82,6 @@ func (l *list) add(h Host) {
 	key := Host{User: h.User, Name: strings.ToLower(h.Name)}
 	i, known := l.index[key]
 	if !known {
-		if l.index == nil {
-			l.index = map[Host]int{}
-		}
 		l.index[key], l.hosts = len(l.hosts), append(l.hosts, h)
 		return
 	}

@@ -23,6 +23,7 @@ var (
 	addressName = regexp.MustCompile(`^[[:xdigit:]:.]+(%[\w.-]+)?$`)
 	numeric     = regexp.MustCompile(`^[\d.]+$`)
 	looseSign   = regexp.MustCompile(` ?([=,]) ?`)
+	entryText   = regexp.MustCompile(`(\[[^\]]*|[^,])+`) // up to a comma that is outside brackets
 )
 
 // addLine reads hosts with commas between them, and then settings that apply to them all.
@@ -41,7 +42,7 @@ func (l *list) addLine(line string) error {
 	if err != nil {
 		return err
 	}
-	entries := splitEntries(words[0])
+	entries := entryText.FindAllString(words[0], -1)
 	if len(entries) == 0 && len(words) > 1 {
 		return errors.New("settings with no host; start with its name, as in node1 slots=4")
 	}
@@ -89,25 +90,6 @@ func parseSlots(text string) (int, error) {
 		return 0, fmt.Errorf("%.80q is not a number of slots; give a whole number from 1 to %d, or leave the host out", text, maxSlots)
 	}
 	return slots, nil
-}
-
-// splitEntries cuts at the commas that are outside brackets.
-func splitEntries(text string) []string {
-	inBrackets := false
-	var entries []string
-	start := 0
-	for i, c := range text + "," {
-		switch {
-		case c == '[' || c == ']':
-			inBrackets = c == '['
-		case c == ',' && (!inBrackets || i == len(text)):
-			if i > start {
-				entries = append(entries, text[start:i])
-			}
-			start = i + 1
-		}
-	}
-	return entries
 }
 
 // addEntry reads [USER@]NAMES[:SLOTS]. h holds the line's settings.

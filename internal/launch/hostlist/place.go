@@ -39,8 +39,9 @@ func Place(hosts []Host, ranks int, policy Policy) ([]Share, error) {
 	}
 	if slots := Slots(hosts); ranks > slots {
 		if !policy.Oversubscribe {
+			example := net.JoinHostPort(hosts[0].Name, strconv.Itoa(hosts[0].Slots+ranks-slots))
 			return nil, fmt.Errorf("too few slots for %d ranks: the hosts have %d, and a bare name is one slot; "+
-				"give more, as in %s, or start fewer ranks, or add --oversubscribe", ranks, slots, example(hosts[0], ranks-slots))
+				"give more, as in %s, or start fewer ranks, or add --oversubscribe", ranks, slots, example)
 		}
 		extra := roundRobin(most, ranks-slots)
 		if slots+len(extra) < ranks {
@@ -60,10 +61,6 @@ func Place(hosts []Host, ranks int, policy Policy) ([]Share, error) {
 		shares[i].Host, shares[i].Ranks = hosts[i], append(shares[i].Ranks, rank)
 	}
 	return slices.DeleteFunc(shares, func(s Share) bool { return len(s.Ranks) == 0 }), nil
-}
-
-func example(h Host, more int) string {
-	return net.JoinHostPort(h.Name, strconv.Itoa(h.Slots+more))
 }
 
 // fill returns the hosts of up to n ranks, using all the room of one before the next.
