@@ -32,6 +32,7 @@ type agent struct {
 	groups     *processGroups
 	ranks      *localRanks
 	executable string
+	resumes    int // as in message
 	jobOver    chan struct{}
 }
 
@@ -85,7 +86,7 @@ func (a *agent) serve(ctx context.Context) {
 		select {
 		case <-a.groups.changed:
 			if changes := a.ranks.reap(); len(changes) > 0 {
-				a.conn.send(message{Changes: changes})
+				a.conn.send(message{Changes: changes, Resumes: a.resumes})
 			}
 		case m, open := <-commands:
 			if !open {
@@ -106,6 +107,9 @@ func (a *agent) handle(ctx context.Context, m message) error {
 		return a.start(ctx, *m.Start)
 	case m.Signal != nil:
 		a.ranks.signal(m.Signal.Ranks, m.Signal.Signal)
+		if resumes(m.Signal.Signal) {
+			a.resumes++
+		}
 	case m.Finish:
 		a.groups.killAll()
 		close(a.jobOver)

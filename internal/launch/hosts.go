@@ -31,9 +31,9 @@ type hosts struct {
 
 // A hostEvent is what has happened on a remote host.
 type hostEvent struct {
-	host    *remoteHost
-	changes []change
-	end     error // why the connection ended; this is the last event
+	host *remoteHost
+	message
+	end error // why the connection ended; this is the last event
 }
 
 // sortHosts separates the ranks of this machine from those that need ssh.

@@ -66,6 +66,7 @@ type message struct {
 	// From the agent.
 	Ready   *hostInfo         `json:",omitempty"`
 	Changes []change          `json:",omitempty"`
+	Resumes int               `json:",omitempty"` // with Changes: how many times the agent had sent SIGCONT before it saw them
 	Failure control.RawString `json:",omitempty"` // an agentError
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -29,6 +30,7 @@ type remoteHost struct {
 
 	outputCut atomic.Bool // the connection ended before all output had come
 	reported  bool        // the user has been told of its end
+	resumes   int         // how many times it has been asked to send SIGCONT
 }
 
 // connect starts the host's agent, and gives it the program.
@@ -138,7 +140,7 @@ func (h *remoteHost) readEvents() {
 	for {
 		m, err := h.conn.receive()
 		if err == nil {
-			h.notify(hostEvent{host: h, changes: m.Changes})
+			h.notify(hostEvent{host: h, message: m})
 			continue
 		}
 		if _, refused := errors.AsType[agentError](err); !refused && !h.ssh.disconnected.Load() {
@@ -152,7 +154,15 @@ func (h *remoteHost) readEvents() {
 
 func (h *remoteHost) signal(ranks []int, sig syscall.Signal) {
 	h.conn.send(message{Signal: &signalRequest{ranks, sig}})
+	if resumes(sig) {
+		h.resumes++
+	}
 	if sig == syscall.SIGKILL {
 		h.conn.shortenSilence()
 	}
+}
+
+// currentChanges leaves out the stops that crossed a SIGCONT on the network, since that has undone them.
+func (e hostEvent) currentChanges() []change {
+	return slices.DeleteFunc(e.Changes, func(c change) bool { return stopped(c.Status) && e.Resumes < e.host.resumes })
 }

@@ -165,7 +165,7 @@ func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
 		case <-s.local.groups.changed:
 			s.note(s.local.reap())
 		case event := <-s.hosts.events:
-			s.note(event.changes)
+			s.note(event.currentChanges())
 			if event.end != nil {
 				s.hostEnded(event.host, event.end)
 			}
