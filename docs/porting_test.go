@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// prelude declares the names that the porting tables take for granted.
-const prelude = `package main
+// prelude declares the names that the porting tables take for granted. It is no main package, so nothing is linked.
+const prelude = `package porting
 
 import (
 	"context"
@@ -48,7 +48,7 @@ var (
 	buf, dst, src []float32
 	dstParts, srcParts, dsts, srcs [][]float32
 	f func(a, b float32) float32
-	release, work, cancel func()
+	work, cancel func()
 	start time.Time
 	service *bootstrap.Service
 	id bootstrap.ID
@@ -74,7 +74,7 @@ var (
 	onDevice gpu.Buffer[float32]
 )
 
-func main() {
+func _() {
 `
 
 // statement makes a snippet into one, if it is only a value.
@@ -89,10 +89,9 @@ func statement(snippet string) string {
 }
 
 func TestEveryRowOfThePortingTablesCompiles(t *testing.T) {
-	page, err := os.ReadFile("porting.md")
-	require.NoError(t, err)
+	t.Parallel()
 	program, code, rows := prelude, regexp.MustCompile("`([^`]+)`"), 0
-	tables, _, _ := strings.Cut(string(page), "## What tutti lacks")
+	tables, _, _ := strings.Cut(readPage(t, "porting.md"), "## What tutti lacks")
 	for i, line := range strings.Split(tables, "\n") {
 		cells := strings.Split(line, "|")
 		if !strings.HasPrefix(line, "| ") || cells[2] == " Go " {
@@ -107,9 +106,8 @@ func TestEveryRowOfThePortingTablesCompiles(t *testing.T) {
 	}
 	require.NotZero(t, rows)
 
-	dir := t.TempDir()
-	source := filepath.Join(dir, "main.go")
+	source := filepath.Join(t.TempDir(), "porting.go")
 	require.NoError(t, os.WriteFile(source, []byte(program+"}\n"), 0o600))
-	out, err := exec.Command("go", "build", "-o", filepath.Join(dir, "porting"), source).CombinedOutput()
+	out, err := exec.Command("go", "build", source).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 }

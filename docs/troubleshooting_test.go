@@ -22,10 +22,8 @@ func TestEveryMessageOnTheTroubleshootingPageExists(t *testing.T) {
 		source.WriteString(strings.Join(literal.FindAllString(string(text), -1), "\n"))
 		return err
 	}))
-	page, err := os.ReadFile("troubleshooting.md")
-	require.NoError(t, err)
 	var missing []string
-	rows := regexp.MustCompile("(?m)^\\| `([^`]+)` \\|").FindAllStringSubmatch(string(page), -1)
+	rows := regexp.MustCompile("(?m)^\\| `([^`]+)` \\|").FindAllStringSubmatch(readPage(t, "troubleshooting.md"), -1)
 	for _, row := range rows {
 		if !strings.Contains(source.String(), row[1]) {
 			missing = append(missing, row[1])
