@@ -139,8 +139,10 @@ func TestCloseReportsAMismatchThatNoCallHas(t *testing.T) {
 }
 
 func TestADeadlineNamesTheRanksThatHadNotArrived(t *testing.T) {
-	eachKindOfJob(t, func(t *testing.T, start func(int, ...comm.Option) (context.Context, []*comm.Comm)) {
-		ctx, world := start(8)
+	// A rank waits this long for the others to say where they are, and then gives up without their names.
+	const queryLimit = 300 * time.Millisecond
+	// countTimely checks the names in each case that ended within that limit, and returns how many did.
+	countTimely := func(ctx context.Context, t *testing.T, world []*comm.Comm) (timely int) {
 		for want, absent := range map[string][]int{"rank 3 had not arrived": {3}, "ranks 2, 5-7 had not arrived": {2, 5, 6, 7}} {
 			comms := dupAll(ctx, t, world)
 			deadline, cancel := context.WithCancel(ctx)
@@ -150,12 +152,29 @@ func TestADeadlineNamesTheRanksThatHadNotArrived(t *testing.T) {
 					requests = append(requests, c.Start(expiring{deadline}, comm.AllReduce([]int{0}, []int{1}, op.Sum).Using(algo.Ring)))
 				}
 			}
+			began := time.Now()
 			cancel()
+			for _, request := range requests {
+				require.ErrorIs(t, request.Wait(), context.DeadlineExceeded)
+			}
+			if time.Since(began) >= queryLimit {
+				continue
+			}
+			timely++
 			for _, request := range requests {
 				requireError(t, request.Wait(), context.DeadlineExceeded, absent[0], want)
 			}
 			requireFailedWith(ctx, t, comms, comm.ErrAborted, want)
 		}
+		return timely
+	}
+	runInVirtualTime(t, "virtual time", func(t *testing.T) {
+		ctx, world := local(t, 8)
+		assert.Equal(t, 2, countTimely(ctx, t, world))
+	})
+	eachKindOfJob(t, func(t *testing.T, start func(int, ...comm.Option) (context.Context, []*comm.Comm)) {
+		ctx, world := start(8)
+		assert.Positive(t, countTimely(ctx, t, world), "a loaded machine may hold up one case")
 	})
 }
 
