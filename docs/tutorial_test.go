@@ -120,6 +120,8 @@ func runProgram(t *testing.T, binary, program string, env ...string) string {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
-	assert.NoError(t, err, "%s", &stderr)
+	if err != nil {
+		t.Errorf("%s: %v\n%s", program, err, &stderr) // not Fatal, since ranks run on goroutines of their own
+	}
 	return string(out)
 }
