@@ -66,9 +66,7 @@ func example() results {
 func TestSpeedupsAreOverTheFastestPeersMedian(t *testing.T) {
 	c := example().Comparisons[0]
 	assert.InDelta(t, 4, float64(c.Points[0].speedup()), 1e-9)
-	var b strings.Builder
-	printFooting(&b, c, nil)
-	assert.Equal(t, "shm, 2 ranks: geometric mean 1.41, worst point 0.50 (reduce, 1 KiB), slower at 1 of 2 points\n", b.String())
+	assert.Equal(t, "shm, 2 ranks: geometric mean 1.41, worst point 0.50 (reduce, 1 KiB), slower at 1 of 2 points", c.summary())
 }
 
 func TestALossNeverReadsAsADraw(t *testing.T) {
@@ -90,11 +88,17 @@ A 1, B 2; on a <machine>.
 }
 
 func TestTheChartMarksEachLoss(t *testing.T) {
-	svg := chart(example())
-	require.NoError(t, xml.Unmarshal([]byte(svg), new(struct{})))
-	assert.Equal(t, 1, strings.Count(svg, lossColour))
-	assert.Contains(t, svg, string(lossText)+">0.50<")
-	assert.Contains(t, svg, string(cellText)+">4.00<")
+	barrierOnly := example()
+	barrierOnly.Comparisons = barrierOnly.Comparisons[1:]
+	dir := t.TempDir()
+	require.NoError(t, barrierOnly.save(dir))
+	require.NoError(t, example().save(dir))
+	svg, err := os.ReadFile(filepath.Join(dir, chartFile))
+	require.NoError(t, err)
+	require.NoError(t, xml.Unmarshal(svg, new(struct{})))
+	assert.Equal(t, 1, strings.Count(strings.ToLower(string(svg)), lossColour.String()))
+	assert.Regexp(t, `fill:#FFFFFF">0\.50<`, string(svg))
+	assert.Regexp(t, `px">4\.00<`, string(svg))
 }
 
 func TestResultsLoadOnlyIfWhole(t *testing.T) {

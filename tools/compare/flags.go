@@ -41,13 +41,14 @@ func appendNew[T comparable](items []T, item T) []T {
 	return append(items, item)
 }
 
-func commaSeparated[T any](items []T) string {
-	texts := make([]string, len(items))
-	for i, item := range items {
-		texts[i] = fmt.Sprint(item)
+func texts[T any](items []T) (all []string) {
+	for _, item := range items {
+		all = append(all, fmt.Sprint(item))
 	}
-	return strings.Join(texts, ", ")
+	return all
 }
+
+func commaSeparated[T any](items []T) string { return strings.Join(texts(items), ", ") }
 
 func oneOf[T ~string](known []T) func(string) (T, error) {
 	return func(text string) (T, error) {

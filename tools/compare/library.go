@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strconv"
 )
 
@@ -69,4 +72,28 @@ func buildLibraries(ctx context.Context, prefixes []string, work string) ([]libr
 	}
 	own, err := buildTutti(ctx, work)
 	return append(found, own), err
+}
+
+const tuttiName = "tutti"
+
+func buildTutti(ctx context.Context, work string) (library, error) {
+	launcher, timer := filepath.Join(work, "tutti"), filepath.Join(work, "tutti-timer")
+	for program, source := range map[string]string{launcher: "./cmd/tutti", timer: timers + "tutti"} {
+		if _, err := newCommand("go", "build", "-C", source, "-o", program).output(ctx); err != nil {
+			return library{}, err
+		}
+	}
+	out, err := newCommand(launcher, "info", "--json").output(ctx)
+	if err != nil {
+		return library{}, err
+	}
+	var info struct{ Version string }
+	if err := json.Unmarshal([]byte(out), &info); err != nil {
+		return library{}, err
+	}
+	commands := func(j job, _ string) []command {
+		launch := []string{launcher, "run", "-n", strconv.Itoa(j.Ranks), "--transport", string(j.Transport), timer}
+		return []command{{args: slices.Concat(launch, j.timerArgs())}}
+	}
+	return library{tuttiName, info.Version, neverSkipped, commands}, nil
 }

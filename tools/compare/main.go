@@ -62,9 +62,12 @@ func compare(p plan, prefixes []string, out string) (err error) {
 	if err != nil {
 		return err
 	}
-	r := newResults(p.runs, libraries)
+	r := results{Machine: describeMachine(), Versions: map[string]string{}, Runs: p.runs}
+	for _, l := range libraries {
+		r.Versions[l.name] = l.version
+	}
 	for _, s := range p.setups() {
-		c, err := measure(ctx, p, s, libraries, os.Stdout)
+		c, err := measure(ctx, p, s, libraries)
 		if err != nil {
 			return err
 		}

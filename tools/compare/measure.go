@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -17,9 +16,9 @@ import (
 const timeLimitPerSize = 2 * time.Minute
 
 // measure times the plan's operations in one setup, and prints a table as it goes.
-func measure(ctx context.Context, p plan, s setup, libraries []library, w io.Writer) (comparison, error) {
+func measure(ctx context.Context, p plan, s setup, libraries []library) (comparison, error) {
 	c := comparison{setup: s}
-	printHeading(w, s, libraries)
+	printHeading(s, libraries)
 	var skipped []string
 	for _, o := range p.operations {
 		var running []library
@@ -37,10 +36,10 @@ func measure(ctx context.Context, p plan, s setup, libraries []library, w io.Wri
 		if err != nil {
 			return c, err
 		}
-		printRows(w, points, libraries)
+		printRows(points, libraries)
 		c.Points = append(c.Points, points...)
 	}
-	printFooting(w, c, skipped)
+	fmt.Println(strings.Join(append(skipped, c.summary()), "\n"))
 	return c, nil
 }
 

@@ -33,14 +33,6 @@ type comparison struct {
 	Points []point `json:"points"`
 }
 
-func newResults(runs int, libraries []library) results {
-	r := results{Machine: describeMachine(), Versions: map[string]string{}, Runs: runs}
-	for _, l := range libraries {
-		r.Versions[l.name] = l.version
-	}
-	return r
-}
-
 func describeMachine() string {
 	cores := fmt.Sprintf("%d cores", runtime.NumCPU())
 	cpus, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
@@ -95,7 +87,7 @@ func (r results) save(dir string) error {
 		os.MkdirAll(dir, 0o777),
 		os.WriteFile(filepath.Join(dir, resultsFile), append(data, '\n'), 0o666),
 		os.WriteFile(filepath.Join(dir, tableFile), []byte(markdown(r)), 0o666),
-		os.WriteFile(filepath.Join(dir, chartFile), []byte(chart(r)), 0o666),
+		figureOf(r).Save(filepath.Join(dir, chartFile)),
 	)
 }
 

@@ -1,8 +1,16 @@
-// Package chart draws all the charts of the tutti command, with gonum/plot. A [Figure] is a file with the results of a benchmark.
+// Package chart draws all of tutti's charts, with gonum/plot. A [Figure] or [Grids] is a file with the results of a benchmark.
 // [Columns] and a [HeatMap] become a [Picture] for the web page of a profile. No package of the library may import this one.
 package chart
 
-import "slices"
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
 
 // A Figure shows time and bandwidth against size, with a line for each algorithm.
 type Figure struct {
@@ -57,4 +65,68 @@ func (s Sweep) quantities(bandwidth string) []quantity {
 		shown = append(shown, quantity{bandwidth + " (GB/s)", func(p Point) float64 { return p.Bandwidth }})
 	}
 	return shown
+}
+
+const (
+	figureWidth vg.Length = 900
+	sweepHeight vg.Length = 340
+	titleHeight vg.Length = 34
+	nameHeight  vg.Length = 18 // of an entry in the legend, or a bar
+	keyWidth    vg.Length = 34
+	margin      vg.Length = 14
+)
+
+// Save replaces the file at path with the figure, in the format of its extension.
+func (f Figure) Save(path string) error {
+	var height vg.Length
+	for _, s := range f.Sweeps {
+		height += max(sweepHeight, vg.Length(len(s.Lines))*nameHeight+4*margin)
+	}
+	return save(path, f.Title, figureWidth, height, f.draw)
+}
+
+func (f Figure) draw(c draw.Canvas) error {
+	if i := slices.IndexFunc(f.Sweeps, Sweep.hasRange); i >= 0 {
+		c = drawLegend(c, f.Sweeps[i].Lines)
+	}
+	for row, s := range f.Sweeps {
+		quantities, panel := s.quantities(f.Bandwidth), s.bars
+		if s.hasRange() {
+			panel = s.curves
+		}
+		tiles := draw.Tiles{Rows: len(f.Sweeps), Cols: len(quantities), PadX: 2 * margin, PadY: margin}
+		for column, q := range quantities {
+			p, err := panel(q)
+			if err != nil {
+				return err
+			}
+			drawPanel(tiles.At(c, column, row), p)
+		}
+	}
+	return nil
+}
+
+// drawPanel writes the vertical label itself. On a logarithmic axis, gonum makes room for it as if it were near the top.
+func drawPanel(c draw.Canvas, p *plot.Plot) {
+	if p.Y.Label.Text != "" {
+		style := textStyle(11)
+		style.Rotation, style.XAlign, style.YAlign = math.Pi/2, text.XCenter, text.YTop
+		c.FillText(style, vg.Point{X: c.Min.X, Y: c.Center().Y + margin}, p.Y.Label.Text)
+		c, p.Y.Label.Text = draw.Crop(c, nameHeight, 0, 0, 0), ""
+	}
+	p.Draw(c)
+}
+
+// drawLegend puts it at the right, where it hides no line, and returns the rest of c.
+func drawLegend(c draw.Canvas, lines []Line) draw.Canvas {
+	legend := plot.NewLegend()
+	legend.TextStyle, legend.Top, legend.Left, legend.ThumbnailWidth, legend.Padding = textStyle(11), true, true, keyWidth, 4
+	var widest vg.Length
+	for i, l := range lines {
+		legend.Add(l.Name, styleOf(i))
+		widest = max(widest, legend.TextStyle.Width(l.Name))
+	}
+	width := min(widest+keyWidth+margin/2, figureWidth/3)
+	legend.Draw(draw.Crop(c, c.Size().X-width, 0, 0, 0))
+	return draw.Crop(c, 0, -width-margin, 0, 0)
 }

@@ -2,11 +2,14 @@ package chart
 
 import (
 	"fmt"
+	"image/color"
 	"io"
 	"path/filepath"
 	"strings"
 
+	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgpdf"
 	"gonum.org/v1/plot/vg/vgsvg"
@@ -22,13 +25,20 @@ func CheckName(path string) error {
 	return err
 }
 
-// Save replaces the file at path with the figure, in the format of its extension.
-func (f Figure) Save(path string) error {
-	canvas, err := newCanvas(path, figureWidth, f.height())
+// save draws a title, and below that a body of the given height.
+func save(path, title string, width, height vg.Length, body func(draw.Canvas) error) error {
+	heading := titleHeight + vg.Length(strings.Count(title, "\n"))*nameHeight
+	canvas, err := newCanvas(path, width, heading+height)
 	if err != nil {
 		return err
 	}
-	if err := f.draw(canvas); err != nil {
+	c := draw.New(canvas)
+	c.SetColor(color.White)
+	c.Fill(c.Path())
+	style := textStyle(13)
+	style.XAlign, style.YAlign = text.XCenter, text.YCenter
+	c.FillText(style, vg.Point{X: c.Center().X, Y: c.Max.Y - heading/2}, title)
+	if err := body(draw.Crop(c, margin, -margin, margin, -heading)); err != nil {
 		return fmt.Errorf("cannot draw %s: %w", path, err)
 	}
 	return atomicfile.Write(path, func(w io.Writer) error {
