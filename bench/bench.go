@@ -140,9 +140,9 @@ func sweep(ctx context.Context, c *comm.Comm, cfg Config, v variant, record func
 
 func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s bufferSet, size int64) (Row, error) {
 	shape := v.shapeOf(size, c.Size())
-	row := Row{
-		Size: int64(shape.length) * int64(v.typ.Size()), Count: int64(shape.count()),
-		Type: v.typ.String(), Op: v.op.String(), Root: v.root,
+	row := Row{Size: int64(shape.length) * int64(v.typ.Size()), Count: int64(shape.length), Type: v.typ.String(), Op: v.op.String(), Root: v.root}
+	if !v.uneven {
+		row.Count /= int64(shape.blocks)
 	}
 	if v.name == barrier {
 		row.Type = "none"

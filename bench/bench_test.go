@@ -36,9 +36,9 @@ func run(t *testing.T, ranks int, cfg Config, options ...comm.Option) (report *R
 func TestEveryTypeAndReductionIsRight(t *testing.T) {
 	root, roots := long.Pick(1, AllRoots), long.Pick(1, 3)
 	for collective, rows := range map[string]int{
-		allReduce: 66 + 48, reduce: roots * (66 + 48), reduceScatter: 66 + 48, reduceScatterV: 66 + 48, scan: 52 + 48, exScan: 52 + 48,
-		broadcast: roots * 14, gather: roots * 14, gatherV: roots * 14, scatter: roots * 14, scatterV: roots * 14,
-		allGather: 14, allGatherV: 14, allToAll: 14, allToAllV: 14, sendRecv: 14, barrier: 1,
+		"allreduce": 66 + 48, "reduce": roots * (66 + 48), "reducescatter": 66 + 48, "reducescatterv": 66 + 48, "scan": 52 + 48, "exscan": 52 + 48,
+		"broadcast": roots * 14, "gather": roots * 14, "gatherv": roots * 14, "scatter": roots * 14, "scatterv": roots * 14,
+		"allgather": 14, "allgatherv": 14, "alltoall": 14, "alltoallv": 14, sendRecv: 14, barrier: 1,
 	} {
 		cfg := quick(collective, long.Pick[int64](200, 10_000))
 		cfg.Types, cfg.Ops, cfg.Root = datatype.All(), Ops(), root
@@ -66,7 +66,7 @@ func TestFewerElementsThanRanks(t *testing.T) {
 }
 
 func TestVariantsOfAReduction(t *testing.T) {
-	cfg := quick(scan, 1<<18)
+	cfg := quick("scan", 1<<18)
 	cfg.Types, cfg.Wide, cfg.Reproducible = []datatype.Type{datatype.Half}, true, true
 	report, err := run(t, 2, cfg)
 	require.NoError(t, err)
@@ -75,7 +75,7 @@ func TestVariantsOfAReduction(t *testing.T) {
 }
 
 func TestInputsStayExactOnManyRanks(t *testing.T) {
-	cfg := quick(allReduce, 400)
+	cfg := quick("allreduce", 400)
 	cfg.Types, cfg.Ops = []datatype.Type{datatype.Int8, datatype.BHalf}, long.Pick([]op.Op{op.Avg, op.Prod}, op.Arithmetic())
 	_, err := run(t, 140, cfg)
 	require.NoError(t, err)
@@ -86,22 +86,22 @@ func TestColumns(t *testing.T) {
 		columns string
 		factor  float64
 	}{
-		allReduce:      {"1000 250 float32 sum -1", 1.5},
-		reduce:         {"1000 250 float32 sum 0", 1},
-		broadcast:      {"1000 250 float32 none 0", 1},
-		"all_gather":   {"992 62 float32 none -1", 0.75},
-		reduceScatter:  {"992 62 float32 sum -1", 0.75},
-		allToAll:       {"992 62 float32 none -1", 0.75},
-		gather:         {"992 62 float32 none 0", 0.75},
-		scatter:        {"992 62 float32 none 0", 0.75},
-		scan:           {"1000 250 float32 sum -1", 1},
-		exScan:         {"1000 250 float32 sum -1", 1},
-		gatherV:        {"1000 250 float32 none 0", 0.75},
-		scatterV:       {"1000 250 float32 none 0", 0.75},
-		allGatherV:     {"1000 250 float32 none -1", 0.75},
-		allToAllV:      {"1000 250 float32 none -1", 0.75},
-		reduceScatterV: {"1000 250 float32 sum -1", 0.75},
-		sendRecv:       {"1000 250 float32 none -1", 1},
+		"allreduce":      {"1000 250 float32 sum -1", 1.5},
+		"reduce":         {"1000 250 float32 sum 0", 1},
+		"broadcast":      {"1000 250 float32 none 0", 1},
+		"all_gather":     {"992 62 float32 none -1", 0.75},
+		"reducescatter":  {"992 62 float32 sum -1", 0.75},
+		"alltoall":       {"992 62 float32 none -1", 0.75},
+		"gather":         {"992 62 float32 none 0", 0.75},
+		"scatter":        {"992 62 float32 none 0", 0.75},
+		"scan":           {"1000 250 float32 sum -1", 1},
+		"exscan":         {"1000 250 float32 sum -1", 1},
+		"gatherv":        {"1000 250 float32 none 0", 0.75},
+		"scatterv":       {"1000 250 float32 none 0", 0.75},
+		"allgatherv":     {"1000 250 float32 none -1", 0.75},
+		"alltoallv":      {"1000 250 float32 none -1", 0.75},
+		"reducescatterv": {"1000 250 float32 sum -1", 0.75},
+		sendRecv:         {"1000 250 float32 none -1", 1},
 	} {
 		report, err := run(t, 4, quick(collective, 1000))
 		require.NoError(t, err)
@@ -120,7 +120,7 @@ func TestColumns(t *testing.T) {
 
 func TestACallbackThatDoesNotReturnAbortsTheRun(t *testing.T) {
 	for _, leave := range []func(){func() { panic("oops") }, runtime.Goexit} {
-		for _, collective := range []string{allReduce, Sparse} {
+		for _, collective := range []string{"allreduce", Sparse} {
 			comms, err := comm.Local(t.Context(), 2)
 			require.NoError(t, err)
 			cfg := quick(collective, 8)

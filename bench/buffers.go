@@ -18,9 +18,9 @@ type bufferSet interface {
 
 func newBufferSet(c *comm.Comm, cfg Config, v variant) (bufferSet, error) {
 	ranks := c.Size()
-	b := base{
-		variant: v, comm: c, applied: cfg.applied(v.op), algorithm: cfg.algorithmOfCalls(),
-		device: cfg.Device, length: v.shapeOf(cfg.lastSize(), ranks).length,
+	b := base{variant: v, comm: c, applied: cfg.applied(v.op), device: cfg.Device, length: v.shapeOf(cfg.lastSize(), ranks).length}
+	if cfg.Algorithm != algo.Auto { // otherwise the calls are exactly those of a program that names no algorithm
+		b.algorithm = cfg.Algorithm
 	}
 	// Complex inputs are x + slope*x*i, and so is the reference. A product of such numbers is not of that form, so its inputs are real.
 	slope := -2.0
@@ -138,3 +138,65 @@ func (b *buffers[T, B]) trial(s shape, inPlace bool) trial {
 		},
 	}
 }
+
+// call returns the function that is timed.
+func (b *buffers[T, B]) call(s shape, dst, src B, inPlace bool) func(context.Context) error {
+	c := b.comm
+	// Broadcast works only in place, and sendrecv only out of place. The other form needs a copy first, as it would in a program.
+	copies, copyTo := b.name == "broadcast" && !inPlace && c.Rank() == b.root, dst
+	var calls []comm.Call
+	if b.name == sendRecv {
+		outgoing := b.store.slice(b.in, 0, s.length)
+		copies, copyTo = inPlace, outgoing
+		calls = []comm.Call{comm.Send(outgoing, (c.Rank()+1)%c.Size(), 0), comm.Recv(dst, b.left(), 0)}
+	} else {
+		calls = []comm.Call{b.collectiveCall(s, dst, src).Using(b.algorithm)}
+	}
+	return func(ctx context.Context) error {
+		if copies {
+			if err := b.store.copy(ctx, copyTo, src); err != nil {
+				return err
+			}
+		}
+		return c.Do(ctx, calls...)
+	}
+}
+
+func (b *buffers[T, B]) collectiveCall(s shape, dst, src B) comm.Call {
+	parts := func(buf B) []B { return cut(s, b.comm.Rank(), buf, b.store.slice) }
+	switch b.name {
+	case "allreduce":
+		return comm.AllReduce(dst, src, b.applied)
+	case "reduce":
+		return comm.Reduce(dst, src, b.applied, b.root)
+	case "broadcast":
+		return comm.Broadcast(dst, b.root)
+	case "allgather":
+		return comm.AllGather(dst, src)
+	case "reducescatter":
+		return comm.ReduceScatter(dst, src, b.applied)
+	case "alltoall":
+		return comm.AllToAll(dst, src)
+	case "gather":
+		return comm.Gather(dst, src, b.root)
+	case "scatter":
+		return comm.Scatter(dst, src, b.root)
+	case "scan":
+		return comm.Scan(dst, src, b.applied)
+	case "exscan":
+		return comm.ExScan(dst, src, b.applied)
+	case "gatherv":
+		return comm.GatherV(parts(dst), src, b.root)
+	case "scatterv":
+		return comm.ScatterV(dst, parts(src), b.root)
+	case "allgatherv":
+		return comm.AllGatherV(parts(dst), src)
+	case "alltoallv":
+		return comm.AllToAllV(parts(dst), parts(src))
+	case "reducescatterv":
+		return comm.ReduceScatterV(dst, parts(src), b.applied)
+	}
+	return comm.Barrier()
+}
+
+func (b *base) left() int { return (b.comm.Rank() + b.comm.Size() - 1) % b.comm.Size() }

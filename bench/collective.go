@@ -1,30 +1,13 @@
 package bench
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tutti/tutti/internal/sched"
 )
 
-const (
-	allReduce      = "allreduce"
-	reduce         = "reduce"
-	broadcast      = "broadcast"
-	allGather      = "allgather"
-	reduceScatter  = "reducescatter"
-	allToAll       = "alltoall"
-	gather         = "gather"
-	scatter        = "scatter"
-	scan           = "scan"
-	exScan         = "exscan"
-	gatherV        = "gatherv"
-	scatterV       = "scatterv"
-	allGatherV     = "allgatherv"
-	allToAllV      = "alltoallv"
-	reduceScatterV = "reducescatterv"
-	barrier        = "barrier"
-	sendRecv       = "sendrecv"
-)
+const barrier, sendRecv = "barrier", "sendrecv"
 
 // A collective is an operation that can be measured.
 type collective struct {
@@ -33,44 +16,27 @@ type collective struct {
 	uneven bool
 }
 
-var collectives = []collective{
-	{name: allReduce, kind: sched.AllReduce},
-	{name: reduce, kind: sched.Reduce},
-	{name: broadcast, kind: sched.Broadcast},
-	{name: allGather, kind: sched.AllGather},
-	{name: reduceScatter, kind: sched.ReduceScatter},
-	{name: allToAll, kind: sched.AllToAll},
-	{name: gather, kind: sched.Gather},
-	{name: scatter, kind: sched.Scatter},
-	{name: scan, kind: sched.Scan},
-	{name: exScan, kind: sched.ExScan},
-	{name: gatherV, kind: sched.Gather, uneven: true},
-	{name: scatterV, kind: sched.Scatter, uneven: true},
-	{name: allGatherV, kind: sched.AllGather, uneven: true},
-	{name: allToAllV, kind: sched.AllToAll, uneven: true},
-	{name: reduceScatterV, kind: sched.ReduceScatter, uneven: true},
-	{name: barrier, kind: sched.Barrier},
-	{name: sendRecv},
-}
-
 // Collectives returns the names of what [Run] can measure. In sendrecv each rank sends to the next on a ring.
 func Collectives() []string {
-	var names []string
-	for _, c := range collectives {
-		names = append(names, c.name)
+	return []string{
+		"allreduce", "reduce", "broadcast", "allgather", "reducescatter", "alltoall", "gather", "scatter", "scan", "exscan",
+		"gatherv", "scatterv", "allgatherv", "alltoallv", "reducescatterv", barrier, sendRecv,
 	}
-	return names
 }
 
 // collectiveNamed also takes spellings such as all_reduce and reduce-scatter. It returns the zero value for others.
 func collectiveNamed(name string) collective {
 	name = strings.NewReplacer("_perf", "", "_", "", "-", "").Replace(strings.ToLower(name))
-	for _, c := range collectives {
-		if c.name == name {
-			return c
+	if !slices.Contains(Collectives(), name) {
+		return collective{}
+	}
+	even, uneven := strings.CutSuffix(name, "v")
+	for _, kind := range sched.Collectives() {
+		if kind.String() == even {
+			return collective{name, kind, uneven}
 		}
 	}
-	return collective{}
+	return collective{name: sendRecv}
 }
 
 // gathers reports whether the output has a block from each rank.
@@ -92,7 +58,7 @@ func (c collective) blocked() bool { return c.gathers() || c.scatters() }
 func (c collective) busFactor(ranks int) float64 {
 	others := float64(ranks-1) / float64(ranks)
 	switch {
-	case c.name == allReduce:
+	case c.kind == sched.AllReduce:
 		return 2 * others
 	case c.blocked():
 		return others

@@ -1,12 +1,12 @@
 package bench
 
 import (
-	"errors"
-	"fmt"
 	"iter"
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/device"
+	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )
 
@@ -55,63 +55,8 @@ func DefaultConfig(collective string) Config {
 	return cfg
 }
 
-// Check reports what keeps the config from running on that many ranks.
-func (cfg Config) Check(ranks int) error {
-	c := collectiveNamed(cfg.Collective)
-	switch {
-	case ranks < 1:
-		return fmt.Errorf("cannot run on %d ranks; give at least 1", ranks)
-	case c.name == "" && cfg.Collective != Sparse:
-		return fmt.Errorf("unknown collective %q; choose from %v", cfg.Collective, append(Collectives(), Sparse))
-	case cfg.MinBytes < 0 || cfg.MinBytes > cfg.MaxBytes:
-		return fmt.Errorf("the first size, %d bytes, is not between 0 and the last, %d; change -b or -e", cfg.MinBytes, cfg.MaxBytes)
-	case cfg.StepFactor < 1 || cfg.StepFactor == 1 && cfg.StepBytes < 1:
-		return errors.New("the sizes would never grow; give -f at least 2, or -i at least 1")
-	case cfg.Iterations < 1:
-		return fmt.Errorf("cannot time %d iterations; give -n at least 1", cfg.Iterations)
-	case cfg.Warmups < 0 || cfg.Checks < 0:
-		return errors.New("-w and -c are numbers of calls; give 0 or more")
-	case c.kind.Rooted() && (cfg.Root < AllRoots || cfg.Root >= ranks):
-		return fmt.Errorf("root %d is out of range; give -r from 0 to %d, or all", cfg.Root, ranks-1)
-	}
-	if err := cfg.checkDevice(); err != nil {
-		return err
-	}
-	if cfg.Collective == Sparse {
-		return cfg.checkSparse(ranks)
-	}
-	return cfg.checkCollective(ranks)
-}
-
-// CheckLocal is [Config.Check] for ranks that all run on this host, and so share its memory.
-func (cfg Config) CheckLocal(ranks int) error {
-	if err := cfg.Check(ranks); err != nil {
-		return err
-	}
-	return cfg.checkFit(ranks, ranks)
-}
-
-func (cfg Config) checkCollective(ranks int) error {
-	switch {
-	case len(cfg.Neighbours) > 0:
-		return fmt.Errorf("%s has no neighbours; leave out --neighbours, or measure sparse", cfg.Collective)
-	case len(cfg.Protocols) > 0:
-		return fmt.Errorf("%s has no protocols; give --algo in place of --protocol, or measure sparse", cfg.Collective)
-	}
-	if err := cfg.checkFit(ranks, 1); err != nil {
-		return err
-	}
-	variants, err := cfg.variants(ranks)
-	if err != nil {
-		return err
-	}
-	for _, v := range variants {
-		if err := cfg.checkAlgorithm(v, ranks); err != nil {
-			return fmt.Errorf("--algo: %w", err)
-		}
-	}
-	return nil
-}
+// forcesAlgorithm is false if the choice is left to the library.
+func (cfg Config) forcesAlgorithm() bool { return sched.Algorithm(cfg.Algorithm).Forced() }
 
 // applied returns the variant of o that the calls use.
 func (cfg Config) applied(o op.Op) op.Op {
@@ -151,3 +96,7 @@ func (cfg Config) sizes() iter.Seq[int64] {
 		}
 	}
 }
+
+// A Device is a *Device of package gpu, opened on the communicator of the run.
+// The interface spares this package from importing that one, and so from cgo.
+type Device interface{ Backend() *device.Device }

@@ -17,7 +17,7 @@ import (
 
 func TestSizes(t *testing.T) {
 	sizes := func(first, last, factor, step int64) []int64 {
-		return slices.Collect(Config{Collective: allReduce, MinBytes: first, MaxBytes: last, StepFactor: factor, StepBytes: step}.sizes())
+		return slices.Collect(Config{Collective: "allreduce", MinBytes: first, MaxBytes: last, StepFactor: factor, StepBytes: step}.sizes())
 	}
 	assert.Equal(t, []int64{8, 32, 128}, sizes(8, 511, 4, 1))
 	assert.Equal(t, []int64{0, 1, 2, 4}, sizes(0, 4, 2, 1))
@@ -38,7 +38,7 @@ func TestABadConfigSaysWhatToChange(t *testing.T) {
 		"at least 2":             func(c *Config) { c.Algorithm = algo.KNomial.Radix(1) },
 		"fixed order":            func(c *Config) { c.Algorithm, c.Reproducible = algo.Ring, true },
 		"has no algorithms":      func(c *Config) { c.Collective, c.Algorithm = sendRecv, algo.Ring },
-		"exscan has no avg":      func(c *Config) { c.Collective, c.Ops = exScan, []op.Op{op.Avg} },
+		"exscan has no avg":      func(c *Config) { c.Collective, c.Ops = "exscan", []op.Op{op.Avg} },
 		"float32 has no lor":     func(c *Config) { c.Ops = []op.Op{op.LogicalOr} },
 		"a value and an index":   func(c *Config) { c.Ops = []op.Op{op.Sum, op.MinLoc} },
 		"cannot check":           func(c *Config) { c.Ops = []op.Op{op.PreMulSum[float32](2)} },
@@ -46,7 +46,7 @@ func TestABadConfigSaysWhatToChange(t *testing.T) {
 		"bruck has no reduce":    func(c *Config) { c.Algorithm = algo.Bruck },
 		"change -d or -o":        func(c *Config) { c.Types, c.Ops = []datatype.Type{datatype.Complex64}, []op.Op{op.Min} },
 	} {
-		cfg := DefaultConfig(reduce)
+		cfg := DefaultConfig("reduce")
 		require.NoError(t, cfg.Check(4))
 		spoil(&cfg)
 		assert.ErrorContains(t, cfg.Check(4), want)
@@ -62,10 +62,10 @@ func TestCheckRefusesTheAlgorithmsThatACallWould(t *testing.T) {
 		if c.Rank() != 0 {
 			return nil
 		}
-		for _, collective := range slices.DeleteFunc(slices.Clone(collectives), func(c collective) bool { return c.name == sendRecv }) {
-			cfg := quick(collective.name, 600)
+		for _, name := range slices.DeleteFunc(Collectives(), func(name string) bool { return name == sendRecv }) {
+			cfg := quick(name, 600)
 			cfg.Types, cfg.Wide = []datatype.Type{datatype.Half}, true
-			v := variant{collective: collective, typ: datatype.Half, op: op.Sum}
+			v := variant{collective: collectiveNamed(name), typ: datatype.Half, op: op.Sum}
 			for _, cfg.Reproducible = range []bool{false, true} {
 				s, err := newBufferSet(c, cfg, v)
 				if err != nil {

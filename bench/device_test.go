@@ -47,7 +47,7 @@ func TestEveryCollectiveIsRightOnADevice(t *testing.T) {
 
 func TestWrongResultsOnADeviceAreCaught(t *testing.T) {
 	onFallback(t, 2, func(ctx context.Context, c *comm.Comm, dev Device) {
-		for _, collective := range []string{allReduce, broadcast, sendRecv} {
+		for _, collective := range []string{"allreduce", "broadcast", sendRecv} {
 			cfg := quick(collective, 8000)
 			cfg.Device = dev
 			report, err := Run(ctx, c, cfg, nil)
@@ -66,8 +66,8 @@ func TestCheckRefusesWhatADeviceCannotDo(t *testing.T) {
 			device     Device
 			want       string
 		}{
-			{scan, (*gpu.Device)(nil), "not open"},
-			{scan, new(gpu.Device), "not open"},
+			{"scan", (*gpu.Device)(nil), "not open"},
+			{"scan", new(gpu.Device), "not open"},
 			{Sparse, dev, "sparse takes no device buffers"},
 		} {
 			cfg := DefaultConfig(test.collective)
@@ -83,11 +83,11 @@ func TestTheRouteIsThatOfTheCalls(t *testing.T) {
 		agreed         device.Path
 		path, mentions string
 	}{
-		{Config{Collective: allReduce, Algorithm: algo.Auto}, device.NCCL, "nccl", "as agreed"},
-		{Config{Collective: allReduce, Algorithm: algo.Ring}, device.NCCL, "staged", "--algo"},
-		{Config{Collective: allReduce, Algorithm: algo.Ring}, device.Host, "host", "as agreed"},
-		{Config{Collective: allReduce, Reproducible: true}, device.IPC, "staged", "--reproducible"},
-		{Config{Collective: allGather, Reproducible: true}, device.IPC, "ipc", "as agreed"},
+		{Config{Collective: "allreduce", Algorithm: algo.Auto}, device.NCCL, "nccl", "as agreed"},
+		{Config{Collective: "allreduce", Algorithm: algo.Ring}, device.NCCL, "staged", "--algo"},
+		{Config{Collective: "allreduce", Algorithm: algo.Ring}, device.Host, "host", "as agreed"},
+		{Config{Collective: "allreduce", Reproducible: true}, device.IPC, "staged", "--reproducible"},
+		{Config{Collective: "allgather", Reproducible: true}, device.IPC, "ipc", "as agreed"},
 		{Config{Collective: sendRecv}, device.NCCL, "nccl", "messages never use NCCL"},
 		{Config{Collective: barrier}, device.NCCL, "nccl", "runs on the host"},
 	} {
@@ -99,7 +99,7 @@ func TestTheRouteIsThatOfTheCalls(t *testing.T) {
 
 // A reduction with no kernel would be staged, and Route would have to report that.
 func TestEveryReductionHasAGPUKernel(t *testing.T) {
-	variants, err := Config{Collective: allReduce, Types: datatype.All(), Ops: Ops()}.variants(2)
+	variants, err := Config{Collective: "allreduce", Types: datatype.All(), Ops: Ops()}.variants(2)
 	require.NoError(t, err)
 	for _, v := range variants {
 		for _, cfg := range []Config{{}, {Wide: true}} {

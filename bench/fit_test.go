@@ -11,7 +11,7 @@ import (
 )
 
 func TestLocalRanksShareTheMemory(t *testing.T) {
-	for collective, size := range map[string]int64{allReduce: sys.Memory() / 100, Sparse: sys.Memory() / 1000} {
+	for collective, size := range map[string]int64{"allreduce": sys.Memory() / 100, Sparse: sys.Memory() / 1000} {
 		cfg := quick(collective, size)
 		require.NoError(t, cfg.Check(64))
 		require.ErrorContains(t, cfg.CheckLocal(64), "lower --ranks or -e")

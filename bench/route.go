@@ -76,15 +76,15 @@ func gpuNames(ctx context.Context, c *comm.Comm, d *device.Device) (string, erro
 
 // Heading returns the comment lines that describe the route above a table.
 func (r *Route) Heading() string {
-	lines := []string{fmt.Sprintf("# device buffers: path %s, GPU %s", r.Path, cmp.Or(r.GPU, "none"))}
+	text := fmt.Sprintf("# device buffers: path %s, GPU %s", r.Path, cmp.Or(r.GPU, "none"))
 	if r.Reason != "" {
-		lines = append(lines, "# reason: "+r.Reason)
+		text += "\n# reason: " + r.Reason
 	}
 	if r.Except != "" {
-		lines = append(lines, "# except: "+r.Except)
+		text += "\n# except: " + r.Except
 	}
 	if r.Fake {
-		lines = append(lines, "# THE GPU IS A FAKE: the times and bandwidths mean nothing")
+		text += "\n# THE GPU IS A FAKE: the times and bandwidths mean nothing"
 	}
-	return strings.Join(lines, "\n")
+	return text
 }

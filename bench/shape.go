@@ -21,14 +21,6 @@ func (v variant) shapeOf(size int64, ranks int) shape {
 	return s
 }
 
-// count is what [Row.Count] shows.
-func (s shape) count() int {
-	if s.uneven {
-		return s.length
-	}
-	return s.length / s.blocks
-}
-
 // edge returns the number of elements before block i. Uneven blocks grow as 1 : 2 : 3 and so on.
 func (s shape) edge(i int) int {
 	if !s.uneven {
@@ -41,7 +33,7 @@ func (s shape) edge(i int) int {
 
 // block returns where block i lies in a rank's longer buffer.
 func (s shape) block(rank, i int) (from, to int) {
-	if s.name != allToAllV {
+	if s.name != "alltoallv" {
 		return s.edge(i), s.edge(i + 1)
 	}
 	// Rank r's first block has the r'th length. Any two ranks then send each other equally much, which working in place requires.

@@ -17,8 +17,8 @@ func TestUnevenBlocks(t *testing.T) {
 		assert.Equal(t, length, end)
 		return got
 	}
-	assert.Equal(t, []int{25, 51, 77, 103}, lengths(gatherV, 2, 256))
-	assert.Equal(t, []int{0, 0, 1, 1}, lengths(scatterV, 0, 2))
-	assert.Equal(t, []int{10, 20, 30, 40}, lengths(allToAllV, 0, 100))
-	assert.Equal(t, []int{40, 10, 20, 30}, lengths(allToAllV, 3, 100))
+	assert.Equal(t, []int{25, 51, 77, 103}, lengths("gatherv", 2, 256))
+	assert.Equal(t, []int{0, 0, 1, 1}, lengths("scatterv", 0, 2))
+	assert.Equal(t, []int{10, 20, 30, 40}, lengths("alltoallv", 0, 100))
+	assert.Equal(t, []int{40, 10, 20, 30}, lengths("alltoallv", 3, 100))
 }

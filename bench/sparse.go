@@ -55,7 +55,10 @@ func RunSparse(ctx context.Context, c *comm.Comm, cfg Config, each func(SparseRo
 				return nil, err
 			}
 			for _, row := range rows {
-				report.add(row)
+				report.Rows = append(report.Rows, row)
+				if row.Wrong != nil {
+					report.Wrong += *row.Wrong
+				}
 				notify(c, each, row)
 			}
 		}
@@ -64,13 +67,6 @@ func RunSparse(ctx context.Context, c *comm.Comm, cfg Config, each func(SparseRo
 		return report, fmt.Errorf("%w: %d messages differ from the reference", ErrWrong, report.Wrong)
 	}
 	return report, nil
-}
-
-func (r *SparseReport) add(row SparseRow) {
-	r.Rows = append(r.Rows, row)
-	if row.Wrong != nil {
-		r.Wrong += *row.Wrong
-	}
 }
 
 // compare measures every protocol on the same traffic.

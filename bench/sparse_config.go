@@ -23,16 +23,16 @@ type protocol struct {
 var dense = protocol{name: "dense"}
 
 func (cfg Config) checkSparse(ranks int) error {
-	if cfg.forcesAlgorithm() {
+	switch {
+	case cfg.Device != nil:
+		return errors.New("sparse takes no device buffers; leave Device unset")
+	case cfg.forcesAlgorithm():
 		return errors.New("sparse measures several protocols; set Protocols, and not Algorithm")
 	}
 	for _, n := range cfg.Neighbours {
 		if n < 0 || n >= ranks {
 			return fmt.Errorf("a rank cannot have %d neighbours in a job of %d; give --neighbours from 0 to %d, or change --ranks", n, ranks, ranks-1)
 		}
-	}
-	if _, err := cfg.protocols(); err != nil {
-		return err
 	}
 	return cfg.checkFit(ranks, 1)
 }

@@ -83,8 +83,8 @@ func TestABadSparseConfigSaysWhatToChange(t *testing.T) {
 		"set Protocols":                   func(c *Config) { c.Algorithm = algo.Bruck },
 		"lower -e or --neighbours":        func(c *Config) { c.MaxBytes = 1 << 62 },
 		"give -n at least 1":              func(c *Config) { c.Iterations = 0 },
-		"leave out --neighbours":          func(c *Config) { c.Collective, c.Neighbours = allToAll, []int{1} },
-		"give --algo in place of":         func(c *Config) { c.Collective, c.Protocols = allToAll, []string{"bruck"} },
+		"leave out --neighbours":          func(c *Config) { c.Collective, c.Neighbours = "alltoall", []int{1} },
+		"give --algo in place of":         func(c *Config) { c.Collective, c.Protocols = "alltoall", []string{"bruck"} },
 	} {
 		cfg := DefaultConfig(Sparse)
 		require.NoError(t, cfg.CheckLocal(4))
@@ -93,6 +93,6 @@ func TestABadSparseConfigSaysWhatToChange(t *testing.T) {
 	}
 	_, err := run(t, 1, DefaultConfig(Sparse))
 	require.ErrorContains(t, err, "call RunSparse")
-	_, err = runSparse(t, 1, DefaultConfig(allReduce))
+	_, err = runSparse(t, 1, DefaultConfig("allreduce"))
 	require.ErrorContains(t, err, "call Run")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )
 
@@ -74,7 +75,7 @@ func (c collective) checkCombination(typ datatype.Type, o op.Op) error {
 	switch {
 	case !slices.Contains(datatype.All(), typ):
 		return fmt.Errorf("%v is not an element type; choose -d from %v", typ, datatype.All())
-	case o == op.Avg && (c.name == scan || c.name == exScan):
+	case o == op.Avg && (c.kind == sched.Scan || c.kind == sched.ExScan):
 		return fmt.Errorf("%s has no avg; give another -o, such as sum", c.name)
 	case !c.kind.Reduces() || kernelErr == nil:
 		return nil

@@ -33,9 +33,9 @@ func (b *buffers[T, B]) reference(s shape, block int, inPlace bool) func(i int) 
 		source = b.root
 	case b.name == sendRecv:
 		source = b.left()
-	case b.name == scan:
+	case b.kind == sched.Scan:
 		below = rank + 1
-	case b.name == exScan:
+	case b.kind == sched.ExScan:
 		below = rank
 	}
 	skip := 0 // elements of the input before the block that this rank gets

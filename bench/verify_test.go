@@ -52,8 +52,8 @@ func TestWrongResultsAreCaught(t *testing.T) {
 func TestAnotherReductionIsCaught(t *testing.T) {
 	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
 		for _, asked := range Ops() {
-			v := variant{collective: collectiveNamed(allReduce), typ: datatype.Int16, op: asked}
-			s, err := newBufferSet(c, quick(allReduce, 200), v)
+			v := variant{collective: collectiveNamed("allreduce"), typ: datatype.Int16, op: asked}
+			s, err := newBufferSet(c, quick("allreduce", 200), v)
 			if err != nil {
 				return err
 			}
@@ -74,8 +74,8 @@ func TestAnotherReductionIsCaught(t *testing.T) {
 func TestEveryElementOfTheOutputIsChecked(t *testing.T) {
 	const ranks, length = 3, 60
 	for name, want := range map[string]int64{
-		gather: length, gatherV: length, scatter: length, scatterV: length, reduceScatterV: length,
-		scan: ranks * length, exScan: ranks * length, allGatherV: ranks * length, allToAllV: ranks * length,
+		"gather": length, "gatherv": length, "scatter": length, "scatterv": length, "reducescatterv": length,
+		"scan": ranks * length, "exscan": ranks * length, "allgatherv": ranks * length, "alltoallv": ranks * length,
 	} {
 		commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) error {
 			v := variant{collective: collectiveNamed(name), typ: datatype.Int8, op: op.Xor, root: 1}
