@@ -16,28 +16,30 @@ type Collector struct {
 	output  Output
 	relay   *control.Relay // nil in a job of one process
 	running sync.WaitGroup
-	ended   chan struct{} // closed by Close, or once all ranks have hung up
+	// closed is cancelled by Close, and ended also once all ranks have hung up.
+	closed, ended  context.Context
+	setClosed, end context.CancelFunc
+	allHeard       chan struct{} // closed once every rank has sent an update
 
 	saving  sync.Mutex
 	saved   int          // the count of updates in the files
 	took    atomic.Int64 // how long the last save took
 	rescued atomic.Int64 // when Rescue last wrote
 
-	mu       sync.Mutex
-	ranks    []*update // the latest of each, with all its spans
-	updates  int
-	conns    []net.Conn
-	heard    int // how many ranks have sent an update
-	finished int // how many have sent their last
-	hungUp   int
-	failed   bool
-	closed   bool
-	changed  chan struct{} // closed and replaced at each change
+	mu      sync.Mutex
+	ranks   []*update // the latest of each, with all its spans
+	updates int
+	heard   int // how many ranks have sent an update
+	hungUp  int
+	failed  bool
+	changed chan struct{} // closed and replaced at each change
 }
 
 // Collect starts a collector for ranks in this process, which [Collector.Connect] serves.
 func Collect(size int, output Output) *Collector {
-	c := &Collector{output: output, ranks: make([]*update, size), changed: make(chan struct{}), ended: make(chan struct{})}
+	c := &Collector{output: output, ranks: make([]*update, size), changed: make(chan struct{}), allHeard: make(chan struct{})}
+	c.closed, c.setClosed = context.WithCancel(context.Background())
+	c.ended, c.end = context.WithCancel(c.closed)
 	if output.canRewrite() {
 		c.running.Go(c.savePeriodically)
 	}
@@ -93,12 +95,7 @@ func (c *Collector) change(f func()) {
 }
 
 func (c *Collector) serve(conn net.Conn) {
-	c.change(func() {
-		c.conns = append(c.conns, conn)
-		if c.closed {
-			_ = conn.Close()
-		}
-	})
+	context.AfterFunc(c.closed, func() { _ = conn.Close() })
 	c.running.Go(func() {
 		for {
 			u, err := readUpdate(conn, len(c.ranks))
@@ -113,8 +110,8 @@ func (c *Collector) serve(conn net.Conn) {
 		_ = conn.Close()
 		c.change(func() {
 			c.hungUp++
-			if c.hungUp == len(c.ranks) && !c.closed {
-				close(c.ended)
+			if c.hungUp == len(c.ranks) {
+				c.end()
 			}
 		})
 	})
@@ -125,31 +122,23 @@ func (c *Collector) keep(u *update) {
 		u.Spans = append(last.Spans, u.Spans...)
 	} else {
 		c.heard++
+		if c.heard == len(c.ranks) {
+			close(c.allHeard)
+		}
 	}
 	c.ranks[u.Rank.Rank], c.failed = u, c.failed || u.State == Failed
 	c.updates++
-	if u.State != Running {
-		c.finished++
-	}
 }
 
 // AwaitCallers returns once all ranks have sent their first update, or stop is closed.
 func (c *Collector) AwaitCallers(ctx context.Context, stop <-chan struct{}) error {
-	for {
-		c.mu.Lock()
-		all, changed := c.heard == len(c.ranks), c.changed
-		c.mu.Unlock()
-		if all {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-stop:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	select {
+	case <-c.allHeard:
+	case <-stop:
+	case <-ctx.Done():
+		return ctx.Err()
 	}
+	return nil
 }
 
 // AwaitEnd returns once all ranks have hung up, or no update has come for a while:
@@ -167,7 +156,7 @@ func (c *Collector) AwaitEnd(ctx context.Context, silence time.Duration) error {
 		}
 		select {
 		case <-changed:
-		case <-c.ended:
+		case <-c.ended.Done():
 			return nil
 		case <-silent:
 			return nil
@@ -197,23 +186,11 @@ func (c *Collector) Empty() bool {
 }
 
 // Finished returns how many ranks have sent their last update.
-func (c *Collector) Finished() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.finished
-}
+func (c *Collector) Finished() int { return len(c.ranks) - len(c.Awaited()) }
 
 // Close stops collecting, and writes the files. It may be called again.
 func (c *Collector) Close() error {
-	c.change(func() {
-		if !c.closed && c.hungUp < len(c.ranks) {
-			close(c.ended)
-		}
-		c.closed = true
-		for _, conn := range c.conns {
-			_ = conn.Close()
-		}
-	})
+	c.setClosed()
 	if c.relay != nil {
 		_ = c.relay.Close() // its error is always nil
 	}

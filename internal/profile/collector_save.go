@@ -12,7 +12,7 @@ const (
 func (c *Collector) savePeriodically() {
 	for gap := firstSave; ; {
 		select {
-		case <-c.ended:
+		case <-c.ended.Done():
 			return
 		case <-time.After(gap):
 		}

@@ -75,18 +75,9 @@ func (o Output) write(size int, ranks []*update) error {
 func writeProfile(w io.Writer, size int, ranks []*update) error {
 	list := beginList(w, fmt.Sprintf(`"format":%q,"version":%d,"size":%d,"ranks"`, Format, Version, size))
 	for _, u := range ranks {
-		rank := u.Rank
-		rank.Records, rank.Regions, rank.Peers = notNil(rank.Records), notNil(rank.Regions), notNil(rank.Peers)
-		list.add(rank)
+		list.add(u.Rank)
 	}
 	return list.end()
-}
-
-func notNil[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
 }
 
 // A jsonList writes an object whose last member is a long list. It keeps the first error.

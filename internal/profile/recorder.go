@@ -27,12 +27,11 @@ type recorder struct {
 }
 
 func newRecorder(size int, timeline bool) *recorder {
-	r := &recorder{places: map[Key]int32{}, regionAt: map[string]int{}, peers: make([]Peer, size)}
-	if timeline {
-		r.timeline.room = spansPerRank(size)
-		r.timeline.on = true
+	return &recorder{
+		records: []Record{}, regions: []Region{}, // not nil, so that a profile has [] and never null
+		places: map[Key]int32{}, regionAt: map[string]int{}, peers: make([]Peer, size),
+		timeline: spanLog{on: timeline, room: max(maxSpans/size, leastSpansPerRank)},
 	}
-	return r
 }
 
 func (r *recorder) observe(ev *trace.Event) {
@@ -116,10 +115,10 @@ func (r *recorder) placeOf(key Key) int32 {
 }
 
 // fill gives an update copies of the sums, and the spans since the last one.
-func (r *recorder) fill(u *update, dealings []trace.PeerCounters, wall time.Duration) {
-	u.Wall, u.Records, u.Regions, u.Peers = wall, slices.Clone(r.records), slices.Clone(r.regions), nil
+func (r *recorder) fill(u *update, counters []trace.PeerCounters, wall time.Duration) {
+	u.Wall, u.Records, u.Regions, u.Peers = wall, slices.Clone(r.records), slices.Clone(r.regions), []Peer{}
 	for rank, p := range r.peers {
-		p.LinkBytes, p.Waited = dealings[rank].Bytes, dealings[rank].Waited
+		p.LinkBytes, p.Waited = counters[rank].Bytes, counters[rank].Waited
 		if p != (Peer{}) {
 			p.Rank = rank
 			u.Peers = append(u.Peers, p)

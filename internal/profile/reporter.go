@@ -57,8 +57,8 @@ func (r *Reporter) run(sums *recorder) error {
 	longest := min(max(leastInterval, time.Duration(e.Size)*intervalPerRank), maxInterval)
 	var flushed chan struct{}
 	for interval := firstInterval; ; interval = min(2*interval, longest) {
-		e.Inspect(func(dealings []trace.PeerCounters, over bool, failure error) {
-			sums.fill(&u, dealings, e.Clock())
+		e.Inspect(func(counters []trace.PeerCounters, over bool, failure error) {
+			sums.fill(&u, counters, e.Clock())
 			if failure != nil {
 				u.State, u.Failure = Failed, failure.Error()
 			} else if over {
@@ -74,13 +74,12 @@ func (r *Reporter) run(sums *recorder) error {
 		}
 		if flushed != nil {
 			close(flushed)
+			flushed = nil
 		}
 		select {
 		case flushed = <-r.flushes:
 		case <-time.After(interval):
-			flushed = nil
 		case <-e.World().Done():
-			flushed = nil
 		}
 	}
 }

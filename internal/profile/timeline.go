@@ -17,8 +17,6 @@ const (
 	maxLanes          = 32 // of a rank
 )
 
-func spansPerRank(size int) int { return max(maxSpans/size, leastSpansPerRank) }
-
 // A span is a call or region on the timeline.
 type span struct {
 	Name, Algorithm     string

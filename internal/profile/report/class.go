@@ -47,8 +47,6 @@ func classOf(call profile.Key) class {
 // A classSet is needed since one call can be made both blocking and nonblocking.
 type classSet [classes]bool
 
-func (s *classSet) add(c class) { s[c] = true }
-
 func (s *classSet) String() string {
 	var names []string
 	for c, has := range s {

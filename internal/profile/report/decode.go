@@ -18,14 +18,15 @@ type decoder struct {
 	text  *window
 	start int64 // offset of the value being decoded, for errors
 
-	header  header
-	highest int // of the ranks and peers so far; a tool that sorts keys puts the size after them
-	summary *Summary
+	header             header
+	highest            int // of the ranks and peers so far; a tool that sorts keys puts the size after them
+	lastRank, lastPeer int // -1 at the start of their lists
+	summary            *Summary
 }
 
 func newDecoder(stream io.Reader) *decoder {
 	text := &window{stream: stream, limit: maxEntryBytes}
-	return &decoder{Decoder: json.NewDecoder(text), text: text, summary: newSummary()}
+	return &decoder{Decoder: json.NewDecoder(text), text: text, lastRank: -1, summary: newSummary()}
 }
 
 // job reads all that follows the opening brace.
@@ -67,15 +68,12 @@ func (d *decoder) beginEntry() int64 {
 
 func (d *decoder) addRank() error {
 	var r profile.Rank
-	start, previous := d.beginEntry(), -1
+	start := d.beginEntry()
 	if err := d.rank(&r); err != nil {
 		return err
 	}
-	if ranks := d.summary.job.Ranks; len(ranks) > 0 {
-		previous = ranks[len(ranks)-1].Rank
-	}
 	d.start = start
-	if err := cmp.Or(d.checkRank("rank", r.Rank, previous), checkAmounts(int64(r.Wall))); err != nil {
+	if err := cmp.Or(d.checkRank("rank", r.Rank, &d.lastRank), checkAmounts(int64(r.Wall))); err != nil {
 		return err
 	}
 	return d.summary.add(r)
@@ -85,6 +83,7 @@ func (d *decoder) rank(r *profile.Rank) error {
 	plain := map[string]any{
 		"rank": &r.Rank, "host": &r.Host, "start": &r.Start, "wallNs": &r.Wall, "state": &r.State, "failure": &r.Failure,
 	}
+	d.lastPeer = -1
 	return d.within('{', "an object", d.field(func(field string) error {
 		switch {
 		case plain[field] != nil:
@@ -96,23 +95,21 @@ func (d *decoder) rank(r *profile.Rank) error {
 		case field == "regions":
 			return decodeList(d, &r.Regions, checkRegion)
 		case field == "peers":
-			return decodeList(d, &r.Peers, func(p profile.Peer) error { return d.checkPeer(p, r.Peers) })
+			return decodeList(d, &r.Peers, d.checkPeer)
 		}
 		return d.skip()
 	}))
 }
 
-func (d *decoder) checkPeer(p profile.Peer, earlier []profile.Peer) error {
-	previous := -1
-	if len(earlier) > 0 {
-		previous = earlier[len(earlier)-1].Rank
-	}
-	return cmp.Or(d.checkRank("peer", p.Rank, previous),
+func (d *decoder) checkPeer(p profile.Peer) error {
+	return cmp.Or(d.checkRank("peer", p.Rank, &d.lastPeer),
 		checkAmounts(p.Sent, p.SentBytes, p.Received, p.ReceivedBytes, p.LinkBytes, int64(p.Waited)))
 }
 
-func (d *decoder) checkRank(role string, rank, previous int) error {
-	d.highest = max(d.highest, rank)
+// checkRank checks that a rank is in the job and follows last, which it then replaces.
+func (d *decoder) checkRank(role string, rank int, last *int) error {
+	previous := *last
+	*last, d.highest = rank, max(d.highest, rank)
 	switch size := d.header.size; {
 	case rank < 0 || rank >= bootstrap.MaxRanks:
 		return fmt.Errorf("a job has no %s %d", role, rank)

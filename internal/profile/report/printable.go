@@ -48,7 +48,7 @@ func splitAt(text string, columns int) (start, rest string) {
 }
 
 func clip(text string, columns int) string {
-	if _, rest := splitAt(text, columns); rest == "" {
+	if columnsOf(text) <= columns {
 		return text
 	}
 	start, _ := splitAt(text, columns-len("..."))

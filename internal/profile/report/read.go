@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/base/limitfile"
 	"github.com/tutti/tutti/internal/base/plaintext"
+	"github.com/tutti/tutti/internal/profile"
 )
 
 // These bound the memory that a profile takes, whatever it holds. No rank writes an entry that is near the last two.
@@ -33,24 +35,21 @@ const errNoProfile refusal = "is not a tutti profile; " + giveAProfile
 
 // Read sums up the profile at path. It holds the records of one rank at a time.
 func Read(path string) (*Summary, error) {
+	const unreadable = "cannot read %s: %w; " + giveAProfile
 	file, err := limitfile.Open(path, maxFileBytes)
 	if err != nil {
-		return nil, unreadable(path, err)
+		return nil, fmt.Errorf(unreadable, path, err)
 	}
 	defer func() { _ = file.Close() }()
 	d := newDecoder(plaintext.NewReader(file))
 	switch s, err := d.summarise(); {
 	case d.text.err != nil:
-		return nil, unreadable(path, d.text.err)
+		return nil, fmt.Errorf(unreadable, path, d.text.err)
 	case err != nil:
 		return nil, fmt.Errorf("%s %w", path, err)
 	default:
 		return s, nil
 	}
-}
-
-func unreadable(path string, cause error) error {
-	return fmt.Errorf("cannot read %s: %w; %s", path, cause, giveAProfile)
 }
 
 // summarise returns errors that complete a sentence that starts with the file's name.
@@ -71,10 +70,11 @@ func (d *decoder) summarise() (*Summary, error) {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("is cut short at %s; %s", d.text.end(), getItAgain)
 	}
+	at := d.text.valueAfter(d.start)
 	if syntax, broken := errors.AsType[*json.SyntaxError](err); broken {
-		return nil, damaged(d.placeOf(syntax), err)
+		at = d.placeOf(syntax)
 	}
-	return nil, damaged(d.text.valueAfter(d.start), err)
+	return nil, fmt.Errorf("is damaged at %s: %s; mend it there, or profile the job again", at, clip(printable(err.Error()), 200))
 }
 
 // placeOf finds a syntax error again, since a [json.Decoder] does not count the bytes of tokens in its offset.
@@ -87,6 +87,33 @@ func (d *decoder) placeOf(syntax *json.SyntaxError) place {
 	return d.text.placeAt(offset)
 }
 
-func damaged(at place, cause error) error {
-	return refusal(fmt.Sprintf("is damaged at %s: %s; mend it there, or profile the job again", at, clip(printable(cause.Error()), 200)))
+// A header is what a profile says of itself. A field is zero until it is read, and if it has the wrong type.
+type header struct {
+	format        string
+	version, size int
+}
+
+// checkSoFar refuses another format or a later version as soon as that is read, since the rest of such a file may be anything.
+func (h header) checkSoFar() error {
+	switch {
+	case h.format == "":
+	case h.format != profile.Format:
+		return errNoProfile
+	case h.version > profile.Version:
+		return refusal(fmt.Sprintf("is a profile of version %d, and this tutti reads up to version %d; use a newer tutti", h.version, profile.Version))
+	}
+	return nil
+}
+
+// check is for the end of the file.
+func (h header) check() error {
+	switch {
+	case h.format == "":
+		return errNoProfile
+	case h.version < 1:
+		return refusal(`is damaged: its "version" is not a whole number from 1; ` + getItAgain)
+	case h.size < 1 || h.size > bootstrap.MaxRanks:
+		return refusal(fmt.Sprintf(`is damaged: its "size" is not a number of ranks from 1 to %d; %s`, bootstrap.MaxRanks, getItAgain))
+	}
+	return nil
 }

@@ -47,15 +47,6 @@ type callTotal struct {
 	algorithms    map[string]int64 // the calls that used each
 }
 
-func (c *callTotal) add(r profile.Record) {
-	c.count, c.failed = addCounts(c.count, r.Count), addCounts(c.failed, r.Failed)
-	c.bytes += byteCount(r.Bytes)
-	c.classes.add(classOf(r.Key))
-	if r.Algorithm != "" {
-		c.algorithms[r.Algorithm] = addCounts(c.algorithms[r.Algorithm], r.Count)
-	}
-}
-
 func (c *callTotal) algorithmsByUse() []string {
 	return slices.SortedFunc(maps.Keys(c.algorithms), func(a, b string) int {
 		return cmp.Or(cmp.Compare(c.algorithms[b], c.algorithms[a]), cmp.Compare(a, b))
@@ -117,10 +108,16 @@ func (s *accumulator) record(r profile.Record) {
 		s.calls[r.Call] = call
 		*s.memoryLeft -= callBytes + len(r.Call)
 	}
-	if _, known := call.algorithms[r.Algorithm]; !known && r.Algorithm != "" {
-		*s.memoryLeft -= 4*stringBytes + len(r.Algorithm)
+	if r.Algorithm != "" {
+		uses, known := call.algorithms[r.Algorithm]
+		if !known {
+			*s.memoryLeft -= 4*stringBytes + len(r.Algorithm)
+		}
+		call.algorithms[r.Algorithm] = addCounts(uses, r.Count)
 	}
-	call.add(r)
+	call.count, call.failed = addCounts(call.count, r.Count), addCounts(call.failed, r.Failed)
+	call.bytes += byteCount(r.Bytes)
+	call.classes[classOf(r.Key)] = true
 	s.timeFrom[call] += nanoseconds(r.Time)
 }
 

@@ -19,6 +19,9 @@ const (
 	stringBytes  = 16
 )
 
+var errTooLarge = refusal(fmt.Sprintf("has too many regions, calls or pairs of ranks to sum up within the limit of %d GiB; "+
+	"profile fewer ranks or regions", maxSummaryBytes>>30))
+
 // A Summary is a profile, summed up. [Read] makes one, and it does not change after that.
 type Summary struct {
 	job        *profile.Job // its ranks have no regions, and one record for each call and size
@@ -51,7 +54,7 @@ func (s *Summary) add(r profile.Rank) error {
 	for _, region := range r.Regions {
 		in(region.Name).visit(region)
 		if s.memoryLeft < 0 {
-			return s.checkMemory()
+			return errTooLarge
 		}
 	}
 	for _, record := range r.Records {
@@ -59,7 +62,7 @@ func (s *Summary) add(r profile.Rank) error {
 		for name := range enclosing(record.Region) {
 			in(name).record(record)
 			if s.memoryLeft < 0 {
-				return s.checkMemory()
+				return errTooLarge
 			}
 		}
 	}
@@ -68,7 +71,10 @@ func (s *Summary) add(r profile.Rank) error {
 		a.end(r.Rank)
 	}
 	s.keep(r)
-	return s.checkMemory()
+	if s.memoryLeft < 0 {
+		return errTooLarge
+	}
+	return nil
 }
 
 // keep holds on to what the charts, the blame and the overview need of a rank.
@@ -102,13 +108,6 @@ func byCallAndSize(records []profile.Record) []profile.Record {
 		sum.Count, sum.Failed, sum.Time = addCounts(sum.Count, r.Count), addCounts(sum.Failed, r.Failed), addCounts(sum.Time, r.Time)
 	}
 	return slices.Clone(sums) // with no spare capacity
-}
-
-func (s *Summary) checkMemory() error {
-	if s.memoryLeft < 0 {
-		return refusal(fmt.Sprintf("has too many regions, calls or pairs of ranks to sum up within the limit of %d GiB; profile fewer ranks or regions", maxSummaryBytes>>30))
-	}
-	return nil
 }
 
 // finish takes the size of the job, which must exceed every rank and peer.
