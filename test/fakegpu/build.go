@@ -1,8 +1,10 @@
 package fakegpu
 
 import (
+	"archive/tar"
 	"crypto/sha256"
 	"embed"
+	"encoding/hex"
 	"fmt"
 	"io/fs"
 	"os"
@@ -40,12 +42,8 @@ func Build(t testing.TB) Libraries {
 // BuildPrivate returns a copy of the fakes, whose counts, faults and memory no other test of this process shares.
 func BuildPrivate(t testing.TB) Libraries {
 	t.Helper()
-	from, dir := built(t), t.TempDir()
-	for _, file := range []string{cudaFile, ncclFile} {
-		library, err := os.ReadFile(filepath.Join(from, file))
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(filepath.Join(dir, file), library, 0o755))
-	}
+	dir := t.TempDir()
+	require.NoError(t, os.CopyFS(dir, os.DirFS(built(t))))
 	return librariesIn(dir)
 }
 
@@ -82,17 +80,13 @@ var buildOnce = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		cache = os.TempDir()
 	}
-	name, err := fingerprint()
-	if err != nil {
+	hash := sha256.New()
+	fmt.Fprintln(hash, runtime.GOARCH, compileFlags, cudaLinkFlags)
+	if err := tar.NewWriter(hash).AddFS(sources); err != nil {
 		return "", err
 	}
-	dir := filepath.Join(cache, "tutti-fakegpu", name)
-	return dir, fillOnce(dir, func(draft string) error {
-		if err := compile(draft); err != nil {
-			return err
-		}
-		return link(draft, draft)
-	})
+	dir := filepath.Join(cache, "tutti-fakegpu", hex.EncodeToString(hash.Sum(nil)[:12]))
+	return dir, fillOnce(dir, compile)
 })
 
 // fillOnce makes dir unless it exists. It fills a draft and renames it, so that test binaries may race.
@@ -122,21 +116,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func fingerprint() (string, error) {
-	hash := sha256.New()
-	fmt.Fprintln(hash, runtime.GOARCH, compileFlags, cudaLinkFlags)
-	err := fs.WalkDir(sources, ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		text, err := sources.ReadFile(path)
-		fmt.Fprintf(hash, "%s %q\n", path, text)
-		return err
-	})
-	return fmt.Sprintf("%x", hash.Sum(nil)[:12]), err
-}
-
-// compile leaves an object beside each source.
+// compile builds the libraries in dir, and leaves an object beside each source.
 func compile(dir string) error {
 	if err := os.CopyFS(dir, sources); err != nil {
 		return err
@@ -146,7 +126,7 @@ func compile(dir string) error {
 			return err
 		}
 	}
-	return nil
+	return link(dir, dir)
 }
 
 func link(objects, dir string, flags ...string) error {

@@ -12,7 +12,16 @@
 // Loading a module waits for NCCL's work on the device, as the real driver may wait for all kernels.
 package fakegpu
 
-import "github.com/tutti/tutti/internal/control/jobenv"
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/internal/control/jobenv"
+)
 
 const (
 	// Name is that of every fake device.
@@ -48,4 +57,33 @@ type Libraries struct{ CUDA, NCCL string }
 // Env returns the variables that make tutti load them.
 func (l Libraries) Env() []string {
 	return []string{jobenv.CUDALibrary + "=" + l.CUDA, jobenv.NCCLLibrary + "=" + l.NCCL}
+}
+
+// A Report is what one process had done, on all devices, when it last released a context for good.
+type Report struct {
+	PID   int
+	Calls map[string]int // by the exact symbol, such as cuMemAlloc_v2 or ncclAllReduce
+	Live  Live
+}
+
+// Live counts what has not been freed. Imports counts opens.
+type Live struct{ Allocations, Pinned, Streams, Events, Imports, Modules, Communicators int }
+
+// ReadReports returns the reports in the folder that [ReportDir] named.
+func ReadReports(t testing.TB, dir string) []Report {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	var reports []Report
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) != ".json" {
+			continue
+		}
+		text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		require.NoError(t, err)
+		var r Report
+		require.NoError(t, json.Unmarshal(text, &r), "%s", text)
+		reports = append(reports, r)
+	}
+	return reports
 }

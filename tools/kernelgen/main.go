@@ -48,7 +48,7 @@ var combiners = []struct {
 	{"prodFloat32", "canonical(a[i] * b[i])", floats(single.prod)},
 	{"prodFloat64", "canonical(a[i] * b[i])", floats(double.prod)},
 	{"prodComplex64", "canonical(a[i] * b[i]) // in float64, unfused", prodComplex64},
-	{"prodComplex128", "canonical(a[i] * b[i]) // unfused", prodComplex128},
+	{"prodComplex128", "canonical(a[i] * b[i]) // unfused", floats(complexProduct)},
 
 	{"minInt8", "min(a[i], b[i])", direct(build.VPMINSB)},
 	{"minInt16", "min(a[i], b[i])", direct(build.VPMINSW)},
