@@ -31,7 +31,7 @@ type Line struct {
 	Points []Point
 }
 
-// A Point is the result at one size.
+// A Point is the result at one size. Its values are finite.
 type Point struct {
 	Bytes        int64
 	Microseconds float64
@@ -85,7 +85,7 @@ func (f Figure) Save(path string) error {
 	return save(path, f.Title, figureWidth, height, f.draw)
 }
 
-func (f Figure) draw(c draw.Canvas) error {
+func (f Figure) draw(c draw.Canvas) {
 	if i := slices.IndexFunc(f.Sweeps, Sweep.hasRange); i >= 0 {
 		c = drawLegend(c, f.Sweeps[i].Lines)
 	}
@@ -96,14 +96,9 @@ func (f Figure) draw(c draw.Canvas) error {
 		}
 		tiles := draw.Tiles{Rows: len(f.Sweeps), Cols: len(quantities), PadX: 2 * margin, PadY: margin}
 		for column, q := range quantities {
-			p, err := panel(q)
-			if err != nil {
-				return err
-			}
-			drawPanel(tiles.At(c, column, row), p)
+			drawPanel(tiles.At(c, column, row), panel(q))
 		}
 	}
-	return nil
 }
 
 // drawPanel writes the vertical label itself. On a logarithmic axis, gonum makes room for it as if it were near the top.

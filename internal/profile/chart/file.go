@@ -26,7 +26,7 @@ func CheckName(path string) error {
 }
 
 // save draws a title, and below that a body of the given height.
-func save(path, title string, width, height vg.Length, body func(draw.Canvas) error) error {
+func save(path, title string, width, height vg.Length, body func(draw.Canvas)) error {
 	heading := titleHeight + vg.Length(strings.Count(title, "\n"))*nameHeight
 	canvas, err := newCanvas(path, width, heading+height)
 	if err != nil {
@@ -38,9 +38,7 @@ func save(path, title string, width, height vg.Length, body func(draw.Canvas) er
 	style := textStyle(13)
 	style.XAlign, style.YAlign = text.XCenter, text.YCenter
 	c.FillText(style, vg.Point{X: c.Center().X, Y: c.Max.Y - heading/2}, title)
-	if err := body(draw.Crop(c, margin, -margin, margin, -heading)); err != nil {
-		return fmt.Errorf("cannot draw %s: %w", path, err)
-	}
+	body(draw.Crop(c, margin, -margin, margin, -heading))
 	return atomicfile.Write(path, func(w io.Writer) error {
 		_, err := canvas.WriteTo(w)
 		return err

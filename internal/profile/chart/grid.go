@@ -35,7 +35,7 @@ func (g Grids) Save(path string) error {
 	const leastColumns = 5 // leaves room for a grid's title
 	width := vg.Length(g.Across * (max(len(g.Columns), leastColumns)*cellWidth + labelsWidth))
 	height := vg.Length(g.Down) * (vg.Length(len(g.Rows))*nameHeight + labelsHeight)
-	return save(path, g.Title, max(width, figureWidth), height, func(c draw.Canvas) error {
+	return save(path, g.Title, max(width, figureWidth), height, func(c draw.Canvas) {
 		tiles := draw.Tiles{Rows: g.Down, Cols: g.Across, PadX: margin, PadY: margin}
 		for _, grid := range g.Grids {
 			p := newPagePanel("", "")
@@ -47,7 +47,6 @@ func (g Grids) Save(path string) error {
 			p.X.Tick.Label.Font, p.Y.Scale = sans(10), plot.InvertedScale{Normalizer: plot.LinearScale{}}
 			p.Draw(tiles.At(c, grid.Column, grid.Row))
 		}
-		return nil
 	})
 }
 

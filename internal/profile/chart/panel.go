@@ -25,7 +25,7 @@ func newPanel(title, x, y string) *plot.Plot {
 }
 
 // curves shows q against size, on logarithmic axes.
-func (s Sweep) curves(q quantity) (*plot.Plot, error) {
+func (s Sweep) curves(q quantity) *plot.Plot {
 	p := newPanel(s.Title, "size", q.label)
 	// The first line, which is usually auto and so runs along another, is drawn last to stay in sight.
 	for i, l := range slices.Backward(s.Lines) {
@@ -35,19 +35,13 @@ func (s Sweep) curves(q quantity) (*plot.Plot, error) {
 				points = append(points, plotter.XY{X: float64(point.Bytes), Y: y})
 			}
 		}
-		if len(points) == 0 {
-			continue
+		if len(points) > 0 {
+			p.Add(&plotter.Line{XYs: points, LineStyle: styleOf(i).stroke}, &plotter.Scatter{XYs: points, GlyphStyle: styleOf(i).mark})
 		}
-		line, marks, err := plotter.NewLinePoints(points)
-		if err != nil {
-			return nil, err
-		}
-		line.LineStyle, marks.GlyphStyle = styleOf(i).stroke, styleOf(i).mark
-		p.Add(line, marks)
 	}
 	makeLogarithmic(&p.X, sizeTicks, powerOfTwoBelow, powerOfTwoAbove)
 	makeLogarithmic(&p.Y, decimalTicks, roundBelow, roundAbove)
-	return p, nil
+	return p
 }
 
 // makeLogarithmic widens the axis to values that have ticks.
@@ -60,16 +54,13 @@ func makeLogarithmic(axis *plot.Axis, ticks plot.TickerFunc, below, above func(f
 }
 
 // bars shows q at the only size, with the first line at the top.
-func (s Sweep) bars(q quantity) (*plot.Plot, error) {
+func (s Sweep) bars(q quantity) *plot.Plot {
 	p := newPanel(s.Title, q.label, "")
 	var names []string
 	for i, l := range slices.Backward(s.Lines) {
-		bar, err := plotter.NewBarChart(plotter.Values{q.of(l.last())}, nameHeight*3/4)
-		if err != nil {
-			return nil, err
-		}
-		bar.Horizontal, bar.XMin, bar.Color, bar.LineStyle.Width = true, float64(len(names)), styleOf(i).stroke.Color, 0
-		p.Add(bar)
+		p.Add(&plotter.BarChart{
+			Values: plotter.Values{q.of(l.last())}, Horizontal: true, XMin: float64(len(names)), Width: nameHeight * 3 / 4, Color: styleOf(i).stroke.Color,
+		})
 		names = append(names, l.Name)
 		if size := l.last().Bytes; size > 0 {
 			p.X.Label.Text = q.label + " at " + units.Bytes(float64(size))
@@ -79,5 +70,5 @@ func (s Sweep) bars(q quantity) (*plot.Plot, error) {
 		p.NominalY(names...)
 	}
 	p.X.Min, p.Y.Min, p.Y.Max = 0, -0.5, float64(len(names))-0.5
-	return p, nil
+	return p
 }
