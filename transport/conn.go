@@ -49,24 +49,19 @@ func (e *connEndpoint) Addr() string { return e.listener.Addr().String() }
 func (e *connEndpoint) Close() error { return e.listener.Close() }
 
 func (e *connEndpoint) Dial(ctx context.Context, addr string) (Link, error) {
-	conn, err := e.transport.dial(ctx, addr)
-	if err != nil {
-		return nil, err
-	}
-	return newConnLink(conn), nil
+	return linkOf(e.transport.dial(ctx, addr))
 }
 
 func (e *connEndpoint) Accept() (Link, error) {
-	conn, err := e.accept()
+	if socket, ok := e.listener.(syscall.Conn); ok {
+		return linkOf(sys.Accept(socket, e.listener.Accept))
+	}
+	return linkOf(e.listener.Accept())
+}
+
+func linkOf(conn net.Conn, err error) (Link, error) {
 	if err != nil {
 		return nil, err
 	}
 	return newConnLink(conn), nil
-}
-
-func (e *connEndpoint) accept() (net.Conn, error) {
-	if socket, ok := e.listener.(syscall.Conn); ok {
-		return sys.Accept(socket, e.listener.Accept)
-	}
-	return e.listener.Accept()
 }

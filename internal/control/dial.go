@@ -63,11 +63,7 @@ func dial(ctx context.Context, id ID, purpose message) (connection, error) {
 	if id.shared() {
 		_ = conn.SetDeadline(time.Now().Add(sharedDialTimeout))
 	}
-	var c connection
-	err = secure.During(ctx, conn, func() (err error) {
-		c, err = greet(conn, id, purpose)
-		return err
-	})
+	c, err := secure.During(ctx, conn, func() (connection, error) { return greet(conn, id, purpose) })
 	if err != nil {
 		if errors.Is(err, ctx.Err()) {
 			err = fmt.Errorf("%s: %w", noAnswer, err)

@@ -1,6 +1,6 @@
 package control
 
-import "strconv"
+import "time"
 
 // An Event is a control event of a job that has formed. All ranks see events in one order, and what a rank sent comes before
 // its Left or Lost. Only the job's first Lost or Aborted is reported, since later ones are its consequences.
@@ -12,20 +12,15 @@ type Event struct {
 }
 
 // An EventKind says what happened to an event's rank.
-type EventKind int
+type EventKind string
 
 // The kinds of event.
 const (
-	Left     EventKind = iota + 1 // Rank called Close or Leave
-	Lost                          // Rank's connection ended without Close, or Rank, perhaps this one, was given up
-	Aborted                       // some rank, perhaps this one, called Abort and blamed Rank
-	Notified                      // Rank published a payload, sent it to this rank, or left it as its final payload
+	Left     EventKind = "left"     // Rank called Close or StartLeaving
+	Lost     EventKind = "lost"     // Rank's connection ended without Close, or Rank, perhaps this one, was given up
+	Aborted  EventKind = "aborted"  // some rank, perhaps this one, called Abort and blamed Rank
+	Notified EventKind = "notified" // Rank published a payload, sent it to this rank, or left it as its final payload
 )
 
-// String returns the kind's name in lower case.
-func (k EventKind) String() string {
-	if k < Left || k > Notified {
-		return "EventKind(" + strconv.Itoa(int(k)) + ")"
-	}
-	return [...]string{Left: "left", Lost: "lost", Aborted: "aborted", Notified: "notified"}[k]
-}
+// SilentFor is the text of the Lost event for a rank that has exceeded the silence limit.
+func SilentFor(limit time.Duration) string { return "has been silent for " + limit.String() }

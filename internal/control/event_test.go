@@ -76,7 +76,7 @@ func TestEvents(t *testing.T) {
 	_, err := s[0].Next()
 	require.ErrorContains(t, err, "is gone")
 	require.ErrorContains(t, s[0].Publish(nil), "is gone")
-	assert.Equal(t, "aborted", Aborted.String())
+	assert.Equal(t, "aborted", string(Aborted))
 }
 
 func TestAllRanksSeeOneOrder(t *testing.T) {

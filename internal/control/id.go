@@ -19,9 +19,7 @@ import (
 var ErrMalformedID = errors.New("bootstrap: malformed ID")
 
 // An ID names a job, says where its service listens, and holds the secret that admits a rank to it.
-// It takes under 128 bytes as text or as binary. IDs can be compared with ==.
-//
-// Package fmt prints an ID without its secret; [ID.Text] and the Marshal methods give all of it.
+// Users have it as bootstrap.ID, whose documentation is its contract.
 type ID struct {
 	addr   netip.AddrPort // only the port, if there is a name
 	name   string         // of the host, instead of its address
@@ -187,10 +185,8 @@ func (id *ID) UnmarshalBinary(data []byte) error {
 // hello names the job in the handshake.
 func (id ID) hello() []byte { return binary.BigEndian.AppendUint64(nil, id.job) }
 
-// sessionKey is for the service, and linkKey for peers. They differ so that a handshake with one cannot be replayed to the other.
+// sessionKey is for the service. It differs from [Session.Key], so that a handshake with a peer cannot be replayed to the service.
 func (id ID) sessionKey() secure.Key { return secure.Key{Secret: id.deriveKey("session"), TLS: id.tls} }
-
-func (id ID) linkKey() []byte { return id.deriveKey("link") }
 
 func (id ID) deriveKey(purpose string) []byte { return auth.Derive(id.secretBytes(), purpose, nil) }
 

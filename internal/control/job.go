@@ -146,16 +146,6 @@ func (j *job) forget(m *member) {
 	}
 }
 
-// exited records that a rank's process is gone, and returns its member if that is still in the job.
-func (j *job) exited(rank int) *member {
-	m := j.members[rank]
-	if m == nil && !j.formed && j.ended == nil {
-		j.culprit = rank
-		j.end(Refuse(RankLost, rank, fmt.Sprintf("rank %d exited without joining the job", rank)))
-	}
-	return m
-}
-
 // blame announces a failure, if it is the job's first.
 func (j *job) blame(event message) {
 	if j.culprit == NoRank {

@@ -97,16 +97,14 @@ func (j *job) takeOver(m, placeholder *member) {
 	j.introduceHost(m)
 }
 
-// handOver sends the final payloads to the rank that is to serve it next.
+// handOver sends the final payloads to the rank that is to serve the job next.
 func (j *job) handOver() {
 	if len(j.members) == 0 {
 		return
 	}
-	successor, sent := j.members[slices.Max(slices.Collect(maps.Keys(j.members)))], 0
-	for rank, final := range j.finalPayloads {
-		sent++
-		if sent <= maxFinalPayloads {
-			successor.post(message{Kind: kindFinalPayload, Rank: rank, Body: final}.frame())
-		}
+	successor := j.members[slices.Max(slices.Collect(maps.Keys(j.members)))]
+	ranks := slices.Collect(maps.Keys(j.finalPayloads))
+	for _, rank := range ranks[:min(len(ranks), maxFinalPayloads)] {
+		successor.post(message{Kind: kindFinalPayload, Rank: rank, Body: j.finalPayloads[rank]}.frame())
 	}
 }

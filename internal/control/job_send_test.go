@@ -41,7 +41,8 @@ func TestAFinalPayloadAnswersLateAndUnhandledSends(t *testing.T) {
 	require.NoError(t, s[3].Send(3, []byte("passed on")))
 	j.expect(s[3], notified(3, "passed on"))
 
-	s[0].Leave([]byte("bye"))
+	s[0].StartLeaving([]byte("bye"))
+	require.NoError(t, s[0].Close())
 	left := Event{Kind: Left, Rank: 0}
 	j.expect(s[1], left)
 	j.expect(s[2], notified(0, "bye"), left)
@@ -49,7 +50,8 @@ func TestAFinalPayloadAnswersLateAndUnhandledSends(t *testing.T) {
 	require.NoError(t, s[1].Send(0, nil))
 	j.expect(s[1], notified(0, "bye"))
 
-	s[2].Leave(make([]byte, 2*MaxPayload))
+	s[2].StartLeaving(make([]byte, 2*MaxPayload))
+	require.NoError(t, s[2].Close())
 	j.expect(s[1], Event{Kind: Left, Rank: 2})
 	require.NoError(t, s[1].Send(2, nil))
 	j.expect(s[1], Event{Kind: Notified, Rank: 2, Payload: make([]byte, MaxPayload)})

@@ -1,6 +1,9 @@
 package control
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Serve starts a job with an ID from [SharedID]. A service takes one job with each such ID.
 func (s *Service) Serve(id ID) error {
@@ -32,7 +35,11 @@ func (s *Service) Exited(id ID, rank int) {
 	var m *member
 	s.mu.Lock()
 	if j := s.jobs[id.job]; j != nil {
-		m = j.exited(rank)
+		m = j.members[rank]
+		if m == nil && !j.formed && j.ended == nil {
+			j.culprit = rank
+			j.end(Refuse(RankLost, rank, fmt.Sprintf("rank %d exited without joining the job", rank)))
+		}
 	}
 	s.mu.Unlock()
 	if m != nil {

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"errors"
 	"io"
 	"net"
 	"sync"
@@ -37,7 +36,14 @@ func (s *Service) serveRelay(j *job, rank int, conn net.Conn) error {
 // forwardStream connects a stream that a rank has opened to the rank that it asks for.
 func (s *Service) forwardStream(j *job, from *tunnel.Stream) {
 	defer func() { _ = from.Close() }()
-	to, err := s.callee(j, from)
+	request, err := readMessage(from, maxFrame)
+	s.mu.Lock()
+	callee := j.relays[request.Rank]
+	s.mu.Unlock()
+	if err != nil || callee == nil {
+		return
+	}
+	to, err := callee.Open()
 	if err != nil {
 		return
 	}
@@ -46,20 +52,6 @@ func (s *Service) forwardStream(j *job, from *tunnel.Stream) {
 	back.Go(func() { forward(from, to) })
 	forward(to, from)
 	back.Wait()
-}
-
-func (s *Service) callee(j *job, from io.Reader) (*tunnel.Stream, error) {
-	request, err := readMessage(from, maxFrame)
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	t := j.relays[request.Rank]
-	s.mu.Unlock()
-	if t == nil {
-		return nil, errors.New("the rank has no relay")
-	}
-	return t.Open()
 }
 
 // forward copies one direction to its end. If the receiver is gone, what it sent must still arrive the other way.

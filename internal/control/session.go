@@ -26,6 +26,7 @@ const (
 var (
 	errSessionClosed = fmt.Errorf("bootstrap: the session is closed: %w", net.ErrClosed)
 	errNotJoined     = errors.New("bootstrap: the session is in no job; call Join first")
+	errTimeout       = errors.New("it is not responding")
 )
 
 // A Session is one rank's connection to the service. Its methods are safe for concurrent use.
@@ -81,7 +82,7 @@ func (s *Session) Route() (local netip.Addr, service netip.AddrPort, open bool) 
 }
 
 // Key returns a key that only holders of the ID know, for authenticating links between ranks.
-func (s *Session) Key() []byte { return s.id.linkKey() }
+func (s *Session) Key() []byte { return s.id.deriveKey("link") }
 
 // Abort tells every rank that the job has failed because of culprit, which may be this rank.
 // It has no effect if the job has failed already. Its limits are those of [Session.Publish].
@@ -98,7 +99,7 @@ func (s *Session) Publish(payload []byte) error {
 
 // Send sends a payload of at most 4 KiB to one rank, which gets it as a Notified event. It only queues the payload, in order
 // with what else this session sends, so thousands can be sent at once. A rank that has gone gets nothing, but one that
-// left a final payload answers with that: see [Session.Leave].
+// left a final payload answers with that: see [Session.StartLeaving].
 func (s *Session) Send(to int, payload []byte) error {
 	msg := message{Kind: kindSend, Rank: to, Body: payload}
 	if err := s.check(msg, "receiver"); err != nil {
@@ -144,30 +145,26 @@ func (s *Session) announce(msg message) error {
 	}
 	// Exiting with unread data resets the connection, which discards bytes still in flight.
 	// The answer to a ping shows that none are.
-	err := within(replyTimeout, func() error {
+	pong := make(chan error, 1)
+	go func() { // if the answer is late, this runs on until Close
 		_, err := s.mux.Ping()
-		return err
-	})
-	if err != nil && !errors.Is(err, errTimeout) {
-		return s.failure(err)
+		pong <- err
+	}()
+	select {
+	case err := <-pong:
+		if err != nil {
+			return s.failure(err)
+		}
+	case <-time.After(replyTimeout):
 	}
 	return nil
 }
 
 // Close leaves the job and unblocks Join and Next. It returns within a second, and may be called again.
-// The error is always nil: a service that is gone need not be told.
 func (s *Session) Close() error {
-	s.Leave(nil)
-	return nil
-}
-
-// Leave is Close with a final payload, of which the service keeps 4 KiB. Unless that is empty, the service answers any later
-// [Session.Send] to this rank with it, as a Notified event from this rank. It also does so, once for each sender, for
-// payloads that this rank has not handled. One counts as handled only when Next has been called again after returning it.
-func (s *Session) Leave(finalPayload []byte) {
 	s.closeOnce.Do(func() {
 		s.closed.Store(true)
-		s.StartLeaving(finalPayload)
+		s.StartLeaving(nil)
 		if s.flush() == nil {
 			select {
 			case <-s.mux.CloseChan(): // the service hangs up once it has queued the event
@@ -176,9 +173,14 @@ func (s *Session) Leave(finalPayload []byte) {
 		}
 		s.HangUp()
 	})
+	return nil // a service that is gone need not be told
 }
 
-// StartLeaving is Leave without the wait, and leaves the session open. [Session.Next] ends once the service has heard.
+// StartLeaving leaves the job without waiting, and keeps the session open. [Session.Next] ends once the service has heard.
+//
+// The service keeps 4 KiB of the final payload. Unless that is empty, it answers any later [Session.Send] to this rank with it,
+// as a Notified event from this rank. It also does so, once for each sender, for payloads that this rank has not handled.
+// One counts as handled only when Next has been called again after returning it.
 func (s *Session) StartLeaving(finalPayload []byte) {
 	s.leaveOnce.Do(func() {
 		s.handover.post(s.out, message{Kind: kindLeft, Handled: s.sendsHandled.Load(), Body: truncate(finalPayload)})
@@ -229,16 +231,9 @@ func (s *Session) broken(err error) error {
 
 func (s *Session) failure(err error) error { return fmt.Errorf("bootstrap: %w", s.broken(err)) }
 
-var errTimeout = errors.New("it is not responding")
-
-// within waits for f for a limited time. A late f runs on until Close.
-func within(limit time.Duration, f func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- f() }()
-	select {
-	case err := <-done:
-		return err
-	case <-time.After(limit):
-		return errTimeout
-	}
+// muxConfig is for a session, which has one stream, and uses yamux's pings as heartbeats.
+func muxConfig(log *zap.Logger) *yamux.Config {
+	config := tunnel.Config(log)
+	config.AcceptBacklog = 1
+	return config
 }

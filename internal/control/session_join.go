@@ -32,7 +32,7 @@ func (s *Session) Decline(rank int, why string) {
 	if checkRank(rank, MaxRanks) == nil && !s.joinCalled.Swap(true) {
 		s.out.post(message{Kind: kindDecline, Rank: rank, Body: []byte(why[:min(len(why), MaxPayload/2)])}.frame())
 	}
-	s.Leave(nil)
+	_ = s.Close()
 }
 
 func (s *Session) join(ctx context.Context, e entry) (cards [][]byte, err error) {
@@ -120,11 +120,9 @@ func (s *Session) brokenJoin(err error, enrolled bool) error {
 
 // sendHeartbeats pings the service, whose answers count as its heartbeats.
 func (s *Session) sendHeartbeats(limit time.Duration) {
-	ticker := time.NewTicker(heartbeat.Interval(limit))
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(heartbeat.Interval(limit)); ; {
 		select {
-		case <-ticker.C:
+		case <-ticks:
 			_, _ = s.mux.Ping() // it fails only once the session has ended
 		case <-s.mux.CloseChan():
 			return

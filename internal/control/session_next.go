@@ -89,14 +89,12 @@ func (s *Session) read(size int) (message, error) {
 
 // endEvents turns the end of the service into the loss of its host, or else into an error.
 func (s *Session) endEvents(err error) (Event, error) {
-	r := &s.reader
-	r.ended = s.failure(err)
-	silence := time.Duration(s.silentFor.Load())
+	s.reader.ended = s.failure(err)
 	if !s.Hosted() || s.closed.Load() {
-		return Event{}, r.ended
+		return Event{}, s.reader.ended
 	}
 	lost := Event{Kind: Lost, Rank: int(s.host.Load())}
-	if silence > 0 {
+	if silence := time.Duration(s.silentFor.Load()); silence > 0 {
 		lost.Payload = []byte(SilentFor(silence))
 		s.out.post(message{Kind: kindLost, Rank: lost.Rank, Body: lost.Payload}.frame()) // for the host, if it resumes
 	}

@@ -18,7 +18,7 @@ func TestASharedIDShowsNothingOfItsSecret(t *testing.T) {
 	id, same, other := shared("secret"), shared("secret"), shared("other")
 	assert.Equal(t, id, same)
 	assert.True(t, id.TLS())
-	assert.NotEqual(t, id.linkKey(), other.linkKey())
+	assert.NotEqual(t, id.deriveKey("link"), other.deriveKey("link"))
 	assert.Equal(t, id.hello(), other.hello())
 	assert.Equal(t, id.String(), other.String())
 

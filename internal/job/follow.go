@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // follow starts to pass the job's events to sink.
@@ -45,7 +46,8 @@ func (n *serviceNetwork) followServices(ctx context.Context, sink eventSink) {
 			continue
 		case ctx.Err() != nil:
 		case host == n.number:
-			sink.Failed(gaveUp(host, fmt.Sprintf("the bootstrap service has gone, and rank %d could not take over: %v", host, err)))
+			why := fmt.Sprintf("the bootstrap service has gone, and rank %d could not take over: %v", host, err)
+			sink.Failed(call.Notice{Culprit: host, Class: call.GaveUp, Text: why})
 		case silent:
 			sink.Lost(host, control.SilentFor(n.failover.ranks[host].Silence))
 		default:

@@ -32,32 +32,12 @@ type Generation struct {
 	ended         chan struct{} // closed once the rank has released the service and the profile
 }
 
-// A placement is where the ranks of a generation run.
-type placement struct {
-	table      rankTable
-	oneProcess bool
-	// These say whether ranks outnumber CPUs on this rank's machine, and on any.
-	oversubscribed, anyOversubscribed bool
-	places                            []engine.Place
-}
-
-// newPlacement tells which ranks share a host, and which prefer to talk through its memory.
-// If two of those turn out not to share memory, that costs only speed.
-func newPlacement(table rankTable) placement {
-	places, hosts := make([]engine.Place, len(table)), firstAlike(table, rankInfo.host)
-	for rank, info := range table {
-		places[rank] = engine.Place{Host: int32(hosts[rank]), Memory: len(info.Endpoints) > 0 && info.Endpoints[0].SharedMemory}
-	}
-	return placement{table: table, places: places}
-}
-
-// newGeneration starts the engine of r, under a number. It has no links until serve is called.
-func newGeneration(r *Rank, number int, p placement, n engine.Network, log *zap.Logger) *Generation {
+// newGeneration starts an engine for r. The caller fills in the part of cfg that says where the ranks run, and the logger.
+// The engine has no links until serve is called.
+func newGeneration(r *Rank, n engine.Network, cfg engine.Config) *Generation {
 	g := &Generation{Network: n, rank: r, ended: make(chan struct{})}
-	g.engine = engine.New(engine.Config{
-		Rank: number, Size: len(p.table), Places: p.places, OneProcess: p.oneProcess, Oversubscribed: p.oversubscribed, AnyOversubscribed: p.anyOversubscribed,
-		Silence: r.opts.Silence, Stall: r.opts.Stall, Network: g, AfterClose: g.afterClose, Log: log,
-	})
+	cfg.Silence, cfg.Stall, cfg.Network, cfg.AfterClose = r.opts.Silence, r.opts.Stall, g, g.afterClose
+	g.engine = engine.New(cfg)
 	return g
 }
 
@@ -69,7 +49,7 @@ func (g *Generation) serve(m *mesh.Mesh, key []byte, table rankTable, onControlL
 	own := g.engine.Rank
 	m.Serve(mesh.Job{
 		Rank: own, Size: len(table), Key: key, Control: onControlLink,
-		Addresses:  func(rank int) []mesh.Address { return table[rank].addresses() },
+		Addresses:  func(rank int) []mesh.Address { return table[rank].Endpoints },
 		Compresses: func(rank int) bool { return table[rank].Compress || table[own].Compress },
 	}, g.engine)
 }

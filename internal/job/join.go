@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
@@ -22,7 +23,7 @@ func (r *Rank) Join(ctx context.Context, id control.ID, number, size int) (*Gene
 		return nil, err
 	}
 	g := j.start(ctx, table)
-	if err := r.applySettings(ctx, g, number, table); err != nil {
+	if err := r.applySettings(ctx, g, table); err != nil {
 		g.abort(err)
 		j.closeNewStandby()
 		return nil, err
@@ -76,7 +77,7 @@ func (j *joiner) exchange(ctx context.Context) (_ rankTable, err error) {
 		return nil, call.Invalid("%s", refusal)
 	}
 	if err := table.checkReach(j.number); err != nil {
-		return nil, errors.Join(err, j.mesh.Unusable())
+		return nil, errors.Join(err, j.mesh.Unusable)
 	}
 	return table, table.checkByteOrder()
 }
@@ -84,23 +85,23 @@ func (j *joiner) exchange(ctx context.Context) (_ rankTable, err error) {
 // start returns a running generation.
 func (j *joiner) start(ctx context.Context, table rankTable) *Generation {
 	own, listening := table[j.number], map[string]string{}
-	for _, a := range j.mesh.Addresses() {
-		listening[a.String()] = a.Addr
+	for _, a := range j.mesh.Addresses {
+		listening[a.String()] = string(a.Addr)
 	}
 	hosts := table.standbyHosts() // before the addresses are translated, so that all ranks agree
 	table.translate(j.number, j.route)
 	if r := j.rank; r.standby != nil && !r.rejoins {
 		r.standby.Start(ctx, j.number, table.standbys(), hosts)
 	}
-	p := newPlacement(table)
-	p.oversubscribed, p.anyOversubscribed = table.oversubscribed(j.number)
+	cfg := engine.Config{Rank: j.number, Size: j.size, Places: table.places(), Log: j.log}
+	cfg.Oversubscribed, cfg.AnyOversubscribed = table.oversubscribed(j.number)
 	n := newServiceNetwork(j, table)
-	g := newGeneration(j.rank, j.number, p, n, j.log)
+	g := newGeneration(j.rank, n, cfg)
 	g.service, g.cannotRecover = serviceUsers{j.id, j.size, table.relaysFor(j.number)}, table.checkStandbys()
 	g.serve(j.mesh, j.session.Key(), table, n.failover.accept)
 	n.follow(g.engine)
-	j.log.Debug("joined", zap.Int("size", j.size), zap.Stringers("transports", j.mesh.Addresses()),
-		zap.Any("listen", listening), zap.Strings("advertise", own.Advertised.Hosts), zap.Bool("crowded", p.oversubscribed))
+	j.log.Debug("joined", zap.Int("size", j.size), zap.Stringers("transports", j.mesh.Addresses),
+		zap.Any("listen", listening), zap.Strings("advertise", own.Advertised.Hosts), zap.Bool("crowded", cfg.Oversubscribed))
 	return g
 }
 

@@ -49,7 +49,7 @@ func (j *joiner) listen(ctx context.Context) (rankInfo, error) {
 	if r.standby != nil {
 		own.Standby = r.standby.Addr()
 	}
-	own.Endpoints, own.Advertised = endpointsOf(j.mesh), at.Advertised
+	own.Endpoints, own.Advertised = j.mesh.Addresses, at.Advertised
 	own.Compress, own.Silence, own.Rejoins = r.opts.Compress, r.opts.Silence, r.rejoins
 	return own, nil
 }

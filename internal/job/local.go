@@ -43,14 +43,14 @@ func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
 			}
 			return nil, err
 		}
-		meshes[number], table[number] = m, rankInfo{Endpoints: endpointsOf(m), Compress: r.opts.Compress}
+		meshes[number], table[number] = m, rankInfo{Endpoints: m.Addresses, Compress: r.opts.Compress}
 	}
-	p := newPlacement(table)
-	p.oneProcess, p.oversubscribed = true, size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
-	p.anyOversubscribed = p.oversubscribed
+	places, oversubscribed := table.places(), size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 	generations, all := make([]*Generation, size), &localEngines{sinks: make([]eventSink, size)}
 	for number, r := range ranks {
-		g := newGeneration(r, number, p, localNetwork{meshes[number], number, all}, logs[number])
+		g := newGeneration(r, localNetwork{meshes[number], number, all}, engine.Config{
+			Rank: number, Size: size, Places: places, OneProcess: true, Oversubscribed: oversubscribed, AnyOversubscribed: oversubscribed, Log: logs[number],
+		})
 		generations[number], all.sinks[number] = g, g.engine
 		g.serve(meshes[number], key, table, nil)
 		g.configure()
@@ -58,11 +58,12 @@ func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
 	if output := ranks[0].opts.Profile; output.Wanted() {
 		collector := profile.Collect(size, output)
 		for _, g := range generations {
-			g.rank.profile.connectLocal(g.engine, collector, output.Timeline != "")
+			g.rank.profile = &profiling{collector: collector, shared: true}
+			g.rank.profile.begin(g.engine, collector.Connect(), output.Timeline != "")
 		}
 		_ = ranks[0].profile.open(context.Background()) // only a context can fail it
 	}
-	recovery := newLocalRecovery(ranks)
+	recovery := &localRecovery{ranks: ranks, done: make(chan struct{}), states: make([]rankState, size)}
 	for number, r := range ranks {
 		r.enter(generations[number], localRegrouper{recovery, number})
 	}

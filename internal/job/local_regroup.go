@@ -14,11 +14,10 @@ type localRecovery struct {
 	ranks []*Rank
 	done  chan struct{} // closed when nothing below changes any more
 
-	mu      sync.Mutex
-	states  []rankState
-	pending int // ranks that are still running
-	next    []*Generation
-	err     error
+	mu     sync.Mutex
+	states []rankState
+	next   []*Generation
+	err    error
 }
 
 type rankState uint8
@@ -29,23 +28,16 @@ const (
 	rankGone
 )
 
-func newLocalRecovery(ranks []*Rank) *localRecovery {
-	return &localRecovery{ranks: ranks, done: make(chan struct{}), states: make([]rankState, len(ranks)), pending: len(ranks)}
-}
-
 // set changes a rank's state, and forms the generation if it was the last one running. It reports false if that has
 // happened already.
 func (l *localRecovery) set(number int, state rankState) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.pending == 0 {
+	if isClosed(l.done) {
 		return false
 	}
-	if l.states[number] == rankRunning {
-		l.pending--
-	}
 	l.states[number] = state
-	if l.pending == 0 {
+	if !slices.Contains(l.states, rankRunning) {
 		var survivors []*Rank
 		for _, number := range l.in(rankWaiting) {
 			survivors = append(survivors, l.ranks[number])

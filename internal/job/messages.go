@@ -15,12 +15,12 @@ type eventMessage struct {
 	Text control.RawString `json:",omitempty"`
 }
 
-// encodeEvent shortens a reply that is too long for a note, from its least telling end.
+// encodeEvent shortens a reply that is too long for a payload: it drops the oldest calls first, and then the last rounds.
 func encodeEvent(e engine.ControlEvent) []byte {
 	for {
-		note := control.Encode(eventMessage{e, truncated(e.Text)})
-		if len(note) <= control.MaxPayload || e.Reply == nil {
-			return note
+		payload := control.Encode(eventMessage{e, truncated(e.Text)})
+		if len(payload) <= control.MaxPayload || e.Reply == nil {
+			return payload
 		}
 		reply := *e.Reply
 		if len(reply.Calls) > 0 {
@@ -32,10 +32,10 @@ func encodeEvent(e engine.ControlEvent) []byte {
 	}
 }
 
-// decodeEvent reports false unless note is an event about one of size ranks.
-func decodeEvent(note []byte, size int) (engine.ControlEvent, bool) {
+// decodeEvent reports false unless payload is an event about one of size ranks.
+func decodeEvent(payload []byte, size int) (engine.ControlEvent, bool) {
 	var m eventMessage
-	ok := control.Decode(note, &m) == nil && m.First >= 0 && m.Rank >= 0 && m.Rank < size
+	ok := control.Decode(payload, &m) == nil && m.First >= 0 && m.Rank >= 0 && m.Rank < size
 	m.ControlEvent.Text = string(m.Text)
 	return m.ControlEvent, ok
 }
@@ -54,11 +54,6 @@ func decodeFailure(payload []byte, culprit int) (call.Notice, bool) {
 	var m failureMessage
 	ok := control.Decode(payload, &m) == nil
 	return call.Notice{Culprit: culprit, Class: m.Class, Text: string(m.Text)}, ok
-}
-
-// gaveUp returns the failure of a rank that cannot go on.
-func gaveUp(rank int, why string) call.Notice {
-	return call.Notice{Culprit: rank, Class: call.GaveUp, Text: why}
 }
 
 func truncated(text string) control.RawString {

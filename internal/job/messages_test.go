@@ -22,11 +22,11 @@ func TestTheLongestMessagesFitTheLimitAndKeepEveryByte(t *testing.T) {
 	assert.True(t, ok)
 	assert.Equal(t, event, got)
 
-	payload := encodeFailure(gaveUp(3, long.Text))
+	payload := encodeFailure(call.Notice{Culprit: 3, Class: call.GaveUp, Text: long.Text})
 	assert.LessOrEqual(t, len(payload), control.MaxPayload)
 	f, ok := decodeFailure(payload, 3)
 	assert.True(t, ok)
-	assert.Equal(t, gaveUp(3, text), f)
+	assert.Equal(t, call.Notice{Culprit: 3, Class: call.GaveUp, Text: text}, f)
 }
 
 func TestAMalformedEventIsDropped(t *testing.T) {

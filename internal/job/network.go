@@ -80,7 +80,9 @@ func (n *serviceNetwork) Tell(rank int, event engine.ControlEvent) {
 }
 
 func (n *serviceNetwork) Leave(ctx context.Context, last engine.ControlEvent) {
-	defer n.warnIfSlow()()
+	if stall := n.rank.opts.Stall; stall != 0 {
+		defer time.AfterFunc(max(stall, time.Second), n.warnOfStall).Stop()
+	}
 	var within time.Duration
 	var hosted bool
 	n.inSession(func(s *control.Session) error {
@@ -116,16 +118,11 @@ func (n *serviceNetwork) mustBeHeard(hosted bool) bool {
 	return !hosted || n.failedOver.Load()
 }
 
-// warnIfSlow logs a Leave that has stalled, unless stop is called first.
-func (n *serviceNetwork) warnIfSlow() (stop func() bool) {
-	if n.rank.opts.Stall == 0 {
-		return func() bool { return false }
+// warnOfStall says what a Leave that has stalled is waiting for.
+func (n *serviceNetwork) warnOfStall() {
+	if awaited := n.failover.awaited.Load(); awaited != control.NoRank {
+		n.log.Warn("Close is waiting for a rank, to pass on the bootstrap service", zap.Int64("waitingFor", awaited))
+	} else {
+		n.log.Warn("Close is waiting for the bootstrap service to answer")
 	}
-	return time.AfterFunc(max(n.rank.opts.Stall, time.Second), func() {
-		if awaited := n.failover.awaited.Load(); awaited != control.NoRank {
-			n.log.Warn("Close is waiting for a rank, to pass on the bootstrap service", zap.Int64("waitingFor", awaited))
-		} else {
-			n.log.Warn("Close is waiting for the bootstrap service to answer")
-		}
-	}).Stop
 }

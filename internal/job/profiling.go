@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
@@ -25,9 +26,8 @@ type profiling struct {
 	reporter  *profile.Reporter
 	collector *profile.Collector // if it is in this process
 	// shared says that all ranks are in this process. One goroutine may then close them in turn, so none may wait for the others.
-	shared  bool
-	silence time.Duration
-	rescue  sync.Once
+	shared bool
+	rescue sync.Once
 }
 
 // connect starts to profile a rank of a job that has formed.
@@ -36,17 +36,11 @@ func (p *profiling) connect(ctx context.Context, e *engine.Engine, id control.ID
 	if err != nil {
 		return fmt.Errorf("cannot reach the collector of the profile: %w", err)
 	}
-	p.begin(e, profile.Report(e, conn, timeline))
+	p.begin(e, conn, timeline)
 	if p.collector == nil {
 		return nil
 	}
 	return p.open(ctx)
-}
-
-// connectLocal starts to profile a rank of a job in this process.
-func (p *profiling) connectLocal(e *engine.Engine, collector *profile.Collector, timeline bool) {
-	p.collector, p.shared = collector, true
-	p.begin(e, profile.Report(e, collector.Connect(), timeline))
 }
 
 // open waits until all ranks have connected to the collector. Once this rank has left, it could not tell a rank that is
@@ -59,8 +53,8 @@ func (p *profiling) open(ctx context.Context) error {
 	return nil
 }
 
-func (p *profiling) begin(e *engine.Engine, reporter *profile.Reporter) {
-	p.world, p.reporter, p.silence = e.World(), reporter, e.Silence
+func (p *profiling) begin(e *engine.Engine, conn net.Conn, timeline bool) {
+	p.world, p.reporter = e.World(), profile.Report(e, conn, timeline)
 	e.OnError = p.onError
 }
 
@@ -72,7 +66,7 @@ func (p *profiling) onError() {
 			defer cancel()
 			_ = p.reporter.Finish(profile.Hurry)
 			if p.collector != nil { // errors are dropped, since the call's own says more
-				_ = p.collector.AwaitEnd(ctx, p.silence)
+				_ = p.collector.AwaitEnd(ctx, p.world.Engine().Silence)
 				p.collector.Rescue(true)
 			}
 		})
@@ -114,7 +108,7 @@ func (p *profiling) awaitOthers(ctx context.Context) error {
 			e.Log.Warn("Close is waiting for other ranks to close, to write their profile", zap.String("waitingFor", ranklist.Format(p.collector.Awaited())))
 		}).Stop()
 	}
-	if err := p.collector.AwaitEnd(ctx, p.silence); err != nil {
+	if err := p.collector.AwaitEnd(ctx, p.world.Engine().Silence); err != nil {
 		return fmt.Errorf("%w while waiting for the profile of %s", err, ranklist.Format(p.collector.Awaited()))
 	}
 	return nil

@@ -10,11 +10,11 @@ import (
 
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/netaddr"
-	"github.com/tutti/tutti/transport"
 )
 
 // A rankTable has what each rank of a generation has told the others as it joined.
@@ -27,7 +27,7 @@ type rankInfo struct {
 	CPUs       []byte // on which it may run, as a big-endian bit mask
 	Process    heartbeat.Process
 	Silence    time.Duration
-	Endpoints  []endpointInfo     // the preferred first
+	Endpoints  []mesh.Address     // the preferred first
 	Standby    string             `json:",omitempty"` // where it can be reached for a recovery, if anywhere
 	Advertised netaddr.Advertised `json:",omitzero"`
 	Relays     bool               `json:",omitempty"` // its links may run through the bootstrap service
@@ -35,14 +35,6 @@ type rankInfo struct {
 	BigEndian  bool               `json:",omitempty"`
 	Rejoins    bool               `json:",omitempty"` // it has the job's settings from an earlier generation
 	Settings   jobSettings        `json:",omitzero"`  // in rank 0's entry only
-}
-
-// An endpointInfo is where a rank listens on one transport, with the traits that its peers need.
-type endpointInfo struct {
-	Transport    string
-	Addr         control.RawString
-	Label        string `json:",omitempty"`
-	SharedMemory bool   `json:",omitempty"`
 }
 
 // describeProcess returns an entry with the facts about this process and its machine.
@@ -55,21 +47,6 @@ func describeProcess() rankInfo {
 		Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Process: heartbeat.ThisProcess(),
 		BigEndian: binary.NativeEndian.Uint16([]byte{0, 1}) == 1,
 	}
-}
-
-func endpointsOf(m *mesh.Mesh) (endpoints []endpointInfo) {
-	for _, a := range m.Addresses() {
-		endpoints = append(endpoints, endpointInfo{a.Transport, control.RawString(a.Addr), a.Label, a.SharedMemory})
-	}
-	return endpoints
-}
-
-func (info rankInfo) addresses() (addresses []mesh.Address) {
-	for _, e := range info.Endpoints {
-		traits := transport.Traits{Label: e.Label, SharedMemory: e.SharedMemory}
-		addresses = append(addresses, mesh.Address{Transport: e.Transport, Addr: string(e.Addr), Traits: traits})
-	}
-	return addresses
 }
 
 // host is equal for ranks that share a host.
@@ -97,6 +74,16 @@ func firstAlike[K comparable](t rankTable, keyOf func(rankInfo) K) []int {
 		ranks[rank] = first[key]
 	}
 	return ranks
+}
+
+// places tells which ranks share a host, and which prefer to talk through its memory.
+// If two of those turn out not to share memory, that costs only speed.
+func (t rankTable) places() []engine.Place {
+	places, hosts := make([]engine.Place, len(t)), firstAlike(t, rankInfo.host)
+	for rank, info := range t {
+		places[rank] = engine.Place{Host: int32(hosts[rank]), Memory: len(info.Endpoints) > 0 && info.Endpoints[0].SharedMemory}
+	}
+	return places
 }
 
 // oversubscribed reports whether the ranks on a rank's machine outnumber the CPUs that they may use, and whether those on any do.
@@ -151,8 +138,8 @@ func (t rankTable) checkReach(rank int) error {
 	own := t[rank]
 	for peer, other := range t {
 		remote := other.host() != own.host()
-		if slices.ContainsFunc(own.Endpoints, func(a endpointInfo) bool {
-			return slices.ContainsFunc(other.Endpoints, func(b endpointInfo) bool {
+		if slices.ContainsFunc(own.Endpoints, func(a mesh.Address) bool {
+			return slices.ContainsFunc(other.Endpoints, func(b mesh.Address) bool {
 				return a.Transport == b.Transport && (!remote || !a.SharedMemory && !b.SharedMemory)
 			})
 		}) {
@@ -162,7 +149,7 @@ func (t rankTable) checkReach(rank int) error {
 		if remote {
 			advice += " that crosses between hosts, such as tcp"
 		}
-		return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; %s", call.ErrMismatch, rank, own.addresses(), peer, other.addresses(), advice)
+		return fmt.Errorf("%w: rank %d has transports %v and rank %d has %v; %s", call.ErrMismatch, rank, own.Endpoints, peer, other.Endpoints, advice)
 	}
 	return nil
 }
@@ -173,7 +160,7 @@ func (t rankTable) translate(rank int, route netaddr.Route) {
 	for peer, info := range t {
 		inside := info.host() == own.host() && slices.Equal(info.Advertised.Hosts, own.Advertised.Hosts)
 		for i, e := range info.Endpoints {
-			info.Endpoints[i].Addr = control.RawString(info.Advertised.Translate(string(e.Addr), route, inside))
+			info.Endpoints[i].Addr = []byte(info.Advertised.Translate(string(e.Addr), route, inside))
 		}
 		t[peer].Standby = info.Advertised.Translate(info.Standby, route, inside)
 	}

@@ -16,29 +16,30 @@ import (
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
-var shmEndpoint, tcpEndpoint = endpointInfo{Transport: "mine", SharedMemory: true}, endpointInfo{Transport: "tcp"}
+var shmEndpoint, tcpEndpoint = mesh.Address{Transport: "mine", SharedMemory: true}, mesh.Address{Transport: "tcp"}
 
 func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
-	shm, tcp := []endpointInfo{shmEndpoint, tcpEndpoint}, []endpointInfo{tcpEndpoint}
+	shm, tcp := []mesh.Address{shmEndpoint, tcpEndpoint}, []mesh.Address{tcpEndpoint}
 	assert.Equal(t, []engine.Place{{Host: 0, Memory: true}, {Host: 1, Memory: true}, {Host: 0}, {Host: 3, Memory: true}, {Host: 1, Memory: true}},
-		newPlacement(rankTable{
+		rankTable{
 			{Machine: "a", Network: "1", Endpoints: shm},
 			{Machine: "b", Network: "1", Endpoints: shm},
 			{Machine: "a", Network: "1", Endpoints: tcp},
 			{Machine: "a", Network: "2", Endpoints: shm},
 			{Machine: "b", Network: "1", Endpoints: shm},
-		}).places)
+		}.places())
 }
 
 // longestEntry has every field, with the longest addresses and refusal, of bytes that are not text.
 var longestEntry = rankInfo{
 	Machine: "a", Network: "1", CPUs: make([]byte, 128), Process: heartbeat.Process{1, 2}, Silence: time.Minute,
-	Endpoints: []endpointInfo{
-		{"shm", control.RawString(strings.Repeat("\x00", 256)), "", true}, {"tcp", control.RawString(strings.Repeat("\xff", 256)), "tls", false},
+	Endpoints: []mesh.Address{
+		{Transport: "shm", Addr: make([]byte, 256), SharedMemory: true}, {Transport: "tcp", Addr: slices.Repeat([]byte{0xff}, 256), Label: "tls"},
 	},
 	Standby: "[::]:2", Advertised: netaddr.Advertised{Hosts: []string{"", "b"}, Shift: -300, Mapped: true},
 	Relays: true, Compress: true, BigEndian: true, Rejoins: true,
@@ -67,7 +68,7 @@ func FuzzDecodeRankTable(f *testing.F) {
 		if table, err := decodeRankTable([][]byte{data}); err == nil {
 			again, err := decodeRankTable([][]byte{control.Encode(table[0])})
 			require.NoError(t, err)
-			assert.Equal(t, table[0].addresses(), again[0].addresses())
+			assert.Equal(t, table[0].Endpoints, again[0].Endpoints)
 			assert.Equal(t, table[0].Settings, again[0].Settings)
 		}
 	})
@@ -84,9 +85,9 @@ func typicalEntries(size int) (entries [][]byte) {
 		}
 		binary.BigEndian.PutUint32(info.Process[len(info.Process)-4:], uint32(100_000+rank))
 		info.CPUs, info.Standby = binary.BigEndian.AppendUint64(nil, 1<<(rank%64)), fmt.Sprint(host, ":", 32768+rank*6007%28000)
-		info.Endpoints = []endpointInfo{
-			{Transport: "shm", Addr: control.RawString("@tutti-" + rand.Text()), SharedMemory: true},
-			{Transport: "tcp", Addr: control.RawString(fmt.Sprint(host, ":", 32768+rank*7919%28000))},
+		info.Endpoints = []mesh.Address{
+			{Transport: "shm", Addr: []byte("@tutti-" + rand.Text()), SharedMemory: true},
+			{Transport: "tcp", Addr: []byte(fmt.Sprint(host, ":", 32768+rank*7919%28000))},
 		}
 		entries = append(entries, control.Encode(info))
 	}
@@ -102,7 +103,7 @@ func TestTheTableOfALargeJobIsSmall(t *testing.T) {
 }
 
 func TestSharedMemoryDoesNotCrossHosts(t *testing.T) {
-	shm := []endpointInfo{shmEndpoint}
+	shm := []mesh.Address{shmEndpoint}
 	require.NoError(t, rankTable{{Machine: "a", Endpoints: shm}, {Machine: "a", Endpoints: shm}}.checkReach(0))
 	require.ErrorContains(t, rankTable{{Machine: "a", Endpoints: shm}, {Machine: "b", Endpoints: shm}}.checkReach(0),
 		"rank 0 has transports [mine] and rank 1 has [mine]; give them one in common that crosses between hosts")

@@ -37,10 +37,10 @@ func (r *Rank) decideSettings(ctx context.Context, id control.ID, size int) (s j
 }
 
 // applySettings prepares a generation that has just formed.
-func (r *Rank) applySettings(ctx context.Context, g *Generation, number int, table rankTable) error {
+func (r *Rank) applySettings(ctx context.Context, g *Generation, table rankTable) error {
 	s := table[0].Settings
 	if table.hasNewRanks() {
-		if err := r.shareTuning(ctx, g, number, s.TuningBytes); err != nil {
+		if err := r.shareTuning(ctx, g, s.TuningBytes); err != nil {
 			return err
 		}
 	}
@@ -52,13 +52,13 @@ func (r *Rank) applySettings(ctx context.Context, g *Generation, number int, tab
 }
 
 // shareTuning replaces the rank's tuning table with rank 0's, whose text has that many bytes.
-func (r *Rank) shareTuning(ctx context.Context, g *Generation, number, bytes int) (err error) {
+func (r *Rank) shareTuning(ctx context.Context, g *Generation, bytes int) (err error) {
 	if bytes == 0 {
 		r.opts.Tuning = nil
 		return nil
 	}
 	text := make([]byte, bytes)
-	if number == 0 {
+	if g.engine.Rank == 0 {
 		text = r.opts.Tuning.Text()
 	}
 	if err := g.distribute(ctx, text); err != nil {

@@ -26,9 +26,7 @@ func (s standbyRegrouper) regroup(ctx context.Context, lost []int) (next *Genera
 		s.withdraw()
 		return nil, nil, err
 	}
-	if outcome.Service != nil {
-		r.Host(outcome.Service)
-	}
+	r.Host(outcome.Service)
 	return next, outcome.Gone, nil
 }
 

@@ -44,10 +44,9 @@ func serve[C net.Conn](e *endpoint, accept func() (C, error), handle func(contex
 
 // route reads which endpoint a connection to the shared port is meant for, and passes it on if that is another.
 func (e *endpoint) route(ctx context.Context, conn *net.TCPConn) {
-	var callee token
-	err := secure.During(ctx, conn, func() error {
-		_, err := io.ReadFull(conn, callee[:])
-		return err
+	callee, err := secure.During(ctx, conn, func() (callee token, err error) {
+		_, err = io.ReadFull(conn, callee[:])
+		return callee, err
 	})
 	switch {
 	case err != nil:
@@ -61,12 +60,11 @@ func (e *endpoint) route(ctx context.Context, conn *net.TCPConn) {
 
 // takeOver receives a connection that another rank of this host has accepted.
 func (e *endpoint) takeOver(ctx context.Context, sender *net.UnixConn) {
-	var conn net.Conn
-	_ = secure.During(ctx, sender, func() (err error) {
-		if err = sys.CheckUser(sender); err == nil {
-			conn, err = receive(sender, net.FileConn)
+	conn, _ := secure.During(ctx, sender, func() (net.Conn, error) {
+		if err := sys.CheckUser(sender); err != nil {
+			return nil, err
 		}
-		return err
+		return receive(sender, net.FileConn)
 	})
 	_ = sender.Close()
 	if conn != nil {
@@ -75,19 +73,12 @@ func (e *endpoint) takeOver(ctx context.Context, sender *net.UnixConn) {
 }
 
 func (e *endpoint) admit(ctx context.Context, conn net.Conn) {
-	var secured net.Conn
 	var hello []byte
-	err := secure.During(ctx, conn, func() (err error) {
+	secured, err := secure.During(ctx, conn, func() (secured net.Conn, err error) {
 		secured, hello, err = secure.Server(conn, func(hello []byte) (secure.Key, bool) { return e.key, len(hello) == len(token{}) })
-		return err
+		return secured, err
 	})
 	if err == nil {
 		e.add(secured, token(hello), false)
-	}
-}
-
-func (e *endpoint) acceptRelayed() {
-	for conn, err := e.relay.Accept(); err == nil; conn, err = e.relay.Accept() {
-		enqueue(e, e.relayed, conn)
 	}
 }

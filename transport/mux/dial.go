@@ -120,18 +120,17 @@ func (e *endpoint) start(work func()) bool {
 // connect makes a tunnel to peer. It continues even if the peer's own connection arrives first,
 // because the peer may have started to use this one.
 func (e *endpoint) connect(peer address) error {
-	secured, err := secure.Redial(e.life, func() (secured net.Conn, err error) {
+	secured, err := secure.Redial(e.life, func() (net.Conn, error) {
 		conn, err := e.dialPort(peer.hostPort)
 		if err != nil {
 			return nil, err
 		}
-		err = secure.During(e.life, conn, func() error {
-			if _, err = conn.Write(peer.token[:]); err == nil {
-				secured, err = secure.Client(conn, e.key, e.address.token[:])
+		return secure.During(e.life, conn, func() (net.Conn, error) {
+			if _, err := conn.Write(peer.token[:]); err != nil {
+				return nil, err
 			}
-			return err
+			return secure.Client(conn, e.key, e.address.token[:])
 		})
-		return secured, err
 	})
 	if err == nil {
 		e.add(secured, peer.token, true)

@@ -29,8 +29,7 @@ type endpoint struct {
 	relay     transport.Relay // may be nil
 	awaitPeer time.Duration
 	gate      secure.Gate
-	direct    chan *tunnel.Stream
-	relayed   chan net.Conn
+	accepted  chan net.Conn // direct streams, and relayed connections
 
 	life    context.Context
 	end     context.CancelFunc
@@ -45,8 +44,7 @@ type endpoint struct {
 func listen(ctx context.Context, cfg transport.Config, awaitPeer time.Duration) (_ *endpoint, err error) {
 	e := &endpoint{
 		address: address{rank: cfg.Rank}, key: secure.Key{Secret: cfg.Key, TLS: cfg.TLS}, awaitPeer: awaitPeer,
-		direct: make(chan *tunnel.Stream), relayed: make(chan net.Conn),
-		tunnels: map[*tunnel.Tunnel]token{}, changed: make(chan struct{}), silent: map[string]bool{},
+		accepted: make(chan net.Conn), tunnels: map[*tunnel.Tunnel]token{}, changed: make(chan struct{}), silent: map[string]bool{},
 	}
 	rand.Read(e.address.token[:])
 	if e.port, err = openSharedPort(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port), cfg.Key, e.address.token); err != nil {
@@ -67,7 +65,7 @@ func listen(ctx context.Context, cfg transport.Config, awaitPeer time.Duration) 
 			return nil, errors.Join(err, e.Close())
 		}
 		e.relay = relay
-		e.workers.Go(e.acceptRelayed)
+		e.workers.Go(func() { queueAll(e, relay.Accept) })
 	}
 	return e, nil
 }
@@ -76,10 +74,10 @@ func (e *endpoint) Addr() net.Addr { return e.address }
 
 func (e *endpoint) Accept() (net.Conn, error) {
 	select {
-	case stream := <-e.direct:
-		_ = stream.Welcome() // if it is broken, the first read says so
-		return stream, nil
-	case conn := <-e.relayed:
+	case conn := <-e.accepted:
+		if stream, direct := conn.(*tunnel.Stream); direct {
+			_ = stream.Welcome() // if it is broken, the first read says so
+		}
 		return conn, nil
 	case <-e.life.Done():
 		return nil, net.ErrClosed
@@ -114,9 +112,7 @@ func (e *endpoint) add(conn net.Conn, peer token, dialed bool) {
 	close(e.changed)
 	e.changed = make(chan struct{})
 	go func() { // it ends with the tunnel, which may outlive the endpoint
-		for stream, err := t.Accept(); err == nil; stream, err = t.Accept() {
-			enqueue(e, e.direct, stream)
-		}
+		queueAll(e, t.Accept)
 		e.forget(t)
 	}()
 }
@@ -128,10 +124,13 @@ func (e *endpoint) forget(t *tunnel.Tunnel) {
 	t.Release()
 }
 
-func enqueue[C net.Conn](e *endpoint, to chan<- C, conn C) {
-	select {
-	case to <- conn:
-	case <-e.life.Done():
-		_ = conn.Close()
+// queueAll passes connections on to Accept until accept fails.
+func queueAll[C net.Conn](e *endpoint, accept func() (C, error)) {
+	for conn, err := accept(); err == nil; conn, err = accept() {
+		select {
+		case e.accepted <- conn:
+		case <-e.life.Done():
+			_ = conn.Close()
+		}
 	}
 }

@@ -4,10 +4,8 @@ package tcp
 import (
 	"context"
 	"net"
-	"net/netip"
 
 	"github.com/tutti/tutti/internal/base/sys"
-	"github.com/tutti/tutti/internal/net/secure"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -21,16 +19,10 @@ type tcp struct{}
 func (tcp) Name() string { return name }
 
 func (tcp) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
-	if !cfg.TLS {
-		return listenPlain(ctx, cfg)
+	if cfg.TLS {
+		return listenTLS(ctx, cfg)
 	}
-	encrypted := secure.Transport(cfg.Key)
-	cfg.Declare(transport.Traits{Label: encrypted.Name()})
-	return encrypted.Listen(ctx, cfg)
-}
-
-func listen(ctx context.Context, cfg transport.Config) (net.Listener, error) {
-	return sys.ListenTCP(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port))
+	return listenPlain(ctx, cfg)
 }
 
 func dial(ctx context.Context, addr string) (net.Conn, error) {

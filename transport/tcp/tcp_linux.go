@@ -3,17 +3,18 @@ package tcp
 import (
 	"context"
 	"net"
+	"net/netip"
 
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/transport"
 )
 
 func listenPlain(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
-	listener, err := listen(ctx, cfg)
+	listener, err := sys.ListenTCP(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port))
 	if err != nil {
 		return nil, err
 	}
-	return endpoint{listener.(*net.TCPListener)}, nil
+	return endpoint{listener}, nil
 }
 
 type endpoint struct{ listener *net.TCPListener }

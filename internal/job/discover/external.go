@@ -6,7 +6,6 @@ import (
 	"math"
 	"net"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/job"
@@ -44,28 +43,25 @@ func (g givenID) describe() (awaited, advice string) {
 // idService is the method for ranks that ask a running service for the ID that belongs to their job's name.
 type idService struct {
 	external
-	request bootstrap.Request
+	addr, secret, name string
+	tls                bool
 }
 
-func newIDService(r bootstrap.Request) (method, error) {
-	return idService{request: r}, checkAddress(r.Addr)
+func newIDService(addr, secret, name string, tls bool) (method, error) {
+	if _, port, err := net.SplitHostPort(addr); err != nil || !above(port, 0) || above(port, math.MaxUint16) {
+		return nil, fmt.Errorf("%q is not host:port; give the address that tutti bootstrap has printed", addr)
+	}
+	return idService{addr: addr, secret: secret, name: name, tls: tls}, nil
 }
 
-func (r idService) find(ctx context.Context) ([]control.ID, error) {
-	id, err := bootstrap.RequestID(ctx, r.request)
-	if err == nil && r.request.TLS && !id.TLS() {
+func (s idService) find(ctx context.Context) ([]control.ID, error) {
+	id, err := control.RequestID(ctx, s.addr, s.secret, s.name, s.tls)
+	if err == nil && s.tls && !id.TLS() {
 		err = control.Refuse(control.Conflict, control.NoRank, "only some ranks ask for TLS; set "+jobenv.TLS+" on all or on none")
 	}
-	return []control.ID{control.ID(id)}, err
+	return []control.ID{id}, err
 }
 
-func (r idService) describe() (awaited, advice string) {
-	return "the service at " + r.request.Addr, "start tutti bootstrap there"
-}
-
-func checkAddress(addr string) error {
-	if _, port, err := net.SplitHostPort(addr); err != nil || !above(port, 0) || above(port, math.MaxUint16) {
-		return fmt.Errorf("%q is not host:port; give the address that tutti bootstrap has printed", addr)
-	}
-	return nil
+func (s idService) describe() (awaited, advice string) {
+	return "the service at " + s.addr, "start tutti bootstrap there"
 }

@@ -89,7 +89,7 @@ func await(ctx context.Context, v method, warnings *waitLog, join func(control.I
 		case err == nil || refused || ctx.Err() == nil || lastErr == nil:
 			return g, err
 		}
-		warnings.tried(lastErr)
+		warnings.lastTry.Store(&failedTry{lastErr, time.Now()})
 		if !sleep(ctx, pause) {
 			return nil, fmt.Errorf("%w while waiting for %s: %w; %s", ctx.Err(), awaited, lastErr, advice)
 		}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/job"
@@ -78,7 +77,7 @@ func (e *RankEnv) methodFromUser(variable string, tls bool) (v method, err error
 		if e.env(jobenv.Job) == "" {
 			name += " " + e.rank0Host // a torchrun job's name is unique only together with its host
 		}
-		v, err = newIDService(bootstrap.Request{Addr: value, Secret: secret, Name: name, TLS: tls})
+		v, err = newIDService(value, secret, name, tls)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", variable, err)

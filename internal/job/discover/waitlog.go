@@ -2,7 +2,6 @@ package discover
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,32 +12,25 @@ import (
 
 // A waitLog logs that a rank is looking for the service. Once it has found it, package job logs which ranks are missing.
 type waitLog struct {
-	mu      sync.Mutex
-	lastErr error
-	when    time.Time
+	lastTry atomic.Pointer[failedTry]
 	joining atomic.Bool
 	stop    func()
+}
+
+type failedTry struct {
+	err  error
+	when time.Time
 }
 
 func startWaitLog(log *zap.Logger, v method) *waitLog {
 	awaited, _ := v.describe()
 	w := new(waitLog)
-	w.stop = job.Remind(func(context.Context) { w.warn(log, awaited) })
+	w.stop = job.Remind(func(context.Context) {
+		if try := w.lastTry.Load(); try != nil && time.Since(try.when) < job.FirstWarning {
+			log.Warn("waiting for "+awaited, zap.NamedError("cause", try.err))
+		} else if !w.joining.Load() {
+			log.Warn("waiting for the bootstrap service to answer, or for other ranks to join")
+		}
+	})
 	return w
-}
-
-func (w *waitLog) tried(lastErr error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.lastErr, w.when = lastErr, time.Now()
-}
-
-func (w *waitLog) warn(log *zap.Logger, awaited string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if time.Since(w.when) < job.FirstWarning {
-		log.Warn("waiting for "+awaited, zap.NamedError("cause", w.lastErr))
-	} else if !w.joining.Load() {
-		log.Warn("waiting for the bootstrap service to answer, or for other ranks to join")
-	}
 }

@@ -17,7 +17,6 @@ type agreement struct {
 	*Endpoint
 	Request
 	ctx      context.Context
-	end      context.CancelCauseFunc
 	tasks    sync.WaitGroup
 	suspects []int // the ranks of Request.Lost, in original numbers
 	gone     []int // the ranks that this one has given up on; others learn of them only once it commits to a view
@@ -36,29 +35,15 @@ type report struct {
 
 func (e *Endpoint) newAgreement(ctx context.Context, req Request) *agreement {
 	a := &agreement{
-		Endpoint: e, Request: req, gone: e.status.Gone,
+		Endpoint: e, Request: req, ctx: ctx, gone: e.status.Gone,
 		watched: map[int]bool{}, statuses: map[int]status{}, reports: make(chan report, len(e.members)),
 	}
-	a.ctx, a.end = context.WithCancelCause(ctx)
 	for number, rank := range e.members {
 		if rank != e.rank && slices.Contains(req.Lost, number) {
 			a.suspects = append(a.suspects, rank)
 		}
 	}
-	a.tasks.Go(func() {
-		select {
-		case <-e.life.Done():
-			a.end(context.Cause(e.life))
-		case <-a.ctx.Done():
-		}
-	})
 	return a
-}
-
-// stop ends all that the agreement started, except its service.
-func (a *agreement) stop() {
-	a.end(nil)
-	a.tasks.Wait()
 }
 
 // interruption returns why the agreement cannot go on, if so.

@@ -25,7 +25,7 @@ func (e *Endpoint) serveWhileBusy(delay time.Duration) {
 	if e.acceptOrder.TryRLock() {
 		for conn := sys.AcceptWaiting(e.listener); conn != nil; conn = sys.AcceptWaiting(e.listener) {
 			e.announceDelay(conn, delay)
-			if !e.spawn(func() { e.serve(conn, e.enterGate(conn)) }) {
+			if !e.spawn(func() { e.serve(conn, e.gate.Enter(func() { _ = conn.Close() })) }) {
 				_ = conn.Close()
 			}
 		}

@@ -2,7 +2,6 @@ package recovery
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -44,12 +43,12 @@ type neighbour struct {
 // even if it dies at once. It waits no more than a second.
 func (e *Endpoint) connectNeighbours(ctx context.Context) {
 	chosen := slices.DeleteFunc(neighboursOf(e.rank, e.members), func(rank int) bool { return e.hosts[rank] == e.hosts[e.rank] })
-	maps.DeleteFunc(e.neighbours, func(rank int, n *neighbour) bool {
+	for rank, n := range e.neighbours {
 		if !contains(chosen, rank) {
 			n.stop()
+			delete(e.neighbours, rank)
 		}
-		return !contains(chosen, rank)
-	})
+	}
 	for _, rank := range chosen {
 		if e.neighbours[rank] == nil {
 			e.neighbours[rank] = e.watchNeighbour(rank)

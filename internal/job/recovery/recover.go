@@ -15,7 +15,7 @@ import (
 const maxFaults = 3
 
 // A JoinFunc makes this rank's part of a new job. It must return soon after ctx ends, leave nothing behind if it
-// fails, and wrap the errors of package bootstrap. The job must not depend on ctx afterwards.
+// fails, and wrap the errors of package control. The job must not depend on ctx afterwards.
 type JoinFunc = func(ctx context.Context, id control.ID, rank, size int) error
 
 // A Request is how one rank wants to recover.
@@ -38,8 +38,11 @@ type Outcome struct {
 //
 // After an error this rank is gone for the others, and every later call fails.
 func (e *Endpoint) Recover(ctx context.Context, req Request, join JoinFunc) (Outcome, error) {
-	a := e.newAgreement(ctx, req)
-	defer a.stop()
+	agreeing, stop := context.WithCancel(ctx)
+	a := e.newAgreement(agreeing, req)
+	defer a.tasks.Wait()
+	defer stop()
+	defer context.AfterFunc(e.life, stop)()
 	v, err := a.run(join)
 	if err != nil {
 		e.withdraw(err)
@@ -84,6 +87,6 @@ func (a *agreement) run(join JoinFunc) (view, error) {
 }
 
 func blamesAnother(err error) bool {
-	var refusal *control.Refusal
-	return errors.As(err, &refusal) && (refusal.Reason == control.RankLost || refusal.Reason == control.Abandoned)
+	refusal, ok := errors.AsType[*control.Refusal](err)
+	return ok && (refusal.Reason == control.RankLost || refusal.Reason == control.Abandoned)
 }

@@ -48,7 +48,7 @@ func (e *Endpoint) accept() {
 			continue
 		}
 		e.announceDelay(conn, heartbeat.Lag())
-		leave := e.enterGate(conn)
+		leave := e.gate.Enter(func() { _ = conn.Close() })
 		e.running.Go(func() { e.serve(conn, leave) })
 	}
 }
@@ -59,10 +59,6 @@ func (e *Endpoint) announceDelay(conn net.Conn, delay time.Duration) {
 	if delay > 0 {
 		_, _ = conn.Write([]byte{delayMark | delayInUnits(delay)}) // the handshake notices a broken connection
 	}
-}
-
-func (e *Endpoint) enterGate(conn net.Conn) (leave func()) {
-	return e.gate.Enter(func() { _ = conn.Close() })
 }
 
 // serve runs one connection from its handshake to its end.

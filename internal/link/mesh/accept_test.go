@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"context"
 	"io"
 	"net"
 	"runtime"
@@ -18,7 +19,7 @@ import (
 
 func TestStrangersGetNoLinkAndLockNobodyOut(t *testing.T) {
 	for network, transports := range map[string][]transport.Transport{
-		"tcp": {tcp.New(), secure.Transport([]byte("key"))}, "unix": {shm.New()},
+		"tcp": {tcp.New(), encrypted{tcp.New()}}, "unix": {shm.New()},
 	} {
 		for _, tr := range transports {
 			t.Run(tr.Name(), func(t *testing.T) {
@@ -28,7 +29,7 @@ func TestStrangersGetNoLinkAndLockNobodyOut(t *testing.T) {
 				}
 				meshes, sinks := pair(t, tr, "key", "key")
 				stranger := func(says []byte) net.Conn {
-					conn, err := net.Dial(network, meshes[1].addresses[0].Addr)
+					conn, err := net.Dial(network, string(meshes[1].Addresses[0].Addr))
 					require.NoError(t, err)
 					t.Cleanup(func() { _ = conn.Close() })
 					_, _ = conn.Write(says) // it may have been turned away already
@@ -56,4 +57,12 @@ func TestStrangersGetNoLinkAndLockNobodyOut(t *testing.T) {
 			})
 		}
 	}
+}
+
+// encrypted is TCP in a job with TLS.
+type encrypted struct{ transport.Transport }
+
+func (e encrypted) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+	cfg.TLS, cfg.Key = true, []byte("key")
+	return e.Transport.Listen(ctx, cfg)
 }

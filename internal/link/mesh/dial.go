@@ -100,12 +100,12 @@ func (m *Mesh) DialControl(ctx context.Context, peer int) (transport.Link, error
 // dialAny tries the transports in order, so whether two ranks share memory is found by trying.
 func (m *Mesh) dialAny(ctx context.Context, peer int, control bool) (transport.Link, error) {
 	var failures error
-	for i, own := range m.addresses {
-		theirs, ok := Find(m.job.Addresses(peer), own.Transport)
+	for i, own := range m.Addresses {
+		theirs, ok := m.addressOf(peer, own.Transport)
 		if !ok {
 			continue
 		}
-		link, err := m.dialWithRetry(ctx, m.endpoints[i], theirs.Addr, hello{uint32(m.job.Rank), uint32(peer), control})
+		link, err := m.dialWithRetry(ctx, m.endpoints[i], string(theirs.Addr), hello{uint32(m.job.Rank), uint32(peer), control})
 		if err == nil && control {
 			return link, nil
 		}

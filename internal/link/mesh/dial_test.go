@@ -48,7 +48,7 @@ func TestDialsTakeTurnsAndStuckOnesGiveUpTheirTurn(t *testing.T) {
 		links, sink := &stalling{refuse: make(chan struct{})}, make(outcomes, ranks)
 		m, err := Listen(t.Context(), []transport.Transport{links}, transport.Config{}, netaddr.Ports{}, zap.NewNop())
 		require.NoError(t, err)
-		m.Serve(Job{Size: ranks, Addresses: func(int) []Address { return m.addresses }}, sink)
+		m.Serve(Job{Size: ranks, Addresses: func(int) []Address { return m.Addresses }}, sink)
 		dials := func() int {
 			synctest.Wait()
 			return int(links.dials.Load())

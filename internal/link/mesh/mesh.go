@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"go.uber.org/zap"
@@ -19,11 +18,13 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// An Address is where a rank listens on one transport.
+// An Address is where a rank listens on one transport. It goes into the rank table, with the traits that peers need.
 type Address struct {
-	Transport string // the name by which two ranks find a transport that both have
-	Addr      string
-	transport.Traits
+	Transport    string // the name by which two ranks find a transport that both have
+	Addr         []byte // need not be text
+	Label        string `json:",omitempty"`
+	SharedMemory bool   `json:",omitempty"`
+	Multiplexed  bool   `json:"-"`
 }
 
 // String returns what logs and errors call the transport.
@@ -49,9 +50,10 @@ type Job struct {
 // A Mesh owns one rank's endpoints, and gives its sink at most one link for each peer.
 // Call Listen, Serve, any number of Connect and DialControl from any goroutine, and then Close.
 type Mesh struct {
+	Addresses []Address // of the endpoints, the preferred first
+	Unusable  error     // why the other transports could not be opened
+
 	endpoints []transport.Endpoint
-	addresses []Address // of the endpoints, the preferred first
-	unusable  error     // why the other transports could not be opened
 	log       *zap.Logger
 	job       Job
 	sink      Sink
@@ -83,16 +85,15 @@ const (
 func Listen(ctx context.Context, transports []transport.Transport, cfg transport.Config, ports netaddr.Ports, log *zap.Logger) (*Mesh, error) {
 	m := &Mesh{log: log, pairs: map[int]pairState{}}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
-	var failures error
 	for _, t := range transports {
 		var endpoint transport.Endpoint
-		own := Address{Transport: t.Name()}
-		cfg.Traits = &own.Traits
+		cfg.Traits = new(transport.Traits)
 		err := ports.Try(func(port uint16) (err error) {
 			cfg.Port = port
 			endpoint, err = t.Listen(ctx, cfg)
 			return err
 		})
+		own := Address{Transport: t.Name(), Label: cfg.Traits.Label, SharedMemory: cfg.Traits.SharedMemory, Multiplexed: cfg.Traits.Multiplexed}
 		if errors.Is(err, netaddr.ErrBusy) {
 			m.Close()
 			return nil, fmt.Errorf("transport %s: %w", own, err)
@@ -101,22 +102,21 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 			err = rankShortage{cfg.Rank, shortageFor(len(transports) + cfg.Size - 1)}
 		}
 		if err != nil {
-			failures = errors.Join(failures, fmt.Errorf("transport %s: %w", own, err))
+			m.Unusable = errors.Join(m.Unusable, fmt.Errorf("transport %s: %w", own, err))
 			continue
 		}
-		own.Addr = endpoint.Addr()
-		m.endpoints, m.addresses = append(m.endpoints, endpoint), append(m.addresses, own)
-		if !own.NoDescriptors {
+		own.Addr = []byte(endpoint.Addr())
+		m.endpoints, m.Addresses = append(m.endpoints, endpoint), append(m.Addresses, own)
+		if !cfg.Traits.NoDescriptors {
 			m.reserve.size = perHandshake
 		}
 	}
 	if len(m.endpoints) == 0 {
 		m.Close()
-		return nil, failures
+		return nil, m.Unusable
 	}
-	m.unusable = failures
-	if failures != nil {
-		log.Info("doing without a transport", zap.Error(failures))
+	if m.Unusable != nil {
+		log.Info("doing without a transport", zap.Error(m.Unusable))
 	}
 	return m, nil
 }
@@ -130,18 +130,12 @@ func TraitsOf(ctx context.Context, t transport.Transport) (traits transport.Trai
 	return traits
 }
 
-// Addresses returns where this rank listens.
-func (m *Mesh) Addresses() []Address { return m.addresses }
-
-// Unusable says why some transports could not be opened, or is nil.
-func (m *Mesh) Unusable() error { return m.unusable }
-
 // Serve starts to accept links.
 func (m *Mesh) Serve(job Job, sink Sink) {
 	m.job, m.sink = job, sink
 	m.reserve.fill()
 	for i, endpoint := range m.endpoints {
-		m.workers.Go(func() { m.accept(endpoint, m.addresses[i]) })
+		m.workers.Go(func() { m.accept(endpoint, m.Addresses[i]) })
 	}
 }
 
@@ -161,19 +155,20 @@ func (m *Mesh) wrap(link transport.Link, peer int, on Address) transport.Link {
 		return link
 	}
 	// Either end's trait counts, so that the two agree even if their transports only share a name.
-	if theirs, _ := Find(m.job.Addresses(peer), on.Transport); on.SharedMemory || theirs.SharedMemory {
+	if theirs, _ := m.addressOf(peer, on.Transport); on.SharedMemory || theirs.SharedMemory {
 		return link
 	}
 	return compress.Wrap(link)
 }
 
-// Find returns the address on a transport, if there is one.
-func Find(addresses []Address, transport string) (Address, bool) {
-	i := slices.IndexFunc(addresses, func(a Address) bool { return a.Transport == transport })
-	if i < 0 {
-		return Address{}, false
+// addressOf returns a peer's address on a transport, if it has one.
+func (m *Mesh) addressOf(peer int, transport string) (Address, bool) {
+	for _, a := range m.job.Addresses(peer) {
+		if a.Transport == transport {
+			return a, true
+		}
 	}
-	return addresses[i], true
+	return Address{}, false
 }
 
 // transition sets the state of the pair with peer, if allowed accepts its present state.

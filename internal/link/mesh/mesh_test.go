@@ -35,7 +35,7 @@ func pair(t *testing.T, tr transport.Transport, keys ...string) (meshes [2]*Mesh
 		meshes[rank], sinks[rank] = m, make(outcomes, 4)
 	}
 	for rank, m := range meshes {
-		m.Serve(Job{Rank: rank, Size: 2, Key: []byte(keys[rank]), Addresses: func(r int) []Address { return meshes[r].addresses }}, sinks[rank])
+		m.Serve(Job{Rank: rank, Size: 2, Key: []byte(keys[rank]), Addresses: func(r int) []Address { return meshes[r].Addresses }}, sinks[rank])
 	}
 	return meshes, sinks
 }

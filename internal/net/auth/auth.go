@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // MaxHello is the length of the longest hello.
@@ -154,11 +155,7 @@ func checkVersion(greeting []byte) error {
 }
 
 func prove(key []byte, role string, opening, challenge []byte) []byte {
-	mac := hmac.New(sha256.New, key)
-	mac.Write([]byte(role))
-	mac.Write(opening)
-	mac.Write(challenge)
-	return mac.Sum(nil)
+	return Derive(key, role, slices.Concat(opening, challenge))
 }
 
 // refuse sends a refusal and returns reason, which matters more than an error of the write.

@@ -18,9 +18,7 @@ type Process [hostDigestSize + 4]byte
 const hostDigestSize = 12
 
 // ThisProcess returns the caller's Process.
-func ThisProcess() Process { return thisProcess() }
-
-var thisProcess = sync.OnceValue(func() (p Process) {
+var ThisProcess = sync.OnceValue(func() (p Process) {
 	pidNamespace, _ := os.Readlink("/proc/self/ns/pid") // there are none off Linux
 	digest := sha256.Sum256(fmt.Appendln(nil, sys.Machine(), sys.Network(), pidNamespace))
 	copy(p[:hostDigestSize], digest[:])

@@ -18,7 +18,7 @@ const (
 // The zero value is ready, and its methods are safe for concurrent use.
 type Gate struct {
 	mu      sync.Mutex
-	pending list.List     // of *entrant, the oldest first
+	pending list.List     // of *handshake, the oldest first
 	vacated chan struct{} // nil unless somebody is waiting
 }
 

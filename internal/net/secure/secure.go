@@ -3,6 +3,7 @@
 package secure
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -61,7 +62,7 @@ func Client(conn net.Conn, key Key, hello []byte) (net.Conn, error) {
 	if !key.TLS {
 		return conn, nil
 	}
-	return encrypt(conn, key.Secret, asClient)
+	return encrypt(conn, key.Secret, tls.Client)
 }
 
 // Server is the listening side of [Client], and also returns the hello. The one that keyFor sees is not yet authenticated.
@@ -83,7 +84,7 @@ func Server(conn net.Conn, keyFor func(hello []byte) (Key, bool)) (net.Conn, []b
 		return nil, nil, err
 	}
 	if key.TLS {
-		conn, err = encrypt(conn, key.Secret, asServer)
+		conn, err = encrypt(conn, key.Secret, tls.Server)
 	}
 	return conn, hello[1:], err
 }

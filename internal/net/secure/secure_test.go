@@ -2,12 +2,14 @@ package secure
 
 import (
 	"bytes"
+	"crypto/tls"
 	"io"
 	"net"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
 
 	"github.com/tutti/tutti/internal/net/auth"
 )
@@ -103,7 +105,7 @@ func TestARecordingCannotBeReplayed(t *testing.T) {
 
 // Someone who relays the first handshake between two ranks must not get through the second.
 func TestTLSDemandsTheKeyOfEitherEnd(t *testing.T) {
-	for _, roles := range [][2]role{{asClient, asServer}, {asServer, asClient}} {
+	for _, roles := range [][2]func(net.Conn, *tls.Config) *tls.Conn{{tls.Client, tls.Server}, {tls.Server, tls.Client}} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		near, err := net.Dial("tcp", listener.Addr().String())
@@ -124,3 +126,5 @@ func TestTLSDemandsTheKeyOfEitherEnd(t *testing.T) {
 		require.NoError(t, near.Close())
 	}
 }
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

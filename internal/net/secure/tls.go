@@ -13,12 +13,7 @@ import (
 	"net"
 )
 
-// A role is one side of TLS.
-type role func(net.Conn, *tls.Config) *tls.Conn
-
-var asClient, asServer role = tls.Client, tls.Server
-
-func encrypt(conn net.Conn, secret []byte, as role) (net.Conn, error) {
+func encrypt(conn net.Conn, secret []byte, as func(net.Conn, *tls.Config) *tls.Conn) (net.Conn, error) {
 	config, err := tlsConfig(secret)
 	if err != nil {
 		return nil, fmt.Errorf("TLS: %w", err)
@@ -62,11 +57,10 @@ func tlsConfig(secret []byte) (*tls.Config, error) {
 // The protocols above have closing messages of their own, so they still notice a truncated stream.
 type tlsConn struct{ *tls.Conn }
 
-func (c tlsConn) Close() error      { return c.NetConn().Close() }
-func (c tlsConn) CloseWrite() error { return closeWrite(c.NetConn()) }
+func (c tlsConn) Close() error { return c.NetConn().Close() }
 
-func closeWrite(conn net.Conn) error {
-	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+func (c tlsConn) CloseWrite() error {
+	if half, ok := c.NetConn().(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
 	}
 	return errors.ErrUnsupported

@@ -94,14 +94,10 @@ func (t *Tunnel) call(ctx context.Context, request []byte) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = secure.During(ctx, s, func() (err error) {
+	return secure.During(ctx, s, func() (_ *Stream, err error) {
 		if _, err = s.Write(request); err == nil {
 			_, err = io.ReadFull(s, []byte{0})
 		}
-		return err
+		return s, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
 }
