@@ -7,19 +7,55 @@ package job
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/engine/trace"
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/job/recovery"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/profile"
 	"github.com/tutti/tutti/transport"
 )
+
+// Options are a rank's settings.
+type Options struct {
+	Transports []transport.Transport // the preferred first
+	Log        *zap.Logger
+	// Silence is how long a rank or link may be silent before it counts as lost, and Stall how long a call may wait
+	// before that is logged. Zero is for ever.
+	Silence, Stall time.Duration
+	Listen         netaddr.Spec
+	Compress       bool // network links
+	Observers      []func(*trace.Event)
+	// Only rank 0's tuning and profile count. TuningPath is read unless Tuning is set.
+	Tuning           *tuning.Table
+	TuningPath       string
+	Profile          profile.Output
+	LauncherCollects bool // the launcher collects and writes the profile, and not rank 0
+	// Minority lets the survivors of a failure go on although others, which they cannot reach, may do so too.
+	Minority bool
+}
+
+// readFiles reads the tuning file, and checks that the profile can be written.
+func (o *Options) readFiles() (err error) {
+	if o.Tuning == nil && o.TuningPath != "" {
+		if o.Tuning, err = tuning.Read(o.TuningPath); err != nil {
+			return err
+		}
+	}
+	if !o.LauncherCollects {
+		o.Profile, err = o.Profile.Settle()
+	}
+	return err
+}
 
 // A Rank owns what does not belong to one engine: its options, logger and tuning table, the standby through which
 // survivors find it, the bootstrap service that it hosts, and its part in the profile.
@@ -108,4 +144,40 @@ func (r *Rank) endProfile(ctx context.Context) error {
 	p := r.profile
 	r.profile = new(profiling)
 	return p.finish(ctx)
+}
+
+// serviceUsers are the ranks that use a bootstrap service.
+type serviceUsers struct {
+	id      control.ID
+	size    int
+	relayed bool // their links may run through the service
+}
+
+// closeService closes a service that this rank hosts. If it may be relaying links, it waits for all ranks to leave.
+// Otherwise it waits only briefly: ranks mostly close together, and then none needs to take the service over.
+func closeService(ctx context.Context, service *control.Service, users serviceUsers) error {
+	defer func() { _ = service.Close() }() // closing a listener loses no data
+	done := service.Done(users.id)
+	var brief <-chan time.Time
+	if !users.relayed {
+		brief = time.After(min(50*time.Millisecond+time.Duration(users.size)*time.Millisecond, 2*time.Second))
+	}
+	select {
+	case <-done:
+	case <-brief:
+	case <-ctx.Done():
+		if users.relayed && !isClosed(done) {
+			return fmt.Errorf("%w while other ranks were running, and may have needed this one's relay", ctx.Err())
+		}
+	}
+	return nil
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

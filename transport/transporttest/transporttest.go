@@ -6,6 +6,10 @@ package transporttest
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
 	"net/netip"
 	"testing"
 	"time"
@@ -65,4 +69,171 @@ func (r rule) run(ctx context.Context, tr transport.Transport) error {
 		return err
 	}
 	return r.check(f)
+}
+
+func checkIdle(f *fixture) error {
+	lent, peekErr := f.a.Peek(1)
+	n, readErr := f.a.Read(make([]byte, 8))
+	if err := errors.Join(peekErr, readErr); err != nil {
+		return err
+	}
+	if len(lent)+n > 0 {
+		return fmt.Errorf("with nothing sent, Peek gave %d bytes and Read %d", len(lent), n)
+	}
+	return nil
+}
+
+func checkStreams(f *fixture) error {
+	const length = 6 << 20
+	return together(func() error { return f.a.exchange(length, length) }, func() error { return f.b.exchange(length, length) })
+}
+
+func checkPeek(f *fixture) error {
+	if err := f.a.exchange(10, 0); err != nil {
+		return err
+	}
+	for seen := 0; seen < 3; {
+		lent, err := f.b.Peek(1)
+		if len(lent) > 0 {
+			seen++
+		}
+		// Bytes that were only peeked at count as waiting, so this must not sleep for ever.
+		if err := errors.Join(err, f.b.wait(false)); err != nil {
+			return err
+		}
+	}
+	return f.b.exchange(0, 10)
+}
+
+func checkBackPressure(f *fixture) error {
+	if err := f.a.fill(); err != nil {
+		return err
+	}
+	// The writer is asleep before the reader starts, unless the link has found room by itself.
+	f.a.Watch(f.a.waiter, true)
+	filled := f.a.sent
+	if err := f.b.exchange(0, filled); err != nil {
+		return err
+	}
+	f.a.waiter.Wait(f.ctx)
+	if f.ctx.Err() != nil {
+		return errors.New("a writer was not woken when its link had been emptied")
+	}
+	length := filled + 2<<20
+	return together(func() error { return f.a.exchange(length, 0) }, func() error { return f.b.exchange(0, length) })
+}
+
+func checkWakeUps(f *fixture) error {
+	play := func(e *end, lead int) func() error {
+		return func() error {
+			for i := range 2000 {
+				if err := e.exchange(i+lead, i+1); err != nil {
+					return err
+				}
+			}
+			return e.exchange(2000, 2000)
+		}
+	}
+	return together(play(f.a, 1), play(f.b, 0))
+}
+
+func checkClose(f *fixture) error {
+	// Unread input must not make the closing end throw away its output.
+	if err := errors.Join(f.b.exchange(100, 0), f.a.fill()); err != nil {
+		return err
+	}
+	length := f.a.sent
+	return together(func() error { return f.a.close(f.ctx) }, func() error {
+		if err := f.b.exchange(0, length+1); !errors.Is(err, io.EOF) && (f.ctx.Err() != nil || f.b.received != length) {
+			return errors.Join(fmt.Errorf("got %d of %d bytes, and no end", f.b.received, length), err)
+		}
+		if f.b.received != length {
+			return fmt.Errorf("the link ended after %d of %d bytes", f.b.received, length)
+		}
+		return f.b.close(f.ctx)
+	})
+}
+
+func checkPeerClosed(f *fixture) error {
+	return together(func() error { return f.a.close(f.ctx) }, func() error {
+		if err := f.b.exchange(0, 1); !errors.Is(err, io.EOF) {
+			return errors.Join(errors.New("reading from a closed peer did not give io.EOF"), err)
+		}
+		for {
+			if _, err := f.b.Write(nil, make([]byte, 1024)); err != nil {
+				return nil
+			}
+			if err := f.b.wait(true); err != nil {
+				return errors.New("writing to a closed peer never failed")
+			}
+		}
+	})
+}
+
+func checkStuckClose(f *fixture) error {
+	if err := f.a.fill(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(f.ctx, 10*time.Millisecond)
+	defer cancel()
+	f.a.closed = true
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = f.a.Close(ctx) // it may report bytes as undelivered, or not
+	}()
+	select {
+	case <-done:
+		return nil
+	case <-f.ctx.Done():
+		return errors.New("a call to Close outlasted its context")
+	}
+}
+
+func checkManyLinks(f *fixture) error {
+	var far []*end
+	for i := range 8 {
+		a, b, err := f.connect()
+		if err != nil {
+			return err
+		}
+		a.sent, b.received = 1000*i, 1000*i
+		if err := a.exchange(a.sent+50, 0); err != nil {
+			return err
+		}
+		far = append(far, b)
+	}
+	for _, b := range far {
+		if err := b.exchange(0, b.received+50); err != nil {
+			return err
+		}
+	}
+	return checkIdle(f)
+}
+
+func checkEndpointClose(f *fixture) error {
+	addr := f.endpoints[1].Addr()
+	accepted := make(chan error, 1)
+	go func() {
+		_, err := f.endpoints[1].Accept()
+		accepted <- err
+	}()
+	if err := f.endpoints[1].Close(); err != nil {
+		return err
+	}
+	select {
+	case err := <-accepted:
+		if !errors.Is(err, net.ErrClosed) {
+			return errors.Join(errors.New("after Close, Accept did not give net.ErrClosed"), err)
+		}
+	case <-f.ctx.Done():
+		return errors.New("closing an endpoint did not end its Accept")
+	}
+	if link, err := f.endpoints[0].Dial(f.ctx, addr); err == nil {
+		f.adopt(link)
+		return errors.New("dialing a closed endpoint succeeded")
+	} else if f.ctx.Err() != nil {
+		return errors.New("dialing a closed endpoint hung")
+	}
+	return together(func() error { return f.a.exchange(100, 100) }, func() error { return f.b.exchange(100, 100) })
 }

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -104,4 +108,75 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// headStart is how long an address is tried alone before the next is tried beside it.
+const headStart = 500 * time.Millisecond
+
+// firstToAnswer returns the ID whose service is there and has its secret.
+func firstToAnswer(ctx context.Context, ids []control.ID) (control.ID, error) {
+	if len(ids) == 1 {
+		return ids[0], nil
+	}
+	var probes sync.WaitGroup
+	defer probes.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type outcome struct {
+		id  control.ID
+		err error
+	}
+	outcomes := make(chan outcome, len(ids))
+	var refusals []string
+	for untried := ids; len(refusals) < len(ids); {
+		var next <-chan time.Time
+		if len(untried) > 0 {
+			id := untried[0]
+			untried, next = untried[1:], time.After(headStart)
+			probes.Go(func() { outcomes <- outcome{id, probe(ctx, id)} })
+		}
+		select {
+		case o := <-outcomes:
+			refusal, ok := errors.AsType[*control.Refusal](o.err)
+			if !ok || refusal.Reason != control.Unavailable {
+				return o.id, o.err
+			}
+			refusals = append(refusals, refusal.Text)
+		case <-next:
+		}
+	}
+	return control.ID{}, unavailable("%s", strings.Join(slices.Compact(refusals), "; "))
+}
+
+func probe(ctx context.Context, id control.ID) error {
+	session, err := control.Dial(ctx, id)
+	if err != nil {
+		return err
+	}
+	return session.Close()
+}
+
+// A waitLog logs that a rank is looking for the service. Once it has found it, package job logs which ranks are missing.
+type waitLog struct {
+	lastTry atomic.Pointer[failedTry]
+	joining atomic.Bool
+	stop    func()
+}
+
+type failedTry struct {
+	err  error
+	when time.Time
+}
+
+func startWaitLog(log *zap.Logger, v method) *waitLog {
+	awaited, _ := v.describe()
+	w := new(waitLog)
+	w.stop = job.Remind(func(context.Context) {
+		if try := w.lastTry.Load(); try != nil && time.Since(try.when) < job.FirstWarning {
+			log.Warn("waiting for "+awaited, zap.NamedError("cause", try.err))
+		} else if !w.joining.Load() {
+			log.Warn("waiting for the bootstrap service to answer, or for other ranks to join")
+		}
+	})
+	return w
 }

@@ -6,7 +6,9 @@ package compress
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 	"sync"
 
 	"github.com/tutti/tutti/transport"
@@ -51,4 +53,51 @@ func (l *compressedLink) Close(ctx context.Context) error {
 	l.packed.release()
 	l.plain.release()
 	return errors.Join(err, l.inner.Close(ctx))
+}
+
+// The inner link carries frames, each a header and a payload. A header is a kind and the payload's 24-bit length.
+type frameKind uint8
+
+const (
+	// A run carries the caller's bytes uncompressed. Whatever is written next continues it, and the link may end within it,
+	// so the sender need keep no copy when the inner link takes only part.
+	frameRun frameKind = iota + 1
+	// A block is compressed bytes.
+	frameBlock
+)
+
+const headerSize = 4
+
+var errDamaged = errors.New("the compressed stream is damaged")
+
+func appendHeader(dst []byte, kind frameKind, length int) []byte {
+	return binary.LittleEndian.AppendUint32(dst, uint32(length)<<8|uint32(kind))
+}
+
+func parseHeader(header [headerSize]byte) (kind frameKind, length int) {
+	word := binary.LittleEndian.Uint32(header[:])
+	return frameKind(word), int(word >> 8)
+}
+
+// A buffer is memory borrowed from a pool, so that an idle link holds none.
+type buffer struct{ memory *[]byte }
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// reserve returns n bytes, which are the caller's until release.
+func (b *buffer) reserve(n int) []byte {
+	if b.memory == nil {
+		b.memory = buffers.Get().(*[]byte)
+	}
+	if len(*b.memory) < n {
+		*b.memory = make([]byte, 1<<bits.Len(uint(n-1)))
+	}
+	return (*b.memory)[:n]
+}
+
+func (b *buffer) release() {
+	if b.memory != nil {
+		buffers.Put(b.memory)
+		b.memory = nil
+	}
 }

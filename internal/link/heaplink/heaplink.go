@@ -3,6 +3,8 @@ package heaplink
 
 import (
 	"context"
+	"net"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tutti/tutti/internal/link/ring"
@@ -43,5 +45,45 @@ func (l *link) Watch(w *transport.Waiter, write bool) {
 
 func (l *link) Close(context.Context) error {
 	l.Shut()
+	return nil
+}
+
+// A Listener is the accepting half of an endpoint in this process. Its methods are safe for concurrent use.
+type Listener struct {
+	dialed  chan transport.Link
+	closed  chan struct{}
+	closing sync.Once
+}
+
+// NewListener returns an open listener.
+func NewListener() *Listener {
+	return &Listener{dialed: make(chan transport.Link), closed: make(chan struct{})}
+}
+
+// Hand waits until Accept takes the far end of a link. Its error is net.ErrClosed or that of ctx.
+func (l *Listener) Hand(ctx context.Context, far transport.Link) error {
+	select {
+	case l.dialed <- far:
+		return nil
+	case <-l.closed:
+		return net.ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Accept implements [transport.Endpoint].
+func (l *Listener) Accept() (transport.Link, error) {
+	select {
+	case link := <-l.dialed:
+		return link, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+// Close implements [transport.Endpoint]. It may be called again.
+func (l *Listener) Close() error {
+	l.closing.Do(func() { close(l.closed) })
 	return nil
 }

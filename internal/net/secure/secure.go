@@ -3,6 +3,7 @@
 package secure
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -87,4 +88,18 @@ func Server(conn net.Conn, keyFor func(hello []byte) (Key, bool)) (net.Conn, []b
 		conn, err = encrypt(conn, key.Secret, tls.Server)
 	}
 	return conn, hello[1:], err
+}
+
+// During runs a handshake, and interrupts it by closing conn if ctx ends. The error is then ctx.Err().
+// After any error conn is closed.
+func During[T any](ctx context.Context, conn io.Closer, handshake func() (T, error)) (T, error) {
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	result, err := handshake()
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		_ = conn.Close()
+	}
+	return result, err
 }
