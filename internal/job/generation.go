@@ -13,14 +13,6 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-// An eventSink is an engine as a network sees it.
-type eventSink interface {
-	Left(rank int)
-	Lost(rank int, why string)
-	Failed(call.Notice)
-	Hear(engine.ControlEvent)
-}
-
 // A Generation is a rank's part in one fixed set of ranks. It ends when its world is closed, or by Shrink.
 // It shares no engine and no link with the next, so no message or state of a failed generation can reach a new one.
 type Generation struct {

@@ -37,7 +37,7 @@ func (r *Rank) Join(ctx context.Context, id control.ID, number, size int) (*Gene
 		j.closeNewStandby()
 		return nil, err
 	}
-	r.enter(g, standbyRegrouper{r})
+	r.enter(g, r)
 	return g, nil
 }
 

@@ -49,12 +49,12 @@ func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
 		meshes[number], table[number] = m, rankInfo{Endpoints: m.Addresses, Compress: r.opts.Compress}
 	}
 	places, oversubscribed := table.places(), size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
-	generations, all := make([]*Generation, size), &localEngines{sinks: make([]eventSink, size)}
+	generations, all := make([]*Generation, size), &localEngines{engines: make([]*engine.Engine, size)}
 	for number, r := range ranks {
 		g := newGeneration(r, localNetwork{meshes[number], number, all}, engine.Config{
 			Rank: number, Size: size, Places: places, OneProcess: true, Oversubscribed: oversubscribed, AnyOversubscribed: oversubscribed, Log: logs[number],
 		})
-		generations[number], all.sinks[number] = g, g.engine
+		generations[number], all.engines[number] = g, g.engine
 		g.serve(meshes[number], key, table, nil)
 		g.configure()
 	}
@@ -75,8 +75,8 @@ func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
 
 // localEngines are all the engines of a generation in this process.
 type localEngines struct {
-	sinks []eventSink
-	order sync.RWMutex // keeps a rank's leaving from overtaking the failure that made it leave
+	engines []*engine.Engine
+	order   sync.RWMutex // keeps a rank's leaving from overtaking the failure that made it leave
 }
 
 // A localNetwork delivers one rank's control events by calling the other ranks' engines.
@@ -87,27 +87,27 @@ type localNetwork struct {
 }
 
 func (n localNetwork) Abort(f call.Notice) {
-	n.toOthers(&n.all.order, func(sink eventSink) { sink.Failed(f) })
+	n.toOthers(&n.all.order, func(e *engine.Engine) { e.Failed(f) })
 }
 
 func (n localNetwork) Publish(event engine.ControlEvent) {
-	n.toOthers(&n.all.order, func(sink eventSink) { sink.Hear(event) })
+	n.toOthers(&n.all.order, func(e *engine.Engine) { e.Hear(event) })
 }
 
 // Tell does not wait, so that a busy rank does not hold up queries to others. An engine that has left still answers.
-func (n localNetwork) Tell(rank int, event engine.ControlEvent) { go n.all.sinks[rank].Hear(event) }
+func (n localNetwork) Tell(rank int, event engine.ControlEvent) { go n.all.engines[rank].Hear(event) }
 
 func (n localNetwork) Leave(context.Context, engine.ControlEvent) {
 	n.Close()
-	n.toOthers(n.all.order.RLocker(), func(sink eventSink) { sink.Left(n.number) })
+	n.toOthers(n.all.order.RLocker(), func(e *engine.Engine) { e.Left(n.number) })
 }
 
-func (n localNetwork) toOthers(lock sync.Locker, deliver func(eventSink)) {
+func (n localNetwork) toOthers(lock sync.Locker, deliver func(*engine.Engine)) {
 	lock.Lock()
 	defer lock.Unlock()
-	for number, sink := range n.all.sinks {
+	for number, e := range n.all.engines {
 		if number != n.number {
-			deliver(sink)
+			deliver(e)
 		}
 	}
 }

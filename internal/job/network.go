@@ -129,21 +129,21 @@ func (n *serviceNetwork) warnOfStall() {
 	}
 }
 
-// follow starts to pass the job's events to sink.
-func (n *serviceNetwork) follow(sink eventSink) {
+// follow starts to pass the job's events to the engine.
+func (n *serviceNetwork) follow(e *engine.Engine) {
 	ctx, cancel := context.WithCancel(context.Background())
 	n.stopFollowing = cancel
-	go n.followServices(ctx, sink)
+	go n.followServices(ctx, e)
 }
 
 // followServices reads from one service after another, until ctx ends, the rank has left or the job has failed.
-func (n *serviceNetwork) followServices(ctx context.Context, sink eventSink) {
+func (n *serviceNetwork) followServices(ctx context.Context, e *engine.Engine) {
 	defer close(n.followed)
 	failed := false
 	onFailure := sync.OnceFunc(func() { failed = true; close(n.failureHeard) })
 	defer onFailure()
 	for host := control.NoRank; ; {
-		err := n.forward(ctx, sink, onFailure)
+		err := n.forward(ctx, e, onFailure)
 		if errors.Is(err, control.ErrLeft) || ctx.Err() != nil {
 			return
 		}
@@ -164,12 +164,12 @@ func (n *serviceNetwork) followServices(ctx context.Context, sink eventSink) {
 		case ctx.Err() != nil:
 		case host == n.number:
 			why := fmt.Sprintf("the bootstrap service has gone, and rank %d could not take over: %v", host, err)
-			sink.Failed(call.Notice{Culprit: host, Class: call.GaveUp, Text: why})
+			e.Failed(call.Notice{Culprit: host, Class: call.GaveUp, Text: why})
 		case silent:
-			sink.Lost(host, control.SilentFor(n.failover.ranks[host].Silence))
+			e.Lost(host, control.SilentFor(n.failover.ranks[host].Silence))
 		default:
 			n.log.Debug("cannot reach the rank that was to take over the bootstrap service", zap.Int("peer", host), zap.Error(err))
-			sink.Lost(host, "")
+			e.Lost(host, "")
 		}
 		return
 	}
@@ -194,7 +194,7 @@ func (n *serviceNetwork) failOver(ctx context.Context, successor int, left map[i
 }
 
 // forward passes on the events of one session, and returns why they have ended.
-func (n *serviceNetwork) forward(ctx context.Context, sink eventSink, onFailure func()) error {
+func (n *serviceNetwork) forward(ctx context.Context, e *engine.Engine, onFailure func()) error {
 	defer context.AfterFunc(ctx, n.session.HangUp)()
 	for {
 		event, err := n.session.Next()
@@ -207,16 +207,16 @@ func (n *serviceNetwork) forward(ctx context.Context, sink eventSink, onFailure 
 		switch rank, payload := event.Rank, event.Payload; {
 		case rank < 0 || rank >= n.size:
 		case event.Kind == control.Left:
-			sink.Left(rank)
+			e.Left(rank)
 		case event.Kind == control.Lost:
-			sink.Lost(rank, string(payload))
+			e.Lost(rank, string(payload))
 		case event.Kind == control.Aborted:
 			if f, ok := decodeFailure(payload, rank); ok {
-				sink.Failed(f)
+				e.Failed(f)
 			}
 		case event.Kind == control.Notified:
 			if decoded, ok := decodeEvent(payload, n.size); ok {
-				sink.Hear(decoded)
+				e.Hear(decoded)
 			}
 		}
 	}

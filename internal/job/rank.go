@@ -78,7 +78,8 @@ type Rank struct {
 	regrouper regrouper   // what follows current
 }
 
-// A regrouper forms the generation that follows a failure. Exactly one of its methods is called, once.
+// A regrouper forms the generation that follows a failure: the Rank itself, or a localRegrouper in a job of one process.
+// Exactly one of its methods is called, once.
 type regrouper interface {
 	// regroup waits until every other rank has called it too or is gone, and returns the numbers of those that are gone.
 	// lost are the ranks that are known to have failed. After an error, this rank is gone for the others.

@@ -12,27 +12,24 @@ import (
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
-// A standbyRegrouper finds the other survivors through the rank's standby, and joins the job that they agree on.
-type standbyRegrouper struct{ rank *Rank }
-
-func (s standbyRegrouper) regroup(ctx context.Context, lost []int) (next *Generation, gone []int, err error) {
-	r := s.rank
+// regroup finds the other survivors through the rank's standby, and joins the job that they agree on.
+func (r *Rank) regroup(ctx context.Context, lost []int) (next *Generation, gone []int, err error) {
 	request := recovery.Request{Lost: lost, Stall: r.opts.Stall, Minority: r.opts.Minority}
 	outcome, err := r.standby.Recover(ctx, request, func(ctx context.Context, id control.ID, number, size int) (err error) {
 		next, err = r.Join(ctx, id, number, size)
 		return err
 	})
 	if err != nil {
-		s.withdraw()
+		r.withdraw()
 		return nil, nil, err
 	}
 	r.Host(outcome.Service)
 	return next, outcome.Gone, nil
 }
 
-func (s standbyRegrouper) withdraw() {
-	if s.rank.standby != nil {
-		s.rank.standby.Close()
+func (r *Rank) withdraw() {
+	if r.standby != nil {
+		r.standby.Close()
 	}
 }
 

@@ -69,14 +69,11 @@ func (g *Gate) MakeRoom() bool {
 
 func (g *Gate) makeRoom() {
 	oldest := g.pending.Front()
-	if left := grace - time.Since(oldest.Value.(*handshake).since); left > 0 {
-		g.awaitVacancy(left)
-	} else {
+	left := grace - time.Since(oldest.Value.(*handshake).since)
+	if left <= 0 {
 		g.pending.Remove(oldest).(*handshake).evict()
+		return
 	}
-}
-
-func (g *Gate) awaitVacancy(limit time.Duration) {
 	if g.vacated == nil {
 		g.vacated = make(chan struct{})
 	}
@@ -85,7 +82,7 @@ func (g *Gate) awaitVacancy(limit time.Duration) {
 	defer g.mu.Lock()
 	select {
 	case <-vacated:
-	case <-time.After(limit):
+	case <-time.After(left):
 	}
 }
 
