@@ -71,7 +71,7 @@ func Splice(ctx context.Context, link transport.Link, conn io.ReadWriteCloser) {
 	go readChunks(conn, chunks, waiter)
 	defer func() {
 		_ = conn.Close()
-		for range chunks { // until the reader has ended
+		for range chunks { //nolint:revive // It waits until the reader has ended.
 		}
 	}()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
