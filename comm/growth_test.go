@@ -68,14 +68,14 @@ func (g grower) ok(err error) {
 
 func (g grower) do(calls ...comm.Call) { g.ok(g.Do(g.Context(), calls...)) }
 
-// startAll has one rank start call i for each i, and the other then make its own, in shuffled order.
-func (g grower) startAll(rank int, started func(i int) *comm.Request, then func(i int)) {
+// startAll has rank 0 start call i for each i, and rank 1 then make its own, in shuffled order.
+func (g grower) startAll(started func(i int) *comm.Request, then func(i int)) {
 	var requests comm.Requests
-	for i := 0; i < len(g.order) && g.Rank() == rank; i++ {
+	for i := 0; i < len(g.order) && g.Rank() == 0; i++ {
 		requests = append(requests, started(i))
 	}
 	g.do(comm.Barrier())
-	for i := 0; i < len(g.order) && g.Rank() != rank; i++ {
+	for i := 0; i < len(g.order) && g.Rank() == 1; i++ {
 		then(g.order[i])
 	}
 	g.ok(requests.WaitAll())
@@ -83,7 +83,7 @@ func (g grower) startAll(rank int, started func(i int) *comm.Request, then func(
 
 func (g grower) sends(mode comm.SendMode, from int) {
 	g.ok(g.SetSendBuffer(g.Context(), 1<<30))
-	g.startAll(0, func(i int) *comm.Request { return g.Start(g.Context(), comm.Send([]int{i}, 1, i).Mode(mode)) }, func(i int) {
+	g.startAll(func(i int) *comm.Request { return g.Start(g.Context(), comm.Send([]int{i}, 1, i).Mode(mode)) }, func(i int) {
 		got := []int{-1}
 		g.do(comm.Recv(got, from, i))
 		assert.Equal(g, i, got[0])
@@ -91,7 +91,7 @@ func (g grower) sends(mode comm.SendMode, from int) {
 }
 
 func (g grower) receives(ctx context.Context, from int) {
-	g.startAll(0, func(i int) *comm.Request { return g.Start(ctx, comm.Recv([]int{0}, from, i)) }, func(i int) { g.do(comm.Send([]int{i}, 0, i)) })
+	g.startAll(func(i int) *comm.Request { return g.Start(ctx, comm.Recv([]int{0}, from, i)) }, func(i int) { g.do(comm.Send([]int{i}, 0, i)) })
 }
 
 func (g grower) dups() (comms []*comm.Comm) {
@@ -112,7 +112,7 @@ var growths = map[string]func(g grower){
 	"wildcard receives":  func(g grower) { g.receives(g.Context(), comm.AnyRank) },
 	"goroutines": func(g grower) {
 		var waiters sync.WaitGroup
-		g.startAll(0, func(i int) *comm.Request {
+		g.startAll(func(i int) *comm.Request {
 			waiters.Go(func() { g.do(comm.Recv([]int{0}, 1, i)) })
 			return nil
 		}, func(i int) { g.do(comm.Send([]int{i}, 0, i)) })
@@ -152,7 +152,7 @@ var growths = map[string]func(g grower){
 	},
 	"communicators": func(g grower) {
 		comms := g.dups()
-		g.startAll(0, func(i int) *comm.Request { return comms[i].Start(g.Context(), comm.Recv([]int{0}, comm.AnyRank, 0)) }, func(i int) {
+		g.startAll(func(i int) *comm.Request { return comms[i].Start(g.Context(), comm.Recv([]int{0}, comm.AnyRank, 0)) }, func(i int) {
 			g.ok(comms[i].Do(g.Context(), comm.Send([]int{i}, 0, 0)))
 			g.ok(comms[i].Close())
 		})

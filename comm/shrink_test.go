@@ -130,7 +130,7 @@ func TestRankWhoseDeadlineFiresFirstStaysInTheJob(t *testing.T) {
 				case 2:
 					<-c.Done() // the straggler
 				}
-				for shrinks := 0; ; shrinks++ { // the loop of docs/recovery.md
+				for shrinks := 0; ; shrinks++ { // the recovery loop of docs/failures.md
 					err := c.Do(step, comm.Barrier())
 					if !errors.Is(err, comm.ErrFailed) {
 						assert.Equal(t, []int{1, 3}, []int{shrinks, c.Size()})

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"net"
 	"sync"
+
+	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
 // A job outlives its service: the highest rank that has not left starts another, and all resume their sessions there.
@@ -65,12 +67,13 @@ func Connect(ctx context.Context, id ID) (net.Conn, error) {
 }
 
 // Resume returns this rank's session with the job's next service, and sends again what the last has not acknowledged.
-// Nothing may be sent on s from now on.
-func (s *Session) Resume(conn net.Conn) (*Session, error) {
+// Nothing may be sent on s from now on. host is that service's process, which may be too busy to say so in time.
+func (s *Session) Resume(conn net.Conn, host heartbeat.Process) (*Session, error) {
 	next, err := newSession(connection{Conn: conn}, s.id)
 	if err != nil {
 		return nil, err
 	}
+	next.heartbeats.Meet(host)
 	next.joinCalled.Store(true)
 	next.size.Store(s.size.Load())
 	next.enter(s.entry)

@@ -186,7 +186,7 @@ func (n *serviceNetwork) failOver(ctx context.Context, successor int, left map[i
 	}
 	n.sessions.Lock()
 	defer n.sessions.Unlock()
-	next, err := n.session.Resume(conn)
+	next, err := n.session.Resume(conn, n.failover.ranks[successor].Process)
 	if err == nil {
 		n.session, n.earlier = next, append(n.earlier, n.session)
 	}
