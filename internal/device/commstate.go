@@ -13,7 +13,7 @@ import (
 // A commState is a device's state for one communicator. Its collectives run one at a time, in the order of their starts.
 // The first makes the ranks agree on a path.
 type commState struct {
-	begun    bool
+	begun    bool          // a collective has been queued, and not refused; guarded by the engine's lock
 	firstSeq uint64        // the sequence number of that first collective
 	last     chan struct{} // closed when the latest collective is over; guarded by the device's lock
 
@@ -37,26 +37,7 @@ func (d *Device) enqueue(ex *execution) {
 	if !s.begun {
 		s.begun, s.firstSeq = true, ex.seq
 	}
-	ex.state, ex.before, s.last = s, s.last, ex.over
-}
-
-// skip lets those go on that wait for an execution which will not run.
-func (d *Device) skip(ex *execution) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if s := ex.state; s != nil && s.firstSeq == ex.seq {
-		s.begun = false
-	}
-	d.cleanups.Go(func() {
-		ex.awaitTurn()
-		close(ex.over)
-	})
-}
-
-func (ex *execution) awaitTurn() {
-	if ex.before != nil {
-		<-ex.before
-	}
+	ex.state, ex.previous, s.last = s, s.last, ex.finished
 }
 
 // closeWith frees what s holds when its communicator or its device closes.
@@ -94,9 +75,8 @@ func (s *commState) terms(ex *execution) (text string, salt uint32) {
 }
 
 func (s *commState) run(ex *execution) error {
-	defer close(ex.over)
-	ex.awaitTurn()
-	err := ex.Err()
+	defer ex.finish()
+	err := ex.awaitPrevious()
 	if err == nil && ex.seq == s.firstSeq {
 		err = s.agree(ex)
 	}

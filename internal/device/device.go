@@ -62,6 +62,8 @@ type Device struct {
 	cleanups sync.WaitGroup // goroutines that free a resource of the GPU when they end
 	staging  stagingPool
 	imports  imports
+	// readers maps a buffer's address to the finished channel of the last send that must copy it before a receive writes it.
+	readers sync.Map
 
 	loading sync.Mutex
 	kernels map[ptx.Kernel]cuda.Function
@@ -72,15 +74,13 @@ type Device struct {
 	blocks map[*block]struct{}
 	comms  map[*call.Group]*commState
 	first  *commState
-	// readers has, by their buffers, the sends that must copy theirs before a receive writes it. Each is closed then.
-	readers map[cuda.Pointer]chan struct{}
 }
 
 // New returns a Device, whose Close also closes the GPU.
 func New(cfg Config) *Device {
 	d := &Device{
 		Config: cfg, closing: make(chan struct{}), kernels: map[ptx.Kernel]cuda.Function{},
-		readers: map[cuda.Pointer]chan struct{}{}, blocks: map[*block]struct{}{}, comms: map[*call.Group]*commState{},
+		blocks: map[*block]struct{}{}, comms: map[*call.Group]*commState{},
 	}
 	d.nccl = sync.OnceValues(func() (cuda.NCCL, error) { return d.GPU.NCCL() })
 	d.staging.init()

@@ -18,24 +18,10 @@ func (ex *execution) startMessage(t call.Task) {
 			h.Copy = c.Src
 		}
 	} else if c.Kind == call.Recv {
-		ex.before = ex.device.reader(c.Dst)
+		lastReader, _ := ex.device.readers.Load(pointerTo(c.Dst))
+		ex.previous, _ = lastReader.(chan struct{})
 	}
 	t.Start(c, nil)
-}
-
-func (d *Device) reader(buf []byte) chan struct{} {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.readers[pointerTo(buf)]
-}
-
-func (d *Device) setReader(buf []byte, read chan struct{}) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.readers[pointerTo(buf)] = read
-	if read == nil {
-		delete(d.readers, pointerTo(buf))
-	}
 }
 
 // message moves the data. A long message between two devices goes by IPC within a host, and otherwise through pinned memory.
@@ -44,7 +30,7 @@ func (ex *execution) message() error {
 	c, h := &ex.Call, &ex.handoff
 	if h.Phase == call.Held {
 		err := ex.copyOut(h.Copy)
-		close(ex.over)
+		ex.finish()
 		if err != nil {
 			return err
 		}
@@ -53,7 +39,9 @@ func (ex *execution) message() error {
 	if err := ex.Wait(); err != nil || c.Peer == call.NoPeer {
 		return err
 	}
-	ex.awaitTurn()
+	if err := ex.awaitPrevious(); err != nil {
+		return err
+	}
 	switch {
 	case c.Kind == call.Send && h.Direct:
 		h.Peer = c.Peer

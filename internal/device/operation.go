@@ -11,8 +11,10 @@ import (
 
 // An operation is a call on device buffers, as a [call.Operation] and its own program.
 type operation struct {
-	regions   []Region
-	copyFirst bool
+	regions []Region
+	// Prepare sets these.
+	device    *Device
+	copyFirst bool // a receive of this send's group overwrites its buffer
 }
 
 // Attach returns r's memory and, unless to is nil, adds r to that call's device operation.
@@ -26,8 +28,9 @@ func (r Region) Attach(to *call.Extra) []byte {
 }
 
 func (o operation) Prepare(c call.Call, _ call.Comm) (call.Program, error) {
-	o.copyFirst = c.Extra.CopyFirst
-	switch d, err := deviceOf(o.regions); {
+	d, err := deviceOf(o.regions)
+	o.device, o.copyFirst = d, c.Extra.CopyFirst
+	switch {
 	case err != nil:
 		return nil, err
 	case d == nil:
@@ -44,17 +47,13 @@ func (o operation) Begin(c call.Call, on call.Comm, seq uint64) (call.Run, error
 	if err := retain(o.regions); err != nil {
 		return nil, err
 	}
-	ex := &execution{operation: o, Call: c, comm: on, Group: on.Group(), seq: seq, over: make(chan struct{})}
-	for _, region := range o.regions {
-		if region.block != nil {
-			ex.device = region.block.device
-		}
-	}
+	ex := &execution{operation: o, Call: c, comm: on, Group: on.Group(), seq: seq, finished: make(chan struct{})}
 	ex.events = ex.device.recordEvents(o.regions)
 	if c.Collective != 0 {
 		ex.device.enqueue(ex)
 	} else if o.copyFirst {
-		ex.device.setReader(c.Src, ex.over)
+		lastReader, _ := ex.device.readers.Swap(pointerTo(c.Src), ex.finished)
+		ex.previous, _ = lastReader.(chan struct{})
 	}
 	return ex, nil
 }
@@ -67,12 +66,12 @@ type execution struct {
 	Call        call.Call
 	comm        call.Comm
 	seq         uint64
-	device      *Device
 	events      streamEvents
 	state       *commState   // of a collective
 	handoff     call.Handoff // of a message
-	// It waits for before, if that is not nil, and closes over for those that wait for it.
-	before, over chan struct{}
+	// The collectives of a communicator form a chain, and so do the sends of one buffer and the receive into it.
+	// previous is the finished channel of the execution before this one, or nil.
+	previous, finished chan struct{}
 }
 
 func (ex *execution) Advance(t call.Task) bool {
@@ -94,12 +93,40 @@ func (ex *execution) Advance(t call.Task) bool {
 func (ex *execution) End() {
 	if ex.Thread == nil { // it was refused, or an earlier stage of its call failed
 		ex.events.destroy()
-		ex.device.skip(ex)
+		if s := ex.state; s != nil && s.firstSeq == ex.seq {
+			s.begun = false
+		}
+		ex.finish()
 	}
 	if ex.copyFirst {
-		ex.device.setReader(ex.Call.Src, nil)
+		ex.device.readers.Delete(pointerTo(ex.Call.Src))
 	}
 	release(ex.regions)
+}
+
+// awaitPrevious stops waiting if the communicator fails. An execution that never ran finishes only in End,
+// which waits for every goroutine of its group, and so perhaps for this one.
+func (ex *execution) awaitPrevious() error {
+	if ex.previous != nil {
+		select {
+		case <-ex.previous:
+			ex.previous = nil
+		case <-ex.Done():
+		}
+	}
+	return ex.Err()
+}
+
+// finish lets the next execution go on, as soon as all earlier ones have finished too.
+func (ex *execution) finish() {
+	if ex.previous == nil {
+		close(ex.finished)
+		return
+	}
+	ex.device.cleanups.Go(func() {
+		<-ex.previous
+		close(ex.finished)
+	})
 }
 
 // Done returns a channel that is closed when the communicator has failed or closed.
