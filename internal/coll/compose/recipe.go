@@ -73,6 +73,11 @@ func (r *Recipe) Prepare(c call.Call, on call.Comm) (call.Program, error) {
 }
 
 func (r *Recipe) write(s *script, c call.Call) error {
+	if c.Extra.CopyFirst && !c.Extra.OnDevice { // a send with no layout, whose buffer a receive overwrites
+		original, copied := c.Src, s.Memory(len(c.Src))
+		s.First(func() { copy(copied, original) })
+		c.Src = copied
+	}
 	calls, images := []call.Call{c}, r.Images
 	if images != nil {
 		var err error
