@@ -10,9 +10,9 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// A Buffer is a slice, or a Buffer of package gpu. No constraint can say that and still let the element type be inferred,
-// so any other type compiles, and makes a call that is [ErrInvalid]. An interface, such as any, stands for the buffer that
-// it holds. It may be nil where the buffer is ignored.
+// A Buffer is a slice, or a Buffer of package gpu. Any other type compiles too, since no constraint can express this,
+// but the call then fails with [ErrInvalid]. An interface value, such as an any, is treated as the buffer that it holds,
+// and may be nil where the buffer is ignored.
 //
 // The elements may be of any type that holds no pointer: numbers, bools, and arrays and structs of those.
 // In a collective, either all ranks give slices or all give device buffers. A message may go from one kind to the other.

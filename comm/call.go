@@ -12,8 +12,8 @@ import (
 // A Call describes one operation and refers to its buffers. Making one does nothing; a [Comm] runs it.
 // Its methods return a changed copy, and can be chained in any order.
 //
-// Counts come from the length of each [Buffer]. dst and src must not overlap, except in place: when they are the same
-// memory, or the shorter is this rank's block of the longer.
+// The amount of data is the length of each [Buffer]. dst and src must not overlap, unless the call is in place:
+// they are the same memory, or the shorter is this rank's block of the longer.
 type Call struct {
 	call call.Call // the only field: see engineCalls
 }
@@ -24,18 +24,18 @@ func (c Call) Using(a algo.Algorithm) Call {
 	return c
 }
 
-// From returns the call with only the elements that a layout picks from src taking part, as if they were the slice.
-// Other ranks need not use the same layout, or any, but must hold the same types in the same order.
-// The elements are read as the call starts, so other calls of its group may write them.
-// If src is in parts, give one layout for all or one for each.
+// From makes the call use only the elements that a layout picks from src, as if they were the whole slice.
+// Other ranks may use another layout or none, but their data must have the same types in the same order.
+// The elements are copied as the call starts, so other calls of its group may overwrite them.
+// If src is a list of parts, give one layout for all or one for each.
 func (c Call) From(layouts ...layout.Layout) Call {
-	return c.with(func(r *compose.Recipe) { r.From = typemaps(layouts) })
+	return c.with(func(m *compose.Modifiers) { m.From = typemaps(layouts) })
 }
 
 // Into is [Call.From] for dst, or for the buffer of a receive. What the layout does not pick stays untouched.
 // The one buffer of a broadcast needs only one of the two.
 func (c Call) Into(layouts ...layout.Layout) Call {
-	return c.with(func(r *compose.Recipe) { r.Into = typemaps(layouts) })
+	return c.with(func(m *compose.Modifiers) { m.Into = typemaps(layouts) })
 }
 
 func typemaps(layouts []layout.Layout) []*typemap.Map {
@@ -46,13 +46,13 @@ func typemaps(layouts []layout.Layout) []*typemap.Map {
 	return maps
 }
 
-// A SyncMode says how closely a collective ties the ranks together as they enter or leave it.
+// A SyncMode says whether the ranks wait for each other as they enter or leave a collective.
 type SyncMode uint8
 
 const (
 	// MySync is the default. A rank's buffers are used only from when it enters the call until it leaves.
 	MySync SyncMode = iota
-	// NoSync asks for less than MySync, which stands in for it.
+	// NoSync says that the program needs no ordering at all. It behaves as MySync.
 	NoSync
 	// AllSync on entry lets no rank's buffers be used until all ranks have entered.
 	// On exit it lets no rank leave until all have finished with their buffers.
@@ -67,32 +67,32 @@ func (c Call) Sync(entry, exit SyncMode) Call {
 	case entry > AllSync || exit > AllSync:
 		return c.invalid("there is no such sync mode; give MySync, NoSync or AllSync")
 	}
-	return c.with(func(r *compose.Recipe) { r.SyncEntry, r.SyncExit = entry == AllSync, exit == AllSync })
+	return c.with(func(m *compose.Modifiers) { m.SyncEntry, m.SyncExit = entry == AllSync, exit == AllSync })
 }
 
-// Cyclic returns a reduction or scan that takes the src of all ranks as one array, dealt out in blocks as in UPC:
+// Cyclic makes a reduction or scan treat the src of all ranks as one array, distributed round-robin in blocks:
 // element i is on rank (offset+i)/block mod Size, or on that image. The array is combined in the order of i.
 //
 // [Reduce] and [AllReduce] then give one element, so dst has length 1; an empty array leaves it unchanged. [Scan] and
 // [ExScan] give each element's prefix in its place, and ExScan leaves that of element 0 unchanged. If the lengths of
-// src do not fit the dealing, every rank gets [ErrMismatch] and the communicator stays usable.
+// src do not fit that distribution, every rank gets [ErrMismatch] and the communicator stays usable.
 //
-// A block of 0 means element by element, as without Cyclic.
+// A block of 0 turns this off: the ranks' slices are combined element by element.
 func (c Call) Cyclic(block, offset int) Call {
-	return c.with(func(r *compose.Recipe) {
-		r.Cyclic, r.Block, r.Offset = block != 0, block, offset
+	return c.with(func(m *compose.Modifiers) {
+		m.Cyclic, m.Block, m.Offset = block != 0, block, offset
 		if block == 0 {
-			r.Offset = 0
+			m.Offset = 0
 		}
 	})
 }
 
-func (c Call) with(change func(*compose.Recipe)) Call {
-	compose.Change(&c.call, change)
+func (c Call) with(change func(*compose.Modifiers)) Call {
+	compose.Modify(&c.call, change)
 	return c
 }
 
-// invalid returns the call with a fault that running it will report.
+// invalid returns the call with an error that running it will report.
 func (c Call) invalid(format string, args ...any) Call {
 	extra := c.call.Extras()
 	if extra.Err == nil {
@@ -102,9 +102,9 @@ func (c Call) invalid(format string, args ...any) Call {
 	return c
 }
 
-// named returns the call with the name that its errors show.
-func (c Call) named(name string) Call {
+// partOf returns a call that a method makes, with that method's name for errors. It is invalid if argErr is not nil.
+func (c Call) partOf(method string, argErr error) Call {
 	extra := c.call.Extras()
-	extra.Name, c.call.Extra = name, &extra
+	extra.Name, extra.Err, c.call.Extra = method, argErr, &extra
 	return c
 }

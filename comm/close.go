@@ -10,17 +10,17 @@ import (
 
 // Close leaves the communicator. Calls in progress fail with [ErrClosed], and closing again does nothing.
 //
-// It first waits for each buffered send, for as long as its receiver lives and has not closed, and then for sent messages
-// to reach their hosts, up to the silence limit. A communicator that was made from another leaves such waits to the job's first,
-// after a second. Its error tells what is lost: those messages, started calls that it has cut
-// short (see [Comm.Finalize]), and a mismatch that no call has returned. It is logged too, since Close is often deferred.
+// It first waits for each [Buffered] send while its receiver is alive and open, and then for sent messages to reach their hosts,
+// up to the limit of [WithSilenceLimit]. A communicator that was made from another waits a second at most, and leaves the rest
+// to the Close of the job's first. The error reports what was lost: such messages, started calls that were cut short
+// (see [Comm.Finalize]), and a mismatch that no call has returned. It is logged too, since Close is often deferred.
 //
-// It does not wait for the other ranks to close, except on one that they may still need: rank 0 if it writes a profile (see
-// [WithProfile]), and a rank that hosts the bootstrap service of a job that uses package mux across hosts, which may be
-// their relay. Those wait for the others to close, or the job to fail.
+// Close does not wait for the other ranks to close, except on a rank that they may still need: rank 0 if it writes a profile (see
+// [WithProfile]), and a rank that hosts the bootstrap service, and so perhaps the relay, of a job that uses package mux
+// across hosts. These wait until the others have closed or the job has failed.
 //
 // Closing the job's first communicator, the one from [Init], [Join] or [Local], closes all that were made from it.
-// A process that exits without that counts as lost: within half a second, they fail on every rank.
+// A process that exits without doing so counts as lost: within half a second, its communicators fail on every rank.
 func (c *Comm) Close() error {
 	if !c.usable() {
 		return errNoComm()
@@ -30,11 +30,11 @@ func (c *Comm) Close() error {
 	if err != nil {
 		c.team.Engine().Log.Warn("Close has returned an error", zap.Error(err))
 	}
-	return c.noted("close", began, NoRank, 0, err)
+	return c.observed("close", began, NoRank, 0, err)
 }
 
-// Finalize is [Comm.Close], after waiting until all that this rank has started is over, buffered sends too.
-// It closes the communicator even if ctx ends first. The requests keep their outcomes for [Request.Wait].
+// Finalize waits for all calls that this rank has started, including buffered sends, and then does [Comm.Close].
+// It closes the communicator even if ctx ends first. [Request.Wait] still returns each request's result.
 func (c *Comm) Finalize(ctx context.Context) error {
 	if !c.usable() {
 		return errNoComm()
@@ -42,8 +42,8 @@ func (c *Comm) Finalize(ctx context.Context) error {
 	return c.closing("finalize", c.team.Finalize(ctx))
 }
 
-// Abort ends all calls in progress, fails the communicator on every rank, and closes it here.
-// Their errors are [ErrAborted], and name this rank and the cause, which may be nil.
+// Abort ends all calls in progress, fails the communicator on every rank, and closes it on this one.
+// The calls return [ErrAborted], with this rank's number and the cause, which may be nil.
 func (c *Comm) Abort(cause error) {
 	if c.usable() {
 		c.team.Note("abort", c.clock(), NoRank, 0, nil)
@@ -76,7 +76,7 @@ func (c *Comm) Done() <-chan struct{} {
 	return c.team.Done()
 }
 
-// hasStopped is Err without the lock.
+// hasStopped reports whether Err is not nil, without taking the lock.
 func (c *Comm) hasStopped() bool {
 	select {
 	case <-c.team.Done():

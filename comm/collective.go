@@ -64,21 +64,21 @@ func ExScan[B Buffer](dst, src B, o op.Op) Call {
 	return collective(sched.ExScan, dst, src, o, 0)
 }
 
-// Barrier ends on no rank until it has begun on all.
+// Barrier waits until every rank has begun it.
 func Barrier() Call {
 	return collective[[]byte](sched.Barrier, nil, nil, op.Op{}, 0)
 }
 
-// AnyID is the id of a rank that accepts whichever the others give to [BarrierID].
+// AnyID is an id for [BarrierID] that matches any other.
 const AnyID = compose.AnyID
 
 // BarrierID is a barrier that also checks that the ranks are at the same place in the program. If two give different
-// ids, every rank gets [ErrMismatch], and the communicator stays usable. It does not meet a plain [Barrier]: a rank
-// with no id gives [AnyID]. Its algorithms are those of [AllReduce].
+// ids, every rank gets [ErrMismatch], and the communicator stays usable. It does not match a plain [Barrier]: a rank
+// with no id must give [AnyID]. Its algorithms are those of [AllReduce].
 //
-// With [Comm.Start], which never blocks, it is a split-phase barrier.
+// With [Comm.Start], a rank can announce that it has arrived, do other work, and wait for the others later.
 func BarrierID(id int) Call {
-	return Barrier().with(func(r *compose.Recipe) { r.BarrierID = &id })
+	return Barrier().with(func(m *compose.Modifiers) { m.BarrierID = &id })
 }
 
 // collective fills in its result field by field, since a literal would be built aside and then copied.
@@ -102,4 +102,11 @@ func AllReduceOne[T any](ctx context.Context, c *Comm, x T, o op.Op) (T, error) 
 		return zero, err
 	}
 	return buf[0], nil
+}
+
+// gatherArgs gives every rank the arguments of all, for a collective method such as Split. Each method has its own type T,
+// so that ranks in different methods get a mismatch. A rank with an argErr still calls it, so that the others do not wait.
+func gatherArgs[T any](ctx context.Context, c *Comm, op string, own T, argErr error) ([]T, error) {
+	all := make([]T, c.Size())
+	return all, c.Do(ctx, AllGather(all, []T{own}).partOf(op, argErr))
 }

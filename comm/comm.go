@@ -1,8 +1,10 @@
-// Package comm gives a program allreduce and its kin, across processes or goroutines.
+// Package comm lets a group of processes or goroutines exchange messages and compute together, for instance to sum a
+// slice across all of them. Each member is a rank, numbered from 0, and a [Comm], or communicator, is its handle on the group.
+// A collective is a call that all ranks make together. Some have a root: the one rank that supplies or gets the data.
 //
 // A program gets a communicator from [Init], [Join] or [Local]. A constructor such as [AllReduce] describes a call,
 // and the communicator runs it: [Comm.Do] waits for it, [Comm.Start] does not, and [Comm.Prepare] readies it to be
-// run many times. Calls given together make progress together.
+// run many times. Calls given together are a group, and make progress together.
 //
 //	c, err := comm.Init(ctx)
 //	...
@@ -23,8 +25,8 @@ import (
 )
 
 // A Comm is one rank's handle on a communicator: all ranks of a job, or some of them.
-// Its methods are safe for concurrent use, but collectives must begin in the same order on every rank. So one that begins
-// while another goroutine is in a [Comm.Do] of one fails the communicator: give each goroutine its own with [Comm.Dup].
+// Its methods are safe for concurrent use, but collectives must begin in the same order on every rank. Beginning one while
+// another goroutine is in a collective [Comm.Do] fails the communicator: give each goroutine its own with [Comm.Dup].
 type Comm struct {
 	team       *engine.Comm
 	generation *job.Generation // nil in a communicator that was made from another
@@ -46,12 +48,11 @@ func (c *Comm) Size() int {
 	return c.team.Size
 }
 
-// Do runs the calls together, and returns when all are over. If one is invalid, none starts.
+// Do runs the calls together, and returns when all have completed. If one is invalid, none starts.
 //
-// If ctx ends first, a receive that has no message yet is withdrawn and the communicator stays usable.
-// A message that is moving is finished first. A collective cannot be withdrawn, nor can a send that is waiting for
-// its receive: ending one of those fails the communicator on every rank. If some calls are withdrawn and others are done,
-// the error is [ErrPartial].
+// If ctx ends first, a receive that has no message yet is withdrawn and the communicator stays usable, and a message that
+// is in transit is finished first. Cancelling a collective, or a send that is waiting for its receive, fails the communicator
+// on every rank. If some calls are withdrawn and others have completed, the error is [ErrPartial].
 func (c *Comm) Do(ctx context.Context, calls ...Call) error {
 	if !c.usable() {
 		return errNoComm()
@@ -59,8 +60,8 @@ func (c *Comm) Do(ctx context.Context, calls ...Call) error {
 	return c.errorOf(c.team.Do(ctx, engineCalls(calls), nil))
 }
 
-// Start begins the calls as [Comm.Do] would, and returns at once. They go on in the background until they are over
-// or ctx ends. Until the request is over, their buffers belong to it.
+// Start begins the calls as [Comm.Do] would, and returns at once. They run in the background until they complete
+// or ctx ends. Do not use their buffers until the request has completed.
 func (c *Comm) Start(ctx context.Context, calls ...Call) *Request {
 	if !c.usable() {
 		return &Request{}

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// Dims returns the dimensions of a grid of n ranks. It keeps those that are given, and replaces each 0 so that these
-// are as close to one another as they can be, the largest first: Dims(72, 0, 0) is [9 8].
+// Dims returns the dimensions of a grid of n ranks. It keeps those that are not 0, and chooses the rest
+// to be as close to one another as possible, the largest first: Dims(72, 0, 0) is [9 8].
 func Dims(n int, dims ...int) ([]int, error) {
 	if n < 1 || n > math.MaxInt32 {
 		return nil, invalid("dims", "a grid cannot have %d ranks; give from 1 to %d", n, math.MaxInt32)

@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,14 +17,14 @@ var (
 	// ErrFailed matches every error that means that the communicator has failed, and no other.
 	// Such an error also matches the kind of its cause: [ErrPeerLost], [ErrAborted] or [ErrMismatch].
 	ErrFailed = call.ErrFailed
-	// ErrInvalid is a bad argument; the call did nothing. If it was a collective, the communicator stays usable
+	// ErrInvalid means that an argument is bad; the call did nothing. If it was a collective, the communicator stays usable
 	// only if that collective was invalid on every rank.
 	ErrInvalid = call.ErrInvalid
-	// ErrClosed is a call on a communicator that this rank has closed.
+	// ErrClosed means that this rank has closed the communicator.
 	ErrClosed = call.ErrClosed
 	// ErrPeerLost means that a rank died, cannot be reached, or closed its communicator while it was needed.
 	ErrPeerLost = call.ErrPeerLost
-	// ErrAborted means that some rank, perhaps this one, called Abort, or gave up a call that others depended on.
+	// ErrAborted means that some rank, perhaps this one, called Abort, or cancelled a call that others depended on.
 	ErrAborted = call.ErrAborted
 	// ErrMismatch means that two ranks disagree about a collective, or about the type of a message.
 	ErrMismatch = call.ErrMismatch
@@ -69,8 +70,13 @@ func errorOn(rank int, fault *call.Fault) error {
 	return err
 }
 
+// errorIn is for an error that no other rank has caused.
+func (c *Comm) errorIn(op string, err error) error {
+	return &Error{Op: op, Rank: c.Rank(), Peer: NoRank, Err: err}
+}
+
 func (c *Comm) invalid(op, format string, args ...any) error {
-	return &Error{Op: op, Rank: c.Rank(), Peer: NoRank, Err: fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...))}
+	return c.errorIn(op, fmt.Errorf("%w: %w", ErrInvalid, fmt.Errorf(format, args...)))
 }
 
 // invalid is for a bad argument outside any communicator.
@@ -102,4 +108,60 @@ func joinError(rank int, err error) error {
 		}
 	}
 	return failure
+}
+
+// A PartialError is the error of a group of calls, or of several [Requests], of which some have taken effect and others have not.
+// Retrying them all would send a message twice or lose one. So it matches [ErrPartial], and never the error of a context
+// that has ended, which a program might retry on. It does match other causes, such as [ErrTruncated].
+type PartialError struct {
+	Done []int // the calls or requests that have succeeded, by their indexes from 0
+	Err  error // why the others have not
+}
+
+// Error lists the calls that are done, and gives the cause.
+func (e *PartialError) Error() string {
+	return fmt.Sprintf("%v (those at indexes %v), so make only the others again: %v", ErrPartial, e.Done, e.Err)
+}
+
+// Unwrap returns [ErrPartial], and the causes other than the end of a context.
+func (e *PartialError) Unwrap() []error {
+	causes := []error{e.Err}
+	if joined, ok := e.Err.(joinedErrors); ok { //nolint:errorlint // It is this package's own, and not wrapped.
+		causes = slices.Clone(joined)
+	}
+	return append(slices.DeleteFunc(causes, isRetryable), ErrPartial)
+}
+
+// isRetryable reports whether err says that a call was withdrawn, and can be made again.
+func isRetryable(err error) bool {
+	return (errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)) && !errors.Is(err, ErrFailed)
+}
+
+type joinedErrors []error
+
+func (j joinedErrors) Error() string { return errors.Join(j...).Error() }
+
+// outcomes collects the results of several requests that are reported together.
+type outcomes struct {
+	done []int
+	errs []error
+}
+
+func (o *outcomes) add(index int, err error) {
+	if err == nil {
+		o.done = append(o.done, index)
+	} else {
+		o.errs = append(o.errs, err)
+	}
+}
+
+// err joins the errors. Unless all of the requests or none can be made again, it says which are done.
+func (o *outcomes) err() error {
+	joined, someRetry := errors.Join(o.errs...), slices.ContainsFunc(o.errs, isRetryable)
+	allRetry := len(o.done) == 0 && !slices.ContainsFunc(o.errs, func(err error) bool { return !isRetryable(err) })
+	if (!someRetry || allRetry) && !errors.Is(joined, ErrPartial) {
+		return joined
+	}
+	first, _ := errors.AsType[*Error](joined)
+	return &Error{Op: first.Op, Rank: first.Rank, Peer: first.Peer, Err: &PartialError{Done: o.done, Err: joinedErrors(o.errs)}}
 }

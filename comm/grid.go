@@ -7,43 +7,44 @@ import (
 	"github.com/tutti/tutti/internal/engine/call"
 )
 
-// A Grid is a communicator whose ranks stand on a Cartesian grid in row-major order: the last coordinate varies fastest.
-// It has the communicator's commonest methods, and [Grid.Comm] gives the rest.
+// A Grid is a communicator whose ranks are arranged on a Cartesian grid in row-major order: the last coordinate varies fastest.
+// It has the communicator's most common methods, and [Grid.Comm] gives the rest.
 type Grid struct {
 	comm     *Comm
 	dims     []int
 	periodic []bool
 }
 
-// Grid puts the first ranks on a grid with these dimensions, in their order here; [Dims] finds balanced ones.
+// Grid arranges c's lowest ranks, in order, on a grid with these dimensions; [Dims] finds balanced ones.
 // periodic says which axes wrap round, and nil means none. Like [Comm.Split] it is a collective that makes a
 // communicator, and a rank beyond the grid gets nil and no error.
 func (c *Comm) Grid(ctx context.Context, dims []int, periodic []bool) (*Grid, error) {
 	g := &Grid{dims: slices.Clone(dims), periodic: make([]bool, len(dims))}
 	copy(g.periodic, periodic)
-	var refusal error
+	var argErr error
 	if periodic != nil && len(periodic) != len(dims) {
-		refusal = call.Invalid("there are %d dimensions and %d values of periodic; give one for each, or nil", len(dims), len(periodic))
+		argErr = call.Invalid("there are %d dimensions and %d values of periodic; give one for each, or nil", len(dims), len(periodic))
 	}
 	size := 1
 	for axis, n := range dims {
 		if n < 1 {
-			refusal = call.Invalid("dimension %d is %d; give 1 or more, or let Dims choose it first", axis, n)
+			argErr = call.Invalid("dimension %d is %d; give 1 or more, or let Dims choose it first", axis, n)
 			break
 		}
 		if n > c.Size()/size {
-			refusal = call.Invalid("a grid of %v does not fit a communicator of %d; give dimensions whose product is no more, as Dims does", dims, c.Size())
+			argErr = call.Invalid("a grid of %v does not fit a communicator of %d; give dimensions whose product is no more, as Dims does", dims, c.Size())
 			break
 		}
 		size *= n
 	}
-	b := ballot{Size: int64(size), Digest: digest(g.dims, g.periodic)}
+	req := splitRequest{Size: int64(size), Digest: digest(g.dims, g.periodic)}
 	if c.Rank() >= size {
-		b.Color = NoColor
+		req.Color = NoColor
 	}
-	return g.on(c.split(ctx, "grid", b, refusal))
+	return g.on(c.split(ctx, "grid", req, argErr))
 }
 
+// on gives the grid the result of a split. That is nil on a rank beyond the grid.
 func (g *Grid) on(c *Comm, err error) (*Grid, error) {
 	g.comm = c
 	if c == nil {
@@ -59,19 +60,19 @@ func (g *Grid) Sub(ctx context.Context, keep ...bool) (*Grid, error) {
 		return nil, errNoGrid()
 	}
 	if len(keep) != len(g.dims) {
-		return new(Grid).on(g.comm.split(ctx, "grid", ballot{}, call.Invalid("the grid has %d axes and keep has %d; give one for each", len(g.dims), len(keep))))
+		return new(Grid).on(g.comm.split(ctx, "grid", splitRequest{}, call.Invalid("the grid has %d axes and keep has %d; give one for each", len(g.dims), len(keep))))
 	}
-	sub, b := new(Grid), ballot{Size: 1, Digest: digest(keep)}
+	sub, req := new(Grid), splitRequest{Size: 1, Digest: digest(keep)}
 	for axis, x := range g.Coords(g.Rank()) {
 		n := g.dims[axis]
-		b.Color *= int64(n)
+		req.Color *= int64(n)
 		if keep[axis] {
-			sub.dims, sub.periodic, b.Size = append(sub.dims, n), append(sub.periodic, g.periodic[axis]), b.Size*int64(n)
+			sub.dims, sub.periodic, req.Size = append(sub.dims, n), append(sub.periodic, g.periodic[axis]), req.Size*int64(n)
 		} else {
-			b.Color += int64(x)
+			req.Color += int64(x)
 		}
 	}
-	return sub.on(g.comm.split(ctx, "grid", b, nil))
+	return sub.on(g.comm.split(ctx, "grid", req, nil))
 }
 
 func (g *Grid) exists() bool { return g.Comm().usable() }
@@ -108,7 +109,7 @@ func (g *Grid) Coords(rank int) []int {
 	return coords
 }
 
-// RankAt returns the rank at some coordinates. They wrap round on a periodic axis; past the end of another it is [NoRank].
+// RankAt returns the rank at some coordinates. They wrap round on a periodic axis; past the end of another it returns [NoRank].
 func (g *Grid) RankAt(coords ...int) (int, error) {
 	switch {
 	case !g.exists():
@@ -130,7 +131,7 @@ func (g *Grid) rankAt(coords []int) (rank int) {
 	return rank
 }
 
-// Shift returns whom this rank receives from and sends to when data moves so many steps along an axis.
+// Shift returns the ranks that this one receives from and sends to when all data moves some steps along an axis.
 // Past the end of an axis that is not periodic it gives [NoRank], with which a send or receive does nothing.
 func (g *Grid) Shift(axis, steps int) (from, to int, err error) {
 	switch {
@@ -146,3 +147,31 @@ func (g *Grid) Shift(axis, steps int) (from, to int, err error) {
 	ahead[axis] += steps
 	return g.rankAt(behind), g.rankAt(ahead), nil
 }
+
+// Comm returns the grid's communicator, or nil on a rank beyond the grid.
+func (g *Grid) Comm() *Comm {
+	if g == nil {
+		return nil
+	}
+	return g.comm
+}
+
+// Rank is [Comm.Rank].
+func (g *Grid) Rank() int { return g.Comm().Rank() }
+
+// Size is [Comm.Size].
+func (g *Grid) Size() int { return g.Comm().Size() }
+
+// Do is [Comm.Do].
+func (g *Grid) Do(ctx context.Context, calls ...Call) error { return g.Comm().Do(ctx, calls...) }
+
+// Start is [Comm.Start].
+func (g *Grid) Start(ctx context.Context, calls ...Call) *Request {
+	return g.Comm().Start(ctx, calls...)
+}
+
+// Prepare is [Comm.Prepare].
+func (g *Grid) Prepare(calls ...Call) (*Prepared, error) { return g.Comm().Prepare(calls...) }
+
+// Close is [Comm.Close].
+func (g *Grid) Close() error { return g.Comm().Close() }

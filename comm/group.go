@@ -51,7 +51,7 @@ func (g Group) find(jobRank int) int {
 	return NoRank
 }
 
-// sameJob holds for the groups of all ranks of a Local job too.
+// sameJob compares the jobs' tables of ranks, since the ranks of a Local job share that but not an engine.
 func (g Group) sameJob(other Group) bool {
 	return g.Size() == 0 || other.Size() == 0 || &g.job.Places[0] == &other.job.Places[0]
 }
@@ -146,12 +146,12 @@ func (g Group) without(members Group, err error) (Group, error) {
 	return g.Difference(members)
 }
 
-// A RankRange stands for the ranks First, First+Stride and so on, as far as Last and including it. Stride may be negative.
+// A RankRange is the ranks First, First+Stride and so on, up to and including Last. Stride may be negative.
 type RankRange struct {
 	First, Last, Stride int
 }
 
-// IncludeRanges is [Group.Include] of the ranks of each range in turn.
+// IncludeRanges is [Group.Include] of the ranks of the ranges, in order.
 func (g Group) IncludeRanges(ranges ...RankRange) (Group, error) {
 	var ranks []int
 	for _, r := range ranges {

@@ -6,10 +6,11 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
-// Images lets each rank of a communicator take part in collectives several times over, each time with buffers of its own:
-// for instance once for each of its threads or devices. Images are numbered rank by rank.
+// Images lets each rank take part in collectives as several participants, called images, each with buffers of its own:
+// for instance one for each of its goroutines. Images are numbered from 0, those of rank 0 first.
 type Images struct {
 	images *compose.Images
 }
@@ -17,13 +18,13 @@ type Images struct {
 // Images gives this rank n images. It is a collective, and the ranks may give different numbers.
 // There may be 65,536 in all.
 func (c *Comm) Images(ctx context.Context, n int) (*Images, error) {
-	type images struct{ Count int64 } // a type of its own, which no other collective meets
-	counts := make([]images, c.Size())
-	call := AllGather(counts, []images{{int64(n)}}).named("images")
+	type images struct{ Count int64 }
+	var argErr error
 	if n < 1 || n > bootstrap.MaxRanks {
-		call = call.invalid("a rank cannot have %d images; give from 1 to %d", n, bootstrap.MaxRanks)
+		argErr = call.Invalid("a rank cannot have %d images; give from 1 to %d", n, bootstrap.MaxRanks)
 	}
-	if err := c.Do(ctx, call); err != nil {
+	counts, err := gatherArgs(ctx, c, "images", images{int64(n)}, argErr)
+	if err != nil {
 		return nil, err
 	}
 	first := make([]int, c.Size()+1)
@@ -64,17 +65,17 @@ func (im *Images) RankOf(image int) int {
 
 // Merge makes one collective out of a call for each of this rank's images, in their order. Write each call as if
 // its image were a rank of a communicator with [Images.Size] ranks; a root is the number of an image.
-// The calls must be one collective with even counts, and differ only in their buffers, layouts and scalars.
-// Functions cannot be compared, so of a user's reduction the first call's is used.
+// The calls must be the same collective, not a V call, and differ only in their buffers, layouts and scalars.
+// A user-defined reduction uses the function of the first call, since functions cannot be compared.
 func (im *Images) Merge(calls ...Call) Call {
 	merged := Barrier()
 	if len(calls) > 0 && calls[0].call.Collective != 0 {
 		first := &calls[0].call
 		merged.call.Collective, merged.call.Algorithm = first.Collective, first.Algorithm
-		merged = merged.with(func(r *compose.Recipe) { r.Shared = compose.RecipeOf(first).Shared })
+		merged = merged.with(func(m *compose.Modifiers) { m.Modes = compose.ModifiersOf(first).Modes })
 	}
 	if !im.usable() {
 		return merged.invalid("there are no images; get them from Comm.Images, and check its error")
 	}
-	return merged.with(func(r *compose.Recipe) { r.Images, r.Calls = im.images, slices.Clone(engineCalls(calls)) })
+	return merged.with(func(m *compose.Modifiers) { m.Images, m.Calls = im.images, slices.Clone(engineCalls(calls)) })
 }

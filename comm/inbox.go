@@ -5,20 +5,21 @@ import (
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/coll/sparse"
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )
 
-// An Inbox is a destination that takes the size of whatever comes, for when the receiver does not know the lengths.
-// Its methods make calls that fill it. The zero value is ready.
+// An Inbox is a destination that grows to fit whatever arrives, for when the receiver does not know the lengths.
+// Its methods make calls that fill it. The zero value is ready to use.
 //
-// Each call reuses the memory of all three fields, unless Data is too short or nil. So set Data to nil to keep what they held.
-// A call's source may lie in the inbox. In a collective the ranks first find out the lengths, so all must use an inbox.
+// Each call reuses the memory of all three fields, unless Data is too short or nil: to keep the old contents, set Data to nil.
+// A call's source may be part of the inbox. A collective first exchanges the lengths, so all its ranks must use an inbox.
 type Inbox[T any] struct {
-	// Data is all that came, end to end.
+	// Data is all that was received, concatenated.
 	Data []T
-	// Parts cuts Data by sender, with a part even for one that sent an empty message.
+	// Parts divides Data by sender, with a part even for an empty message.
 	Parts [][]T
 	// Sources holds the sender of each part, in ascending order.
 	Sources []int
@@ -49,30 +50,30 @@ func (in *Inbox[T]) fill(c Call) Call {
 	if in == nil {
 		return c.withoutInbox()
 	}
-	return c.with(func(r *compose.Recipe) { r.Inbox = (*filler[T])(in) })
+	return c.with(func(m *compose.Modifiers) { m.Inbox = (*engineInbox[T])(in) })
 }
 
 func (c Call) withoutInbox() Call {
 	return c.invalid("the Inbox is nil; declare a variable of its type, or use new")
 }
 
-// A filler is an Inbox as the engine sees it, with methods that users do not.
-type filler[T any] Inbox[T]
+// An engineInbox is an Inbox with the methods that the engine needs. It keeps those out of the public API.
+type engineInbox[T any] Inbox[T]
 
-func (in *filler[T]) Elem() *element.Type { return element.Of[T]() }
+func (in *engineInbox[T]) Elem() *element.Type { return element.Of[T]() }
 
-func (in *filler[T]) Self() []byte { return element.Bytes(unsafe.Slice(in, 1)) }
+func (in *engineInbox[T]) Self() []byte { return element.Bytes(unsafe.Slice(in, 1)) }
 
-func (in *filler[T]) Memory() []byte { return element.Bytes(in.Data[:cap(in.Data)]) }
+func (in *engineInbox[T]) Memory() []byte { return element.Bytes(in.Data[:cap(in.Data)]) }
 
-func (in *filler[T]) Reset(bytes int, fresh bool) {
+func (in *engineInbox[T]) Reset(bytes int, fresh bool) {
 	if total := in.count(bytes); fresh || in.Data == nil || total > cap(in.Data) {
 		in.Data, in.Parts, in.Sources = make([]T, total), nil, nil // the caller may have kept the old ones
 	}
 	in.Data, in.Parts, in.Sources = in.Data[:0], in.Parts[:0], in.Sources[:0]
 }
 
-func (in *filler[T]) Add(source, bytes int) []byte {
+func (in *engineInbox[T]) Add(source, bytes int) []byte {
 	start := len(in.Data)
 	in.Data = in.Data[:start+in.count(bytes)]
 	part := slices.Clip(in.Data[start:])
@@ -80,4 +81,33 @@ func (in *filler[T]) Add(source, bytes int) []byte {
 	return element.Bytes(part)
 }
 
-func (in *filler[T]) count(bytes int) int { return bytes / int(unsafe.Sizeof(*new(T))) }
+func (in *engineInbox[T]) count(bytes int) int { return bytes / int(unsafe.Sizeof(*new(T))) }
+
+// Exchange sends parts[i] to rank to[i], and fills the inbox with whatever is sent
+// to this rank, which need not know the senders. It is a collective, so a rank with nothing to send calls it too.
+//
+// The ranks may be listed in any order, each at most once. Empty parts, and one for this rank, are delivered like others.
+// The call keeps its own copy of both lists, so a prepared one always has the same destinations and lengths.
+//
+// [Call.Using] forces one of the protocols that algo.For("sparse") lists. All give the same result.
+func (in *Inbox[T]) Exchange(to []int, parts [][]T) Call {
+	c := collective[[]T](sched.SparseExchange, nil, nil, op.Op{}, 0)
+	if in == nil {
+		return c.withoutInbox()
+	}
+	c.call.Extra = sparse.NewExtra(to, partsOf(parts, c.call.Elem))
+	c.call.Extra.Inbox = (*engineInbox[T])(in)
+	return c
+}
+
+// SparseReduceScatter contributes parts[i] to rank to[i], and combines into dst what ranks contribute to this one.
+// The lists are as in [Inbox.Exchange]. Every part, and the dst of every rank, must have the same length.
+//
+// If contributed is not nil, it is set to whether any rank contributed to this one. If none did, dst stays unchanged.
+// [op.Avg] is the mean over those that did. dst may overlap the parts.
+func SparseReduceScatter[T any](dst []T, contributed *bool, to []int, parts [][]T, o op.Op) Call {
+	c := collective(sched.SparseReduceScatter, dst, nil, o, 0)
+	c.call.Extra = sparse.NewExtra(to, partsOf(parts, c.call.Elem))
+	c.call.Extra.Flag = contributed
+	return c
+}

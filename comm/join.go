@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
@@ -12,12 +13,14 @@ import (
 	"github.com/tutti/tutti/internal/job/discover"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
+	"github.com/tutti/tutti/transport/shm"
+	"github.com/tutti/tutti/transport/tcp"
 )
 
-// Init joins the job that started this process, and returns when all its ranks have. It knows tutti run, srun,
-// mpiexec, mpirun, torchrun and indexed Jobs of Kubernetes. A process that none of them started gets a world of one.
+// Init joins the job that started this process, and returns when all its ranks have joined. It supports tutti run, srun,
+// mpiexec, mpirun, torchrun and indexed Jobs of Kubernetes. A process that none of them started is the only rank of its job.
 // If the launcher gives the ranks no way to find each other, the error says what to set.
-// The context bounds the joining only, and so does TUTTI_WAIT: by default 10 minutes.
+// The context limits only the joining, and so does TUTTI_WAIT: by default 10 minutes.
 //
 // Ranks can also be started by hand, in any order, with TUTTI_RANK and TUTTI_SIZE, and either TUTTI_ID_FILE, a path on
 // a shared disk, or TUTTI_ADDR (host:port, where rank 0 listens) and TUTTI_SECRET. TUTTI_TLS=1 encrypts.
@@ -40,7 +43,7 @@ func Init(ctx context.Context, options ...Option) (*Comm, error) {
 }
 
 // Join becomes one of the size ranks of the job that id names, and returns when all have joined.
-// The context bounds the joining only.
+// The context limits only the joining.
 func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Option) (*Comm, error) {
 	return join(ctx, rank, size, options, func(ctx context.Context, r *job.Rank) (*job.Generation, error) {
 		return r.Join(ctx, control.ID(id), rank, size)
@@ -56,7 +59,7 @@ func join(ctx context.Context, rank, size int, options []Option, enter func(cont
 		return nil, invalid("join", "rank %d is out of range; give one from 0 to %d", rank, size-1)
 	}
 	if o.Transports == nil {
-		o.Transports = defaultTransports()
+		o.Transports = []transport.Transport{shm.New(), tcp.New()}
 	}
 	g, err := enter(ctx, job.NewRank(ctx, o))
 	if err != nil {
@@ -104,4 +107,50 @@ func checkSetup(ctx context.Context, op string, size int, options []Option) (job
 		return o, &Error{Op: op, Rank: NoRank, Peer: NoRank, Err: fmt.Errorf("the context had ended already: %w", ctx.Err())}
 	}
 	return o, nil
+}
+
+// A Joining is an [Init] or [Join] running in the background, until it completes or its context ends.
+// Its methods are safe for concurrent use. Always call Wait, and close the communicator that it gives.
+type Joining struct {
+	done chan struct{}
+	comm *Comm
+	err  error
+}
+
+// StartInit begins [Init], and returns at once.
+func StartInit(ctx context.Context, options ...Option) *Joining {
+	options = slices.Clone(options)
+	return startJoining(func() (*Comm, error) { return Init(ctx, options...) })
+}
+
+// StartJoin begins [Join], and returns at once. So one goroutine can join as several ranks.
+func StartJoin(ctx context.Context, id bootstrap.ID, rank, size int, options ...Option) *Joining {
+	options = slices.Clone(options)
+	return startJoining(func() (*Comm, error) { return Join(ctx, id, rank, size, options...) })
+}
+
+func startJoining(join func() (*Comm, error)) *Joining {
+	j := &Joining{done: make(chan struct{})}
+	go func() {
+		defer close(j.done)
+		j.comm, j.err = join()
+	}()
+	return j
+}
+
+// Wait waits for the joining to complete, and returns its result. It may be called any number of times.
+func (j *Joining) Wait() (*Comm, error) {
+	if j == nil || j.done == nil {
+		return nil, invalid("join", "nothing was started; call StartInit or StartJoin")
+	}
+	<-j.done
+	return j.comm, j.err
+}
+
+// Done returns a channel that is closed when the joining has completed, for use in a select.
+func (j *Joining) Done() <-chan struct{} {
+	if j == nil || j.done == nil {
+		return closedChannel()
+	}
+	return j.done
 }

@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// WithLogger sets where a communicator logs. Warnings are stalls, mismatches and failures that no call has returned.
+// WithLogger sets where a communicator logs. It warns of stalled calls, mismatches, and failures that no call has returned.
 // Lower levels say how the rank is connected. A nil logger silences it.
 //
 // By default warnings go to stderr. TUTTI_LOG sets another level for that, or "off".
@@ -29,7 +29,7 @@ func WithSlog(log *slog.Logger) Option {
 	return WithLogger(zap.New(slogCore{log.Handler()}))
 }
 
-// Idle returns the call marked as one that may wait for any time, as a worker does for its next task.
+// Idle says that the call may wait for any length of time, as a worker does for its next task.
 // It is then never logged as stalled. Failures still end it.
 func (c Call) Idle() Call {
 	c.call.Idle = true

@@ -8,24 +8,24 @@ import (
 )
 
 const (
-	// MaxTag is the highest tag of a message, 2³¹-1. The lowest is 0.
+	// MaxTag is the highest tag, 2³¹-1. A tag is a number from 0 that lets a receive choose among messages.
 	MaxTag = call.MaxTag
 	// AnyTag lets a receive or probe take a message with any tag.
 	AnyTag = call.AnyTag
 	// AnyRank lets a receive or probe take a message from any rank of the communicator. No sender is starved.
-	// If there are other ranks and all have closed, it fails with [ErrPeerLost].
+	// If there are other ranks and all have closed, the call fails with [ErrPeerLost].
 	AnyRank = call.AnyPeer
-	// NoRank is the null rank: a send, receive or probe with it is over at once, and moves nothing.
-	// It also stands for a rank that is unknown or does not exist. It is not -1, so that a slip such as rank-1 is an error.
+	// NoRank is the null rank: a send, receive or probe with it completes at once, and moves nothing.
+	// It is also returned for a rank that is unknown or does not exist. It is not -1, so that a slip such as rank-1 is an error.
 	NoRank = call.NoPeer
 )
 
-// Send sends buf to a rank, which may be this one. Of two messages to one rank that a receive could take,
-// it takes the one that was sent first, whatever their lengths and modes.
+// Send sends buf to a rank, which may be this one. Messages to one rank do not overtake each other: of two that match
+// a receive, it gets the one that was sent first, whatever their lengths and modes.
 //
-// The call is over when buf may be reused. For a long message that means waiting for the receive, so two ranks that
-// send to each other should each give the Send and the [Recv] to one [Comm.Do]. The two may have the same buffer,
-// which is then copied first.
+// The call completes when buf may be reused. A short message is sent eagerly, without waiting for its receive. A long one goes by
+// rendezvous: it waits for the receive. So two ranks that send to each other should each give the Send and the [Recv]
+// to one [Comm.Do]. The two may have the same buffer, which is then copied first.
 func Send[B Buffer](buf B, to, tag int) (c Call) {
 	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = call.Send, elementsOf[B](), to, tag
 	if c.call.Elem == nil {
@@ -35,12 +35,11 @@ func Send[B Buffer](buf B, to, tag int) (c Call) {
 	return c
 }
 
-// Recv receives into buf the next message with that tag from a rank. Receives are served in the order of their starts.
+// Recv receives into buf the next message with that tag from a rank. Receives are matched in the order in which they start.
 //
-// A shorter message leaves the rest of buf alone, and a longer one is [ErrTruncated]. It is [ErrMismatch] if it ends
-// within an element, or holds other basic types than buf, unless either end's type is byte.
-// After these errors the message is consumed and buf is unchanged.
-// [Inbox.Recv] takes a message of any length.
+// A shorter message leaves the rest of buf alone, and a longer one gives [ErrTruncated]. The error is [ErrMismatch] if the message
+// ends within an element, or holds other basic types than buf, unless either end's type is byte.
+// After these errors the message is consumed and buf is unchanged. [Inbox.Recv] takes a message of any length.
 func Recv[B Buffer](buf B, from, tag int) (c Call) {
 	c.call.Kind, c.call.Elem, c.call.Peer, c.call.Tag = call.Recv, elementsOf[B](), from, tag
 	if c.call.Elem == nil {
@@ -70,8 +69,8 @@ type Status struct {
 	Missing      bool // a TryProbe found nothing yet, which it never does with NoRank
 }
 
-// Status returns a receive that describes its message in status, also if that did not fit.
-// Like a buffer, status belongs to the call until it is over. A nil status is ignored.
+// Status makes a receive describe its message in status, even if the message is too long.
+// Do not use status until the call has completed. A nil status is ignored.
 func (c Call) Status(status *Status) Call {
 	if c.call.Kind == call.Send || c.call.Collective != 0 {
 		return c.invalid("only receives and probes have a status; remove Status")
@@ -80,19 +79,18 @@ func (c Call) Status(status *Status) Call {
 	return c
 }
 
-// A SendMode says when a send is over.
+// A SendMode says when a send completes.
 type SendMode uint8
 
 const (
-	// Standard is the default: a short send is over at once, and a long one when it has been received.
+	// Standard is the default: a short send is eager and completes at once, and a long one waits for its receive.
 	Standard = SendMode(call.Standard)
-	// Synchronous is over only when a receive has matched it, however short it is.
+	// Synchronous always uses a rendezvous: it completes only when a receive has matched it.
 	Synchronous = SendMode(call.Synchronous)
-	// Ready is the program's word that the receive has started already. It goes as Standard does,
-	// so nothing is lost if that is untrue.
+	// Ready asserts that the receive has already started. It behaves as Standard, so nothing is lost if that is untrue.
 	Ready = SendMode(call.Ready)
-	// Buffered copies the message and is over at once. If the copy does not fit the room that [Comm.SetSendBuffer]
-	// has set, it is [ErrNoRoom] and nothing is sent.
+	// Buffered copies the message and completes at once. If the copy does not fit the space that [Comm.SetSendBuffer]
+	// has set, the error is [ErrNoRoom] and nothing is sent.
 	Buffered = SendMode(call.Buffered)
 )
 
@@ -108,10 +106,10 @@ func (c Call) Mode(m SendMode) Call {
 	return c
 }
 
-// SetSendBuffer waits until this communicator's [Buffered] sends have gone, and then sets the room for later ones,
-// which is 0 at first. A message takes its length in bytes, or 1 if it is empty, until a standard send would be over.
+// SetSendBuffer waits until this communicator's [Buffered] sends have been sent, and then sets the space for later ones,
+// which is 0 at first. A message takes its length in bytes, or 1 if it is empty, until a standard send would have completed.
 //
-// If a buffered send has failed, the next SetSendBuffer, [Comm.Finalize] or [Comm.Close] says so.
+// If a buffered send has failed, the next SetSendBuffer, [Comm.Finalize] or [Comm.Close] returns its error.
 func (c *Comm) SetSendBuffer(ctx context.Context, bytes int) error {
 	switch {
 	case !c.usable():

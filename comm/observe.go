@@ -7,7 +7,7 @@ import (
 	"github.com/tutti/tutti/internal/engine/trace"
 )
 
-// An Event describes one of the program's calls that is over, or a region that has ended.
+// An Event describes one of the program's calls that has completed, or a region that has ended.
 // The messages within a collective are not events. Ranks have their numbers in the job, whatever the communicator.
 type Event struct {
 	// Op is as in an [Error], such as "allreduce", "send", "receive", "split" or "put"; or "region".
@@ -24,12 +24,12 @@ type Event struct {
 	Bytes int
 	// Algorithm is that of a collective, as algo.Parse takes it, or "device" for one on device buffers.
 	Algorithm string
-	// Region is the innermost in which the call began, after those round it and a slash each. See [Comm.Region].
+	// Region is the path of the regions in which the call began, such as "solve/halo". See [Comm.Region].
 	Region string
 
 	Start   time.Time
-	Elapsed time.Duration // until it was over, with all that were given together with it
-	// Blocked is how long it held up the program: in Do, or in Start and the request's Wait and Test.
+	Elapsed time.Duration // until its whole group had completed
+	// Blocked is how long it blocked the program: in Do, or in Start and the request's Wait and Test.
 	// Calls given together share that equally. Time spent receiving from [Request.Done] is not seen.
 	Blocked time.Duration
 
@@ -51,12 +51,11 @@ const (
 // String returns "other", "collective", "send", "receive" or "region".
 func (k EventKind) String() string { return trace.Class(k).String() }
 
-// WithObserver adds a function that is told of every call on the communicator and on all that are made from it,
-// also by [Comm.Shrink]. It is told as the call ends, and before the program is.
+// WithObserver adds a function that is called for every call on the communicator and on all that are made from it,
+// including by [Comm.Shrink]. It is called as the call completes, before the program sees that.
 //
-// It runs on any goroutine, for one event of a rank at a time, while that rank can do nothing else. So it must be quick, and
-// must not use a communicator. The ranks of [Local] share it. If it does use one, panics or ends its goroutine,
-// the job fails with [ErrAborted].
+// It runs on any goroutine, for one event of a rank at a time, and blocks that rank. So it must be quick, and must not use
+// a communicator: if it does, or panics or ends its goroutine, the job fails with [ErrAborted]. The ranks of [Local] share it.
 func WithObserver(observe func(Event)) Option {
 	return Option{func(o *settings) {
 		if observe != nil {
@@ -76,13 +75,13 @@ func eventOf(ev *trace.Event) Event {
 	return e
 }
 
-// Region begins a named part of the program, for profiles and observers, and returns what ends it:
+// Region begins a named part of the program, for profiles and observers, and returns the function that ends it:
 //
 //	defer c.Region("solve")()
 //
-// Regions nest, and a slash in a name reads as nesting too. They belong to the rank, so they cover the calls of all its communicators and goroutines,
-// and those that several goroutines are in at once read as nested.
-// Beyond 1,024 of them, or 16 deep, the rest are called "(other)". With no profile and no observer, it does nothing.
+// Regions nest, and a slash in a name also means nesting. They belong to the rank, so they cover the calls of all its communicators
+// and goroutines; regions that several goroutines are in at once appear nested.
+// Beyond 1,024 of them, or 16 deep, the rest are called "(other)". With no profile and no observer, Region does nothing.
 func (c *Comm) Region(name string) (end func()) {
 	if !c.usable() {
 		return func() {}
@@ -90,8 +89,8 @@ func (c *Comm) Region(name string) (end func()) {
 	return c.team.EnterRegion(name)
 }
 
-// noted tells the observers of a call that the engine has not run as one, and returns its error.
-func (c *Comm) noted(name string, began time.Duration, peer, bytes int, err error) error {
+// observed reports to the observers a method that is not a Call, such as Close, and returns its error.
+func (c *Comm) observed(name string, began time.Duration, peer, bytes int, err error) error {
 	var fault *call.Fault
 	if failure, ok := err.(*Error); ok { //nolint:errorlint // It is this package's own, and not wrapped.
 		fault = &call.Fault{Op: failure.Op, Peer: failure.Peer, Err: failure.Err}
@@ -100,5 +99,5 @@ func (c *Comm) noted(name string, began time.Duration, peer, bytes int, err erro
 	return err
 }
 
-// clock returns the time for noted.
+// clock returns the time for observed.
 func (c *Comm) clock() time.Duration { return c.team.Engine().Clock() }

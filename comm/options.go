@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,9 +9,11 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/transport"
+	"github.com/tutti/tutti/transport/mux"
 	"github.com/tutti/tutti/transport/shm"
 	"github.com/tutti/tutti/transport/tcp"
 )
@@ -62,13 +65,13 @@ func WithAdvertise(address string) Option {
 }
 
 // WithCompression sets whether this rank's links are compressed, both ways, unless they are in shared memory.
-// It is lossless, and pays on slow networks for data with many zeros or repeats. [Init] follows TUTTI_COMPRESS.
+// It is lossless, and helps on slow networks for data with many zeros or repeats. [Init] follows TUTTI_COMPRESS.
 func WithCompression(on bool) Option {
 	return Option{func(o *settings) { o.Compress = on }}
 }
 
-// WithProfile has the job's profile written to a file, which tutti report shows. [Init] follows TUTTI_PROFILE.
-// Only rank 0's setting counts. It writes the file, as the job goes and in its [Comm.Close], which then waits for the other
+// WithProfile writes the job's profile to a file, which tutti report shows. [Init] follows TUTTI_PROFILE.
+// Only rank 0's setting counts. That rank writes the file as the job runs, and in its [Comm.Close], which then waits for the other
 // ranks to close. Under tutti run --profile the launcher does that instead, and its file is the one written.
 func WithProfile(path string) Option {
 	return Option{func(o *settings) { o.Profile.Profile = path }}
@@ -80,8 +83,8 @@ func WithTimeline(path string) Option {
 }
 
 // WithTuning chooses algorithms by a file from tutti tune or [Comm.SaveTuning]. [Init] follows TUTTI_TUNING.
-// Only rank 0's setting counts, and only it reads the file. A damaged one is [ErrInvalid] on every rank.
-// One for another shape of job is logged as a warning, and leaves the defaults in place.
+// Only rank 0's setting counts, and only it reads the file. A damaged file gives [ErrInvalid] on every rank.
+// A file for other numbers of ranks or hosts, or other links, is logged as a warning, and leaves the defaults in place.
 func WithTuning(path string) Option {
 	return Option{func(o *settings) { o.TuningPath, o.Tuning = path, nil }}
 }
@@ -120,4 +123,34 @@ func resolveOptions(options []Option) (o job.Options, err error) {
 	return o, err
 }
 
-func defaultTransports() []transport.Transport { return []transport.Transport{shm.New(), tcp.New()} }
+// optionsFromEnv returns the options that the environment sets, apart from the transports and the logger.
+func optionsFromEnv(env jobenv.Env) ([]Option, error) {
+	silence, silenceErr := env.Duration(jobenv.Silence, defaultSilence)
+	if silence != 0 && silence < minSilence {
+		silenceErr = fmt.Errorf("%s is %q; give %v or more, or 0 for never", jobenv.Silence, env(jobenv.Silence), minSilence)
+	}
+	stall, stallErr := env.Duration(jobenv.Stall, defaultStall)
+	compress, compressErr := env.Bool(jobenv.Compress)
+	var table *tuning.Table
+	var tableErr error
+	if text := env(jobenv.TuningText); text != "" {
+		table, tableErr = tuning.Parse(env(jobenv.Tuning), []byte(text))
+	}
+	files := Option{func(o *settings) {
+		o.TuningPath, o.Tuning = env(jobenv.Tuning), table
+		o.Profile.Profile, o.Profile.Timeline, o.LauncherCollects = env(jobenv.Profile), env(jobenv.Timeline), env(jobenv.LauncherCollects) != ""
+	}}
+	return []Option{
+		WithSilenceLimit(silence), WithStallWarning(stall), WithCompression(compress),
+		WithListen(env(jobenv.Listen)), WithAdvertise(env(jobenv.Advertise)), files,
+	}, cmp.Or(silenceErr, stallErr, compressErr, tableErr)
+}
+
+func transportsFromEnv(env jobenv.Env) (transports []transport.Transport, err error) {
+	names, err := jobenv.ParseTransports(jobenv.Transport, env(jobenv.Transport))
+	builtIn := map[string]func() transport.Transport{"shm": shm.New, "tcp": tcp.New, "mux": mux.New}
+	for _, name := range names {
+		transports = append(transports, builtIn[name]())
+	}
+	return transports, err
+}

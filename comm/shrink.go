@@ -8,8 +8,8 @@ import (
 	"github.com/tutti/tutti/internal/job/recovery"
 )
 
-// WithMinority sets whether [Comm.Shrink] goes on without a quorum. Each side of a partition then becomes a job of its
-// own, so use it only if that does no harm. Give it to all ranks, since the lowest survivor's setting counts.
+// WithMinority sets whether [Comm.Shrink] goes on without a majority of the ranks. Each side of a network partition then becomes
+// a job of its own, so use it only if that does no harm. Give it to all ranks, since the lowest survivor's setting counts.
 func WithMinority(allowed bool) Option {
 	return Option{func(o *settings) { o.Minority = allowed }}
 }
@@ -36,7 +36,7 @@ func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err err
 		return nil, nil, c.invalid("shrink", "this communicator was made from another; shrink the job's first one, and make this anew")
 	}
 	began := c.clock()
-	defer func() { _ = c.noted("shrink", began, NoRank, 0, err) }()
+	defer func() { _ = c.observed("shrink", began, NoRank, 0, err) }()
 	next, gone, err := c.generation.Shrink(ctx)
 	if errors.Is(err, recovery.ErrExcluded) {
 		err = fmt.Errorf("%w: %w", ErrAborted, err)
@@ -44,7 +44,7 @@ func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err err
 		err = fmt.Errorf("%w: %w; to let both sides go on, give every rank comm.WithMinority(true)", ErrAborted, err)
 	}
 	if err != nil {
-		return nil, nil, &Error{Op: "shrink", Rank: c.Rank(), Peer: NoRank, Err: err}
+		return nil, nil, c.errorIn("shrink", err)
 	}
 	return worldOf(next), gone, nil
 }

@@ -1,14 +1,17 @@
 package comm
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/sched"
@@ -18,14 +21,14 @@ import (
 
 // TuneOptions adjust [Comm.Tune]. The zero value is a good start.
 type TuneOptions struct {
-	// Budget is how long to take at most, though one call is always made. 0 means a second. The least of any rank applies.
+	// Budget is the time limit, though one call is always made. 0 means a second. The smallest of all ranks' applies.
 	Budget time.Duration
 	// Algorithms are those to compare with the default, the same on every rank.
 	// None means all that can do the call, with several radixes and segments.
 	Algorithms []algo.Algorithm
 	// Overlap is work that the program does while such a call is in progress. If it is set,
 	// what is timed is [Comm.Start], Overlap and [Request.Wait]. It runs many times, and must leave the call's buffers alone.
-	// If it panics or ends its goroutine, the communicator fails with [ErrAborted] and the buffers are restored before that goes on.
+	// If it panics or ends its goroutine, the communicator fails with [ErrAborted] and the buffers are restored first.
 	Overlap func()
 }
 
@@ -33,9 +36,9 @@ type TuneOptions struct {
 type Tuned struct {
 	// Best is Default, the choice of [algo.Untuned], unless another algorithm is clearly faster.
 	Best, Default algo.Algorithm
-	// Gain is the time with Default over that with Best, so 1 or more.
+	// Gain is the time with Default divided by that with Best, so 1 or more.
 	Gain float64
-	// Candidates are those that the budget had room for, fastest first. If there are none, nothing has changed.
+	// Candidates are the algorithms that were timed within the budget, fastest first. If there are none, nothing has changed.
 	Candidates []Candidate
 }
 
@@ -45,20 +48,20 @@ type Candidate struct {
 	Time      time.Duration // of one call, as a mean over the ranks
 }
 
-// Tune finds the fastest algorithm for a collective on plain slices, by making that very call many times.
+// Tune finds the fastest algorithm for a collective on plain slices, by making the call many times.
 // It is a collective itself, and no other may be in progress on c. It leaves the call's buffers as it found them.
 //
-// From then on c, and communicators made from it, use the choice for that collective wherever a block has from half
-// as many bytes to below twice as many, unless a size that was tuned earlier is nearer. Prepared calls follow too.
+// From then on c, and communicators made from it, use the choice for that collective on blocks from half
+// to just under twice this size, unless a size that was tuned earlier is nearer. Prepared calls follow too.
 // To keep it for later jobs, see [Comm.SaveTuning].
 func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned, error) {
 	if !c.usable() {
 		return Tuned{}, errNoComm()
 	}
 	start := time.Now()
-	query, candidates, refusal := c.checkTune(call.call, options)
+	query, candidates, argErr := c.checkTune(call.call, options)
 	fingerprint := digest(tuning.OperationOf(query), query.Bytes, call.call.Peer, call.call.Op.String(), candidates)
-	budget, err := c.agreeToTune(ctx, cmp.Or(options.Budget, time.Second), fingerprint, refusal)
+	budget, err := c.agreeToTune(ctx, cmp.Or(options.Budget, time.Second), fingerprint, argErr)
 	if err != nil {
 		return Tuned{}, err
 	}
@@ -67,7 +70,9 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 	timer := &tune.WallTimer{
 		Start: start, Ranks: c.Size(),
 		Repeat: func(a sched.Algorithm, calls int) error { return c.repeat(ctx, repeated, a, calls, options.Overlap) },
-		Sum:    func(x []int64) error { return c.Do(ctx, AllReduce(x, x, op.Sum).Using(algo.Untuned).named("tune")) },
+		Sum: func(x []int64) error {
+			return c.Do(ctx, AllReduce(x, x, op.Sum).Using(algo.Untuned).partOf("tune", nil))
+		},
 	}
 	entries := make([]tune.Candidate, len(candidates))
 	for i, a := range candidates {
@@ -139,7 +144,7 @@ func (c *Comm) TuningSpace(call Call) (TuningSpace, error) {
 	}
 	query, candidates, err := c.checkTune(call.call, TuneOptions{})
 	if err != nil {
-		return TuningSpace{}, &Error{Op: "tune", Rank: c.Rank(), Peer: NoRank, Err: err}
+		return TuningSpace{}, c.errorIn("tune", err)
 	}
 	space := TuningSpace{Shape: c.team.Shape().String(), Bytes: query.Bytes}
 	for _, a := range candidates {
@@ -151,7 +156,7 @@ func (c *Comm) TuningSpace(call Call) (TuningSpace, error) {
 // checkTune returns the candidates for a call, or why this rank cannot tune it.
 func (c *Comm) checkTune(what call.Call, options TuneOptions) (q sched.Query, candidates []sched.Algorithm, err error) {
 	err = cmp.Or(what.Malformed(), c.checkIdle())
-	_, isComposed := what.Extras().Operation.(*compose.Recipe)
+	_, isComposed := what.Extras().Operation.(*compose.Modifiers)
 	switch {
 	case err != nil:
 	case what.Collective == 0:
@@ -192,24 +197,64 @@ func (c *Comm) checkIdle() error {
 }
 
 // agreeToTune returns the least budget of any rank, or an error if their fingerprints of what to tune differ.
-// A rank with a refusal still makes the collective, with that error, so that the others do not wait for it.
-func (c *Comm) agreeToTune(ctx context.Context, budget time.Duration, fingerprint uint64, refusal error) (time.Duration, error) {
+func (c *Comm) agreeToTune(ctx context.Context, budget time.Duration, fingerprint uint64, argErr error) (time.Duration, error) {
 	type proposal struct {
 		Budget      time.Duration
 		Fingerprint uint64
 	}
-	proposals := make([]proposal, c.Size())
-	call := AllGather(proposals, []proposal{{budget, fingerprint}}).named("tune")
-	call.call.Extra.Err = refusal
-	if err := c.Do(ctx, call); err != nil {
+	proposals, err := gatherArgs(ctx, c, "tune", proposal{budget, fingerprint}, argErr)
+	if err != nil {
 		return 0, err
 	}
 	for rank, p := range proposals {
 		if p.Fingerprint != proposals[0].Fingerprint {
-			return 0, &Error{Op: "tune", Rank: c.Rank(), Peer: NoRank, Err: fmt.Errorf(
-				"%w: ranks 0 and %d tune different calls or algorithms; give all ranks the same collective, length, root, reduction and Algorithms", ErrMismatch, rank)}
+			return 0, c.errorIn("tune", fmt.Errorf(
+				"%w: ranks 0 and %d tune different calls or algorithms; give all ranks the same collective, length, root, reduction and Algorithms", ErrMismatch, rank))
 		}
 		budget = min(budget, p.Budget)
 	}
 	return budget, nil
 }
+
+// A tuningCall is a program's plain collective, made safe to repeat: the program's memory can be put back as it was.
+type tuningCall struct {
+	Call
+	written, saved [][]byte // what the call writes, and a copy of each from before the first call
+	// restoreEach is set for a user's operation in place. Each result would otherwise be the next call's input,
+	// which that operation may not be able to take.
+	restoreEach bool
+}
+
+func newTuningCall(call Call, rank int) *tuningCall {
+	t := &tuningCall{Call: call}
+	c, extra := &t.call, call.call.Extras()
+	if c.Writes(rank) {
+		t.written = append(slices.Clone(extra.DstParts), c.Dst)
+	}
+	for _, part := range t.written {
+		t.saved = append(t.saved, bytes.Clone(part))
+	}
+	if c.Collective.Sparse() { // the program's flag and inbox are left out of the call
+		extra.Flag, c.Extra = nil, &extra
+		if extra.Inbox != nil {
+			extra.Inbox = &scratchInbox{elem: extra.Inbox.Elem()}
+		}
+	}
+	overwritten := func(src []byte) bool { return element.Overlap(c.Dst, src) }
+	t.restoreEach = c.Op.IsUser() && (overwritten(c.Src) || slices.ContainsFunc(extra.SrcParts, overwritten))
+	return t
+}
+
+func (t *tuningCall) restore() {
+	for i, part := range t.written {
+		copy(part, t.saved[i])
+	}
+}
+
+// A scratchInbox takes the messages of a sparse exchange that is being tuned, so that the program's inbox stays as it was.
+type scratchInbox struct {
+	engineInbox[byte]
+	elem *element.Type
+}
+
+func (in *scratchInbox) Elem() *element.Type { return in.elem }

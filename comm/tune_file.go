@@ -22,7 +22,7 @@ func (c *Comm) SaveTuning(path string) error {
 	}
 	table := c.team.Tuning()
 	if err := tuning.Save(path, table.Measured(), table); err != nil {
-		return &Error{Op: "save tuning", Rank: 0, Peer: NoRank, Err: err}
+		return c.errorIn("save tuning", err)
 	}
 	return nil
 }
@@ -42,16 +42,13 @@ func (c *Comm) LoadTuning(ctx context.Context, path string) error {
 		own = readTuning(path)
 	}
 	var in Inbox[byte]
-	call := in.Broadcast(own, 0).named(op)
-	call.call.Extra.Err = c.checkIdle()
-	if err := c.Do(ctx, call); err != nil {
+	if err := c.Do(ctx, in.Broadcast(own, 0).partOf(op, c.checkIdle())); err != nil {
 		return err
 	}
-	outcome, text := tuningOutcome(in.Data[0]), in.Data[1:]
-	if outcome != tuningRead {
-		return c.invalid(op, "%w", tuningError{outcome, string(text)})
+	if in.Data[0] != tuningRead {
+		return c.invalid(op, "%w", tuningError(in.Data))
 	}
-	table, err := tuning.Parse("rank 0's tuning", text)
+	table, err := tuning.Parse("rank 0's tuning", in.Data[1:])
 	if err != nil {
 		return c.invalid(op, "%w", err)
 	}
@@ -63,11 +60,9 @@ func (c *Comm) LoadTuning(ctx context.Context, path string) error {
 	return nil
 }
 
-// A tuningOutcome says what follows it in rank 0's message: a table, or an error.
-type tuningOutcome byte
-
+// The first byte of rank 0's message says what follows: a table, or the text of an error.
 const (
-	tuningRead tuningOutcome = iota
+	tuningRead = iota
 	tuningMissing
 	tuningBad
 )
@@ -75,22 +70,17 @@ const (
 func readTuning(path string) []byte {
 	switch table, err := tuning.Read(path); {
 	case errors.Is(err, fs.ErrNotExist):
-		return append([]byte{byte(tuningMissing)}, err.Error()...)
+		return append([]byte{tuningMissing}, err.Error()...)
 	case err != nil:
-		return append([]byte{byte(tuningBad)}, err.Error()...)
+		return append([]byte{tuningBad}, err.Error()...)
 	default:
-		return append([]byte{byte(tuningRead)}, table.Text()...)
+		return append([]byte{tuningRead}, table.Text()...)
 	}
 }
 
-// A tuningError is rank 0's error in reading the file. It is the same on every rank, so that all take the same branch on it.
-type tuningError struct {
-	outcome tuningOutcome
-	text    string
-}
+// A tuningError is rank 0's message if that holds an error. It is the same on every rank, so that all take the same branch on it.
+type tuningError string
 
-func (e tuningError) Error() string { return e.text }
+func (e tuningError) Error() string { return string(e[1:]) }
 
-func (e tuningError) Is(target error) bool {
-	return e.outcome == tuningMissing && target == fs.ErrNotExist
-}
+func (e tuningError) Is(target error) bool { return e[0] == tuningMissing && target == fs.ErrNotExist }

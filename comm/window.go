@@ -9,17 +9,18 @@ import (
 	"github.com/tutti/tutti/internal/coll/sparse"
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/op"
 )
 
-// A Window lets ranks read and write a slice on each other rank, which need not know of each access.
-// Its methods are safe for concurrent use, but of two fences at once the second is refused.
+// A Window lets each rank read and write a slice on the other ranks, without their making a matching call for each access.
+// Its methods are safe for concurrent use, but a fence fails if another is in progress.
 //
-// Accesses are checked at once, and take effect in the next [Window.Fence]. One that is refused does nothing, and
-// disturbs no other. A rank's slice is touched only while that rank is in Fence, so at other times it may use it freely.
+// Accesses are checked at once, and take effect in the next [Window.Fence]. An invalid one does nothing, and does not
+// affect the others. A rank's slice is touched only while that rank is in Fence, so at other times it may use it freely.
 //
-// The accesses to a slice happen one at a time: by the rank that made them, from the lowest, and then in the order in
-// which it did. Offsets count elements.
+// The accesses to a slice are applied one at a time: those of the lowest rank first, and each rank's in the order in
+// which it made them. Offsets count elements.
 type Window[T any] struct {
 	comm    *Comm
 	lengths []int // by rank
@@ -30,20 +31,21 @@ type Window[T any] struct {
 // NewWindow returns a window over buf. It is a collective. Each rank gives a slice of its own, of any length.
 // A window holds nothing but memory, and need not be closed.
 func NewWindow[T any](ctx context.Context, c *Comm, buf []T) (*Window[T], error) {
-	type pane struct { // a type of its own, which no other collective meets
+	type windowInfo struct {
 		Length, ElemSize int64
 		Elem, ID         uint32
 	}
-	elem, panes := element.Of[T](), make([]pane, c.Size())
-	call := AllGather(panes, []pane{{int64(len(buf)), int64(elem.Size), elem.ID, rand.Uint32()}}).named("window")
+	elem := element.Of[T]()
+	var argErr error
 	if elem.Err != nil {
-		call = call.invalid("%v", elem.Err)
+		argErr = call.Invalid("%v", elem.Err)
 	}
-	if err := c.Do(ctx, call); err != nil {
+	infos, err := gatherArgs(ctx, c, "window", windowInfo{int64(len(buf)), int64(elem.Size), elem.ID, rand.Uint32()}, argErr)
+	if err != nil {
 		return nil, err
 	}
-	w := &Window[T]{comm: c, window: sparse.NewWindow(&c.team.Unfenced, element.Bytes(buf), elem, panes[0].ID)}
-	for rank, p := range panes {
+	w := &Window[T]{comm: c, window: sparse.NewWindow(&c.team.Unfenced, element.Bytes(buf), elem, infos[0].ID)}
+	for rank, p := range infos {
 		if p.Elem != elem.ID || p.ElemSize != int64(elem.Size) {
 			return nil, &Error{Op: "window", Rank: c.Rank(), Peer: rank, Err: fmt.Errorf(
 				"%w: this rank's slice holds %s, and rank %d's %s in elements of %d bytes; give all the same type",
@@ -68,13 +70,13 @@ func (w *Window[T]) Put(src []T, rank, offset int) error {
 	return w.access("put", nil, src, op.Replace, rank, offset)
 }
 
-// Get reads a rank's slice, from offset on, into dst. dst belongs to the window until the next fence is over.
-// Where it overlaps that of another access, the later access has the last word.
+// Get reads a rank's slice, from offset on, into dst. Do not use dst until the next fence has returned.
+// Where it overlaps the dst of another access, the later access wins.
 func (w *Window[T]) Get(dst []T, rank, offset int) error {
 	return w.access("get", dst, nil, op.NoOp, rank, offset)
 }
 
-// Accumulate is [Window.Put], but sets each element to itself combined with that of src.
+// Accumulate is [Window.Put], but combines each element of src with the one that is there.
 // It takes [op.Replace], [op.NoOp] and the built-in reductions other than Avg and PreMulSum.
 func (w *Window[T]) Accumulate(src []T, o op.Op, rank, offset int) error {
 	return w.access("accumulate", nil, src, o, rank, offset)
@@ -95,7 +97,7 @@ func (w *Window[T]) access(name string, dst, src []T, o op.Op, rank, offset int)
 		return errNoWindow(name)
 	}
 	began, bytes := w.comm.clock(), max(len(dst), len(src))*element.Of[T]().Size
-	return w.comm.noted(name, began, rank, bytes, w.record(name, dst, src, o, rank, offset))
+	return w.comm.observed(name, began, rank, bytes, w.record(name, dst, src, o, rank, offset))
 }
 
 func (w *Window[T]) record(name string, dst, src []T, o op.Op, rank, offset int) error {
@@ -123,8 +125,8 @@ func (w *Window[T]) record(name string, dst, src []T, o op.Op, rank, offset int)
 	return nil
 }
 
-// Fence carries out the accesses that all ranks have made since the last one. It is a collective, and ends on no rank
-// until it has begun on all. When it returns, this rank's slice has been updated and its gets have their results.
+// Fence carries out the accesses that all ranks have made since the last one. It is a collective, and waits
+// until every rank has begun it. When it returns, this rank's slice has been updated and its gets have their results.
 func (w *Window[T]) Fence(ctx context.Context) error {
 	if !w.usable() {
 		return errNoWindow("fence")

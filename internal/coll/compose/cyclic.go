@@ -10,13 +10,13 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// A distribution is one array dealt out to the images in blocks, round after round.
+// A distribution is one array spread over the images block-cyclically: in each round, every image gets the next block.
 //
 // Each image folds its block of every round into one element. Combining those across the images gives each round's
-// total and, for a scan, what precedes each block within its round. So only one element a block travels.
+// total and, for a scan, what precedes each block within its round. So only one element per block is sent.
 type distribution struct {
 	block, images int
-	skipped       int // places before the first element, less than a round's
+	skipped       int // positions before the first element, fewer than a round has
 	length        int
 }
 
@@ -24,14 +24,14 @@ func (d distribution) rounds() int {
 	return (d.skipped + d.length + d.block*d.images - 1) / (d.block * d.images)
 }
 
-// held returns how many elements an image has of a round.
-func (d distribution) held(image, round int) int {
+// countIn returns how many elements an image has of a round.
+func (d distribution) countIn(image, round int) int {
 	start := (round*d.images + image) * d.block
 	return max(min(start+d.block, d.skipped+d.length)-max(start, d.skipped), 0)
 }
 
-// share returns how many elements an image has in all.
-func (d distribution) share(image int) int {
+// count returns how many elements an image has in all.
+func (d distribution) count(image int) int {
 	upTo := func(end int) int {
 		return end/(d.block*d.images)*d.block + min(max(end%(d.block*d.images)-image*d.block, 0), d.block)
 	}
@@ -48,41 +48,38 @@ type cyclic struct {
 	combining call.Call // the first call, with the type and operation of optionals
 }
 
-func (r *Recipe) writeCyclic(s *script, calls []call.Call, im *Images) error {
-	if err := r.checkCyclic(s, calls, im); err != nil {
+func (m *Modifiers) writeCyclic(s *script, calls []call.Call, im *Images) error {
+	if err := m.checkCyclic(s, calls, im); err != nil {
 		return err
 	}
-	converters, err := convertersOf(calls, im.Total())
+	converters, err := convertersOf(s, calls, im.Total())
 	if err != nil {
-		return err
-	}
-	if err := checkMethod(s, calls[0]); err != nil {
 		return err
 	}
 	k := &cyclic{Images: im, calls: calls, converters: converters, combining: calls[0]}
 	k.optionals = optionals{converters[0].Size, converters[0].Combine}
 	k.combining.Elem = element.Opaque(k.size + 1)
 	k.combining.Op = kernel.Cyclic(k.combining.Elem, k.combineOptionals, calls[0].Op)
-	k.distribution = distribution{block: r.Block, images: im.Total(), skipped: r.Offset % (r.Block * im.Total())}
+	k.distribution = distribution{block: m.Block, images: im.Total(), skipped: m.Offset % (m.Block * im.Total())}
 
 	own, lengths := make([]int64, len(calls)), make([]int64, im.Total())
 	for i := range calls {
 		own[i] = int64(len(calls[i].Src) / calls[i].Elem.Size)
 	}
-	s.Agree("%s in blocks of %d from %d", calls[0].Collective, r.Block, r.Offset)
+	s.Agree("%s in blocks of %d from %d", calls[0].Collective, m.Block, m.Offset)
 	s.Run(uneven(bytesCall(sched.AllGather, element.Bytes(own)), im.cut(element.Bytes(lengths)), nil))
-	s.Try(func() error { return k.learnLength(lengths) })
+	s.Try(func() error { return k.setLength(lengths) })
 	s.Later(k.write)
 	return nil
 }
 
-func (r *Recipe) checkCyclic(s *script, calls []call.Call, im *Images) error {
+func (m *Modifiers) checkCyclic(s *script, calls []call.Call, im *Images) error {
 	switch c := &calls[0]; {
 	case !c.Collective.Reduces() || c.Collective == sched.ReduceScatter || c.Collective.Sparse():
 		return call.Invalid("only Reduce, AllReduce, Scan and ExScan can be block-cyclic; remove Cyclic")
-	case r.Block < 1 || r.Block > math.MaxInt/4/im.Total() || r.Offset < 0:
+	case m.Block < 1 || m.Block > math.MaxInt/4/im.Total() || m.Offset < 0:
 		return call.Invalid("Cyclic has block %d and offset %d; give a block from 1 to %d, and an offset from 0",
-			r.Block, r.Offset, math.MaxInt/4/im.Total())
+			m.Block, m.Offset, math.MaxInt/4/im.Total())
 	case c.Op.IsAvg():
 		return call.Invalid("a block-cyclic array has no average; use op.Sum, and divide")
 	}
@@ -91,7 +88,7 @@ func (r *Recipe) checkCyclic(s *script, calls []call.Call, im *Images) error {
 			s.Uses(i, calls[i].Dst, nil, true) // image 0 writes too
 		}
 	}
-	if err := im.admit(s, calls); err != nil {
+	if err := im.checkCalls(s, calls); err != nil {
 		return err
 	}
 	for i := range calls {
@@ -113,15 +110,15 @@ func bytesCall(kind sched.Collective, src []byte) call.Call {
 	return call.Call{Collective: kind, Elem: element.Byte, Src: src}
 }
 
-// learnLength adds up the images' lengths, and checks that they are what the distribution gives.
-func (k *cyclic) learnLength(lengths []int64) error {
+// setLength adds up the images' lengths, and checks that they are what the distribution gives.
+func (k *cyclic) setLength(lengths []int64) error {
 	d := &k.distribution
 	d.length = 0
 	for _, n := range lengths {
 		d.length += int(n)
 	}
 	for image, n := range lengths {
-		if want := d.share(image); int(n) != want {
+		if want := d.count(image); int(n) != want {
 			return fmt.Errorf("%w: of %d elements in blocks of %d, rank or image %d should hold %d, and its src has %d",
 				call.ErrMismatch, d.length, d.block, image, want, n)
 		}
@@ -155,7 +152,7 @@ func (k *cyclic) write(s *script) {
 func (k *cyclic) foldBlocks(sums, elements []byte, image int) {
 	clear(sums)
 	for round := range k.distribution.rounds() {
-		for range k.distribution.held(image, round) {
+		for range k.distribution.countIn(image, round) {
 			k.add(k.optional(sums, round), elements)
 			elements = elements[k.size:]
 		}
@@ -188,7 +185,7 @@ func (k *cyclic) finishScan(i, image int, elements, totals, before []byte) {
 		if image > 0 {
 			k.combineOptionals(sum, sum, k.optional(before, round))
 		}
-		for range k.distribution.held(image, round) {
+		for range k.distribution.countIn(image, round) {
 			if c.Collective == sched.Scan {
 				k.add(sum, rest)
 				copy(rest, sum[:k.size])
@@ -205,4 +202,37 @@ func (k *cyclic) finishScan(i, image int, elements, totals, before []byte) {
 		k.combineOptionals(earlier, earlier, k.optional(totals, round))
 	}
 	k.converters[i].narrow(c.Dst[untouched*c.Elem.Size:], elements[untouched*k.size:])
+}
+
+// optionals combines optionals: elements followed by a byte that says whether they are present. An image may have nothing
+// of the first or last round, and a reduction need not have an identity.
+type optionals struct {
+	size    int // of an element as it is combined
+	combine kernel.Func
+}
+
+func (o optionals) optional(vector []byte, i int) []byte { return vector[i*(o.size+1):][:o.size+1] }
+
+// add folds one element into an optional, from the right.
+func (o optionals) add(sum, x []byte) {
+	if sum[o.size] == 0 {
+		copy(sum, x[:o.size])
+		sum[o.size] = 1
+	} else {
+		o.combine(sum[:o.size], sum[:o.size], x[:o.size])
+	}
+}
+
+func (o optionals) combineOptionals(dst, a, b []byte) {
+	for i := range len(dst) / (o.size + 1) {
+		switch d, x, y := o.optional(dst, i), o.optional(a, i), o.optional(b, i); {
+		case x[o.size] == 0:
+			copy(d, y)
+		case y[o.size] == 0:
+			copy(d, x)
+		default:
+			o.combine(d[:o.size], x[:o.size], y[:o.size])
+			d[o.size] = 1
+		}
+	}
 }

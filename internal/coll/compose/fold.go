@@ -111,7 +111,13 @@ type converter struct {
 	elemSize, images int
 }
 
-func convertersOf(calls []call.Call, images int) ([]converter, error) {
+// convertersOf first checks the reduction and its algorithm, since the calls that use them run later or in another form.
+func convertersOf(s *script, calls []call.Call, images int) ([]converter, error) {
+	empty := calls[0]
+	empty.Dst, empty.Src, empty.Peer = nil, nil, 0
+	if err := s.Check(empty); err != nil {
+		return nil, err
+	}
 	converters := make([]converter, len(calls))
 	for i := range calls {
 		r, err := calls[i].Reduction() // each image has a scalar of its own
@@ -146,10 +152,7 @@ func (c converter) narrow(dst, wide []byte) {
 
 // writeReduction reduces or scans the images' sources element by element.
 func (im *Images) writeReduction(s *script, calls []call.Call) error {
-	if err := checkMethod(s, calls[0]); err != nil {
-		return err
-	}
-	converters, err := convertersOf(calls, im.Total())
+	converters, err := convertersOf(s, calls, im.Total())
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // Images says how participants are spread over the ranks. They are numbered rank by rank, and each rank has some.
-// Their calls become one: each rank gathers or folds its own images' data, and the ranks run an ordinary collective.
+// Their calls are merged into one: each rank gathers or folds its own images' data, and the ranks run an ordinary collective.
 type Images struct {
 	Group *call.Group // of their communicator; nil for one image on each rank
 	First []int       // by rank, and then the total
@@ -45,25 +45,25 @@ func (im *Images) cut(buf []byte) [][]byte {
 }
 
 // imageCalls checks that the images' calls can be merged, and returns them with the algorithm of the whole.
-func (r *Recipe) imageCalls(s *script, whole call.Call) ([]call.Call, error) {
-	switch im := r.Images; {
+func (m *Modifiers) imageCalls(s *script, whole call.Call) ([]call.Call, error) {
+	switch im := m.Images; {
 	case im.Group != s.Group:
 		return nil, call.Invalid("the images belong to another communicator; run their calls on that one")
-	case len(r.Calls) != im.Count(s.Rank):
-		return nil, call.Invalid("there are %d calls for this rank's %d images; give one for each", len(r.Calls), im.Count(s.Rank))
-	case r.From != nil || r.Into != nil:
+	case len(m.Calls) != im.Count(s.Rank):
+		return nil, call.Invalid("there are %d calls for this rank's %d images; give one for each", len(m.Calls), im.Count(s.Rank))
+	case m.From != nil || m.Into != nil:
 		return nil, call.Invalid("layouts belong to buffers; put From and Into on each image's call")
 	}
-	calls, first := make([]call.Call, len(r.Calls)), &r.Calls[0]
-	for i, c := range r.Calls {
+	calls, first := make([]call.Call, len(m.Calls)), &m.Calls[0]
+	for i, c := range m.Calls {
 		if err := c.Malformed(); err != nil {
 			return nil, fmt.Errorf("call %d: %w", i+1, err)
 		}
-		switch own := RecipeOf(&c); {
+		switch own := ModifiersOf(&c); {
 		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil || c.Extras().OnDevice:
 			return nil, call.Invalid("images cannot merge this %s; give them a collective with even counts on slices", c.Name())
 		case c.Collective != first.Collective || c.Peer != first.Peer || c.Op.String() != first.Op.String() ||
-			c.Algorithm != first.Algorithm || own.Shared != RecipeOf(first).Shared:
+			c.Algorithm != first.Algorithm || own.Modes != ModifiersOf(first).Modes:
 			return nil, call.Invalid("calls 1 and %d differ in more than their buffers; give all images the same collective", i+1)
 		}
 		c.Algorithm = whole.Algorithm
@@ -72,8 +72,8 @@ func (r *Recipe) imageCalls(s *script, whole call.Call) ([]call.Call, error) {
 	return calls, nil
 }
 
-// admit checks what all calls of images have in common, and declares their buffers.
-func (im *Images) admit(s *script, calls []call.Call) error {
+// checkCalls checks what all calls of images have in common, and declares their buffers.
+func (im *Images) checkCalls(s *script, calls []call.Call) error {
 	first := &calls[0]
 	if err := call.CheckRoot(first, im.Total()); err != nil {
 		return err
@@ -101,7 +101,7 @@ func (im *Images) admit(s *script, calls []call.Call) error {
 }
 
 func (im *Images) write(s *script, calls []call.Call) error {
-	if err := im.admit(s, calls); err != nil {
+	if err := im.checkCalls(s, calls); err != nil {
 		return err
 	}
 	var block int

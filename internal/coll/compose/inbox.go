@@ -6,7 +6,7 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// writeInbox writes a call whose destination takes the size of what comes. A collective exchanges the lengths first.
+// writeInbox writes a call whose destination sizes itself to what arrives. A collective exchanges the lengths first.
 func writeInbox(s *script, c call.Call, in call.Inbox) error {
 	if err := call.CheckInbox(&c, in); err != nil {
 		return err
@@ -35,13 +35,13 @@ func writeInbox(s *script, c call.Call, in call.Inbox) error {
 	if !c.Reads(s.Rank) {
 		sources = nil
 	}
-	sent, coming := make([]int64, len(sources)), make([]int64, parts)
+	sent, incoming := make([]int64, len(sources)), make([]int64, parts)
 	for i, part := range sources {
 		sent[i] = int64(len(part))
 		s.Uses(0, part, nil, false)
 	}
 
-	// Whatever else is wrong must show before any rank has begun.
+	// Check the other arguments now, since an error after the lengths have gone would fail the communicator.
 	empty := c
 	empty.Src = nil
 	if c.Uneven() {
@@ -51,34 +51,34 @@ func writeInbox(s *script, c call.Call, in call.Inbox) error {
 		return err
 	}
 	if c.Collective == sched.Broadcast {
-		copy(coming, sent)
+		copy(incoming, sent)
 	}
 	s.Agree("into an Inbox")
 	s.AgreeOnType(c.Elem)
-	s.Run(call.Call{Collective: c.Collective, Peer: c.Peer, Elem: element.Of[int64](), Dst: element.Bytes(coming), Src: element.Bytes(sent)})
+	s.Run(call.Call{Collective: c.Collective, Peer: c.Peer, Elem: element.Of[int64](), Dst: element.Bytes(incoming), Src: element.Bytes(sent)})
 	s.Later(func(s *script) {
 		var dst [][]byte
 		if receives {
-			total, err := totalOf(coming, c.Elem)
+			total, err := totalOf(incoming, c.Elem)
 			if err != nil {
 				s.err = err
 				return
 			}
 			in.Reset(total, call.LiesIn(in, sources))
-			for source, bytes := range coming {
+			for source, bytes := range incoming {
 				if c.Collective == sched.Broadcast || c.Collective == sched.Scatter {
 					source = c.Peer
 				}
 				dst = append(dst, in.Add(source, int(bytes)))
 			}
 		}
-		s.Run(filling(c, dst, s.Rank))
+		s.Run(dataCall(c, dst, s.Rank))
 	})
 	return nil
 }
 
-// filling returns the call that moves the data, once dst has room for it.
-func filling(c call.Call, dst [][]byte, rank int) call.Call {
+// dataCall returns the call that moves the data, once dst has room for it.
+func dataCall(c call.Call, dst [][]byte, rank int) call.Call {
 	switch c.Collective {
 	case sched.Broadcast:
 		if rank == c.Peer {

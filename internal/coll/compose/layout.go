@@ -28,18 +28,18 @@ type side struct {
 	types    []*element.Type // of each layout, or else of the slice; nil for an empty layout
 }
 
-// stageLayouts points c, which is the call of the rank or image at one of so many places, at packed copies of what its layouts pick.
-// It adds the packing, and returns the unpacking. image counts among this rank's own.
-func (r *Recipe) stageLayouts(s *script, c *call.Call, image, place, places int) (unpack []func() error, err error) {
-	if r.From == nil && r.Into == nil {
+// stageLayouts points c at packed copies of what its layouts pick. It adds the packing to s, and returns the unpacking.
+// With images, rank and ranks count those, and image is the index among this rank's own.
+func (m *Modifiers) stageLayouts(s *script, c *call.Call, image, rank, ranks int) (unpack []func(), err error) {
+	if m.From == nil && m.Into == nil {
 		return nil, nil
 	}
-	src, dst, err := r.sides(c, place)
+	src, dst, err := m.sides(c, rank)
 	if err != nil {
 		return nil, err
 	}
 	slice := c.Elem
-	if err := r.setElement(c, src, dst, place); err != nil {
+	if err := m.setElement(c, src, dst, rank); err != nil {
 		return nil, err
 	}
 	sources, err := src.stage(s, c.Elem)
@@ -50,10 +50,10 @@ func (r *Recipe) stageLayouts(s *script, c *call.Call, image, place, places int)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkBlocks(c, src, dst, places); err != nil {
+	if err := checkBlocks(c, src, dst, ranks); err != nil {
 		return nil, err
 	}
-	if !c.Writes(place) && !r.Cyclic {
+	if !c.Writes(rank) && !m.Cyclic {
 		destinations = nil
 	}
 	for part, p := range destinations {
@@ -65,7 +65,7 @@ func (r *Recipe) stageLayouts(s *script, c *call.Call, image, place, places int)
 		}
 	}
 	for _, p := range sources {
-		if r.SyncEntry {
+		if m.SyncEntry {
 			s.Uses(image, p.buf, p.layout, false)
 			s.Local(p.pack)
 		} else {
@@ -78,52 +78,51 @@ func (r *Recipe) stageLayouts(s *script, c *call.Call, image, place, places int)
 		c.Extra = &call.Extra{Received: received, Slice: slice}
 	}
 	for _, p := range destinations {
-		if r.Cyclic || c.Collective.Sparse() {
+		if m.Cyclic || c.Collective.Sparse() {
 			s.Local(p.pack) // it may leave an element as it was
 		}
-		unpack = append(unpack, func() error {
+		unpack = append(unpack, func() {
 			packed := p.packed
 			if received != nil {
 				packed = packed[:*received]
 			}
 			p.layout.Unpack(p.buf, packed)
-			return nil
 		})
 	}
 	return unpack, nil
 }
 
-// sides returns the buffers that c has at a place. One that it lacks or ignores there is nil.
-func (r *Recipe) sides(c *call.Call, place int) (src, dst *side, err error) {
-	src = &side{modifier: "From", layouts: r.From, buf: &c.Src}
-	dst = &side{modifier: "Into", layouts: r.Into, buf: &c.Dst, written: true}
+// sides returns the buffers that c has on a rank. One that it lacks or ignores there is nil.
+func (m *Modifiers) sides(c *call.Call, rank int) (src, dst *side, err error) {
+	src = &side{modifier: "From", layouts: m.From, buf: &c.Src}
+	dst = &side{modifier: "Into", layouts: m.Into, buf: &c.Dst, written: true}
 	dst.parted, src.parted = c.Parted()
 	if c.Uneven() {
 		dst.parts, src.parts = &c.Extra.DstParts, &c.Extra.SrcParts
 	}
-	inbox := r.Inbox != nil || c.Collective == sched.SparseExchange
+	inbox := m.Inbox != nil || c.Collective == sched.SparseExchange
 	switch {
-	case inbox && r.Into != nil:
+	case inbox && m.Into != nil:
 		return nil, nil, call.Invalid("an Inbox lays out its own memory; remove Into, or receive into a slice")
-	case c.Kind == call.Send && r.Into != nil:
+	case c.Kind == call.Send && m.Into != nil:
 		return nil, nil, call.Invalid("a send has no destination here; use From instead of Into")
-	case c.Kind == call.Recv && r.From != nil:
+	case c.Kind == call.Recv && m.From != nil:
 		return nil, nil, call.Invalid("a receive has no source here; use Into instead of From")
 	case c.Collective == sched.Barrier || c.Kind == call.Probe || c.Kind == call.TryProbe:
 		return nil, nil, call.Invalid("a %s has no buffer; remove From and Into", c.Name())
-	case c.Collective == sched.Broadcast && r.Inbox == nil:
+	case c.Collective == sched.Broadcast && m.Inbox == nil:
 		// Its one buffer is the source on the root and the destination elsewhere, and either layout serves for both.
 		src.buf = &c.Dst
 		if src.layouts == nil {
-			src.modifier, src.layouts = dst.modifier, r.Into
+			src.modifier, src.layouts = dst.modifier, m.Into
 		} else if dst.layouts == nil {
-			dst.modifier, dst.layouts = src.modifier, r.From
+			dst.modifier, dst.layouts = src.modifier, m.From
 		}
 	}
-	if c.Kind == call.Recv || c.Collective.Rooted() && !c.Reads(place) {
+	if c.Kind == call.Recv || c.Collective.Rooted() && !c.Reads(rank) {
 		src = nil
 	}
-	if c.Kind == call.Send || c.Collective.Rooted() && !c.Writes(place) || inbox {
+	if c.Kind == call.Send || c.Collective.Rooted() && !c.Writes(rank) || inbox {
 		dst = nil
 	}
 	return src, dst, nil

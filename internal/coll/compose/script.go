@@ -21,7 +21,7 @@ type script struct {
 	outline call.Outline
 	agreed  string // what the ranks must agree on, beyond what each stage checks
 	salt    uint32
-	rounds  int
+	stamped bool // the outline has the fingerprint of the first collective
 	first   []func()
 	stages  []stage
 
@@ -40,15 +40,14 @@ type stage struct {
 
 func newScript(on call.Comm) *script { return &script{Group: on.Group(), on: on} }
 
-// Run adds a call that has no recipe. If that is invalid, so is the whole.
+// Run adds a call that has no modifiers. If that is invalid, so is the whole.
 func (s *script) Run(c call.Call) {
 	if s.err != nil {
 		return
 	}
 	program, fingerprint, err := s.on.Check(c)
-	if c.Collective != 0 && s.rounds == 0 {
-		s.outline.Fingerprint = fingerprint
-		s.rounds++
+	if c.Collective != 0 && !s.stamped {
+		s.outline.Fingerprint, s.stamped = fingerprint, true
 	}
 	if c.Kind == call.Send {
 		s.outline.Sent = len(c.Src)
@@ -57,13 +56,13 @@ func (s *script) Run(c call.Call) {
 	s.UsesBuffersOf(0, &c, s.Rank)
 }
 
-// Check returns why a call that has no recipe would be invalid, or nil.
+// Check returns why a call that has no modifiers would be invalid, or nil.
 func (s *script) Check(c call.Call) error {
 	_, _, err := s.on.Check(c)
 	return err
 }
 
-// First adds work that is done before any call of the group starts, so what it reads is theirs to write.
+// First adds work that is done before any call of the group starts, so those may overwrite what it reads.
 func (s *script) First(f func()) { s.first = append(s.first, f) }
 
 // Try adds work. An error ends the call and leaves the communicator usable, so in a collective all ranks must meet it alike.
@@ -80,7 +79,7 @@ func (s *script) Local(f func()) {
 // Later adds plain stages that can be written only when the earlier ones have run. If one is invalid, the communicator fails.
 func (s *script) Later(write func(*script)) { s.stages = append(s.stages, stage{later: write}) }
 
-// Agree adds to what all ranks must have said alike.
+// Agree adds to the arguments that must be equal on all ranks.
 func (s *script) Agree(format string, args ...any) {
 	text := ", " + fmt.Sprintf(format, args...)
 	s.agreed += text
@@ -106,7 +105,7 @@ func (s *script) Uses(owner int, buf []byte, layout *typemap.Map, written bool) 
 	s.outline.Uses = call.AppendExtent(s.outline.Uses, buf, layout, owner, written)
 }
 
-// UsesBuffersOf declares the memory that a call with no recipe would use on a rank.
+// UsesBuffersOf declares the memory that a call with no modifiers would use on a rank.
 func (s *script) UsesBuffersOf(owner int, c *call.Call, rank int) {
 	s.outline.Uses = call.AppendUses(s.outline.Uses, c, rank, owner)
 }

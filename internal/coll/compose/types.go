@@ -11,8 +11,8 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// setElement gives a call the type of what travels: that of the layouts, where there are any.
-func (r *Recipe) setElement(c *call.Call, src, dst *side, place int) (err error) {
+// setElement gives a call the type of the data that is sent: that of the layouts, where there are any.
+func (m *Modifiers) setElement(c *call.Call, src, dst *side, rank int) (err error) {
 	sides := []*side{src, dst}
 	if c.Collective == sched.Scatter {
 		slices.Reverse(sides)
@@ -26,18 +26,18 @@ func (r *Recipe) setElement(c *call.Call, src, dst *side, place int) (err error)
 		types = append(types, side.types...)
 	}
 	types = slices.DeleteFunc(types, func(t *element.Type) bool { return t == nil })
-	if inbox := cmp.Or(r.Inbox, c.Extras().Inbox); inbox != nil {
+	if inbox := cmp.Or(m.Inbox, c.Extras().Inbox); inbox != nil {
 		c.Elem, err = elementOfInbox(c, inbox.Elem(), types)
 		return err
 	}
 	if len(types) == 0 {
-		types = append(types, elementOfNothing(c.Elem, sides))
+		types = append(types, elementOfEmpty(c.Elem, sides))
 	}
 	switch mixed := slices.IndexFunc(types, func(t *element.Type) bool { return t.Mixed }); {
 	case mixed >= 0 && c.Kind == call.Send && src.layouts[0].Size() == 0:
 		c.Elem = element.Byte // so that it suits a struct of any padding
 	case mixed >= 0 && c.Uneven():
-		err = setMixedParts(c, src, dst, place)
+		err = setMixedParts(c, src, dst, rank)
 	default:
 		c.Elem, err = commonElement(c, types)
 		if mixed >= 0 && c.Collective != 0 {
@@ -94,7 +94,7 @@ func setMixed(c *call.Call, in, out, scratch []*element.Type) {
 }
 
 // setMixedParts is setMixed for an uneven call, whose parts may each list other types.
-func setMixedParts(c *call.Call, src, dst *side, place int) error {
+func setMixedParts(c *call.Call, src, dst *side, rank int) error {
 	var in, out []*element.Type
 	if src != nil {
 		in = src.types
@@ -107,7 +107,7 @@ func setMixedParts(c *call.Call, src, dst *side, place int) error {
 		return nil
 	}
 	// What a rank keeps for itself is in no message.
-	a, b := in[place%len(in)], out[place%len(out)]
+	a, b := in[rank%len(in)], out[rank%len(out)]
 	if a != nil && b != nil && a != element.Byte && b != element.Byte && a.Signature != b.Signature {
 		return differentTypes(a, b)
 	}
@@ -115,12 +115,12 @@ func setMixedParts(c *call.Call, src, dst *side, place int) error {
 }
 
 // checkBlocks checks that the blocks of a packed buffer, which go to or come from different ranks, list the same types.
-func checkBlocks(c *call.Call, src, dst *side, places int) error {
+func checkBlocks(c *call.Call, src, dst *side, ranks int) error {
 	picked := c.Extras().Picked
 	if picked == nil || c.Uneven() {
 		return nil
 	}
-	in, out := c.Collective.Blocks(places)
+	in, out := c.Collective.Blocks(ranks)
 	for i, d := range []*side{src, dst} {
 		if blocks := []int{in, out}[i]; d != nil && blocks > 1 && len(*d.buf)%blocks == 0 && !picked[sched.In][0].Repeats(len(*d.buf)/blocks) {
 			return call.Invalid("the %d blocks of a layout list different types; repeat one block's layout with Contiguous, or use a V call", blocks)
@@ -129,8 +129,8 @@ func checkBlocks(c *call.Call, src, dst *side, places int) error {
 	return nil
 }
 
-// elementOfNothing returns the type of a call whose layouts are all empty, which must still be that of the other ranks.
-func elementOfNothing(ofSlice *element.Type, sides []*side) *element.Type {
+// elementOfEmpty returns the type of a call whose layouts are all empty, which must still be that of the other ranks.
+func elementOfEmpty(ofSlice *element.Type, sides []*side) *element.Type {
 	for _, side := range sides {
 		for _, layout := range side.layouts {
 			if layout.Typed() && !isIndivisible(ofSlice) {

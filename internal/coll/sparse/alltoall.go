@@ -10,11 +10,11 @@ import (
 )
 
 // The alltoall protocol sends every rank one more than the length of its message, or 0 for none.
-// That goes straight, in one round: routing it would only be a costlier form of the Bruck protocol.
+// That goes directly, in one round: routing it would only be a costlier form of the Bruck protocol.
 
 const lengthSize = 8
 
-func sendLengths(x *exchange) turn {
+func sendLengths(x *exchange) state {
 	lengths := x.task.Memory(lengthSize * x.task.Group().Size)
 	clear(lengths)
 	for _, m := range x.outgoing {
@@ -27,7 +27,7 @@ func sendLengths(x *exchange) turn {
 	return sendAfterLengths
 }
 
-func sendAfterLengths(x *exchange) turn {
+func sendAfterLengths(x *exchange) state {
 	x.sendAll()
 	for from := range x.task.Group().Size {
 		switch length := int(binary.NativeEndian.Uint64(x.counts[lengthSize*from:])); {

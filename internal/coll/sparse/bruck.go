@@ -6,10 +6,10 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// The Bruck protocols route a header for every message. Data that does not ride with it goes straight.
+// The Bruck protocols route a header for every message. Short data goes inline with it, and the rest directly to its destination.
 
-// maxRide returns the length of the longest message that rides, or -1 if none does.
-func (x *exchange) maxRide() int {
+// maxInline returns the length of the longest message that goes inline, or -1 if none does.
+func (x *exchange) maxInline() int {
 	switch x.protocol.Kind {
 	case sched.ByBruck:
 		return 512
@@ -19,24 +19,24 @@ func (x *exchange) maxRide() int {
 	return -1
 }
 
-func (x *exchange) rides(size int) bool { return size <= x.maxRide() }
+func (x *exchange) isInline(size int) bool { return size <= x.maxInline() }
 
-func startRouting(x *exchange) turn {
-	x.router.begin(x.task, x.protocol.Radix, x.maxRide())
+func startRouting(x *exchange) state {
+	x.router.begin(x.task, x.protocol.Radix, x.maxInline())
 	x.router.held = append(x.router.held, x.outgoing...)
 	return forward(x)
 }
 
-func forward(x *exchange) turn {
+func forward(x *exchange) state {
 	if x.router.isPastLast() {
 		x.incoming = append(x.incoming, x.router.held...)
 		return deliver(x)
 	}
 	x.router.forward(x.task)
 	if x.router.isLast() {
-		// Behind the last packets, the data waits in its links until there is a place for it, and is not copied aside.
+		// Sent behind the last packets, the data arrives when its receive is posted, and so skips the unexpected queue.
 		for _, m := range x.outgoing {
-			if !x.rides(m.size) {
+			if !x.isInline(m.size) {
 				x.task.Send(m.to, x.tag, m.data)
 			}
 		}
@@ -44,7 +44,7 @@ func forward(x *exchange) turn {
 	return collect
 }
 
-func collect(x *exchange) turn {
+func collect(x *exchange) state {
 	if err := x.router.collect(x.task.Arrivals()); err != nil {
 		return x.fail(err)
 	}

@@ -27,21 +27,8 @@ type collective struct {
 	few   [8]int // the memory of to, if that is enough
 }
 
-// Exchange returns the Extra of a call that sends parts[i] to rank to[i], and fills an inbox.
-func Exchange(inbox call.Inbox, to []int, parts [][]byte) *call.Extra {
-	extra := newExtra(to, parts)
-	extra.Inbox = inbox
-	return extra
-}
-
-// ReduceScatter returns the Extra of a call that contributes parts[i] to rank to[i]. contributed may be nil.
-func ReduceScatter(contributed *bool, to []int, parts [][]byte) *call.Extra {
-	extra := newExtra(to, parts)
-	extra.Flag = contributed
-	return extra
-}
-
-func newExtra(to []int, parts [][]byte) *call.Extra {
+// NewExtra returns the Extra of a call that sends parts[i] to rank to[i]. The caller adds the Inbox or the Flag.
+func NewExtra(to []int, parts [][]byte) *call.Extra {
 	s := new(collective)
 	s.to = append(s.few[:0], to...)
 	s.extra.Uneven, s.extra.SrcParts, s.extra.Operation = true, parts, s

@@ -13,14 +13,14 @@ import (
 
 const countSize = 4
 
-func sumMarks(x *exchange) turn {
-	marks := x.task.Memory(countSize * x.task.Group().Size)
-	clear(marks)
+func sumFlags(x *exchange) state {
+	flags := x.task.Memory(countSize * x.task.Group().Size)
+	clear(flags)
 	for _, m := range x.outgoing {
-		binary.NativeEndian.PutUint32(marks[countSize*m.to:], 1)
+		binary.NativeEndian.PutUint32(flags[countSize*m.to:], 1)
 	}
 	x.counts = x.task.Memory(countSize)
-	x.task.Start(call.Call{Collective: sched.ReduceScatter, Op: kernel.Sum, Elem: element.Of[uint32](), Dst: x.counts, Src: marks}, nil)
+	x.task.Start(call.Call{Collective: sched.ReduceScatter, Op: kernel.Sum, Elem: element.Of[uint32](), Dst: x.counts, Src: flags}, nil)
 	return sendAfterCount
 }
 
@@ -30,7 +30,7 @@ type counter struct {
 	fence fence
 }
 
-func addToCounters(x *exchange) turn {
+func addToCounters(x *exchange) state {
 	if x.counter == nil {
 		x.counter = new(counter)
 	}
@@ -45,7 +45,7 @@ func addToCounters(x *exchange) turn {
 	return passFence
 }
 
-func passFence(x *exchange) turn {
+func passFence(x *exchange) state {
 	if x.counter.fence.step() {
 		return passFence
 	}
@@ -53,7 +53,7 @@ func passFence(x *exchange) turn {
 	return sendAfterCount(x)
 }
 
-func sendAfterCount(x *exchange) turn {
+func sendAfterCount(x *exchange) state {
 	x.sendAll()
 	x.task.Watch(x.tag, call.NoReceipt)
 	x.task.Await(int(binary.NativeEndian.Uint32(x.counts)))

@@ -8,9 +8,9 @@ import (
 	"github.com/tutti/tutti/internal/data/kernel"
 )
 
-// An Access is one operation on a stretch of a window.
+// An Access is one operation on a range of a window.
 //
-// It travels as its update, doubled and with 1 added if it fetches; its offset; and its length, all as varints.
+// It is encoded as its update, doubled and with 1 added if it fetches; its offset; and its length, all as varints.
 // Its operand follows, unless the update takes none.
 type Access struct {
 	Update        kernel.Update
@@ -79,7 +79,7 @@ func (e *epoch) record(target int, a Access, operand, dst []byte) {
 	}
 }
 
-// direct returns the caller's buffer if a batch's reply can be received straight into it, and else nil.
+// direct returns the caller's buffer if a batch's reply can be received directly into it, and else nil.
 // Results that overlap must be stored in their order, and looking for those must cost less than the copy.
 func (e *epoch) direct(b *batch) []byte {
 	const bytesPerLook = 64

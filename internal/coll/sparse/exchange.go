@@ -16,7 +16,7 @@ type exchange struct {
 	protocol sched.Protocol
 	tag      int        // of the data
 	inbox    call.Inbox // if nil, the result stays in incoming, in working memory
-	next     turn
+	next     state
 
 	outgoing, incoming []message
 
@@ -26,15 +26,15 @@ type exchange struct {
 	counter *counter
 }
 
-// A turn returns the one that follows it, or nil.
-type turn func(*exchange) turn
+// A state is one step of a protocol. It returns the next, which runs once its receives are done, or nil.
+type state func(*exchange) state
 
-func start(x *exchange) turn {
+func start(x *exchange) state {
 	switch x.protocol.Kind {
 	case sched.ByAllToAll:
 		return sendLengths(x)
 	case sched.ByReduceScatter:
-		return sumMarks(x)
+		return sumFlags(x)
 	case sched.ByAccumulate:
 		return addToCounters(x)
 	case sched.ByNBX:
@@ -80,13 +80,13 @@ func (x *exchange) Advance(t call.Task) bool {
 	return x.step()
 }
 
-// step takes a turn, and reports whether there is another.
+// step runs the current state, and reports whether another follows.
 func (x *exchange) step() bool {
 	x.next = x.next(x)
 	return x.next != nil
 }
 
-func (x *exchange) fail(err error) turn {
+func (x *exchange) fail(err error) state {
 	x.task.Fail(err)
 	return nil
 }
@@ -98,7 +98,7 @@ func (x *exchange) sendAll() {
 }
 
 // deliverWatched is deliver for the messages that a watch has seen.
-func deliverWatched(x *exchange) turn {
+func deliverWatched(x *exchange) state {
 	x.task.EndWatch()
 	for _, seen := range x.task.Arrivals() {
 		x.incoming = append(x.incoming, message{from: seen.From, size: seen.Bytes})
@@ -107,7 +107,7 @@ func deliverWatched(x *exchange) turn {
 }
 
 // deliver lays out the incoming messages by source, and receives those that are not here yet.
-func deliver(x *exchange) turn {
+func deliver(x *exchange) state {
 	slices.SortFunc(x.incoming, bySource)
 	var total int64
 	for i, m := range x.incoming {
@@ -132,15 +132,15 @@ func deliver(x *exchange) turn {
 }
 
 func (x *exchange) place(m *message) {
-	straight := m.from != x.task.Group().Rank && !x.rides(m.size)
+	direct := m.from != x.task.Group().Rank && !x.isInline(m.size)
 	if x.inbox != nil {
 		part := x.inbox.Add(m.from, m.size)
 		copy(part, m.data)
 		m.data = part
-	} else if straight {
+	} else if direct {
 		m.data = x.task.Memory(m.size)
 	}
-	if straight {
+	if direct {
 		x.task.Recv(m.from, x.tag, m.data)
 	}
 }

@@ -26,7 +26,7 @@ func (f *fence) begin(t call.Task, radix int, e *epoch, memory []byte, elem *ele
 	}
 }
 
-// step takes a turn, and reports whether there is another. The epoch's accesses may still be on their way after the last.
+// step runs the current state, and reports whether another follows. The epoch's accesses may still be on their way after the last.
 func (f *fence) step() bool {
 	switch {
 	case !f.arrived:

@@ -10,11 +10,11 @@ import (
 	"github.com/tutti/tutti/internal/engine/call"
 )
 
-// A message is one rank's data for another, or word of it.
+// A message is one rank's data for another, or only its header.
 type message struct {
 	to, from int
 	size     int
-	data     []byte // nil if it travels on its own, and has not come yet
+	data     []byte // nil if it is sent separately, and has not arrived yet
 }
 
 func bySource(a, b message) int { return cmp.Compare(a.from, b.from) }
@@ -38,7 +38,7 @@ func appendNumbers(buf []byte, numbers ...int) []byte {
 
 func numberSize(n int) int { return (bits.Len(uint(n|1)) + 6) / 7 }
 
-// A reader takes apart what another rank has sent. After a fault it gives zeros, and nothing is left.
+// A reader parses what another rank has sent. After an error it returns zeros, and nothing is left.
 type reader struct {
 	rest []byte
 	bad  bool

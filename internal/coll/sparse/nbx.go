@@ -3,7 +3,7 @@ package sparse
 // NBX is the protocol of Hoefler, Siebert and Lumsdaine. A rank enters a barrier once its messages have all been seen,
 // and watches for those of others meanwhile. So when the barrier ends, every rank has seen all that are for it.
 
-func sendForReceipts(x *exchange) turn {
+func sendForReceipts(x *exchange) state {
 	x.sendAll()
 	x.task.Watch(x.tag, tagReceipt)
 	for _, m := range x.outgoing {
@@ -13,7 +13,7 @@ func sendForReceipts(x *exchange) turn {
 	return passBarrier
 }
 
-func passBarrier(x *exchange) turn {
+func passBarrier(x *exchange) state {
 	if x.barrier.isPastLast() {
 		return deliverWatched(x)
 	}

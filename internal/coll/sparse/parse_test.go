@@ -15,7 +15,7 @@ import (
 
 // collected returns what rank 1 of 5 holds after a packet in the first phase.
 func collected(packet []byte) ([]message, error) {
-	r := router{phase: phase{rank: 1, size: 5, radix: 2, unit: 1}, maxRide: 4}
+	r := router{phase: phase{rank: 1, size: 5, radix: 2, unit: 1}, maxInline: 4}
 	err := r.collect([]call.Arrival{{From: 0, Data: packet}})
 	return r.held, err
 }
@@ -28,7 +28,7 @@ func TestPackets(t *testing.T) {
 	for fault, packet := range map[string][]byte{
 		"no such destination": {5, 0, 0},
 		"no such source":      {1, 5, 0},
-		"a wrong turn":        {2, 0, 0},
+		"a wrong route":       {2, 0, 0},
 		"a short header":      {1, 0},
 		"short data":          {1, 0, 3, 'h', 'i'},
 		"a length beyond int": append(appendNumbers(nil, 1, 0), 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1),

@@ -52,7 +52,7 @@ func (r *reducer) Advance(t call.Task) bool {
 		r.finish()
 		return false
 	}
-	// A mean needs the number of blocks before it starts, and reproducible brackets must not depend on the radix.
+	// A mean needs the number of blocks before it starts, and a reproducible order of operations must not depend on the radix.
 	if o := r.task.Call().Op; !o.IsAvg() && !o.IsReproducible() {
 		r.combineHeld(o.Commutes())
 	}
