@@ -47,13 +47,13 @@ func (e errorText) String() string {
 }
 
 // firstError returns the error of the lowest rank that has one, or "". It names the rank unless all have the same.
-func firstError[T any](all []T, of func(*T) *errorText) string {
-	rank := slices.IndexFunc(all, func(t T) bool { return of(&t)[0] != 0 })
+func firstError[T any](all []T, of func(T) errorText) string {
+	rank := slices.IndexFunc(all, func(t T) bool { return of(t)[0] != 0 })
 	if rank < 0 {
 		return ""
 	}
-	first := of(&all[rank])
-	if slices.ContainsFunc(all, func(t T) bool { return *of(&t) != *first }) {
+	first := of(all[rank])
+	if slices.ContainsFunc(all, func(t T) bool { return of(t) != first }) {
 		return fmt.Sprintf("on rank %d, %s", rank, first)
 	}
 	return first.String()
@@ -67,7 +67,7 @@ func allGather[T any](ex *execution, own T) ([]T, error) {
 // shareError is a collective that gives every rank the first of their errors, or "" if there is none.
 func shareError(ex *execution, own error) (reason string, err error) {
 	all, err := allGather(ex, errorTextOf(own))
-	return firstError(all, func(e *errorText) *errorText { return e }), err
+	return firstError(all, func(e errorText) errorText { return e }), err
 }
 
 func (s *commState) capabilities(ex *execution) capabilities {
@@ -77,10 +77,7 @@ func (s *commState) capabilities(ex *execution) capabilities {
 	if !d.NamedCUDA || d.Requested == Host {
 		unusable = nil
 	}
-	switch {
-	case d.GPU == nil:
-	case d.Requested != Auto && d.Requested != NCCL:
-	default:
+	if d.GPU != nil && (d.Requested == Auto || d.Requested == NCCL) {
 		identity := sha256.Sum256(fmt.Appendln(nil, d.GPU.About().UUID, ex.comm.Host(ex.Rank), d.HostID))
 		copy(own.Identity[:], identity[:])
 		nccl, err := d.nccl()
@@ -115,7 +112,7 @@ func (s *commState) agree(ex *execution) error {
 			return nil
 		}
 	}
-	noGPU := firstError(all, func(c *capabilities) *errorText { return &c.NoGPU })
+	noGPU := firstError(all, func(c capabilities) errorText { return c.NoGPU })
 	switch {
 	case noGPU == "":
 		err = s.choose(ex, all, requested)
@@ -139,12 +136,7 @@ func (s *commState) agree(ex *execution) error {
 // choose takes the fastest path that works, among ranks that all have a GPU.
 func (s *commState) choose(ex *execution, all []capabilities, requested Path) error {
 	var reasons []string
-	defer func() {
-		s.Reason = strings.Join(reasons, "; ")
-		if s.Path == requested && requested != NCCL {
-			s.Reason = "it was asked for"
-		}
-	}()
+	s.Path = Staged
 	for _, candidate := range []struct {
 		path    Path
 		name    string
@@ -154,9 +146,9 @@ func (s *commState) choose(ex *execution, all []capabilities, requested Path) er
 			continue
 		}
 		reason, err := candidate.connect(ex, all)
-		s.Path = candidate.path
 		if reason == "" && err == nil {
-			return nil
+			s.Path = candidate.path
+			break
 		}
 		s.dropFabric()
 		if err != nil {
@@ -164,6 +156,39 @@ func (s *commState) choose(ex *execution, all []capabilities, requested Path) er
 		}
 		reasons = append(reasons, fmt.Sprintf("no %s: %s", candidate.name, reason))
 	}
-	s.Path = Staged
+	s.Reason = strings.Join(reasons, "; ")
+	if s.Path == requested && requested != NCCL {
+		s.Reason = "it was asked for"
+	}
 	return nil
+}
+
+// A Path is how a communicator's collectives move device buffers. Package gpu documents them.
+type Path uint8
+
+// The paths, the fastest first.
+const (
+	Auto Path = iota
+	NCCL
+	IPC
+	Staged
+	Host
+)
+
+var pathNames = []string{"auto", "nccl", "ipc", "staged", "host"}
+
+func (p Path) String() string {
+	if p > Host {
+		return fmt.Sprintf("Path(%d)", uint8(p))
+	}
+	return pathNames[p]
+}
+
+// ParsePath returns the path whose name is text, or Auto if that is empty. The error names source as the origin of text.
+func ParsePath(source, text string) (Path, error) {
+	i := slices.Index(pathNames, strings.ToLower(strings.TrimSpace(text)))
+	if i < 0 && text != "" {
+		return Auto, fmt.Errorf("%s is %q; set it to one of %s", source, text, strings.Join(pathNames, ", "))
+	}
+	return Path(max(i, 0)), nil
 }

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tutti/tutti/internal/data/element"
@@ -12,33 +13,32 @@ import (
 // A collective is a call with its buffers cut into blocks: one, or one for each rank, or none where this rank has no such buffer.
 type collective struct {
 	*execution
-	kind       sched.Collective
-	rank, size int
-	root       int
-	src, dst   [][]byte
-	longest    int // the longest block on any rank, in bytes
+	kind     sched.Collective
+	root     int
+	src, dst [][]byte
+	longest  int // the longest block on any rank, in bytes
 }
 
 func newCollective(ex *execution) *collective {
 	whole := &ex.Call
-	c := &collective{execution: ex, kind: whole.Collective, rank: ex.Rank, size: ex.Size, root: whole.Peer}
-	in, out := c.kind.Blocks(c.size)
+	c := &collective{execution: ex, kind: whole.Collective, root: whole.Peer}
+	in, out := c.kind.Blocks(c.Size)
 	partedDst, partedSrc := whole.Parted()
 	switch {
-	case !whole.Reads(c.rank):
+	case !whole.Reads(c.Rank):
 	case c.kind == sched.Broadcast:
 		c.src = [][]byte{whole.Dst}
 	case partedSrc:
 		c.src = whole.Extra.SrcParts
 	default:
-		c.src = blocks(whole.Src, in)
+		c.src = cut(whole.Src, in, len(whole.Src)/max(in, 1))
 	}
 	switch {
-	case c.kind.Rooted() && !whole.Writes(c.rank):
+	case c.kind.Rooted() && !whole.Writes(c.Rank):
 	case partedDst:
 		c.dst = whole.Extra.DstParts
 	default:
-		c.dst = blocks(whole.Dst, out)
+		c.dst = cut(whole.Dst, out, len(whole.Dst)/max(out, 1))
 	}
 	for _, side := range [][][]byte{c.src, c.dst} {
 		for _, block := range side {
@@ -48,12 +48,13 @@ func newCollective(ex *execution) *collective {
 	return c
 }
 
-func blocks(memory []byte, n int) [][]byte {
-	cut := make([][]byte, n)
-	for i := range cut {
-		cut[i] = piece(memory, i, len(memory)/n)
+// cut returns the first n pieces of that length.
+func cut(memory []byte, n, length int) [][]byte {
+	parts := make([][]byte, n)
+	for i := range parts {
+		parts[i] = piece(memory, i, length)
 	}
-	return cut
+	return parts
 }
 
 // on returns the same collective as a plain call on other memory, which is given both whole and in blocks.
@@ -94,11 +95,59 @@ func (c *collective) agreeOnLengths() error {
 				sender = c.root
 			}
 			return fmt.Errorf("%w: rank %d sends %d elements to rank %d, which has a part of %d for them; make the lengths agree",
-				call.ErrMismatch, sender, incoming[from]/int64(size), c.rank, len(block)/size)
+				call.ErrMismatch, sender, incoming[from]/int64(size), c.Rank, len(block)/size)
 		}
 	}
 	longest := int64(c.longest)
 	err := c.Do(call.Call{Collective: sched.AllReduce, Op: kernel.Max, Elem: number, Dst: bytesOf(&longest), Src: bytesOf(&longest)})
 	c.longest = int(longest)
 	return err
+}
+
+// staged runs the collective on the host, on a piece of every block at a time. While the host works on one piece,
+// the next is downloaded and the previous one uploaded.
+func (c *collective) staged(sb *stagingBuffers) error {
+	in, out := c.kind.Blocks(c.Size)
+	size, most := c.Call.Elem.Size, max(in, out)
+	length := max(c.device.Staging/most/size, 1) * size
+	pinned, err := sb.pinnedBuffers(4, max(c.device.Staging, length*most))
+	if err != nil {
+		return err
+	}
+	download := func(i int) (whole []byte, packed [][]byte) {
+		whole, packed = pack(pinned[i%2], c.src, i, length)
+		for b, block := range c.src {
+			sb.down.download(packed[b], piece(block, i, length))
+		}
+		return whole, packed
+	}
+	nextSrc, nextBlocks := download(0)
+	for i := range pieces(c.longest, length) {
+		if err := sb.down.wait(); err != nil {
+			return err
+		}
+		src, srcBlocks := nextSrc, nextBlocks
+		nextSrc, nextBlocks = download(i + 1)
+		dst, dstBlocks := pack(pinned[2+i%2], c.dst, i, length)
+		if c.kind == sched.Broadcast && c.Rank == c.root {
+			dst, src = src, nil
+		}
+		if err := cmp.Or(c.Do(c.on(dst, src, dstBlocks, srcBlocks)), sb.up.wait()); err != nil {
+			return err
+		}
+		for b := 0; b < len(c.dst) && c.Call.Writes(c.Rank); b++ {
+			sb.up.upload(piece(c.dst[b], i, length), dstBlocks[b])
+		}
+	}
+	return nil
+}
+
+// pack lays out the i-th piece of each block in a staging buffer, end to end.
+func pack(stage []byte, blocks [][]byte, i, length int) (whole []byte, packed [][]byte) {
+	used := 0
+	for _, block := range blocks {
+		n := len(piece(block, i, length))
+		packed, used = append(packed, stage[used:used+n]), used+n
+	}
+	return stage[:used], packed
 }

@@ -87,12 +87,13 @@ func (s *commState) run(ex *execution) error {
 		err = ex.awaitStreams()
 	}
 	if err == nil {
-		err = s.collective(ex)
+		err = s.dispatch(ex)
 	}
 	return err
 }
 
-func (s *commState) collective(ex *execution) error {
+// dispatch runs a collective on the path that suits it.
+func (s *commState) dispatch(ex *execution) error {
 	c := newCollective(ex)
 	if s.Path == Host {
 		return ex.Do(c.on(c.Call.Dst, c.Call.Src, c.dst, c.src))
@@ -105,5 +106,5 @@ func (s *commState) collective(ex *execution) error {
 	if s.fabric == nil || ex.Call.Algorithm.Forced() || ex.Call.Op != (kernel.Op{}) && !hasKernel {
 		return ex.device.withStaging(forCollectives, ex, c.staged)
 	}
-	return s.fabric.run(direct{collective: c, workspace: s.workspace, fabric: s.fabric, kernel: fold})
+	return s.fabric.run(direct{collective: c, commState: s, kernel: fold})
 }

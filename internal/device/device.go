@@ -83,7 +83,9 @@ func New(cfg Config) *Device {
 		blocks: map[*block]struct{}{}, comms: map[*call.Group]*commState{},
 	}
 	d.nccl = sync.OnceValues(func() (cuda.NCCL, error) { return d.GPU.NCCL() })
-	d.staging.init()
+	for i := range d.staging.inUse {
+		d.staging.inUse[i] = make(chan struct{}, stagingPerPurpose)
+	}
 	d.imports.byHandle = map[exportHandle]*mapping{}
 	return d
 }
@@ -98,11 +100,12 @@ func (d *Device) Agreement() Agreement {
 // Close frees all that the device holds. Memory that peers have mapped is freed when they unmap it, which may be after Close.
 func (d *Device) Close() error {
 	d.mu.Lock()
-	if d.refs > 0 || d.closed {
-		defer d.mu.Unlock()
-		if d.closed {
-			return nil
-		}
+	if d.closed {
+		d.mu.Unlock()
+		return nil
+	}
+	if d.refs > 0 {
+		d.mu.Unlock()
 		return call.Invalid("calls on its buffers are in progress; wait for them first")
 	}
 	blocks := d.blocks

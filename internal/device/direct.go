@@ -26,16 +26,15 @@ const maxAllAtOnce = 256 << 10
 // there in rank order, so the fabric only moves bytes, and all ranks get the same bits.
 type direct struct {
 	*collective
-	workspace *workspace
-	fabric    fabric
-	kernel    ptx.Kernel
+	*commState
+	kernel ptx.Kernel
 }
 
 func (c direct) do() (err error) {
 	length, round := c.workspace.slotSize, c.moveRound
 	switch {
 	case c.kind == sched.Reduce || c.kind == sched.AllReduce && c.longest > min(maxAllAtOnce, length):
-		length, round = length*c.size, c.splitRound
+		length, round = length*c.Size, c.splitRound
 	case c.kind.Reduces():
 		round = c.foldRound
 	}
@@ -47,11 +46,11 @@ func (c direct) do() (err error) {
 
 // outgoing returns the i-th piece of what goes to each rank.
 func (c direct) outgoing(i, length int) [][]byte {
-	out := make([][]byte, c.size)
-	for to := 0; to < c.size && c.src != nil; to++ {
+	out := make([][]byte, c.Size)
+	for to := 0; to < c.Size && c.src != nil; to++ {
 		switch {
 		case c.kind == sched.Broadcast && to == c.root, c.kind == sched.Gather && to != c.root:
-		case c.kind == sched.Scan && to < c.rank, c.kind == sched.ExScan && to <= c.rank:
+		case c.kind == sched.Scan && to < c.Rank, c.kind == sched.ExScan && to <= c.Rank:
 		default:
 			out[to] = piece(c.src[to%len(c.src)], i, length)
 		}
@@ -61,7 +60,7 @@ func (c direct) outgoing(i, length int) [][]byte {
 
 // moveRound is for the collectives that do not reduce.
 func (c direct) moveRound(i, length int) error {
-	in := make([][]byte, c.size)
+	in := make([][]byte, c.Size)
 	for from, block := range c.dst {
 		if c.kind == sched.Broadcast || c.kind == sched.Scatter {
 			from = c.root
@@ -73,12 +72,12 @@ func (c direct) moveRound(i, length int) error {
 
 // foldRound has each rank combine the operands of its own result.
 func (c direct) foldRound(i, length int) error {
-	dst, senders := piece(c.dst[0], i, length), c.size
+	dst, senders := piece(c.dst[0], i, length), c.Size
 	switch c.kind {
 	case sched.Scan:
-		senders = c.rank + 1
+		senders = c.Rank + 1
 	case sched.ExScan:
-		senders = c.rank
+		senders = c.Rank
 	}
 	if err := c.fabric.collect(c.execution, c.outgoing(i, length), senders, len(dst)); err != nil {
 		return err
@@ -92,20 +91,13 @@ func (c direct) foldRound(i, length int) error {
 // splitRound has each rank combine a share of the data, and pass it to those that want the result.
 func (c direct) splitRound(i, length int) error {
 	src := piece(c.src[0], i, length)
-	share := pieces(len(src), c.size*slotAlign) * slotAlign
-	shares := func(memory []byte) [][]byte {
-		cut := make([][]byte, c.size)
-		for rank := range cut {
-			cut[rank] = piece(memory, rank, share)
-		}
-		return cut
-	}
-	operands := shares(src)
-	own := len(operands[c.rank])
-	if err := c.fabric.collect(c.execution, operands, c.size, own); err != nil {
+	share := pieces(len(src), c.Size*slotAlign) * slotAlign
+	operands := cut(src, c.Size, share)
+	own := len(operands[c.Rank])
+	if err := c.fabric.collect(c.execution, operands, c.Size, own); err != nil {
 		return err
 	}
-	result, out := c.workspace.fold(c.kernel, c.size, own), make([][]byte, c.size)
+	result, out := c.workspace.fold(c.kernel, c.Size, own), make([][]byte, c.Size)
 	for to := range out {
 		if c.kind == sched.AllReduce || to == c.root {
 			out[to] = result
@@ -115,5 +107,5 @@ func (c direct) splitRound(i, length int) error {
 	if c.dst != nil {
 		dst = piece(c.dst[0], i, length)
 	}
-	return c.fabric.move(c.execution, out, shares(dst), true)
+	return c.fabric.move(c.execution, out, cut(dst, c.Size, share), true)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// ipc is the fabric of ranks on one host, which map each other's workspaces. Processes on one GPU take turns, so no kernel
+// ipc is the fabric of ranks on one host, which map each other's workspaces. Processes on one GPU are time-sliced, so no kernel
 // waits for another's: each rank waits for its own queue, and then says so by a barrier on the host.
 //
 // Between calls all slots are free. A rank writes to a peer's before it knows that the peer is in the same call,

@@ -6,12 +6,13 @@ import (
 )
 
 // startMessage gives a send or receive its place among the others. NCCL's messages have no tags, so the engine does all matching.
-// A send that must be over without a receive is held until it has been copied to the host. Any other message is offered.
+// An eager or buffered send, which must end without a receive, is held until it has been copied to the host.
+// Any other goes by rendezvous.
 func (ex *execution) startMessage(t call.Task) {
 	c, h := ex.Call, &ex.handoff
 	c.Extra, h.Phase = &call.Extra{Handoff: h}, call.Offered
-	short := len(c.Src) <= t.EagerLimit() && c.Mode != call.Synchronous
-	if c.Kind == call.Send && c.Peer != call.NoPeer && (short || c.Mode == call.Buffered || ex.copyFirst) {
+	eager := len(c.Src) <= t.EagerLimit() && c.Mode != call.Synchronous
+	if c.Kind == call.Send && c.Peer != call.NoPeer && (eager || c.Mode == call.Buffered || ex.copyFirst) {
 		h.Phase = call.Held
 		if c.Mode != call.Buffered { // which has a copy of its own
 			c.Src = t.Memory(len(c.Src))
@@ -45,7 +46,7 @@ func (ex *execution) message() error {
 	switch {
 	case c.Kind == call.Send && h.Direct:
 		h.Peer = c.Peer
-		return ex.sendToDevice(c.Peer)
+		return ex.sendToDevice()
 	case c.Kind == call.Send:
 		return ex.sendToHost()
 	case h.Direct:
@@ -59,7 +60,7 @@ func (ex *execution) message() error {
 	return ex.device.upload(ex, c.Dst[:len(h.Copy)], h.Copy, ex.Moved)
 }
 
-// sendToHost sends the data of an offer that a receive on the host has accepted.
+// sendToHost sends the data of a rendezvous whose receive is on the host.
 func (ex *execution) sendToHost() error {
 	c := ex.Call
 	if ex.device.GPU != nil {
@@ -80,7 +81,7 @@ func (ex *execution) send(data []byte) error { return ex.side(call.Call{Kind: ca
 func (ex *execution) recv(buf []byte) error  { return ex.side(call.Call{Kind: call.Recv, Dst: buf}) }
 
 func (ex *execution) side(c call.Call) error {
-	// Each end numbers its own offers, so the tag also says whose it was.
+	// Each end numbers its own RTSs, so the tag also says whose this was.
 	tag := ex.handoff.Offer << 1
 	if c.Kind != ex.Call.Kind {
 		tag++
@@ -107,8 +108,8 @@ func (ex *execution) copyOut(memory []byte) error {
 
 func (ex *execution) mayUseIPC() bool { return ex.device.GPU != nil && ex.device.Requested != Staged }
 
-func (ex *execution) sendToDevice(peer int) error {
-	byIPC := ex.mayUseIPC() && ex.comm.Host(peer) == ex.comm.Host(ex.Rank)
+func (ex *execution) sendToDevice() error {
+	byIPC := ex.mayUseIPC() && ex.comm.Host(ex.Call.Peer) == ex.comm.Host(ex.Rank)
 	if err := ex.awaitStreams(); err != nil {
 		return err
 	}

@@ -92,7 +92,7 @@ func (f *nccl) native(c *collective) func() error {
 	case c.kind == sched.ReduceScatter && reduces:
 		return func() error { return f.comm.ReduceScatter(r, stream) }
 	case c.kind == sched.Reduce && reduces:
-		if c.rank != c.root {
+		if c.Rank != c.root {
 			r.Dst = 0
 		}
 		return func() error { return f.comm.Reduce(r, c.root, stream) }

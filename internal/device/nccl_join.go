@@ -20,7 +20,7 @@ const (
 )
 
 func (s *commState) connectNCCL(ex *execution, all []capabilities) (reason string, err error) {
-	reason = firstError(all, func(c *capabilities) *errorText { return &c.NoNCCL })
+	reason = firstError(all, func(c capabilities) errorText { return c.NoNCCL })
 	if reason != "" {
 		return reason, nil
 	}
@@ -73,7 +73,7 @@ func awaitJoin(ex *execution, comm cuda.Comm, own error) (reason string, err err
 			own = errors.New("it has not connected in " + joinWithin.String() + "; see why with NCCL_DEBUG=INFO")
 		}
 		all, err := allGather(ex, progress{ready, errorTextOf(own)})
-		reason = firstError(all, func(n *progress) *errorText { return &n.Failed })
+		reason = firstError(all, func(n progress) errorText { return n.Failed })
 		if err != nil || reason != "" || !slices.ContainsFunc(all, func(n progress) bool { return !n.Ready }) {
 			return reason, err
 		}

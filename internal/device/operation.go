@@ -58,7 +58,7 @@ func (o operation) Begin(c call.Call, on call.Comm, seq uint64) (call.Run, error
 	return ex, nil
 }
 
-// An execution is one run of an operation. All but its first turn is on a goroutine, since it may block on the device.
+// An execution is one run of an operation. It runs on a goroutine of its own, since it may block on the device.
 type execution struct {
 	operation
 	*call.Group

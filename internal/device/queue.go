@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/base/sys"
-	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/device/cuda"
 )
 
@@ -36,34 +35,26 @@ func (q *queue) close() error {
 	return failed(q.gpu.DestroyStream(q.stream))
 }
 
-// takes reports whether the GPU must make a copy. With no GPU, it makes the copy itself.
-func (q *queue) takes(dst, src []byte) bool {
-	if len(src) == 0 || q.err != nil {
-		return false
-	}
+// transfer queues a copy. With no GPU, it makes the copy itself.
+func (q *queue) transfer(dst, src []byte, enqueue func() error) {
 	if q.gpu == nil {
 		copy(dst, src)
-		return false
+	} else if len(src) > 0 {
+		q.do(enqueue)
 	}
-	q.pending = true
-	return true
 }
 
 func (q *queue) upload(dst, pinned []byte) {
-	if q.takes(dst, pinned) {
-		q.err = q.gpu.Upload(pointerTo(dst), pinned, q.stream)
-	}
+	q.transfer(dst, pinned, func() error { return q.gpu.Upload(pointerTo(dst), pinned, q.stream) })
 }
 
 func (q *queue) download(pinned, src []byte) {
-	if q.takes(pinned, src) {
-		q.err = q.gpu.Download(pinned[:len(src)], pointerTo(src), q.stream)
-	}
+	q.transfer(pinned, src, func() error { return q.gpu.Download(pinned[:len(src)], pointerTo(src), q.stream) })
 }
 
 func (q *queue) copy(dst, src []byte) {
-	if element.Address(dst) != element.Address(src) && q.takes(dst, src) {
-		q.err = q.gpu.Copy(pointerTo(dst), pointerTo(src), len(src), q.stream)
+	if pointerTo(dst) != pointerTo(src) {
+		q.transfer(dst, src, func() error { return q.gpu.Copy(pointerTo(dst), pointerTo(src), len(src), q.stream) })
 	}
 }
 
@@ -71,7 +62,7 @@ func (q *queue) zero(dst []byte) {
 	q.do(func() error { return q.gpu.Zero(pointerTo(dst), len(dst), q.stream) })
 }
 
-// do queues any other work on the GPU.
+// do queues work on the GPU.
 func (q *queue) do(enqueue func() error) {
 	if q.err == nil {
 		q.pending, q.err = true, enqueue()

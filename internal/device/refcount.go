@@ -67,7 +67,7 @@ func (r Region) retain() error {
 	}
 	// The library that owns wrapped memory may have freed it without telling us.
 	if _, err := b.device.locate(pointerTo(r.memory), len(r.memory)); err != nil {
-		release([]Region{r})
+		b.release()
 		return call.Invalid("the wrapped memory has been freed by its owner: %v", err)
 	}
 	return nil
@@ -75,11 +75,15 @@ func (r Region) retain() error {
 
 func release(regions []Region) {
 	for _, r := range regions {
-		if b := r.block; b != nil {
-			b.device.mu.Lock()
-			b.refs--
-			b.device.refs--
-			b.device.mu.Unlock()
+		if r.block != nil {
+			r.block.release()
 		}
 	}
+}
+
+func (b *block) release() {
+	b.device.mu.Lock()
+	defer b.device.mu.Unlock()
+	b.refs--
+	b.device.refs--
 }

@@ -37,16 +37,11 @@ type block struct {
 
 // Alloc returns n zeroed elements.
 func (d *Device) Alloc(elem *element.Type, n int) (Region, error) {
-	b := &block{device: d}
-	if err := checkCount(elem, n); err != nil {
+	b, err := d.newBlock(elem, n)
+	if err != nil {
 		return Region{}, err
 	}
-	// The reference keeps the device open during the allocation.
-	if err := retain([]Region{{block: b}}); err != nil {
-		return Region{}, err
-	}
-	defer release([]Region{{block: b}})
-	var err error
+	defer b.release()
 	if b.memory, err = d.allocZeroed(n * elem.Size); err != nil {
 		return Region{}, fmt.Errorf("cannot allocate %d elements of %s: %w", n, elem, err)
 	}
@@ -56,18 +51,19 @@ func (d *Device) Alloc(elem *element.Type, n int) (Region, error) {
 	return Region{block: b, memory: b.memory}, nil
 }
 
-func checkCount(elem *element.Type, n int) error {
+// newBlock checks a count, and returns a block with no memory yet. That is retained, which keeps the device open.
+func (d *Device) newBlock(elem *element.Type, n int) (*block, error) {
 	switch {
 	case elem.Err != nil:
-		return fmt.Errorf("%w: %w", call.ErrInvalid, elem.Err)
+		return nil, fmt.Errorf("%w: %w", call.ErrInvalid, elem.Err)
 	case n < 0 || n > math.MaxInt/elem.Size:
-		return call.Invalid("a buffer cannot have %d elements of %s; give 0 or more, within the device's memory", n, elem)
+		return nil, call.Invalid("a buffer cannot have %d elements of %s; give 0 or more, within the device's memory", n, elem)
 	}
-	return nil
+	b := &block{device: d}
+	return b, Region{block: b}.retain()
 }
 
 func (d *Device) allocZeroed(bytes int) ([]byte, error) {
-	const advice = "free some buffers, or ask for less"
 	switch {
 	case bytes == 0:
 		return nil, nil
@@ -78,7 +74,7 @@ func (d *Device) allocZeroed(bytes int) ([]byte, error) {
 	}
 	p, err := d.GPU.Alloc(bytes)
 	if errors.Is(err, cuda.ErrOutOfMemory) {
-		return nil, fmt.Errorf("%w; %s", err, advice)
+		return nil, fmt.Errorf("%w; free some buffers, or ask for less", err)
 	} else if err != nil {
 		return nil, failed(err)
 	}
@@ -92,17 +88,13 @@ func (d *Device) allocZeroed(bytes int) ([]byte, error) {
 
 // Wrap returns n elements that something else has allocated.
 func (d *Device) Wrap(elem *element.Type, p cuda.Pointer, n int, stream cuda.Stream) (Region, error) {
-	b := &block{device: d}
-	if err := checkCount(elem, n); err != nil {
+	b, err := d.newBlock(elem, n)
+	if err != nil {
 		return Region{}, err
 	}
-	if err := retain([]Region{{block: b}}); err != nil {
-		return Region{}, err
-	}
-	defer release([]Region{{block: b}})
+	defer b.release()
 	b.wrapped = true
 	if n > 0 {
-		var err error
 		if b.memory, err = d.locate(p, n*elem.Size); err != nil {
 			return Region{}, fmt.Errorf("%w: %w", call.ErrInvalid, err)
 		}
@@ -193,7 +185,7 @@ func (r Region) Free() error {
 	if err != nil {
 		return err
 	}
-	defer release([]Region{r})
+	defer b.release()
 	return b.free()
 }
 

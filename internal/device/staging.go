@@ -33,12 +33,6 @@ type stagingPool struct {
 	idle  []*stagingBuffers
 }
 
-func (pool *stagingPool) init() {
-	for i := range pool.inUse {
-		pool.inUse[i] = make(chan struct{}, stagingPerPurpose)
-	}
-}
-
 // withStaging lends staging buffers to f, and returns when all that f has queued is done.
 func (d *Device) withStaging(why purpose, ctx canceler, f func(*stagingBuffers) error) error {
 	pool := &d.staging
@@ -83,7 +77,7 @@ func (d *Device) takeStaging() (sb *stagingBuffers, err error) {
 }
 
 // pinnedBuffers returns n buffers of that size. Both queues must be empty.
-func (sb *stagingBuffers) pinnedBuffers(n, bytes int) (buffers [][]byte, err error) {
+func (sb *stagingBuffers) pinnedBuffers(n, bytes int) (_ [][]byte, err error) {
 	switch gpu := sb.device.GPU; {
 	case len(sb.pinned) >= n*bytes:
 	case gpu == nil:
@@ -96,10 +90,7 @@ func (sb *stagingBuffers) pinnedBuffers(n, bytes int) (buffers [][]byte, err err
 			return nil, fmt.Errorf("cannot pin %d bytes of host memory: %w", n*bytes, failed(err))
 		}
 	}
-	for i := range n {
-		buffers = append(buffers, sb.pinned[i*bytes:][:bytes])
-	}
-	return buffers, nil
+	return cut(sb.pinned, n, bytes), nil
 }
 
 func (sb *stagingBuffers) unpin() error {
@@ -121,5 +112,58 @@ func (pool *stagingPool) close() (err error) {
 		err = cmp.Or(err, sb.close())
 	}
 	pool.idle = nil
+	return err
+}
+
+// piece cuts memory into pieces of that length and returns the i-th. The last may be shorter, and later ones are empty.
+func piece(memory []byte, i, length int) []byte {
+	return memory[min(i*length, len(memory)):min((i+1)*length, len(memory))]
+}
+
+// pieces returns the number of pieces. It is at least 1, so that the ranks of an empty collective still synchronize.
+func pieces(bytes, length int) int { return (max(bytes, 1)-1)/length + 1 }
+
+// downloadPieces calls take with each piece of src in host memory, while the next piece is downloaded.
+func (sb *stagingBuffers) downloadPieces(src []byte, take func(i int, data []byte) error) error {
+	length := sb.device.Staging
+	n := pieces(len(src), length)
+	if sb.device.GPU == nil {
+		return inPlace(src, n, length, take)
+	}
+	pinned, err := sb.pinnedBuffers(2, length)
+	if err != nil {
+		return err
+	}
+	sb.down.download(pinned[0], piece(src, 0, length))
+	for i := 0; i < n && err == nil; i++ {
+		if err = sb.down.wait(); err == nil {
+			sb.down.download(pinned[(i+1)%2], piece(src, i+1, length))
+			err = take(i, pinned[i%2][:len(piece(src, i, length))])
+		}
+	}
+	return err
+}
+
+// uploadPieces has give write each piece of dst in host memory, while the previous piece is uploaded.
+func (sb *stagingBuffers) uploadPieces(dst []byte, give func(i int, room []byte) error) error {
+	length := sb.device.Staging
+	n := pieces(len(dst), length)
+	if sb.device.GPU == nil {
+		return inPlace(dst, n, length, give)
+	}
+	pinned, err := sb.pinnedBuffers(2, length)
+	for i := 0; i < n && err == nil; i++ {
+		room := pinned[i%2][:len(piece(dst, i, length))]
+		if err = cmp.Or(give(i, room), sb.up.wait()); err == nil {
+			sb.up.upload(piece(dst, i, length), room)
+		}
+	}
+	return err
+}
+
+func inPlace(memory []byte, n, length int, use func(i int, data []byte) error) (err error) {
+	for i := 0; i < n && err == nil; i++ {
+		err = use(i, piece(memory, i, length))
+	}
 	return err
 }

@@ -54,10 +54,9 @@ func (d *Device) newWorkspace(ranks int, shared bool) (_ *workspace, err error) 
 // slot returns a rank's slot in the memory of a workspace, which may be a peer's.
 func (ws *workspace) slot(memory []byte, rank int) []byte { return piece(memory, rank, ws.slotSize) }
 
-func (ws *workspace) result() []byte { return ws.slot(ws.memory, ws.ranks) }
-
 // fold queues a reduction of the leading bytes of the first slots, in rank order, and returns where the result will be.
 func (ws *workspace) fold(k ptx.Kernel, slots, bytes int) []byte {
+	result := ws.slot(ws.memory, ws.ranks)
 	if bytes > 0 {
 		ws.queue.do(func() error {
 			f, err := ws.device.kernel(k)
@@ -67,10 +66,10 @@ func (ws *workspace) fold(k ptx.Kernel, slots, bytes int) []byte {
 			vectors := pieces(bytes, ptx.Vector)
 			blocks, threads := ptx.Grid(vectors, ws.device.GPU.About().Multiprocessors)
 			return ws.device.GPU.Launch(f, blocks, threads, ws.queue.stream,
-				uint64(pointerTo(ws.result())), uint64(pointerTo(ws.memory)), uint64(ws.slotSize), uint64(vectors), uint64(slots))
+				uint64(pointerTo(result)), uint64(pointerTo(ws.memory)), uint64(ws.slotSize), uint64(vectors), uint64(slots))
 		})
 	}
-	return ws.result()[:bytes]
+	return result[:bytes]
 }
 
 // close drops errors, since no call is left to return them.

@@ -23,24 +23,21 @@ type Stream uintptr
 // Alloc returns n zeroed elements. It involves no other rank. They last until [Buffer.Free] or [Device.Close]:
 // the garbage collector does not free device memory.
 func Alloc[T any](d *Device, n int) (Buffer[T], error) {
-	return obtain[T](d, "gpu.Alloc", func(inner *device.Device) (device.Region, error) { return inner.Alloc(element.Of[T](), n) })
+	if d.Backend() == nil {
+		return Buffer[T]{}, errNoDevice("gpu.Alloc")
+	}
+	region, err := d.backend.Alloc(element.Of[T](), n)
+	return Buffer[T]{region}, errorOf("gpu.Alloc", err)
 }
 
 // Wrap returns the n elements at a device pointer that another library owns, and on which it works in that stream.
 // It copies nothing. A pointer to anything but this device's memory is [comm.ErrInvalid], here or at any later use.
 func Wrap[T any](d *Device, pointer uintptr, n int, s Stream) (Buffer[T], error) {
-	return obtain[T](d, "gpu.Wrap", func(inner *device.Device) (device.Region, error) {
-		return inner.Wrap(element.Of[T](), cuda.Pointer(pointer), n, cuda.Stream(s))
-	})
-}
-
-func obtain[T any](d *Device, op string, get func(*device.Device) (device.Region, error)) (Buffer[T], error) {
-	var r device.Region
-	inner, err := d.inner()
-	if err == nil {
-		r, err = get(inner)
+	if d.Backend() == nil {
+		return Buffer[T]{}, errNoDevice("gpu.Wrap")
 	}
-	return Buffer[T]{r}, errorOf(op, err)
+	region, err := d.backend.Wrap(element.Of[T](), cuda.Pointer(pointer), n, cuda.Stream(s))
+	return Buffer[T]{region}, errorOf("gpu.Wrap", err)
 }
 
 // Len returns the number of elements.

@@ -9,6 +9,7 @@ import (
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/device"
+	"github.com/tutti/tutti/internal/device/cuda"
 	"github.com/tutti/tutti/internal/engine/call"
 )
 
@@ -40,9 +41,9 @@ type Info struct {
 // With no driver, no GPU or no cgo, it returns a device in host memory, whose [Device.Info] says why.
 // TUTTI_CUDA_LIB and TUTTI_NCCL_LIB name libraries to load in place of libcuda.so.1 and libnccl.so.2.
 func Open(ctx context.Context, c *comm.Comm, options ...Option) (*Device, error) {
-	s, err := settle(os.Getenv, options)
+	s, err := resolveOptions(os.Getenv, options)
 	if err != nil {
-		return nil, refuse(ctx, c, err)
+		return nil, reportInvalid(ctx, c, err)
 	}
 	local, err := c.SplitByHost(ctx)
 	if err != nil {
@@ -52,11 +53,11 @@ func Open(ctx context.Context, c *comm.Comm, options ...Option) (*Device, error)
 	_ = local.Close() // nothing was sent on it
 	d := &Device{info: Info{Index: -1}}
 	if err := d.findGPU(&s, localRank); err != nil {
-		return nil, refuse(ctx, c, err)
+		return nil, reportInvalid(ctx, c, err)
 	}
 	d.backend = device.New(s.Config)
 	nothing, _ := Alloc[byte](d, 0) // which asks nothing of the GPU
-	if err := meet(ctx, c, nothing.region); err != nil {
+	if err := agreeOnPath(ctx, c, nothing.region); err != nil {
 		_ = d.Close() // the first error says more
 		return nil, err
 	}
@@ -98,15 +99,15 @@ func (d *Device) findGPU(s *settings, localRank int) error {
 	return nil
 }
 
-// meet runs an empty collective on r, in which the ranks agree on a path.
-func meet(ctx context.Context, c *comm.Comm, r device.Region) error {
+// agreeOnPath runs an empty collective on r, in which the ranks agree on a path.
+func agreeOnPath(ctx context.Context, c *comm.Comm, r device.Region) error {
 	r.Label = opening
 	return asOpening(c.Do(ctx, comm.Broadcast(Buffer[byte]{r}, 0)))
 }
 
-// refuse makes an invalid call in place of the collective, so that the other ranks do not wait for this one.
-func refuse(ctx context.Context, c *comm.Comm, mistake error) error {
-	return meet(ctx, c, device.Region{Err: call.Invalid("%v", mistake)})
+// reportInvalid makes an invalid call in place of the collective, so that the other ranks do not wait for this one.
+func reportInvalid(ctx context.Context, c *comm.Comm, mistake error) error {
+	return agreeOnPath(ctx, c, device.Region{Err: call.Invalid("%v", mistake)})
 }
 
 func asOpening(err error) error {
@@ -124,15 +125,14 @@ func (d *Device) Info() Info {
 	return d.info
 }
 
-// Close frees the device's buffers and its working memory. It is no collective, but waits up to a second for the
-// other ranks on this host to let go of that, and else leaves it to be freed when they have. Closing again does nothing.
+// Close frees the device's buffers and its working memory. It is not a collective, but waits up to a second for the
+// other ranks on this host to unmap that memory; if they take longer, it is freed later. Closing again does nothing.
 // While a call on its buffers is in progress, it is [comm.ErrInvalid] and does nothing.
 func (d *Device) Close() error {
-	inner, err := d.inner()
-	if err == nil {
-		err = inner.Close()
+	if d.Backend() == nil {
+		return errNoDevice("gpu.Close")
 	}
-	return errorOf("gpu.Close", err)
+	return errorOf("gpu.Close", d.backend.Close())
 }
 
 // Backend is how package bench allocates on d without importing this package and cgo. Programs have no use for it.
@@ -144,9 +144,23 @@ func (d *Device) Backend() *device.Device {
 	return d.backend
 }
 
-func (d *Device) inner() (*device.Device, error) {
-	if d.Backend() == nil {
-		return nil, call.Invalid("there is no Device; get one from Open, and check its error")
+func errNoDevice(op string) error {
+	return errorOf(op, call.Invalid("there is no Device; get one from Open, and check its error"))
+}
+
+// The kinds of error beyond those of package comm, for errors.Is. A freed buffer or a wrong pointer is [comm.ErrInvalid].
+var (
+	// ErrUnavailable means that a GPU or a path was required, and says why there is none.
+	ErrUnavailable = device.ErrUnavailable
+	// ErrOutOfMemory means that the device, or pinned host memory, has no room.
+	ErrOutOfMemory = cuda.ErrOutOfMemory
+	// ErrDevice is any other error of CUDA or NCCL. In the midst of a call, it fails the communicator.
+	ErrDevice = device.ErrDevice
+)
+
+func errorOf(op string, err error) error {
+	if err == nil {
+		return nil
 	}
-	return d.backend, nil
+	return &comm.Error{Op: op, Rank: comm.NoRank, Peer: comm.NoRank, Err: err}
 }

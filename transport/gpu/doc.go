@@ -8,8 +8,8 @@
 //	...
 //	err = c.Do(ctx, comm.AllReduce(buf, buf, op.Sum))
 //
-// A call waits for the work that was in its buffers' streams when it began. When it is over, so is its own work
-// on the device.
+// A call waits for the work that was in its buffers' streams when it began. When it completes, its own work
+// on the device is done too.
 //
 // This is tutti's only package with cgo. It loads the CUDA driver and NCCL at run time, so building needs neither.
 // Every error is a [*comm.Error].

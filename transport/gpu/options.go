@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tutti/tutti/internal/control/jobenv"
@@ -50,7 +51,7 @@ func WithIndex(index int) Option {
 	return Option{func(s *settings) { s.index, s.hasIndex = index, true }}
 }
 
-func settle(env jobenv.Env, options []Option) (s settings, err error) {
+func resolveOptions(env jobenv.Env, options []Option) (s settings, err error) {
 	s.Config = device.Config{
 		Sizes: device.DefaultSizes, HostID: env("NCCL_HOSTID"),
 		NamedCUDA: env(jobenv.CUDALibrary) != "", NamedNCCL: env(jobenv.NCCLLibrary) != "",
@@ -70,4 +71,11 @@ func settle(env jobenv.Env, options []Option) (s settings, err error) {
 		return s, fmt.Errorf("the GPU's index is %d; give WithIndex one from 0", s.index)
 	}
 	return s, nil
+}
+
+// libraries holds what dlopen is given.
+type libraries struct{ cuda, nccl string }
+
+func librariesIn(env jobenv.Env) libraries {
+	return libraries{cmp.Or(env(jobenv.CUDALibrary), "libcuda.so.1"), cmp.Or(env(jobenv.NCCLLibrary), "libnccl.so.2")}
 }

@@ -2,6 +2,7 @@ package ptx
 
 import (
 	"embed"
+	"regexp"
 	"strings"
 	"text/template"
 )
@@ -21,7 +22,8 @@ func (k Kernel) Source() string {
 	if err := template.Must(template.ParseFS(templates, files...)).Execute(&text, k.plan()); err != nil {
 		panic(err) // The templates are constants, and the tests write out every Kernel.
 	}
-	return header + withoutBlankLines(text.String())
+	blankLines := regexp.MustCompile(`(?m)^\s*\n`)
+	return header + blankLines.ReplaceAllString(text.String(), "")
 }
 
 // steps names the templates that fill in the steps of fold.tmpl. A later one overrides an earlier one.
@@ -37,14 +39,4 @@ func (k Kernel) steps() []string {
 		return []string{"float", "complex"}
 	}
 	return []string{"float"}
-}
-
-func withoutBlankLines(text string) string {
-	var kept strings.Builder
-	for line := range strings.Lines(text) {
-		if strings.TrimSpace(line) != "" {
-			kept.WriteString(line)
-		}
-	}
-	return kept.String()
 }
