@@ -120,7 +120,7 @@ func TestWhatOneRankHasSentTheOtherHasReceived(t *testing.T) {
 			}
 			for _, p := range r.Peers {
 				sent[from][p.Rank], received[p.Rank][from] = [2]int64{p.Sent, p.SentBytes}, [2]int64{p.Received, p.ReceivedBytes}
-				assert.InDelta(t, p.SentBytes+100, p.LinkBytes, 100, "and the ballots of the split")
+				assert.InDelta(t, p.SentBytes+100, p.LinkBytes, 100, "and the requests of the split")
 			}
 			assert.Equal(t, []int64{rounds, rounds}, []int64{countOf(r, "send"), countOf(r, "receive")})
 		}

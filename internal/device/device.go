@@ -62,8 +62,6 @@ type Device struct {
 	cleanups sync.WaitGroup // goroutines that free a resource of the GPU when they end
 	staging  stagingPool
 	imports  imports
-	// readers maps a buffer's address to the finished channel of the last send that must copy it before a receive writes it.
-	readers sync.Map
 
 	loading sync.Mutex
 	kernels map[ptx.Kernel]cuda.Function

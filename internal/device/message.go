@@ -12,15 +12,12 @@ func (ex *execution) startMessage(t call.Task) {
 	c, h := ex.Call, &ex.handoff
 	c.Extra, h.Phase = &call.Extra{Handoff: h}, call.Offered
 	eager := len(c.Src) <= t.EagerLimit() && c.Mode != call.Synchronous
-	if c.Kind == call.Send && c.Peer != call.NoPeer && (eager || c.Mode == call.Buffered || ex.copyFirst) {
+	if c.Kind == call.Send && c.Peer != call.NoPeer && (eager || c.Mode == call.Buffered || ex.copyFirst != nil) {
 		h.Phase = call.Held
 		if c.Mode != call.Buffered { // which has a copy of its own
 			c.Src = t.Memory(len(c.Src))
 			h.Copy = c.Src
 		}
-	} else if c.Kind == call.Recv {
-		lastReader, _ := ex.device.readers.Load(pointerTo(c.Dst))
-		ex.previous, _ = lastReader.(chan struct{})
 	}
 	t.Start(c, nil)
 }
@@ -40,7 +37,10 @@ func (ex *execution) message() error {
 	if err := ex.Wait(); err != nil || c.Peer == call.NoPeer {
 		return err
 	}
-	if err := ex.awaitPrevious(); err != nil {
+	if ex.copyFirst != nil {
+		ex.copyFirst.Wait()
+	}
+	if err := ex.Err(); err != nil { // a send that failed has not copied the buffer
 		return err
 	}
 	switch {

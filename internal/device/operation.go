@@ -2,6 +2,7 @@ package device
 
 import (
 	"cmp"
+	"sync"
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/data/element"
@@ -14,7 +15,7 @@ type operation struct {
 	regions []Region
 	// Prepare sets these.
 	device    *Device
-	copyFirst bool // a receive of this send's group overwrites its buffer
+	copyFirst *sync.WaitGroup // as in [call.Extra]
 }
 
 // Attach returns r's memory and, unless to is nil, adds r to that call's device operation.
@@ -35,7 +36,7 @@ func (o operation) Prepare(c call.Call, _ call.Comm) (call.Program, error) {
 		return nil, err
 	case d == nil:
 		return nil, call.Invalid("every buffer is a zero value, so the call has no Device; for an empty one, use Slice(0, 0) or allocate 0 elements")
-	case o.copyFirst && !call.FitsInMemory(int64(len(c.Src))):
+	case o.copyFirst != nil && !call.FitsInMemory(int64(len(c.Src))):
 		return nil, call.Invalid("this host cannot hold a copy of %d bytes; give the receive a buffer of its own", len(c.Src))
 	}
 	return o, nil
@@ -51,9 +52,8 @@ func (o operation) Begin(c call.Call, on call.Comm, seq uint64) (call.Run, error
 	ex.events = ex.device.recordEvents(o.regions)
 	if c.Collective != 0 {
 		ex.device.enqueue(ex)
-	} else if o.copyFirst {
-		lastReader, _ := ex.device.readers.Swap(pointerTo(c.Src), ex.finished)
-		ex.previous, _ = lastReader.(chan struct{})
+	} else if o.copyFirst != nil && c.Kind == call.Send {
+		o.copyFirst.Add(1)
 	}
 	return ex, nil
 }
@@ -69,8 +69,7 @@ type execution struct {
 	events      streamEvents
 	state       *commState   // of a collective
 	handoff     call.Handoff // of a message
-	// The collectives of a communicator form a chain, and so do the sends of one buffer and the receive into it.
-	// previous is the finished channel of the execution before this one, or nil.
+	// The collectives of a communicator form a chain. previous is the finished channel of the execution before this one, or nil.
 	previous, finished chan struct{}
 }
 
@@ -98,9 +97,6 @@ func (ex *execution) End() {
 		}
 		ex.finish()
 	}
-	if ex.copyFirst {
-		ex.device.readers.Delete(pointerTo(ex.Call.Src))
-	}
 	release(ex.regions)
 }
 
@@ -119,6 +115,9 @@ func (ex *execution) awaitPrevious() error {
 
 // finish lets the next execution go on, as soon as all earlier ones have finished too.
 func (ex *execution) finish() {
+	if ex.copyFirst != nil && ex.Call.Kind == call.Send {
+		ex.copyFirst.Done()
+	}
 	if ex.previous == nil {
 		close(ex.finished)
 		return

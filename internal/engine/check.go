@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -107,6 +108,7 @@ func (k *checker) checkApart(on *Comm, calls []call.Call) *call.Fault {
 			x.Extents = append(x.Extents, use)
 		}
 	}
+	var copies *sync.WaitGroup
 	for a, b := range x.Clashes {
 		send, recv := a.Owner, b.Owner
 		if a.Written {
@@ -118,10 +120,21 @@ func (k *checker) checkApart(on *Comm, calls []call.Call) *call.Fault {
 				"calls %d (%s) and %d (%s) of the group overlap in memory that one of them writes; give each its own buffer",
 				first+1, calls[first].Name(), second+1, calls[second].Name())}
 		}
-		c, extra := calls[send], calls[send].Extras()
-		extra.CopyFirst, extra.Operation, c.Extra = true, cmp.Or[call.Operation](extra.Operation, new(copyFirst)), &extra
-		if err := k.results[send].check(on, &c); err != nil {
-			return &call.Fault{Op: c.Name(), Peer: call.NoPeer, Err: err}
+		copies = cmp.Or(copies, new(sync.WaitGroup))
+		for _, i := range [...]int{send, recv} {
+			c, extra := calls[i], calls[i].Extras()
+			c.Extra = &extra
+			switch {
+			case extra.OnDevice:
+				extra.CopyFirst = copies
+			case i == send:
+				extra.Operation = new(copyFirst)
+			default:
+				continue
+			}
+			if err := k.results[i].check(on, &c); err != nil {
+				return &call.Fault{Op: c.Name(), Peer: call.NoPeer, Err: err}
+			}
 		}
 	}
 	return nil

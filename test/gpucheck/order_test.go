@@ -82,10 +82,12 @@ func TestAGoodCollectiveFollowsARefusedGroup(t *testing.T) {
 	})
 }
 
-// Only the first send is in the busy stream, so the second has copied the buffer long before it.
+// Only the first send is in the busy stream, so the second has copied the buffer long before it. The others use another Device.
 func TestAReceiveWaitsForEverySendOfItsBuffer(t *testing.T) {
 	needsFake(t)
 	job{setup: staged.of(2)}.run(t, func(r rank) {
+		other := must(gpu.Open(r.ctx, r.Comm))
+		defer func() { require.NoError(t, other.Close()) }()
 		if r.Rank() == 1 {
 			first, second := make([]int32, 8), make([]int32, 8)
 			require.NoError(t, r.Do(r.ctx, comm.Send(series(100, 8), 0, 0), comm.Recv(first, 0, 0), comm.Recv(second, 0, 1)))
@@ -94,7 +96,7 @@ func TestAReceiveWaitsForEverySendOfItsBuffer(t *testing.T) {
 		}
 		driver, buf := r.dev.Backend().GPU, upload(t, r, series(0, 8))
 		stream := must(driver.NewStream())
-		idle := buf.On(gpu.Stream(stream))
+		idle := must(gpu.Wrap[int32](other, buf.Pointer(), 8, gpu.Stream(stream)))
 		require.NoError(t, r.Do(r.ctx, comm.Probe[int32](nil, 1, 0)))
 		time.AfterFunc(50*time.Millisecond, r.holdStream(t))
 		require.NoError(t, r.Do(r.ctx, comm.Send(buf, 1, 0), comm.Send(idle, 1, 1), comm.Recv(idle, 1, 0)))

@@ -75,11 +75,6 @@ func (m *Modifiers) Prepare(c call.Call, on call.Comm) (call.Program, error) {
 }
 
 func (m *Modifiers) write(s *script, c call.Call) error {
-	if c.Extra.CopyFirst && !c.Extra.OnDevice { // a send with no layout, whose buffer a receive overwrites
-		original, copied := c.Src, s.Memory(len(c.Src))
-		s.First(func() { copy(copied, original) })
-		c.Src = copied
-	}
 	calls, images := []call.Call{c}, m.Images
 	if images != nil {
 		var err error

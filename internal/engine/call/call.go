@@ -5,6 +5,7 @@ package call
 import (
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
@@ -50,8 +51,9 @@ type Extra struct {
 	Widened bool
 	// OnDevice says that the buffers give addresses and lengths only. Nothing but the Operation may touch them.
 	OnDevice bool
-	// CopyFirst tells the Operation of a send that a receive of its group overwrites the buffer.
-	CopyFirst bool
+	// CopyFirst is shared by the sends and receives of a group that have one buffer on a device.
+	// It counts the sends that have yet to copy that, and the receives wait for it.
+	CopyFirst *sync.WaitGroup
 	// Inbox stands in for Dst in a receive or a sparse exchange.
 	Inbox Inbox
 	// Flag is the second result of a sparse reduce-scatter.
