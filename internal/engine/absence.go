@@ -52,7 +52,7 @@ func (a *absences) refuse(c *Comm, calls []call.Call, fault *call.Fault) {
 		delete(a.refusals, c.nextSeq)
 		c.nextSeq++
 	}
-	c.engine.control.publish(&c.engine.background, events...)
+	c.publish(events...)
 }
 
 func (a *absences) onRefusal(c *Comm, r refusal) {

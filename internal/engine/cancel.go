@@ -57,7 +57,7 @@ func (r *Request) expire(culprit int, finding string) {
 	if t != nil && c.engine.liveness.failForLoss() {
 		return
 	}
-	if finding == "" {
+	if finding == "" || t == nil {
 		r.cancelNow()
 		return
 	}

@@ -55,7 +55,7 @@ func (c *Comm) close(ctx context.Context, mayLeave bool) (lost *call.Fault) {
 			c.markClosed(mayLeave)
 			e.driver.Settle()
 		}
-		told = e.control.told
+		told = c.status.told
 	})
 	if again {
 		return nil
@@ -80,6 +80,7 @@ func (c *Comm) closingWith() []*Comm {
 	if c != c.engine.world {
 		return []*Comm{c}
 	}
+	// They are sorted so that errors name them in the order in which they were made, the world first.
 	all := slices.AppendSeq(slices.Collect(maps.Values(comms.byContext)), maps.Keys(comms.unreported))
 	slices.SortFunc(all, func(a, b *Comm) int { return cmp.Or(cmp.Compare(a.context, b.context), cmp.Compare(a.ID, b.ID)) })
 	return slices.Compact(all)
@@ -225,7 +226,7 @@ func (c *Comm) sayClosed() {
 			}
 		}
 		if some {
-			e.control.publish(&e.background, ControlEvent{Kind: Closed, Comm: c.ID, Rank: e.Rank, Seq: c.nextSeq, First: first, For: unlinked})
+			c.publish(ControlEvent{Kind: Closed, Comm: c.ID, Rank: e.Rank, Seq: c.nextSeq, First: first, For: unlinked})
 		}
 	}
 	e.executor.runReady()

@@ -27,6 +27,7 @@ type Comm struct {
 	nextSeq  uint64      // the number of the next collective
 	requests list.List[*Request]
 	count    requestCount
+	drains   []*drain
 
 	planner   plan.Planner
 	ordinals  ordinals
@@ -87,7 +88,7 @@ func (r *registry) remove(c *Comm) {
 }
 
 func (e *Engine) newComm(id uint64, context uint32) *Comm {
-	c := &Comm{Group: call.Group{ID: id}, engine: e, context: context, status: status{done: make(chan struct{})}}
+	c := &Comm{Group: call.Group{ID: id}, engine: e, context: context, status: status{done: make(chan struct{}), told: nothingToTell}}
 	e.comms.byContext[context], e.comms.byID[id] = c, c
 	e.endpoint.OpenContext(context)
 	return c
@@ -183,7 +184,7 @@ func (c *Comm) Withdraw(parent *Comm) {
 	defer e.driver.Unlock()
 	if cause := parent.status.event; cause.Kind == Failed && !e.stopped {
 		// A rank that has not proposed it yet ignores events about it, so it must have heard of the parent's failure by then.
-		e.control.publish(&e.background, cause, ControlEvent{Kind: Failed, Comm: c.ID, Rank: e.Rank, Class: call.GaveUp, Text: fmt.Sprintf(
+		parent.publish(cause, ControlEvent{Kind: Failed, Comm: c.ID, Rank: e.Rank, Class: call.GaveUp, Text: fmt.Sprintf(
 			"rank %d of the communicator that it was made from did not get it: %v", parent.Rank, parent.status.fault.Err)})
 	}
 	c.fail(call.NoPeer, call.ErrClosed, nil)

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"sync"
 
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/diag"
@@ -59,40 +58,37 @@ func (ev *ControlEvent) isFor(rank int) bool {
 	return ev.For == nil || bit >= 0 && bit/8 < len(ev.For) && ev.For[bit/8]>>(bit%8)&1 != 0
 }
 
-// control sends an engine's events to all ranks, in order, without holding up the engine.
-type control struct {
-	network Network
-	told    chan struct{} // closed when all events so far have been sent
-}
-
-func newControl(network Network) control {
+// nothingToTell is closed from the start.
+var nothingToTell = func() chan struct{} {
 	told := make(chan struct{})
 	close(told)
-	return control{network, told}
-}
+	return told
+}()
 
-func (c *control) publish(background *sync.WaitGroup, events ...ControlEvent) {
+// publish sends events to all ranks, after the engine's earlier ones, without holding up the engine.
+func (c *Comm) publish(events ...ControlEvent) {
 	if len(events) == 0 {
 		return
 	}
-	earlier, told := c.told, make(chan struct{})
-	c.told = told
-	background.Go(func() {
+	e := c.engine
+	earlier, told := e.told, make(chan struct{})
+	e.told, c.status.told = told, told
+	e.background.Go(func() {
 		defer close(told)
 		<-earlier
 		for _, event := range events {
-			c.network.Publish(event)
+			e.Network.Publish(event)
 		}
 	})
 }
 
-// abort tells of the world's failure if there is a notice, and then drops the links. Earlier events no longer matter.
-func (c *control) abort(background *sync.WaitGroup, notice *call.Notice, links map[int]transport.Link) {
+// announce tells of the world's failure if there is a notice, and then drops the links. Earlier events no longer matter.
+func (e *Engine) announce(notice *call.Notice, links map[int]transport.Link) {
 	told := make(chan struct{})
-	c.told = told
-	background.Go(func() {
+	e.world.status.told = told
+	e.background.Go(func() {
 		if notice != nil {
-			c.network.Abort(*notice)
+			e.Network.Abort(*notice)
 		}
 		close(told)
 		for _, link := range links {

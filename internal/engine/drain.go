@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/diag"
 	"github.com/tutti/tutti/internal/engine/progress"
 )
 
@@ -20,6 +22,7 @@ type drain struct {
 	closing  bool // it is a Close's
 	mayLeave bool // that may leave the sends to the world's Close
 	ticks    int
+	timer    *time.Timer
 	latch    progress.Latch
 }
 
@@ -57,7 +60,7 @@ func (d *drain) requests(yield func(*Request) bool) {
 func (d *drain) await(ctx context.Context, op string) *call.Fault {
 	c, e := d.comm, d.comm.engine
 	switch {
-	case c.status.halted:
+	case c.status.halted || c.status.closed:
 		return c.faultOf(op)
 	case ctx == nil:
 		return nilContext(op)
@@ -69,9 +72,13 @@ func (d *drain) await(ctx context.Context, op string) *call.Fault {
 		for r := range d.requests {
 			r.awaited, first = true, cmp.Or(first, r) // so that a stall is logged
 		}
-		e.drains = append(e.drains, d)
+		c.drains = append(c.drains, d)
+		if d.closing {
+			d.timer = e.later(diag.TickEvery, d.tick)
+			defer d.timer.Stop()
+		}
 		e.driver.Await(ctx, &d.latch, first.idleTimer())
-		e.drains = slices.DeleteFunc(e.drains, func(other *drain) bool { return other == d })
+		c.drains = slices.DeleteFunc(c.drains, func(other *drain) bool { return other == d })
 	}
 	switch fault := c.status.fault; {
 	case fault != nil:
@@ -82,12 +89,22 @@ func (d *drain) await(ctx context.Context, op string) *call.Fault {
 	return &call.Fault{Op: op, Peer: call.NoPeer, Err: call.Cancelled(ctx, call.NoPeer)}
 }
 
+// checkDrains ends the waits of a communicator that have nothing left to wait for.
+func (c *Comm) checkDrains() {
+	for _, d := range c.drains {
+		if d.left() == 0 {
+			c.engine.driver.Open(&d.latch)
+		}
+	}
+}
+
 // tick is for a Close that is still waiting. It tells the members now that the communicators are closed: a member that
 // waits for one, in a call or for buffered sends of its own, would otherwise never come to receive these.
 func (d *drain) tick() {
-	if !d.closing {
+	if !slices.Contains(d.comm.drains, d) {
 		return
 	}
+	d.timer.Reset(diag.TickEvery)
 	d.ticks++
 	if c := d.comm; d.mayLeave && d.ticks > ticksToLinger && c.status.leaving && c.count.programs == 0 {
 		c.engine.driver.Open(&d.latch) // the receiver may first be waiting for this rank on another communicator

@@ -67,14 +67,13 @@ type Engine struct {
 	checker  checker
 	tracer   trace.Tracer
 	monitor  monitor
-	control  control
 	liveness liveness
 	failures failures
 	warnings warnings
 	comms    registry
-	drains   []*drain
 	world    *Comm
 
+	told       chan struct{}          // closed when all control events so far have been sent
 	stopped    bool                   // the world has failed or closed, and nothing runs again
 	links      map[int]transport.Link // from an orderly stop until they are closed
 	background sync.WaitGroup
@@ -82,7 +81,7 @@ type Engine struct {
 
 // New returns an engine. The caller must close its world.
 func New(cfg Config) *Engine {
-	e := &Engine{Config: cfg, control: newControl(cfg.Network), warnings: warnings{log: cfg.Log}, comms: newRegistry()}
+	e := &Engine{Config: cfg, told: nothingToTell, warnings: warnings{log: cfg.Log}, comms: newRegistry()}
 	e.executor.engine, e.failures.engine = e, e
 	e.liveness = liveness{engine: e, peers: make([]peerState, cfg.Size)}
 	e.driver = progress.New(progress.Config{Oversubscribed: cfg.Oversubscribed, OneProcess: cfg.OneProcess}, (*work)(e))

@@ -161,6 +161,35 @@ func TestAFailureIsAppliedOnlyWhenTheLockIsReleased(t *testing.T) {
 	})
 }
 
+type slowWiring struct{ Network }
+
+func (w slowWiring) Publish(event ControlEvent) {
+	time.Sleep(10 * time.Second)
+	w.Network.Publish(event)
+}
+
+func TestAnErrorWaitsOnlyForItsOwnCommunicatorsEvents(t *testing.T) {
+	inJob(t, func(t *testing.T, a, b *Comm) {
+		a.engine.Network = slowWiring{a.engine.Network}
+		doomed, _ := dup(t, a, b)
+		began := time.Now()
+		doomed.Abort(nil)
+		require.ErrorIs(t, do(t, a, send("x", 7, 0)).Err, call.ErrInvalid)
+		assert.Equal(t, 250*time.Millisecond, time.Since(began))
+	})
+}
+
+func TestARefusedReentryLeavesTheCommunicatorUsable(t *testing.T) {
+	inJob(t, func(t *testing.T, a, b *Comm) {
+		x, y := dup(t, a, b)
+		a.engine.driver.Locked(func() {
+			assert.Panics(t, func() { a.engine.driver.RunUserCode(func() { do(t, x, sum([]int64{1})) }) })
+		})
+		other := start(t, y, sum([]int64{1}))
+		assert.Nil(t, do(t, x, sum([]int64{1})).And(other.Wait()))
+	})
+}
+
 func TestALeftRankFailsOnlyTheCallsThatNeedIt(t *testing.T) {
 	inJob(t, func(t *testing.T, a, b *Comm) {
 		require.Nil(t, do(t, b, send("x", 0, 1)))
@@ -191,6 +220,8 @@ func TestAClosedCommunicatorLingersForItsBufferedSends(t *testing.T) {
 		require.Nil(t, do(t, sender, long))
 		require.Nil(t, sender.Close())
 		require.ErrorIs(t, sender.Err().Err, call.ErrClosed)
+		require.ErrorIs(t, sender.SetSendBuffer(t.Context(), 0).Err, call.ErrClosed)
+		sender.Abort(nil) // which does nothing to a closed communicator
 
 		buf := make([]byte, 1<<20)
 		require.Nil(t, do(t, receiver, recv(buf, 0, 0)))

@@ -15,6 +15,7 @@ type status struct {
 	fault  *call.Fault   // set when that is applied
 	done   chan struct{} // closed then, or as it begins to linger
 	event  ControlEvent  // that made it fail, if any did
+	told   chan struct{} // closed when its control events so far have been sent
 
 	withWorld bool // it has ended only because the world has
 	reported  bool // a call has returned its failure
@@ -101,7 +102,7 @@ func (f *failures) stopComm(next failure) {
 	c.status.fault = &next.fault
 	if n := next.notice; n != nil {
 		c.status.event = ControlEvent{Kind: Failed, Comm: c.ID, Rank: c.JobRank(n.Culprit), Class: n.Class, Text: n.Text}
-		e.control.publish(&e.background, c.status.event)
+		c.publish(c.status.event)
 	}
 	for t := range c.tasks {
 		for s := range t.allSteps {
@@ -127,7 +128,7 @@ func (f *failures) stopWorld(next failure) {
 	e.driver.Stop()
 	e.links = e.endpoint.Close()
 	if next.notice != nil || e.world.status.failed() {
-		e.control.abort(&e.background, next.notice, e.links)
+		e.announce(next.notice, e.links)
 		e.links = nil
 	}
 	e.warnings.onFailure(e.world, next.notice)
@@ -150,7 +151,7 @@ func (f *failures) endWithJob(c *Comm) {
 	if !world.status.closed {
 		fault.Err = fmt.Errorf("in the whole job, where this is rank %d: %w", world.Rank, fault.Err)
 	}
-	c.status.halted, c.status.fault, c.status.withWorld = true, fault, true
+	c.status.halted, c.status.fault, c.status.withWorld, c.status.told = true, fault, true, world.status.told
 	f.endRequests(c)
 }
 
@@ -185,7 +186,7 @@ func (c *Comm) report(fault *call.Fault) *call.Fault {
 	}
 	e := c.engine
 	e.driver.Lock()
-	told, stopped := e.control.told, c.status.fault != nil
+	told, stopped := c.status.told, c.status.fault != nil
 	if errors.Is(fault.Err, call.ErrFailed) {
 		c.status.reported = true
 		e.world.status.reported = e.world.status.reported || c.status.withWorld
@@ -237,7 +238,11 @@ func (c *Comm) Abort(cause error) {
 	case cause != nil:
 		notice.Text, err = fmt.Sprintf("%s: %v", notice.Text, cause), fmt.Errorf("%w: %w", err, cause)
 	}
-	e.driver.Locked(func() { c.fail(culprit, err, &notice) })
+	e.driver.Locked(func() {
+		if !c.status.closed { // it may be lingering
+			c.fail(culprit, err, &notice)
+		}
+	})
 	c.Err()
 }
 

@@ -96,9 +96,6 @@ func (m *monitor) housekeep(ticks int) {
 		e.endpoint.ReadAhead()
 	}
 	m.checkStrays(diag.ScansPerTick)
-	for _, d := range e.drains {
-		d.tick()
-	}
 }
 
 // dispute fails a communicator for a message from a member that is in a different collective.

@@ -36,19 +36,17 @@ func (o *callOrder) isNewcomer(calls []call.Call) bool {
 	return true
 }
 
-// arrive is called before a wait for the lock. Its result must be given to enter after that.
-func (o *callOrder) arrive(calls []call.Call, newcomer bool) (counted int32) {
-	if firstCollective(calls) == nil {
-		return 0
+// queue calls lock, and lets the holder of the lock see meanwhile that a collective is coming.
+func (o *callOrder) queue(calls []call.Call, newcomer bool, lock func()) {
+	if firstCollective(calls) != nil {
+		o.waiting.Add(1)
+		defer o.waiting.Add(-1)
 	}
-	o.waiting.Add(1)
 	if newcomer && o.yields.Add(1) <= maxYields {
 		runtime.Gosched() // a short collective could be over before a rival that was started with this one has run
 	}
-	return 1
+	lock()
 }
-
-func (o *callOrder) enter(counted int32) { o.waiting.Add(-counted) }
 
 func (o *callOrder) contended() bool { return o.waiting.Load() > 0 }
 

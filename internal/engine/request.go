@@ -130,11 +130,8 @@ func (r *Request) complete() {
 	if len(r.threads) == 0 {
 		r.release()
 	}
-	for _, d := range e.drains {
-		if d.left() == 0 {
-			e.driver.Open(&d.latch)
-		}
-	}
+	c.checkDrains()
+	e.world.checkDrains()
 	if c.status.lingering && c.count.total() == 0 {
 		c.fail(call.NoPeer, call.ErrClosed, nil)
 	}

@@ -51,9 +51,7 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 	var g group
 	g.persistent, g.began = persistent, e.tracer.Clock()
 	if newcomer := c.order.isNewcomer(calls); newcomer || !e.driver.TryLock() {
-		counted := c.order.arrive(calls, newcomer)
-		e.driver.Lock()
-		c.order.enter(counted)
+		c.order.queue(calls, newcomer, e.driver.Lock)
 	}
 	returned := false
 	defer e.driver.UnlockAfter(&returned)
@@ -124,7 +122,7 @@ func (c *Comm) doByTasks(ctx context.Context, calls []call.Call, g *group) (faul
 // admit checks a group and begins its operations, or returns why it cannot start.
 func (c *Comm) admit(ctx context.Context, calls []call.Call, g *group) (fault *call.Fault) {
 	e := c.engine
-	if c.order.blocking != nil || c.order.contended() {
+	if (c.order.blocking != nil || c.order.contended()) && !c.status.leaving {
 		c.order.check(c, calls)
 	}
 	if len(calls) == 1 && g.persistent == nil && !c.status.halted && !c.status.leaving && ctx != nil && ctx.Err() == nil {

@@ -30,14 +30,19 @@ func (d Deadline) handle(m *Monitor) {
 		}
 	}
 	m.after(rollCallWithin+2*rollCallTurns, func() { expire(call.NoPeer, "") })
+	state := m.stateOf(c)
+	if state.rollCall { // thousands of requests may share the deadline
+		return
+	}
+	state.rollCall = true
 	m.inTurn(c, min(rollCallTurns, rollCallTurn*time.Duration(c.Group().Size)), func() {
-		if state := r.State(); state.Serial != serial || !state.Collective || r.Watch().overheard || m.stateOf(c).rollCall {
+		if now := r.State(); now.Serial != serial || !now.Collective || r.Watch().overheard {
+			state.rollCall = false
 			return
 		}
 		own := r.Collective()
-		m.stateOf(c).rollCall = true
 		m.ask(c, nil, Query{Why: forDeadline, Position: own.Position}, rollCallWithin, func(in *inquiry) {
-			in.state.rollCall = false
+			state.rollCall = false
 			switch {
 			case m.checkAgreement(in, own):
 			case m.Disputed(c) || c.Collective(own.Seq) == nil:

@@ -160,16 +160,16 @@ func (e *Endpoint) Ping(rank int, pong bool) {
 }
 
 func (e *Endpoint) signal(rank int, h header) {
-	if p := e.peers[rank]; p != nil {
-		p.out.control = append(p.out.control, h)
-		e.Flush(rank)
-	}
+	out := &e.peer(rank).out
+	out.control = append(out.control, h)
+	e.Flush(rank)
 }
 
-// Flush writes what can be written to a rank that has been sent to.
+// Flush writes what can be written to a rank.
 func (e *Endpoint) Flush(rank int) {
-	e.peers[rank].flush()
-	e.peers[rank].attend()
+	p := e.peer(rank)
+	p.flush()
+	p.attend()
 }
 
 // Withdraw takes back a request that no peer knows of, and reports whether it was one.

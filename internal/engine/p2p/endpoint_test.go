@@ -104,6 +104,7 @@ func TestAHeldSendKeepsItsPlace(t *testing.T) {
 	p.settle()
 	require.False(t, r.over)
 	require.True(t, p[0].Withdraw(&second.Request))
+	p[0].Flush(2) // a held send may have failed before its peer was ever used
 	first.Buf[0], held = 1, false
 	p[0].Flush(1)
 	p.settle()

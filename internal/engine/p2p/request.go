@@ -5,7 +5,7 @@ import "github.com/tutti/tutti/internal/base/list"
 // AnySource stands for the rank of a wildcard receive, and of a request that is not under way.
 const AnySource = -1
 
-// A Request is one send or receive. Its owner fills in the exported fields, gives it to [Endpoint.Send] or [Endpoint.Recv],
+// A Request is one send or receive. Its owner fills in the exported fields, gives it to [Endpoint.Send] or [Endpoint.Probe],
 // and leaves it alone until it is done, withdrawn or aborted. It may then be used again.
 type Request struct {
 	Owner Owner
