@@ -26,9 +26,9 @@ func (c *Comm) Close() error {
 		return errNoComm()
 	}
 	began := c.clock()
-	err := c.closing("close", c.team.Close())
+	err := c.closing("close", c.inner.Close())
 	if err != nil {
-		c.team.Engine().Log.Warn("Close has returned an error", zap.Error(err))
+		c.inner.Engine().Log.Warn("Close has returned an error", zap.Error(err))
 	}
 	return c.observed("close", began, NoRank, 0, err)
 }
@@ -39,16 +39,16 @@ func (c *Comm) Finalize(ctx context.Context) error {
 	if !c.usable() {
 		return errNoComm()
 	}
-	return c.closing("finalize", c.team.Finalize(ctx))
+	return c.closing("finalize", c.inner.Finalize(ctx))
 }
 
 // Abort ends all calls in progress, fails the communicator on every rank, and closes it on this one.
 // The calls return [ErrAborted], with this rank's number and the cause, which may be nil.
 func (c *Comm) Abort(cause error) {
 	if c.usable() {
-		c.team.Note("abort", c.clock(), NoRank, 0, nil)
-		c.team.Abort(cause)
-		_ = c.team.Close() // messages that were lost are what the caller asked for
+		c.inner.Note("abort", c.clock(), NoRank, 0, nil)
+		c.inner.Abort(cause)
+		_ = c.inner.Close() // messages that were lost are what the caller asked for
 	}
 }
 
@@ -65,7 +65,7 @@ func (c *Comm) Err() error {
 	if !c.usable() {
 		return errNoComm()
 	}
-	return c.errorOf(c.team.Err())
+	return c.errorOf(c.inner.Err())
 }
 
 // Done returns a channel that is closed when [Comm.Err] stops being nil, for use in a select.
@@ -73,13 +73,13 @@ func (c *Comm) Done() <-chan struct{} {
 	if !c.usable() {
 		return closedChannel()
 	}
-	return c.team.Done()
+	return c.inner.Done()
 }
 
 // hasStopped reports whether Err is not nil, without taking the lock.
 func (c *Comm) hasStopped() bool {
 	select {
-	case <-c.team.Done():
+	case <-c.inner.Done():
 		return true
 	default:
 		return false

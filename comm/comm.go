@@ -28,7 +28,7 @@ import (
 // Its methods are safe for concurrent use, but collectives must begin in the same order on every rank. Beginning one while
 // another goroutine is in a collective [Comm.Do] fails the communicator: give each goroutine its own with [Comm.Dup].
 type Comm struct {
-	team       *engine.Comm
+	inner      *engine.Comm
 	generation *job.Generation // nil in a communicator that was made from another
 }
 
@@ -37,7 +37,7 @@ func (c *Comm) Rank() int {
 	if !c.usable() {
 		return NoRank
 	}
-	return c.team.Rank
+	return c.inner.Rank
 }
 
 // Size returns the number of ranks.
@@ -45,7 +45,7 @@ func (c *Comm) Size() int {
 	if !c.usable() {
 		return 0
 	}
-	return c.team.Size
+	return c.inner.Size
 }
 
 // Do runs the calls together, and returns when all have completed. If one is invalid, none starts.
@@ -57,7 +57,7 @@ func (c *Comm) Do(ctx context.Context, calls ...Call) error {
 	if !c.usable() {
 		return errNoComm()
 	}
-	return c.errorOf(c.team.Do(ctx, engineCalls(calls), nil))
+	return c.errorOf(c.inner.Do(ctx, engineCalls(calls), nil))
 }
 
 // Start begins the calls as [Comm.Do] would, and returns at once. They run in the background until they complete
@@ -66,7 +66,7 @@ func (c *Comm) Start(ctx context.Context, calls ...Call) *Request {
 	if !c.usable() {
 		return &Request{}
 	}
-	return &Request{comm: c, request: c.team.Start(ctx, engineCalls(calls), nil)}
+	return &Request{comm: c, request: c.inner.Start(ctx, engineCalls(calls), nil)}
 }
 
 // Prepare checks the calls once, for running any number of times. It involves no other rank.
@@ -75,14 +75,14 @@ func (c *Comm) Prepare(calls ...Call) (*Prepared, error) {
 	if !c.usable() {
 		return nil, errNoComm()
 	}
-	persistent, fault := c.team.Prepare(engineCalls(calls))
+	persistent, fault := c.inner.Prepare(engineCalls(calls))
 	if fault != nil {
 		return nil, c.errorOf(fault)
 	}
 	return &Prepared{comm: c, persistent: persistent}, nil
 }
 
-func (c *Comm) usable() bool { return c != nil && c.team != nil }
+func (c *Comm) usable() bool { return c != nil && c.inner != nil }
 
 // engineCalls unwraps the calls in place, since a copy would be an allocation on every call.
 func engineCalls(calls []Call) []call.Call {

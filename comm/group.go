@@ -18,9 +18,9 @@ func (c *Comm) Group() Group {
 	if !c.usable() {
 		return Group{}
 	}
-	g := Group{job: c.team.Engine(), ranks: make([]int, c.Size())}
+	g := Group{job: c.inner.Engine(), ranks: make([]int, c.Size())}
 	for rank := range g.ranks {
-		g.ranks[rank] = c.team.JobRank(rank)
+		g.ranks[rank] = c.inner.JobRank(rank)
 	}
 	return g
 }

@@ -34,7 +34,7 @@ func (c *Comm) Images(ctx context.Context, n int) (*Images, error) {
 			return nil, c.invalid("images", "there are more than %d images in all; give fewer", bootstrap.MaxRanks)
 		}
 	}
-	return &Images{&compose.Images{Group: &c.team.Group, First: first}}, nil
+	return &Images{&compose.Images{Group: &c.inner.Group, First: first}}, nil
 }
 
 func (im *Images) usable() bool { return im != nil && im.images != nil }

@@ -92,7 +92,7 @@ func joinLocally(ctx context.Context, op string, n int, options []Option) ([]*Co
 	return comms, nil
 }
 
-func worldOf(g *job.Generation) *Comm { return &Comm{team: g.World(), generation: g} }
+func worldOf(g *job.Generation) *Comm { return &Comm{inner: g.World(), generation: g} }
 
 func checkSetup(ctx context.Context, op string, size int, options []Option) (job.Options, error) {
 	o, err := resolveOptions(options)

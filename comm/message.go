@@ -117,5 +117,5 @@ func (c *Comm) SetSendBuffer(ctx context.Context, bytes int) error {
 	case bytes < 0:
 		return c.invalid("buffered send", "the send buffer cannot have %d bytes; give 0 or more", bytes)
 	}
-	return c.errorOf(c.team.SetSendBuffer(ctx, bytes))
+	return c.errorOf(c.inner.SetSendBuffer(ctx, bytes))
 }

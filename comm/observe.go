@@ -86,7 +86,7 @@ func (c *Comm) Region(name string) (end func()) {
 	if !c.usable() {
 		return func() {}
 	}
-	return c.team.EnterRegion(name)
+	return c.inner.EnterRegion(name)
 }
 
 // observed reports to the observers a method that is not a Call, such as Close, and returns its error.
@@ -95,9 +95,9 @@ func (c *Comm) observed(name string, began time.Duration, peer, bytes int, err e
 	if failure, ok := err.(*Error); ok { //nolint:errorlint // It is this package's own, and not wrapped.
 		fault = &call.Fault{Op: failure.Op, Peer: failure.Peer, Err: failure.Err}
 	}
-	c.team.Note(name, began, peer, bytes, fault)
+	c.inner.Note(name, began, peer, bytes, fault)
 	return err
 }
 
 // clock returns the time for observed.
-func (c *Comm) clock() time.Duration { return c.team.Engine().Clock() }
+func (c *Comm) clock() time.Duration { return c.inner.Engine().Clock() }

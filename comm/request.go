@@ -28,7 +28,7 @@ func (r *Request) Test() (over bool, err error) {
 		engine.Poll(r.request)
 	}
 	if !r.isOver() {
-		r.comm.team.GiveWay()
+		r.comm.inner.GiveWay()
 		return false, nil
 	}
 	return true, r.Wait()
@@ -56,7 +56,7 @@ func (p *Prepared) Do(ctx context.Context) error {
 	if p == nil || p.persistent == nil {
 		return errNoComm()
 	}
-	return p.comm.errorOf(p.comm.team.Do(ctx, nil, p.persistent))
+	return p.comm.errorOf(p.comm.inner.Do(ctx, nil, p.persistent))
 }
 
 // Start begins the calls as [Comm.Start] does.
@@ -64,7 +64,7 @@ func (p *Prepared) Start(ctx context.Context) *Request {
 	if p == nil || p.persistent == nil {
 		return &Request{}
 	}
-	return &Request{comm: p.comm, request: p.comm.team.Start(ctx, nil, p.persistent)}
+	return &Request{comm: p.comm, request: p.comm.inner.Start(ctx, nil, p.persistent)}
 }
 
 // Requests is a set of requests to wait for or test together. They may be of different communicators.
@@ -165,7 +165,7 @@ func (rs Requests) running() (running []*engine.Request) {
 // giveWay lets others run, for a caller that polls in a loop.
 func (rs Requests) giveWay() {
 	if i := slices.IndexFunc(rs, func(r *Request) bool { return !r.isOver() }); i >= 0 {
-		rs[i].comm.team.GiveWay()
+		rs[i].comm.inner.GiveWay()
 	}
 }
 

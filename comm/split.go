@@ -34,7 +34,7 @@ func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
 	if !c.usable() {
 		return nil, errNoComm()
 	}
-	e := c.team.Engine()
+	e := c.inner.Engine()
 	return c.split(ctx, "split", splitRequest{Color: int64(e.Places[e.Rank].Host)}, nil)
 }
 
@@ -55,7 +55,7 @@ func (c *Comm) Create(ctx context.Context, g Group) (*Comm, error) {
 	}
 	req := splitRequest{Color: NoColor}
 	// Not g.Rank, since in a Local job the group may be another rank's.
-	if rank := g.find(c.team.Engine().Rank); rank != NoRank {
+	if rank := g.find(c.inner.Engine().Rank); rank != NoRank {
 		req = splitRequest{Color: int64(g.ranks[0]), Key: int64(rank), Size: int64(g.Size()), Digest: digest(g.ranks)}
 	}
 	return c.split(ctx, "create", req, argErr)
@@ -82,7 +82,7 @@ func (c *Comm) split(ctx context.Context, op string, own splitRequest, argErr er
 	var child *engine.Comm
 	if argErr == nil && own.Color != NoColor {
 		var id uint32
-		child, id, argErr = c.team.Propose(own.Color)
+		child, id, argErr = c.inner.Propose(own.Color)
 		own.Context = int64(id)
 	}
 	requests, err := gatherArgs(ctx, c, op, own, argErr)
@@ -93,7 +93,7 @@ func (c *Comm) split(ctx context.Context, op string, own splitRequest, argErr er
 		return nil, err
 	}
 	if err != nil {
-		child.Withdraw(c.team)
+		child.Withdraw(c.inner)
 		return nil, err
 	}
 	var members []engine.Member
@@ -103,8 +103,8 @@ func (c *Comm) split(ctx context.Context, op string, own splitRequest, argErr er
 		}
 	}
 	slices.SortStableFunc(members, func(a, b engine.Member) int { return cmp.Compare(requests[a.Rank].Key, requests[b.Rank].Key) })
-	child.Form(c.team, members)
-	return &Comm{team: child}, nil
+	child.Form(c.inner, members)
+	return &Comm{inner: child}, nil
 }
 
 // checkSplit gives the same result on every rank.

@@ -88,7 +88,7 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 		tuned.Candidates = append(tuned.Candidates, Candidate{algo.Algorithm(t.Algorithm), t.Time})
 	}
 	if len(result.Timings) > 0 {
-		c.team.SetTuning(c.team.Tuning().WithChoice(c.team.Shape(), tuning.Choice{
+		c.inner.SetTuning(c.inner.Tuning().WithChoice(c.inner.Shape(), tuning.Choice{
 			Operation: tuning.OperationOf(query), Bytes: query.Bytes, Algorithm: result.Best, Gain: result.Gain,
 		}))
 	}
@@ -117,7 +117,7 @@ func (c *Comm) doOverlapped(ctx context.Context, call []Call, work func()) (err 
 	returned := false
 	defer func() {
 		if !returned { // the other ranks would wait for calls that this one will not make
-			c.team.Abort(errors.New("its TuneOptions.Overlap panicked or called runtime.Goexit"))
+			c.inner.Abort(errors.New("its TuneOptions.Overlap panicked or called runtime.Goexit"))
 		}
 		err = request.Wait() // even after a panic, since the request holds the buffers
 	}()
@@ -146,7 +146,7 @@ func (c *Comm) TuningSpace(call Call) (TuningSpace, error) {
 	if err != nil {
 		return TuningSpace{}, c.errorIn("tune", err)
 	}
-	space := TuningSpace{Shape: c.team.Shape().String(), Bytes: query.Bytes}
+	space := TuningSpace{Shape: c.inner.Shape().String(), Bytes: query.Bytes}
 	for _, a := range candidates {
 		space.Algorithms = append(space.Algorithms, algo.Algorithm(a))
 	}
@@ -169,13 +169,13 @@ func (c *Comm) checkTune(what call.Call, options TuneOptions) (q sched.Query, ca
 	case options.Budget < 0:
 		err = call.Invalid("the budget is %s; give a positive one, or 0 for a second", options.Budget)
 	default:
-		q, err = c.team.Describe(what)
+		q, err = c.inner.Describe(what)
 	}
 	if err != nil {
 		return q, nil, err
 	}
 	if len(options.Algorithms) == 0 {
-		candidates, err = tune.Candidates(q, c.team.Chunk())
+		candidates, err = tune.Candidates(q, c.inner.Chunk())
 	} else {
 		for _, a := range options.Algorithms {
 			candidates = append(candidates, sched.Algorithm(a))
@@ -190,7 +190,7 @@ func (c *Comm) checkTune(what call.Call, options TuneOptions) (q sched.Query, ca
 
 // checkIdle refuses to change the table under a collective, whose later stages might then differ between the ranks.
 func (c *Comm) checkIdle() error {
-	if c.team.InCollective() {
+	if c.inner.InCollective() {
 		return call.Invalid("a collective is in progress on this communicator; wait for it first")
 	}
 	return nil

@@ -20,7 +20,7 @@ func (c *Comm) SaveTuning(path string) error {
 	if c.Rank() != 0 {
 		return nil
 	}
-	table := c.team.Tuning()
+	table := c.inner.Tuning()
 	if err := tuning.Save(path, table.Measured(), table); err != nil {
 		return c.errorIn("save tuning", err)
 	}
@@ -52,11 +52,11 @@ func (c *Comm) LoadTuning(ctx context.Context, path string) error {
 	if err != nil {
 		return c.invalid(op, "%w", err)
 	}
-	if shape := c.team.Shape(); c.Rank() == 0 && !slices.Contains(table.Shapes(), shape) {
-		c.team.Engine().Log.Warn("the tuning file is for another shape of job, so the defaults apply; run 'tutti tune' for this one",
+	if shape := c.inner.Shape(); c.Rank() == 0 && !slices.Contains(table.Shapes(), shape) {
+		c.inner.Engine().Log.Warn("the tuning file is for another shape of job, so the defaults apply; run 'tutti tune' for this one",
 			zap.String("file", path), zap.Stringer("job", shape), zap.Stringers("tuned", table.Shapes()))
 	}
-	c.team.SetTuning(table)
+	c.inner.SetTuning(table)
 	return nil
 }
 

@@ -44,7 +44,7 @@ func NewWindow[T any](ctx context.Context, c *Comm, buf []T) (*Window[T], error)
 	if err != nil {
 		return nil, err
 	}
-	w := &Window[T]{comm: c, window: sparse.NewWindow(&c.team.Unfenced, element.Bytes(buf), elem, infos[0].ID)}
+	w := &Window[T]{comm: c, window: sparse.NewWindow(&c.inner.Unfenced, element.Bytes(buf), elem, infos[0].ID)}
 	for rank, p := range infos {
 		if p.Elem != elem.ID || p.ElemSize != int64(elem.Size) {
 			return nil, &Error{Op: "window", Rank: c.Rank(), Peer: rank, Err: fmt.Errorf(

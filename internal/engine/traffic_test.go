@@ -28,7 +28,7 @@ import (
 )
 
 func engineOf(c *comm.Comm) *engine.Engine {
-	return (*engine.Comm)(reflect.ValueOf(c).Elem().FieldByName("team").UnsafePointer()).Engine()
+	return (*engine.Comm)(reflect.ValueOf(c).Elem().FieldByName("inner").UnsafePointer()).Engine()
 }
 
 func startJob(ctx context.Context, t *testing.T, ranks int, withService bool, links transport.Transport) (comms []*comm.Comm) {
