@@ -28,6 +28,7 @@ func (ch *checked) check(on *Comm, c *call.Call) (err error) {
 	if err := c.Malformed(); err != nil {
 		return err
 	}
+	ch.plan = nil
 	if c.Extra != nil && c.Extra.Operation != nil {
 		if ch.program, err = c.Extra.Operation.Prepare(*c, operand{on}); err != nil || ch.outline() != nil {
 			return err
@@ -57,39 +58,33 @@ func (ch *checked) fingerprint(c *call.Call) uint32 {
 }
 
 // A checker validates groups of calls. It holds working memory, so each result is valid until the next.
+// The caller must clear one that has an operation or a fault, since it would keep the user's buffers alive.
 type checker struct {
-	results  []checked
-	single   [1]checked
+	results  []checked // all but their plans are zero between groups
 	overlaps call.Overlaps
 }
 
-// recent is check for one plain collective that has lately been found valid. It returns nil for any other call.
-func (k *checker) recent(on *Comm, c *call.Call) []checked {
-	k.single[0].plan = on.planner.Recent(c)
-	if k.single[0].plan == nil {
-		return nil
-	}
-	return k.single[:]
-}
-
 func (k *checker) check(on *Comm, calls []call.Call) ([]checked, *call.Fault) {
-	k.forget()
+	if len(k.results) < len(calls) {
+		k.results = make([]checked, len(calls))
+	}
+	results := k.results[:len(calls)]
 	for i := range calls {
-		k.results = append(k.results, checked{})
-		if err := k.results[i].check(on, &calls[i]); err != nil {
-			return nil, &call.Fault{Op: calls[i].Name(), Peer: call.NoPeer, Err: err}
+		c, ch := &calls[i], &results[i]
+		var err error
+		if c.Collective == 0 && c.Extra == nil && c.Elem != nil && c.Elem.Err == nil { // a shortcut for a plain message
+			ch.plan, err = nil, call.CheckMessage(c, on.Size)
+		} else {
+			err = ch.check(on, c)
+		}
+		if err != nil {
+			return results, &call.Fault{Op: c.Name(), Peer: call.NoPeer, Err: err}
 		}
 	}
 	if len(calls) == 1 || call.PlainlyApart(calls) {
-		return k.results, nil
+		return results, nil
 	}
-	return k.results, k.checkApart(on, calls)
-}
-
-// forget keeps the last result from holding the caller's buffers.
-func (k *checker) forget() {
-	clear(k.results)
-	k.results = k.results[:0]
+	return results, k.checkApart(on, calls)
 }
 
 // checkApart refuses a group in which one call writes memory that another uses. A send and a receive may have

@@ -82,6 +82,7 @@ type Engine struct {
 // New returns an engine. The caller must close its world.
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, told: nothingToTell, warnings: warnings{log: cfg.Log}, comms: newRegistry()}
+	e.checker.results = make([]checked, 1)
 	e.executor.engine, e.failures.engine = e, e
 	e.liveness = liveness{engine: e, peers: make([]peerState, cfg.Size)}
 	e.driver = progress.New(progress.Config{Oversubscribed: cfg.Oversubscribed, OneProcess: cfg.OneProcess}, (*work)(e))

@@ -28,19 +28,19 @@ func (c *Comm) mayGoFast() bool {
 
 // run reports whether it has finished all the calls.
 func (f *fastPath) run(ctx context.Context, on *Comm, calls []call.Call, g *group) bool {
-	for ; f.calls < len(calls); f.calls++ {
-		c, ch := &calls[f.calls], &g.checked[f.calls]
-		spin := f.calls == len(calls)-1 // waiting would hold up the calls behind this one
+	for i := range calls {
+		c, ch := &calls[i], &g.checked[i]
+		spin := i == len(calls)-1 // waiting would hold up the calls behind this one
 		var result p2p.Result
 		switch {
 		case ch.program != nil:
 		case ch.plan == nil:
 			result = fastMessage(ctx, on, c, spin)
 		case ch.plan.Direct != nil:
-			result = f.collective(on, c, ch.plan, g.persistent.ordinal(f.calls), spin)
+			result = f.collective(on, c, ch.plan, g.persistent.ordinal(i), spin)
 		}
 		if result != p2p.Finished {
-			f.begun = result == p2p.Begun
+			f.calls, f.begun = i, result == p2p.Begun
 			return false
 		}
 	}

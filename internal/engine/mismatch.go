@@ -34,7 +34,7 @@ func (t *task) onDisorder(s *step, theirs p2p.Ordinal) {
 	t.comm.failAll(call.Mismatch.Blame(from,
 		"collective %d, %s, is number %d of those alike that rank %d has prepared, and number %d on rank %d; "+
 			"every rank must prepare its collectives in the same order, and start them in the same order",
-		t.seq+1, t.root.describe(), t.ordinal.Number, t.comm.Rank, theirs.Number, from))
+		t.seq+1, t.root.describe(), uint8(t.ordinal), t.comm.Rank, uint8(theirs), from))
 }
 
 // checkStrays looks for unexpected messages that no receive will ever take, because their sender is in a different collective.

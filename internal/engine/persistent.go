@@ -40,9 +40,8 @@ func (c *Comm) Prepare(calls []call.Call) (p *Persistent, fault *call.Fault) {
 }
 
 func (p *Persistent) plan(c *Comm) *call.Fault {
-	k := &c.engine.checker
-	defer k.forget()
-	results, fault := k.check(c, p.calls)
+	results, fault := c.engine.checker.check(c, p.calls)
+	defer clear(results)
 	if fault == nil {
 		p.checked, p.table = slices.Clone(results), c.planner.Table()
 	}
@@ -98,14 +97,14 @@ func (os *ordinals) add(c *call.Call, ch *checked) place {
 // ordinal returns the place of call i as its messages carry it, counted from 1 and modulo 255. p may be nil.
 func (p *Persistent) ordinal(i int) p2p.Ordinal {
 	if p == nil || p.places[i].count == nil {
-		return p2p.Ordinal{}
+		return 0
 	}
 	at := p.places[i]
-	return p2p.Ordinal{Number: uint8(at.index%255 + 1), Of: uint8((*at.count-1)%255 + 1)}
+	return p2p.Ordinal(((*at.count-1)%255+1)<<8 | (at.index%255 + 1))
 }
 
 // contradicts reports whether two ranks have started different ones of the same persistent collectives.
 // A rank may prepare more than another, or none. A number that only one of the two has says nothing.
 func contradicts(a, b p2p.Ordinal) bool {
-	return a.Number != b.Number && max(a.Number, b.Number) <= min(a.Of, b.Of)
+	return a&0xff != b&0xff && max(a&0xff, b&0xff) <= min(a>>8, b>>8)
 }

@@ -69,15 +69,15 @@ func (r *Request) submit(ctx context.Context, calls []call.Call, g *group) {
 		}
 	}
 	operations, fast := len(r.runs) > 0, g.fast
-	if r.pending == 0 {
+	if len(calls) == 0 {
 		r.complete()
 	}
 	for i := g.fast.calls; i < len(calls); i++ {
 		x.start(r, &calls[i], &g.checked[i], fast)
 		fast = fastPath{}
 	}
-	if operations {
-		e.checker.forget()
+	if operations && g.persistent == nil {
+		clear(g.checked)
 	}
 	x.runReady()
 	e.driver.Interrupt()

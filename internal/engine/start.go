@@ -57,7 +57,9 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 	defer e.driver.UnlockAfter(&returned)
 
 	e.driver.Tick()
-	fault = c.admit(ctx, calls, &g)
+	if !c.admitRepeat(ctx, calls, &g) {
+		fault = c.admit(ctx, calls, &g)
+	}
 	over := fault != nil
 	if !over && started == nil && c.mayGoFast() {
 		over = g.fast.run(ctx, c, calls, &g)
@@ -67,6 +69,7 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 		}
 	}
 	switch {
+	case over && fault == nil && !e.tracer.On() && !(*work)(e).Busy():
 	case over:
 		c.endAtOnce(ctx, calls, &g, started, fault)
 	case started != nil:
@@ -87,8 +90,8 @@ func (c *Comm) endAtOnce(ctx context.Context, calls []call.Call, g *group, start
 	if e.tracer.On() {
 		e.tracer.Pass(trace.Start{Group: &c.Group, Began: g.began, Nonblocking: started != nil}, calls, g.planOf, fault)
 	}
-	if fault != nil {
-		e.checker.forget()
+	if fault != nil && g.persistent == nil {
+		clear(g.checked)
 	}
 	if (*work)(e).Busy() {
 		e.driver.Assist()
@@ -119,21 +122,30 @@ func (c *Comm) doByTasks(ctx context.Context, calls []call.Call, g *group) (faul
 	return fault
 }
 
+// admitRepeat is a quick admit for the usual case: one plain collective, like one that has lately been found valid.
+func (c *Comm) admitRepeat(ctx context.Context, calls []call.Call, g *group) bool {
+	if len(calls) != 1 || g.persistent != nil || c.order.blocking != nil || c.order.contended() || ctx == nil || ctx.Err() != nil {
+		return false
+	}
+	p, e := c.planner.Recent(&calls[0]), c.engine
+	if p == nil || c.status.halted || c.status.leaving || e.driver.Settle() {
+		return false
+	}
+	g.checked = e.checker.results[:1]
+	g.checked[0].plan = p
+	return true
+}
+
 // admit checks a group and begins its operations, or returns why it cannot start.
 func (c *Comm) admit(ctx context.Context, calls []call.Call, g *group) (fault *call.Fault) {
 	e := c.engine
 	if (c.order.blocking != nil || c.order.contended()) && !c.status.leaving {
 		c.order.check(c, calls)
 	}
-	if len(calls) == 1 && g.persistent == nil && !c.status.halted && !c.status.leaving && ctx != nil && ctx.Err() == nil {
-		g.checked = e.checker.recent(c, &calls[0])
-		if g.checked != nil && !e.driver.Settle() {
-			return nil
-		}
-	}
-	var buffers, looks bool
+	var buffers, looks, extras bool
 	for i := range calls {
-		buffers, looks = buffers || calls[i].Mode == call.Buffered, looks || calls[i].Kind == call.TryProbe
+		c := &calls[i]
+		buffers, looks, extras = buffers || c.Mode == call.Buffered, looks || c.Kind == call.TryProbe, extras || c.Extra != nil
 	}
 	if looks || buffers && c.buffer.used > 0 {
 		e.catchUp()
@@ -160,7 +172,7 @@ func (c *Comm) admit(ctx context.Context, calls []call.Call, g *group) (fault *c
 		}
 		return c.status.fatal(&call.Fault{Op: nameOf(calls), Peer: call.NoPeer, Err: call.Cancelled(ctx, call.NoPeer)})
 	}
-	if fault == nil {
+	if fault == nil && (extras || len(calls) > 1) { // a plain call alone has no operation
 		fault = g.begin(c, calls)
 	}
 	if fault != nil {

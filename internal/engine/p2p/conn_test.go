@@ -44,7 +44,7 @@ func TestAFrameSurvivesAnyCutting(t *testing.T) {
 	for _, size := range []int{0, 5, minPadded + 1} {
 		for _, most := range []int{1, 7, headerSize, 5000} {
 			c := &conn{link: &pipe{most: most}}
-			sent := header{frameEager, uint64(size), MessageKey(9, 3).In(2), Stamp{0xfeedface, Ordinal{2, 3}}}
+			sent := header{frameEager, uint64(size), MessageKey(9, 3).In(2), Stamp{0xfeedface, 0x0302}}
 			payload, r := bytes.Repeat([]byte("abcde"), size)[:size], &Request{Buf: make([]byte, size)}
 			c.head, c.body = c.encode(sent, 77, size), payload
 			for c.writing() {

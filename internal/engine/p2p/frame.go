@@ -55,19 +55,20 @@ type Stamp struct {
 	Ordinal     Ordinal
 }
 
-// An Ordinal says which of several like persistent collectives a message is of: "number 2 of 3". It is zero for other calls.
-type Ordinal struct{ Number, Of uint8 }
+// An Ordinal says which of several like persistent collectives a message is of: "number 2 of 3", with the 2 in the low byte.
+// It is zero for other calls.
+type Ordinal uint16
 
 // encode writes the header with the credit that its frame returns, which has 24 bits.
 func (h header) encode(b *[headerSize]byte, credit int) {
-	binary.LittleEndian.PutUint64(b[0:], h.size<<16|uint64(h.Ordinal.Number)<<8|uint64(h.kind))
+	binary.LittleEndian.PutUint64(b[0:], h.size<<16|uint64(h.Ordinal&0xff)<<8|uint64(h.kind))
 	binary.LittleEndian.PutUint64(b[8:], uint64(h.key))
-	binary.LittleEndian.PutUint64(b[16:], uint64(credit)<<40|uint64(h.Ordinal.Of)<<32|uint64(h.Fingerprint))
+	binary.LittleEndian.PutUint64(b[16:], uint64(credit)<<40|uint64(h.Ordinal>>8)<<32|uint64(h.Fingerprint))
 }
 
 func decodeHeader(b *[headerSize]byte) (h header, credit int) {
 	first, last := binary.LittleEndian.Uint64(b[0:]), binary.LittleEndian.Uint64(b[16:])
-	stamp := Stamp{uint32(last), Ordinal{uint8(first >> 8), uint8(last >> 32)}}
+	stamp := Stamp{uint32(last), Ordinal(first>>8&0xff | last>>24&0xff00)}
 	return header{frameKind(first), first >> 16, Key(binary.LittleEndian.Uint64(b[8:])), stamp}, int(last >> 40)
 }
 

@@ -39,7 +39,7 @@ func (pl *Planner) Recent(c *call.Call) *Plan { return pl.recent.find(c) }
 
 // Plan checks a collective that is not malformed, and returns its plan.
 func (pl *Planner) Plan(c *call.Call) (*Plan, error) {
-	if p := pl.recent.find(c); p != nil {
+	if p := pl.Recent(c); p != nil {
 		return p, nil
 	}
 	key, err := pl.keyOf(c)
