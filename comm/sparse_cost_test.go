@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,9 +18,11 @@ import (
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/op"
 	"github.com/tutti/tutti/test/linktest"
 	"github.com/tutti/tutti/test/long"
+	"github.com/tutti/tutti/transport"
 )
 
 const costNeighbours = 6
@@ -74,16 +77,16 @@ type cost struct{ frames, bytes float64 }
 // countCost calls settle once the links are made. A rank may have a link, and still be shaking hands on a second one
 // that its peer dialed at the same time. Those bytes would be counted.
 func countCost(tb testing.TB, protocol algo.Algorithm, ranks int, settle func()) cost {
-	var counter linktest.Counter
-	all := newSparseJob(tb, ranks, comm.WithTransports(&counter))
+	counter := new(counter)
+	all := newSparseJob(tb, ranks, comm.WithTransports(counter.network(tb)))
 	defer all.close(tb)
 	all.exchange(tb, protocol, 1) // makes the links
 	settle()
-	counter.Frames.Store(0)
-	counter.Bytes.Store(0)
+	counter.frames.Store(0)
+	counter.bytes.Store(0)
 	all.exchange(tb, protocol, 1)
 	p := float64(ranks)
-	return cost{float64(counter.Frames.Load()) / p, float64(counter.Bytes.Load()) / p}
+	return cost{float64(counter.frames.Load()) / p, float64(counter.bytes.Load()) / p}
 }
 
 // BenchmarkSparseCost counts, and does not time. Run it with -benchtime 1x.
@@ -136,30 +139,30 @@ func TestEachProtocolHasTrafficOfItsOwn(t *testing.T) {
 func TestSparseReduceScatterCombinesOnTheWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const ranks, block = 16, 1000
-		var counter linktest.Counter
-		ctx, comms := local(t, ranks, comm.WithTransports(&counter))
+		counter := new(counter)
+		ctx, comms := local(t, ranks, comm.WithTransports(counter.network(t)))
 		runTogether(ctx, t, comms, func(int) comm.Call { return comm.Barrier().Using(algo.Bruck) }) // which makes the links
 		synctest.Wait()
-		counter.Bytes.Store(0)
+		counter.bytes.Store(0)
 		runTogether(ctx, t, comms, func(int) comm.Call {
 			return comm.SparseReduceScatter(make([]byte, block), nil, []int{0}, [][]byte{make([]byte, block)}, op.Sum).Using(algo.Bruck)
 		})
-		assert.InDelta(t, (ranks-1)*block, counter.Bytes.Load(), 2*block, "one block from each rank, and headers")
+		assert.InDelta(t, (ranks-1)*block, counter.bytes.Load(), 2*block, "one block from each rank, and headers")
 	})
 }
 
-func TestUpTo512BytesRideAlong(t *testing.T) {
+func TestUpTo512BytesGoInline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var counter linktest.Counter
-		ctx, comms := local(t, 2, comm.WithTransports(&counter))
+		counter := new(counter)
+		ctx, comms := local(t, 2, comm.WithTransports(counter.network(t)))
 		requireUsable(ctx, t, comms)
 		frames := func(protocol algo.Algorithm, bytes int) int64 {
 			synctest.Wait()
-			counter.Frames.Store(0)
+			counter.frames.Store(0)
 			runTogether(ctx, t, comms, func(rank int) comm.Call {
 				return new(comm.Inbox[byte]).Exchange([]int{1 - rank}, [][]byte{make([]byte, bytes)}).Using(protocol)
 			})
-			return counter.Frames.Load() / 2
+			return counter.frames.Load() / 2
 		}
 		assert.Equal(t, []int64{1, 2, 1}, []int64{frames(algo.Bruck, 512), frames(algo.Bruck, 513), frames(algo.BruckInline, 10_000)})
 	})
@@ -209,4 +212,22 @@ func TestNBXHoldsNothingOfSizeP(t *testing.T) {
 		vector[i] = make([]byte, piece)
 	}
 	assert.GreaterOrEqual(t, perRank(piece)-startLarge, len(vector[0]), "the measure must notice one piece on each rank")
+}
+
+// A counter counts what the links of a network carry. They take a short write whole, so one write is one frame.
+type counter struct{ frames, bytes atomic.Int64 }
+
+func (c *counter) network(tb testing.TB) transport.Transport {
+	return linktest.Wrap(commtest.NewNetwork(tb), func(link transport.Link) transport.Link { return countedLink{link, c} })
+}
+
+type countedLink struct {
+	transport.Link
+	counter *counter
+}
+
+func (l countedLink) Write(head, body []byte) (int, error) {
+	l.counter.frames.Add(1)
+	l.counter.bytes.Add(int64(len(head) + len(body)))
+	return l.Link.Write(head, body)
 }

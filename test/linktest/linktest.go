@@ -1,4 +1,4 @@
-// Package linktest wraps links for the project's own tests, to count, fragment or break their traffic.
+// Package linktest wraps links for the project's own tests, to watch, cut up or break their traffic.
 package linktest
 
 import (
