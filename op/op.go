@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/data/kernel"
 )
 
@@ -107,3 +108,29 @@ func Parse(name string) (Op, error) {
 // String returns the name that [Parse] takes, or "premulsum", "func", "replace" or "noop",
 // or "none" for the zero Op. Variants follow, as in "sum (wide, reproducible)".
 func (o Op) String() string { return kernel.Op(o).String() }
+
+// Commutative returns a variant of a [Func] or [SliceFunc] that may combine ranks
+// in any order, which allows faster algorithms. Any other Op is returned as it is.
+func (o Op) Commutative() Op { return Op(kernel.Op(o).Commutative()) }
+
+// Wide returns a variant of [Sum], [Prod] or a [PreMulSum] that accumulates
+// Float16 and BFloat16 in float32 and rounds once, at the end. They then travel
+// as float32, at twice the size. Other element types are reduced as before, and
+// any other Op is returned as it is.
+func (o Op) Wide() Op { return Op(kernel.Op(o).Wide()) }
+
+// Reproducible returns a variant that combines ranks in one fixed tree. For a
+// given number of ranks, the bits of the result then do not depend on message
+// size, transport, placement or tuning.
+func (o Op) Reproducible() Op { return Op(kernel.Op(o).Reproducible()) }
+
+// PreMulSum returns the sum over ranks of scalar * x, where each rank gives its
+// own scalar. Each product is rounded as by [Prod] and then added as by [Sum],
+// without fused multiply-add. T must be the type of the call's numbers: for
+// float32 data write PreMulSum[float32](0.5), as a bare 0.5 is a float64.
+func PreMulSum[T datatype.Number](scalar T) Op { return PreMulSumAt(&scalar) }
+
+// PreMulSumAt is [PreMulSum] with a scalar that is read whenever a call runs, so
+// one Op serves a scalar that changes. Like the call's input, it must not be
+// written while the call is running. A nil pointer makes the call fail.
+func PreMulSumAt[T datatype.Number](scalar *T) Op { return Op(kernel.PreMulSumAt(scalar)) }

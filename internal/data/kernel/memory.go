@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/tutti/tutti/datatype"
@@ -43,4 +44,25 @@ func store[T datatype.Number](p *T, v T) {
 // operands views the arguments of a Func.
 func operands[T datatype.Number](dst, a, b []byte) (d, x, y []T) {
 	return view[T](dst), view[T](a), view[T](b)
+}
+
+// batchBytes is how much a kernel stages at a time, to stay in the first-level cache.
+const batchBytes = 4 << 10
+
+// A scratch is working memory, aligned for any type. It is pooled because
+// memory that is passed to a func value cannot be on the stack.
+type scratch struct{ words []uint64 }
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+func borrowScratch() *scratch { return scratches.Get().(*scratch) }
+
+func (s *scratch) release() { scratches.Put(s) }
+
+// bytes returns n bytes of arbitrary content.
+func (s *scratch) bytes(n int) []byte {
+	if n > 8*len(s.words) {
+		s.words = make([]uint64, (max(n, 2*batchBytes)+7)/8)
+	}
+	return element.Bytes(s.words)[:n]
 }
