@@ -15,7 +15,7 @@ GPU_CHECK := bin/tutti-gpu-check
 
 # Many tests wait more than they compute, so more run at once than two cores would get. "make vet" does the vetting.
 # Go's cache of results is off, since it sees neither TUTTI_TEST_LONG nor the programs that tests build.
-TEST_FLAGS ?= -p 4 -parallel 4
+TEST_FLAGS ?= -p 4 -parallel 4 -timeout 5m
 TEST := $(GO) test -count=1 -vet=off $(TEST_FLAGS)
 # Packages start in the order given, and a slow one that starts last would run alone.
 SLOWEST := ./comm ./cmd/tutti ./algo ./test/gpucheck ./test/soak

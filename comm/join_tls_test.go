@@ -61,12 +61,18 @@ func (e tappedEndpoint) Dial(ctx context.Context, addr string) (transport.Link, 
 	e.tap.relays.Go(func() {
 		near, err := relay.Accept()
 		_ = relay.Close()
-		if err == nil {
-			e.tap.relays.Go(func() { e.tap.record(near, far) })
-			e.tap.record(far, near)
+		if err != nil {
+			_ = far.Close()
+			return
 		}
+		e.tap.relays.Go(func() { e.tap.record(near, far) })
+		e.tap.record(far, near)
 	})
-	return e.Endpoint.Dial(ctx, relay.Addr().String())
+	link, err := e.Endpoint.Dial(ctx, relay.Addr().String())
+	if err != nil { // the peer's own dial has won, and nothing may come to the relay
+		_ = relay.Close()
+	}
+	return link, err
 }
 
 func TestLinksNeverShowAKeyAndWithTLSNoData(t *testing.T) {
