@@ -28,7 +28,7 @@ func TestASuccessorThatComputesIsNotSilentBeforeItsFirstMessage(t *testing.T) {
 	old.entry.Silence = 600 * time.Millisecond
 	next, err := old.Resume(near, host)
 	require.NoError(t, err)
-	defer next.Close()
+	defer func() { _ = next.Close() }()
 	time.Sleep(2 * old.entry.Silence)
 	assert.False(t, next.Silent())
 }

@@ -74,7 +74,7 @@ func (r *Request) cancelNow() {
 	case t != nil:
 		t.failCancelled(ctx)
 	default:
-		for i := 0; i < len(r.tasks); i++ {
+		for i := 0; i < len(r.tasks); i++ { //nolint:intrange // the loop changes the length
 			peer := r.tasks[i].awaited()
 			if s := r.tasks[i].withdraw(); s != nil {
 				s.failWithdrawn(ctx, peer)

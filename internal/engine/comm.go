@@ -130,7 +130,7 @@ func (c *Comm) rankOf(job int) int {
 // tasks yields the calls in progress. The loop may end the one that it is given.
 func (c *Comm) tasks(yield func(*task) bool) {
 	for r := range c.requests.All {
-		for i := 0; i < len(r.tasks); i++ {
+		for i := 0; i < len(r.tasks); i++ { //nolint:intrange // the loop changes the length
 			if t := r.tasks[i]; !t.over && !yield(t) {
 				return
 			}

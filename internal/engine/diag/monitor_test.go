@@ -54,7 +54,7 @@ func (v view) Requests() (iter.Seq[Request], int) {
 }
 
 func (v view) Silent(yield func(int, bool) bool) {
-	for _, peer := range v.rank.silent {
+	for _, peer := range v.silent {
 		yield(peer, true)
 	}
 }

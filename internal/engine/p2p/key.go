@@ -16,9 +16,10 @@ const (
 	collectiveBit = 1 << (seqBits + roundBits + stepBits)
 	contextShift  = seqBits + roundBits + stepBits + 1
 
-	// MaxContexts is how many context ids there are, and MaxStepTag the highest tag of a collective's message.
+	// MaxContexts is how many context ids there are.
 	MaxContexts = 1 << (64 - contextShift)
-	MaxStepTag  = 1<<stepBits - 1
+	// MaxStepTag is the highest tag of a collective's message.
+	MaxStepTag = 1<<stepBits - 1
 )
 
 // MessageKey returns the key of a point-to-point message, without a context id.

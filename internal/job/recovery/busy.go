@@ -22,14 +22,14 @@ func delayInUnits(delay time.Duration) byte { return byte((delay + delayUnit - 1
 // serveWhileBusy accepts waiting connections and sends heartbeats. It runs from a timer, ahead of the process's other
 // goroutines, because the endpoint's own would get their turns too late.
 func (e *Endpoint) serveWhileBusy(delay time.Duration) {
-	if e.acceptOrder.TryRLock() {
-		for conn := sys.AcceptWaiting(e.listener); conn != nil; conn = sys.AcceptWaiting(e.listener) {
-			e.announceDelay(conn, delay)
-			if !e.spawn(func() { e.serve(conn, e.gate.Enter(func() { _ = conn.Close() })) }) {
+	if e.listener.order.TryRLock() {
+		for conn := sys.AcceptWaiting(e.listener.TCPListener); conn != nil; conn = sys.AcceptWaiting(e.listener.TCPListener) {
+			e.listener.announceDelay(conn, delay)
+			if !e.spawn(func() { e.serve(conn, e.listener.gate.Enter(func() { _ = conn.Close() })) }) {
 				_ = conn.Close()
 			}
 		}
-		e.acceptOrder.RUnlock()
+		e.listener.order.RUnlock()
 	}
 	e.mu.Lock()
 	var conns []net.Conn

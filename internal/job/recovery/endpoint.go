@@ -19,7 +19,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -42,17 +41,14 @@ const nobody = -1
 // An Endpoint is how the other ranks find this one after a failure.
 // Call Start once, and then Recover after each failure. Only Close may be called at the same time as those.
 type Endpoint struct {
-	listener      *net.TCPListener
-	listenAt      netaddr.Binding
-	key           secure.Key
-	silence       time.Duration
-	dial          func(ctx context.Context, network, addr string) (net.Conn, error) // tests put partitions here
-	sharedID      func(addr, secret string, tls bool) (control.ID, error)           // slow by design, so tests replace it
-	log           *zap.Logger
-	gate          secure.Gate
-	pendingHellos atomic.Int32 // connections that have been accepted, and whose hello has yet to be read
-	acceptOrder   sync.RWMutex // while it is locked, only one goroutine accepts
-	running       sync.WaitGroup
+	listener listener
+	listenAt netaddr.Binding
+	key      secure.Key
+	silence  time.Duration
+	dial     func(ctx context.Context, network, addr string) (net.Conn, error) // tests put partitions here
+	sharedID func(addr, secret string, tls bool) (control.ID, error)           // slow by design, so tests replace it
+	log      *zap.Logger
+	running  sync.WaitGroup
 
 	life     context.Context         // ends when the rank withdraws
 	withdraw context.CancelCauseFunc // makes this rank gone for the others
@@ -78,16 +74,16 @@ type Endpoint struct {
 
 // Listen starts an endpoint. Another rank counts as gone once it has been silent for the limit; zero is no limit.
 func Listen(at netaddr.Binding, key secure.Key, silence time.Duration, log *zap.Logger) (*Endpoint, error) {
-	var listener *net.TCPListener
+	var socket *net.TCPListener
 	err := at.Ports.Try(func(port uint16) (err error) {
-		listener, err = sys.ListenTCP(context.Background(), netip.AddrPortFrom(at.Host, port))
+		socket, err = sys.ListenTCP(context.Background(), netip.AddrPortFrom(at.Host, port))
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for recovery: %w", err)
 	}
 	e := &Endpoint{
-		listener:   listener,
+		listener:   listener{TCPListener: socket},
 		listenAt:   at,
 		key:        secure.Key{Secret: auth.Derive(key.Secret, "endpoint", nil), TLS: key.TLS},
 		silence:    silence,
@@ -104,7 +100,7 @@ func Listen(at netaddr.Binding, key secure.Key, silence time.Duration, log *zap.
 	life, end := context.WithCancelCause(context.Background())
 	e.life, e.withdraw = life, func(cause error) {
 		end(cause)
-		_ = listener.Close()
+		_ = socket.Close()
 	}
 	e.running.Go(e.accept)
 	if silence > 0 {

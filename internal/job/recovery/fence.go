@@ -78,8 +78,8 @@ func (e *Endpoint) fence(ctx context.Context, rank int) error {
 func (e *Endpoint) drainAcceptQueue(ctx context.Context) error {
 	ctx, stop := new(heartbeat.Listener).WithLimit(ctx, handshakeTimeout)
 	defer stop()
-	e.acceptOrder.Lock()
-	defer e.acceptOrder.Unlock()
+	e.listener.order.Lock()
+	defer e.listener.order.Unlock()
 	// Connections are accepted in order, so an answer to this one shows that all before it have been.
 	answered := false
 	err := e.watch(ctx, e.rank, watcher{Rank: e.rank}, new(heartbeat.Listener), func(status) {
@@ -89,7 +89,7 @@ func (e *Endpoint) drainAcceptQueue(ctx context.Context) error {
 	if !answered {
 		return err
 	}
-	for i := 0; i < helloWaits && e.pendingHellos.Load() > 0; i++ {
+	for i := 0; i < helloWaits && e.listener.pendingHellos.Load() > 0; i++ {
 		time.Sleep(helloWait)
 	}
 	return nil

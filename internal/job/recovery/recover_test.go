@@ -166,7 +166,7 @@ func TestStoppedRankIsExcludedAfterTheOthersHaveFinished(t *testing.T) {
 	for range 2 { // the watcher's connection and the fence
 		conn, err := queue.Accept()
 		require.NoError(t, err)
-		stopped.announceDelay(conn, 0)
+		stopped.listener.announceDelay(conn, 0)
 		stopped.serve(conn.(*net.TCPConn), func() {})
 	}
 	stopped.runRecovery(testContext(t), 1)

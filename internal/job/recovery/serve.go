@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -33,6 +34,14 @@ type watcherConn struct {
 	conn net.Conn
 }
 
+// A listener is an endpoint's socket, and its count of the connections that have yet to say who they are.
+type listener struct {
+	*net.TCPListener
+	gate          secure.Gate
+	pendingHellos atomic.Int32
+	order         sync.RWMutex // while it is locked, only one goroutine accepts
+}
+
 func (e *Endpoint) accept() {
 	for failing := false; ; {
 		conn, err := e.listener.AcceptTCP()
@@ -47,15 +56,15 @@ func (e *Endpoint) accept() {
 			time.Sleep(acceptRetryDelay) // descriptors may come free
 			continue
 		}
-		e.announceDelay(conn, heartbeat.Lag())
-		leave := e.gate.Enter(func() { _ = conn.Close() })
+		e.listener.announceDelay(conn, heartbeat.Lag())
+		leave := e.listener.gate.Enter(func() { _ = conn.Close() })
 		e.running.Go(func() { e.serve(conn, leave) })
 	}
 }
 
 // announceDelay opens a connection that has just been accepted. See busy.go.
-func (e *Endpoint) announceDelay(conn net.Conn, delay time.Duration) {
-	e.pendingHellos.Add(1)
+func (l *listener) announceDelay(conn net.Conn, delay time.Duration) {
+	l.pendingHellos.Add(1)
 	if delay > 0 {
 		_, _ = conn.Write([]byte{delayMark | delayInUnits(delay)}) // the handshake notices a broken connection
 	}
@@ -91,7 +100,7 @@ func (e *Endpoint) serve(raw *net.TCPConn, leaveGate func()) {
 }
 
 func (e *Endpoint) authenticate(raw net.Conn) (conn net.Conn, w watcher, err error) {
-	heard := sync.OnceFunc(func() { e.pendingHellos.Add(-1) })
+	heard := sync.OnceFunc(func() { e.listener.pendingHellos.Add(-1) })
 	defer heard()
 	defer context.AfterFunc(e.life, func() { _ = raw.Close() })()
 	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
