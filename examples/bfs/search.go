@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/op"
@@ -85,4 +86,22 @@ func (s *searcher) visit(e edge, distance int32) {
 		s.tree.parent[row], s.tree.distance[row] = e.from, distance
 		s.frontier = append(s.frontier, e.to)
 	}
+}
+
+// chooseRoots is a collective. It takes vertices in an order that depends on the seed alone, and skips the isolated
+// ones, until it has count or there are no more.
+func chooseRoots(ctx context.Context, g *graph, k kronecker, count int) ([]vertex, error) {
+	var roots []vertex
+	for i := 0; i < k.vertices() && len(roots) < count; i++ {
+		v := vertex(k.random(forRoots).shuffle(uint64(i), k.scale))
+		joined := g.owns(v) && slices.ContainsFunc(g.neighbours(v), func(other vertex) bool { return other != v })
+		joined, err := comm.AllReduceOne(ctx, g.comm, joined, op.LogicalOr)
+		if err != nil {
+			return nil, err
+		}
+		if joined {
+			roots = append(roots, v)
+		}
+	}
+	return roots, nil
 }

@@ -1,7 +1,7 @@
 // Lbm simulates flow between two walls by the lattice-Boltzmann method, and fails unless it settles to Poiseuille's
 // parabola.
 //
-// The ranks stand on a three-dimensional grid, and each holds a block of cells (block.go). Before every step they
+// The ranks stand on a three-dimensional grid, and each holds a block of cells (grid.go). Before every step they
 // trade the cells on the blocks' faces (halo.go). The checksum is the same for any number of ranks.
 //
 //	tutti run -n 4 ./examples/lbm --png flow.png
