@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"weak"
@@ -18,18 +19,24 @@ import (
 )
 
 // assertNoAllocation repeats each on every rank, and counts the allocations of all.
+// It judges by the median, because the monitors allocate four times a second, which adds up on a slow machine.
 func assertNoAllocation(ctx context.Context, t *testing.T, c *comm.Comm, each func()) {
-	const warmUps, runs = 30, 100
+	const warmUps, samples = 30, 50
 	for range warmUps {
 		each()
 	}
-	if c.Rank() == 0 {
-		assert.Zero(t, testing.AllocsPerRun(runs-1, each)) // which calls each once more than it is told
-	}
-	for i := 0; c.Rank() != 0 && i < runs; i++ {
-		each()
+	var counts [samples]float64
+	for i := range counts {
+		if c.Rank() == 0 {
+			counts[i] = testing.AllocsPerRun(1, each) // which calls it twice
+		} else {
+			each()
+			each()
+		}
 	}
 	assert.NoError(t, c.Do(ctx, comm.Barrier())) // a rank that went on to close would allocate while rank 0 still counts
+	slices.Sort(counts[:])
+	assert.Zero(t, counts[samples/2])
 }
 
 func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
