@@ -62,7 +62,7 @@ func eachTrial(t *testing.T, test func(*testing.T, trial)) {
 	}
 }
 
-func hasRadix(a Algorithm) bool { return a == KNomial || a == Pipelined || a == Bruck }
+func hasRadix(a Algorithm) bool { return sched.Algorithm(a).StandardRadix() != 0 }
 
 // awkwardCases crosses counts with ways of being in place, and adds every root.
 func awkwardCases(m trial) []verify.Case {

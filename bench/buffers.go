@@ -195,8 +195,10 @@ func (b *buffers[T, B]) collectiveCall(s shape, dst, src B) comm.Call {
 		return comm.AllToAllV(parts(dst), parts(src))
 	case "reducescatterv":
 		return comm.ReduceScatterV(dst, parts(src), b.applied)
+	case barrier:
+		return comm.Barrier()
 	}
-	return comm.Barrier()
+	return comm.Call{} // which is invalid
 }
 
 func (b *base) left() int { return (b.comm.Rank() + b.comm.Size() - 1) % b.comm.Size() }

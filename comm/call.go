@@ -9,7 +9,7 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// A Call describes one operation and refers to its buffers. Making one does nothing; a [Comm] runs it.
+// A Call describes one collective or message, and refers to its buffers. Making one does nothing; a [Comm] runs it.
 // Its methods return a changed copy, and can be chained in any order.
 //
 // The amount of data is the length of each [Buffer]. dst and src must not overlap, unless the call is in place:

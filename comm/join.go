@@ -9,7 +9,9 @@ import (
 
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/job"
+	"github.com/tutti/tutti/internal/job/builtin"
 	"github.com/tutti/tutti/internal/job/discover"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
@@ -25,7 +27,7 @@ import (
 // Ranks can also be started by hand, in any order, with TUTTI_RANK and TUTTI_SIZE, and either TUTTI_ID_FILE, a path on
 // a shared disk, or TUTTI_ADDR (host:port, where rank 0 listens) and TUTTI_SECRET. TUTTI_TLS=1 encrypts.
 func Init(ctx context.Context, options ...Option) (*Comm, error) {
-	transports, transportsErr := transportsFromEnv(os.Getenv)
+	transports, transportsErr := builtin.ParseTransports(jobenv.Transport, os.Getenv(jobenv.Transport))
 	defaults, defaultsErr := optionsFromEnv(os.Getenv)
 	env, envErr := discover.Find(os.Getenv)
 	if err := cmp.Or(transportsErr, defaultsErr, envErr); err != nil {

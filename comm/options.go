@@ -13,9 +13,6 @@ import (
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/transport"
-	"github.com/tutti/tutti/transport/mux"
-	"github.com/tutti/tutti/transport/shm"
-	"github.com/tutti/tutti/transport/tcp"
 )
 
 // An Option adjusts a communicator.
@@ -144,13 +141,4 @@ func optionsFromEnv(env jobenv.Env) ([]Option, error) {
 		WithSilenceLimit(silence), WithStallWarning(stall), WithCompression(compress),
 		WithListen(env(jobenv.Listen)), WithAdvertise(env(jobenv.Advertise)), files,
 	}, cmp.Or(silenceErr, stallErr, compressErr, tableErr)
-}
-
-func transportsFromEnv(env jobenv.Env) (transports []transport.Transport, err error) {
-	names, err := jobenv.ParseTransports(jobenv.Transport, env(jobenv.Transport))
-	builtIn := map[string]func() transport.Transport{"shm": shm.New, "tcp": tcp.New, "mux": mux.New}
-	for _, name := range names {
-		transports = append(transports, builtIn[name]())
-	}
-	return transports, err
 }

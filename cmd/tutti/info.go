@@ -20,11 +20,9 @@ import (
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/device"
+	"github.com/tutti/tutti/internal/job/builtin"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/gpu"
-	"github.com/tutti/tutti/transport/mux"
-	"github.com/tutti/tutti/transport/shm"
-	"github.com/tutti/tutti/transport/tcp"
 )
 
 const jobOfOne = "The path is that of a job of one rank. Ranks that share a GPU use ipc, and ranks on several hosts without NCCL use staged."
@@ -125,7 +123,7 @@ func probeHost(ctx context.Context, requireGPU bool) (h hostInfo, err error) {
 		Version: comm.Version(), Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH,
 		Cgo: builtWithCgo(), Kernels: kernel.Name(),
 	}
-	for _, t := range []transport.Transport{shm.New(), tcp.New(), mux.New()} {
+	for _, t := range builtin.Transports() {
 		h.Transports = append(h.Transports, probeTransport(ctx, t))
 	}
 	h.GPU, err = probeGPU(ctx, requireGPU)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/job/builtin"
 	"github.com/tutti/tutti/internal/job/discover"
 	"github.com/tutti/tutti/internal/launch"
 	"github.com/tutti/tutti/internal/launch/hostlist"
@@ -47,7 +48,7 @@ func (f *jobFlags) registerHosts(all *pflag.FlagSet) {
 }
 
 func (f *jobFlags) registerLinks(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Transport, "transport", "", "how ranks talk: "+jobenv.TransportChoices+" (default $"+jobenv.Transport+", or auto)")
+	flags.StringVar(&f.Transport, "transport", "", "how ranks talk: "+builtin.TransportChoices+" (default $"+jobenv.Transport+", or auto)")
 	flags.BoolVar(&f.compress, "compress", false, "compress what ranks send over the network (default $"+jobenv.Compress+")")
 }
 
@@ -138,7 +139,7 @@ func (f *jobFlags) joinJob(cmd *cobra.Command) (*comm.Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := jobenv.ParseTransports("--transport", f.Transport); err != nil {
+	if _, err := builtin.ParseTransports("--transport", f.Transport); err != nil {
 		return nil, err
 	}
 	f.Transport = cmp.Or(f.Transport, os.Getenv(jobenv.Transport), "auto")

@@ -17,6 +17,7 @@ import (
 	"github.com/tutti/tutti/internal/base/units"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine/tuning"
+	"github.com/tutti/tutti/internal/job/builtin"
 	"github.com/tutti/tutti/internal/launch"
 )
 
@@ -97,7 +98,7 @@ func (f *tuneFlags) check(flags *pflag.FlagSet, args []string) (err error) {
 	if !flags.Changed("maxbytes") {
 		f.MaxBytes = max(f.MaxBytes, f.MinBytes)
 	}
-	if _, err := jobenv.ParseTransports("--transport", f.Transport); err != nil {
+	if _, err := builtin.ParseTransports("--transport", f.Transport); err != nil {
 		return err
 	}
 	return f.Check(1)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -102,6 +103,9 @@ func (o *operation) Agree(text string, salt uint32) {
 func (o *operation) Start(c call.Call, run call.Run) {
 	t, x := o.task, &o.engine.executor
 	p, err := t.comm.plan(&c)
+	if p != nil && o.rounds == p2p.MaxRounds {
+		err = call.Invalid("an operation may run at most %d collectives", p2p.MaxRounds)
+	}
 	if err != nil {
 		o.Fail(err)
 		return

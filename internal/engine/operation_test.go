@@ -2,6 +2,7 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -114,5 +115,20 @@ func TestRanksThatAgreeOnOtherTermsFail(t *testing.T) {
 			require.ErrorContains(t, err, "barrier, variant 0 on rank 0")
 			require.ErrorContains(t, err, "barrier, variant 1 on rank 1")
 		}
+	})
+}
+
+func TestAnOperationWithTooManyRoundsFails(t *testing.T) {
+	inJob(t, func(t *testing.T, a, b *Comm) {
+		run := func(rounds int) *call.Fault {
+			var requests []*Request
+			for _, c := range []*Comm{a, b} {
+				turns := slices.Repeat([]func(call.Task){func(t call.Task) { t.Start(sum([]int64{1}), nil) }}, rounds)
+				requests = append(requests, start(t, c, (&scripted{outline: new(call.Outline), turns: turns}).call()))
+			}
+			return requests[0].Wait().And(requests[1].Wait())
+		}
+		require.Nil(t, run(16))
+		assert.ErrorContains(t, run(17).Err, "at most 16 collectives")
 	})
 }

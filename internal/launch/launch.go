@@ -24,6 +24,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/job/builtin"
 	"github.com/tutti/tutti/internal/launch/hostlist"
 	"github.com/tutti/tutti/internal/profile"
 )
@@ -39,7 +40,7 @@ type Job struct {
 	Hosts     []hostlist.Share // where each rank runs; none means all on this host
 	SSH       string           // a shell command to use in place of ssh
 	Env       []string         // NAME=VALUE, or a NAME of the caller's, to set for every rank
-	Transport string           // as for jobenv.ParseTransports; empty leaves the choice to the environment
+	Transport string           // as for builtin.ParseTransports; empty leaves the choice to the environment
 	Tag       bool             // start each line of output with "[RANK] "
 	NoBind    bool             // do not pin ranks to CPUs
 	KeepGoing bool             // a rank's failure does not stop the others
@@ -78,7 +79,7 @@ func run(ctx context.Context, job Job, take func(json.RawMessage)) error {
 	if job.Transport == "" {
 		source, job.Transport = jobenv.Transport, cmp.Or(env.get(jobenv.Transport), "auto")
 	}
-	if _, err := jobenv.ParseTransports(source, job.Transport); err != nil {
+	if _, err := builtin.ParseTransports(source, job.Transport); err != nil {
 		return err
 	}
 	// Only the name is chosen here, so that no directory exists before there is a supervisor to remove it.

@@ -18,6 +18,7 @@ const (
 	Scatter // only the root has In
 	Scan
 	ExScan // leaves rank 0's Out untouched
+	// A new collective with schedules goes here, and into Collectives and String.
 
 	// The messages of these depend on the data, so they have a protocol instead of a schedule.
 	SparseExchange

@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"internal/job", "internal/device"},
 	{"internal/coll", "internal/tune", "internal/profile"},
 	{"internal/engine", "bootstrap"},
-	{"internal/control", "transport/tcp", "transport/shm", "transport/mux", "transport/inproc", "transport/transporttest"},
+	{"internal/control", "transport/*"},
 	{"internal/link"},
 	{"internal/net"},
 	{"algo", "op", "datatype/layout", "transport"},
@@ -44,7 +44,9 @@ func folderOf(path string) (folder string, row int) {
 	row = -1
 	for i, folders := range layers {
 		for _, f := range folders {
-			if len(f) > len(folder) && strings.HasPrefix(path+"/", module+f+"/") {
+			if f == "transport/*" && strings.HasPrefix(path, module+"transport/") && folder == "" {
+				folder, row = path, i
+			} else if len(f) > len(folder) && strings.HasPrefix(path+"/", module+f+"/") {
 				folder, row = f, i
 			}
 		}

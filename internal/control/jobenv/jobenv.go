@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -20,7 +18,7 @@ const (
 	Size      = "TUTTI_SIZE"
 	LocalRank = "TUTTI_LOCAL_RANK" // the rank's position among those on its host
 	ID        = "TUTTI_ID"         // the job's bootstrap ID, as text
-	Transport = "TUTTI_TRANSPORT"  // as for ParseTransports
+	Transport = "TUTTI_TRANSPORT"  // as for builtin.ParseTransports
 )
 
 // The variables that stand in for ID under another launcher, or none.
@@ -60,28 +58,6 @@ const (
 	CUDALibrary = "TUTTI_CUDA_LIB" // in place of libcuda.so.1
 	NCCLLibrary = "TUTTI_NCCL_LIB" // in place of libnccl.so.2
 )
-
-// TransportChoices describes the values of the Transport variable and of the --transport flag.
-const TransportChoices = "auto, shm, tcp, mux, or a list such as shm,mux"
-
-// ParseTransports returns the names of the transports that text asks for, the preferred first.
-// source is the variable or flag that it came from.
-func ParseTransports(source, text string) ([]string, error) {
-	if text == "" || text == "auto" {
-		return []string{"shm", "tcp"}, nil
-	}
-	var names []string
-	for name := range strings.SplitSeq(text, ",") {
-		name = strings.TrimSpace(name)
-		switch {
-		case name != "shm" && name != "tcp" && name != "mux":
-			return nil, fmt.Errorf("unknown transport %q; set %s to one of %s", text, source, TransportChoices)
-		case !slices.Contains(names, name):
-			names = append(names, name)
-		}
-	}
-	return names, nil
-}
 
 // Env looks up an environment variable, as os.Getenv does.
 type Env func(name string) string

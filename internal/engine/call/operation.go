@@ -22,7 +22,8 @@ type Operation interface {
 // A Program is an operation that has been checked. A persistent request runs one many times, but never twice at once.
 type Program interface {
 	// Outline returns nil if the engine is to check and compare the call as it stands. All its children and messages then
-	// carry that call's fingerprint. Otherwise each child collective is a round with a fingerprint of its own, of up to 16.
+	// carry that call's fingerprint. Otherwise each child collective is a round with a fingerprint of its own.
+	// There may be at most 16 rounds, the barriers of sync modes included.
 	Outline() *Outline
 	// Begin readies one run, before any call of its group starts. Runs begin in the order of their starts, and seq is
 	// the number of a collective. An error refuses the whole group.

@@ -18,6 +18,8 @@ const (
 
 	// MaxContexts is how many context ids there are.
 	MaxContexts = 1 << (64 - contextShift)
+	// MaxRounds is how many child collectives of one call can be told apart.
+	MaxRounds = 1 << roundBits
 	// MaxStepTag is the highest tag of a collective's message.
 	MaxStepTag = 1<<stepBits - 1
 )
