@@ -180,13 +180,8 @@ func allocatedInPiecesOf(size uint32) uint64 {
 	return stats.TotalAlloc
 }
 
-func TestNBXHoldsNothingOfSizeP(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the race detector empties pools")
-	}
-	// A call's fixed costs come in smaller pieces. This is a byte for each rank in the long run, and else a word.
-	const piece = 1024
-	ranks := long.Pick(piece/8, piece)
+// firstNBXAllocates returns what a rank allocates in its first exchange: in all, and in pieces of at least a size.
+func firstNBXAllocates(t *testing.T, ranks int, piece uint32) (total, large int) {
 	all := newSparseJob(t, ranks)
 	defer all.close(t)
 	// The links are made first, since they outlast the call.
@@ -202,16 +197,28 @@ func TestNBXHoldsNothingOfSizeP(t *testing.T) {
 	perRank := func(size uint32) int { return int(allocatedInPiecesOf(size) / uint64(ranks)) }
 	start, startLarge := perRank(0), perRank(piece)
 	all.exchange(t, algo.NBX, 1) // the first, which finds no memory to reuse
-	total, large := perRank(0)-start, perRank(piece)-startLarge
-	t.Logf("a rank allocated %d bytes, %d of them in large pieces", total, large)
-	assert.Less(t, large, piece/2, "a rank's share of the large pieces")
-	assert.Less(t, total, 16*piece, "too little to be a small piece for each of 1024 ranks")
+	total, large = perRank(0)-start, perRank(piece)-startLarge
+	t.Logf("one of %d ranks allocated %d bytes, %d of them in large pieces", ranks, total, large)
 
 	vector := make([][]byte, ranks)
 	for i := range vector {
 		vector[i] = make([]byte, piece)
 	}
 	assert.GreaterOrEqual(t, perRank(piece)-startLarge, len(vector[0]), "the measure must notice one piece on each rank")
+	return total, large
+}
+
+func TestNBXHoldsNothingOfSizeP(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the race detector empties pools")
+	}
+	// A call's fixed costs come in smaller pieces. This is a byte for each rank in the long run, and else a word.
+	const piece = 1024
+	ranks := long.Pick(piece/8, piece)
+	total, large := firstNBXAllocates(t, ranks, piece)
+	fewer, _ := firstNBXAllocates(t, ranks/4, piece)
+	assert.Less(t, large, piece/2, "a rank's share of the large pieces")
+	assert.Less(t, total-fewer, 8*piece, "the barrier has more rounds, but a word for each further rank of the long run would be too much")
 }
 
 // A counter counts what the links of a network carry. They take a short write whole, so one write is one frame.
