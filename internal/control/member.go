@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
@@ -95,10 +96,7 @@ func (s *Service) announceDelay(j *job, delay time.Duration) {
 	s.mu.Unlock()
 	for _, m := range members {
 		if m.conn != nil && m.out.post(message{Kind: kindDelay, Delay: delay}.frame()) {
-			select {
-			case <-m.out.written():
-			case <-time.After(delayWrittenWithin):
-			}
+			timed.Wait(m.out.written(), delayWrittenWithin)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/yamux"
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/tunnel"
 )
@@ -166,10 +167,7 @@ func (s *Session) Close() error {
 		s.closed.Store(true)
 		s.StartLeaving(nil)
 		if s.flush() == nil {
-			select {
-			case <-s.mux.CloseChan(): // the service hangs up once it has queued the event
-			case <-time.After(replyTimeout):
-			}
+			timed.Wait(s.mux.CloseChan(), replyTimeout) // the service hangs up once it has queued the event
 		}
 		s.HangUp()
 	})

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
@@ -199,13 +200,8 @@ func Remind(warn func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		for pause := FirstWarning; ; pause = WarningInterval {
-			select {
-			case <-time.After(pause):
-				warn(ctx)
-			case <-ctx.Done():
-				return
-			}
+		for pause := FirstWarning; !timed.Wait(ctx.Done(), pause); pause = WarningInterval {
+			warn(ctx)
 		}
 	})
 	return func() { cancel(); running.Wait() }

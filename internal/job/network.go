@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
@@ -66,10 +67,7 @@ func (n *serviceNetwork) Abort(f call.Notice) {
 	n.inSession(func(s *control.Session) error { return s.Abort(f.Culprit, encodeFailure(f)) })
 	if n.rank.service.Load() != nil || n.failedOver.Load() {
 		// The program may exit once it has its error, so a service in this process must first have told the others.
-		select {
-		case <-n.failureHeard:
-		case <-time.After(echoWithin):
-		}
+		timed.Wait(n.failureHeard, echoWithin)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/launch/hostlist"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
@@ -78,7 +79,7 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent sharedFile, env environm
 		}
 	}()
 	failure := func(what, advice string) error {
-		await(ssh.exited, stderrWait) // lets ssh print its own error
+		timed.Wait(ssh.exited, stderrWait) // lets ssh print its own error
 		ssh.disconnect()
 		if stalled.Load() {
 			what += fmt.Sprintf(": nothing has happened for %v", timeout)

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/launch/hostlist"
 )
 
@@ -98,7 +99,7 @@ func (s *sshProcess) disconnect() {
 	s.disconnected.Store(true)
 	_ = s.pipes.Close()
 	if s.hasCopies.Load() {
-		await(s.exited, cleanUpWait)
+		timed.Wait(s.exited, cleanUpWait)
 	}
 	s.kill()
 }
@@ -108,14 +109,7 @@ func (s *sshProcess) kill() {
 	_ = s.pipes.Close()
 	_ = s.cmd.Process.Kill()
 	<-s.exited
-	await(s.stderrClosed, stderrWait)
-}
-
-func await(done <-chan struct{}, limit time.Duration) {
-	select {
-	case <-done:
-	case <-time.After(limit):
-	}
+	timed.Wait(s.stderrClosed, stderrWait)
 }
 
 // A tailBuffer keeps the end of what ssh and the host's shell have printed.

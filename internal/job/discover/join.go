@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine/call"
@@ -59,7 +60,7 @@ func (d discovery) join(ctx context.Context, r *job.Rank) (g *job.Generation, er
 		err = fmt.Errorf("gave up after %v, which %s can raise: %w", d.wait, jobenv.Wait, err)
 	}
 	if service != nil {
-		sleep(ctx, failedJobLinger)
+		timed.Wait(ctx.Done(), failedJobLinger)
 		_ = service.Close() // it can only fail to close its listener
 	}
 	return nil, err
@@ -94,19 +95,9 @@ func await(ctx context.Context, v method, warnings *waitLog, join func(control.I
 			return g, err
 		}
 		warnings.lastTry.Store(&failedTry{lastErr, time.Now()})
-		if !sleep(ctx, pause) {
+		if timed.Wait(ctx.Done(), pause) || ctx.Err() != nil {
 			return nil, fmt.Errorf("%w while waiting for %s: %w; %s", ctx.Err(), awaited, lastErr, advice)
 		}
-	}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }
 

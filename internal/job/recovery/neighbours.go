@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 )
 
@@ -83,10 +84,7 @@ func (e *Endpoint) watchNeighbour(rank int) *neighbour {
 			if own, _ := e.statusFor(e.rank); contains(own.Exited, rank) {
 				return
 			}
-			select {
-			case <-time.After(rewatchDelay):
-			case <-ctx.Done():
-			}
+			timed.Wait(ctx.Done(), rewatchDelay)
 		}
 	})
 	return n

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/auth"
 	"github.com/tutti/tutti/internal/net/heartbeat"
@@ -58,10 +59,7 @@ func (e *Endpoint) watch(ctx context.Context, rank int, as watcher, heartbeats *
 		if showsAbsence(err) || errors.Is(err, ErrExcluded) || redials == maxRedials && !isSilence(err) {
 			return err
 		}
-		select {
-		case <-time.After(firstRedialDelay << redials):
-		case <-ctx.Done():
-		}
+		timed.Wait(ctx.Done(), firstRedialDelay<<redials)
 	}
 }
 

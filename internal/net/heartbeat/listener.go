@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/tutti/tutti/internal/base/timed"
 )
 
 // beatsPerLimit is how many heartbeats a peer sends within its silence limit.
@@ -58,9 +60,7 @@ func (l *Listener) AwaitSilence(limit time.Duration, stop <-chan struct{}) bool 
 	}
 	var cpuTime, grace time.Duration // the peer's CPU time when last read in this silence, and the extra time that it has earned
 	for missed := 1; ; missed++ {
-		select {
-		case <-time.After(Interval(limit)):
-		case <-stop:
+		if timed.Wait(stop, Interval(limit)) {
 			return false
 		}
 		late := time.Duration(missed-beatsPerLimit) * Interval(limit)

@@ -10,6 +10,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/tutti/tutti/internal/base/timed"
 )
 
 const (
@@ -80,10 +82,7 @@ func (g *Gate) makeRoom() {
 	vacated := g.vacated
 	g.mu.Unlock()
 	defer g.mu.Lock()
-	select {
-	case <-vacated:
-	case <-time.After(left):
-	}
+	timed.Wait(vacated, left)
 }
 
 const (
@@ -107,12 +106,10 @@ func Redial[T any](ctx context.Context, dial func() (T, error)) (T, error) {
 		if !HungUp(err) || abrupt == maxAbrupt || attempt == maxAttempts {
 			return result, err
 		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-			pause = min(2*pause, maxPause)
-		case <-ctx.Done():
+		if timed.Wait(ctx.Done(), pause/2+rand.N(pause/2)) {
 			return result, ctx.Err()
 		}
+		pause = min(2*pause, maxPause)
 	}
 }
 
