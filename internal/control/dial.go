@@ -64,14 +64,11 @@ func dial(ctx context.Context, id ID, purpose message) (connection, error) {
 		_ = conn.SetDeadline(time.Now().Add(sharedDialTimeout))
 	}
 	c, err := secure.During(ctx, conn, func() (connection, error) { return greet(conn, id, purpose) })
-	if err != nil {
-		if errors.Is(err, ctx.Err()) {
-			err = fmt.Errorf("%s: %w", noAnswer, err)
-		}
-		return connection{}, err
+	if err != nil && errors.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%s: %w", noAnswer, err)
 	}
 	_ = conn.SetDeadline(time.Time{})
-	return c, nil
+	return c, err
 }
 
 func greet(conn net.Conn, id ID, purpose message) (connection, error) {

@@ -44,43 +44,33 @@ func (j *job) handle(m *member, msg message) bool {
 	if j.members[m.rank] != m {
 		return true // the rank sent it before it got its refusal or goodbye
 	}
-	switch msg.Kind {
-	case kindLeft:
+	switch kind := msg.Kind; {
+	case kind == kindLeft:
 		j.keepFinalPayload(m, msg)
 		j.remove(m, kindLeft)
 		m.out.finish(message{Kind: kindAck})
-	case kindDelay:
+	case kind == kindDelay:
 		m.heartbeats.HearLag(msg.Delay)
-	case kindAbsent:
+	case kind == kindAbsent:
 		if !j.formed {
 			m.post(message{Kind: kindAbsent, Body: truncate([]byte(j.absentRanks()))}.frame())
 		}
-	case kindGiveUp:
-		if j.formed {
-			return false
-		}
-		j.failForming(m.rank, Refuse(Abandoned, j.firstAbsent(), "gave up waiting"))
-	default:
-		return j.formed && msg.Rank < j.size && j.handleFormed(m, msg)
-	}
-	return true
-}
-
-// handleFormed is handle for the messages that only a job that has formed takes.
-func (j *job) handleFormed(m *member, msg message) bool {
-	switch msg.Kind {
-	case kindHasTable:
+	case kind == kindGiveUp && !j.formed:
+		j.failForming(m.rank, Refuse(Abandoned, j.absent()[0], "gave up waiting"))
+	case !j.formed || msg.Rank >= j.size: // only a job that has formed takes the rest
+		return false
+	case kind == kindHasTable:
 		m.hasTable.Store(true)
-	case kindSend:
+	case kind == kindSend:
 		j.send(m, msg.Rank, msg.Body)
 		m.post(ack)
-	case kindPublish:
+	case kind == kindPublish:
 		j.broadcast(message{Kind: kindPublish, Rank: m.rank, Body: msg.Body}, m)
 		m.post(ack)
-	case kindAborted:
+	case kind == kindAborted:
 		j.blame(message{Kind: kindAborted, Rank: msg.Rank, Body: msg.Body})
 		m.post(ack)
-	case kindLost:
+	case kind == kindLost:
 		// This process was silent for so long that m gave it up.
 		if host := j.members[msg.Rank]; host != nil && host.hosts {
 			j.expel(host, string(msg.Body))

@@ -82,21 +82,14 @@ func (j *job) failForming(culprit int, r *Refusal) {
 	j.end(r)
 }
 
-func (j *job) firstAbsent() int {
-	rank := 0
-	for j.members[rank] != nil {
-		rank++
-	}
-	return rank
-}
-
-// absentRanks lists the ranks that have not joined.
-func (j *job) absentRanks() string {
-	var absent []int
+// absent returns the ranks that have not joined.
+func (j *job) absent() (ranks []int) {
 	for rank := range j.size {
 		if j.members[rank] == nil {
-			absent = append(absent, rank)
+			ranks = append(ranks, rank)
 		}
 	}
-	return ranklist.Format(absent)
+	return ranks
 }
+
+func (j *job) absentRanks() string { return ranklist.Format(j.absent()) }

@@ -18,32 +18,26 @@ const (
 	maxFinalPayloads = 1024
 )
 
-// A JobState is what a new service needs to resume a job whose service has gone.
-type JobState struct {
-	Ranks []Liveness
-	Left  map[int][]byte // the ranks that have left, with their final payloads where those are known
-}
-
 // A Liveness holds what is needed to judge whether a rank is silent.
 type Liveness struct {
 	Silence time.Duration
 	Process heartbeat.Process
 }
 
-// Resume starts to serve a job that has outlived another service. Each rank that has not left gets a placeholder,
-// which holds its events until it connects. Until then the service calls alive for it now and then, and reports it lost
-// if that returns false. The channel is closed once all have connected, or the job is over.
-func (s *Service) Resume(state JobState, alive func(rank int) bool) (ID, <-chan struct{}, error) {
+// Resume starts to serve a job that has outlived another service. left is as [Session.Successor] returns it.
+// Each other rank gets a placeholder, which holds its events until it connects. Until then the service calls alive for it
+// now and then, and reports it lost if that returns false. The channel is closed once all have connected, or the job is over.
+func (s *Service) Resume(ranks []Liveness, left map[int][]byte, alive func(rank int) bool) (ID, <-chan struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j, err := s.start(RandomID(s.addr, false))
 	if err != nil {
 		return ID{}, nil, err
 	}
-	j.size, j.formed = len(state.Ranks), true
+	j.size, j.formed = len(ranks), true
 	var awaited []*member
-	for rank, p := range state.Ranks {
-		if final, left := state.Left[rank]; !left {
+	for rank, p := range ranks {
+		if final, gone := left[rank]; !gone {
 			m := newMember(nil)
 			m.rank, j.members[rank], awaited = rank, m, append(awaited, m)
 			m.heartbeats.Meet(p.Process)

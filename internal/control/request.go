@@ -73,9 +73,8 @@ func (s *Service) idFor(name string, tls bool) (ID, error) {
 	if err != nil {
 		return ID{}, err
 	}
-	j.name = name
 	if name != "" {
-		s.named[name] = j
+		j.name, s.named[name] = name, j
 	}
 	j.expiry = time.AfterFunc(unusedFor, func() {
 		s.mu.Lock()

@@ -49,7 +49,8 @@ func (h *handover) recordLeft(rank int, finalPayload []byte) {
 	h.left[rank] = finalPayload
 }
 
-// Successor returns the rank that is to serve the job once [Session.Next] has ended, and [JobState.Left].
+// Successor returns the rank that is to serve the job once [Session.Next] has ended,
+// and the ranks that have left, with their final payloads where those are known.
 func (s *Session) Successor() (rank int, left map[int][]byte) {
 	s.handover.mu.Lock()
 	defer s.handover.mu.Unlock()

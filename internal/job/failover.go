@@ -50,7 +50,7 @@ func newFailover(m *mesh.Mesh, rank int, table rankTable, followed <-chan struct
 // It fails with [context.DeadlineExceeded] if the successor is silent for its limit.
 func (f *failover) connect(ctx context.Context, successor int, left map[int][]byte) (net.Conn, error) {
 	if successor == f.rank {
-		if err := f.serve(control.JobState{Ranks: f.ranks, Left: left}); err != nil {
+		if err := f.serve(left); err != nil {
 			return nil, err
 		}
 		return control.Connect(ctx, f.id)
@@ -69,11 +69,11 @@ func (f *failover) connect(ctx context.Context, successor int, left map[int][]by
 	return near, nil
 }
 
-func (f *failover) serve(job control.JobState) (err error) {
+func (f *failover) serve(left map[int][]byte) (err error) {
 	if f.service, err = control.Listen("", control.ServiceConfig{}); err != nil {
 		return err
 	}
-	if f.id, f.arrived, err = f.service.Resume(job, f.alive); err == nil {
+	if f.id, f.arrived, err = f.service.Resume(f.ranks, left, f.alive); err == nil {
 		close(f.serving)
 	}
 	return err
