@@ -12,6 +12,7 @@ import (
 
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/launch/hostlist"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 const lookupTimeout = 2 * time.Second
@@ -107,7 +108,7 @@ func agreeOnAddresses(hosts []*hostInfo) {
 	oneMachine := !slices.ContainsFunc(hosts, func(h *hostInfo) bool { return h.Machine != hosts[0].Machine })
 	for _, h := range hosts {
 		if oneMachine {
-			h.Address = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+			h.Address = netaddr.Loopback
 		} else if !h.Address.IsValid() {
 			h.Address = h.addressAmong(hosts)
 		}

@@ -37,13 +37,8 @@ type agent struct {
 }
 
 // runAgent is the agent's main function. When the connection ends, for whatever reason, it kills the host's part of the job.
-func runAgent(silenceText string) error {
+func runAgent(dir, silenceText string) error {
 	runtime.LockOSThread() // see localRanks
-	dir, err := copyDir()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
 	silence, err := time.ParseDuration(silenceText)
 	if err != nil {
 		return err

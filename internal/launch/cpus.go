@@ -7,8 +7,7 @@ import "slices"
 func divideCPUs(cores [][]int, ranks int) [][]int {
 	shares := make([][]int, ranks)
 	// With the widest cores first, shares that are a multiple of their width split none.
-	cores = slices.Clone(cores)
-	slices.SortStableFunc(cores, func(a, b []int) int { return len(b) - len(a) })
+	cores = slices.SortedStableFunc(slices.Values(cores), func(a, b []int) int { return len(b) - len(a) })
 	cpus := slices.Concat(cores...)
 	each := len(cpus) / ranks
 	if each == 0 {

@@ -51,11 +51,10 @@ type localRanks struct {
 	forward func(rankStream, *os.File) // takes over the reading end of a pipe
 
 	rankOf map[int]int // by process ID, while running
-	pidOf  map[int]int // by rank, while running
 }
 
 func newLocalRanks(groups *processGroups, stdin *os.File, forward func(rankStream, *os.File)) *localRanks {
-	return &localRanks{groups: groups, stdin: stdin, forward: forward, rankOf: map[int]int{}, pidOf: map[int]int{}}
+	return &localRanks{groups: groups, stdin: stdin, forward: forward, rankOf: map[int]int{}}
 }
 
 func (l *localRanks) start(ctx context.Context, executable string, a assignment) error {
@@ -122,7 +121,7 @@ func (l *localRanks) startRank(cmd *exec.Cmd, rank int, streams []rankStream, cp
 	defer pinThread(cpus)()
 	pid, err := l.groups.start(cmd)
 	if err == nil {
-		l.rankOf[pid], l.pidOf[rank] = rank, pid
+		l.rankOf[pid] = rank
 	}
 	return err
 }
@@ -137,7 +136,6 @@ func (l *localRanks) reap() []change {
 		}
 		if ended(child.status) {
 			delete(l.rankOf, child.pid)
-			delete(l.pidOf, rank)
 		}
 		changes = append(changes, change{rank, child.status})
 	}
@@ -145,8 +143,8 @@ func (l *localRanks) reap() []change {
 }
 
 func (l *localRanks) signal(ranks []int, sig syscall.Signal) {
-	for _, rank := range ranks {
-		if pid, running := l.pidOf[rank]; running {
+	for pid, rank := range l.rankOf {
+		if slices.Contains(ranks, rank) {
 			l.groups.signal(pid, sig)
 		}
 	}

@@ -4,13 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/tutti/tutti/internal/base/timed"
@@ -69,19 +69,13 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent sharedFile, env environm
 		timeout = max(timeout, minLoginTimeout)
 	}
 	var progress heartbeat.Listener
-	var stalled atomic.Bool
-	done := make(chan struct{})
-	defer close(done)
-	go func() {
-		if progress.AwaitSilence(timeout, done) {
-			stalled.Store(true)
-			ssh.kill()
-		}
-	}()
+	stall, stop := progress.WithLimit(context.Background(), timeout)
+	defer stop()
+	defer context.AfterFunc(stall, ssh.kill)()
 	failure := func(what, advice string) error {
 		timed.Wait(ssh.exited, stderrWait) // lets ssh print its own error
 		ssh.disconnect()
-		if stalled.Load() {
+		if stall.Err() != nil {
 			what += fmt.Sprintf(": nothing has happened for %v", timeout)
 		}
 		return fmt.Errorf("%s; %s%s", what, advice, ssh.stderr.quote())
@@ -112,7 +106,7 @@ func startAgent(ssh *sshProcess, h hostlist.Host, agent sharedFile, env environm
 	case "noexec":
 		return failure("cannot run programs in the temporary directory of host "+h.Name+", which may be mounted noexec", tempDirAdvice)
 	}
-	if stalled.Load() {
+	if stall.Err() != nil {
 		return failure("cannot copy tutti's agent to host "+h.Name, "check the network")
 	}
 	return failure("cannot start tutti's agent on host "+h.Name, "if the host has another C library, build tutti with CGO_ENABLED=0")

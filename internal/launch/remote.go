@@ -137,19 +137,15 @@ func (h *remoteHost) tunnel(service netip.AddrPort) {
 }
 
 func (h *remoteHost) readEvents() {
-	for {
-		m, err := h.conn.receive()
-		if err == nil {
-			h.notify(hostEvent{host: h, message: m})
-			continue
-		}
-		if _, refused := errors.AsType[agentError](err); !refused && !h.ssh.disconnected.Load() {
-			h.ssh.kill()
-			err = fmt.Errorf("%w%s", err, h.ssh.stderr.quote())
-		}
-		h.notify(hostEvent{host: h, end: err})
-		return
+	m, err := h.conn.receive()
+	for ; err == nil; m, err = h.conn.receive() {
+		h.notify(hostEvent{host: h, message: m})
 	}
+	if _, refused := errors.AsType[agentError](err); !refused && !h.ssh.disconnected.Load() {
+		h.ssh.kill()
+		err = fmt.Errorf("%w%s", err, h.ssh.stderr.quote())
+	}
+	h.notify(hostEvent{host: h, end: err})
 }
 
 func (h *remoteHost) signal(ranks []int, sig syscall.Signal) {

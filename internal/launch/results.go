@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -40,10 +41,7 @@ func RunWithResults[T any](ctx context.Context, job Job, take func(T) error) err
 			cancel()
 		}
 	})
-	if failure != nil {
-		return failure
-	}
-	return err
+	return cmp.Or(failure, err)
 }
 
 // SendResult gives a plain struct to the caller of [RunWithResults] that started this rank's job, which must have formed.

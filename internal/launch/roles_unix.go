@@ -19,9 +19,9 @@ func init() {
 	case len(os.Args) == 1 && os.Args[0] == supervisorName:
 		runSupervisor()
 	case len(os.Args) == 2 && filepath.Base(os.Args[0]) == watchdogName:
-		err = runWatchdog(os.Args[1])
+		err = inCopyDir(func(string) error { return runWatchdog(os.Args[1]) })
 	case len(os.Args) == 2 && os.Args[0] == agentName:
-		err = runAgent(os.Args[1])
+		err = inCopyDir(func(dir string) error { return runAgent(dir, os.Args[1]) })
 	default:
 		return
 	}
@@ -32,27 +32,23 @@ func init() {
 	os.Exit(0)
 }
 
-// copyDir returns the directory that the login script has copied this executable to. The caller will remove it,
-// so any other directory is refused.
-func copyDir() (string, error) {
+// inCopyDir gives role the directory that the login script has copied this executable to, and then removes that.
+// So any other directory is refused.
+func inCopyDir(role func(dir string) error) error {
 	self, err := os.Executable()
 	if err != nil {
-		return "", err
+		return err
 	}
 	dir := filepath.Dir(self)
 	if !strings.HasPrefix(filepath.Base(dir), workDirPrefix) {
-		return "", fmt.Errorf("%s is only for tutti run to start", os.Args[0])
+		return fmt.Errorf("%s is only for tutti run to start", os.Args[0])
 	}
-	return dir, nil
+	defer func() { _ = os.RemoveAll(dir) }()
+	return role(dir)
 }
 
 // runWatchdog is the main function of the agent's parent. Each of the two cleans up if the other is killed.
 func runWatchdog(silence string) error {
-	dir, err := copyDir()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
 	self, err := ownExecutable()
 	if err != nil {
 		return err

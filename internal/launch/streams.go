@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -36,16 +37,13 @@ func copyAndClose(to io.WriteCloser, from io.Reader) {
 
 // splice joins a connection and a stream, passes on the end of each direction, and returns when both have ended.
 func splice(conn *net.TCPConn, stream *yamux.Stream) {
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		copyAndClose(stream, conn) // yamux closes only for writing
-	}()
+	var sending sync.WaitGroup
+	sending.Go(func() { copyAndClose(stream, conn) }) // yamux closes only for writing
 	if _, err := io.Copy(conn, stream); err != nil {
 		_, _ = io.Copy(io.Discard, stream) // yamux has no other way to keep the writer from blocking
 	}
 	_ = conn.CloseWrite()
-	<-sent
+	sending.Wait()
 	_ = conn.Close()
 }
 
