@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -17,7 +16,6 @@ import (
 	"github.com/tutti/tutti/internal/base/units"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine/tuning"
-	"github.com/tutti/tutti/internal/job/builtin"
 	"github.com/tutti/tutti/internal/launch"
 )
 
@@ -88,18 +86,12 @@ func (f *tuneFlags) check(flags *pflag.FlagSet, args []string) (err error) {
 		return errors.New("no file to write; name one, as in 'tutti tune --ranks 4 -o my.tuning'")
 	}
 	if flags.Changed("collectives") {
-		for i, name := range f.collectives {
-			f.collectives[i] = strings.TrimSpace(name)
-		}
 		if f.Operations, err = sweep.ParseOperations(f.collectives); err != nil {
 			return err
 		}
 	}
 	if !flags.Changed("maxbytes") {
 		f.MaxBytes = max(f.MaxBytes, f.MinBytes)
-	}
-	if _, err := builtin.ParseTransports("--transport", f.Transport); err != nil {
-		return err
 	}
 	return f.Check(1)
 }

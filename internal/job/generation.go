@@ -80,12 +80,6 @@ func (g *Generation) distribute(ctx context.Context, data []byte) error {
 	return nil
 }
 
-// abort fails the generation on every rank, and closes it here.
-func (g *Generation) abort(cause error) {
-	g.World().Abort(cause)
-	_ = g.World().Close() // the cause says more
-}
-
 // Leave is called by the engine as the world closes. Unless Shrink is the cause, the rank is then gone for good.
 func (g *Generation) Leave(ctx context.Context, last engine.ControlEvent) {
 	g.Network.Leave(ctx, last)

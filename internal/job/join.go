@@ -34,7 +34,8 @@ func (r *Rank) Join(ctx context.Context, id control.ID, number, size int) (*Gene
 	}
 	g := j.start(ctx, table)
 	if err := r.applySettings(ctx, g, table); err != nil {
-		g.abort(err)
+		g.World().Abort(err)
+		_ = g.World().Close() // the cause says more
 		j.closeNewStandby()
 		return nil, err
 	}

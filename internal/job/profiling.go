@@ -81,9 +81,7 @@ func (p *profiling) finish(ctx context.Context) (err error) {
 		err = p.report()
 	}
 	switch {
-	case p.collector == nil:
-		return err
-	case p.shared && p.collector.Finished() < p.world.Size:
+	case p.collector == nil, p.shared && p.collector.Finished() < p.world.Size:
 		return err
 	case p.reporter != nil:
 		err = cmp.Or(p.awaitOthers(ctx), err)

@@ -3,8 +3,10 @@
 package floatformat
 
 import (
+	"cmp"
 	"math"
 	"reflect"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -100,14 +102,8 @@ func isLinear(samples []sample, bits int, signed bool) bool {
 		}
 		return float64(s.bits)
 	}
-	low, high := samples[0], samples[0]
-	for _, s := range samples {
-		if x(s) < x(low) {
-			low = s
-		} else if x(s) > x(high) {
-			high = s
-		}
-	}
+	byX := func(a, b sample) int { return cmp.Compare(x(a), x(b)) }
+	low, high := slices.MinFunc(samples, byX), slices.MaxFunc(samples, byX)
 	rise := high.value - low.value
 	for _, s := range samples {
 		want := low.value + rise*(x(s)-x(low))/(x(high)-x(low))

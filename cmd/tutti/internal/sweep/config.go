@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tutti/tutti/internal/base/sys"
@@ -32,7 +33,7 @@ func Default() Config {
 func ParseOperations(names []string) ([]tuning.Operation, error) {
 	var found []tuning.Operation
 	for _, name := range names {
-		o, err := tuning.ParseOperation(name)
+		o, err := tuning.ParseOperation(strings.TrimSpace(name))
 		switch {
 		case err != nil:
 			return nil, err
