@@ -202,17 +202,16 @@ func (n *serviceNetwork) forward(ctx context.Context, e *engine.Engine, onFailur
 		if event.Kind == control.Lost || event.Kind == control.Aborted {
 			onFailure()
 		}
-		switch rank, payload := event.Rank, event.Payload; {
-		case rank < 0 || rank >= n.size:
-		case event.Kind == control.Left:
+		switch rank, payload := event.Rank, event.Payload; event.Kind {
+		case control.Left:
 			e.Left(rank)
-		case event.Kind == control.Lost:
+		case control.Lost:
 			e.Lost(rank, string(payload))
-		case event.Kind == control.Aborted:
+		case control.Aborted:
 			if f, ok := decodeFailure(payload, rank); ok {
 				e.Failed(f)
 			}
-		case event.Kind == control.Notified:
+		case control.Notified:
 			if decoded, ok := decodeEvent(payload, n.size); ok {
 				e.Hear(decoded)
 			}
