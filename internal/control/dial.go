@@ -64,11 +64,14 @@ func dial(ctx context.Context, id ID, purpose message) (connection, error) {
 		_ = conn.SetDeadline(time.Now().Add(sharedDialTimeout))
 	}
 	c, err := secure.During(ctx, conn, func() (connection, error) { return greet(conn, id, purpose) })
-	if err != nil && errors.Is(err, ctx.Err()) {
-		err = fmt.Errorf("%s: %w", noAnswer, err)
+	if err != nil {
+		if errors.Is(err, ctx.Err()) {
+			err = fmt.Errorf("%s: %w", noAnswer, err)
+		}
+		return connection{}, err
 	}
 	_ = conn.SetDeadline(time.Time{})
-	return c, err
+	return c, nil
 }
 
 func greet(conn net.Conn, id ID, purpose message) (connection, error) {
