@@ -19,31 +19,27 @@ import (
 	"github.com/tutti/tutti/internal/data/kernel"
 )
 
-// A Kernel is one operation on one type of number. Only those from [For] are valid.
+// A Kernel is one operation on one type of number. Only those that [For] accepts are valid.
 type Kernel struct {
-	op  operation
+	op  kernel.Op
 	typ datatype.Type
 }
 
 // For returns the Kernel that applies o to elements of type t, if there is one.
 func For(o kernel.Op, t *element.Type) (Kernel, bool) {
-	op, ok := operationOf(o)
-	if !ok {
+	if _, ok := operations[o]; !ok {
 		return Kernel{}, false
 	}
 	t = o.Operand(t)
-	k := Kernel{op, t.Number}
+	k := Kernel{o, t.Number}
 	switch {
-	case t.Go != nil && t.Go.Kind() == reflect.Bool && op.onBits():
+	case t.Go != nil && t.Go.Kind() == reflect.Bool && k.onBits():
 		// A bool is already one byte of 0 or 1.
-		k = Kernel{op.plain(), datatype.Uint8}
-	case op.isWide() && !isHalf(k.typ):
-		k.op = op.plain()
+		k = Kernel{k.plain(), datatype.Uint8}
+	case k.isWide() && !isHalf(k.typ):
+		k.op = k.plain()
 	}
-	if !k.op.appliesTo(k.typ) {
-		return Kernel{}, false
-	}
-	return k, true
+	return k, k.valid()
 }
 
 // Name returns the name of k's entry, such as "fold_sum_float32".
@@ -88,13 +84,13 @@ func (k Kernel) Source() string {
 // steps names the templates that fill in the steps of fold.tmpl. A later one overrides an earlier one.
 func (k Kernel) steps() []string {
 	switch {
-	case isInteger(k.typ) && k.op == opAvg && k.typ.Size() == 8:
+	case isInteger(k.typ) && k.op == kernel.Avg && k.typ.Size() == 8:
 		return []string{"mean64"}
 	case isInteger(k.typ):
 		return []string{"integer"}
 	case isHalf(k.typ):
 		return []string{"float", k.typ.String()}
-	case isComplex(k.typ) && k.op == opProd:
+	case isComplex(k.typ) && k.op == kernel.Prod:
 		return []string{"float", "complex"}
 	}
 	return []string{"float"}

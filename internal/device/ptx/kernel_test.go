@@ -2,6 +2,8 @@ package ptx
 
 import (
 	"math"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -97,12 +99,13 @@ func TestGridCoversSmallDataAndIsBoundedForLarge(t *testing.T) {
 
 func allKernels() []Kernel {
 	var all []Kernel
-	for op := range operationLimit {
+	for op := range operations {
 		for _, t := range datatype.All() {
-			if op.appliesTo(t) {
-				all = append(all, Kernel{op, t})
+			if k := (Kernel{op, t}); k.valid() {
+				all = append(all, k)
 			}
 		}
 	}
+	slices.SortFunc(all, func(a, b Kernel) int { return strings.Compare(a.Name(), b.Name()) })
 	return all
 }

@@ -5,76 +5,48 @@ import (
 	"github.com/tutti/tutti/internal/data/kernel"
 )
 
-type operation uint8
-
-const (
-	opSum operation = iota
-	opProd
-	opMin
-	opMax
-	opAvg
-	opAnd
-	opOr
-	opXor
-	opLogicalAnd
-	opLogicalOr
-	opLogicalXor
-	opWideSum
-	opWideProd
-	operationLimit
-)
-
-var operations = [operationLimit]struct {
+// operations has the Ops for which there are kernels. Its keys are whole Ops, so one with a binding or any other flag is not there.
+var operations = map[kernel.Op]struct {
 	name  string
-	op    kernel.Op
-	plain operation
+	plain kernel.Op // combines the elements once they are widened
 }{
-	opSum:        {"sum", kernel.Sum, opSum},
-	opProd:       {"prod", kernel.Prod, opProd},
-	opMin:        {"min", kernel.Min, opMin},
-	opMax:        {"max", kernel.Max, opMax},
-	opAvg:        {"avg", kernel.Avg, opSum},
-	opAnd:        {"and", kernel.And, opAnd},
-	opOr:         {"or", kernel.Or, opOr},
-	opXor:        {"xor", kernel.Xor, opXor},
-	opLogicalAnd: {"land", kernel.LogicalAnd, opAnd},
-	opLogicalOr:  {"lor", kernel.LogicalOr, opOr},
-	opLogicalXor: {"lxor", kernel.LogicalXor, opXor},
-	opWideSum:    {"widesum", kernel.Sum.Wide(), opSum},
-	opWideProd:   {"wideprod", kernel.Prod.Wide(), opProd},
+	kernel.Sum:         {"sum", kernel.Sum},
+	kernel.Prod:        {"prod", kernel.Prod},
+	kernel.Min:         {"min", kernel.Min},
+	kernel.Max:         {"max", kernel.Max},
+	kernel.Avg:         {"avg", kernel.Sum},
+	kernel.And:         {"and", kernel.And},
+	kernel.Or:          {"or", kernel.Or},
+	kernel.Xor:         {"xor", kernel.Xor},
+	kernel.LogicalAnd:  {"land", kernel.And},
+	kernel.LogicalOr:   {"lor", kernel.Or},
+	kernel.LogicalXor:  {"lxor", kernel.Xor},
+	kernel.Sum.Wide():  {"widesum", kernel.Sum},
+	kernel.Prod.Wide(): {"wideprod", kernel.Prod},
 }
 
-// operationOf compares whole Ops, so one with a binding or any other flag matches nothing.
-func operationOf(o kernel.Op) (operation, bool) {
-	for op := range operationLimit {
-		if operations[op].op == o {
-			return op, true
-		}
-	}
-	return 0, false
+func (k Kernel) plain() kernel.Op { return operations[k.op].plain }
+
+func (k Kernel) widens() bool { return k.op != k.plain() }
+
+func (k Kernel) onBits() bool {
+	return k.plain() == kernel.And || k.plain() == kernel.Or || k.plain() == kernel.Xor
 }
 
-// plain returns the operation that combines op's elements once they are widened.
-func (op operation) plain() operation { return operations[op].plain }
+func (k Kernel) isWide() bool { return k.op == kernel.Sum.Wide() || k.op == kernel.Prod.Wide() }
 
-func (op operation) widens() bool { return op != op.plain() }
+func (k Kernel) compares() bool { return k.op == kernel.Min || k.op == kernel.Max }
 
-func (op operation) onBits() bool { return op >= opAnd && op <= opLogicalXor }
-
-func (op operation) isWide() bool { return op == opWideSum || op == opWideProd }
-
-func (op operation) compares() bool { return op == opMin || op == opMax }
-
-func (op operation) appliesTo(t datatype.Type) bool {
+func (k Kernel) valid() bool {
 	switch {
-	case op.onBits():
-		return isInteger(t)
-	case op.isWide():
-		return isHalf(t)
-	case op.compares() && isComplex(t):
+	case k.onBits():
+		return isInteger(k.typ)
+	case k.isWide():
+		return isHalf(k.typ)
+	case k.compares() && isComplex(k.typ):
 		return false
 	}
-	return t.Size() > 0
+	return k.typ.Size() > 0
 }
 
 func isInteger(t datatype.Type) bool { return t >= datatype.Int8 && t <= datatype.Uint64 }

@@ -1,6 +1,11 @@
 package ptx
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+
+	"github.com/tutti/tutti/internal/data/kernel"
+)
 
 const vectorBits = 8 * Vector
 
@@ -23,25 +28,22 @@ type lane struct{ Index, Word, Offset int }
 // String lets a template name the lane's registers, as in %a{{.}}.
 func (l lane) String() string { return strconv.Itoa(l.Index) }
 
-// A complexLanes is the two parts of one number.
-type complexLanes struct{ Real, Imaginary lane }
-
 var (
-	integerInstructions = [...]string{
-		opSum: "add", opProd: "mul.lo", opMin: "min", opMax: "max", opAnd: "and", opOr: "or", opXor: "xor",
+	integerInstructions = map[kernel.Op]string{
+		kernel.Sum: "add", kernel.Prod: "mul.lo", kernel.Min: "min", kernel.Max: "max", kernel.And: "and", kernel.Or: "or", kernel.Xor: "xor",
 	}
 	// Without .rn, the assembler may fuse a multiplication and an addition.
-	floatInstructions = [...]string{opSum: "add.rn", opProd: "mul.rn", opMin: "min", opMax: "max"}
+	floatInstructions = map[kernel.Op]string{kernel.Sum: "add.rn", kernel.Prod: "mul.rn", kernel.Min: "min", kernel.Max: "max"}
 )
 
 func (k Kernel) plan() plan {
 	p := plan{
 		Name:     k.Name(),
-		Signed:   isSigned(k.typ) && !k.op.onBits(),
+		Signed:   isSigned(k.typ) && !k.onBits(),
 		LaneBits: k.laneBits(),
-		Widens:   k.op.widens(),
-		Averages: k.op == opAvg,
-		Compares: k.op.compares(),
+		Widens:   k.widens(),
+		Averages: k.op == kernel.Avg,
+		Compares: k.compares(),
 	}
 	p.WordBits = max(p.LaneBits, 32)
 	p.RegisterBits = p.WordBits
@@ -59,7 +61,7 @@ func (k Kernel) plan() plan {
 
 func (k Kernel) laneBits() int {
 	switch {
-	case k.op.onBits() && !k.op.widens():
+	case k.onBits() && !k.widens():
 		return 32 // Bitwise operations are the same at any width.
 	case isComplex(k.typ):
 		return 8 * k.typ.Size() / 2
@@ -69,10 +71,10 @@ func (k Kernel) laneBits() int {
 
 // instruction returns what combines k's lanes, and the letter of the type that it takes.
 func (k Kernel) instruction() (name, kind string) {
-	switch op := k.op.plain(); {
+	switch op := k.plain(); {
 	case !isInteger(k.typ):
 		return floatInstructions[op], "f"
-	case op.onBits():
+	case k.onBits():
 		return integerInstructions[op], "b"
 	case isSigned(k.typ):
 		return integerInstructions[op], "s"
@@ -81,11 +83,5 @@ func (k Kernel) instruction() (name, kind string) {
 	}
 }
 
-// Numbers pairs the lanes of a complex type.
-func (p plan) Numbers() []complexLanes {
-	var numbers []complexLanes
-	for i := 0; i < len(p.Lanes); i += 2 {
-		numbers = append(numbers, complexLanes{p.Lanes[i], p.Lanes[i+1]})
-	}
-	return numbers
-}
+// Numbers pairs the lanes of a complex type: the real part, and the imaginary one.
+func (p plan) Numbers() [][]lane { return slices.Collect(slices.Chunk(p.Lanes, 2)) }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/datatype"
+	"github.com/tutti/tutti/internal/data/kernel"
 )
 
 // assemble returns what NVIDIA's assembler prints. Warnings, spills and any other use of local memory are errors.
@@ -49,7 +50,7 @@ func TestToolkitAssemblesEveryKernel(t *testing.T) {
 }
 
 func TestToolkitRefusesAnInstructionOfALaterTarget(t *testing.T) {
-	source := Kernel{opSum, datatype.Half}.Source()
+	source := Kernel{kernel.Sum, datatype.Half}.Source()
 	output, err := assemble(t, source, "sm_90")
 	require.NoError(t, err, output)
 
@@ -59,7 +60,7 @@ func TestToolkitRefusesAnInstructionOfALaterTarget(t *testing.T) {
 }
 
 func TestToolkitRefusesASpill(t *testing.T) {
-	output, err := assemble(t, Kernel{opAvg, datatype.Int8}.Source(), "sm_75", "--maxrregcount", "24")
+	output, err := assemble(t, Kernel{kernel.Avg, datatype.Int8}.Source(), "sm_75", "--maxrregcount", "24")
 	require.Error(t, err)
 	assert.Contains(t, output, "spilled")
 }
