@@ -45,13 +45,7 @@ type canceler interface {
 
 func (se streamEvents) await(ctx canceler) error {
 	for _, event := range se.events {
-		err := poll(func() (bool, error) {
-			if done, err := se.gpu.EventDone(event); done || err != nil {
-				return done, failed(err)
-			}
-			return false, ctx.Err()
-		})
-		if err != nil {
+		if err := poll(ctx, func() (bool, error) { return se.gpu.EventDone(event) }); err != nil {
 			return err
 		}
 	}

@@ -50,13 +50,11 @@ func (f *nccl) perform(ctx canceler, call func() error) error {
 	if err := f.enqueue(ctx, call); err != nil {
 		return err
 	}
-	return poll(func() (bool, error) {
-		if idle, err := f.device.GPU.Idle(f.queue.stream); err != nil {
-			return false, failed(err)
-		} else if _, err := f.comm.Poll(); idle || err != nil {
-			return idle, failed(err)
+	return poll(ctx, func() (idle bool, err error) {
+		if idle, err = f.device.GPU.Idle(f.queue.stream); err == nil {
+			_, err = f.comm.Poll()
 		}
-		return false, ctx.Err()
+		return idle, err
 	})
 }
 
@@ -68,12 +66,7 @@ func (f *nccl) enqueue(ctx canceler, call func() error) error {
 	if f.queue.err != nil {
 		return failed(f.queue.err)
 	}
-	return poll(func() (bool, error) {
-		if ready, err := f.comm.Poll(); ready || err != nil {
-			return ready, failed(err)
-		}
-		return false, ctx.Err()
-	})
+	return poll(ctx, f.comm.Poll)
 }
 
 // native returns the call that does all of c, if NCCL has one that keeps our promises.

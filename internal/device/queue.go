@@ -2,6 +2,7 @@ package device
 
 import (
 	"cmp"
+	"context"
 	"runtime"
 	"time"
 
@@ -72,18 +73,22 @@ func (q *queue) do(enqueue func() error) {
 // wait returns when the queue is empty. It cannot be cancelled, since queued work always ends and cannot be withdrawn.
 func (q *queue) wait() (err error) {
 	if q.pending {
-		err = poll(func() (bool, error) { return q.gpu.Idle(q.stream) })
+		err = poll(context.Background(), func() (bool, error) { return q.gpu.Idle(q.stream) })
 	}
-	err, q.pending, q.err = cmp.Or(q.err, err), false, nil
-	return failed(err)
+	err, q.pending, q.err = cmp.Or(failed(q.err), err), false, nil
+	return err
 }
 
-// poll calls ready until it returns true or an error. CUDA's own waits could not be cancelled, and would hold a thread.
-func poll(ready func() (bool, error)) error {
+// poll asks CUDA or NCCL until the answer is true or an error, or ctx ends.
+// CUDA's own waits could not be cancelled, and would hold a thread.
+func poll(ctx canceler, ready func() (bool, error)) error {
 	// A sleep may take a millisecond, which is negligible only after a long wait.
 	const spinFor, yieldFor, nap = 20 * time.Microsecond, 20 * time.Millisecond, 200 * time.Microsecond
 	for start := time.Now(); ; {
 		if ok, err := ready(); ok || err != nil {
+			return failed(err)
+		}
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 		switch waited := time.Since(start); {
