@@ -80,7 +80,7 @@ func (s *commState) capabilities(ex *execution) capabilities {
 	if d.GPU != nil && (d.Requested == Auto || d.Requested == NCCL) {
 		identity := sha256.Sum256(fmt.Appendln(nil, d.GPU.About().UUID, ex.comm.Host(ex.Rank), d.HostID))
 		copy(own.Identity[:], identity[:])
-		nccl, err := d.nccl()
+		nccl, err := d.GPU.NCCL()
 		own.NoNCCL = errorTextOf(err)
 		if err == nil {
 			s.NCCLVersion = nccl.Version()

@@ -3,6 +3,7 @@ package device
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
@@ -40,10 +41,8 @@ func newCollective(ex *execution) *collective {
 	default:
 		c.dst = cut(whole.Dst, out, len(whole.Dst)/max(out, 1))
 	}
-	for _, side := range [][][]byte{c.src, c.dst} {
-		for _, block := range side {
-			c.longest = max(c.longest, len(block))
-		}
+	for _, block := range slices.Concat(c.src, c.dst) {
+		c.longest = max(c.longest, len(block))
 	}
 	return c
 }

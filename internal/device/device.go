@@ -56,35 +56,34 @@ var DefaultSizes = Sizes{Staging: 4 << 20, Workspace: 64 << 20, Chunk: 16 << 20}
 // and the mappings of peers' memory. It serves any number of communicators, and is safe for concurrent use.
 type Device struct {
 	Config
-	nccl     func() (cuda.NCCL, error)
 	warn     sync.Once
 	closing  chan struct{}
 	cleanups sync.WaitGroup // goroutines that free a resource of the GPU when they end
-	staging  stagingPool
-	imports  imports
+
+	inUse [forCollectives]chan struct{} // semaphores that limit the staging buffers of each purpose
 
 	loading sync.Mutex
 	kernels map[ptx.Kernel]cuda.Function
 
-	mu     sync.Mutex
-	closed bool
-	refs   int // the sum over all blocks
-	blocks map[*block]struct{}
-	comms  map[*call.Group]*commState
-	first  *commState
+	mu          sync.Mutex
+	closed      bool
+	refs        int // the sum over all blocks
+	blocks      map[*block]struct{}
+	comms       map[*call.Group]*commState
+	first       *commState
+	idleStaging []*stagingBuffers
+	imports     map[exportHandle]*mapping // mapping is slow, so each lasts until its export is retired
 }
 
 // New returns a Device, whose Close also closes the GPU.
 func New(cfg Config) *Device {
 	d := &Device{
 		Config: cfg, closing: make(chan struct{}), kernels: map[ptx.Kernel]cuda.Function{},
-		blocks: map[*block]struct{}{}, comms: map[*call.Group]*commState{},
+		blocks: map[*block]struct{}{}, comms: map[*call.Group]*commState{}, imports: map[exportHandle]*mapping{},
 	}
-	d.nccl = sync.OnceValues(func() (cuda.NCCL, error) { return d.GPU.NCCL() })
-	for i := range d.staging.inUse {
-		d.staging.inUse[i] = make(chan struct{}, stagingPerPurpose)
+	for i := range d.inUse {
+		d.inUse[i] = make(chan struct{}, stagingPerPurpose)
 	}
-	d.imports.byHandle = map[exportHandle]*mapping{}
 	return d
 }
 
@@ -115,7 +114,7 @@ func (d *Device) Close() error {
 	for b := range blocks {
 		err = errors.Join(err, b.free())
 	}
-	err = errors.Join(err, d.staging.close())
+	err = errors.Join(err, d.closeStaging())
 	released := make(chan error, 1)
 	go func() {
 		d.cleanups.Wait()

@@ -2,7 +2,6 @@ package device
 
 import (
 	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -35,7 +34,7 @@ func thisProcess() process {
 	return process{crc32.ChecksumIEEE([]byte(namespace)), uint32(os.Getpid())}
 }
 
-func (h exportHandle) socket() string { return "tutti-gpu-" + hex.EncodeToString(h.Lease[:]) }
+func (h exportHandle) socket() string { return fmt.Sprintf("tutti-gpu-%x", h.Lease) }
 
 // An export is an allocation that peers may map.
 type export struct {

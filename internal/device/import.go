@@ -14,12 +14,7 @@ import (
 // leaseWithin is how long an exporter may take to answer.
 const leaseWithin = 10 * time.Second
 
-// imports caches the mappings of peers' memory. Mapping is slow, so each lasts until its export is retired.
-type imports struct {
-	mu       sync.Mutex
-	byHandle map[exportHandle]*mapping
-}
-
+// A mapping is a peer's export in this process.
 type mapping struct {
 	made   chan struct{} // closed once memory or err is set
 	memory []byte
@@ -29,15 +24,15 @@ type mapping struct {
 
 // open maps a peer's export, or finds it mapped. The caller must release the mapping.
 func (d *Device) open(ctx canceler, h exportHandle) (*mapping, error) {
-	d.imports.mu.Lock()
-	m := d.imports.byHandle[h]
+	d.mu.Lock()
+	m := d.imports[h]
 	if m == nil {
 		m = &mapping{made: make(chan struct{})}
-		d.imports.byHandle[h] = m
+		d.imports[h] = m
 		d.cleanups.Go(func() { d.keepMapped(h, m) })
 	}
 	m.users.Add(1)
-	d.imports.mu.Unlock()
+	d.mu.Unlock()
 	var err error
 	select {
 	case <-m.made:
@@ -78,9 +73,9 @@ func (d *Device) keepMapped(h exportHandle, m *mapping) {
 		case <-d.closing:
 		}
 	}
-	d.imports.mu.Lock()
-	delete(d.imports.byHandle, h)
-	d.imports.mu.Unlock()
+	d.mu.Lock()
+	delete(d.imports, h)
+	d.mu.Unlock()
 	m.users.Wait()
 	if m.err == nil && foreign {
 		_ = d.GPU.Unimport(p) // no call is left to return an error

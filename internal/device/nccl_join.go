@@ -31,7 +31,7 @@ func (s *commState) connectNCCL(ex *execution, all []capabilities) (reason strin
 		}
 		owners[c.Identity] = rank
 	}
-	library, _ := ex.device.nccl() // it has loaded, or NoNCCL would be set
+	library, _ := ex.device.GPU.NCCL() // it has loaded, or NoNCCL would be set
 	var id cuda.ID
 	var own error
 	s.workspace, own = ex.device.newWorkspace(ex.Size, false)

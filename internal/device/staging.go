@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
 )
 
 // stagingBuffers are the memory and streams of one transfer, which uses them alone. Making them is slow, so they are pooled.
@@ -27,19 +26,12 @@ const (
 	stagingPerPurpose = 4
 )
 
-type stagingPool struct {
-	inUse [forCollectives]chan struct{}
-	mu    sync.Mutex
-	idle  []*stagingBuffers
-}
-
 // withStaging lends staging buffers to f, and returns when all that f has queued is done.
 func (d *Device) withStaging(why purpose, ctx canceler, f func(*stagingBuffers) error) error {
-	pool := &d.staging
 	if why != forCollectives {
 		select {
-		case pool.inUse[why] <- struct{}{}:
-			defer func() { <-pool.inUse[why] }()
+		case d.inUse[why] <- struct{}{}:
+			defer func() { <-d.inUse[why] }()
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -49,19 +41,18 @@ func (d *Device) withStaging(why purpose, ctx canceler, f func(*stagingBuffers) 
 		return err
 	}
 	err = cmp.Or(f(sb), sb.down.wait(), sb.up.wait())
-	pool.mu.Lock()
-	defer pool.mu.Unlock()
-	pool.idle = append(pool.idle, sb)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.idleStaging = append(d.idleStaging, sb)
 	return err
 }
 
 func (d *Device) takeStaging() (sb *stagingBuffers, err error) {
-	pool := &d.staging
-	pool.mu.Lock()
-	if last := len(pool.idle) - 1; last >= 0 {
-		sb, pool.idle = pool.idle[last], pool.idle[:last]
+	d.mu.Lock()
+	if last := len(d.idleStaging) - 1; last >= 0 {
+		sb, d.idleStaging = d.idleStaging[last], d.idleStaging[:last]
 	}
-	pool.mu.Unlock()
+	d.mu.Unlock()
 	if sb != nil {
 		return sb, nil
 	}
@@ -107,11 +98,11 @@ func (sb *stagingBuffers) close() error {
 	return errors.Join(sb.unpin(), sb.down.close(), sb.up.close())
 }
 
-func (pool *stagingPool) close() (err error) {
-	for _, sb := range pool.idle {
+func (d *Device) closeStaging() (err error) {
+	for _, sb := range d.idleStaging {
 		err = cmp.Or(err, sb.close())
 	}
-	pool.idle = nil
+	d.idleStaging = nil
 	return err
 }
 

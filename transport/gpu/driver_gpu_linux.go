@@ -7,6 +7,7 @@ package gpu
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -47,9 +48,7 @@ func (g *cudaGPU) Close() error {
 	g.closed = true
 	var unloading error
 	for _, module := range g.modules {
-		if err := g.check(C.cuda_unload_module(g.c, module)); unloading == nil {
-			unloading = err
-		}
+		unloading = cmp.Or(unloading, g.check(C.cuda_unload_module(g.c, module)))
 	}
 	return errors.Join(unloading, g.check(C.cuda_close(g.c)))
 }

@@ -75,7 +75,7 @@ type GPU interface {
 	// Launch runs a kernel, all of whose parameters have 64 bits, on a grid of one dimension.
 	Launch(f Function, blocks, threads int, s Stream, parameters ...uint64) error
 
-	// NCCL loads that library for this device, or says why it cannot.
+	// NCCL loads that library for this device, or says why it cannot. It tries only once.
 	NCCL() (NCCL, error)
 
 	// Close unloads the modules and releases the context. All else must have been freed.
