@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/huff0"
@@ -43,12 +44,7 @@ var coders = sync.Pool{New: func() any { return newCoder() }}
 func newCoder() *coder { return &coder{encoder: huff0.Scratch{Reuse: huff0.ReusePolicyNone}} }
 
 // resize returns n elements of any value, and reuses s if it can.
-func resize[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return make([]T, n, n+n/4)
-	}
-	return s[:n]
-}
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 func appendPrefix(dst []byte, size int, method byte) []byte {
 	return append(binary.LittleEndian.AppendUint16(append(dst, 0, 0, 0, 0), uint16(size-1)), method)

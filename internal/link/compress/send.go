@@ -3,7 +3,6 @@ package compress
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/tutti/tutti/transport"
@@ -99,10 +98,9 @@ type backlog struct {
 	stored buffer
 	writer *transport.Waiter // to wake when the backlog is empty
 
-	timer    *time.Timer
-	pause    time.Duration  // the timer's delay, or 0 if it is not set
-	retrying sync.WaitGroup // counts the timer while it is set or running
-	closing  bool
+	timer   *time.Timer
+	pause   time.Duration // the timer's delay, or 0 if it is not set
+	closing bool
 }
 
 // deliver writes front and rest, and keeps what does not fit.
@@ -140,7 +138,6 @@ func (l *compressedLink) flush() (moved bool) {
 
 func (l *compressedLink) retryAfter(pause time.Duration) {
 	l.pause = pause
-	l.retrying.Add(1)
 	if l.timer == nil {
 		l.timer = time.AfterFunc(pause, l.retry)
 	} else {
@@ -149,7 +146,6 @@ func (l *compressedLink) retryAfter(pause time.Duration) {
 }
 
 func (l *compressedLink) retry() {
-	defer l.retrying.Done()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closing {
@@ -165,15 +161,14 @@ func (l *compressedLink) retry() {
 	}
 }
 
-// stopRetrying stops the timer and waits for it, so that only the caller uses the link from then on.
+// stopRetrying leaves the link to the caller alone: a timer that has already fired will do nothing.
 func (l *compressedLink) stopRetrying() {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.closing = true
-	if l.timer != nil && l.timer.Stop() {
-		l.retrying.Done()
+	if l.timer != nil {
+		l.timer.Stop()
 	}
-	l.mu.Unlock()
-	l.retrying.Wait()
 }
 
 // drain waits until the inner link has taken the backlog, the peer has gone or ctx ends.
