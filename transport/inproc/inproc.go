@@ -14,13 +14,10 @@ import (
 )
 
 // New returns an in-process transport. It connects only ranks that were given this same value.
-func New() transport.Transport {
-	return &hub{endpoints: map[string]*endpoint{}}
-}
+func New() transport.Transport { return new(hub) }
 
 type hub struct {
-	mu        sync.Mutex
-	endpoints map[string]*endpoint
+	endpoints sync.Map // of *endpoint, by address
 }
 
 func (*hub) Name() string { return "inproc" }
@@ -29,9 +26,7 @@ func (h *hub) Listen(_ context.Context, cfg transport.Config) (transport.Endpoin
 	cfg.Declare(transport.Traits{SharedMemory: true, NoDescriptors: true})
 	// A random address cannot be mistaken for one of another process's hub.
 	e := &endpoint{hub: h, addr: rand.Text(), ranks: cfg.Size, Listener: heaplink.NewListener()}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.endpoints[e.addr] = e
+	h.endpoints.Store(e.addr, e)
 	return e, nil
 }
 
@@ -45,12 +40,9 @@ type endpoint struct {
 func (e *endpoint) Addr() string { return e.addr }
 
 func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) {
-	e.hub.mu.Lock()
-	target := e.hub.endpoints[addr]
-	e.hub.mu.Unlock()
-	if target != nil {
+	if target, ok := e.hub.endpoints.Load(addr); ok {
 		near, far := heaplink.Pair(e.ranks)
-		switch err := target.Hand(ctx, far); {
+		switch err := target.(*endpoint).Hand(ctx, far); {
 		case err == nil:
 			return near, nil
 		case !errors.Is(err, net.ErrClosed):
@@ -61,8 +53,6 @@ func (e *endpoint) Dial(ctx context.Context, addr string) (transport.Link, error
 }
 
 func (e *endpoint) Close() error {
-	e.hub.mu.Lock()
-	defer e.hub.mu.Unlock()
-	delete(e.hub.endpoints, e.addr)
+	e.hub.endpoints.Delete(e.addr)
 	return e.Listener.Close()
 }

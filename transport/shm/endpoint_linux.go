@@ -19,7 +19,7 @@ import (
 func (sharedMemory) Listen(_ context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	cfg.Declare(transport.Traits{SharedMemory: true})
 	// An abstract name needs no file, and dialing it from another host or container fails at once.
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: "@tutti-" + rand.Text()})
+	listener, err := sys.ListenLocal("tutti-" + rand.Text())
 	if err != nil {
 		return nil, err
 	}

@@ -33,12 +33,10 @@ type end struct {
 
 func (f *fixture) connect() (a, b *end, err error) {
 	var accepted transport.Link
-	done := make(chan error, 1)
-	go func() {
-		var err error
+	done := background(func() (err error) {
 		accepted, err = f.endpoints[1].Accept()
-		done <- err
-	}()
+		return err
+	})
 	ctx, cancel := context.WithCancel(f.ctx)
 	defer cancel() // the link must outlive the context of its Dial
 	dialed, err := f.endpoints[0].Dial(ctx, f.endpoints[1].Addr())
@@ -180,9 +178,15 @@ func (e *end) fill() error {
 	return fmt.Errorf("the link took %d bytes that nobody read; its buffers must be bounded", limit)
 }
 
+// background starts f, and returns a channel for its result.
+func background(f func() error) <-chan error {
+	done := make(chan error, 1)
+	go func() { done <- f() }()
+	return done
+}
+
 // together runs f beside g.
 func together(f, g func() error) error {
-	done := make(chan error)
-	go func() { done <- f() }()
+	done := background(f)
 	return errors.Join(g(), <-done)
 }

@@ -177,13 +177,8 @@ func checkStuckClose(f *fixture) error {
 	ctx, cancel := context.WithTimeout(f.ctx, 10*time.Millisecond)
 	defer cancel()
 	f.a.closed = true
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		_ = f.a.Close(ctx) // it may report bytes as undelivered, or not
-	}()
 	select {
-	case <-done:
+	case <-background(func() error { return f.a.Close(ctx) }): // it may report bytes as undelivered, or not
 		return nil
 	case <-f.ctx.Done():
 		return errors.New("a call to Close outlasted its context")
@@ -213,11 +208,10 @@ func checkManyLinks(f *fixture) error {
 
 func checkEndpointClose(f *fixture) error {
 	addr := f.endpoints[1].Addr()
-	accepted := make(chan error, 1)
-	go func() {
+	accepted := background(func() error {
 		_, err := f.endpoints[1].Accept()
-		accepted <- err
-	}()
+		return err
+	})
 	if err := f.endpoints[1].Close(); err != nil {
 		return err
 	}
