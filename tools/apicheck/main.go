@@ -51,7 +51,7 @@ func run(write, force bool) error {
 	return current.check(recordDir)
 }
 
-// changesSince compares a with the record in dir.
+// changesSince compares a with the record in dir. If any change is incompatible, it returns them all and an error.
 func (a api) changesSince(dir string) (apidiff.Report, error) {
 	lines, err := readListing(filepath.Join(dir, listingFile))
 	if err != nil {
@@ -63,23 +63,16 @@ func (a api) changesSince(dir string) (apidiff.Report, error) {
 	}
 	report := apidiff.ModuleChanges(&apidiff.Module{Path: a.module, Packages: packages}, &apidiff.Module{Path: a.module, Packages: a.packages})
 	report.Changes = append(report.Changes, lines.changesTo(a.lines)...)
-	return report, nil
-}
-
-func checkCompatible(report apidiff.Report) error {
 	if !slices.ContainsFunc(report.Changes, func(c apidiff.Change) bool { return !c.Compatible }) {
-		return nil
+		return report, nil
 	}
-	return fmt.Errorf("%s\nthis change would break users. Put the old thing back, and add the new one beside it.\n"+
+	return report, fmt.Errorf("%s\nthis change would break users. Put the old thing back, and add the new one beside it.\n"+
 		"To break users on purpose, run: make api BREAK_API=1", report)
 }
 
 // check fails on any change, so that additions are recorded too.
 func (a api) check(dir string) error {
 	report, err := a.changesSince(dir)
-	if err == nil {
-		err = checkCompatible(report)
-	}
 	if err == nil && len(report.Changes) > 0 {
 		err = fmt.Errorf("%s\n%s/ is stale. If these additions are to be kept for ever, run make api and commit the result", report, dir)
 	}
@@ -92,9 +85,6 @@ func (a api) rewrite(dir string, force bool) error {
 	report, err := a.changesSince(dir)
 	if err == nil && len(report.Changes) == 0 {
 		return nil
-	}
-	if err == nil {
-		err = checkCompatible(report)
 	}
 	if err != nil && !force {
 		return err

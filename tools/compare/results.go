@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -111,14 +112,10 @@ func (r results) axes() (p plan) {
 // peers returns the other libraries that were timed, sorted by name.
 func (c comparison) peers() (names []string) {
 	for _, p := range c.Points {
-		for name := range p.Microseconds {
-			if name != tuttiName {
-				names = appendNew(names, name)
-			}
-		}
+		names = slices.AppendSeq(names, maps.Keys(p.Microseconds))
 	}
 	slices.Sort(names)
-	return names
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == tuttiName })
 }
 
 func (c comparison) pointsOf(o operation) []point {

@@ -73,7 +73,7 @@ func main() {
 		}
 		check(c.Do(ctx, comm.Barrier()))
 	case *until != "":
-		for must(comm.AllReduceOne(ctx, c, count(*until), op.Max)) == 0 {
+		for !must(comm.AllReduceOne(ctx, c, exists(*until), op.LogicalOr)) {
 			greetAll(ctx, c)
 			time.Sleep(20 * time.Millisecond)
 		}
@@ -126,12 +126,9 @@ func greetAll(ctx context.Context, c *comm.Comm) {
 	}
 }
 
-// count returns 1 if path exists, and otherwise 0.
-func count(path string) int {
-	if _, err := os.Stat(path); err != nil {
-		return 0
-	}
-	return 1
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func check(err error) {
