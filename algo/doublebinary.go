@@ -8,7 +8,7 @@ import (
 
 // DoubleBinary streams half of the data through each of two binary trees. An inner rank of one is a leaf of the
 // other, so in a broadcast or reduce no rank sends or receives more than n, as on a ring, at a depth of lg p.
-var DoubleBinary = define("doublebinary", treeMethods(segmented, doubleBinary, sched.AnyOrder))
+var DoubleBinary = define("doublebinary", treeMethods(sched.BySegment, doubleBinary, sched.AnyOrder))
 
 func doubleBinary(s *sched.Builder) []tree { return []tree{inOrder(s, 0), inOrder(s, 1)} }
 

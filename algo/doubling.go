@@ -12,7 +12,7 @@ import (
 // Its reductions define the fixed order.
 var Doubling = define("doubling", sched.Methods{
 	sched.AllReduce:     {Write: doublingAllReduce, Order: sched.FixedOrder},
-	sched.Reduce:        {Write: reduceOn(whole, cubeTree), Order: sched.FixedOrder},
+	sched.Reduce:        {Write: reduceOn(sched.Whole, cubeTree), Order: sched.FixedOrder},
 	sched.ReduceScatter: {Write: doublingReduceScatter, Order: sched.FixedOrder},
 	sched.AllGather:     {Write: doublingAllGather},
 	sched.Scan:          {Write: doublingScan, Order: sched.FixedOrder},

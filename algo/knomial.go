@@ -16,9 +16,9 @@ var Binomial = define("binomial", knomialMethods(2))
 var KNomial = defineRadix("knomial", 4, knomialMethods)
 
 func knomialMethods(radix int) sched.Methods {
-	methods := treeMethods(whole, func(s *sched.Builder) []tree { return []tree{knomial(s, radix).tree} }, sched.RankOrder)
-	methods[sched.Gather] = sched.Method{Write: func(s *sched.Builder) { knomial(s, radix).gather(s) }}
-	methods[sched.Scatter] = sched.Method{Write: func(s *sched.Builder) { knomial(s, radix).scatter(s) }}
+	methods := treeMethods(sched.Whole, func(s *sched.Builder) []tree { return []tree{knomial(s, radix).tree} }, sched.RankOrder)
+	methods[sched.Gather] = sched.Method{Write: func(s *sched.Builder) { knomialGather(s, radix) }}
+	methods[sched.Scatter] = sched.Method{Write: func(s *sched.Builder) { knomialScatter(s, radix) }}
 	return methods
 }
 
@@ -55,9 +55,21 @@ func knomial(s *sched.Builder, radix int) knomialTree {
 	return t
 }
 
-func (t knomialTree) gather(s *sched.Builder) {
+func knomialGather(s *sched.Builder, radix int) {
+	t := knomial(s, radix)
 	all, blocks := t.run(s, s.Out, s.In)
 	s.Copy(blocks(s.Rank, s.Rank+1), s.In)
+	t.gather(s, all, blocks)
+}
+
+func knomialScatter(s *sched.Builder, radix int) {
+	t := knomial(s, radix)
+	all, blocks := t.run(s, s.In, s.Out)
+	t.scatter(s, all, blocks)
+	s.Copy(s.Out, blocks(s.Rank, s.Rank+1))
+}
+
+func (t knomialTree) gather(s *sched.Builder, all sched.Span, blocks func(first, end int) sched.Span) {
 	for i, child := range t.children {
 		s.Recv(child, blocks(child, t.ends[i]))
 	}
@@ -66,15 +78,13 @@ func (t knomialTree) gather(s *sched.Builder) {
 	}
 }
 
-func (t knomialTree) scatter(s *sched.Builder) {
-	all, blocks := t.run(s, s.In, s.Out)
+func (t knomialTree) scatter(s *sched.Builder, all sched.Span, blocks func(first, end int) sched.Span) {
 	if t.parent != noParent {
 		s.Recv(t.parent, all)
 	}
 	for i, child := range slices.Backward(t.children) {
 		s.Send(child, blocks(child, t.ends[i]))
 	}
-	s.Copy(s.Out, blocks(s.Rank, s.Rank+1))
 }
 
 // run returns where this rank keeps its own block and those of the ranks below it, and how to find some by rank.

@@ -6,7 +6,7 @@ import "github.com/tutti/tutti/internal/sched"
 // Broadcast and reduce take about r(k + log_r p) rounds, and an inner rank moves rn.
 // Allreduce streams up and down at once.
 var Pipelined = defineRadix("pipelined", 2, func(radix int) sched.Methods {
-	return treeMethods(segmented, nary(radix), sched.AnyOrder)
+	return treeMethods(sched.BySegment, nary(radix), sched.AnyOrder)
 })
 
 // nary lays the ranks out as a heap, counting round the ring from the root.

@@ -10,8 +10,8 @@ var Ring = define("ring", sched.Methods{
 	sched.AllReduce:     {Write: ringAllReduce, Split: sched.ByRank},
 	sched.AllGather:     {Write: ringAllGather, Uneven: true},
 	sched.ReduceScatter: {Write: ringReduceScatter},
-	sched.Reduce:        {Write: reduceOn(segmented, chain), Split: sched.BySegment},
-	sched.Broadcast:     {Write: broadcastOn(segmented, chain), Split: sched.BySegment},
+	sched.Reduce:        {Write: reduceOn(sched.BySegment, chain), Split: sched.BySegment},
+	sched.Broadcast:     {Write: broadcastOn(sched.BySegment, chain), Split: sched.BySegment},
 	sched.Scan:          {Write: ringScan, Split: sched.BySegment, Order: sched.RankOrder},
 	sched.ExScan:        {Write: ringExScan, Split: sched.BySegment, Order: sched.RankOrder},
 })

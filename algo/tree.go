@@ -17,39 +17,30 @@ type tree struct {
 // A forest returns a rank's place in each of the trees that share a call's data.
 type forest func(*sched.Builder) []tree
 
-// Whether each tree's share goes as one message or as a pipeline of segments.
-const (
-	whole     = false
-	segmented = true
-)
-
 // treeMethods returns every collective that can be done on the trees of f.
-func treeMethods(pipeline bool, f forest, order sched.Order) sched.Methods {
-	split := sched.Whole
-	if pipeline {
-		split = sched.BySegment
-	}
+// split says whether each tree's share goes whole, or as a pipeline of segments.
+func treeMethods(split sched.Split, f forest, order sched.Order) sched.Methods {
 	methods := sched.Methods{
-		sched.AllReduce: {Write: allReduceOn(pipeline, f), Split: split, Order: order},
-		sched.Reduce:    {Write: reduceOn(pipeline, f), Split: split, Order: order},
-		sched.Broadcast: {Write: broadcastOn(pipeline, f), Split: split},
+		sched.AllReduce: {Write: allReduceOn(split, f), Split: split, Order: order},
+		sched.Reduce:    {Write: reduceOn(split, f), Split: split, Order: order},
+		sched.Broadcast: {Write: broadcastOn(split, f), Split: split},
 	}
-	if !pipeline {
+	if split == sched.Whole {
 		methods[sched.Barrier] = sched.Method{Write: barrierOn(f)}
 	}
 	return methods
 }
 
-func broadcastOn(pipeline bool, f forest) func(*sched.Builder) {
+func broadcastOn(split sched.Split, f forest) func(*sched.Builder) {
 	return func(s *sched.Builder) {
-		eachPart(s, pipeline, f, func(t tree, i, n int) { t.down(s, s.Out.Part(i, n)) })
+		eachPart(s, split, f, func(t tree, i, n int) { t.down(s, s.Out.Part(i, n)) })
 	}
 }
 
-func reduceOn(pipeline bool, f forest) func(*sched.Builder) {
+func reduceOn(split sched.Split, f forest) func(*sched.Builder) {
 	return func(s *sched.Builder) {
 		sum := rootedSum(s)
-		eachPart(s, pipeline, f, func(t tree, i, n int) { t.up(s, sum.Part(i, n), s.In.Part(i, n)) })
+		eachPart(s, split, f, func(t tree, i, n int) { t.up(s, sum.Part(i, n), s.In.Part(i, n)) })
 	}
 }
 
@@ -61,9 +52,9 @@ func rootedSum(s *sched.Builder) sched.Span {
 	return s.Scratch(s.Count)
 }
 
-func allReduceOn(pipeline bool, f forest) func(*sched.Builder) {
+func allReduceOn(split sched.Split, f forest) func(*sched.Builder) {
 	return func(s *sched.Builder) {
-		eachPart(s, pipeline, f, func(t tree, i, n int) {
+		eachPart(s, split, f, func(t tree, i, n int) {
 			t.up(s, s.Out.Part(i, n), s.In.Part(i, n))
 			t.down(s, s.Out.Part(i, n))
 		})
@@ -92,10 +83,10 @@ func (t tree) arrive(s *sched.Builder) {
 }
 
 // eachPart cuts the data into n parts and deals them out to the trees.
-func eachPart(s *sched.Builder, pipeline bool, f forest, write func(t tree, i, n int)) {
+func eachPart(s *sched.Builder, split sched.Split, f forest, write func(t tree, i, n int)) {
 	trees := f(s)
 	n := len(trees)
-	if pipeline {
+	if split == sched.BySegment {
 		n *= turns(s, len(trees))
 	}
 	for i := range n {

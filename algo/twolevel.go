@@ -15,8 +15,8 @@ var TwoLevel = define("twolevel", sched.Methods{
 	sched.AllReduce:     {Write: twoLevelAllReduce, Split: sched.ByWave, Order: sched.RankOrder, Grouped: true},
 	sched.Reduce:        {Write: twoLevelReduce, Split: sched.BySegment, Order: sched.RankOrder, Grouped: true},
 	sched.Broadcast:     {Write: twoLevelBroadcast, Split: sched.BySegment},
-	sched.AllGather:     {Write: twoLevelAllGather, Uneven: true},
-	sched.ReduceScatter: {Write: twoLevelReduceScatter, Uneven: true, Relays: true},
+	sched.AllGather:     {Write: byBlockLength(leadersAllGather, lanesAllGather), Uneven: true},
+	sched.ReduceScatter: {Write: byBlockLength(leadersReduceScatter, lanesReduceScatter), Uneven: true, Relays: true},
 	sched.AllToAll:      {Write: twoLevelAllToAll},
 	sched.Barrier:       {Write: twoLevelBarrier},
 	sched.Gather:        {Write: twoLevelGather},
@@ -77,5 +77,13 @@ func treeAt(s *sched.Builder, f forest, root int) tree {
 	return f(s.Call(sched.Reduce, root, s.Out, s.In))[0]
 }
 
-// shortBlocks reports whether a call's blocks are too short to be worth a message each.
-func shortBlocks(s *sched.Builder) bool { return !s.Uneven && s.Count <= s.Segment/16 }
+// byBlockLength picks short for a call whose blocks are too short to be worth a message each.
+func byBlockLength(short, long func(*sched.Builder)) func(*sched.Builder) {
+	return func(s *sched.Builder) {
+		if !s.Uneven && s.Count <= s.Segment/16 {
+			short(s)
+		} else {
+			long(s)
+		}
+	}
+}

@@ -2,21 +2,13 @@ package algo
 
 import "github.com/tutti/tutti/internal/sched"
 
-// twoLevelAllGather brings each block into each other host once: n(H-1) crosses.
-func twoLevelAllGather(s *sched.Builder) {
-	if shortBlocks(s) {
-		leadersAllGather(s)
-	} else {
-		lanesAllGather(s)
-	}
-}
+// Both forms of allgather bring each block into each other host once: n(H-1) crosses.
 
 // leadersAllGather gathers each host's blocks on its leader. The leaders exchange them in lg H rounds, and broadcast all.
 func leadersAllGather(s *sched.Builder) {
 	l := withLeaders(s)
 	packed := newPacking(s, l.host)
-	gather := l.within.Call(sched.Gather, l.leader, packed.host(0), s.In)
-	knomial(gather, 2).gather(gather)
+	knomialGather(l.within.Call(sched.Gather, l.leader, packed.host(0), s.In), 2)
 	if l.across != nil {
 		bruckGather(l.across, 2, packed.hosts)
 	}

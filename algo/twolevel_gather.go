@@ -12,19 +12,14 @@ const gatherRadix = 16
 // twoLevelGather gathers each host's blocks on its leader, and those on the root: H-1 messages cross.
 func twoLevelGather(s *sched.Builder) {
 	l, packed := withLeaders(s), newPacking(s, 0)
-	gather := l.within.Call(sched.Gather, l.leader, packed.host(l.host), s.In)
-	knomial(gather, 2).gather(gather)
+	knomialGather(l.within.Call(sched.Gather, l.leader, packed.host(l.host), s.In), 2)
 	if l.across == nil {
 		return
 	}
 	t, below := l.gatherTree(packed)
-	for i, child := range t.children {
-		l.across.Recv(child, packed.hosts(child, t.ends[i]))
-	}
+	t.gather(l.across, below, packed.hosts)
 	if t.parent == noParent {
 		packed.unpack(s, s.Out)
-	} else {
-		l.across.Send(t.parent, below)
 	}
 }
 
@@ -35,15 +30,10 @@ func twoLevelScatter(s *sched.Builder) {
 		t, below := l.gatherTree(packed)
 		if t.parent == noParent {
 			packed.pack(s, s.In)
-		} else {
-			l.across.Recv(t.parent, below)
 		}
-		for i, child := range slices.Backward(t.children) {
-			l.across.Send(child, packed.hosts(child, t.ends[i]))
-		}
+		t.scatter(l.across, below, packed.hosts)
 	}
-	scatter := l.within.Call(sched.Scatter, l.leader, s.Out, packed.host(l.host))
-	knomial(scatter, 2).scatter(scatter)
+	knomialScatter(l.within.Call(sched.Scatter, l.leader, s.Out, packed.host(l.host)), 2)
 }
 
 // gatherTree returns a leader's place among the others and, off the root, the blocks of its host and those below it.

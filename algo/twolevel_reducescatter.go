@@ -2,14 +2,7 @@ package algo
 
 import "github.com/tutti/tutti/internal/sched"
 
-// twoLevelReduceScatter lets each block leave each other host once, as a sum: n(H-1) crosses.
-func twoLevelReduceScatter(s *sched.Builder) {
-	if shortBlocks(s) {
-		leadersReduceScatter(s)
-	} else {
-		lanesReduceScatter(s)
-	}
-}
+// Both forms of reduce-scatter let each block leave each other host once, as a sum: n(H-1) crosses.
 
 // leadersReduceScatter reduces all blocks on each host's leader. The leaders halve them in lg H rounds, and scatter their own.
 func leadersReduceScatter(s *sched.Builder) {
@@ -20,8 +13,7 @@ func leadersReduceScatter(s *sched.Builder) {
 	if l.across != nil {
 		circulantReduce(l.across, packed.hosts)
 	}
-	scatter := l.within.Call(sched.Scatter, l.leader, s.Out, packed.host(0))
-	knomial(scatter, 2).scatter(scatter)
+	knomialScatter(l.within.Call(sched.Scatter, l.leader, s.Out, packed.host(0)), 2)
 }
 
 // lanesReduceScatter passes each block along one lane from host to host, and each adds the sum of its own ranks.

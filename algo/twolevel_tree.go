@@ -5,7 +5,7 @@ import "github.com/tutti/tutti/internal/sched"
 // twoLevelReduce reduces within each host, and then across the leaders: n(H-1) crosses.
 // Each segment goes on as soon as it is ready, so both levels work at once.
 func twoLevelReduce(s *sched.Builder) {
-	l, reduce := withLeaders(s), reduceOn(segmented, levelTrees)
+	l, reduce := withLeaders(s), reduceOn(sched.BySegment, levelTrees)
 	var sum sched.Span
 	if l.across != nil {
 		sum = rootedSum(s)
@@ -18,7 +18,7 @@ func twoLevelReduce(s *sched.Builder) {
 
 // twoLevelBroadcast is twoLevelReduce backwards.
 func twoLevelBroadcast(s *sched.Builder) {
-	l, broadcast := withLeaders(s), broadcastOn(segmented, levelTrees)
+	l, broadcast := withLeaders(s), broadcastOn(sched.BySegment, levelTrees)
 	if l.across != nil {
 		broadcast(l.across.Call(sched.Broadcast, l.root, s.Out, s.Out))
 	}
