@@ -87,14 +87,3 @@ func (s settings) String() string {
 
 // Forced reports whether a is one algorithm, and not none or one that stands for a choice.
 func (a Algorithm) Forced() bool { return a != Algorithm{} && !a.settings().automatic }
-
-// method returns how a resolved algorithm does c, if it does.
-func (a Algorithm) method(c Collective) (Method, bool) {
-	s := a.settings()
-	methods := s.methods
-	if s.isSet[Radix] && a.Check() == nil {
-		methods = s.withRadix(s.values[Radix])
-	}
-	m, ok := methods[c]
-	return m, ok
-}

@@ -23,7 +23,7 @@ func (a Algorithm) Choose(q Query) (Choice, error) {
 		return Choice{}, fmt.Errorf("algorithm %s %s; choose from %v",
 			s.name, lack, s.family.those(func(d *definition) bool { return d.lack(q) == "" }))
 	}
-	if s.defers(q) {
+	if s.automatic || s.isSet[UpTo] && q.Bytes > s.values[UpTo] {
 		a = s.family.pick(q, s.definition)
 	}
 	if a == (Algorithm{}) {
@@ -35,10 +35,14 @@ func (a Algorithm) Choose(q Query) (Choice, error) {
 	}
 
 	a = a.Without(UpTo)
-	choice := Choice{Algorithm: a, Name: a.String()}
-	choice.Method, _ = a.method(q.Collective)
+	chosen := a.settings()
+	methods := chosen.methods
+	if chosen.isSet[Radix] {
+		methods = chosen.withRadix(chosen.values[Radix])
+	}
+	choice := Choice{Method: methods[q.Collective], Algorithm: a, Name: a.String()}
 	if choice.Split == BySegment {
-		choice.Segment = a.settings().values[Segment]
+		choice.Segment = chosen.values[Segment]
 	}
 	return choice, nil
 }
@@ -65,19 +69,12 @@ func (d *definition) lack(q Query) string {
 	return "does not keep the fixed order that reproducible results need"
 }
 
-// defers reports whether s leaves q to another algorithm.
-func (s settings) defers(q Query) bool {
-	return s.automatic || s.isSet[UpTo] && q.Bytes > s.values[UpTo]
-}
-
 // pick returns the best member for q other than except, or none.
 func (f *family) pick(q Query, except *definition) Algorithm {
 	suits := func(a Algorithm) bool { return a.settings().definition != except && a.Does(q) }
-	if f.prefer != nil {
-		for a := range f.prefer(q) {
-			if suits(a) {
-				return a
-			}
+	for a := range f.prefer(q) {
+		if suits(a) {
+			return a
 		}
 	}
 	if i := slices.IndexFunc(f.members, suits); i >= 0 {
