@@ -64,7 +64,8 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 	if cfg.Collective == Sparse {
 		return nil, errors.New("sparse exchange has a report of its own; call RunSparse")
 	}
-	if err := cfg.Check(c.Size()); err != nil {
+	route, err := RouteOf(ctx, c, cfg) // which checks the config
+	if err != nil {
 		return nil, err
 	}
 	variants, err := cfg.variants(c.Size())
@@ -73,12 +74,9 @@ func Run(ctx context.Context, c *comm.Comm, cfg Config, each func(Row)) (*Report
 	}
 	report := &Report{
 		Collective: variants[0].name, Ranks: c.Size(), Algorithm: cfg.Algorithm.String(),
-		Memory: PlainMemory, Wide: cfg.Wide, Reproducible: cfg.Reproducible,
+		Memory: PlainMemory, Device: route, Wide: cfg.Wide, Reproducible: cfg.Reproducible,
 	}
-	if report.Device, err = RouteOf(ctx, c, cfg); err != nil {
-		return nil, err
-	}
-	if report.Device != nil {
+	if route != nil {
 		report.Memory = DeviceMemory
 	}
 	record := func(row Row) {

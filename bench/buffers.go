@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
@@ -17,46 +16,28 @@ type bufferSet interface {
 }
 
 func newBufferSet(c *comm.Comm, cfg Config, v variant) (bufferSet, error) {
-	ranks := c.Size()
-	b := base{variant: v, comm: c, applied: cfg.applied(v.op), device: cfg.Device, length: v.shapeOf(cfg.lastSize(), ranks).length}
+	b := base{variant: v, comm: c, applied: cfg.applied(v.op), device: cfg.Device, length: v.shapeOf(cfg.lastSize(), c.Size()).length}
 	if cfg.Algorithm != algo.Auto { // otherwise the calls are exactly those of a program that names no algorithm
 		b.algorithm = cfg.Algorithm
 	}
-	// Complex inputs are x + slope*x*i, and so is the reference. A product of such numbers is not of that form, so its inputs are real.
-	slope := -2.0
-	if v.op == op.Prod {
-		slope = 0
-	}
-	switch v.typ {
-	case datatype.Int8:
-		return typed(b, integerPattern[int8](v.op, ranks))
-	case datatype.Int16:
-		return typed(b, integerPattern[int16](v.op, ranks))
-	case datatype.Int32:
-		return typed(b, integerPattern[int32](v.op, ranks))
-	case datatype.Int64:
-		return typed(b, integerPattern[int64](v.op, ranks))
-	case datatype.Uint8:
-		return typed(b, integerPattern[uint8](v.op, ranks))
-	case datatype.Uint16:
-		return typed(b, integerPattern[uint16](v.op, ranks))
-	case datatype.Uint32:
-		return typed(b, integerPattern[uint32](v.op, ranks))
-	case datatype.Uint64:
-		return typed(b, integerPattern[uint64](v.op, ranks))
-	case datatype.Half:
-		return floating(b, func(x float64) datatype.Float16 { return datatype.NewFloat16(float32(x)) })
-	case datatype.BHalf:
-		return floating(b, func(x float64) datatype.BFloat16 { return datatype.NewBFloat16(float32(x)) })
-	case datatype.Float32:
-		return floating(b, func(x float64) float32 { return float32(x) })
-	case datatype.Float64:
-		return floating(b, func(x float64) float64 { return x })
-	case datatype.Complex64:
-		return floating(b, func(x float64) complex64 { return complex(float32(x), float32(slope*x)) })
-	default:
-		return floating(b, func(x float64) complex128 { return complex(x, slope*x) })
-	}
+	return bufferMakers[v.typ](b)
+}
+
+var bufferMakers = [...]func(base) (bufferSet, error){
+	datatype.Int8:       integers[int8],
+	datatype.Int16:      integers[int16],
+	datatype.Int32:      integers[int32],
+	datatype.Int64:      integers[int64],
+	datatype.Uint8:      integers[uint8],
+	datatype.Uint16:     integers[uint16],
+	datatype.Uint32:     integers[uint32],
+	datatype.Uint64:     integers[uint64],
+	datatype.Half:       floats(func(x float64) datatype.Float16 { return datatype.NewFloat16(float32(x)) }),
+	datatype.BHalf:      floats(func(x float64) datatype.BFloat16 { return datatype.NewBFloat16(float32(x)) }),
+	datatype.Float32:    floats(func(x float64) float32 { return float32(x) }),
+	datatype.Float64:    floats(func(x float64) float64 { return x }),
+	datatype.Complex64:  complexes[complex64],
+	datatype.Complex128: complexes[complex128],
 }
 
 // A base is the part of [buffers] that does not depend on the element type.
@@ -73,38 +54,41 @@ type base struct {
 type buffers[T datatype.Number, B comm.Buffer] struct {
 	base
 	pattern[T]
-	store   store[T, B]
+	store[T, B]
 	in, out B
 }
 
-func floating[T datatype.Number](b base, from func(float64) T) (bufferSet, error) {
-	return typed(b, arithmeticPattern(b.op, b.comm.Size(), from))
+func integers[T integer](b base) (bufferSet, error) {
+	return typed(b, integerPattern[T](b.op, b.comm.Size()))
+}
+
+func floats[T datatype.Number](from func(float64) T) func(base) (bufferSet, error) {
+	return func(b base) (bufferSet, error) { return typed(b, arithmeticPattern(b.op, b.comm.Size(), from)) }
+}
+
+// Complex inputs are x + slope*x*i, and so is the reference. A product of such numbers is not of that form, so its inputs are real.
+func complexes[T complex64 | complex128](b base) (bufferSet, error) {
+	slope := -2.0
+	if b.op == op.Prod {
+		slope = 0
+	}
+	return floats(func(x float64) T { return T(complex(x, slope*x)) })(b)
 }
 
 func typed[T datatype.Number](b base, p pattern[T]) (bufferSet, error) {
-	if b.device != nil {
-		return stored(b, p, &deviceStore[T]{device: b.device.Backend()})
+	if b.device == nil {
+		return &buffers[T, []T]{b, p, sliceStore[T]{}, make([]T, b.length), make([]T, b.length)}, nil
 	}
-	return stored(b, p, sliceStore[T]{})
-}
-
-func stored[T datatype.Number, B comm.Buffer](b base, p pattern[T], s store[T, B]) (bufferSet, error) {
-	in, err := s.obtain(b.length)
+	s, err := newDeviceStore[T](b.device.Backend(), b.length)
 	if err != nil {
 		return nil, err
 	}
-	out, err := s.obtain(b.length)
-	if err != nil {
-		return nil, errors.Join(err, s.release())
-	}
-	return &buffers[T, B]{base: b, pattern: p, store: s, in: in, out: out}, nil
+	return &buffers[T, deviceBuffer[T]]{b, p, s, s.in, s.out}, nil
 }
-
-func (b *buffers[T, B]) release() error { return b.store.release() }
 
 // operands returns the parts of the buffers that a call uses on this rank.
 func (b *buffers[T, B]) operands(s shape, inPlace bool) (dst, src B) {
-	rank, slice := b.comm.Rank(), b.store.slice
+	rank, slice := b.comm.Rank(), b.slice
 	dst, src = slice(b.out, 0, s.length), slice(b.in, 0, s.length)
 	if inPlace {
 		src = dst
@@ -123,14 +107,14 @@ func (b *buffers[T, B]) trial(s shape, inPlace bool) trial {
 	dst, src := b.operands(s, inPlace)
 	return trial{
 		reset: func(ctx context.Context) error {
-			if err := b.store.write(ctx, dst, func(int) T { return b.unwritten }); err != nil {
+			if err := b.write(ctx, dst, func(int) T { return b.unwritten }); err != nil {
 				return err
 			}
-			return b.store.write(ctx, src, func(i int) T { return b.input(rank, i) })
+			return b.write(ctx, src, func(i int) T { return b.input(rank, i) })
 		},
 		call: b.call(s, dst, src, inPlace),
 		wrong: func(ctx context.Context) (int64, error) {
-			got, err := b.store.read(ctx, dst)
+			got, err := b.read(ctx, dst)
 			if err != nil {
 				return 0, err
 			}
@@ -146,7 +130,7 @@ func (b *buffers[T, B]) call(s shape, dst, src B, inPlace bool) func(context.Con
 	copies, copyTo := b.name == "broadcast" && !inPlace && c.Rank() == b.root, dst
 	var calls []comm.Call
 	if b.name == sendRecv {
-		outgoing := b.store.slice(b.in, 0, s.length)
+		outgoing := b.slice(b.in, 0, s.length)
 		copies, copyTo = inPlace, outgoing
 		calls = []comm.Call{comm.Send(outgoing, (c.Rank()+1)%c.Size(), 0), comm.Recv(dst, b.left(), 0)}
 	} else {
@@ -154,7 +138,7 @@ func (b *buffers[T, B]) call(s shape, dst, src B, inPlace bool) func(context.Con
 	}
 	return func(ctx context.Context) error {
 		if copies {
-			if err := b.store.copy(ctx, copyTo, src); err != nil {
+			if err := b.copy(ctx, copyTo, src); err != nil {
 				return err
 			}
 		}
@@ -163,7 +147,7 @@ func (b *buffers[T, B]) call(s shape, dst, src B, inPlace bool) func(context.Con
 }
 
 func (b *buffers[T, B]) collectiveCall(s shape, dst, src B) comm.Call {
-	parts := func(buf B) []B { return cut(s, b.comm.Rank(), buf, b.store.slice) }
+	parts := func(buf B) []B { return cut(s, b.comm.Rank(), buf, b.slice) }
 	switch b.name {
 	case "allreduce":
 		return comm.AllReduce(dst, src, b.applied)
@@ -195,10 +179,8 @@ func (b *buffers[T, B]) collectiveCall(s shape, dst, src B) comm.Call {
 		return comm.AllToAllV(parts(dst), parts(src))
 	case "reducescatterv":
 		return comm.ReduceScatterV(dst, parts(src), b.applied)
-	case barrier:
-		return comm.Barrier()
 	}
-	return comm.Call{} // which is invalid
+	return comm.Barrier()
 }
 
 func (b *base) left() int { return (b.comm.Rank() + b.comm.Size() - 1) % b.comm.Size() }

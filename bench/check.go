@@ -139,10 +139,8 @@ func messagesHeld(protocols []protocol, ranks, neighbours int) int64 {
 	return garbage * (copies*int64(neighbours) + 1) // the 1 is the reference that the check compares with
 }
 
+// forwardsWholeMessages is false for the baseline, which has no algorithm to choose.
 func (p protocol) forwardsWholeMessages() bool {
-	if p == dense {
-		return false
-	}
 	choice, err := sched.Algorithm(p.algorithm).Choose(sched.Query{Collective: sched.SparseExchange})
 	return err == nil && choice.Protocol.Kind == sched.ByBruckInline
 }

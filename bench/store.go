@@ -10,10 +10,8 @@ import (
 	"github.com/tutti/tutti/internal/engine/call"
 )
 
-// A store makes and handles buffers of type B, whose elements are T.
+// A store handles buffers of type B, whose elements are T.
 type store[T any, B comm.Buffer] interface {
-	obtain(n int) (B, error)
-	// release gives back all that was obtained.
 	release() error
 	slice(buf B, from, to int) B
 	write(ctx context.Context, buf B, value func(i int) T) error
@@ -24,8 +22,6 @@ type store[T any, B comm.Buffer] interface {
 
 // A sliceStore keeps its buffers in ordinary slices.
 type sliceStore[T any] struct{}
-
-func (sliceStore[T]) obtain(n int) ([]T, error) { return make([]T, n), nil }
 
 func (sliceStore[T]) release() error { return nil }
 
@@ -50,31 +46,25 @@ func (b deviceBuffer[T]) Attach(to *call.Extra) ([]byte, *element.Type) {
 	return b.region.Attach(to), element.Of[T]()
 }
 
-// A deviceStore keeps its buffers on a device, and writes and reads them through one on the host.
+// A deviceStore keeps two buffers on a device, and writes and reads them through one on the host.
 type deviceStore[T any] struct {
-	device   *device.Device
-	obtained []device.Region
-	host     []T
+	in, out deviceBuffer[T]
+	host    []T
 }
 
-func (s *deviceStore[T]) obtain(n int) (deviceBuffer[T], error) {
-	r, err := s.device.Alloc(element.Of[T](), n)
+func newDeviceStore[T any](d *device.Device, n int) (*deviceStore[T], error) {
+	in, err := d.Alloc(element.Of[T](), n)
 	if err != nil {
-		return deviceBuffer[T]{}, err
+		return nil, err
 	}
-	s.obtained = append(s.obtained, r)
-	if n > len(s.host) {
-		s.host = make([]T, n)
+	out, err := d.Alloc(element.Of[T](), n)
+	if err != nil {
+		return nil, errors.Join(err, in.Free())
 	}
-	return deviceBuffer[T]{r}, nil
+	return &deviceStore[T]{deviceBuffer[T]{in}, deviceBuffer[T]{out}, make([]T, n)}, nil
 }
 
-func (s *deviceStore[T]) release() (err error) {
-	for _, r := range s.obtained {
-		err = errors.Join(err, r.Free())
-	}
-	return err
-}
+func (s *deviceStore[T]) release() error { return errors.Join(s.in.region.Free(), s.out.region.Free()) }
 
 func (*deviceStore[T]) slice(buf deviceBuffer[T], from, to int) deviceBuffer[T] {
 	return deviceBuffer[T]{buf.region.Slice(element.Of[T](), from, to)}
