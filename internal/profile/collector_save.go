@@ -1,6 +1,9 @@
 package profile
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// Files are also written while the job runs, in case the collector is killed. That takes at most 1/saveShare of its time.
@@ -41,12 +44,7 @@ func (c *Collector) save() error {
 	c.saving.Lock()
 	defer c.saving.Unlock()
 	c.mu.Lock()
-	updates, ranks := c.updates, make([]*update, 0, len(c.ranks))
-	for _, u := range c.ranks {
-		if u != nil {
-			ranks = append(ranks, u)
-		}
-	}
+	updates, ranks := c.updates, slices.DeleteFunc(slices.Clone(c.ranks), func(u *update) bool { return u == nil })
 	c.mu.Unlock()
 	if updates == c.saved {
 		return nil

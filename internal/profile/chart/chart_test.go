@@ -99,7 +99,7 @@ func TestAPictureHasItsLabelsAndTheDataAreaAskedFor(t *testing.T) {
 	format := func(x float64) string { return fmt.Sprint(x, " s") }
 	columns := Columns{
 		Width: 500, XLabel: "x", YLabel: "y", Labels: []string{"a", "b"}, Format: format,
-		Series: []Series{{Blue, []float64{10, 0}}, {Green, []float64{11, 3}}},
+		Series: []Series{{Colour: Blue, Values: []float64{10, 0}}, {Colour: Green, Values: []float64{11, 3}}},
 	}.Draw()
 	assert.ElementsMatch(t, []string{"x", "y", "a", "b", "0 s", "5 s", "10 s", "15 s", "20 s", "25 s"}, labelsIn(columns.SVG))
 	assert.InDeltaSlice(t, []float64{500, 180}, []float64{columns.Data.Width, columns.Data.Height}, 1)

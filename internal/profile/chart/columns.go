@@ -25,6 +25,7 @@ type Columns struct {
 
 // A Series has a value for each column. None is negative.
 type Series struct {
+	Name   string // for a legend, which is not part of the picture
 	Colour Colour
 	Values []float64
 }

@@ -48,13 +48,12 @@ func (s *Summary) WritePage(w io.Writer) error {
 	}
 	// A checkout on Windows may have carriage returns, which a browser drops before it takes the hash.
 	style, script := strings.ReplaceAll(pageStyle, "\r", ""), strings.ReplaceAll(pageScript, "\r", "")
-	colours := coloursOfCalls(s.whole)
 	p := page{
 		Policy: fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s; base-uri 'none'; form-action 'none'", hashSource(style), hashSource(script)),
 		Style:  template.CSS(style), Script: template.JS(script),
 
 		Warnings: s.warnings(), Notes: s.notes(), Facts: s.facts(), HasRanks: len(s.job.Ranks) > 0, Verdict: s.verdict(), Whole: s.whole.part(),
-		Maps: heatMaps(s.job), ByRank: s.timeByRank(colours), Blame: s.blameByRank(), Sizes: s.sizeCharts(colours),
+		Maps: heatMaps(s.job), ByRank: s.timeByRank(), Blame: s.blameByRank(), Sizes: s.sizeCharts(),
 		Regions: s.regionsInOrder(), RegionsOpen: len(s.regions) <= maxOpenRegions,
 	}
 	return t.Execute(w, p)

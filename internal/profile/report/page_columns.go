@@ -15,46 +15,27 @@ const wideChart, halfChart = 1100, 500
 
 var callPalette = [...]chart.Colour{chart.Blue, chart.Orange, chart.Green, chart.Vermilion, chart.SkyBlue, chart.Purple, chart.Yellow}
 
-// A series is one colour of a stacked chart.
-type series struct {
-	Name   string
-	Colour chart.Colour
-}
-
-// A stack is one column, with a value for each series.
-type stack struct {
-	name   string
-	values []float64
-}
-
 // A columnChart is ready for the page.
 type columnChart struct {
 	Title   string
-	Legend  []series
+	Legend  []chart.Series
 	Hovers  []string       // for each column
 	Picture *chart.Picture // nil if all values are 0
 }
 
-// drawColumns leaves out the series that are 0 everywhere. exact writes a value for the hover text.
-func drawColumns(title string, c chart.Columns, legend []series, stacks []stack, exact func(float64) string) columnChart {
-	drawn := columnChart{Title: title}
-	for _, column := range stacks {
-		drawn.Hovers = append(drawn.Hovers, column.name)
-	}
-	for i, s := range legend {
-		values := make([]float64, len(stacks))
-		for j, column := range stacks {
-			values[j] = column.values[i]
-			if values[j] > 0 {
-				drawn.Hovers[j] += "\n" + s.Name + ": " + exact(values[j])
+// drawColumns leaves out the series that are 0 everywhere. A column's hover text is its name, and its values as exact writes them.
+func drawColumns(title string, c chart.Columns, names []string, exact func(float64) string) columnChart {
+	drawn, several := columnChart{Title: title, Hovers: slices.Clone(names)}, len(c.Series) > 1
+	c.Series = slices.DeleteFunc(c.Series, func(s chart.Series) bool { return slices.Max(s.Values) == 0 })
+	for _, s := range c.Series {
+		for column, value := range s.Values {
+			if value > 0 {
+				drawn.Hovers[column] += "\n" + s.Name + ": " + exact(value)
 			}
 		}
-		if slices.Max(values) > 0 {
-			c.Series, drawn.Legend = append(c.Series, chart.Series{Colour: s.Colour, Values: values}), append(drawn.Legend, s)
-		}
 	}
-	if len(legend) == 1 {
-		drawn.Legend = nil
+	if several {
+		drawn.Legend = c.Series
 	}
 	if len(c.Series) > 0 {
 		drawn.Picture = new(c.Draw())
@@ -62,91 +43,85 @@ func drawColumns(title string, c chart.Columns, legend []series, stacks []stack,
 	return drawn
 }
 
-// callColours gives each of the costliest calls a series of its own. All other calls share the last series.
-type callColours struct {
-	legend []series
-	index  map[string]int
-}
-
-func coloursOfCalls(whole *section) callColours {
-	c := callColours{index: map[string]int{}}
-	for i, call := range whole.callsByTime() {
-		c.index[call.name] = min(i, len(callPalette))
+// callSeries gives each of the costliest calls a series of its own, with no values yet. All other calls share the last series.
+func (s *Summary) callSeries(columns int) (series []chart.Series, valuesOf map[string][]float64) {
+	others := chart.Series{Name: "other calls", Colour: 0x333333, Values: make([]float64, columns)}
+	valuesOf = map[string][]float64{}
+	for i, call := range s.whole.callsByTime() {
+		values := others.Values
 		if i < len(callPalette) {
-			c.legend = append(c.legend, series{clip(printable(call.name), 2*maxCellColumns), callPalette[i]})
+			values = make([]float64, columns)
+			series = append(series, chart.Series{Name: clip(printable(call.name), 2*maxCellColumns), Colour: callPalette[i], Values: values})
 		}
+		valuesOf[call.name] = values
 	}
-	c.legend = append(c.legend, series{"other calls", 0x333333})
-	return c
+	return append(series, others), valuesOf
 }
 
-// rankChart returns a chart of times with ranks along it, and its stacks with no values yet.
-func (s *Summary) rankChart(yLabel string, values int) (rankAxis, chart.Columns, []stack) {
+// rankChart returns a chart of times with ranks along it, and the names of its columns.
+func (s *Summary) rankChart(yLabel string) (rankAxis, chart.Columns, []string) {
 	axis := newRankAxis(s.job.Size)
-	stacks := make([]stack, axis.Groups)
-	for group := range stacks {
-		stacks[group] = stack{axis.name(group), make([]float64, values)}
+	names := make([]string, axis.Groups)
+	for group := range names {
+		names[group] = axis.name(group)
 		if axis.PerGroup == 1 {
-			stacks[group].name += " (" + s.hostOf(group) + ")"
+			names[group] += " (" + s.hostOf(group) + ")"
 		}
 	}
-	return axis, chart.Columns{Width: wideChart, XLabel: "rank", YLabel: yLabel, Labels: axis.labels(), Format: showTime}, stacks
+	return axis, chart.Columns{Width: wideChart, XLabel: "rank", YLabel: yLabel, Labels: axis.labels(), Format: showTime}, names
 }
 
-func (s *Summary) timeByRank(colours callColours) columnChart {
-	legend := append(slices.Clone(colours.legend), series{"the rest", 0xd9d9d9})
-	axis, c, stacks := s.rankChart("time", len(legend))
-	reported := make([]float64, axis.Groups)
+func (s *Summary) timeByRank() columnChart {
+	axis, c, names := s.rankChart("time")
+	calls, timesOf := s.callSeries(axis.Groups)
+	rests, reported := make([]float64, axis.Groups), make([]float64, axis.Groups)
 	for _, r := range s.job.Ranks {
-		values, rest := stacks[r.Rank/axis.PerGroup].values, float64(r.Wall)
+		group, rest := r.Rank/axis.PerGroup, float64(r.Wall)
 		for _, record := range r.Records {
-			values[colours.index[record.Call]] += float64(record.Time)
+			timesOf[record.Call][group] += float64(record.Time)
 			rest -= float64(record.Time)
 		}
-		values[len(values)-1] += max(rest, 0)
-		reported[r.Rank/axis.PerGroup]++
+		rests[group] += max(rest, 0)
+		reported[group]++
 	}
-	for group, column := range stacks {
-		for i := range column.values {
-			column.values[i] /= max(reported[group], 1)
+	c.Series = slices.Concat(calls, []chart.Series{{Name: "the rest", Colour: 0xd9d9d9, Values: rests}})
+	for _, series := range c.Series {
+		for group := range series.Values {
+			series.Values[group] /= max(reported[group], 1)
 		}
 	}
 	if axis.PerGroup > 1 {
 		c.XLabel = fmt.Sprintf("rank (a column is the mean of %d)", axis.PerGroup)
 	}
-	return drawColumns("Time by rank and call", c, legend, stacks, exactTime)
+	return drawColumns("Time by rank and call", c, names, exactTime)
 }
 
 func (s *Summary) blameByRank() columnChart {
-	axis, c, stacks := s.rankChart("waiting of others", 1)
+	axis, c, names := s.rankChart("waiting of others")
+	c.Series = []chart.Series{{Name: "waiting that it caused", Colour: 0x3b528b, Values: make([]float64, axis.Groups)}}
 	var traced nanoseconds
 	for rank, caused := range s.blame.caused {
 		traced += caused
-		stacks[rank/axis.PerGroup].values[0] += math.Round(float64(caused))
+		c.Series[0].Values[rank/axis.PerGroup] += math.Round(float64(caused))
 	}
 	title := fmt.Sprintf("Waiting, by the rank that caused it (%s of all waiting can be traced to one)", percent(traced, s.blame.waiting))
 	if axis.PerGroup > 1 {
 		c.XLabel = fmt.Sprintf("rank (a column is the sum of %d)", axis.PerGroup)
 	}
-	return drawColumns(title, c, []series{{"waiting that it caused", 0x3b528b}}, stacks, exactTime)
+	return drawColumns(title, c, names, exactTime)
 }
 
 // sizeCharts shows the number of calls of each size, and their time. Bucket n > 0 has the sizes from 2ⁿ⁻¹.
-func (s *Summary) sizeCharts(colours callColours) []columnChart {
-	var counts, times [64]stack
-	for bucket := range counts {
-		name := "0 B"
-		if bucket > 0 {
-			name = fmt.Sprintf("from %s to under %s", startOfBucket(bucket), startOfBucket(bucket+1))
-		}
-		counts[bucket], times[bucket] = stack{name, make([]float64, len(colours.legend))}, stack{name, make([]float64, len(colours.legend))}
-	}
-	first, last := len(counts), -1
+func (s *Summary) sizeCharts() []columnChart {
+	const buckets = 64
+	counts, countsOf := s.callSeries(buckets)
+	times, timesOf := s.callSeries(buckets)
+	first, last := buckets, -1
 	for _, r := range s.job.Ranks {
 		for _, record := range r.Records {
 			if bucket := bits.Len64(uint64(record.Size)); !record.Merged {
-				counts[bucket].values[colours.index[record.Call]] += float64(record.Count)
-				times[bucket].values[colours.index[record.Call]] += float64(record.Time)
+				countsOf[record.Call][bucket] += float64(record.Count)
+				timesOf[record.Call][bucket] += float64(record.Time)
 				first, last = min(first, bucket), max(last, bucket)
 			}
 		}
@@ -154,16 +129,25 @@ func (s *Summary) sizeCharts(colours callColours) []columnChart {
 	if last < 0 {
 		return nil
 	}
+	for i := range counts {
+		counts[i].Values, times[i].Values = counts[i].Values[first:last+1], times[i].Values[first:last+1]
+	}
 
 	byCount := chart.Columns{Width: halfChart, XLabel: "bytes in a call, rounded down to a power of two", YLabel: "calls, on all ranks", Format: showCount}
+	var names []string
 	for bucket := first; bucket <= last; bucket++ {
-		byCount.Labels = append(byCount.Labels, startOfBucket(bucket).String())
+		name := "0 B"
+		if bucket > 0 {
+			name = fmt.Sprintf("from %s to under %s", startOfBucket(bucket), startOfBucket(bucket+1))
+		}
+		names, byCount.Labels = append(names, name), append(byCount.Labels, startOfBucket(bucket).String())
 	}
 	byTime := byCount
-	byTime.YLabel, byTime.Format = "time, on all ranks", showTime
+	byCount.Series = counts
+	byTime.Series, byTime.YLabel, byTime.Format = times, "time, on all ranks", showTime
 	return []columnChart{
-		drawColumns("Calls by message size", byCount, colours.legend, counts[first:last+1], grouped),
-		drawColumns("Time by message size", byTime, colours.legend, times[first:last+1], exactTime),
+		drawColumns("Calls by message size", byCount, names, grouped),
+		drawColumns("Time by message size", byTime, names, exactTime),
 	}
 }
 

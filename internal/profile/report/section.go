@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 
@@ -134,20 +133,15 @@ func (s *accumulator) end(rank int) {
 	}
 }
 
-// enclosing yields the regions that contain one, from the outermost, and then that one.
-func enclosing(region string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for i, depth := 1, 0; i < len(region) && depth < maxDepth; i++ {
-			if region[i] != '/' {
-				continue
-			}
-			depth++
-			if !yield(region[:i]) {
-				return
-			}
-		}
-		if region != "" {
-			yield(region)
+// enclosing returns the regions that contain one, from the outermost, and then that one.
+func enclosing(region string) (names []string) {
+	for i := 1; i < len(region) && len(names) < maxDepth; i++ {
+		if region[i] == '/' {
+			names = append(names, region[:i])
 		}
 	}
+	if region != "" {
+		names = append(names, region)
+	}
+	return names
 }

@@ -59,7 +59,7 @@ func (s *Summary) add(r profile.Rank) error {
 	}
 	for _, record := range r.Records {
 		whole.record(record)
-		for name := range enclosing(record.Region) {
+		for _, name := range enclosing(record.Region) {
 			in(name).record(record)
 			if s.memoryLeft < 0 {
 				return errTooLarge
