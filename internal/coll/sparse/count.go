@@ -24,32 +24,24 @@ func sumFlags(x *exchange) state {
 	return sendAfterCount
 }
 
-// A counter is a window of one number. It needs no opening fence, since a window changes only in its own rank's fence.
-type counter struct {
-	epoch epoch
-	fence fence
-}
-
+// addToCounters uses a window of one number. That needs no opening fence, since a window changes only in its own rank's fence.
 func addToCounters(x *exchange) state {
-	if x.counter == nil {
-		x.counter = new(counter)
-	}
 	var one [countSize]byte
 	binary.NativeEndian.PutUint32(one[:], 1)
 	for _, m := range x.outgoing {
-		x.counter.epoch.record(m.to, Access{Update: kernel.Add, Bytes: countSize}, one[:], nil)
+		x.epoch.record(m.to, Access{Update: kernel.Add, Bytes: countSize}, one[:], nil)
 	}
 	x.counts = x.task.Memory(countSize)
 	clear(x.counts)
-	x.counter.fence.begin(x.task, x.protocol.Radix, &x.counter.epoch, x.counts, element.Of[uint32]())
+	x.fence.begin(x.task, x.protocol.Radix, &x.epoch, x.counts, element.Of[uint32]())
 	return passFence
 }
 
 func passFence(x *exchange) state {
-	if x.counter.fence.step() {
+	if x.fence.step() {
 		return passFence
 	}
-	x.counter.epoch.reset() // accesses this short have been copied into packets
+	x.epoch.reset() // accesses this short have been copied into packets
 	return sendAfterCount(x)
 }
 

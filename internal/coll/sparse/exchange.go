@@ -23,7 +23,8 @@ type exchange struct {
 	router  router
 	barrier phase
 	counts  []byte
-	counter *counter
+	epoch   epoch
+	fence   fence
 }
 
 // A state is one step of a protocol. It returns the next, which runs once its receives are done, or nil.
