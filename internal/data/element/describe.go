@@ -1,6 +1,7 @@
 package element
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -116,8 +117,5 @@ func Join(stretches []Stretch) *Type {
 		return first
 	}
 	mixed := (&Type{Name: "a layout of mixed types", Size: 1, Align: 1, Mixed: true}).consisting(newSequence(runs))
-	if n := mixed.Uniform(); n != nil {
-		return n
-	}
-	return mixed
+	return cmp.Or(mixed.Uniform(), mixed)
 }

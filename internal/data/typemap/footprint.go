@@ -84,12 +84,9 @@ func sortList(parts []piece) piece {
 // inStep reports whether all parts are loops of one count and stride, like opposite faces of a grid.
 func inStep(parts []piece) bool {
 	first := parts[0].nest
-	for _, p := range parts {
-		if !p.isLoop() || p.nest.count != first.count || p.nest.stride != first.stride {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(parts, func(p piece) bool {
+		return !p.isLoop() || p.nest.count != first.count || p.nest.stride != first.stride
+	})
 }
 
 // sortInStep treats ascending loops that are in step as one loop over all their bodies.
