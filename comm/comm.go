@@ -63,10 +63,15 @@ func (c *Comm) Do(ctx context.Context, calls ...Call) error {
 // Start begins the calls as [Comm.Do] would, and returns at once. They run in the background until they complete
 // or ctx ends. Do not use their buffers until the request has completed.
 func (c *Comm) Start(ctx context.Context, calls ...Call) *Request {
+	r := c.start(ctx, calls) // this method is short enough to be inlined, so the request can stay on the caller's stack
+	return &r
+}
+
+func (c *Comm) start(ctx context.Context, calls []Call) Request {
 	if !c.usable() {
-		return &Request{}
+		return Request{}
 	}
-	return &Request{comm: c, request: c.inner.Start(ctx, engineCalls(calls), nil)}
+	return Request{c, c.inner.Start(ctx, engineCalls(calls), nil)}
 }
 
 // Prepare checks the calls once, for running any number of times. It involves no other rank.

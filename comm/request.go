@@ -9,23 +9,23 @@ import (
 
 // A Request is a group of calls running in the background. Its methods are safe for concurrent use.
 type Request struct {
-	comm    *Comm
-	request *engine.Request
+	comm   *Comm
+	handle engine.Handle
 }
 
 // Wait waits for the calls to complete, and returns their error. It may be called any number of times.
 // To cancel it, end the context that was given to Start.
 func (r *Request) Wait() error {
-	if r == nil || r.request == nil {
+	if r == nil || r.comm == nil {
 		return errNoComm()
 	}
-	return r.comm.errorOf(r.request.Wait())
+	return r.comm.errorOf(r.handle.Wait())
 }
 
 // Test reports, without waiting, whether the calls have completed, and if so returns their error.
 func (r *Request) Test() (over bool, err error) {
 	if !r.isOver() {
-		engine.Poll(r.request)
+		engine.Poll(r.handle)
 	}
 	if !r.isOver() {
 		r.comm.inner.GiveWay()
@@ -34,14 +34,16 @@ func (r *Request) Test() (over bool, err error) {
 	return true, r.Wait()
 }
 
-func (r *Request) isOver() bool { return r == nil || r.request == nil || r.request.Over() }
+func (r *Request) isOver() bool { return r == nil || r.handle.Over() }
 
 // Done returns a channel that is closed when the calls have completed, for use in a select. [Request.Wait] gives the error.
 func (r *Request) Done() <-chan struct{} {
-	if r == nil || r.request == nil {
-		return closedChannel()
+	if r != nil {
+		if done := r.handle.Done(); done != nil {
+			return done
+		}
 	}
-	return r.request.Done()
+	return closedChannel()
 }
 
 // A Prepared is a group of calls that can be run again and again. Each run reads the buffers afresh.
@@ -61,10 +63,15 @@ func (p *Prepared) Do(ctx context.Context) error {
 
 // Start begins the calls as [Comm.Start] does.
 func (p *Prepared) Start(ctx context.Context) *Request {
+	r := p.start(ctx) // as in Comm.Start
+	return &r
+}
+
+func (p *Prepared) start(ctx context.Context) Request {
 	if p == nil || p.persistent == nil {
-		return &Request{}
+		return Request{}
 	}
-	return &Request{comm: p.comm, request: p.comm.inner.Start(ctx, nil, p.persistent)}
+	return Request{p.comm, p.comm.inner.Start(ctx, nil, p.persistent)}
 }
 
 // Requests is a set of requests to wait for or test together. They may be of different communicators.
@@ -153,10 +160,10 @@ func (rs Requests) firstOver(from int) int {
 }
 
 // running returns those that are not over.
-func (rs Requests) running() (running []*engine.Request) {
+func (rs Requests) running() (running []engine.Handle) {
 	for _, r := range rs {
 		if !r.isOver() {
-			running = append(running, r.request)
+			running = append(running, r.handle)
 		}
 	}
 	return running

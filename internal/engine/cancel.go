@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tutti/tutti/internal/base/list"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/diag"
 )
@@ -15,26 +16,67 @@ const cancelGrace = 500 * time.Millisecond
 
 // A cancellation is a request's state for the end of its context.
 type cancellation struct {
-	unwatch  func() bool // of a started request's context
+	watch    *contextWatch // of a started request
+	node     list.Node[*Request]
 	grace    *time.Timer
 	withdrew bool // the request's fault is that a call was withdrawn
 }
 
 func (c *cancellation) stop() {
-	if c.unwatch != nil {
-		c.unwatch()
+	if c.watch != nil {
+		c.node.Remove()
+		c.watch.stopIfUnused()
 	}
 	if c.grace != nil {
 		c.grace.Stop()
 	}
-	*c = cancellation{}
+	c.watch, c.grace, c.withdrew = nil, nil, false
+}
+
+// A contextWatch cancels started requests when their context ends. Making one costs more than a short call,
+// so requests share it, and the latest stays for those to come.
+type contextWatch struct {
+	done     <-chan struct{}
+	stop     func() bool
+	requests list.List[*Request]
+	latest   bool
+}
+
+func (w *contextWatch) stopIfUnused() {
+	if !w.latest && w.requests.Len() == 0 {
+		w.stop()
+	}
+}
+
+// retire keeps a watch, which may be nil, only for the requests that it has.
+func (w *contextWatch) retire() {
+	if w != nil {
+		w.latest = false
+		w.stopIfUnused()
+	}
 }
 
 // watchContext cancels a started request when its context ends.
 func (r *Request) watchContext() {
-	if ctx := r.ctx; r.serial != 0 && ctx.Done() != nil {
-		r.cancel.unwatch = context.AfterFunc(ctx, func() { r.comm.engine.change(func() { r.onContextEnded(ctx) }) })
+	if r.serial == 0 || r.ctx.Done() == nil {
+		return
 	}
+	e := r.comm.engine
+	if e.lastWatch == nil || e.lastWatch.done != r.ctx.Done() {
+		e.lastWatch.retire()
+		w := &contextWatch{done: r.ctx.Done(), latest: true}
+		w.stop = context.AfterFunc(r.ctx, func() {
+			e.change(func() {
+				for w.requests.Len() > 0 {
+					r := w.requests.Pop()
+					r.onContextEnded(r.ctx)
+				}
+			})
+		})
+		e.lastWatch = w
+	}
+	r.cancel.watch = e.lastWatch
+	e.lastWatch.requests.Push(&r.cancel.node, r)
 }
 
 // onContextEnded withdraws the sends and receives that no peer knows of. Anything else would leave peers waiting, and

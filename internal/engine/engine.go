@@ -73,6 +73,7 @@ type Engine struct {
 	comms    registry
 	world    *Comm
 
+	lastWatch  *contextWatch          // or nil
 	told       chan struct{}          // closed when all control events so far have been sent
 	stopped    bool                   // the world has failed or closed, and nothing runs again
 	links      map[int]transport.Link // from an orderly stop until they are closed

@@ -72,7 +72,7 @@ func recv(buf []byte, from, tag int) call.Call {
 	return call.Call{Kind: call.Recv, Elem: element.Byte, Dst: buf, Peer: from, Tag: tag}
 }
 
-func start(t *testing.T, c *Comm, calls ...call.Call) *Request {
+func start(t *testing.T, c *Comm, calls ...call.Call) Handle {
 	return c.Start(t.Context(), calls, nil)
 }
 

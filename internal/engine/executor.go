@@ -9,8 +9,8 @@ import (
 	"github.com/tutti/tutti/internal/engine/plan"
 )
 
-// maxSpareTaskBytes bounds the memory that an idle executor keeps for reuse.
-const maxSpareTaskBytes = 32 << 20
+// These bound what an idle executor keeps for reuse.
+const maxSpareTaskBytes, maxSpareRequests = 32 << 20, 1 << 10
 
 // An executor runs tasks. A step whose inputs are there goes into the ready queue, and runReady starts it. So the end of
 // one step never starts another in the midst of a read or write. The executor keeps what finished calls leave,
@@ -43,6 +43,13 @@ func (x *executor) runReady() bool {
 	}
 	x.ready = x.ready[:0]
 	return true
+}
+
+func (x *executor) newRequest(c *Comm, started bool) *Request {
+	r := x.requests.Get()
+	r.comm, r.started, r.claimed = c, started, false
+	r.latch.Reset()
+	return r
 }
 
 func (x *executor) newTask(r *Request, c *call.Call, p *plan.Plan) *task {

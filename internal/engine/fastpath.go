@@ -9,7 +9,7 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// The fast path is the start of a blocking call on an engine whose other calls, if any, are only waiting for messages.
+// The fast path is the start of a call on an engine whose other calls, if any, are only waiting for messages.
 // It takes the steps in order, straight on the links, for as long as each goes as expected, and most short calls end within it.
 // At the first surprise or delay it stops, and tasks carry on from there. Those cost several times as much as moving a short
 // message between two cores.
@@ -27,10 +27,10 @@ func (c *Comm) mayGoFast() bool {
 }
 
 // run reports whether it has finished all the calls.
-func (f *fastPath) run(ctx context.Context, on *Comm, calls []call.Call, g *group) bool {
+func (f *fastPath) run(ctx context.Context, on *Comm, calls []call.Call, g *group, blocking bool) bool {
 	for i := range calls {
 		c, ch := &calls[i], &g.checked[i]
-		spin := i == len(calls)-1 // waiting would hold up the calls behind this one
+		spin := blocking && i == len(calls)-1 // waiting would hold up the calls behind this one
 		var result p2p.Result
 		switch {
 		case ch.program != nil:

@@ -44,7 +44,7 @@ func (s *scripted) call() call.Call {
 
 func TestOperationsCompose(t *testing.T) {
 	inJob(t, func(t *testing.T, a, b *Comm) {
-		var requests []*Request
+		var requests []Handle
 		var heard [2]string
 		totals := [][]int64{{1}, {2}}
 		for rank, c := range []*Comm{a, b} {
@@ -101,7 +101,7 @@ func TestAFailedRequestIsNotOverUntilItsThreadIs(t *testing.T) {
 
 func TestRanksThatAgreeOnOtherTermsFail(t *testing.T) {
 	inJob(t, func(t *testing.T, a, b *Comm) {
-		var requests []*Request
+		var requests []Handle
 		for rank, c := range []*Comm{a, b} {
 			s := &scripted{turns: []func(call.Task){func(t call.Task) {
 				t.Agree(fmt.Sprint(", variant ", rank), uint32(rank))
@@ -121,7 +121,7 @@ func TestRanksThatAgreeOnOtherTermsFail(t *testing.T) {
 func TestAnOperationWithTooManyRoundsFails(t *testing.T) {
 	inJob(t, func(t *testing.T, a, b *Comm) {
 		run := func(rounds int) *call.Fault {
-			var requests []*Request
+			var requests []Handle
 			for _, c := range []*Comm{a, b} {
 				turns := slices.Repeat([]func(call.Task){func(t call.Task) { t.Start(sum([]int64{1}), nil) }}, rounds)
 				requests = append(requests, start(t, c, (&scripted{outline: new(call.Outline), turns: turns}).call()))

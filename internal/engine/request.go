@@ -26,17 +26,19 @@ type Request struct {
 	persistent *Persistent
 	fault      *call.Fault
 
-	latch    progress.Latch
-	any      []*anyWait
-	over     atomic.Bool   // the latch is open; only a started request has this
-	done     chan struct{} // nil until it is asked for
-	cancel   cancellation
-	watch    diag.Watch
-	span     trace.Span
-	started  bool // by Start
-	buffered bool // it is the copy of a buffered send, and nobody waits for it
-	awaited  bool // the program has come to wait for it, or polls it
-	claimed  bool // its fault has been returned
+	latch     progress.Latch
+	any       []*anyWait
+	waiters   int           // in Wait
+	successes atomic.Uint64 // as a started request, after each of which it may be reused
+	failed    atomic.Bool   // it is over, and is never reused
+	done      chan struct{} // nil until it is asked for
+	cancel    cancellation
+	watch     diag.Watch
+	span      trace.Span
+	started   bool // by Start
+	buffered  bool // it is the copy of a buffered send, and nobody waits for it
+	awaited   bool // the program has come to wait for it, or polls it
+	claimed   bool // its fault has been returned
 }
 
 // enlist puts the request into the engine, to wait for so many tasks.
@@ -105,7 +107,7 @@ func (r *Request) complete() {
 			r.span.Enter(w.since) // the request that ends a wait for several has all of its time
 		}
 	}
-	e.tracer.End(&r.span, r.fault, !r.started) // first, since an observer may end the goroutine
+	e.tracer.End(&r.span, r.fault) // first, since an observer may end the goroutine
 	if r.buffered {
 		c.buffer.finish(r)
 	}
@@ -148,17 +150,30 @@ func (r *Request) release() {
 	if r.persistent != nil {
 		r.persistent.active, r.persistent = false, nil
 	}
-	if r.started {
-		r.over.Store(true)
+	switch {
+	case !r.started:
+	case r.fault == nil:
+		r.successes.Add(1)
+	default:
+		r.failed.Store(true)
 	}
 	if r.done != nil {
 		close(r.done)
+		r.done = nil
 		d.Woke()
 	}
 	for _, w := range r.any {
 		d.Open(&w.latch)
 	}
 	d.Open(&r.latch)
+	r.recycle()
+}
+
+// recycle keeps a started request for another call, if it has succeeded and no goroutine is still waiting on it.
+func (r *Request) recycle() {
+	if r.started && r.fault == nil && r.waiters+len(r.any) == 0 {
+		r.comm.engine.executor.requests.Put(r, maxSpareRequests)
+	}
 }
 
 // explainPartial completes the fault of a request that has left its communicator usable.

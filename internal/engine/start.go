@@ -25,13 +25,13 @@ func (c *Comm) Do(ctx context.Context, calls []call.Call, persistent *Persistent
 }
 
 // Start is Do without the wait. The request is cancelled if ctx ends first.
-func (c *Comm) Start(ctx context.Context, calls []call.Call, persistent *Persistent) *Request {
+func (c *Comm) Start(ctx context.Context, calls []call.Call, persistent *Persistent) (h Handle) {
 	if persistent != nil {
 		calls = persistent.calls
 	}
-	r := &Request{comm: c, started: true}
-	c.run(ctx, calls, persistent, r)
-	return r
+	h.engine = c.engine
+	c.run(ctx, calls, persistent, &h)
+	return h
 }
 
 // A group is the state of calls that were given together, on their way to starting.
@@ -46,7 +46,7 @@ type group struct {
 func (g *group) planOf(i int) *plan.Plan { return g.checked[i].plan }
 
 // run is the way of every call. started is nil for a blocking one. It takes the lock.
-func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persistent, started *Request) (fault *call.Fault) {
+func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persistent, started *Handle) (fault *call.Fault) {
 	e := c.engine
 	var g group
 	g.persistent, g.began = persistent, e.tracer.Clock()
@@ -61,8 +61,8 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 		fault = c.admit(ctx, calls, &g)
 	}
 	over := fault != nil
-	if !over && started == nil && c.mayGoFast() {
-		over = g.fast.run(ctx, c, calls, &g)
+	if !over && c.mayGoFast() {
+		over = g.fast.run(ctx, c, calls, &g, started == nil)
 		if over && c.order.contended() && c.order.check(c, calls) {
 			e.driver.Settle()
 			fault = c.faultOf(nameOf(calls))
@@ -73,10 +73,12 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 	case over:
 		c.endAtOnce(ctx, calls, &g, started, fault)
 	case started != nil:
-		started.submit(ctx, calls, &g)
-		started.watchContext()
+		r := e.executor.newRequest(c, true)
+		started.request, started.successes = r, r.successes.Load()
+		r.submit(ctx, calls, &g)
+		r.watchContext()
 		e.driver.Wake()
-		e.tracer.Exit(&started.span)
+		e.tracer.Exit(&r.span)
 	default:
 		fault = c.doByTasks(ctx, calls, &g)
 	}
@@ -85,7 +87,7 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 }
 
 // endAtOnce is for calls that were refused, or have finished on the fast path.
-func (c *Comm) endAtOnce(ctx context.Context, calls []call.Call, g *group, started *Request, fault *call.Fault) {
+func (c *Comm) endAtOnce(ctx context.Context, calls []call.Call, g *group, started *Handle, fault *call.Fault) {
 	e := c.engine
 	if e.tracer.On() {
 		e.tracer.Pass(trace.Start{Group: &c.Group, Began: g.began, Nonblocking: started != nil}, calls, g.planOf, fault)
@@ -96,29 +98,26 @@ func (c *Comm) endAtOnce(ctx context.Context, calls []call.Call, g *group, start
 	if (*work)(e).Busy() {
 		e.driver.Assist()
 	}
-	if started != nil {
-		started.fault = fault
-		started.release()
+	if started != nil && fault != nil {
+		r := &Request{comm: c, started: true, fault: fault}
+		started.request = r
+		r.release()
 		if ctx == nil || ctx.Err() == nil || slices.ContainsFunc(calls, func(c call.Call) bool { return c.Kind == call.Send }) {
-			started.keepUnclaimed()
+			r.keepUnclaimed()
 		}
 	}
 }
 
 // doByTasks is a blocking call from where the fast path has stopped.
 func (c *Comm) doByTasks(ctx context.Context, calls []call.Call, g *group) (fault *call.Fault) {
-	const maxSpare = 1 << 10
-	x := &c.engine.executor
-	r := x.requests.Get()
-	r.comm = c
-	r.latch.Reset()
+	r := c.engine.executor.newRequest(c, false)
 	if firstCollective(calls) != nil {
 		c.order.blocking = r
 	}
 	r.submit(ctx, calls, g)
 	r.await(ctx)
 	fault, r.fault = r.fault, nil
-	x.requests.Put(r, maxSpare)
+	c.engine.executor.requests.Put(r, maxSpareRequests)
 	return fault
 }
 

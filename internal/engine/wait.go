@@ -10,78 +10,107 @@ import (
 	"github.com/tutti/tutti/internal/engine/progress"
 )
 
-// Wait returns when a started request is over.
-func (r *Request) Wait() *call.Fault {
-	e := r.comm.engine
-	if !r.over.Load() || r.fault != nil {
-		e.driver.Locked(func() {
-			r.span.Enter(e.tracer.Clock())
-			r.claimed = true
-			r.await(context.Background())
-		})
-	}
-	return r.comm.report(r.fault)
+// A Handle stands for calls that have been started. It is a value, so that Start allocates nothing.
+// Its request is reused once it has succeeded, and the handle knows that by the request's count of successes.
+type Handle struct {
+	engine    *Engine
+	request   *Request // nil if the calls succeeded at once
+	successes uint64   // before this run
 }
 
-// Over reports whether a started request is over. It does no work, and takes no lock.
-func (r *Request) Over() bool { return r.over.Load() }
+func (h Handle) succeeded() bool {
+	return h.request == nil || h.request.successes.Load() != h.successes
+}
 
-// Done returns a channel that is closed when a started request is over.
-func (r *Request) Done() <-chan struct{} {
-	d := r.comm.engine.driver
+// Over reports whether the calls are over. It does no work, and takes no lock.
+func (h Handle) Over() bool {
+	return h.succeeded() || h.request.failed.Load()
+}
+
+// Wait returns when the calls are over.
+func (h Handle) Wait() (fault *call.Fault) {
+	if h.succeeded() {
+		return nil
+	}
+	r, e := h.request, h.engine
+	e.driver.Locked(func() {
+		if h.succeeded() {
+			return
+		}
+		r.span.Enter(e.tracer.Clock())
+		r.claimed = true
+		r.waiters++
+		r.await(context.Background())
+		r.waiters--
+		fault = r.fault
+		r.recycle()
+	})
+	if fault == nil {
+		return nil
+	}
+	return r.comm.report(fault)
+}
+
+// Done returns a channel that is closed when the calls are over, or nil if they are.
+func (h Handle) Done() <-chan struct{} {
+	if h.Over() {
+		return nil
+	}
+	r, d := h.request, h.engine.driver
 	d.Lock()
 	defer d.Unlock()
+	if h.Over() {
+		return nil
+	}
 	if r.done == nil {
 		r.done = make(chan struct{})
-		if r.latch.IsOpen() {
-			close(r.done)
-		}
 	}
 	r.awaited = true
-	if !r.latch.IsOpen() {
-		d.Hurry()
-	}
+	d.Hurry()
 	return r.done
 }
 
 // GiveWay lets others run, for a caller that polls in a loop.
 func (c *Comm) GiveWay() { c.engine.driver.GiveWay() }
 
-// byEngine yields the runs of requests that share an engine.
-func byEngine(requests []*Request) iter.Seq2[*Engine, []*Request] {
-	return func(yield func(*Engine, []*Request) bool) {
-		for len(requests) > 0 {
-			e, n := requests[0].comm.engine, 1
-			for n < len(requests) && requests[n].comm.engine == e {
+// byEngine yields the runs of handles that share an engine.
+func byEngine(handles []Handle) iter.Seq2[*Engine, []Handle] {
+	return func(yield func(*Engine, []Handle) bool) {
+		for len(handles) > 0 {
+			e, n := handles[0].engine, 1
+			for n < len(handles) && handles[n].engine == e {
 				n++
 			}
-			if !yield(e, requests[:n]) {
+			if !yield(e, handles[:n]) {
 				return
 			}
-			requests = requests[n:]
+			handles = handles[n:]
 		}
 	}
 }
 
-// Poll does what can be done for some started requests without waiting.
-func Poll(requests ...*Request) {
+// Poll does what can be done for some started calls without waiting.
+func Poll(handles ...Handle) {
 	const maxTurns = 256
-	for e, own := range byEngine(requests) {
+	for e, own := range byEngine(handles) {
 		e.driver.Locked(func() {
-			for _, r := range own {
-				r.awaited = true
+			for _, h := range own {
+				if !h.Over() {
+					h.request.awaited = true
+				}
 			}
 			first := own[0]
-			if e.driver.Driving() {
+			if e.driver.Driving() || first.Over() {
 				return
 			}
-			entered := first.span.Enter(e.tracer.Clock())
-			for turn := 0; turn < maxTurns && !first.latch.IsOpen() && e.poll(); turn++ {
+			span := &first.request.span
+			entered := span.Enter(e.tracer.Clock())
+			for turn := 0; turn < maxTurns && !first.Over() && e.poll(); turn++ {
 				e.driver.Tick()
 			}
 			e.driver.Wake()
 			if entered {
-				e.tracer.Exit(&first.span)
+				e.tracer.Exit(span)
 			}
 		})
 	}
@@ -95,9 +124,9 @@ type anyWait struct {
 
 // AwaitAny returns when one of some started requests is over, or if there are none.
 // If they are all of one engine, the caller drives it as any waiter does.
-func AwaitAny(requests []*Request) {
-	sets := map[*Engine][]*Request{}
-	for e, own := range byEngine(requests) {
+func AwaitAny(handles []Handle) {
+	sets := map[*Engine][]Handle{}
+	for e, own := range byEngine(handles) {
 		sets[e] = append(sets[e], own...)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -118,18 +147,18 @@ func AwaitAny(requests []*Request) {
 }
 
 // awaitAny takes the lock.
-func (e *Engine) awaitAny(ctx context.Context, requests []*Request) {
+func (e *Engine) awaitAny(ctx context.Context, handles []Handle) {
 	e.driver.Locked(func() {
-		if slices.ContainsFunc(requests, (*Request).Over) {
+		if slices.ContainsFunc(handles, Handle.Over) {
 			return
 		}
 		w := &anyWait{since: e.tracer.Clock()}
-		for _, r := range requests {
-			r.any, r.awaited = append(r.any, w), true
+		for _, h := range handles {
+			h.request.any, h.request.awaited = append(h.request.any, w), true
 		}
-		e.driver.Await(ctx, &w.latch, requests[0].idleTimer())
-		for _, r := range requests {
-			r.any = slices.DeleteFunc(r.any, func(other *anyWait) bool { return other == w })
+		e.driver.Await(ctx, &w.latch, handles[0].request.idleTimer())
+		for _, h := range handles {
+			h.request.any = slices.DeleteFunc(h.request.any, func(other *anyWait) bool { return other == w })
 		}
 	})
 }

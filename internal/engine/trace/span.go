@@ -7,9 +7,6 @@ import (
 	"github.com/tutti/tutti/internal/engine/plan"
 )
 
-// maxSpareEvents bounds what a tracer keeps for reuse.
-const maxSpareEvents = 64
-
 // A Span is the trace state of a request. It is empty unless there are observers.
 type Span struct {
 	events       []Event       // one for each call
@@ -22,9 +19,6 @@ type Span struct {
 // Begin gives a span its events. The program counts as held up from the start.
 func (t *Tracer) Begin(span *Span, s Start, calls []call.Call, planOf func(i int) *plan.Plan) {
 	*span = Span{events: span.events, waiting: true, since: s.Began}
-	if last := len(t.spare) - 1; span.events == nil && last >= 0 {
-		span.events, t.spare = t.spare[last], t.spare[:last]
-	}
 	span.events = append(span.events, make([]Event, len(calls))...)
 	for i := range calls {
 		t.describe(&span.events[i], s.Group, &calls[i], planOf(i), s.Began)
@@ -57,8 +51,8 @@ func (t *Tracer) Exit(s *Span) {
 	s.waiting = false
 }
 
-// End tells of the calls of a request that is over. With reuse, the span keeps its memory for its next Begin.
-func (t *Tracer) End(s *Span, fault *call.Fault, reuse bool) {
+// End tells of the calls of a request that is over. The span keeps its memory for its next Begin.
+func (t *Tracer) End(s *Span, fault *call.Fault) {
 	if len(s.events) == 0 {
 		return
 	}
@@ -79,7 +73,4 @@ func (t *Tracer) End(s *Span, fault *call.Fault, reuse bool) {
 		t.emit(ev)
 	}
 	s.events = s.events[:0]
-	if !reuse && len(t.spare) < maxSpareEvents {
-		t.spare, s.events = append(t.spare, s.events), nil
-	}
 }

@@ -16,7 +16,6 @@ type Tracer struct {
 	observers []func(*Event)
 	epoch     time.Time
 	passing   Event // for a call that has no span
-	spare     [][]Event
 	regions   regions
 	peers     []PeerCounters // by rank; nil unless they are counted
 	idleSince time.Duration

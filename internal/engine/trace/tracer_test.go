@@ -41,7 +41,7 @@ func TestOnlyTheTimeSpentWaitingCountsAsBlocked(t *testing.T) {
 		tracer.EndIdle(&span)
 		span.Event(0).SeeMessage(7, 3, 2)
 		span.Event(0).Succeed()
-		tracer.End(&span, fault, false)
+		tracer.End(&span, fault)
 		assert.Equal(t, 4*time.Second, tracer.Peers()[7].Waited, "a wildcard's wait goes to the sender")
 	})
 	require.Len(t, events, 2)
