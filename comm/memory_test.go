@@ -1,6 +1,7 @@
 package comm_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -39,7 +40,7 @@ func assertNoAllocation(ctx context.Context, t *testing.T, c *comm.Comm, each fu
 	assert.Zero(t, counts[samples/2])
 }
 
-func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
+func TestARepeatedCallAllocatesNothing(t *testing.T) {
 	if testing.Short() {
 		t.Skip("many repeats")
 	}
@@ -52,6 +53,7 @@ func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
 				}
 				commtest.Run(t, ranks, func(ctx context.Context, c *comm.Comm) (err error) {
 					a, b := make([]float32, ranks*n), make([]float32, ranks*n)
+					endless := context.WithoutCancel(ctx) // a started call that lasts allocates to watch its context
 					do := func(calls ...comm.Call) {
 						if err == nil {
 							err = c.Do(ctx, calls...)
@@ -67,6 +69,9 @@ func TestARepeatedBlockingCallAllocatesNothing(t *testing.T) {
 						do(comm.AllToAll(a, a))
 						do(comm.Send(a, (c.Rank()+1)%ranks, 0), comm.Recv(b, (c.Rank()+ranks-1)%ranks, 0))
 						do(comm.Barrier())
+						do(comm.AllReduce(a[:4], b[:4], op.Sum), comm.AllReduce(a[4:8], b[4:8], op.Sum))
+						received, sent := c.Start(endless, comm.Recv(b, (c.Rank()+ranks-1)%ranks, 0)), c.Start(endless, comm.Send(a, (c.Rank()+1)%ranks, 0))
+						err = cmp.Or(err, received.Wait(), sent.Wait())
 					}
 					assertNoAllocation(ctx, t, c, each)
 					return err

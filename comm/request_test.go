@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -75,4 +76,25 @@ func TestNoCallsAtAll(t *testing.T) {
 	ctx, comms := local(t, 2)
 	require.NoError(t, comms[0].Do(ctx))
 	assert.True(t, isDone(comms[0].Start(ctx)))
+}
+
+func TestAnOldRequestIsUntouchedByLaterOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 2)
+		early, cancelEarly := context.WithCancel(ctx)
+		old := comms[0].Start(early, comm.Recv([]int{0}, 1, 0))
+		synctest.Wait()
+		require.NoError(t, comms[1].Do(ctx, comm.Send([]int{1}, 0, 0)))
+		require.NoError(t, old.Wait())
+
+		late, cancelLate := context.WithCancel(ctx)
+		later := comms[0].Start(late, comm.Recv([]int{0}, 1, 0)) // the engine reuses what old had
+		cancelEarly()
+		synctest.Wait()
+		assert.True(t, isDone(old))
+		assert.False(t, isDone(later))
+		cancelLate()
+		require.ErrorIs(t, later.Wait(), context.Canceled)
+		assert.NoError(t, old.Wait())
+	})
 }

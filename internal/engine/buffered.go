@@ -62,7 +62,7 @@ func (b *sendBuffer) send(t *task) {
 	b.used += roomFor(len(c.Src))
 	r := &Request{comm: t.comm, buffered: true}
 	r.enlist(context.Background(), 1)
-	x.start(r, &c, &checked{}, fastPath{})
+	x.start(r, &c, &checked{}, headStart{})
 }
 
 // finish frees the room of a buffered send, and keeps its fault for the next caller that can be told.

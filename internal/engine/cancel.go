@@ -16,67 +16,46 @@ const cancelGrace = 500 * time.Millisecond
 
 // A cancellation is a request's state for the end of its context.
 type cancellation struct {
-	watch    *contextWatch // of a started request
-	node     list.Node[*Request]
+	node     list.Node[*Request] // in the engine's list, until a started request's context is watched
+	unwatch  func() bool
 	grace    *time.Timer
 	withdrew bool // the request's fault is that a call was withdrawn
 }
 
 func (c *cancellation) stop() {
-	if c.watch != nil {
-		c.node.Remove()
-		c.watch.stopIfUnused()
+	c.node.Remove()
+	if c.unwatch != nil {
+		c.unwatch()
 	}
 	if c.grace != nil {
 		c.grace.Stop()
 	}
-	c.watch, c.grace, c.withdrew = nil, nil, false
+	c.unwatch, c.grace, c.withdrew = nil, nil, false
 }
 
-// A contextWatch cancels started requests when their context ends. Making one costs more than a short call,
-// so requests share it, and the latest stays for those to come.
-type contextWatch struct {
-	done     <-chan struct{}
-	stop     func() bool
-	requests list.List[*Request]
-	latest   bool
-}
-
-func (w *contextWatch) stopIfUnused() {
-	if !w.latest && w.requests.Len() == 0 {
-		w.stop()
-	}
-}
-
-// retire keeps a watch, which may be nil, only for the requests that it has.
-func (w *contextWatch) retire() {
-	if w != nil {
-		w.latest = false
-		w.stopIfUnused()
-	}
-}
-
-// watchContext cancels a started request when its context ends.
+// watchContext cancels a started request when its context ends. Setting that up costs more than a short call,
+// so it is left to the progress goroutine if that is about to look.
 func (r *Request) watchContext() {
-	if r.serial == 0 || r.ctx.Done() == nil {
-		return
+	if e := r.comm.engine; r.serial != 0 && r.ctx.Done() != nil {
+		e.unwatched.Push(&r.cancel.node, r)
+		if !e.driver.OnDuty() {
+			e.watchContexts()
+		}
 	}
-	e := r.comm.engine
-	if e.lastWatch == nil || e.lastWatch.done != r.ctx.Done() {
-		e.lastWatch.retire()
-		w := &contextWatch{done: r.ctx.Done(), latest: true}
-		w.stop = context.AfterFunc(r.ctx, func() {
+}
+
+func (e *Engine) watchContexts() {
+	for e.unwatched.Len() > 0 {
+		r := e.unwatched.Pop()
+		serial := r.serial
+		r.cancel.unwatch = context.AfterFunc(r.ctx, func() {
 			e.change(func() {
-				for w.requests.Len() > 0 {
-					r := w.requests.Pop()
+				if r.serial == serial {
 					r.onContextEnded(r.ctx)
 				}
 			})
 		})
-		e.lastWatch = w
 	}
-	r.cancel.watch = e.lastWatch
-	e.lastWatch.requests.Push(&r.cancel.node, r)
 }
 
 // onContextEnded withdraws the sends and receives that no peer knows of. Anything else would leave peers waiting, and

@@ -18,6 +18,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/base/list"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/engine/progress"
@@ -73,7 +74,7 @@ type Engine struct {
 	comms    registry
 	world    *Comm
 
-	lastWatch  *contextWatch          // or nil
+	unwatched  list.List[*Request]    // started ones whose contexts have yet to be watched
 	told       chan struct{}          // closed when all control events so far have been sent
 	stopped    bool                   // the world has failed or closed, and nothing runs again
 	links      map[int]transport.Link // from an orderly stop until they are closed
@@ -150,6 +151,7 @@ func (w *work) Poll() bool                   { return (*Engine)(w).poll() }
 func (w *work) Sweep() bool                  { return (*Engine)(w).sweep() }
 func (w *work) Pollable() bool               { return w.endpoint.Pollable() }
 func (w *work) Watch(wake *transport.Waiter) { w.endpoint.Watch(wake) }
+func (w *work) Attend()                      { (*Engine)(w).watchContexts() }
 func (w *work) Settle()                      { w.failures.apply() }
 
 func (w *work) Busy() bool {

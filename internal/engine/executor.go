@@ -25,6 +25,7 @@ type executor struct {
 	taskBytes int
 	buffers   pool.Buffers
 	scratch   plan.Scratch // of the fast path
+	fused     []direct     // likewise
 }
 
 func (x *executor) push(s *step) { x.ready = append(x.ready, s) }
@@ -61,7 +62,7 @@ func (x *executor) newTask(r *Request, c *call.Call, p *plan.Plan) *task {
 }
 
 // start begins a request's next call, or what the fast path has left of it.
-func (x *executor) start(r *Request, what *call.Call, ch *checked, fast fastPath) {
+func (x *executor) start(r *Request, what *call.Call, ch *checked, fast headStart) {
 	c, i := r.comm, r.finished+len(r.tasks)
 	t := x.newTask(r, what, ch.plan)
 	t.event, t.ordinal = r.span.Event(i), r.persistent.ordinal(i)

@@ -125,7 +125,6 @@ func (f *failures) stopWorld(next failure) {
 	e := f.engine
 	e.world.status.fault, e.stopped = &next.fault, true
 	e.monitor.timer.Stop()
-	e.lastWatch.retire()
 	e.driver.Stop()
 	e.links = e.endpoint.Close()
 	if next.notice != nil || e.world.status.failed() {

@@ -16,9 +16,11 @@ import (
 //
 // A fastPath says how far it got.
 type fastPath struct {
-	calls int  // how many have finished
-	steps int  // how many of the next call's have finished
-	begun bool // the next step is half done
+	calls int // how many have finished
+	// The next call, or the next few if they were fused, stopped at a step. Some of those had finished that step.
+	fused, ahead, step int
+	begun              bool // the first that had not is half through it
+	scratch            int  // of each fused call
 }
 
 func (c *Comm) mayGoFast() bool {
@@ -28,21 +30,25 @@ func (c *Comm) mayGoFast() bool {
 
 // run reports whether it has finished all the calls.
 func (f *fastPath) run(ctx context.Context, on *Comm, calls []call.Call, g *group, blocking bool) bool {
-	for i := range calls {
+	for f.calls < len(calls) {
+		i, n, result := f.calls, 1, p2p.NotBegun
 		c, ch := &calls[i], &g.checked[i]
 		spin := blocking && i == len(calls)-1 // waiting would hold up the calls behind this one
-		var result p2p.Result
 		switch {
 		case ch.program != nil:
 		case ch.plan == nil:
 			result = fastMessage(ctx, on, c, spin)
-		case ch.plan.Direct != nil:
+		case ch.plan.Direct == nil:
+		case i == len(calls)-1:
 			result = f.collective(on, c, ch.plan, g.persistent.ordinal(i), spin)
+		default:
+			n, result = f.fuse(ctx, on, calls, g, blocking)
 		}
 		if result != p2p.Finished {
-			f.calls, f.begun = i, result == p2p.Begun
+			f.begun = result == p2p.Begun
 			return false
 		}
+		f.calls += n
 	}
 	return true
 }
@@ -72,51 +78,107 @@ func sendNow(on *Comm, to int, key p2p.Key, stamp p2p.Stamp, data []byte) p2p.Re
 }
 
 func (f *fastPath) collective(on *Comm, c *call.Call, p *plan.Plan, ordinal p2p.Ordinal, spin bool) p2p.Result {
-	e, schedule, stamp := on.engine, p.Direct, p2p.Stamp{Fingerprint: p.Fingerprint, Ordinal: ordinal}
-	var memory plan.Buffers // a literal would be built aside and then copied
-	memory[sched.In], memory[sched.Out], memory[sched.Scratch] = c.Src, c.Dst, e.executor.scratch.Reserve(schedule.Scratch)
-	for i := range schedule.Steps {
-		step := &schedule.Steps[i]
-		key, result := p2p.CollectiveKey(on.nextSeq, 0, step.Tag), p2p.Finished
-		switch step.Verb {
-		case sched.Send:
-			result = sendNow(on, step.Peer, key, stamp, memory.At(step.Src))
-		case sched.Recv:
-			result = e.endpoint.RecvNow(context.Background(), on.JobRank(step.Peer), key.In(on.context), stamp, memory.At(step.Dst), nil, spin)
-		case sched.RecvReduce:
-			var r p2p.Reduction
-			r.Operand, r.Combine, r.Size, r.TheirsFirst = memory.At(step.Src), p.Reduction.Combine, p.Reduction.Size, step.Peer < on.Rank
-			result = e.endpoint.RecvNow(context.Background(), on.JobRank(step.Peer), key.In(on.context), stamp, memory.At(step.Dst), &r, spin)
-		case sched.Copy:
-			copy(memory.At(step.Dst), memory.At(step.Src))
-		case sched.Combine:
-			p.Reduction.Combine(memory.At(step.Dst), memory.At(step.Src), memory.At(step.Src2))
-		}
-		if result != p2p.Finished {
-			f.steps = i
+	e := on.engine
+	var d direct // a literal would be built aside and then copied
+	d.set(c, p, on.nextSeq, ordinal, e.executor.scratch.Reserve(p.Direct.Scratch))
+	for i := range p.Direct.Steps {
+		if result := d.take(on, i, spin); result != p2p.Finished {
+			f.step = i
 			return result
 		}
 	}
-	e.monitor.Next().SetCollective(on.ID, on.nextSeq, c, p)
-	on.nextSeq++
+	on.countFast(c, p)
 	return p2p.Finished
 }
 
-// taken returns how many steps of the unfinished call must not be started again.
-func (f fastPath) taken() int {
-	if f.begun {
-		return f.steps + 1
-	}
-	return f.steps
+func (c *Comm) countFast(what *call.Call, p *plan.Plan) {
+	c.engine.monitor.Next().SetCollective(c.ID, c.nextSeq, what, p)
+	c.nextSeq++
 }
 
-// handOver gives a new task what the fast path has done of its call.
-func (f fastPath) handOver(t *task) {
-	if f.begun {
-		s := &t.steps[f.steps]
+// A direct is a collective on the fast path.
+type direct struct {
+	memory plan.Buffers
+	plan   *plan.Plan
+	seq    uint64
+	stamp  p2p.Stamp
+}
+
+func (d *direct) set(c *call.Call, p *plan.Plan, seq uint64, ordinal p2p.Ordinal, scratch []byte) {
+	d.memory[sched.In], d.memory[sched.Out], d.memory[sched.Scratch] = c.Src, c.Dst, scratch
+	d.plan, d.seq, d.stamp = p, seq, p2p.Stamp{Fingerprint: p.Fingerprint, Ordinal: ordinal}
+}
+
+// take takes step i.
+func (d *direct) take(on *Comm, i int, spin bool) p2p.Result {
+	p, memory, endpoint := d.plan, &d.memory, on.engine.endpoint
+	step := &p.Direct.Steps[i]
+	switch key := p2p.CollectiveKey(d.seq, 0, step.Tag); step.Verb {
+	case sched.Send:
+		return sendNow(on, step.Peer, key, d.stamp, memory.At(step.Src))
+	case sched.Recv:
+		return endpoint.RecvNow(context.Background(), on.JobRank(step.Peer), key.In(on.context), d.stamp, memory.At(step.Dst), nil, spin)
+	case sched.RecvReduce:
+		var r p2p.Reduction
+		r.Operand, r.Combine, r.Size, r.TheirsFirst = memory.At(step.Src), p.Reduction.Combine, p.Reduction.Size, step.Peer < on.Rank
+		return endpoint.RecvNow(context.Background(), on.JobRank(step.Peer), key.In(on.context), d.stamp, memory.At(step.Dst), &r, spin)
+	case sched.Copy:
+		copy(memory.At(step.Dst), memory.At(step.Src))
+	case sched.Combine:
+		p.Reduction.Combine(memory.At(step.Dst), memory.At(step.Src), memory.At(step.Src2))
+	}
+	return p2p.Finished
+}
+
+// A headStart is what the fast path has done of one call.
+type headStart struct {
+	steps   int    // how many have finished
+	begun   bool   // the next is half done
+	scratch []byte // its partial results, if it was fused
+}
+
+// headStart returns that of call i, which has not finished.
+func (f *fastPath) headStart(i int, scratch plan.Scratch) (h headStart) {
+	i -= f.calls
+	if i >= max(f.fused, 1) {
+		return h
+	}
+	h = headStart{f.step, f.begun && i == f.ahead, nil}
+	if i < f.ahead {
+		h.steps++
+	}
+	if f.fused > 0 {
+		h.scratch = scratch[i*f.scratch:][:f.scratch]
+	}
+	return h
+}
+
+// taken returns how many steps must not be started again.
+func (h *headStart) taken() int {
+	if h.begun {
+		return h.steps + 1
+	}
+	return h.steps
+}
+
+// keepScratch gives a new task the partial results of its call.
+func (h *headStart) keepScratch(t *task) {
+	switch x := &t.comm.engine.executor; {
+	case h.taken() == 0 || t.plan.Direct.Scratch == 0:
+	case h.scratch != nil:
+		copy(t.fragment.Scratch.Reserve(t.plan.Direct.Scratch), h.scratch)
+	default:
+		t.fragment.Scratch, x.scratch = x.scratch, t.fragment.Scratch
+	}
+}
+
+// handOver brings a new task's steps to where the fast path has left them.
+func (h *headStart) handOver(t *task) {
+	if h.begun {
+		s := &t.steps[h.steps]
 		t.comm.engine.endpoint.Resume(t.comm.JobRank(s.bind()), &s.Request, s.sends())
 	}
-	for i := range f.steps {
+	for i := range h.steps {
 		t.steps[i].Done()
 	}
 }

@@ -128,7 +128,7 @@ func (o *operation) Start(c call.Call, run call.Run) {
 	t.left++
 	o.awaited++
 	if run == nil {
-		child.begin(fastPath{})
+		child.begin(headStart{})
 	} else {
 		child.beginOperation(run, false)
 	}

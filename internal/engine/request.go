@@ -70,13 +70,12 @@ func (r *Request) submit(ctx context.Context, calls []call.Call, g *group) {
 			r.runs = append(r.runs, run)
 		}
 	}
-	operations, fast := len(r.runs) > 0, g.fast
+	operations := len(r.runs) > 0
 	if len(calls) == 0 {
 		r.complete()
 	}
 	for i := g.fast.calls; i < len(calls); i++ {
-		x.start(r, &calls[i], &g.checked[i], fast)
-		fast = fastPath{}
+		x.start(r, &calls[i], &g.checked[i], g.fast.headStart(i, x.scratch))
 	}
 	if operations && g.persistent == nil {
 		clear(g.checked)

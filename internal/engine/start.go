@@ -76,8 +76,8 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 		r := e.executor.newRequest(c, true)
 		started.request, started.successes = r, r.successes.Load()
 		r.submit(ctx, calls, &g)
-		r.watchContext()
 		e.driver.Wake()
+		r.watchContext()
 		e.tracer.Exit(&r.span)
 	default:
 		fault = c.doByTasks(ctx, calls, &g)

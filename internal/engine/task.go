@@ -68,7 +68,7 @@ func (t *task) record(peer int, err error) {
 }
 
 // begin starts a plain call.
-func (t *task) begin(fast fastPath) {
+func (t *task) begin(fast headStart) {
 	e := t.comm.engine
 	if t.plan != nil {
 		if t.isRound() {
@@ -77,9 +77,7 @@ func (t *task) begin(fast fastPath) {
 		}
 		t.reducer.bind(t)
 		t.fragment.Start(t.plan, &t.call, &t.reducer.Reduction, &t.comm.Group)
-		if fast.taken() > 0 && t.plan.Direct.Scratch > 0 {
-			t.fragment.Scratch, e.executor.scratch = e.executor.scratch, t.fragment.Scratch // the partial results are in it
-		}
+		fast.keepScratch(t)
 		t.nextFragment(fast.taken())
 		fast.handOver(t)
 		return

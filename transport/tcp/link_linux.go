@@ -15,6 +15,8 @@ import (
 const (
 	// minRead lets one system call fetch a header together with a modest message.
 	minRead = 16 << 10
+	// maxKept is the longest start of a header or an element that is joined with its rest, if a read has cut it.
+	maxKept = 32
 	// maxRead keeps lent bytes in the cache.
 	maxRead = 256 << 10
 	// maxJoined is the longest write that is cheaper to copy together than to pass in two parts.
@@ -25,6 +27,7 @@ type link struct {
 	socket sys.Socket
 	buf    []byte
 	lent   []byte // the unconsumed part of buf
+	cut    bool   // the last read got all that it asked for
 	joined [maxJoined]byte
 }
 
@@ -36,15 +39,19 @@ func (l *link) Write(head, body []byte) (int, error) {
 }
 
 func (l *link) Peek(want int) ([]byte, error) {
-	if len(l.lent) > 0 {
+	if len(l.lent) > 0 && (len(l.lent) >= min(want, maxKept) || !l.cut) {
 		return l.lent, nil
 	}
 	want = min(max(want, minRead), maxRead)
 	if len(l.buf) < want {
 		l.buf = make([]byte, min(2*want, maxRead))
 	}
-	n, err := l.socket.Recv(l.buf[:want])
-	l.lent = l.buf[:n]
+	kept := copy(l.buf, l.lent)
+	n, err := l.socket.Recv(l.buf[kept:want])
+	l.lent, l.cut = l.buf[:kept+n], kept+n == want
+	if kept > 0 {
+		return l.lent, nil // the next read meets the end again
+	}
 	return l.lent, err
 }
 

@@ -48,6 +48,7 @@ type Endpoint struct {
 	linked     []*peer // those that have had a link
 	active     []*peer // those with something to write, or expected to send something
 	matcher    matcher
+	batch      batch
 	spare      pool.Of[message]
 	buffers    *pool.Buffers
 

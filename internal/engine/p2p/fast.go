@@ -43,10 +43,15 @@ func (e *Endpoint) Quiet() bool {
 	return true
 }
 
+// canSendNow reports whether an eager message to a peer, which may be nil, can begin at once.
+func (p *peer) canSendNow(size int) bool {
+	return p != nil && p.conn.link != nil && !p.deaf && !p.conn.writing() && size <= p.endpoint.eagerLimit && p.credit.covers(size)
+}
+
 // SendNow writes an eager message, if it can begin at once.
 func (e *Endpoint) SendNow(rank int, key Key, stamp Stamp, data []byte) Result {
 	p := e.peers[rank]
-	if p == nil || p.conn.link == nil || p.deaf || p.conn.writing() || len(data) > e.eagerLimit || !p.credit.covers(len(data)) {
+	if !p.canSendNow(len(data)) {
 		return NotBegun
 	}
 	p.credit.spend(len(data))

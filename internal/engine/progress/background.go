@@ -35,9 +35,12 @@ func (d *Driver) summon() {
 	}
 }
 
+// OnDuty reports whether the progress goroutine is about to look at the work.
+func (d *Driver) OnDuty() bool { return d.background.onDuty && !d.driving }
+
 // Hurry tells the progress goroutine that a caller is waiting without driving.
 func (d *Driver) Hurry() {
-	if b := &d.background; b.onDuty && !d.driving {
+	if b := &d.background; d.OnDuty() {
 		b.hurried = true
 		signal(b.poke)
 	}
@@ -55,6 +58,7 @@ func (d *Driver) run() {
 		})
 	}
 	for !b.stopped {
+		d.work.Attend()
 		callerActive := b.seen != b.turns && !b.hurried
 		b.seen, b.hurried = b.turns, false
 		switch {

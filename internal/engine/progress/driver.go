@@ -31,6 +31,8 @@ type Work interface {
 	Pollable() bool
 	// Watch arranges for w to wake when Poll has something to do.
 	Watch(w *transport.Waiter)
+	// Attend is called whenever the progress goroutine looks at the work, whether or not it then drives.
+	Attend()
 	// Settle is called before the lock is released, if [Driver.Unsettle] has been called.
 	Settle()
 	// Unwound is called if a goroutine ends, or panics, while it holds the lock.
@@ -160,7 +162,7 @@ func (d *Driver) drive(ctx context.Context, l *Latch, timer IdleTimer) {
 		if !d.shouldDrive(l) || ctx.Err() != nil {
 			break
 		}
-		if d.wokeOther || d.contenders.Load() > 0 {
+		if d.wokeOther || d.Contended() {
 			d.wokeOther = false
 			d.unlocked(runtime.Gosched)
 		}

@@ -109,7 +109,7 @@ func (d *Driver) Spin(link transport.Link, want int) (data []byte) {
 		return data
 	}
 	// Peers that are goroutines may need the lock.
-	for yields := 0; !d.OneProcess && len(data) == 0 && err == nil && yields < fastYields && d.contenders.Load() == 0; yields++ {
+	for yields := 0; !d.OneProcess && len(data) == 0 && err == nil && yields < fastYields && !d.Contended(); yields++ {
 		sys.Yield()
 		data, err = link.Peek(want)
 	}

@@ -24,6 +24,9 @@ func (d *Driver) contend() {
 	d.contenders.Add(-1)
 }
 
+// Contended reports whether another goroutine is waiting for the lock.
+func (d *Driver) Contended() bool { return d.contenders.Load() > 0 }
+
 // Unsettle asks for a call of [Work.Settle].
 func (d *Driver) Unsettle() { d.unsettled = true }
 

@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+const (
+	// callOverhead is what a call counts for beyond its data, so that a run of tiny ones is bounded too.
+	callOverhead = 256
+	// maxPatience is how many times as long as one call a fused run waits for a message. Its tasks would cost that much more.
+	maxPatience = 16
+	cacheLine   = 64
+)
+
+// fuse is the fast path for a run of like collectives in a group. They take each step together, so that they share its
+// write and its wait. Each keeps its own messages, so neither the results nor the other ranks' grouping matter.
+// It returns how many calls the run has.
+func (f *fastPath) fuse(ctx context.Context, on *Comm, calls []call.Call, g *group, blocking bool) (int, p2p.Result) {
+	x, first := &on.engine.executor, g.planOf(f.calls)
+	n, stride := fusible(calls[f.calls:], g.checked[f.calls:], on.planner.EagerLimit)
+	if n == 1 {
+		return 1, f.collective(on, &calls[f.calls], first, g.persistent.ordinal(f.calls), false)
+	}
+	scratch := x.scratch.Reserve(n * stride)
+	x.fused = append(x.fused[:0], make([]direct, n)...)
+	run := x.fused
+	defer clear(run) // it must not keep the caller's buffers alive
+	for k := range run {
+		i := f.calls + k
+		run[k].set(&calls[i], g.planOf(i), on.nextSeq+uint64(k), g.persistent.ordinal(i), scratch[k*stride:])
+	}
+	for step := range first.Direct.Steps {
+		for k := 0; k < n; {
+			finished, result := takeTogether(ctx, on, run[k:], step, blocking)
+			k += finished
+			if result != p2p.Finished {
+				f.fused, f.ahead, f.step, f.scratch = n, k, step, stride
+				return n, result
+			}
+		}
+	}
+	for i := f.calls; i < f.calls+n; i++ {
+		on.countFast(&calls[i], g.planOf(i))
+	}
+	return n, p2p.Finished
+}
+
+// fusible returns how many calls at the start have schedules like the first's, and how much scratch any of them needs.
+func fusible(calls []call.Call, checked []checked, room int) (n, scratch int) {
+	first := checked[0].plan
+	for ; n < len(calls); n++ {
+		p := checked[n].plan
+		room -= max(len(calls[n].Src), len(calls[n].Dst)) + callOverhead
+		if n > 0 && room < 0 || checked[n].program != nil || p == nil || p.Direct == nil || p != first &&
+			(p.Collective != first.Collective || p.Root != first.Root || p.Chosen != first.Chosen || len(p.Direct.Steps) != len(first.Direct.Steps)) {
+			break
+		}
+		scratch = max(scratch, p.Direct.Scratch)
+	}
+	return n, (scratch + cacheLine - 1) &^ (cacheLine - 1)
+}
+
+// takeTogether takes a step of the first calls of a run, and returns how many finished it and how the last try went.
+func takeTogether(ctx context.Context, on *Comm, run []direct, i int, blocking bool) (finished int, result p2p.Result) {
+	e, batched := on.engine, 0
+	for ; batched < len(run); batched++ {
+		d := &run[batched]
+		step := &d.plan.Direct.Steps[i]
+		if step.Verb != sched.Send ||
+			!e.endpoint.Batch(on.JobRank(step.Peer), p2p.CollectiveKey(d.seq, 0, step.Tag).In(on.contexts[step.Peer]), d.stamp, d.memory.At(step.Src)) {
+			break
+		}
+	}
+	if batched > 0 {
+		finished, result = e.endpoint.SendBatch(), p2p.Finished
+		if finished < batched {
+			batched, result = finished+1, p2p.Begun
+		}
+		for k := range batched {
+			step := &run[k].plan.Direct.Steps[i]
+			e.tracer.Sent(on.JobRank(step.Peer), step.Src.Len)
+		}
+		return finished, result
+	}
+	result = run[0].take(on, i, blocking)
+	for tries := min(len(run), maxPatience); result == p2p.NotBegun && blocking && tries > 1 && ctx.Err() == nil && !e.driver.Contended(); tries-- {
+		result = run[0].take(on, i, true)
+	}
+	if result == p2p.Finished {
+		finished = 1
+	}
+	return finished, result
+}
