@@ -30,7 +30,10 @@ func AppendExtent(extents []Extent, buf []byte, layout *typemap.Map, owner int, 
 		return extents
 	}
 	from := element.Address(buf)
-	return append(extents, Extent{From: from, to: from + uintptr(len(buf)), layout: layout, Owner: owner, Written: written})
+	extents = append(extents, Extent{}) // a full literal would be built aside and then copied
+	e := &extents[len(extents)-1]
+	e.From, e.to, e.layout, e.Owner, e.Written = from, from+uintptr(len(buf)), layout, owner, written
+	return extents
 }
 
 // AppendUses adds the memory that a call's own fields name, as far as a rank uses it.
@@ -88,6 +91,7 @@ const maxRemembered = 1 << 10
 // Overlaps finds memory that two owners share. Fill Extents, and then range over Clashes. Its memory is reused.
 type Overlaps struct {
 	Extents []Extent
+	order   []int
 	apart   map[layoutPair]bool // comparing two faces of a grid takes longer than sending them
 }
 
@@ -100,28 +104,45 @@ type layoutPair struct {
 func (x *Overlaps) Clashes(yield func(a, b *Extent) bool) {
 	all := x.Extents
 	defer clear(all) // so that it keeps no layout alive
-	slices.SortFunc(all, func(a, b Extent) int { return cmp.Compare(a.From, b.From) })
+	order := x.sort()
 	nextWriter := len(all)
 	for i := len(all) - 1; i >= 0; i-- {
-		all[i].nextWriter = nextWriter
-		if all[i].Written {
+		a := &all[order[i]]
+		a.nextWriter = nextWriter
+		if a.Written {
 			nextWriter = i
 		}
 	}
 	for i := range all {
-		a := &all[i]
+		a := &all[order[i]]
 		after := func(j int) int {
 			if a.Written {
 				return j + 1
 			}
-			return all[j].nextWriter // many may read one buffer, and need not be compared
+			return all[order[j]].nextWriter // many may read one buffer, and need not be compared
 		}
-		for j := after(i); j < len(all) && all[j].From < a.to; j = after(j) {
-			if b := &all[j]; a.Owner != b.Owner && x.touch(a, b) && !yield(a, b) {
+		for j := after(i); j < len(all) && all[order[j]].From < a.to; j = after(j) {
+			if b := &all[order[j]]; a.Owner != b.Owner && x.touch(a, b) && !yield(a, b) {
 				return
 			}
 		}
 	}
+}
+
+// sort returns the indexes of the extents by address. Programs repeat their calls, so it first tries the last order.
+func (x *Overlaps) sort() []int {
+	all, sorted := x.Extents, len(x.order) == len(x.Extents)
+	for i := 1; sorted && i < len(all); i++ {
+		sorted = all[x.order[i-1]].From <= all[x.order[i]].From
+	}
+	if !sorted {
+		x.order = x.order[:0]
+		for i := range all {
+			x.order = append(x.order, i)
+		}
+		slices.SortFunc(x.order, func(i, j int) int { return cmp.Compare(all[i].From, all[j].From) })
+	}
+	return x.order
 }
 
 // touch reports whether two extents whose bounds overlap share a byte.

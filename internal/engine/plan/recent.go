@@ -43,5 +43,7 @@ func (rs *recents) find(c *call.Call) *Plan {
 }
 
 func (rs *recents) add(c *call.Call, p *Plan) {
-	*rs.placeOf(c) = recent{element.Address(c.Dst), element.Address(c.Src), len(c.Dst), len(c.Src), c.Peer, c.Elem, c.Op, c.Algorithm, c.Collective, p}
+	r := rs.placeOf(c)
+	r.dst, r.src, r.dstLen, r.srcLen, r.root = element.Address(c.Dst), element.Address(c.Src), len(c.Dst), len(c.Src), c.Peer
+	r.elem, r.op, r.algorithm, r.collective, r.plan = c.Elem, c.Op, c.Algorithm, c.Collective, p
 }
