@@ -3,10 +3,13 @@ package main
 import (
 	"encoding/xml"
 	"flag"
+	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,40 +33,81 @@ func TestFlagsChooseThePoints(t *testing.T) {
 	assert.Equal(t, []setup{{tcp, 4}, {tcp, 2}}, p.setups())
 	assert.Equal(t, "100 B, 4 KiB, 2 MiB", commaSeparated(p.sizesOf("reduce")))
 	assert.Equal(t, []size{0}, p.sizesOf(barrier))
+	assert.Equal(t, []size{4 * kib, 2 * mib}, p.sizesOf(many))
 
 	for line, complaint := range map[string]string{
-		"-transports mux": "not one of shm, tcp", "-ops scan": "not one of allreduce", "-ranks 1": "2 or more", "-runs 0": "at least 1",
+		"-transports mux": "not one of shm, tcp", "-ops scan": "not one of allreduce", "-ranks 1": "2 or more", "-rounds 0": "at least 1",
 		"-sizes 6": "not a size", "-sizes 0": "not a size", "-sizes 32,": "not a size", "-sizes 1025M": "not a size",
-		"-ranks 9": "32 B is less than an element",
+		"-ranks 9": "32 B is less than an element", "-ops many -sizes 32,252": "many needs at least 256 B",
 	} {
 		_, err := parsePlan(line)
 		assert.ErrorContains(t, err, complaint, line)
 	}
 }
 
-func TestParseTimes(t *testing.T) {
-	times, err := parseTimes("a warning\ntimed 32 0.25\ntimed out\ntimed 1024 17.5\n", []size{32, kib})
-	require.NoError(t, err)
-	assert.Equal(t, []float64{0.25, 17.5}, times)
-
-	for _, output := range []string{"", "timed 64 1\n", "timed 32 1\ntimed 32 1\n", "timed 32 0.0000\n", "timed 32 nan\n"} {
-		_, err := parseTimes(output, []size{32})
-		assert.ErrorContains(t, err, "expected one time for each of 32 B", output)
+// fakeJob has a rank for each of the seconds that a call is to take. The first logs its orders.
+func fakeJob(t *testing.T, name string, log func(name string, calls int), seconds ...float64) *job {
+	j := &job{name: name}
+	for rank, each := range seconds {
+		near, far := net.Pipe()
+		t.Cleanup(func() { assert.NoError(t, near.Close()) })
+		j.ranks = append(j.ranks, near)
+		go func() {
+			var o operation
+			var bytes, calls int
+			for {
+				if _, err := fmt.Fscanln(far, &o, &bytes, &calls); err != nil {
+					return
+				}
+				if rank == 0 {
+					log(name, calls)
+				}
+				fmt.Fprintln(far, each*float64(calls))
+			}
+		}()
 	}
+	return j
+}
+
+func TestJobsTakeShuffledTurnsAndThenCheckTheirResults(t *testing.T) {
+	const rounds, quick, slow = 40, 1.0 / (1 << 20), 0.5
+	var turns []string
+	log := func(name string, calls int) { turns = append(turns, fmt.Sprint(name, calls)) }
+	p := point{halo, kib, map[string][]float64{}}
+	require.NoError(t, takeTurns(p, []*job{fakeJob(t, "A", log, quick/2, quick), fakeJob(t, "B", log, slow, quick)}, rounds))
+	assert.Equal(t, map[string][]float64{
+		"A": slices.Repeat([]float64{quick * 1e6}, rounds), "B": slices.Repeat([]float64{slow * 1e6}, rounds),
+	}, p.Microseconds, "each time is the slowest rank's")
+
+	var orders []string
+	for round := range slices.Chunk(turns[len(turns)-2*rounds-2:len(turns)-2], 2) {
+		orders = appendNew(orders, strings.Join(round, " "))
+	}
+	assert.ElementsMatch(t, []string{"A20971 B2", "B2 A20971"}, orders, "20 ms of calls, or the fewest")
+	assert.Equal(t, []string{"A0", "B0"}, turns[len(turns)-2:])
+}
+
+func TestAJobThatFailsToStartSaysWhy(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the launcher is a shell script")
+	}
+	l := library{commands: func(setup, string) []command { return []command{newCommand("sh", "-c", "echo $((6*7)) slots; exit 1")} }}
+	_, err := l.start(t.Context(), setup{shm, 2})
+	assert.ErrorContains(t, err, "42 slots")
 }
 
 // example has speed-ups of 4 and 1/2 on shared memory, and of 2 on TCP.
 func example() results {
 	return results{"a <machine>", map[string]string{"A": "1", "B": "2"}, 3, []comparison{
 		{setup{shm, 2}, []point{
-			{"reduce", 32, map[string][]float64{"A": {9, 1, 8}, "B": {10, 10, 10}, tuttiName: {2, 70, 1}}},
-			{"reduce", kib, map[string][]float64{"A": {9}, "B": {2, 4}, tuttiName: {6}}},
+			{"reduce", 32, map[string][]float64{"A": {8, 1, 27}, "B": {10, 350, 15}, tuttiName: {2, 70, 3}}},
+			{"reduce", kib, map[string][]float64{"A": {9, 9}, "B": {2, 4}, tuttiName: {6, 6}}},
 		}},
 		{setup{tcp, 3}, []point{{barrier, 0, map[string][]float64{"B": {2}, tuttiName: {1}}}}},
 	}}
 }
 
-func TestSpeedupsAreOverTheFastestPeersMedian(t *testing.T) {
+func TestASpeedupIsTheLeastMedianOfThePeersRatios(t *testing.T) {
 	c := example().Comparisons[0]
 	assert.InDelta(t, 4, float64(c.Points[0].speedup()), 1e-9)
 	assert.Equal(t, "shm, 2 ranks: geometric mean 1.41, worst point 0.50 (reduce, 1 KiB), slower at 1 of 2 points", c.summary())
@@ -112,7 +156,7 @@ func TestResultsLoadOnlyIfWhole(t *testing.T) {
 	const start, end = `{"comparisons": [{"points": [{"microseconds": {`, `}}]}]}`
 	for _, text := range []string{
 		`[`, `{}`, `{"comparisons": [{}]}`, start + `"tutti": [1]` + end, start + `"A": [1], "B": [1]` + end,
-		start + `"A": [], "tutti": [1]` + end, start + `"A": [1], "tutti": [0]` + end,
+		start + `"A": [], "tutti": [1]` + end, start + `"A": [1], "tutti": [0]` + end, start + `"A": [1], "tutti": [1, 1]` + end,
 	} {
 		path := filepath.Join(dir, "broken.json")
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o666))

@@ -20,26 +20,17 @@ type library struct {
 	name, version string
 	// skipReason says why the library cannot run an operation in a setup, or is empty if it can.
 	skipReason func(setup, operation) string
-	// commands start a job together. They may use scratch, an empty directory.
-	commands func(j job, scratch string) []command
+	// commands start a job together. They may use scratch, a directory that holds only the socket.
+	commands func(s setup, scratch string) []command
 }
 
 func neverSkipped(setup, operation) string { return "" }
 
-// A job is one run of one timer.
-type job struct {
-	setup
-	operation operation
-	sizes     []size
-}
+const socketFile = "orders"
 
 // timerArgs returns the arguments that every timer takes.
-func (j job) timerArgs() []string {
-	args := []string{strconv.Itoa(j.Ranks), string(j.operation)}
-	for _, s := range j.sizes {
-		args = append(args, strconv.Itoa(int(s)))
-	}
-	return args
+func (s setup) timerArgs(scratch string) []string {
+	return []string{strconv.Itoa(s.Ranks), filepath.Join(scratch, socketFile)}
 }
 
 // timers is where the timers' sources are, from the root of the source tree.
@@ -96,9 +87,9 @@ func buildTutti(ctx context.Context, work string) (library, error) {
 	if err := json.Unmarshal([]byte(out), &info); err != nil {
 		return library{}, err
 	}
-	commands := func(j job, _ string) []command {
-		launch := []string{launcher, "run", "-n", strconv.Itoa(j.Ranks), "--transport", string(j.Transport), timer}
-		return []command{{args: slices.Concat(launch, j.timerArgs())}}
+	commands := func(s setup, scratch string) []command {
+		launch := []string{launcher, "run", "-n", strconv.Itoa(s.Ranks), "--transport", string(s.Transport), timer}
+		return []command{{args: slices.Concat(launch, s.timerArgs(scratch))}}
 	}
 	return library{tuttiName, info.Version, neverSkipped, commands}, nil
 }

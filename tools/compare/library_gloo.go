@@ -42,9 +42,9 @@ func buildGloo(ctx context.Context, prefixes []string, work string) (library, er
 	if _, err := compile.output(ctx); err != nil {
 		return library{}, err
 	}
-	commands := func(j job, scratch string) (ranks []command) {
-		for rank := range j.Ranks {
-			ranks = append(ranks, command{args: append([]string{timer, scratch, strconv.Itoa(rank)}, j.timerArgs()...)})
+	commands := func(s setup, scratch string) (ranks []command) {
+		for rank := range s.Ranks {
+			ranks = append(ranks, command{args: append([]string{timer, scratch, strconv.Itoa(rank)}, s.timerArgs(scratch)...)})
 		}
 		return ranks
 	}
@@ -55,7 +55,7 @@ func glooSkipReason(s setup, o operation) string {
 	switch {
 	case s.Transport != tcp:
 		return "it has no shared-memory transport"
-	case o == reduceScatter || o == sendRecv:
+	case o == reduceScatter || o == sendRecv || o == halo || o == many:
 		return "it has no function for " + string(o)
 	}
 	return ""

@@ -102,9 +102,9 @@ func (m mpi) build(ctx context.Context, prefixes []string, work string) (library
 	if _, err := compile.output(ctx); err != nil {
 		return library{}, err
 	}
-	commands := func(j job, _ string) []command {
-		c := m.settings(j.Transport)
-		c.args = slices.Concat([]string{found.mpiexec}, c.args, []string{"-n", strconv.Itoa(j.Ranks), timer}, j.timerArgs())
+	commands := func(s setup, scratch string) []command {
+		c := m.settings(s.Transport)
+		c.args = slices.Concat([]string{found.mpiexec}, c.args, []string{"-n", strconv.Itoa(s.Ranks), timer}, s.timerArgs(scratch))
 		return []command{c}
 	}
 	return library{m.name, found.version, m.skipReason, commands}, nil

@@ -62,7 +62,7 @@ func compare(p plan, prefixes []string, out string) (err error) {
 	if err != nil {
 		return err
 	}
-	r := results{Machine: describeMachine(), Versions: map[string]string{}, Runs: p.runs}
+	r := results{Machine: describeMachine(), Versions: map[string]string{}, Rounds: p.rounds}
 	for _, l := range libraries {
 		r.Versions[l.name] = l.version
 	}

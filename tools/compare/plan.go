@@ -21,11 +21,13 @@ const (
 	barrier       operation = "barrier"
 	reduceScatter operation = "reducescatter"
 	sendRecv      operation = "sendrecv"
+	halo          operation = "halo"
+	many          operation = "many"
 )
 
 var (
 	transports = []transport{shm, tcp}
-	operations = []operation{"allreduce", "reduce", "broadcast", "allgather", reduceScatter, "alltoall", barrier, sendRecv}
+	operations = []operation{"allreduce", "reduce", "broadcast", "allgather", reduceScatter, "alltoall", barrier, sendRecv, halo, many}
 )
 
 // A plan is what the user asked to have timed.
@@ -34,7 +36,7 @@ type plan struct {
 	ranks      []int
 	operations []operation
 	sizes      []size
-	runs       int
+	rounds     int
 }
 
 // A setup is a way to run a job.
@@ -46,7 +48,7 @@ type setup struct {
 func (s setup) String() string { return fmt.Sprintf("%s, %d ranks", s.Transport, s.Ranks) }
 
 func defaultPlan() plan {
-	return plan{transports, []int{2, 3, 8}, operations, []size{32, kib, 32 * kib, mib, 16 * mib}, 3}
+	return plan{transports, []int{2, 3, 8}, operations, []size{32, kib, 32 * kib, mib, 16 * mib}, 15}
 }
 
 func (p *plan) addFlags(flags *flag.FlagSet) {
@@ -54,15 +56,18 @@ func (p *plan) addFlags(flags *flag.FlagSet) {
 	flags.Var(list[int]{&p.ranks, parseRanks}, "ranks", "a `list` of rank counts")
 	flags.Var(list[operation]{&p.operations, oneOf(operations)}, "ops", "a `list` of operations")
 	flags.Var(list[size]{&p.sizes, parseSize}, "sizes", "a `list` of sizes of the whole buffer, in bytes, K or M")
-	flags.IntVar(&p.runs, "runs", p.runs, "how many interleaved runs to take the median of")
+	flags.IntVar(&p.rounds, "rounds", p.rounds, "how many turns each library has at each point")
 }
 
 func (p plan) check() error {
-	if p.runs < 1 {
-		return errors.New("-runs must be at least 1")
+	if p.rounds < 1 {
+		return errors.New("-rounds must be at least 1")
 	}
 	if smallest, most := slices.Min(p.sizes), slices.Max(p.ranks); int(smallest/elementSize) < most {
 		return fmt.Errorf("%s is less than an element for each of %d ranks; choose larger -sizes", smallest, most)
+	}
+	if len(p.operations) == 1 && len(p.sizesOf(p.operations[0])) == 0 {
+		return fmt.Errorf("%s needs at least %s; choose larger -sizes", many, minMany)
 	}
 	return nil
 }
@@ -80,7 +85,7 @@ func (p plan) sizesOf(o operation) []size {
 	if o == barrier {
 		return []size{0}
 	}
-	return p.sizes
+	return slices.DeleteFunc(slices.Clone(p.sizes), func(s size) bool { return o == many && s < minMany })
 }
 
 // A size is the bytes of an operation's larger buffer.
@@ -90,6 +95,8 @@ const (
 	elementSize size = 4
 	kib         size = 1 << 10
 	mib         size = 1 << 20
+	// minMany has an element for each of the allreduces of many.
+	minMany = 64 * elementSize
 	// maxSize keeps counts well within C's int.
 	maxSize = 1024 * mib
 )

@@ -15,22 +15,20 @@ func printHeading(s setup, libraries []library) {
 	fmt.Printf("%10s\n", "speed-up")
 }
 
-func printRows(points []point, libraries []library) {
-	for _, p := range points {
-		fmt.Printf("%-24s", p)
-		for _, l := range libraries {
-			if runs, ok := p.Microseconds[l.name]; ok {
-				fmt.Printf("%12.2f", median(runs))
-			} else {
-				fmt.Printf("%12s", "-")
-			}
+func printRow(p point, libraries []library) {
+	fmt.Printf("%-24s", p)
+	for _, l := range libraries {
+		if times, ok := p.Microseconds[l.name]; ok {
+			fmt.Printf("%12.2f", median(times))
+		} else {
+			fmt.Printf("%12s", "-")
 		}
-		fmt.Printf("%10s", p.speedup())
-		if p.speedup().isLoss() {
-			fmt.Print("  slower")
-		}
-		fmt.Println()
 	}
+	fmt.Printf("%10s", p.speedup())
+	if p.speedup().isLoss() {
+		fmt.Print("  slower")
+	}
+	fmt.Println()
 }
 
 func (c comparison) summary() string {

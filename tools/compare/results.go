@@ -26,7 +26,7 @@ const (
 type results struct {
 	Machine     string            `json:"machine"`
 	Versions    map[string]string `json:"versions"`
-	Runs        int               `json:"runs"`
+	Rounds      int               `json:"rounds"`
 	Comparisons []comparison      `json:"comparisons"`
 }
 
@@ -46,7 +46,7 @@ func describeMachine() string {
 }
 
 func loadResults(path string) (r results, err error) {
-	const maxBytes = 4 << 20 // room for thousands of points
+	const maxBytes = 16 << 20 // room for thousands of points
 	data, err := limitfile.Read(path, maxBytes)
 	if err != nil {
 		return r, fmt.Errorf("cannot read %s: %w; name the results of a comparison", path, err)
@@ -69,12 +69,13 @@ func (r results) check() error {
 			return fmt.Errorf("%s has no figures", c.setup)
 		}
 		for _, p := range c.Points {
-			whole := len(p.Microseconds) >= 2 && p.Microseconds[tuttiName] != nil
-			for _, runs := range p.Microseconds {
-				whole = whole && len(runs) > 0 && slices.Min(runs) > 0
+			rounds := len(p.Microseconds[tuttiName])
+			whole := len(p.Microseconds) >= 2 && rounds > 0
+			for _, times := range p.Microseconds {
+				whole = whole && len(times) == rounds && slices.Min(times) > 0
 			}
 			if !whole {
-				return fmt.Errorf("%s on %s needs times of tutti and of a peer", p, c.setup)
+				return fmt.Errorf("%s on %s needs times of tutti and of a peer in each round", p, c.setup)
 			}
 		}
 	}
@@ -126,7 +127,7 @@ func (c comparison) pointsOf(o operation) []point {
 type point struct {
 	Operation operation `json:"operation"`
 	Size      size      `json:"bytes"`
-	// Microseconds has, for each library, the time of a call in each run.
+	// Microseconds has, for each library, the time of a call in each round.
 	Microseconds map[string][]float64 `json:"microseconds"`
 }
 
@@ -137,7 +138,7 @@ func (p point) String() string {
 	return fmt.Sprintf("%s, %s", p.Operation, p.Size)
 }
 
-// A speedup is the fastest peer's time over tutti's.
+// A speedup is the fastest peer's time over tutti's, as a median over the rounds.
 type speedup float64
 
 func (s speedup) isLoss() bool { return s < 1 }
@@ -151,13 +152,18 @@ func (s speedup) String() string {
 }
 
 func (p point) speedup() speedup {
-	fastestPeer := math.Inf(1)
-	for name, runs := range p.Microseconds {
-		if name != tuttiName {
-			fastestPeer = min(fastestPeer, median(runs))
+	least := math.Inf(1)
+	for name, times := range p.Microseconds {
+		if name == tuttiName {
+			continue
 		}
+		ratios := slices.Clone(times)
+		for round, own := range p.Microseconds[tuttiName] {
+			ratios[round] /= own
+		}
+		least = min(least, median(ratios))
 	}
-	return speedup(fastestPeer / median(p.Microseconds[tuttiName]))
+	return speedup(least)
 }
 
 func median(values []float64) float64 {

@@ -16,7 +16,7 @@ static std::shared_ptr<gloo::Context> job;
 
 // The type picks one of Gloo's overloads.
 using combiner = void(void *, const void *, const void *, size_t);
-static combiner *const add = gloo::sum<float>, *const larger = gloo::max<double>;
+static combiner *const add = gloo::sum<float>;
 
 template <typename Options>
 static void set_buffers(Options &options, const workload *w, int src_count, int dst_count) {
@@ -75,14 +75,6 @@ static void line_up() {
   gloo::barrier(options);
 }
 
-static double slowest(double seconds) {
-  gloo::AllreduceOptions options(job);
-  options.setOutput(&seconds, 1);
-  options.setReduceFunction(larger);
-  gloo::allreduce(options);
-  return seconds;
-}
-
 // A connection that closes fails whatever the other end is still doing, so the ranks take their leave outside Gloo.
 static void leave_together(gloo::rendezvous::Store &store) {
   store.set("done" + std::to_string(job->rank), {'y'});
@@ -91,12 +83,12 @@ static void leave_together(gloo::rendezvous::Store &store) {
 }
 
 int main(int argc, char **argv) {
-  if (argc < 6) give_up("usage", "DIRECTORY RANK RANKS OPERATION BYTES...");
+  if (argc != 5) give_up("usage", "DIRECTORY RANK RANKS SOCKET");
   gloo::rendezvous::FileStore store(argv[1]);
   auto device = gloo::transport::tcp::CreateDevice("127.0.0.1");
   auto mesh = std::make_shared<gloo::rendezvous::Context>(atoi(argv[2]), atoi(argv[3]));
   mesh->connectFullMesh(store, device);
   job = mesh;
-  time_sizes(job->rank, job->size, argc - 2, argv + 2);
+  take_orders(job->rank, job->size, argc - 2, argv + 2);
   leave_together(store);
 }

@@ -1,13 +1,16 @@
 // The method of timing, for the timers in C and C++. tutti/ follows it step by step in Go.
 //
-// A timer's arguments are RANKS OPERATION BYTES... For each size, its rank 0 prints the bytes and a call's microseconds.
+// A timer's arguments are RANKS SOCKET. Each rank connects to that Unix socket, and sleeps until it reads a line of
+// OPERATION BYTES CALLS. It answers with the seconds that those calls took. No calls means that it is to check a result.
+// It ends when the connection does.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <time.h>
 
-#define BATCHES 7
-#define MIN_BATCH_SECONDS 0.02
+#define TOGETHER 64 // allreduces that the operation "many" starts
 
 typedef struct {
   int rank, ranks;
@@ -18,10 +21,9 @@ typedef struct {
 
 typedef void operation(const workload *w, int root);
 
-// Each timer defines these three. find_operation returns NULL for one that its library lacks.
+// Each timer defines these two. find_operation returns NULL for one that its library lacks.
 static operation *find_operation(const char *name);
 static void line_up(void);
-static double slowest(double seconds);
 
 static void give_up(const char *problem, const char *subject) {
   fprintf(stderr, "%s: %s\n", problem, subject);
@@ -53,7 +55,9 @@ static int is_right(const workload *w, const char *name, int root) {
     for (int i = 0; i < w->block; i++) right &= w->dst[i] == total(w, mine + i);
   else if (!strcmp(name, "alltoall"))
     for (int i = 0; i < blocks; i++) right &= w->dst[i] == element(i / w->block, mine + i % w->block);
-  else if (!strcmp(name, "sendrecv"))
+  else if (!strcmp(name, "many"))
+    for (int i = 0; i < w->count / TOGETHER * TOGETHER; i++) right &= w->dst[i] == total(w, i);
+  else if (!strcmp(name, "sendrecv") || !strcmp(name, "halo"))
     for (int i = 0; i < w->count; i++) right &= w->dst[i] == element((w->rank + w->ranks - 1) % w->ranks, i);
   return right;
 }
@@ -64,51 +68,47 @@ static double now(void) {
   return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
 }
 
-// The root rotates, so that one call cannot hide behind the next.
-static double time_batch(const workload *w, operation *call, int calls) {
+// The first call wakes the ranks and fills their caches. The root rotates, so that one call cannot hide behind the next.
+static double take_turn(const workload *w, const char *name, int calls) {
+  operation *call = find_operation(name);
+  if (!call) give_up("no such operation", name);
+  if (calls == 0) fill(w);
+  call(w, w->ranks - 1);
+  if (calls == 0 && !is_right(w, name, w->ranks - 1)) give_up("wrong result", name);
   line_up();
   double start = now();
   for (int i = 0; i < calls; i++) call(w, i % w->ranks);
-  return slowest(now() - start);
+  return now() - start;
 }
 
-static int by_value(const void *left, const void *right) {
-  double difference = *(const double *)left - *(const double *)right;
-  return difference < 0 ? -1 : difference > 0;
-}
-
-static double seconds_per_call(const workload *w, operation *call) {
-  int calls = w->ranks;
-  while (time_batch(w, call, calls) < MIN_BATCH_SECONDS) calls *= 2;
-  double batches[BATCHES];
-  for (int i = 0; i < BATCHES; i++) batches[i] = time_batch(w, call, calls);
-  qsort(batches, BATCHES, sizeof(double), by_value);
-  return batches[BATCHES / 2] / calls;
-}
-
-static void time_size(int rank, int ranks, const char *name, const char *bytes) {
-  operation *call = find_operation(name);
-  if (!call) give_up("no such operation", name);
-  int count = (int)(atoll(bytes) / sizeof(float));
+static void resize(workload *w, int count) {
+  free(w->src);
+  free(w->dst);
   size_t room = sizeof(float) * (count ? count : 1);
-  workload w = {rank, ranks, (float *)malloc(room), (float *)malloc(room), count, count / ranks};
-  if (!w.src || !w.dst) give_up("no memory for this many bytes", bytes);
-
-  fill(&w);
-  double seconds = seconds_per_call(&w, call);
-  fill(&w);
-  call(&w, ranks - 1);
-  if (!is_right(&w, name, ranks - 1)) give_up("wrong result", name);
-
-  if (rank == 0) printf("timed %s %.4f\n", bytes, seconds * 1e6);
-  fflush(stdout);
-  free(w.src);
-  free(w.dst);
+  w->src = (float *)malloc(room);
+  w->dst = (float *)malloc(room);
+  if (!w->src || !w->dst) give_up("no memory", "choose smaller sizes");
+  w->count = count;
+  w->block = count / w->ranks;
+  fill(w);
 }
 
-static void time_sizes(int rank, int ranks, int argc, char **argv) {
-  if (argc < 4) give_up("usage", "RANKS OPERATION BYTES...");
+static void take_orders(int rank, int ranks, int argc, char **argv) {
+  if (argc != 3) give_up("usage", "RANKS SOCKET");
   // Under another MPI's launcher, each process would be a fast job of one rank.
   if (atoi(argv[1]) != ranks) give_up("the launcher did not make a job of this many ranks", argv[1]);
-  for (int i = 3; i < argc; i++) time_size(rank, ranks, argv[2], argv[i]);
+  struct sockaddr_un address = {0};
+  address.sun_family = AF_UNIX;
+  snprintf(address.sun_path, sizeof address.sun_path, "%s", argv[2]);
+  int conn = socket(AF_UNIX, SOCK_STREAM, 0);
+  if (connect(conn, (struct sockaddr *)&address, sizeof address)) give_up("cannot connect", argv[2]);
+
+  FILE *orders = fdopen(conn, "r");
+  workload w = {rank, ranks, NULL, NULL, -1, 0};
+  char name[32];
+  for (int bytes, calls; fscanf(orders, "%31s %d %d", name, &bytes, &calls) == 3;) {
+    int count = bytes / (int)sizeof(float);
+    if (count != w.count) resize(&w, count);
+    dprintf(conn, "%.9f\n", take_turn(&w, name, calls));
+  }
 }

@@ -1,11 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/op"
 )
+
+// together is how many allreduces the operation "many" starts.
+const together = 64
 
 type workload struct {
 	rank, ranks int
@@ -23,6 +27,7 @@ func newWorkload(rank, ranks, count int) workload {
 func (w workload) operation(ctx context.Context, c *comm.Comm, name string) operation {
 	src, dst, block, blocks := w.src, w.dst, w.block, w.block*w.ranks
 	to, from := (w.rank+1)%w.ranks, w.left()
+	parts, part := make([]comm.Call, together), len(src)/together
 	return map[string]operation{
 		"allreduce":     func(int) error { return c.Do(ctx, comm.AllReduce(dst, src, op.Sum)) },
 		"reduce":        func(root int) error { return c.Do(ctx, comm.Reduce(dst, src, op.Sum, root)) },
@@ -32,6 +37,16 @@ func (w workload) operation(ctx context.Context, c *comm.Comm, name string) oper
 		"alltoall":      func(int) error { return c.Do(ctx, comm.AllToAll(dst[:blocks], src[:blocks])) },
 		"barrier":       func(int) error { return c.Do(ctx, comm.Barrier()) },
 		"sendrecv":      func(int) error { return c.Do(ctx, comm.Send(src, to, 0), comm.Recv(dst, from, 0)) },
+		"halo": func(int) error {
+			recv, send := c.Start(ctx, comm.Recv(dst, from, 0)), c.Start(ctx, comm.Send(src, to, 0))
+			return cmp.Or(recv.Wait(), send.Wait())
+		},
+		"many": func(int) error {
+			for i := range parts {
+				parts[i] = comm.AllReduce(dst[i*part:][:part], src[i*part:][:part], op.Sum)
+			}
+			return c.Do(ctx, parts...)
+		},
 	}[name]
 }
 
@@ -69,7 +84,9 @@ func (w workload) isRight(name string, root int) bool {
 		return holds(w.dst[:w.block], func(i int) float32 { return w.total(mine + i) })
 	case "alltoall":
 		return holds(w.dst[:blocks], func(i int) float32 { return element(i/w.block, mine+i%w.block) })
-	case "sendrecv":
+	case "many":
+		return holds(w.dst[:len(w.dst)/together*together], w.total)
+	case "sendrecv", "halo":
 		return holds(w.dst, func(i int) float32 { return element(w.left(), i) })
 	}
 	return name == "barrier"

@@ -11,13 +11,13 @@ import (
 )
 
 func TestTheCheckPassesOnlyAfterTheCall(t *testing.T) {
-	const ranks, root, count = 3, 2, 8
+	const ranks, root, count = 3, 2, 131
 	comms, err := comm.Local(t.Context(), ranks)
 	require.NoError(t, err)
 	var group errgroup.Group
 	for rank, c := range comms {
 		group.Go(func() error {
-			for _, name := range []string{"allreduce", "reduce", "broadcast", "allgather", "reducescatter", "alltoall", "sendrecv"} {
+			for _, name := range []string{"allreduce", "reduce", "broadcast", "allgather", "reducescatter", "alltoall", "sendrecv", "halo", "many"} {
 				w := newWorkload(rank, ranks, count)
 				w.fill()
 				needsNothing := name == "reduce" && rank != root || name == "broadcast" && rank == root
