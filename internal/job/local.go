@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/base/ranklist"
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
@@ -49,6 +50,9 @@ func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
 		meshes[number], table[number] = m, rankInfo{Endpoints: m.Addresses, Compress: r.opts.Compress}
 	}
 	places, oversubscribed := table.places(), size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	for _, quota := range sys.CPUQuotas() { // GOMAXPROCS rounds a quota up, and may have been set
+		oversubscribed = oversubscribed || float64(size) > quota
+	}
 	generations, all := make([]*Generation, size), &localEngines{engines: make([]*engine.Engine, size)}
 	for number, r := range ranks {
 		g := newGeneration(r, localNetwork{meshes[number], number, all}, engine.Config{

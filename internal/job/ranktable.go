@@ -28,6 +28,7 @@ type rankInfo struct {
 	Process    heartbeat.Process
 	Silence    time.Duration
 	Endpoints  []mesh.Address     // the preferred first
+	Quotas     map[uint64]float64 `json:",omitempty"` // in CPUs, by cgroup
 	Standby    string             `json:",omitempty"` // where it can be reached for a recovery, if anywhere
 	Advertised netaddr.Advertised `json:",omitzero"`
 	Relays     bool               `json:",omitempty"` // its links may run through the bootstrap service
@@ -44,7 +45,7 @@ func describeProcess() rankInfo {
 		cpus.SetBit(&cpus, cpu, 1)
 	}
 	return rankInfo{
-		Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Process: heartbeat.ThisProcess(),
+		Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Quotas: sys.CPUQuotas(), Process: heartbeat.ThisProcess(),
 		BigEndian: binary.NativeEndian.Uint16([]byte{0, 1}) == 1,
 	}
 }
@@ -86,31 +87,38 @@ func (t rankTable) places() []engine.Place {
 	return places
 }
 
-// oversubscribed reports whether the ranks on a rank's machine outnumber the CPUs that they may use, and whether those on any do.
+// oversubscribed reports whether a rank is among more ranks than they have CPUs, on its machine or under the quota
+// of one of its cgroups, and whether any rank is.
 func (t rankTable) oversubscribed(rank int) (here, anywhere bool) {
 	type machine struct {
-		cpus  big.Int
-		ranks int
+		cpus     big.Int
+		ranks    int
+		inCgroup map[uint64]float64 // how many of the ranks
 	}
 	machines := map[string]*machine{}
 	var own big.Int
 	for _, info := range t {
 		m := machines[info.Machine]
 		if m == nil {
-			m = new(machine)
+			m = &machine{inCgroup: map[uint64]float64{}}
 			machines[info.Machine] = m
 		}
 		m.cpus.Or(&m.cpus, own.SetBytes(info.CPUs))
 		m.ranks++
+		for cgroup := range info.Quotas {
+			m.inCgroup[cgroup]++
+		}
 	}
-	for name, m := range machines {
-		cpus := 0
+	for number, info := range t {
+		m, cpus := machines[info.Machine], 0
 		for _, word := range m.cpus.Bits() {
 			cpus += bits.OnesCount(uint(word))
 		}
-		if m.ranks > cpus {
-			here, anywhere = here || name == t[rank].Machine, true
+		over := m.ranks > cpus
+		for cgroup, quota := range info.Quotas {
+			over = over || m.inCgroup[cgroup] > quota
 		}
+		here, anywhere = here || over && number == rank, anywhere || over
 	}
 	return here, anywhere
 }

@@ -35,9 +35,41 @@ func TestAHostIsOneNetworkOfOneMachine(t *testing.T) {
 		}.places())
 }
 
+func TestRanksAreOversubscribedByCPUsOrByQuota(t *testing.T) {
+	type quotas = map[uint64]float64
+	on := func(machine string, q quotas) rankInfo {
+		return rankInfo{Machine: machine, CPUs: []byte{0xff, 0xff}, Quotas: q}
+	}
+	times := func(n int, q quotas) rankTable { return slices.Repeat(rankTable{on("a", q)}, n) }
+	pinned := func(mask byte) rankInfo { return rankInfo{Machine: "p", CPUs: []byte{mask}, Quotas: quotas{1: 8}} }
+	for name, c := range map[string]struct {
+		table rankTable
+		want  string // an x for each rank that is oversubscribed
+	}{
+		"no quota":                 {times(8, nil), "........"},
+		"pinned apart":             {rankTable{pinned(1), pinned(2)}, ".."},
+		"too few CPUs":             {rankTable{pinned(1), pinned(1), on("a", nil)}, "xx."},
+		"8 ranks on a quota of 2":  {times(8, quotas{1: 2}), "xxxxxxxx"},
+		"just enough":              {times(2, quotas{1: 2}), ".."},
+		"a fraction short":         {times(2, quotas{1: 1.9}), "xx"},
+		"less than one CPU":        {times(1, quotas{1: 0.5}), "x"},
+		"a container each":         {rankTable{on("a", quotas{1: 1}), on("a", quotas{2: 1})}, ".."},
+		"one container is full":    {append(times(2, quotas{1: 1}), on("a", quotas{2: 1}), on("a", nil)), "xx.."},
+		"a parent's quota":         {rankTable{on("a", quotas{1: 1, 3: 1.5}), on("a", quotas{2: 1, 3: 1.5})}, "xx"},
+		"alike on another machine": {rankTable{on("a", quotas{1: 1}), on("b", quotas{1: 1})}, ".."},
+	} {
+		for rank := range c.table {
+			here, anywhere := c.table.oversubscribed(rank)
+			assert.Equal(t, c.want[rank] == 'x', here, "%s: rank %d", name, rank)
+			assert.Equal(t, strings.Contains(c.want, "x"), anywhere, "%s: rank %d", name, rank)
+		}
+	}
+}
+
 // longestEntry has every field, with the longest addresses and refusal, of bytes that are not text.
 var longestEntry = rankInfo{
 	Machine: "a", Network: "1", CPUs: make([]byte, 128), Process: heartbeat.Process{1, 2}, Silence: time.Minute,
+	Quotas: map[uint64]float64{1 << 40: 1.0 / 3, 1<<40 + 1: 2.5, 1<<40 + 2: 64},
 	Endpoints: []mesh.Address{
 		{Transport: "shm", Addr: make([]byte, 256), SharedMemory: true}, {Transport: "tcp", Addr: slices.Repeat([]byte{0xff}, 256), Label: "tls"},
 	},

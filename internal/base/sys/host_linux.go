@@ -1,9 +1,14 @@
 package sys
 
 import (
+	"fmt"
+	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +32,42 @@ func CPUs() []int {
 		}
 	}
 	return cpus
+}
+
+// CPUQuotas returns how many CPUs' worth of time each cgroup around this process allows, for those that have a limit.
+// The keys are inode numbers, which unlike paths are the same in all containers of a machine.
+func CPUQuotas() map[uint64]float64 { return cpuQuotas(os.DirFS("/")) }
+
+func cpuQuotas(root fs.FS) map[uint64]float64 {
+	read := func(dir, name string) string {
+		text, _ := fs.ReadFile(root, filepath.Join(".", dir, name)) // what cannot be read sets no limit
+		return string(text)
+	}
+	own, quotas := "", map[uint64]float64{}
+	for line := range strings.SplitSeq(read("proc/self", "cgroup"), "\n") {
+		// The line of version 2 names no controllers. It counts unless version 1 has the CPUs.
+		if f := strings.SplitN(line, ":", 3); len(f) == 3 && (f[1] == "" && own == "" || strings.Contains(","+f[1]+",", ",cpu,")) {
+			own = f[2]
+		}
+	}
+	for line := range strings.Lines(read("proc/self", "mountinfo")) {
+		f := strings.Fields(line)
+		if len(f) < 5 || !strings.Contains(line, " - cgroup") {
+			continue
+		}
+		// A container's mount shows only the cgroups from some top one down. Odd bytes are escaped as in Go.
+		top, _ := strconv.Unquote(`".` + f[3] + `"`)
+		mount, _ := strconv.Unquote(`".` + f[4] + `"`)
+		for below, _ := filepath.Rel(top, "."+own); filepath.IsLocal(below); below = filepath.Join(below, "..") {
+			dir := filepath.Join(mount, below)
+			var quota, period float64 // no limit is "max" in version 2, and -1 in version 1
+			_, _ = fmt.Sscan(read(dir, "cpu.max")+read(dir, "cpu.cfs_quota_us")+read(dir, "cpu.cfs_period_us"), &quota, &period)
+			if info, err := fs.Stat(root, dir); err == nil && quota > 0 && period > 0 {
+				quotas[info.Sys().(*syscall.Stat_t).Ino] = quota / period
+			}
+		}
+	}
+	return quotas
 }
 
 // Machine returns a name that all processes under one running kernel share, in containers too.

@@ -13,6 +13,9 @@ func Yield() {}
 // CPUs returns the numbers of the CPUs on which this process may run.
 func CPUs() []int { return allCPUs() }
 
+// CPUQuotas returns nothing, as there are no cgroups.
+func CPUQuotas() map[uint64]float64 { return nil }
+
 // Machine returns a name that all processes on this host share.
 func Machine() string { return hostname() }
 
