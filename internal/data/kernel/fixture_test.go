@@ -19,7 +19,7 @@ var (
 
 // eachReduction runs f as a subtest for every valid operation and type.
 func eachReduction(t *testing.T, f func(t *testing.T, typ datatype.Type, fast, twin Reduction)) {
-	for _, o := range allOps {
+	for _, o := range append([]Op{And, Or, Xor}, allOps...) {
 		for _, typ := range datatype.All() {
 			if twin := portable[o.code][typ]; twin.Combine != nil {
 				t.Run(o.String()+"/"+typ.String(), func(t *testing.T) { f(t, typ, mustFor(t, o, typ), twin) })
@@ -44,14 +44,17 @@ var edges = map[int][]uint64{
 	8: {0, 1, 1<<32 - 1, 1 << 32, 1<<52 - 1, 1 << 52, 0x3ff << 52, 0x7ff<<52 - 1, 0x7ff << 52, 0x7ff<<52 + 1, 0x7ff8 << 48, math.MaxInt64},
 }
 
+func laneWidth(typ datatype.Type) int {
+	if typ == datatype.Complex64 || typ == datatype.Complex128 {
+		return typ.Size() / 2
+	}
+	return typ.Size()
+}
+
 // randomElements returns n elements that mix edge cases, arbitrary bits, and
 // floats near one, whose sums and products round.
 func randomElements(rng *rand.Rand, typ datatype.Type, n int) []byte {
-	width := typ.Size()
-	if typ == datatype.Complex64 || typ == datatype.Complex128 {
-		width /= 2
-	}
-	data := make([]byte, n*typ.Size())
+	width, data := laneWidth(typ), make([]byte, n*typ.Size())
 	for at := 0; at < len(data); at += width {
 		bits, top := rng.Uint64(), 8*width-1
 		switch rng.IntN(3) {

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"testing"
 
@@ -61,6 +62,28 @@ func TestCombineMatchesTwin(t *testing.T) {
 			fast.Combine(b.data, x, b.data)
 			b.requireHolds(t, want)
 		})
+	})
+}
+
+// Random elements seldom pair two given edges, such as the two zeros.
+func TestEveryPairOfEdgesMatchesTwin(t *testing.T) {
+	eachReduction(t, func(t *testing.T, typ datatype.Type, fast, twin Reduction) {
+		lane, _ := laneType(twin, typ)
+		width := laneWidth(lane)
+		var values [][]byte
+		for _, bits := range edges[width] {
+			for sign := range uint64(2) {
+				values = append(values, binary.LittleEndian.AppendUint64(nil, bits|sign<<(8*width-1))[:width])
+			}
+		}
+		var x, y []byte
+		for _, value := range values {
+			x, y = append(x, bytes.Repeat(value, len(values))...), append(y, slices.Concat(values...)...)
+		}
+		got, want := make([]byte, len(x)), make([]byte, len(x))
+		fast.Combine(got, x, y)
+		twin.Combine(want, x, y)
+		require.Equal(t, want, got)
 	})
 }
 
