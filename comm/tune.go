@@ -34,7 +34,7 @@ type TuneOptions struct {
 
 // Tuned is what [Comm.Tune] found. It is the same on every rank.
 type Tuned struct {
-	// Best is Default, the choice of [algo.Untuned], unless another algorithm is clearly faster.
+	// Best is Default, the choice of [algo.Untuned], unless another algorithm is faster by a tenth, in round after round.
 	Best, Default algo.Algorithm
 	// Gain is the time with Default divided by that with Best, so 1 or more.
 	Gain float64
@@ -45,14 +45,15 @@ type Tuned struct {
 // A Candidate is an algorithm that [Comm.Tune] has timed.
 type Candidate struct {
 	Algorithm algo.Algorithm
-	Time      time.Duration // of one call, as a mean over the ranks
+	Time      time.Duration // of one call, on the slowest rank
 }
 
 // Tune finds the fastest algorithm for a collective on plain slices, by making the call many times.
 // It is a collective itself, and no other may be in progress on c. It leaves the call's buffers as it found them.
 //
 // From then on c, and communicators made from it, use the choice for that collective on blocks from half
-// to just under twice this size, unless a size that was tuned earlier is nearer. Prepared calls follow too.
+// to just under twice this size, unless a size that was tuned earlier is nearer. It does not spread to a side
+// where the default changes, since it has beaten only this one. Prepared calls follow too.
 // To keep it for later jobs, see [Comm.SaveTuning].
 func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned, error) {
 	if !c.usable() {
@@ -68,10 +69,10 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 	repeated := newTuningCall(call, c.Rank())
 	defer repeated.restore()
 	timer := &tune.WallTimer{
-		Start: start, Ranks: c.Size(),
+		Start:  start,
 		Repeat: func(a sched.Algorithm, calls int) error { return c.repeat(ctx, repeated, a, calls, options.Overlap) },
-		Sum: func(x []int64) error {
-			return c.Do(ctx, AllReduce(x, x, op.Sum).Using(algo.Untuned).partOf("tune", nil))
+		Max: func(x []int64) error {
+			return c.Do(ctx, AllReduce(x, x, op.Max).Using(algo.Untuned).partOf("tune", nil))
 		},
 	}
 	entries := make([]tune.Candidate, len(candidates))
@@ -88,8 +89,10 @@ func (c *Comm) Tune(ctx context.Context, call Call, options TuneOptions) (Tuned,
 		tuned.Candidates = append(tuned.Candidates, Candidate{algo.Algorithm(t.Algorithm), t.Time})
 	}
 	if len(result.Timings) > 0 {
+		unproven := func(bytes int) bool { return result.Best != result.Default && !tune.SameDefault(query, bytes) }
 		c.inner.SetTuning(c.inner.Tuning().WithChoice(c.inner.Shape(), tuning.Choice{
-			Operation: tuning.OperationOf(query), Bytes: query.Bytes, Algorithm: result.Best, Gain: result.Gain,
+			Operation: tuning.OperationOf(query), Bytes: query.Bytes, Algorithm: result.ForRule(), Gain: result.Gain,
+			NoSmaller: unproven((query.Bytes + 1) / 2), NoLarger: unproven(2*query.Bytes - 1),
 		}))
 	}
 	return tuned, nil

@@ -149,7 +149,7 @@ func TestCallsFollowWhatWasLoadedAndTuned(t *testing.T) {
 	require.NoError(t, comms[0].SaveTuning(path))
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
-	assert.Regexp(t, `0 +512 +pipelined,radix=7 +# mine\nallreduce +512 +2K +doubling .*\nallreduce +2K +max +pipelined`, string(text))
+	assert.Regexp(t, `0 +512 +pipelined,radix=7 +# mine\nallreduce +512 +2K +untuned .*\nallreduce +2K +max +pipelined`, string(text))
 }
 
 func TestTuneWithNoTimeChangesNothing(t *testing.T) {

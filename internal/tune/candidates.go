@@ -57,6 +57,14 @@ func Resolve(q sched.Query, algorithms []sched.Algorithm) ([]sched.Algorithm, er
 	return resolved, nil
 }
 
+// SameDefault reports whether a call would have the same default with blocks of another length.
+func SameDefault(q sched.Query, bytes int) bool {
+	here, _ := Resolve(q, nil)
+	q.Bytes = bytes
+	there, _ := Resolve(q, nil)
+	return slices.Equal(here, there)
+}
+
 // radixes returns the radixes worth trying: those that change a's pattern of messages on so many ranks.
 func radixes(a algo.Algorithm, ranks int) []int {
 	standard := sched.Algorithm(a).StandardRadix()

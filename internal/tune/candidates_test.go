@@ -10,6 +10,12 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
+func TestSameDefaultFindsTheTablesSwitchPoints(t *testing.T) {
+	q := sched.Query{Collective: sched.Scan, Ranks: 4, Bytes: 48 << 10}
+	assert.True(t, SameDefault(q, 64<<10))
+	assert.False(t, SameDefault(q, 65<<10))
+}
+
 func TestCandidatesHaveTheParametersThatMatter(t *testing.T) {
 	for q, want := range map[sched.Query]string{
 		{Collective: sched.AllReduce, Ranks: 1}:                                     "[doubling]",

@@ -3,20 +3,23 @@ package tune
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 const (
-	minCandidates = 4 // are timed even if that overruns the target
-	minRounds     = 3 // of the elimination or of the confirmation, for a median to mean something
-	maxRounds     = 200
+	margin    = 1.1 // by which a challenger must beat the default to win a round
+	toWin     = 8   // the lead, in rounds, at which it replaces the default
+	toLose    = -4  // and at which it drops out
+	maxRounds = 30  // of either stage
 
-	margin     = 1.03 // by which the default must be beaten
-	wideMargin = 1.2  // wins at once, whatever the noise and however few the rounds
-	certainty  = 2.5  // standard errors that make a difference clear
+	minChallengers = 3 // are timed even if that overruns the target
+	minRounds      = 3 // for a median to mean something
+	perDefault     = 2 // challengers share a turn of the default; with more, the machine's speed would change in between
 )
 
 // A Candidate is an algorithm to time.
@@ -38,182 +41,146 @@ type Result struct {
 	Timings       []Timing // fastest first; none if there was no time to compare anything
 }
 
-// A search times the candidates in rounds, a batch of each in every round, so that a drift in the machine's speed affects all alike.
-// It has three stages: the first round, the elimination of slow candidates, and the confirmation of the leader against the default.
-type search struct {
-	timer     Timer
-	baseline  *sampler   // of the default, which is never eliminated
-	all       []*sampler // that have been timed
-	remaining []*sampler // that have not been eliminated, best first
-	end       time.Duration
+// ForRule returns the algorithm that a rule should name. A default is not named, since at the rule's other sizes,
+// and for other reductions, the default may be another.
+func (r Result) ForRule() sched.Algorithm {
+	if r.Best == r.Default {
+		return sched.Algorithm(algo.Untuned)
+	}
+	return r.Best
 }
 
-// Search finds the fastest of the candidates. The first is the default, and the rest are in order from the most promising.
+// A search compares a challenger only with a turn of the default next to its own, since the machine's speed
+// changes by more than algorithms differ. It has two stages: one picks a finalist, and the other tries that afresh.
+type search struct {
+	timer       Timer
+	order       *rand.Rand // has the same seed on every rank
+	baseline    *sampler   // of the default
+	challengers []*sampler
+}
+
+// Search finds whether any candidate clearly beats the first, which is the default. The rest are in order from the most promising.
 // It tries to end when the timer's clock reads target, and starts nothing that it expects to end after limit.
 func Search(timer Timer, candidates []Candidate, target, limit time.Duration) (Result, error) {
-	s := search{timer: timer}
-	baseline := candidates[0].Algorithm
-	result := Result{Best: baseline, Default: baseline, Gain: 1}
-	if err := s.firstRound(candidates, target, limit); err != nil || len(s.all) < min(len(candidates), 2) {
+	standard := candidates[0].Algorithm
+	result := Result{Best: standard, Default: standard, Gain: 1}
+	s := search{timer: timer, order: rand.New(rand.NewPCG(1, 1)), baseline: &sampler{algorithm: standard, calls: 1}}
+	if ready, err := s.baseline.warmUp(timer, limit); !ready {
 		return result, err
 	}
-	s.baseline, s.remaining = s.all[0], slices.Clone(s.all)
-	s.end = min(max(target, timer.Elapsed()+minRounds*costOf(s.remaining)+s.confirmationCost()), limit)
-	if err := s.eliminate(); err != nil {
+	if err := s.admit(candidates[1:], target, limit); err != nil {
 		return result, err
 	}
-
-	// Each time is taken relative to the default's in the same round, since the machine's speed may have changed.
-	relative := map[*sampler]float64{}
-	for _, each := range s.all {
-		relative[each] = median(ratios(each.times, s.baseline.times))
+	finalist, err := s.eliminate(target, limit)
+	if err != nil {
+		return result, err
 	}
-	unit := median(s.baseline.times)
-	if leader := s.remaining[0]; leader != s.baseline {
-		gain, wins, err := s.confirm(leader)
-		if err != nil {
+	if finalist != nil {
+		if err := s.confirm(finalist, limit); err != nil {
 			return result, err
 		}
-		if gain > 0 {
-			relative[leader] = 1 / gain
-		}
-		if wins {
-			result.Best, result.Gain = leader.algorithm, gain
+	}
+
+	unit := median(s.baseline.times)
+	for _, c := range s.challengers {
+		if len(c.gains) > 0 {
+			result.Timings = append(result.Timings, Timing{c.algorithm, time.Duration(math.Ceil(unit / median(c.gains)))})
 		}
 	}
-	for _, each := range s.all {
-		result.Timings = append(result.Timings, Timing{each.algorithm, time.Duration(math.Ceil(unit * relative[each]))})
+	if len(result.Timings) > 0 || len(candidates) == 1 {
+		result.Timings = slices.Insert(result.Timings, 0, Timing{standard, time.Duration(math.Ceil(unit))})
 	}
 	slices.SortStableFunc(result.Timings, func(a, b Timing) int { return cmp.Compare(a.Time, b.Time) })
+	if finalist != nil && finalist.lead() >= toWin {
+		result.Best, result.Gain = finalist.algorithm, median(finalist.gains)
+	}
 	return result, nil
 }
 
-// firstRound warms up and times as many candidates as there is time for.
-func (s *search) firstRound(candidates []Candidate, target, limit time.Duration) error {
+// admit warms up as many challengers as there is time for.
+func (s *search) admit(candidates []Candidate, target, limit time.Duration) error {
 	for i, c := range candidates {
-		if i > 0 {
-			// Every batch ends with an allreduce, so guess no less than the cheapest batch so far.
-			guess := max(c.Expected, slices.MinFunc(s.all, func(a, b *sampler) int { return cmp.Compare(a.cost(), b.cost()) }).cost())
-			warmedUp, pair := s.timer.Elapsed()+2*guess, s.all[0].cost()+guess
-			if warmedUp+pair > limit || i >= minCandidates && warmedUp+2*(costOf(s.all)+guess)+minRounds*pair > target {
-				return nil
-			}
+		guess := max(c.Expected, s.baseline.cost())
+		warmedUp := s.timer.Elapsed() + 2*guess
+		if warmedUp+guess+s.baseline.cost() > limit ||
+			i >= minChallengers && warmedUp+minRounds*(s.cost(s.challengers...)+guess)+s.reserve() > target {
+			return nil
 		}
 		next := &sampler{algorithm: c.Algorithm, calls: 1}
 		if ready, err := next.warmUp(s.timer, limit); !ready {
 			return err
 		}
-		s.all = append(s.all, next)
+		s.challengers = append(s.challengers, next)
 	}
 	return nil
 }
 
-func (s *search) confirmationCost() time.Duration { return minRounds * 2 * s.baseline.cost() }
+// reserve estimates the time that a finalist needs, if it loses a round or two.
+func (s *search) reserve() time.Duration { return 3 * toWin * s.baseline.cost() }
 
-// eliminate runs rounds until one candidate leads clearly, or the rest of the time is needed to confirm the leader.
-func (s *search) eliminate() error {
-	reserve := max((s.end-s.timer.Elapsed())/5, s.confirmationCost())
-	for rounds := 1; ; rounds++ {
-		s.dropLosers()
-		left := s.end - reserve - s.timer.Elapsed()
-		for len(s.remaining) > minCandidates-1 && 2*costOf(s.remaining) > left {
-			s.dropLast()
-		}
-		settled := len(s.remaining) == 1 || len(s.remaining) == 2 && s.remaining[0] != s.baseline
-		if settled && rounds >= minRounds || rounds == maxRounds || costOf(s.remaining) > left {
-			return nil
-		}
-		inOrder := slices.DeleteFunc(slices.Clone(s.all), func(x *sampler) bool { return !slices.Contains(s.remaining, x) })
-		if err := s.round(inOrder, rounds); err != nil {
-			return err
+// cost estimates the time of a round.
+func (s *search) cost(challengers ...*sampler) (sum time.Duration) {
+	for i, c := range challengers {
+		sum += c.cost()
+		if i%perDefault == 0 {
+			sum += s.baseline.cost()
 		}
 	}
+	return sum
 }
 
-// round times a batch of each sampler, in an order that changes so that none always follows the same other.
-func (s *search) round(samplers []*sampler, number int) error {
-	// An empty batch is a barrier: the ranks have drifted apart while they worked out the scores.
-	if _, err := s.timer.Time(s.baseline.algorithm, 0); err != nil {
-		return err
-	}
-	for i := range samplers {
-		if number%2 == 1 {
-			i = len(samplers) - 1 - i
-		}
-		if _, err := samplers[(i+number/2*2)%len(samplers)].run(s.timer); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// sortByScore scores and sorts the remaining candidates, and returns the standard error of a score.
-// A score is the median over the rounds of the logarithm of a time, less the mean of those in its round.
-func (s *search) sortByScore() float64 {
-	rounds := len(s.baseline.times)
-	means, logTimes := make([]float64, rounds), make([][]float64, len(s.remaining))
-	for i, each := range s.remaining {
-		logTimes[i] = logs(each.times)
-		for round, t := range logTimes[i] {
-			means[round] += t / float64(len(s.remaining))
-		}
-	}
-	var spread []float64
-	for i, each := range s.remaining {
-		for round, mean := range means {
-			logTimes[i][round] -= mean
-		}
-		each.score = median(logTimes[i])
-		spread = append(spread, deviations(logTimes[i])...)
-	}
-	slices.SortStableFunc(s.remaining, func(a, b *sampler) int { return cmp.Compare(a.score, b.score) })
-	return errorOfMedian(spread, rounds)
-}
-
-// dropLosers drops those that are clearly behind the leader, and have lost to it in most rounds.
-func (s *search) dropLosers() {
-	gap := certainty * math.Sqrt2 * s.sortByScore()
-	leader := s.remaining[0]
-	s.remaining = slices.DeleteFunc(s.remaining, func(x *sampler) bool {
-		lost := 0
-		for round, t := range x.times {
-			if t > leader.times[round] {
-				lost++
+// round gives each challenger a turn, and a gain. The order is shuffled, so that none always follows the same other.
+func (s *search) round(challengers ...*sampler) error {
+	for few := range slices.Chunk(s.shuffled(challengers), perDefault) {
+		for _, each := range s.shuffled(append(few, s.baseline)) {
+			if _, err := each.run(s.timer); err != nil {
+				return err
 			}
 		}
-		// One batch is no evidence, since it may have been interrupted.
-		return x != s.baseline && len(x.times) > 1 && x.score-leader.score > gap && 3*lost > 2*len(x.times)
-	})
-}
-
-func (s *search) dropLast() {
-	last := len(s.remaining) - 1
-	if s.remaining[last] == s.baseline {
-		last--
+		for _, c := range few {
+			c.gains = append(c.gains, s.baseline.lastTime()/c.lastTime())
+		}
 	}
-	s.remaining = slices.Delete(s.remaining, last, last+1)
+	return nil
 }
 
-// confirm times the leader against the default afresh, since the best of many owes some of its lead to luck.
-// gain is 0 if there was no time for that.
-func (s *search) confirm(leader *sampler) (gain float64, wins bool, err error) {
-	pair := []*sampler{s.baseline, leader}
-	s.baseline.times, leader.times = nil, nil
-	for rounds := 1; rounds <= maxRounds && s.timer.Elapsed()+costOf(pair) <= s.end; rounds++ {
-		if err := s.round(pair, rounds); err != nil {
-			return 0, false, err
+func (s *search) shuffled(samplers []*sampler) (all []*sampler) {
+	for _, i := range s.order.Perm(len(samplers)) {
+		all = append(all, samplers[i])
+	}
+	return all
+}
+
+// eliminate returns the most promising challenger, or nil if all have dropped out.
+func (s *search) eliminate(target, limit time.Duration) (*sampler, error) {
+	remaining := slices.Clone(s.challengers)
+	end := min(max(target-s.reserve(), s.timer.Elapsed()+minRounds*s.cost(remaining...)), limit-s.reserve())
+	for rounds := 0; len(remaining) > 1 && rounds < maxRounds && s.timer.Elapsed()+s.cost(remaining...) <= limit; rounds++ {
+		if err := s.round(remaining...); err != nil {
+			return nil, err
 		}
-		gains := ratios(s.baseline.times, leader.times)
-		gain = median(gains)
-		if rounds < minRounds {
-			wins = gain >= wideMargin
-			continue
+		remaining = slices.DeleteFunc(remaining, func(c *sampler) bool { return c.lead() <= toLose })
+		slices.SortStableFunc(remaining, func(a, b *sampler) int { return cmp.Compare(median(b.gains), median(a.gains)) })
+		for len(remaining) > 1 && s.timer.Elapsed()+2*s.cost(remaining...) > end {
+			remaining = remaining[:len(remaining)-1]
 		}
-		stdErr := errorOfMedian(deviations(logs(gains)), rounds)
-		wins = gain >= wideMargin || gain >= margin && math.Log(gain) > stdErr
-		if rounds >= minRounds*minRounds && math.Abs(math.Log(gain/margin)) > 2*certainty*stdErr {
+	}
+	if len(remaining) == 0 {
+		return nil, nil
+	}
+	return remaining[0], nil
+}
+
+// confirm forgets the finalist's rounds, since the best of many owes some of its lead to luck, and plays new ones until they decide.
+func (s *search) confirm(finalist *sampler, limit time.Duration) error {
+	finalist.gains = nil
+	for len(finalist.gains) < maxRounds && s.timer.Elapsed()+s.cost(finalist) <= limit {
+		if err := s.round(finalist); err != nil {
+			return err
+		}
+		if lead := finalist.lead(); lead >= toWin || lead <= toLose {
 			break
 		}
 	}
-	return gain, wins, nil
+	return nil
 }

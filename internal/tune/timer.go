@@ -10,41 +10,46 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// A Timer times batches of one call. What it returns is the same on every rank.
+// A Timer times turns of one call. What it returns is the same on every rank.
 type Timer interface {
-	// Time makes the call so many times in a row, which may be none, and waits for all ranks.
-	// It returns the mean over the ranks of how long the calls took.
+	// Time makes the call so many times in a row, which may be none, and returns how long the slowest rank took.
 	Time(a sched.Algorithm, calls int) (time.Duration, error)
-	// Elapsed returns the time from the start of tuning to the end of the last batch.
+	// Elapsed returns the time from the start of tuning to the end of the last turn.
 	Elapsed() time.Duration
 }
 
-// A WallTimer is the [Timer] for real calls. It reads the wall clock, and averages the readings over the ranks.
+// A WallTimer is the [Timer] for real calls.
 type WallTimer struct {
 	// Start is when tuning began on this rank.
 	Start time.Time
-	Ranks int
 	// Repeat makes the call so many times with the algorithm.
 	Repeat func(a sched.Algorithm, calls int) error
-	// Sum is an allreduce in place.
-	Sum func([]int64) error
+	// Max is an allreduce in place.
+	Max func([]int64) error
 
 	elapsed time.Duration
 }
 
 // Time implements [Timer].
 func (t *WallTimer) Time(a sched.Algorithm, calls int) (time.Duration, error) {
+	times := make([]int64, 2)
+	// An untimed call fills the caches, and an allreduce lines the ranks up. A call that takes a whole turn needs neither.
+	if calls > 1 {
+		if err := t.Repeat(a, 1); err != nil {
+			return 0, err
+		}
+		if err := t.Max(times); err != nil {
+			return 0, err
+		}
+	}
 	start := time.Now()
 	if err := t.Repeat(a, calls); err != nil {
 		return 0, err
 	}
-	end := time.Now()
-	sums := []int64{int64(end.Sub(start)), int64(end.Sub(t.Start))}
-	if err := t.Sum(sums); err != nil {
-		return 0, err
-	}
-	t.elapsed = time.Duration(sums[1] / int64(t.Ranks))
-	return time.Duration(sums[0] / int64(t.Ranks)), nil
+	times[0], times[1] = int64(time.Since(start)), int64(time.Since(t.Start))
+	err := t.Max(times)
+	t.elapsed = time.Duration(times[1])
+	return time.Duration(times[0]), err
 }
 
 // Elapsed implements [Timer].

@@ -16,6 +16,8 @@ type Choice struct {
 	Bytes     int // in a block
 	Algorithm sched.Algorithm
 	Gain      float64 // the default's time over its own
+	// These keep the rule from smaller and from larger blocks, where the algorithm may lose to the default.
+	NoSmaller, NoLarger bool
 }
 
 // Rule returns the rule for blocks from half of the choice's to below twice that.
@@ -27,6 +29,12 @@ func (c Choice) Rule(others []int) Rule {
 		return r
 	}
 	r.From, r.Below = (c.Bytes+1)/2, max(2*min(c.Bytes, NoLimit/2), 1)
+	if c.NoSmaller {
+		r.From = c.Bytes
+	}
+	if c.NoLarger {
+		r.Below = c.Bytes + 1
+	}
 	for _, other := range others {
 		if other < c.Bytes {
 			r.From = max(r.From, Middle(other, c.Bytes))

@@ -40,6 +40,14 @@ func TestAChoiceLeavesNearerSizesToEarlierOnes(t *testing.T) {
 	assert.Equal(t, []string{"allreduce 50 200 ring"}, ranges(first), "a table in use must not change")
 }
 
+func TestAChoiceCanBeKeptFromEitherSide(t *testing.T) {
+	c := choice(sched.AllReduce, 100, algo.Ring)
+	c.NoSmaller = true
+	assert.Equal(t, []string{"allreduce 100 200 ring"}, ranges(new(Table).WithChoice(oneHost, c)))
+	c.NoSmaller, c.NoLarger = false, true
+	assert.Equal(t, []string{"allreduce 50 101 ring"}, ranges(new(Table).WithChoice(oneHost, c)))
+}
+
 func write(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))

@@ -74,8 +74,9 @@ const (
 // A point is one call to tune.
 type point struct {
 	operation tuning.Operation
-	size      int // as asked for
-	block     int // bytes
+	size      int  // as asked for
+	block     int  // bytes
+	rotating  bool // each call has the next root, and not root 0
 }
 
 // points returns all calls in ascending order of size, so that the time of each can be estimated from the one before.
@@ -91,7 +92,7 @@ func (cfg Config) points(ranks int) []point {
 	for i, size := range append(sizes, int(cfg.MaxBytes)) {
 		for _, o := range cfg.Operations {
 			in, out := o.Collective.Blocks(ranks)
-			p := point{o, size, max(size/max(in, out)/elemSize, 1) * elemSize}
+			p := point{operation: o, size: size, block: max(size/max(in, out)/elemSize, 1) * elemSize}
 			repeated := slices.ContainsFunc(points, func(q point) bool { return q.operation == o && q.block == p.block })
 			if !repeated && (i == 0 || o.Sized()) {
 				points = append(points, p)
@@ -103,8 +104,8 @@ func (cfg Config) points(ranks int) []point {
 
 // weight sets the point's share of the budget. A long call needs more time for a round, but can do with fewer rounds, hence the square root.
 func (p point) weight() float64 {
-	const batchLong = 256 << 10 // bytes in a call that takes about as long as a batch of short ones
-	return math.Sqrt(max(float64(p.size)/batchLong, 1))
+	const turnLong = 256 << 10 // bytes in a call that takes about as long as a turn of short ones
+	return math.Sqrt(max(float64(p.size)/turnLong, 1))
 }
 
 func weightOf(points []point) (sum float64) {

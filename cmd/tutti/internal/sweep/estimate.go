@@ -28,7 +28,7 @@ func (e *estimator) record(p point, timings []tune.Timing) {
 }
 
 // expectFastest assumes that time is proportional to length. That overestimates short calls, but harmlessly,
-// since a batch of those takes a fixed time.
+// since a turn of those takes a fixed time.
 func (e *estimator) expectFastest(p point) time.Duration {
 	if e.block == 0 {
 		return 0

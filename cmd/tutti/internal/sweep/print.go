@@ -51,8 +51,10 @@ func (s *sweep) printSummary(points int) {
 		return
 	}
 	fmt.Fprintf(s.out, "Gain over the defaults: %s (geometric mean), and at best %s (%s).\n",
-		gainText(meanGain(s.outcomes)), gainText(best.Gain), strings.TrimSpace(best.operation.String()+" "+best.sizeText()))
+		gainText(meanGain(s.outcomes)), gainText(best.Gain), best.point)
 }
+
+func (p point) String() string { return strings.TrimSpace(p.operation.String() + " " + p.sizeText()) }
 
 func (p point) sizeText() string {
 	if !p.operation.Sized() {

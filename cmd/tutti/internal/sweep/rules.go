@@ -4,10 +4,12 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/internal/engine/tuning"
+	"github.com/tutti/tutti/internal/sched"
 )
 
-// A sizeRange is one rule, and the consecutive points that its algorithm won.
+// A sizeRange is one rule, and the consecutive points that its algorithm won, which may be none.
 type sizeRange struct {
 	rule     tuning.Rule
 	outcomes []outcome
@@ -34,20 +36,39 @@ func rangesOf(outcomes []outcome) []sizeRange {
 	// An uneven call's length is rounded, so two may count as the same.
 	outcomes = slices.CompactFunc(outcomes, func(a, b outcome) bool { return a.bytes == b.bytes })
 	var found []sizeRange
-	for i, o := range outcomes {
-		r := tuning.Choice{Operation: o.operation, Bytes: o.bytes, Algorithm: o.Best}.Rule(nil)
-		if i > 0 {
-			r.From = tuning.Middle(outcomes[i-1].bytes, o.bytes)
-			found[len(found)-1].rule.Below = r.From
-		} else if o.bytes <= smallest {
-			r.From = 0
+	add := func(r tuning.Rule, won ...outcome) {
+		if r.From >= r.Below {
+			return
 		}
-		if i == 0 || o.Best != outcomes[i-1].Best {
+		if len(found) == 0 || found[len(found)-1].rule.Algorithm != r.Algorithm {
 			found = append(found, sizeRange{rule: r})
 		}
 		last := &found[len(found)-1]
-		last.outcomes = append(last.outcomes, o)
+		last.outcomes = append(last.outcomes, won...)
 		last.rule.Below, last.rule.Beside = r.Below, tuning.GainNote(meanGain(last.outcomes))
+	}
+	for i, o := range outcomes {
+		// The sizes that a winner does not get have a rule too, so that it replaces what an older file says of them.
+		lower := tuning.Choice{Operation: o.operation, Bytes: o.bytes, Algorithm: sched.Algorithm(algo.Untuned)}.Rule(nil)
+		if i > 0 {
+			lower.From = tuning.Middle(outcomes[i-1].bytes, o.bytes)
+		} else if o.bytes <= smallest {
+			lower.From = 0
+		}
+		if i+1 < len(outcomes) {
+			lower.Below = tuning.Middle(o.bytes, outcomes[i+1].bytes)
+		}
+		own, upper := lower, lower
+		if o.noSmaller {
+			own.From = o.bytes
+		}
+		if o.noLarger {
+			own.Below = o.bytes + 1
+		}
+		lower.Below, own.Algorithm, upper.From = own.From, o.ForRule(), own.Below
+		add(lower)
+		add(own, o)
+		add(upper)
 	}
 	return found
 }
@@ -58,5 +79,5 @@ func meanGain(outcomes []outcome) float64 {
 	for _, o := range outcomes {
 		sum += math.Log(o.Gain)
 	}
-	return math.Exp(sum / float64(len(outcomes)))
+	return math.Exp(sum / float64(max(len(outcomes), 1)))
 }

@@ -4,17 +4,22 @@ package sweep
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"time"
 
+	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/internal/tune"
 )
 
-// leastCalls is about how many calls it takes to compare two algorithms at all.
-const leastCalls = 8
+const (
+	leastCalls = 8  // are about what it takes to compare two algorithms at all
+	ampleCalls = 64 // and to let one win
+)
 
 // ErrTooShort is returned on rank 0 alone. The other ranks have finished too, so the communicator can be closed in order.
 var ErrTooShort = errors.New("the budget was too short to compare any algorithms; give a longer --budget")
@@ -24,6 +29,7 @@ type outcome struct {
 	point
 	bytes int // in a block, as rules count them
 	tune.Result
+	noSmaller, noLarger bool // the winner did not hold at half, or at twice, the size
 }
 
 // A sweep tunes one point after another, from the smallest size, and shares the budget among them.
@@ -91,22 +97,29 @@ func (s *sweep) run() error {
 		if err := s.save(s.table()); err != nil {
 			return err
 		}
-		if _, err := s.workload.Time(sched.Algorithm{}, 0); err != nil { // an empty batch, so that the clock includes the saving
+		if _, err := s.workload.Time(sched.Algorithm{}, 0); err != nil { // an empty turn, so that the clock includes the saving
 			return err
 		}
 	}
 	if len(s.outcomes) == 0 {
 		return ErrTooShort
 	}
+	if err := s.retry(); err != nil {
+		return err
+	}
 	s.printSummary(len(points))
 	return nil
+}
+
+func (s *sweep) hasTimeFor(calls int, p point) bool {
+	return s.Budget-s.workload.Elapsed() > time.Duration(calls)*max(s.estimators[p.operation].expectFastest(p), tune.Turn)
 }
 
 // tune gives a point a share of the time that is left, or more if that is too little for the best few candidates.
 func (s *sweep) tune(p point, share float64) error {
 	e, now := s.estimators[p.operation], s.workload.Elapsed()
 	left := s.Budget - now
-	if left <= leastCalls*max(e.expectFastest(p), tune.Batch) {
+	if !s.hasTimeFor(leastCalls, p) {
 		s.skipped[p.operation] = p.size
 		return nil
 	}
@@ -114,7 +127,8 @@ func (s *sweep) tune(p point, share float64) error {
 	if err != nil {
 		return err
 	}
-	result, err := tune.Search(s.workload, e.candidates(p, space.Algorithms), now+time.Duration(share*float64(left)), s.Budget)
+	// A third of the share is kept for a winner's trials.
+	result, err := tune.Search(s.workload, e.candidates(p, space.Algorithms), now+time.Duration(share*float64(left)*2/3), s.Budget)
 	if err != nil {
 		return err
 	}
@@ -123,7 +137,61 @@ func (s *sweep) tune(p point, share float64) error {
 		return nil
 	}
 	e.record(p, result.Timings)
-	s.outcomes = append(s.outcomes, outcome{p, space.Bytes, result})
-	s.printProgress(s.outcomes[len(s.outcomes)-1], len(space.Algorithms))
+	o := outcome{point: p, bytes: space.Bytes, Result: result}
+	if err := s.try(&o); err != nil {
+		return err
+	}
+	s.outcomes = append(s.outcomes, o)
+	s.printProgress(o, len(space.Algorithms))
 	return nil
+}
+
+// try times a winner on the other calls that its rule would cover, and takes from it those where the default is faster.
+func (s *sweep) try(o *outcome) (err error) {
+	loses := func(block int, rotating bool) bool {
+		if err != nil || o.Best == o.Default {
+			return false
+		}
+		var r tune.Result
+		r, err = s.duel(o.Best, point{o.operation, o.size / o.block * block, block, rotating})
+		return len(r.Timings) == 0 || r.Timings[0].Algorithm != o.Best
+	}
+	// Calls with one root overlap, which favours other algorithms than those that do a lone call fastest.
+	if o.operation.Collective.Rooted() && loses(o.block, true) {
+		o.Best, o.Gain = o.Default, 1
+	}
+	if o.Best != o.Default && o.operation.Sized() {
+		o.noSmaller = o.bytes > smallest && loses(o.block/2, false)
+		o.noLarger = int64(o.size) > s.MaxBytes/2 || loses(2*o.block, false)
+	}
+	return err
+}
+
+// retry has each winner win once more, as far as time allows. Its first win may be due to where the ranks ran at the time.
+func (s *sweep) retry() error {
+	for i := range s.outcomes {
+		o := &s.outcomes[i]
+		if o.Best == o.Default || !s.hasTimeFor(ampleCalls, o.point) {
+			continue
+		}
+		r, err := s.duel(o.Best, o.point)
+		if err == nil && r.Best != o.Best {
+			fmt.Fprintf(s.out, "%s did not win again at %s, so the default stays.\n", o.Best, o.point)
+			o.Best, o.Gain = o.Default, 1
+			err = s.save(s.table())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// duel times an algorithm against the default. There are no timings if it cannot do the call, or time is up.
+func (s *sweep) duel(a sched.Algorithm, p point) (tune.Result, error) {
+	space, err := s.workload.prepare(p)
+	if err != nil || !slices.Contains(space.Algorithms, algo.Algorithm(a.Without(sched.Segment))) || !s.hasTimeFor(leastCalls, p) {
+		return tune.Result{}, err
+	}
+	return tune.Search(s.workload, []tune.Candidate{{Algorithm: sched.Algorithm(space.Algorithms[0])}, {Algorithm: a}}, 0, s.Budget)
 }

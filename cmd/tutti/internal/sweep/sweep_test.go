@@ -26,6 +26,7 @@ type fakeWorkload struct {
 	ranks int
 	point point
 	now   time.Duration
+	wins  func(point) bool // if set, it says where that holds; elsewhere the two are slow
 }
 
 func (r *fakeWorkload) prepare(p point) (comm.TuningSpace, error) {
@@ -42,6 +43,9 @@ func (r *fakeWorkload) Time(a sched.Algorithm, calls int) (time.Duration, error)
 	each := time.Duration(r.ranks * (2000 + r.point.size/4))
 	if short := r.point.block < 4<<10; short && a == sched.Algorithm(algo.Flat) || !short && a == sched.Algorithm(algo.Pairwise) {
 		each /= 2
+		if r.wins != nil && !r.wins(r.point) {
+			each *= 3
+		}
 	}
 	took := each * time.Duration(calls)
 	r.now += took + time.Duration(r.ranks)*2*time.Microsecond
@@ -86,21 +90,39 @@ func TestMergesEqualNeighboursAndSavesAfterEachSize(t *testing.T) {
 	require.Len(t, r.saved, 12)
 	assert.Equal(t, "allreduce 0 16 flat # 2.00x the default's speed", rulesOf(r.saved[0])[0])
 	assert.Equal(t, []string{
-		"allreduce 0 4K flat # 2.00x the default's speed",
-		"allreduce 4K 32M pairwise # 2.00x the default's speed",
+		"allreduce 0 2049 flat # 2.00x the default's speed",
+		"allreduce 2049 4K untuned # the default",
+		"allreduce 4K 16777217 pairwise # 2.00x the default's speed",
+		"allreduce 16777217 32M untuned # the default",
 		"barrier 0 max flat # 2.00x the default's speed",
-		"alltoall 0 8M pairwise # the default",
+		"alltoall 0 8M untuned # the default",
 	}, rulesOf(r.saved[11]))
 	assert.Regexp(t, `Tuned 25 of 25 calls in .*s\. Gain over the defaults: 1\.43x \(geometric mean\), and at best 2\.00x`, r.out.String())
 	assert.NotContains(t, r.out.String(), "Skipped")
 }
 
-func TestRulesStayNearTheSizesAskedFor(t *testing.T) {
-	cfg := only(t, "allreduce")
-	cfg.MinBytes, cfg.MaxBytes = 128, 1024
+func TestARuleCoversOnlyCallsOnWhichItsAlgorithmHeld(t *testing.T) {
+	cfg := only(t, "allreduce", "gather")
+	cfg.MinBytes, cfg.MaxBytes = 128, 2048
 	r := newFakeRun(cfg, 4)
+	r.workload.(*fakeWorkload).wins = func(p point) bool { return !p.rotating && p.size != 256 }
 	require.NoError(t, r.run())
-	assert.Equal(t, []string{"allreduce 64 2K flat # 2.00x the default's speed"}, rulesOf(r.table()))
+	assert.Equal(t, []string{
+		"allreduce 64 129 flat # 2.00x the default's speed",
+		"allreduce 129 512 untuned # the default",
+		"allreduce 512 2049 flat # 2.00x the default's speed",
+		"allreduce 2049 4K untuned # the default",
+		"gather 16 1K untuned # the default",
+	}, rulesOf(r.table()))
+}
+
+func TestAWinnerThatDoesNotWinAgainAtTheEndIsDropped(t *testing.T) {
+	r := newFakeRun(only(t, "barrier"), 4)
+	r.workload.(*fakeWorkload).wins = func(point) bool { return len(r.saved) == 0 }
+	require.NoError(t, r.run())
+	require.Len(t, r.saved, 2)
+	assert.Equal(t, []string{"barrier 0 max untuned # the default"}, rulesOf(r.saved[1]))
+	assert.Contains(t, r.out.String(), "flat did not win again at barrier,")
 }
 
 func TestKeepsToTheBudgetAndSaysWhatItSkipped(t *testing.T) {
@@ -121,7 +143,7 @@ func TestKeepsToTheBudgetAndSaysWhatItSkipped(t *testing.T) {
 
 func TestPruningKeepsTheWinnerOfTheSizeBefore(t *testing.T) {
 	cfg := only(t, "allreduce")
-	cfg.MinBytes, cfg.Budget = 8<<10, time.Second
+	cfg.MinBytes, cfg.Budget = 8<<10, 2*time.Second
 	r := newFakeRun(cfg, 4)
 	require.NoError(t, r.run())
 	last := r.outcomes[len(r.outcomes)-1]
@@ -150,9 +172,10 @@ func TestEveryCandidateOfEveryCollectiveRunsOnRealRanks(t *testing.T) {
 	commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
 		r := newCommWorkload(ctx, c, int(cfg.MaxBytes))
 		for _, p := range cfg.points(c.Size()) {
+			p.rotating = p.operation.Collective.Rooted()
 			space, err := r.prepare(p)
 			for i := 0; err == nil && i < len(space.Algorithms); i++ {
-				_, err = r.Time(sched.Algorithm(space.Algorithms[i]), 1)
+				_, err = r.Time(sched.Algorithm(space.Algorithms[i]), 2)
 			}
 			if err != nil {
 				return fmt.Errorf("%+v: %w", p, err)
