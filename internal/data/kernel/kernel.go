@@ -1,5 +1,5 @@
 // Package kernel holds the element-wise loops behind reductions: portable Go
-// for every platform, and generated AVX2 twins chosen at run time.
+// for every platform, with generated AVX2 twins for amd64 and NEON twins for arm64.
 //
 // Ranks cut the same data into different pieces, perhaps on different
 // processors, and must end with identical bits. IEEE 754 fixes every result
@@ -62,5 +62,5 @@ type table [codeLimit][typeLimit]Reduction
 
 var selected, selectedName = fastestTable()
 
-// Name returns the kernels in use: "avx2" or "portable".
+// Name returns the kernels in use: "avx2", "neon" or "portable".
 func Name() string { return selectedName }

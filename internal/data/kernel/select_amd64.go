@@ -8,16 +8,7 @@ import (
 	"github.com/tutti/tutti/datatype"
 )
 
-const (
-	vectorBytes = 32
-	// maxVectors bounds one call into assembly, which cannot be preempted.
-	maxVectors = (256 << 10) / vectorBytes
-)
-
-type (
-	vectorCombiner  func(dst, a, b *byte, vectors int)
-	vectorConverter func(dst, src *byte, vectors int, factor float64)
-)
+type vectorConverter func(dst, src *byte, vectors int, factor float64)
 
 var avx2Combiners = [typeLimit][codeAvg]vectorCombiner{
 	datatype.Int8:       {codeSum: sum8AVX2, codeProd: prod8AVX2, codeMin: minInt8AVX2, codeMax: maxInt8AVX2},
@@ -50,48 +41,21 @@ func fastestTable() (*table, string) {
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasF16C {
 		return all, "portable"
 	}
-	for _, t := range datatype.All() {
-		for code, body := range avx2Combiners[t] {
-			if body != nil {
-				all[code][t].Combine = body.withTail(all[code][t].Combine)
-			}
-		}
-		avg := &all[codeAvg][t]
-		avg.Combine = avx2Combiners[averages[t].lane][codeSum].withTail(avg.Combine)
-		if bodies := avx2Averages[t]; bodies.widen != nil {
-			narrowStep := vectorBytes * t.Size() / avg.Size
+	all.addVectors(&avx2Combiners, andAVX2, orAVX2, xorAVX2)
+	for t, bodies := range avx2Averages {
+		if avg := &all[codeAvg][t]; bodies.widen != nil {
+			narrowStep := vectorBytes * datatype.Type(t).Size() / avg.Size
 			avg.Widen = bodies.widen.withTail(avg.Widen, avgScale, vectorBytes, narrowStep)
 			avg.Narrow = bodies.narrow.withTail(avg.Narrow, avgDivisor, narrowStep, vectorBytes)
 		}
 	}
-	all.addBitwise(
-		vectorCombiner(andAVX2).withTail(andBytes),
-		vectorCombiner(orAVX2).withTail(orBytes),
-		vectorCombiner(xorAVX2).withTail(xorBytes),
-	)
 	one := func(int) float64 { return 1 }
 	all.addWide(vectorConverter(roundFloat16AVX2).withTail(roundFloat16s, one, vectorBytes/2, vectorBytes))
 	return all, "avx2"
 }
 
-// withTail runs body over whole vectors and its portable twin over the rest.
-// It reslices first, so that a short operand panics instead of being overrun.
-func (body vectorCombiner) withTail(twin Func) Func {
-	return func(dst, a, b []byte) {
-		for len(dst) >= vectorBytes {
-			vectors := min(len(dst)/vectorBytes, maxVectors)
-			d, x, y, n := &dst[0], &a[0], &b[0], vectors*vectorBytes
-			dst, a, b = dst[n:], a[n:], b[n:]
-			body(d, x, y, vectors)
-		}
-		if len(dst) > 0 {
-			twin(dst, a, b)
-		}
-	}
-}
-
-// withTail does the same for Widen and Narrow, where one vector writes dstStep
-// bytes and reads srcStep.
+// withTail is that of a vectorCombiner for Widen and Narrow, where one vector
+// writes dstStep bytes and reads srcStep.
 func (body vectorConverter) withTail(twin converter, factor func(ranks int) float64, dstStep, srcStep int) converter {
 	return func(dst, src []byte, ranks int) {
 		for len(dst) >= dstStep {
