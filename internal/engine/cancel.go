@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tutti/tutti/internal/base/list"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/diag"
 )
@@ -16,42 +15,28 @@ const cancelGrace = 500 * time.Millisecond
 
 // A cancellation is a request's state for the end of its context.
 type cancellation struct {
-	node     list.Node[*Request] // in the engine's list, until a started request's context is watched
-	unwatch  func() bool
+	unwatch  func() bool // of a started request's context
 	grace    *time.Timer
 	withdrew bool // the request's fault is that a call was withdrawn
 }
 
 func (c *cancellation) stop() {
-	c.node.Remove()
 	if c.unwatch != nil {
 		c.unwatch()
 	}
 	if c.grace != nil {
 		c.grace.Stop()
 	}
-	c.unwatch, c.grace, c.withdrew = nil, nil, false
+	*c = cancellation{}
 }
 
-// watchContext cancels a started request when its context ends. Setting that up costs more than a short call,
-// so it is left to the progress goroutine if that is about to look.
+// watchContext cancels a started request when its context ends.
 func (r *Request) watchContext() {
-	if e := r.comm.engine; r.serial != 0 && r.ctx.Done() != nil {
-		e.unwatched.Push(&r.cancel.node, r)
-		if !e.driver.OnDuty() {
-			e.watchContexts()
-		}
-	}
-}
-
-func (e *Engine) watchContexts() {
-	for e.unwatched.Len() > 0 {
-		r := e.unwatched.Pop()
-		serial := r.serial
-		r.cancel.unwatch = context.AfterFunc(r.ctx, func() {
+	if ctx, e, serial := r.ctx, r.comm.engine, r.serial; serial != 0 && ctx.Done() != nil {
+		r.cancel.unwatch = context.AfterFunc(ctx, func() {
 			e.change(func() {
-				if r.serial == serial {
-					r.onContextEnded(r.ctx)
+				if r.serial == serial { // else it has been reused
+					r.onContextEnded(ctx)
 				}
 			})
 		})

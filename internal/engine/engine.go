@@ -18,7 +18,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/base/list"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/engine/progress"
@@ -65,6 +64,7 @@ type Engine struct {
 	driver   *progress.Driver
 	endpoint *p2p.Endpoint
 	executor executor
+	deferred deferred
 	checker  checker
 	tracer   trace.Tracer
 	monitor  monitor
@@ -74,7 +74,6 @@ type Engine struct {
 	comms    registry
 	world    *Comm
 
-	unwatched  list.List[*Request]    // started ones whose contexts have yet to be watched
 	told       chan struct{}          // closed when all control events so far have been sent
 	stopped    bool                   // the world has failed or closed, and nothing runs again
 	links      map[int]transport.Link // from an orderly stop until they are closed
@@ -85,7 +84,7 @@ type Engine struct {
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, told: nothingToTell, warnings: warnings{log: cfg.Log}, comms: newRegistry()}
 	e.checker.results = make([]checked, 1)
-	e.executor.engine, e.failures.engine = e, e
+	e.executor.engine, e.failures.engine, e.deferred.engine = e, e, e
 	e.liveness = liveness{engine: e, peers: make([]peerState, cfg.Size)}
 	e.driver = progress.New(progress.Config{Oversubscribed: cfg.Oversubscribed, OneProcess: cfg.OneProcess}, (*work)(e))
 	e.endpoint = p2p.New(p2p.Config{Rank: cfg.Rank, Size: cfg.Size, Near: e.near, Oversubscribed: cfg.Oversubscribed}, (*host)(e), &e.executor.buffers)
@@ -144,6 +143,11 @@ func (e *Engine) catchUp() {
 	e.endpoint.ReadAhead()
 }
 
+// hasTasks reports whether polling could move anything.
+func (e *Engine) hasTasks() bool {
+	return !e.stopped && (e.comms.requests.total() > 0 || !e.endpoint.Idle())
+}
+
 // work is the engine as its driver sees it.
 type work Engine
 
@@ -151,11 +155,11 @@ func (w *work) Poll() bool                   { return (*Engine)(w).poll() }
 func (w *work) Sweep() bool                  { return (*Engine)(w).sweep() }
 func (w *work) Pollable() bool               { return w.endpoint.Pollable() }
 func (w *work) Watch(wake *transport.Waiter) { w.endpoint.Watch(wake) }
-func (w *work) Attend()                      { (*Engine)(w).watchContexts() }
+func (w *work) CatchUp()                     { w.deferred.submit() }
 func (w *work) Settle()                      { w.failures.apply() }
 
 func (w *work) Busy() bool {
-	return !w.stopped && (w.comms.requests.total() > 0 || !w.endpoint.Idle())
+	return (*Engine)(w).hasTasks() || w.deferred.any()
 }
 
 // Unwound fails the whole job, since a frame may be half read.

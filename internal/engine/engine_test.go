@@ -112,12 +112,13 @@ func TestTheFastPathRunsBesideIdleReceivesAndOvertakesNone(t *testing.T) {
 	inJob(t, func(t *testing.T, a, b *Comm) {
 		first, second := make([]byte, 1), make([]byte, 1)
 		idle := start(t, a, recv(first, 1, 0))
-		var serial uint64
-		a.engine.driver.Locked(func() { serial = a.engine.executor.serial })
-		for range 5 { // the first may find the progress goroutine driving
+		// The progress goroutine keeps out of the way once a caller has had to wait.
+		time.AfterFunc(time.Microsecond, func() { assert.Nil(t, do(t, b, send("0", 0, 2))) })
+		require.Nil(t, do(t, a, recv(second, 1, 2)))
+		for range 5 {
 			require.Nil(t, do(t, a, send("x", 1, 1)))
 		}
-		a.engine.driver.Locked(func() { assert.LessOrEqual(t, a.engine.executor.serial, serial+1, "they needed no request") })
+		a.engine.driver.Locked(func() { assert.EqualValues(t, 2, a.engine.executor.serial, "the sends needed no request") })
 
 		require.Nil(t, do(t, b, send("1", 0, 0), send("2", 0, 0)))
 		require.Nil(t, do(t, a, recv(second, 1, 0)).And(idle.Wait()))

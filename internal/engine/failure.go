@@ -81,6 +81,7 @@ func (c *Comm) fail(culprit int, err error, notice *call.Notice) {
 
 func (f *failures) apply() {
 	f.applying = true
+	f.engine.deferred.submit()
 	for len(f.queue) > 0 {
 		next := f.queue[0]
 		f.queue = f.queue[1:]

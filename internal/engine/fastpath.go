@@ -53,10 +53,15 @@ func (f *fastPath) run(ctx context.Context, on *Comm, calls []call.Call, g *grou
 	return true
 }
 
+// isPlain reports whether a send or receive is simple enough for the fast path.
+func isPlain(c *call.Call) bool {
+	return c.Peer >= 0 && c.Tag >= 0 && c.Mode != call.Synchronous && c.Mode != call.Buffered && c.Status == nil && c.Extra == nil
+}
+
 func fastMessage(ctx context.Context, on *Comm, c *call.Call, spin bool) (result p2p.Result) {
 	e, key, stamp := on.engine, p2p.MessageKey(on.ID, c.Tag), p2p.Stamp{Fingerprint: c.Elem.ID}
 	switch {
-	case c.Peer < 0 || c.Tag < 0 || c.Mode == call.Synchronous || c.Mode == call.Buffered || c.Status != nil || c.Extra != nil:
+	case !isPlain(c):
 	case c.Kind == call.Send:
 		result = sendNow(on, c.Peer, key, stamp, c.Src)
 	case c.Kind == call.Recv:
@@ -81,7 +86,7 @@ func (f *fastPath) collective(on *Comm, c *call.Call, p *plan.Plan, ordinal p2p.
 	e := on.engine
 	var d direct // a literal would be built aside and then copied
 	d.set(c, p, on.nextSeq, ordinal, e.executor.scratch.Reserve(p.Direct.Scratch))
-	for i := range p.Direct.Steps {
+	for i := f.step; i < len(p.Direct.Steps); i++ {
 		if result := d.take(on, i, spin); result != p2p.Finished {
 			f.step = i
 			return result

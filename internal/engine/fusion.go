@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/p2p"
@@ -26,7 +27,7 @@ func (f *fastPath) fuse(ctx context.Context, on *Comm, calls []call.Call, g *gro
 		return 1, f.collective(on, &calls[f.calls], first, g.persistent.ordinal(f.calls), false)
 	}
 	scratch := x.scratch.Reserve(n * stride)
-	x.fused = append(x.fused[:0], make([]direct, n)...)
+	x.fused = slices.Grow(x.fused[:0], n)[:n]
 	run := x.fused
 	defer clear(run) // it must not keep the caller's buffers alive
 	for k := range run {

@@ -51,14 +51,18 @@ func (r *Request) enlist(ctx context.Context, tasks int) {
 	e.comms.requests.add(r, 1)
 }
 
-// submit starts an admitted group, from where the fast path has left it.
-func (r *Request) submit(ctx context.Context, calls []call.Call, g *group) {
-	c, e, x := r.comm, r.comm.engine, &r.comm.engine.executor
-	r.enlist(ctx, len(calls)-g.fast.calls)
+func (r *Request) adopt(g *group) {
 	r.finished, r.persistent = g.fast.calls, g.persistent
 	if r.persistent != nil {
 		r.persistent.active = true
 	}
+}
+
+// submit starts an admitted group, from where the fast path has left it.
+func (r *Request) submit(ctx context.Context, calls []call.Call, g *group) {
+	c, e, x := r.comm, r.comm.engine, &r.comm.engine.executor
+	r.enlist(ctx, len(calls)-g.fast.calls)
+	r.adopt(g)
 	if e.tracer.On() {
 		e.tracer.Begin(&r.span, trace.Start{Group: &c.Group, Began: g.began, Nonblocking: r.started}, calls, g.planOf)
 		for i := range r.finished {
@@ -80,6 +84,7 @@ func (r *Request) submit(ctx context.Context, calls []call.Call, g *group) {
 	if operations && g.persistent == nil {
 		clear(g.checked)
 	}
+	e.deferred.submit() // only a send gets here ahead of those
 	x.runReady()
 	e.driver.Interrupt()
 }

@@ -57,11 +57,15 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 	defer e.driver.UnlockAfter(&returned)
 
 	e.driver.Tick()
+	defers := started != nil && e.deferred.takesAtOnce(calls) && c.mayGoFast()
+	if e.deferred.any() && !defers && (len(calls) != 1 || calls[0].Kind != call.Send || !isPlain(&calls[0])) {
+		e.deferred.submit()
+	}
 	if !c.admitRepeat(ctx, calls, &g) {
 		fault = c.admit(ctx, calls, &g)
 	}
-	over := fault != nil
-	if !over && c.mayGoFast() {
+	over, fast := fault != nil, fault == nil && c.mayGoFast()
+	if fast && !defers {
 		over = g.fast.run(ctx, c, calls, &g, started == nil)
 		if over && c.order.contended() && c.order.check(c, calls) {
 			e.driver.Settle()
@@ -69,16 +73,18 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 		}
 	}
 	switch {
-	case over && fault == nil && !e.tracer.On() && !(*work)(e).Busy():
+	case over && fault == nil && !e.tracer.On() && !e.hasTasks():
 	case over:
 		c.endAtOnce(ctx, calls, &g, started, fault)
 	case started != nil:
 		r := e.executor.newRequest(c, true)
 		started.request, started.successes = r, r.successes.Load()
-		r.submit(ctx, calls, &g)
+		if !fast || !e.deferred.add(ctx, r, calls, &g) {
+			r.submit(ctx, calls, &g)
+			r.watchContext()
+			e.tracer.Exit(&r.span)
+		}
 		e.driver.Wake()
-		r.watchContext()
-		e.tracer.Exit(&r.span)
 	default:
 		fault = c.doByTasks(ctx, calls, &g)
 	}
@@ -95,7 +101,7 @@ func (c *Comm) endAtOnce(ctx context.Context, calls []call.Call, g *group, start
 	if fault != nil && g.persistent == nil {
 		clear(g.checked)
 	}
-	if (*work)(e).Busy() {
+	if e.hasTasks() {
 		e.driver.Assist()
 	}
 	if started != nil && fault != nil {

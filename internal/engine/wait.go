@@ -32,23 +32,33 @@ func (h Handle) Wait() (fault *call.Fault) {
 	if h.succeeded() {
 		return nil
 	}
+	if fault = h.await(); fault != nil {
+		h.request.comm.report(fault)
+	}
+	return fault
+}
+
+// await takes the lock.
+func (h Handle) await() (fault *call.Fault) {
 	r, e := h.request, h.engine
-	e.driver.Locked(func() {
-		if h.succeeded() {
-			return
-		}
+	if !e.driver.TryLock() {
+		e.driver.Lock()
+	}
+	returned := false
+	defer e.driver.UnlockAfter(&returned)
+	e.driver.Active()
+	if !h.succeeded() && (r.serial != 0 || !e.deferred.finish(r)) {
 		r.span.Enter(e.tracer.Clock())
 		r.claimed = true
 		r.waiters++
+		e.deferred.submit()
 		r.await(context.Background())
 		r.waiters--
 		fault = r.fault
 		r.recycle()
-	})
-	if fault == nil {
-		return nil
 	}
-	return r.comm.report(fault)
+	returned = true
+	return fault
 }
 
 // Done returns a channel that is closed when the calls are over, or nil if they are.

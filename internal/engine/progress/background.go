@@ -35,12 +35,12 @@ func (d *Driver) summon() {
 	}
 }
 
-// OnDuty reports whether the progress goroutine is about to look at the work.
-func (d *Driver) OnDuty() bool { return d.background.onDuty && !d.driving }
+// Active says that a caller has moved the work on, so that the progress goroutine keeps out of its way.
+func (d *Driver) Active() { d.background.turns++ }
 
 // Hurry tells the progress goroutine that a caller is waiting without driving.
 func (d *Driver) Hurry() {
-	if b := &d.background; d.OnDuty() {
+	if b := &d.background; b.onDuty && !d.driving {
 		b.hurried = true
 		signal(b.poke)
 	}
@@ -58,7 +58,6 @@ func (d *Driver) run() {
 		})
 	}
 	for !b.stopped {
-		d.work.Attend()
 		callerActive := b.seen != b.turns && !b.hurried
 		b.seen, b.hurried = b.turns, false
 		switch {

@@ -31,8 +31,8 @@ type Work interface {
 	Pollable() bool
 	// Watch arranges for w to wake when Poll has something to do.
 	Watch(w *transport.Waiter)
-	// Attend is called whenever the progress goroutine looks at the work, whether or not it then drives.
-	Attend()
+	// CatchUp is called as the lock is taken, if [Driver.Defer] has been called.
+	CatchUp()
 	// Settle is called before the lock is released, if [Driver.Unsettle] has been called.
 	Settle()
 	// Unwound is called if a goroutine ends, or panics, while it holds the lock.
@@ -57,6 +57,7 @@ type Driver struct {
 	inUserCode atomic.Bool  // the holder of mu is
 	contenders atomic.Int32 // goroutines waiting for mu, which a driver would otherwise keep
 	unsettled  bool
+	deferred   bool
 
 	driving   bool
 	followers list.List[*follower]
@@ -116,7 +117,7 @@ func (d *Driver) Await(ctx context.Context, l *Latch, timer IdleTimer) {
 		if d.driving {
 			d.follow(ctx, l)
 		} else {
-			d.background.turns++
+			d.Active()
 			d.drive(ctx, l, timer)
 		}
 		if !l.open && ctx.Err() != nil {
@@ -181,7 +182,7 @@ func (d *Driver) shouldDrive(l *Latch) bool {
 // Assist is one turn of driving, for a caller that has had no need to wait.
 func (d *Driver) Assist() {
 	if !d.driving {
-		d.background.turns++
+		d.Active()
 		d.work.Poll()
 	}
 	d.Wake()

@@ -35,7 +35,7 @@ func (c *chores) Sweep() bool           { return false }
 func (c *chores) Busy() bool            { return c.busy }
 func (c *chores) Pollable() bool        { return true }
 func (*chores) Watch(*transport.Waiter) {}
-func (*chores) Attend()                 {}
+func (*chores) CatchUp()                {}
 func (c *chores) Settle()               { c.settled++ }
 func (c *chores) Unwound()              { c.unwound++ }
 

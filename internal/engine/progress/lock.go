@@ -5,13 +5,35 @@ import (
 	"strings"
 )
 
-// TryLock takes the lock if it is free.
+// TryLock takes the lock if it is free, and leaves deferred work as it is.
 func (d *Driver) TryLock() bool { return d.mu.TryLock() }
+
+// Defer asks for a call of [Work.CatchUp] before anything else uses the work, but for the callers of TryLock.
+func (d *Driver) Defer() { d.deferred = true }
 
 // Lock takes the lock. It panics if it is called from the user's code that runs under the lock.
 func (d *Driver) Lock() {
+	d.lock()
+	returned := false
+	defer func() {
+		if !returned { // the caller has had no chance to defer this
+			d.UnlockAfter(&returned)
+		}
+	}()
+	d.catchUp()
+	returned = true
+}
+
+func (d *Driver) lock() {
 	if !d.mu.TryLock() {
 		d.contend()
+	}
+}
+
+func (d *Driver) catchUp() {
+	if d.deferred {
+		d.deferred = false
+		d.work.CatchUp()
 	}
 }
 
@@ -66,7 +88,8 @@ func (d *Driver) UnlockAfter(returned *bool) {
 
 func (d *Driver) unlocked(f func()) {
 	d.Unlock()
-	defer d.Lock()
+	defer d.catchUp()
+	defer d.lock()
 	f()
 }
 
