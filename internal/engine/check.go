@@ -72,9 +72,12 @@ func (k *checker) check(on *Comm, calls []call.Call) ([]checked, *call.Fault) {
 	for i := range calls {
 		c, ch := &calls[i], &results[i]
 		var err error
-		if c.Collective == 0 && c.Extra == nil && c.Elem != nil && c.Elem.Err == nil { // a shortcut for a plain message
+		switch {
+		case c.Collective == 0 && c.Extra == nil && c.Elem != nil && c.Elem.Err == nil: // a shortcut for a plain message
 			ch.plan, err = nil, call.CheckMessage(c, on.Size)
-		} else {
+		case i > 0 && c.Alike(&calls[i-1]):
+			ch.plan = results[i-1].plan
+		default:
 			err = ch.check(on, c)
 		}
 		if err != nil {

@@ -114,6 +114,14 @@ func CheckInPlace(c *Call, rank int) (inPlace bool, err error) {
 	return true, nil
 }
 
+// Alike reports whether two plain collectives differ only in where their buffers are, so that one check serves both.
+func (c *Call) Alike(b *Call) bool {
+	return c.Collective == b.Collective && c.Extra == nil && b.Extra == nil && len(c.Dst) == len(b.Dst) && len(c.Src) == len(b.Src) &&
+		c.Elem == b.Elem && c.Op == b.Op && c.Peer == b.Peer && c.Algorithm == b.Algorithm &&
+		(!element.Overlap(c.Dst, c.Src) && !element.Overlap(b.Dst, b.Src) ||
+			element.Address(c.Dst)-element.Address(c.Src) == element.Address(b.Dst)-element.Address(b.Src))
+}
+
 // CheckParts checks an uneven collective's buffers on one of size ranks, and reports whether it is in place.
 func CheckParts(c *Call, rank, size int, x *Overlaps) (inPlace bool, err error) {
 	partedDst, partedSrc := c.Parted()

@@ -30,8 +30,7 @@ type Planner struct {
 	table     *tuning.Table
 	placement *sched.Placement // nil until a plan needs it
 	plans     map[Key]*Plan
-	steps     int   // in plans
-	last      *Plan // or nil; the calls of a group are often alike
+	steps     int // in plans
 	recent    recents
 }
 
@@ -47,10 +46,7 @@ func (pl *Planner) Plan(c *call.Call) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := pl.last
-	if p == nil || p.Key != key {
-		p = pl.plans[key]
-	}
+	p := pl.plans[key]
 	if p == nil || p.Bound {
 		reduction, err := c.Reduction()
 		if err != nil {
@@ -63,7 +59,6 @@ func (pl *Planner) Plan(c *call.Call) (*Plan, error) {
 			pl.keep(p)
 		}
 	}
-	pl.last = p
 	if c.Extra == nil && !p.Bound {
 		pl.recent.add(c, p)
 	}
@@ -122,7 +117,7 @@ func (pl *Planner) Table() *tuning.Table { return pl.table }
 
 // SetTable changes the tuning table, and drops the cached plans.
 func (pl *Planner) SetTable(table *tuning.Table) {
-	pl.table, pl.plans, pl.last, pl.recent = table, nil, nil, recents{}
+	pl.table, pl.plans, pl.recent = table, nil, recents{}
 }
 
 // Shape returns what the communicator's tuning depends on.
