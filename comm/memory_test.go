@@ -35,9 +35,9 @@ func assertNoAllocation(ctx context.Context, t *testing.T, c *comm.Comm, each fu
 			each()
 		}
 	}
-	assert.NoError(t, c.Do(ctx, comm.Barrier())) // a rank that went on to close would allocate while rank 0 still counts
 	slices.Sort(counts[:])
 	assert.Zero(t, counts[samples/2])
+	assert.NoError(t, c.Do(ctx, comm.Barrier())) // a rank that went on to close would allocate while rank 0 still counts
 }
 
 func TestARepeatedCallAllocatesNothing(t *testing.T) {

@@ -65,9 +65,9 @@ func (l launcher) testRemoteEnvironment(t *testing.T) {
 	const rest = "127.0.0.1:7000-7009 5s a no no"
 	procs := runtime.GOMAXPROCS(0)
 	assert.Equal(t, []string{
-		fmt.Sprint("[0] ada@a 0 0 3 ", max(1, procs/2), " ", rest),
-		fmt.Sprint("[1] b 1 0 3 ", procs, " ", rest),
-		fmt.Sprint("[2] ada@a 2 1 3 ", max(1, procs/2), " ", rest),
+		fmt.Sprint("[0] ada@a 0 0 3 ", max(min(procs, 2), procs/2), " ", rest),
+		fmt.Sprint("[1] b 1 0 3 ", max(2, procs), " ", rest),
+		fmt.Sprint("[2] ada@a 2 1 3 ", max(min(procs, 2), procs/2), " ", rest),
 	}, r.sortedLines())
 }
 

@@ -114,11 +114,14 @@ func (l launcher) testAffinity(t *testing.T) {
 	cpus := runtime.NumCPU()
 	unpinned := placements(cpus, "--bind=false")
 	require.Len(t, unpinned, 1)
-	assert.Equal(t, unpinned, placements(cpus+1, "--bind"))
-	pinned := placements(cpus, "--bind")
+	assert.Equal(t, []string{"1" + unpinned[0][1:]}, placements(cpus+1, "--bind"))
+	pinned, threads := placements(cpus, "--bind"), 2
+	if runtime.GOMAXPROCS(0) < cpus { // there is a CPU quota
+		threads = 1
+	}
 	assert.Len(t, pinned, cpus)
 	for _, placement := range pinned {
-		assert.Regexp(t, `^1 Cpus_allowed_list: \d+$`, placement)
+		assert.Regexp(t, fmt.Sprintf(`^%d Cpus_allowed_list: \d+$`, threads), placement)
 	}
 }
 

@@ -56,6 +56,8 @@ func (h Handle) await() (fault *call.Fault) {
 		r.waiters--
 		fault = r.fault
 		r.recycle()
+	} else if e.hasTasks() {
+		e.driver.Assist()
 	}
 	returned = true
 	return fault

@@ -66,6 +66,9 @@ func (l *localRanks) start(ctx context.Context, executable string, a assignment)
 	if len(shares[0]) > 0 {
 		procs = min(procs, len(shares[0]))
 	}
+	if len(a.Ranks) <= runtime.GOMAXPROCS(0) {
+		procs = max(procs, 2) // so that started calls move while the program's goroutine computes
+	}
 	env := append(environment(convert[control.RawString](os.Environ())), a.Env...).without(otherDiscovery).withDefault("GOMAXPROCS", strconv.Itoa(procs))
 	if a.AmongHosts {
 		var known bool

@@ -3,6 +3,7 @@ package progress
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,10 +16,8 @@ type background struct {
 	poke    chan struct{} // nil until then
 	running sync.WaitGroup
 	onDuty  bool // it will look at the work again without being poked
-	hurried bool
 	stopped bool
-	turns   uint // how often a caller has driven
-	seen    uint // turns, when it last looked
+	active  atomic.Bool // a caller has driven since it last looked
 }
 
 func (d *Driver) summon() {
@@ -26,7 +25,8 @@ func (d *Driver) summon() {
 	if b.onDuty || b.stopped {
 		return
 	}
-	b.onDuty, b.seen = true, b.turns
+	b.onDuty = true
+	b.active.Store(false)
 	if b.poke == nil {
 		b.poke = make(chan struct{}, 1)
 		b.running.Go(func() { d.Locked(d.run) })
@@ -36,12 +36,16 @@ func (d *Driver) summon() {
 }
 
 // Active says that a caller has moved the work on, so that the progress goroutine keeps out of its way.
-func (d *Driver) Active() { d.background.turns++ }
+func (d *Driver) Active() {
+	if active := &d.background.active; !active.Load() { // a store costs more
+		active.Store(true)
+	}
+}
 
 // Hurry tells the progress goroutine that a caller is waiting without driving.
 func (d *Driver) Hurry() {
 	if b := &d.background; b.onDuty && !d.driving {
-		b.hurried = true
+		b.active.Store(false)
 		signal(b.poke)
 	}
 }
@@ -49,28 +53,28 @@ func (d *Driver) Hurry() {
 func (d *Driver) run() {
 	b, timer := &d.background, time.NewTimer(backoff)
 	defer timer.Stop()
-	rest := func(until <-chan time.Time) {
-		d.unlocked(func() {
+	// It stands by without the lock, since asking for that would hold up the callers.
+	standBy := func() {
+		for again := true; again; again = b.active.Swap(false) {
+			timer.Reset(backoff)
 			select {
-			case <-until:
+			case <-timer.C:
 			case <-b.poke:
+				return
 			}
-		})
+		}
 	}
 	for !b.stopped {
-		callerActive := b.seen != b.turns && !b.hurried
-		b.seen, b.hurried = b.turns, false
 		switch {
-		case callerActive:
-			timer.Reset(backoff)
-			rest(timer.C)
+		case b.active.Swap(false):
+			d.unlocked(standBy)
 		case d.driving || !d.shouldDrive(nil):
 			b.onDuty = false
-			rest(nil)
+			d.unlocked(func() { <-b.poke })
 		default:
 			d.drive(context.Background(), nil, nil)
 			if d.followers.Len() > 0 {
-				b.turns++
+				d.Active()
 				d.Wake()
 			}
 		}

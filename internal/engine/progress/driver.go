@@ -157,6 +157,7 @@ func (d *Driver) drive(ctx context.Context, l *Latch, timer IdleTimer) {
 		d.Tick()
 		if d.work.Poll() {
 			idle.end()
+			idle.keepsTurn = l == nil && !d.wokeOther
 		} else {
 			d.pause(ctx, l, &idle)
 		}
