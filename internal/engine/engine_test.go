@@ -109,16 +109,13 @@ func TestTasksCarryOnWhereTheFastPathStops(t *testing.T) {
 }
 
 func TestTheFastPathRunsBesideIdleReceivesAndOvertakesNone(t *testing.T) {
-	inJob(t, func(t *testing.T, a, b *Comm) {
+	whileStandingBy(t, func(t *testing.T, a, b *Comm, tasked func() uint64) {
 		first, second := make([]byte, 1), make([]byte, 1)
-		idle := start(t, a, recv(first, 1, 0))
-		// The progress goroutine keeps out of the way once a caller has had to wait.
-		time.AfterFunc(time.Microsecond, func() { assert.Nil(t, do(t, b, send("0", 0, 2))) })
-		require.Nil(t, do(t, a, recv(second, 1, 2)))
+		idle := start(t, a, recv(first, 1, call.AnyTag))
 		for range 5 {
 			require.Nil(t, do(t, a, send("x", 1, 1)))
 		}
-		a.engine.driver.Locked(func() { assert.EqualValues(t, 2, a.engine.executor.serial, "the sends needed no request") })
+		assert.EqualValues(t, 1, tasked(), "the sends needed no task")
 
 		require.Nil(t, do(t, b, send("1", 0, 0), send("2", 0, 0)))
 		require.Nil(t, do(t, a, recv(second, 1, 0)).And(idle.Wait()))

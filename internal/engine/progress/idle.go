@@ -15,6 +15,8 @@ const (
 	yieldFor = 2 * time.Millisecond
 	// minPolls matters where ranks so outnumber cores that one yield outlasts yieldFor. They would all sleep and wake in every step.
 	minPolls = 16
+	// maxYields matters under a CPU quota on a host with idle cores. A yield then returns at once, and only uses up the quota.
+	maxYields = 256
 	// yieldsPerGosched lets this process's other goroutines run too, without paying for that on every yield.
 	yieldsPerGosched = 8
 	// pollsPerClock keeps the clock off the path of a quick answer.
@@ -65,7 +67,8 @@ func (d *Driver) pause(ctx context.Context, l *Latch, idle *idleness) {
 		idle.begin()
 	}
 	switch waited := time.Since(idle.since); {
-	case !pollable || waited >= yieldFor && idle.polls >= minPolls || waited == 0 && idle.polls >= maxTimelessPolls:
+	case !pollable || waited >= yieldFor && idle.polls >= minPolls || waited == 0 && idle.polls >= maxTimelessPolls,
+		d.Oversubscribed && waited >= spinFor && idle.polls >= maxYields:
 		if !d.work.Sweep() && !d.unsettled && d.shouldDrive(l) {
 			d.sleep(ctx)
 		}
