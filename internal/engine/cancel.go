@@ -81,9 +81,8 @@ func (r *Request) cancelNow() {
 		t.failCancelled(ctx)
 	default:
 		for i := 0; i < len(r.tasks); i++ { //nolint:intrange // the loop changes the length
-			peer := r.tasks[i].awaited()
 			if s := r.tasks[i].withdraw(); s != nil {
-				s.failWithdrawn(ctx, peer)
+				s.failWithdrawn()
 			}
 		}
 		if r.serial != 0 {

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/tutti/tutti/internal/data/element"
@@ -44,7 +43,7 @@ func (s *step) startMessage(rank int) {
 	case t.call.Kind == call.Send:
 		s.failClosed(rank)
 	case s.cancelled():
-		s.failWithdrawn(t.request.ctx, call.NoPeer)
+		s.failWithdrawn()
 	case endpoint.Probe(job, &s.Request):
 	case t.call.Kind == call.TryProbe:
 		t.reportNothing()
@@ -78,8 +77,12 @@ func (s *step) failClosed(rank int) {
 	s.fail(rank, fmt.Errorf("%w: rank %d has closed its communicator", call.ErrPeerLost, rank))
 }
 
-func (s *step) failWithdrawn(ctx context.Context, peer int) {
-	t, err := s.task, call.Cancelled(ctx, peer)
+func (s *step) failWithdrawn() {
+	t, peer := s.task, s.task.call.Peer
+	if peer == call.AnyPeer {
+		peer = call.NoPeer
+	}
+	err := call.Cancelled(t.request.ctx, peer)
 	if t.call.Tag != call.AnyTag {
 		err = fmt.Errorf("%w (tag %d)", err, t.call.Tag)
 	}
@@ -92,11 +95,7 @@ func (s *step) failWithdrawn(ctx context.Context, peer int) {
 func (s *step) matchMessage(v *p2p.Envelope) (take bool) {
 	t, c := s.task, &s.task.call
 	if s.cancelled() {
-		peer := c.Peer
-		if peer == call.AnyPeer {
-			peer = call.NoPeer
-		}
-		s.failWithdrawn(t.request.ctx, peer)
+		s.failWithdrawn()
 		return false
 	}
 	m, ok := t.report(v)
