@@ -1,12 +1,14 @@
 package comm_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -102,4 +104,52 @@ func TestSmallCollectivesOfAGroupShareAWrite(t *testing.T) {
 		assert.EqualValues(t, 2, counter.frames.Load())
 		assert.Equal(t, slices.Repeat([]int{3}, 128), slices.Concat(data[0], data[1]))
 	})
+}
+
+func TestOneLongCallDoesNotMultiplyTheWorkingMemoryOfARun(t *testing.T) {
+	ctx, comms := local(t, 2)
+	requireUsable(ctx, t, comms)
+	before := allocatedInPiecesOf(1 << 20)
+	requireEachRank(t, comms, func(c *comm.Comm) error {
+		var calls []comm.Call
+		for _, n := range append([]int{32_400}, slices.Repeat([]int{12}, 800)...) {
+			data := make([]float32, n)
+			calls = append(calls, comm.AllReduce(data, data, op.Sum))
+		}
+		return c.Do(ctx, calls...)
+	})
+	assert.Less(t, allocatedInPiecesOf(1<<20)-before, uint64(8<<20))
+}
+
+func TestAMismatchIsFoundInFusedAndStartedCalls(t *testing.T) {
+	for seed := range uint64(long.Pick(20, 150)) {
+		synctest.Test(t, func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			ranks, n := 2+random.IntN(3), 1+random.IntN(6)
+			odd, at, how, start := random.IntN(ranks), random.IntN(n), random.IntN(3), random.IntN(2) == 0
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			comms, err := comm.Local(ctx, ranks)
+			require.NoError(t, err)
+			defer onEachRank(comms, (*comm.Comm).Close)
+			requireUsable(ctx, t, comms)
+			for _, err := range onEachRank(comms, func(c *comm.Comm) error {
+				var calls []comm.Call
+				for i := range n {
+					b, longer := make([]int, 2), make([]int, 3)
+					call := comm.AllReduce(b, b, op.Sum)
+					if c.Rank() == odd && i == at {
+						call = []comm.Call{comm.AllReduce(b, b, op.Max), comm.AllReduce(longer, longer, op.Sum), comm.Barrier()}[how]
+					}
+					calls = append(calls, call)
+				}
+				if start {
+					return c.Start(ctx, calls...).Wait()
+				}
+				return c.Do(ctx, calls...)
+			}) {
+				require.ErrorIs(t, err, comm.ErrMismatch, "seed %d", seed)
+			}
+		})
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -96,5 +97,35 @@ func TestAnOldRequestIsUntouchedByLaterOnes(t *testing.T) {
 		cancelLate()
 		require.ErrorIs(t, later.Wait(), context.Canceled)
 		assert.NoError(t, old.Wait())
+	})
+}
+
+func TestSendsDoNotStarveAStartedReceive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, comms := local(t, 3)
+		a, b := comms[0], comms[1]
+		for _, peer := range comms[1:] { // makes the links
+			r := peer.Start(ctx, comm.Recv([]int{0}, 0, 0))
+			require.NoError(t, a.Do(ctx, comm.Send([]int{0}, peer.Rank(), 0)))
+			require.NoError(t, r.Wait())
+		}
+		standing := a.Start(ctx, comm.Recv([]int{0}, comm.AnyRank, 99))
+		send := func() {
+			require.NoError(t, a.Do(ctx, comm.Send([]int{0}, 2, 1)))
+			require.NoError(t, comms[2].Do(ctx, comm.Recv([]int{0}, 0, 1)))
+			time.Sleep(70 * time.Microsecond)
+		}
+		for range 10 {
+			send()
+		}
+		recv := a.Start(ctx, comm.Recv([]int{0}, 1, 2))
+		began := time.Now()
+		ssend := b.Start(ctx, comm.Send([]int{7}, 0, 2).Mode(comm.Synchronous))
+		for !isDone(ssend) {
+			send()
+		}
+		assert.Less(t, time.Since(began), 5*time.Millisecond)
+		require.NoError(t, b.Do(ctx, comm.Send([]int{0}, 0, 99)))
+		require.NoError(t, comm.Requests{recv, standing}.WaitAll())
 	})
 }

@@ -14,7 +14,9 @@ const (
 	callOverhead = 256
 	// maxPatience is how many times as long as one call a fused run waits for a message. Its tasks would cost that much more.
 	maxPatience = 16
-	cacheLine   = 64
+	// maxFusedScratch bounds working memory, since each call of a run gets as much as any needs.
+	maxFusedScratch = 1 << 20
+	cacheLine       = 64
 )
 
 // fuse is the fast path for a run of like collectives in a group. They take each step together, so that they share its
@@ -53,14 +55,18 @@ func (f *fastPath) fuse(ctx context.Context, on *Comm, calls []call.Call, g *gro
 // fusible returns how many calls at the start have schedules like the first's, and how much scratch any of them needs.
 func fusible(calls []call.Call, checked []checked, room int) (n, scratch int) {
 	first := checked[0].plan
-	for ; n < len(calls); n++ {
-		p := checked[n].plan
-		room -= max(len(calls[n].Src), len(calls[n].Dst)) + callOverhead
-		if n > 0 && room < 0 || checked[n].program != nil || p == nil || p.Direct == nil || p != first &&
+	for i := range calls {
+		p := checked[i].plan
+		if checked[i].program != nil || p == nil || p.Direct == nil || p != first &&
 			(p.Collective != first.Collective || p.Root != first.Root || p.Chosen != first.Chosen || len(p.Direct.Steps) != len(first.Direct.Steps)) {
 			break
 		}
-		scratch = max(scratch, p.Direct.Scratch)
+		room -= max(len(calls[i].Src), len(calls[i].Dst)) + callOverhead
+		most := max(scratch, p.Direct.Scratch)
+		if n > 0 && (room < 0 || (n+1)*most > maxFusedScratch) {
+			break
+		}
+		n, scratch = n+1, most
 	}
 	return n, (scratch + cacheLine - 1) &^ (cacheLine - 1)
 }

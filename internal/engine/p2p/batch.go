@@ -2,8 +2,12 @@ package p2p
 
 import "bytes"
 
-// A batch takes messages of up to maxBatched bytes, since they are copied into it. A ring keeps maxBatch bytes in one piece.
-const maxBatched, maxBatch = 4 << 10, 16 << 10
+const (
+	// maxBatched is the longest message that is worth copying into a batch. Its header has no padding.
+	maxBatched = minPadded / 4
+	// maxBatch is what a ring keeps in one piece.
+	maxBatch = 16 << 10
+)
 
 // A batch is eager messages to one peer, which the fast path writes at once. The peer cannot tell that it did.
 type batch struct {

@@ -157,7 +157,6 @@ func (d *Driver) drive(ctx context.Context, l *Latch, timer IdleTimer) {
 		d.Tick()
 		if d.work.Poll() {
 			idle.end()
-			idle.keepsTurn = l == nil && !d.wokeOther
 		} else {
 			d.pause(ctx, l, &idle)
 		}
@@ -184,6 +183,7 @@ func (d *Driver) shouldDrive(l *Latch) bool {
 func (d *Driver) Assist() {
 	if !d.driving {
 		d.Active()
+		d.catchUp() // the progress goroutine will not, while it stands by
 		d.work.Poll()
 	}
 	d.Wake()

@@ -32,11 +32,8 @@ type idleness struct {
 	polls    int
 	since    time.Time
 	yielding bool
-	// keepsTurn is set while the progress goroutine is in the midst of an exchange. If it let the program's goroutines run,
-	// it might get its processor back only after 10 ms, for each step.
-	keepsTurn bool
-	timer     IdleTimer
-	timing    bool
+	timer    IdleTimer
+	timing   bool
 }
 
 func (i *idleness) begin() {
@@ -75,7 +72,7 @@ func (d *Driver) pause(ctx context.Context, l *Latch, idle *idleness) {
 		idle.end()
 	case waited >= spinFor || d.Oversubscribed:
 		idle.yielding = true
-		if d.OneProcess || !idle.keepsTurn && d.polls%yieldsPerGosched == 0 {
+		if d.OneProcess || d.polls%yieldsPerGosched == 0 {
 			d.unlocked(runtime.Gosched)
 		} else {
 			d.unlocked(sys.Yield)
