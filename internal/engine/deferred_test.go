@@ -18,7 +18,7 @@ func whileStandingBy(t *testing.T, f func(t *testing.T, a, b *Comm, tasked func(
 	inJob(t, func(t *testing.T, a, b *Comm) {
 		start(t, a, recv(nil, 1, 99))
 		synctest.Wait()
-		time.AfterFunc(time.Microsecond, func() { assert.Nil(t, do(t, b, send("", 0, 98))) })
+		time.AfterFunc(time.Microsecond, func() { assert.Nil(t, do(t, b, send("", 0, 99), send("", 0, 98))) })
 		require.Nil(t, do(t, a, recv(nil, 1, 98)))
 		serial := func() uint64 {
 			synctest.Wait()
