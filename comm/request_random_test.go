@@ -80,7 +80,7 @@ func runStartedCalls(t *testing.T, seed uint64) {
 	for rank := range ranks {
 		for w, c := range dups[rank] {
 			all.Go(func() {
-				err := startRandomCalls(ctx, t, c, seed*8+uint64(w))
+				err := startRandomCalls(ctx, t, c, seed*8+uint64(w), ending != 1)
 				if err != nil && (!broken.Load() || ctx.Err() != nil) {
 					t.Errorf("seed %d rank %d: %v", seed, rank, err)
 				}
@@ -104,7 +104,8 @@ func runStartedCalls(t *testing.T, seed uint64) {
 	onEachRank(worlds, (*comm.Comm).Close)
 }
 
-func startRandomCalls(ctx context.Context, t *testing.T, c *comm.Comm, seed uint64) error {
+// startRandomCalls needs wildcards to be off if a rank will close, since they rightly go on waiting for the other ranks.
+func startRandomCalls(ctx context.Context, t *testing.T, c *comm.Comm, seed uint64, wildcards bool) error {
 	me, n := c.Rank(), c.Size()
 	shape, own := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, uint64(1+me)))
 	next, prev := (me+1)%n, (me+n-1)%n
@@ -140,7 +141,10 @@ func startRandomCalls(ctx context.Context, t *testing.T, c *comm.Comm, seed uint
 		case 0, 1:
 			in, out := make([]int, length), make([]int, length)
 			out[length-1] = i
-			from := []int{prev, prev, prev, comm.AnyRank}[own.IntN(4)]
+			from := prev
+			if own.IntN(4) == 0 && wildcards {
+				from = comm.AnyRank
+			}
 			check := func() bool { return in[length-1] == i }
 			if own.IntN(3) == 0 {
 				open = append(open, pending{c.Start(ctx, comm.Send(out, next, 0), comm.Recv(in, from, 0)), check})

@@ -80,6 +80,7 @@ func TestBadInputIsRefusedAndHarmsNothing(t *testing.T) {
 			refused("in progress", second.Close())
 			cancel()
 			require.ErrorIs(t, receive.Wait(), context.Canceled)
+			require.NoError(t, r.Do(ctx, comm.Barrier())) // had the other rank closed, the receive would have ended by itself
 			require.NoError(t, second.Close())
 			require.NoError(t, second.Close())
 			refused("the Device is closed", r.Do(ctx, comm.Broadcast(foreign, 0)))
