@@ -52,10 +52,11 @@ func TestALinkFullOfUnreadRTSsIsNotSilent(t *testing.T) {
 			requests = append(requests, comms[0].Start(context.Background(), comm.Send([]byte{}, 1, 0).Mode(comm.Synchronous)))
 		}
 		time.Sleep(3 * time.Second)
+		var received comm.Requests // together, since on a busy machine each round trip can cost a time slice
 		for range receives {
-			require.NoError(t, comms[1].Do(ctx, comm.Recv([]byte{}, 0, 0)))
+			received = append(received, comms[1].Start(ctx, comm.Recv([]byte{}, 0, 0)))
 		}
-		require.NoError(t, errors.Join(requests[:receives].WaitAll(), comms[0].Err(), comms[1].Err()))
+		require.NoError(t, errors.Join(received.WaitAll(), requests[:receives].WaitAll(), comms[0].Err(), comms[1].Err()))
 		for _, c := range comms {
 			c.Abort(nil) // the other sends are not over
 		}

@@ -3,6 +3,7 @@ package comm_test
 import (
 	"context"
 	"flag"
+	"os"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -23,6 +24,7 @@ func TestMain(m *testing.M) {
 	// Only tests that mostly wait are parallel. One that computed beside them could make them miss the engine's limits
 	// of 250 ms. The command line can override this number.
 	_ = flag.Set("test.parallel", "12")
+	_ = os.Setenv("TUTTI_LOG", "off") // the warnings of failures that tests provoke would bury a real one
 	goleak.VerifyTestMain(m)
 }
 
