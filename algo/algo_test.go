@@ -60,7 +60,7 @@ func TestFor(t *testing.T) {
 		"gather": {Binomial, KNomial, Flat, Pairwise, TwoLevel}, "scatter": {Binomial, KNomial, Flat, Pairwise, TwoLevel},
 		"scan": {Ring, Doubling}, "exscan": {Ring, Doubling},
 		"gatherv": {Pairwise}, "scatterv": {Pairwise}, "alltoallv": {Pairwise},
-		"allgatherv": {Ring, Pairwise, TwoLevel}, "reducescatterv": {Pairwise, Folding, TwoLevel},
+		"allgatherv": {Ring, Pairwise, Arena, TwoLevel}, "reducescatterv": {Pairwise, Folding, TwoLevel},
 		"scanv": nil, "v": nil, "": nil,
 	} {
 		assert.Equal(t, want, For(collective), collective)
@@ -79,9 +79,9 @@ func TestChooseSaysWhatToChange(t *testing.T) {
 		"algorithm auto takes no radix; leave it out, or choose from [knomial pipelined bruck bruckinline nbx accumulate]": {Algorithm{}.Radix(2), reduce},
 		"algorithm flat takes no segment; leave it out, or choose from [ring pipelined doublebinary twolevel]":             {Flat.Segment(8), reduce},
 		"algorithm bruck has no scan; choose from [ring doubling]":                                                         {Bruck, sched.Query{Collective: sched.Scan}},
-		"algorithm bruck has no allgather for uneven counts; choose from [ring pairwise twolevel]":                         {Bruck, sched.Query{Collective: sched.AllGather, Uneven: true}},
+		"algorithm bruck has no allgather for uneven counts; choose from [ring pairwise arena twolevel]":                   {Bruck, sched.Query{Collective: sched.AllGather, Uneven: true}},
 		"algorithm ring does not keep the fixed order that reproducible results need; choose from [doubling]":              {Ring, sched.Query{Collective: sched.Scan, Order: sched.FixedOrder}},
-		"algorithm ring does not keep rank order, which this operation needs; choose from [doubling folding]":              {Ring, sched.Query{Collective: sched.ReduceScatter, Order: sched.RankOrder}},
+		"algorithm ring does not keep rank order, which this operation needs; choose from [doubling folding arena]":        {Ring, sched.Query{Collective: sched.ReduceScatter, Order: sched.RankOrder}},
 		"only algorithm doubling can do this scan, so raise its upto to 9 or leave that out":                               {Doubling.UpTo(8), sched.Query{Collective: sched.Scan, Bytes: 9, Order: sched.FixedOrder}},
 		"no algorithm can do this broadcast":                                                                               {Auto, sched.Query{Collective: sched.Broadcast, Uneven: true}},
 	} {

@@ -7,9 +7,9 @@ import "github.com/tutti/tutti/internal/sched"
 // In a gather or scatter, only the root does.
 var Pairwise = define("pairwise", sched.Methods{
 	sched.AllReduce:     {Write: directAllReduce(pairwiseReduce), Split: sched.ByRank},
-	sched.AllGather:     {Write: pairwiseAllGather, Uneven: true},
+	sched.AllGather:     {Write: pairwiseAllGather, Split: sched.ByFetch, Uneven: true},
 	sched.ReduceScatter: {Write: func(s *sched.Builder) { pairwiseReduce(s, s.Out) }, Uneven: true},
-	sched.AllToAll:      {Write: pairwiseAllToAll, Uneven: true},
+	sched.AllToAll:      {Write: func(s *sched.Builder) { directAllToAll(s, sendToEach) }, Split: sched.ByFetch, Uneven: true},
 	sched.Gather:        {Write: pairwiseGather, Uneven: true},
 	sched.Scatter:       {Write: pairwiseScatter, Uneven: true},
 })
@@ -19,18 +19,18 @@ func directAllReduce(reduce func(s *sched.Builder, result sched.Span)) func(*sch
 	return func(s *sched.Builder) {
 		own := s.Out.Block(s.Rank)
 		reduce(s, own)
-		sendToEach(s, func(int) sched.Span { return own })
+		sendToEach(s, same(own))
 		recvFromEach(s, s.Out)
 	}
 }
 
 func pairwiseAllGather(s *sched.Builder) {
-	sendToEach(s, func(int) sched.Span { return s.In })
+	sendToEach(s, same(s.In))
 	s.Copy(s.Out.Block(s.Rank), s.In)
 	recvFromEach(s, s.Out)
 }
 
-func pairwiseAllToAll(s *sched.Builder) {
+func directAllToAll(s *sched.Builder, send func(*sched.Builder, func(rank int) sched.Span)) {
 	outgoing := s.In
 	if s.InPlace {
 		outgoing = s.Scratch(s.In.Len())
@@ -39,7 +39,7 @@ func pairwiseAllToAll(s *sched.Builder) {
 			s.Copy(outgoing.Block(to), s.In.Block(to))
 		}
 	}
-	sendToEach(s, outgoing.Block)
+	send(s, outgoing.Block)
 	s.Copy(s.Out.Block(s.Rank), s.In.Block(s.Rank))
 	recvFromEach(s, s.Out)
 }
@@ -73,10 +73,8 @@ func pairwiseReduce(s *sched.Builder, result sched.Span) {
 	s.Copy(result, sum)
 }
 
-// sendToEach starts with the next rank, so that no rank is everybody's first.
 func sendToEach(s *sched.Builder, meantFor func(rank int) sched.Span) {
-	for d := 1; d < s.Size; d++ {
-		to := s.Wrap(s.Rank + d)
+	for _, to := range others(s) {
 		s.Send(to, meantFor(to))
 	}
 }

@@ -16,14 +16,15 @@ var Untuned = Algorithm(sched.Algorithm(Auto).Renamed("untuned"))
 
 // A rule picks an algorithm for the calls within its limits. Zero means no limit.
 type rule struct {
-	maxRanks       int
-	maxBytes       int  // in one block
-	maxHosts       int  // only where nested
-	nested         bool // only where there are several hosts, and some have several ranks
-	uneven         bool // only for uneven counts
-	oversubscribed bool // only where all are on one host, and some host of the job has more ranks than cores
-	network        bool // only where some ranks do not share memory
-	algorithm      Algorithm
+	minRanks, maxRanks int
+	maxBytes           int  // in one block
+	maxHosts           int  // only where nested
+	nested             bool // only where there are several hosts, and some have several ranks
+	uneven             bool // only for uneven counts
+	oversubscribed     bool // only where all are on one host, and some host of the job has more ranks than cores
+	network            bool // only where some ranks do not share memory
+	shared             bool // only where all do
+	algorithm          Algorithm
 }
 
 const kib = 1 << 10
@@ -38,13 +39,20 @@ var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
-		{oversubscribed: true, maxRanks: 3, maxBytes: 256 * kib, algorithm: Doubling},
+		{shared: true, maxRanks: 4, maxBytes: 4 * kib, algorithm: Arena},
+		{oversubscribed: true, maxRanks: 3, maxBytes: 64 * kib, algorithm: Doubling},
 		{oversubscribed: true, maxRanks: 8, maxBytes: 16 * kib, algorithm: Flat},
 		{oversubscribed: true, maxRanks: 8, maxBytes: 64 * kib, network: true, algorithm: Flat},
+		{oversubscribed: true, maxRanks: 3, maxBytes: 256 * kib, network: true, algorithm: Doubling},
+		{oversubscribed: true, maxBytes: 64 * kib, algorithm: KNomial},
+		{shared: true, oversubscribed: true, minRanks: 3, maxRanks: 16, algorithm: Arena},
 		{oversubscribed: true, maxBytes: 256 * kib, algorithm: KNomial},
 		{oversubscribed: true, maxBytes: 2048 * kib, network: true, algorithm: Pipelined},
 		{oversubscribed: true, maxRanks: 8, network: true, algorithm: Halving},
+		{shared: true, maxRanks: 8, maxBytes: 2 * kib, algorithm: Arena},
+		{shared: true, maxRanks: 128, maxBytes: 256, algorithm: Arena},
 		{maxBytes: 16 * kib, algorithm: Doubling},
+		{shared: true, minRanks: 3, maxRanks: 16, algorithm: Arena},
 		{maxBytes: 64 * kib, network: true, algorithm: Doubling},
 		{maxRanks: 3, algorithm: Ring},
 		{maxRanks: 2, algorithm: Halving},
@@ -58,6 +66,8 @@ var table = map[sched.Collective][]rule{
 		{oversubscribed: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Flat},
 		{oversubscribed: true, maxRanks: 3, algorithm: Flat},
 		{oversubscribed: true, maxBytes: 8 * kib, algorithm: KNomial},
+		{oversubscribed: true, maxBytes: 512 * kib, algorithm: Doubling},
+		{shared: true, minRanks: 5, maxRanks: 16, oversubscribed: true, algorithm: Arena},
 		{oversubscribed: true, algorithm: Doubling},
 		{maxBytes: 64 * kib, algorithm: Binomial},
 		{maxRanks: 8, algorithm: Ring},
@@ -68,6 +78,7 @@ var table = map[sched.Collective][]rule{
 	},
 	sched.Broadcast: {
 		{nested: true, algorithm: TwoLevel},
+		{shared: true, minRanks: 3, maxRanks: 128, algorithm: Arena},
 		{oversubscribed: true, maxRanks: 3, maxBytes: 512 * kib, algorithm: Flat},
 		{oversubscribed: true, maxRanks: 8, maxBytes: 8 * kib, algorithm: Flat},
 		{oversubscribed: true, maxBytes: 512 * kib, algorithm: KNomial},
@@ -80,6 +91,7 @@ var table = map[sched.Collective][]rule{
 	sched.AllGather: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Pairwise},
+		{shared: true, maxRanks: 32, algorithm: Arena},
 		{oversubscribed: true, network: true, maxBytes: 32 * kib, algorithm: Doubling},
 		{oversubscribed: true, maxRanks: 3, algorithm: Pairwise},
 		{oversubscribed: true, network: true, maxBytes: 128 * kib, algorithm: Doubling},
@@ -96,6 +108,8 @@ var table = map[sched.Collective][]rule{
 		{maxRanks: 2, algorithm: Pairwise},
 		{oversubscribed: true, network: true, maxBytes: 8 * kib, algorithm: Doubling},
 		{maxRanks: 3, algorithm: Pairwise},
+		{shared: true, minRanks: 4, maxRanks: 32, maxBytes: 512, algorithm: Arena},
+		{shared: true, oversubscribed: true, maxRanks: 16, algorithm: Pairwise},
 		{maxBytes: 32 * kib, network: true, algorithm: Halving},
 		{oversubscribed: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Pairwise},
 		{oversubscribed: true, maxRanks: 8, maxBytes: 256 * kib, network: true, algorithm: Pairwise},
@@ -111,6 +125,7 @@ var table = map[sched.Collective][]rule{
 	},
 	sched.AllToAll: {
 		{nested: true, maxHosts: 16, maxBytes: 2 * kib, algorithm: TwoLevel},
+		{shared: true, minRanks: 4, maxRanks: 32, maxBytes: kib, algorithm: Arena},
 		{maxRanks: 7, algorithm: Pairwise},
 		{maxBytes: 2 * kib, network: true, algorithm: Bruck},
 		{oversubscribed: true, maxBytes: 4 * kib, network: true, algorithm: Bruck},
@@ -121,9 +136,11 @@ var table = map[sched.Collective][]rule{
 	sched.Barrier: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Bruck},
+		{shared: true, minRanks: 5, maxRanks: 32, algorithm: Arena},
 		{oversubscribed: true, network: true, algorithm: KNomial},
 		{oversubscribed: true, maxRanks: 8, algorithm: Algorithm(sched.Algorithm(Bruck).With(sched.Radix, 8))},
 		{oversubscribed: true, algorithm: KNomial},
+		{shared: true, maxRanks: 128, algorithm: Arena},
 		{algorithm: Bruck},
 	},
 	sched.Gather:  gathers,
@@ -175,10 +192,11 @@ func preferred(q sched.Query) iter.Seq[sched.Algorithm] {
 }
 
 func (r rule) fits(q sched.Query) bool {
-	return (r.maxRanks == 0 || q.Ranks <= r.maxRanks) &&
+	return q.Ranks >= r.minRanks && (r.maxRanks == 0 || q.Ranks <= r.maxRanks) &&
 		(r.maxBytes == 0 || q.Bytes <= r.maxBytes) &&
 		(!r.nested || q.Placement.Nested() && (r.maxHosts == 0 || q.Placement.Hosts() <= r.maxHosts)) &&
 		(!r.oversubscribed || q.Oversubscribed && (q.Placement == nil || q.Placement.Hosts() == 1)) &&
 		(!r.uneven || q.Uneven) &&
-		(!r.network || !q.Shared)
+		(!r.network || !q.Shared) &&
+		(!r.shared || q.Shared)
 }

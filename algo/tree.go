@@ -120,7 +120,13 @@ func (t tree) down(s *sched.Builder, data sched.Span) {
 
 // toChildren serves the last child first, since it has the most ranks below it.
 func (t tree) toChildren(s *sched.Builder, data sched.Span) {
-	for _, child := range slices.Backward(t.children) {
+	children := slices.Clone(t.children)
+	slices.Reverse(children)
+	if s.OneHost && len(children) > 1 {
+		s.Multicast(children, same(data))
+		return
+	}
+	for _, child := range children {
 		s.Send(child, data)
 	}
 }

@@ -60,7 +60,9 @@ func withLanes(s *sched.Builder) levels {
 
 func newLevels(s *sched.Builder) levels {
 	host := s.Placement.Host(s.Rank)
-	return levels{host: host, within: s.Among(s.Placement.Ranks(host))}
+	within := s.Among(s.Placement.Ranks(host))
+	within.OneHost = true
+	return levels{host: host, within: within}
 }
 
 // lane returns the i-th rank of every host.

@@ -168,8 +168,16 @@ func textbook(name string, p, radix, n int) (cost verify.Cost, slack int) {
 	case "ring allreduce", "pairwise allreduce", "folding allreduce":
 		return each(2*(p-1), 2*least), 0
 	case "ring allgather", "ring reducescatter", "pairwise allgather", "pairwise reducescatter", "pairwise alltoall",
-		"folding reducescatter":
+		"folding reducescatter", "arena allgather", "arena alltoall":
 		return each(p-1, least), 0
+	case "arena allreduce": // rounds mean little for it, since all ranks read one rank's data at once
+		return each(unstated, 2*least), 0
+	case "arena reducescatter", "arena barrier":
+		return each(unstated, least), 0
+	case "arena reduce":
+		return verify.Cost{Rounds: unstated, MostSent: n, TotalSent: (p + 1) * least}, 0
+	case "arena broadcast":
+		return edges(p-1, (p-1)*n, 1), 0
 	case "ring broadcast", "ring reduce", "ring scan", "ring exscan":
 		return edges(p-2+segments, n, 1), 0
 	case "halving reducescatter":
@@ -263,7 +271,7 @@ func TestCostsAreTheTextbooks(t *testing.T) {
 		if want.MostSent == unstated {
 			want.MostSent = got.MostSent
 		}
-		if got.Rounds < want.Rounds && got.Rounds >= want.Rounds-slack {
+		if want.Rounds == unstated || got.Rounds < want.Rounds && got.Rounds >= want.Rounds-slack {
 			want.Rounds = got.Rounds
 		}
 		assert.Equal(t, want, got, "%d ranks, radix %d", size, m.radix)

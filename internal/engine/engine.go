@@ -36,6 +36,8 @@ type Config struct {
 	AnyOversubscribed bool
 	// OneProcess is set if all ranks are goroutines of this process.
 	OneProcess bool
+	// Home is as in [progress.Config].
+	Home *int
 	// Silence is how long a link that is waited on may bring nothing, and Stall how long a call may stand still before
 	// that is logged. Zero is for ever.
 	Silence, Stall time.Duration
@@ -51,11 +53,13 @@ type Config struct {
 type Place struct {
 	Host   int32 // the first rank there
 	Memory bool  // it prefers to reach the ranks of its host through memory
+	Cache  int32 // the same number for those of a host that share their last cache and NUMA node
 }
 
 // near reports whether this rank talks to another through memory.
 func (c *Config) near(rank int) bool {
-	return rank == c.Rank || c.Places[rank].Memory && c.Places[rank] == c.Places[c.Rank]
+	own, other := c.Places[c.Rank], c.Places[rank]
+	return rank == c.Rank || own.Memory && other.Memory && own.Host == other.Host
 }
 
 // An Engine runs the calls of one rank, on all its communicators. Its methods are safe for concurrent use.
@@ -86,8 +90,10 @@ func New(cfg Config) *Engine {
 	e.checker.results = make([]checked, 1)
 	e.executor.engine, e.failures.engine, e.deferred.engine = e, e, e
 	e.liveness = liveness{engine: e, peers: make([]peerState, cfg.Size)}
-	e.driver = progress.New(progress.Config{Oversubscribed: cfg.Oversubscribed, OneProcess: cfg.OneProcess}, (*work)(e))
-	e.endpoint = p2p.New(p2p.Config{Rank: cfg.Rank, Size: cfg.Size, Near: e.near, Oversubscribed: cfg.Oversubscribed}, (*host)(e), &e.executor.buffers)
+	e.driver = progress.New(progress.Config{Oversubscribed: cfg.Oversubscribed, OneProcess: cfg.OneProcess, Home: cfg.Home}, (*work)(e))
+	e.endpoint = p2p.New(p2p.Config{
+		Rank: cfg.Rank, Size: cfg.Size, Near: e.near, Oversubscribed: cfg.Oversubscribed, OneProcess: cfg.OneProcess,
+	}, (*host)(e), &e.executor.buffers)
 	members := make([]int32, cfg.Size)
 	for rank := range members {
 		members[rank] = int32(rank)
@@ -181,11 +187,22 @@ func (h *host) Closed(rank int, context uint32, seq uint64) {
 	}
 }
 
-func (h *host) Spin(link transport.Link, rank, want int) []byte {
+func (h *host) Context(comm uint64) (context uint32, open bool) {
+	if c := h.comms.byID[comm]; c != nil {
+		return c.context, true
+	}
+	return 0, false
+}
+
+func (h *host) NoArena(rank int, err error) {
+	h.background.Go(func() { h.Log.Info("doing without a rank's arena", zap.Int("owner", rank), zap.Error(err)) }) // a logger may take the lock
+}
+
+func (h *host) Spin(from p2p.Source, rank int) bool {
 	if !h.Oversubscribed || h.tracer.Peers() == nil {
-		return h.driver.Spin(link, want) // too short to time
+		return h.driver.Spin(from) // too short to time
 	}
 	h.tracer.BeginIdle(rank)
 	defer h.tracer.EndIdle(nil)
-	return h.driver.Spin(link, want)
+	return h.driver.Spin(from)
 }

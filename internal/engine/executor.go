@@ -57,7 +57,7 @@ func (x *executor) newTask(r *Request, c *call.Call, p *plan.Plan) *task {
 	t := x.tasks.Get()
 	x.taskBytes -= t.footprint
 	t.call, t.plan, t.request, t.comm, t.root = *c, p, r, r.comm, t
-	t.over, t.failed, t.withdrawn, t.round, t.signature = false, false, false, 0, plan.Signature{}
+	t.over, t.failed, t.withdrawn, t.round, t.linked, t.signature = false, false, false, 0, 0, plan.Signature{}
 	return t
 }
 

@@ -17,10 +17,10 @@ import (
 // A fastPath says how far it got.
 type fastPath struct {
 	calls int // how many have finished
-	// The next call, or the next few if they were fused, stopped at a step. Some of those had finished that step.
-	fused, ahead, step int
-	begun              bool // the first that had not is half through it
-	scratch            int  // of each fused call
+	// The next call, or the next few if they were fused, stopped at a step. Some of those were ahead, by so many steps.
+	fused, step, ahead, by int
+	begun                  bool // the first that had not is half through it
+	scratch                int  // of each fused call
 }
 
 func (c *Comm) mayGoFast() bool {
@@ -87,7 +87,9 @@ func (f *fastPath) collective(on *Comm, c *call.Call, p *plan.Plan, ordinal p2p.
 	var d direct // a literal would be built aside and then copied
 	d.set(c, p, on.nextSeq, ordinal, e.executor.scratch.Reserve(p.Direct.Scratch))
 	for i := f.step; i < len(p.Direct.Steps); i++ {
-		if result := d.take(on, i, spin); result != p2p.Finished {
+		if p.Direct.Steps[i].Verb == sched.Multicast {
+			i += d.multicast(on, i)
+		} else if result := d.take(on, i, spin); result != p2p.Finished {
 			f.step = i
 			return result
 		}
@@ -121,18 +123,40 @@ func (d *direct) take(on *Comm, i int, spin bool) p2p.Result {
 	switch key := p2p.CollectiveKey(d.seq, 0, step.Tag); step.Verb {
 	case sched.Send:
 		return sendNow(on, step.Peer, key, d.stamp, memory.At(step.Src))
-	case sched.Recv:
-		return endpoint.RecvNow(context.Background(), on.JobRank(step.Peer), key.In(on.context), d.stamp, memory.At(step.Dst), nil, spin)
-	case sched.RecvReduce:
+	case sched.Recv, sched.RecvReduce:
 		var r p2p.Reduction
-		r.Operand, r.Combine, r.Size, r.TheirsFirst = memory.At(step.Src), p.Reduction.Combine, p.Reduction.Size, step.Peer < on.Rank
-		return endpoint.RecvNow(context.Background(), on.JobRank(step.Peer), key.In(on.context), d.stamp, memory.At(step.Dst), &r, spin)
+		reduction, job, dst := &r, on.JobRank(step.Peer), memory.At(step.Dst)
+		if step.Verb == sched.Recv {
+			reduction = nil
+		} else {
+			r.Operand, r.Combine, r.Size, r.TheirsFirst = memory.At(step.Src), p.Reduction.Combine, p.Reduction.Size, step.TheirsFirst
+		}
+		if endpoint.Multicasts(job) && endpoint.RecvMulticastNow(job, on.ID, key.In(on.context), d.stamp, dst, reduction, spin) {
+			break
+		}
+		return endpoint.RecvNow(context.Background(), job, key.In(on.context), d.stamp, dst, reduction, spin)
 	case sched.Copy:
 		copy(memory.At(step.Dst), memory.At(step.Src))
 	case sched.Combine:
 		p.Reduction.Combine(memory.At(step.Dst), memory.At(step.Src), memory.At(step.Src2))
 	}
 	return p2p.Finished
+}
+
+// multicast takes step i, and returns how many of the sends behind it are thereby finished: all or none.
+func (d *direct) multicast(on *Comm, i int) int {
+	e, step := on.engine, &d.plan.Direct.Steps[i]
+	sends := d.plan.Direct.Steps[i+1:][:step.Sends]
+	for k := range sends {
+		e.endpoint.Include(on.JobRank(sends[k].Peer), d.memory.At(sends[k].Src))
+	}
+	if !e.endpoint.Multicast(on.ID, p2p.CollectiveKey(d.seq, 0, step.Tag), d.stamp) {
+		return 0
+	}
+	for k := range sends {
+		e.tracer.Sent(on.JobRank(sends[k].Peer), sends[k].Src.Len)
+	}
+	return len(sends)
 }
 
 // A headStart is what the fast path has done of one call.
@@ -150,7 +174,7 @@ func (f *fastPath) headStart(i int, scratch plan.Scratch) (h headStart) {
 	}
 	h = headStart{f.step, f.begun && i == f.ahead, nil}
 	if i < f.ahead {
-		h.steps++
+		h.steps += f.by
 	}
 	if f.fused > 0 {
 		h.scratch = scratch[i*f.scratch:][:f.scratch]

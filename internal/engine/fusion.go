@@ -14,6 +14,8 @@ const (
 	callOverhead = 256
 	// maxPatience is how many times as long as one call a fused run waits for a message. Its tasks would cost that much more.
 	maxPatience = 16
+	// maxFused leaves an arena room for several runs.
+	maxFused = 64
 	// maxFusedScratch bounds working memory, since each call of a run gets as much as any needs.
 	maxFusedScratch = 1 << 20
 	cacheLine       = 64
@@ -36,15 +38,28 @@ func (f *fastPath) fuse(ctx context.Context, on *Comm, calls []call.Call, g *gro
 		i := f.calls + k
 		run[k].set(&calls[i], g.planOf(i), on.nextSeq+uint64(k), g.persistent.ordinal(i), scratch[k*stride:])
 	}
-	for step := range first.Direct.Steps {
-		for k := 0; k < n; {
-			finished, result := takeTogether(ctx, on, run[k:], step, blocking)
-			k += finished
-			if result != p2p.Finished {
-				f.fused, f.ahead, f.step, f.scratch = n, k, step, stride
-				return n, result
+	for step := 0; step < len(first.Direct.Steps); step++ {
+		k, by, result := 0, 1, p2p.Finished
+		if first.Direct.Steps[step].Verb == sched.Multicast {
+			for k < n && run[k].multicast(on, step) > 0 {
+				k++
+			}
+			if k == 0 {
+				continue // all go by the links
+			}
+			by += int(first.Direct.Steps[step].Sends)
+			if k < n {
+				result = p2p.NotBegun
 			}
 		}
+		for finished := 0; k < n && result == p2p.Finished; k += finished {
+			finished, result = takeTogether(ctx, on, run[k:], step, blocking)
+		}
+		if result != p2p.Finished {
+			f.fused, f.step, f.ahead, f.by, f.scratch = n, step, k, by, stride
+			return n, result
+		}
+		step += by - 1
 	}
 	for i := f.calls; i < f.calls+n; i++ {
 		on.countFast(&calls[i], g.planOf(i))
@@ -58,17 +73,30 @@ func fusible(calls []call.Call, checked []checked, room int) (n, scratch int) {
 	for i := range calls {
 		p := checked[i].plan
 		if checked[i].program != nil || p == nil || p.Direct == nil || p != first &&
-			(p.Collective != first.Collective || p.Root != first.Root || p.Chosen != first.Chosen || len(p.Direct.Steps) != len(first.Direct.Steps)) {
+			(p.Collective != first.Collective || p.Root != first.Root || p.Chosen != first.Chosen || !alike(p.Direct, first.Direct)) {
 			break
 		}
 		room -= max(len(calls[i].Src), len(calls[i].Dst)) + callOverhead
 		most := max(scratch, p.Direct.Scratch)
-		if n > 0 && (room < 0 || (n+1)*most > maxFusedScratch) {
+		if n > 0 && (room < 0 || n == maxFused || (n+1)*most > maxFusedScratch) {
 			break
 		}
 		n, scratch = n+1, most
 	}
 	return n, (scratch + cacheLine - 1) &^ (cacheLine - 1)
+}
+
+// alike reports whether two schedules have as many steps, and their multicasts in the same places.
+func alike(a, b *sched.Schedule) bool {
+	if len(a.Steps) != len(b.Steps) {
+		return false
+	}
+	for i := range a.Steps {
+		if a.Steps[i].Sends != b.Steps[i].Sends {
+			return false
+		}
+	}
+	return true
 }
 
 // takeTogether takes a step of the first calls of a run, and returns how many finished it and how the last try went.

@@ -75,9 +75,12 @@ func (s *step) start() {
 	}
 	switch s.step.Verb {
 	case sched.Send:
+		t.root.linked |= 1 << (s.step.Tag % 64)
 		s.send(rank)
 	case sched.Recv, sched.RecvReduce:
 		s.receive(t.comm.JobRank(rank))
+	case sched.Multicast:
+		s.multicast()
 	case sched.Combine:
 		t.reducer.Combine(s.Buf, s.operand, t.fragment.At(s.step.Src2))
 		s.Done()
@@ -97,6 +100,34 @@ func (s *step) send(rank int) {
 		c.engine.tracer.Sent(c.JobRank(rank), len(s.Buf))
 	}
 	c.engine.endpoint.Send(c.JobRank(rank), &s.Request)
+}
+
+// multicast finishes the sends that follow it, if it can do them at once. Otherwise they go ahead by themselves.
+func (s *step) multicast() {
+	defer s.Done()
+	t, first := s.task, s.step.Next[0] // the sends are the first steps to wait for it
+	c, sends := t.comm, t.steps[first:][:s.step.Sends]
+	// Fragments, and the children of some operations, use the same keys again. This must not overtake a message with its key.
+	if t.root.linked>>(s.step.Tag%64)&1 != 0 && (!t.isRound() || !t.fragment.IsFirst()) {
+		return
+	}
+	stamp := p2p.Stamp{Fingerprint: t.signature.Of(sends[0].step), Ordinal: t.ordinal}
+	for i := range sends {
+		if t.signature.Of(sends[i].step) != stamp.Fingerprint {
+			return
+		}
+	}
+	for i := range sends {
+		c.engine.endpoint.Include(c.JobRank(sends[i].step.Peer), t.fragment.At(sends[i].step.Src))
+	}
+	if c.engine.endpoint.Multicast(c.ID, p2p.CollectiveKey(t.seq, t.round, s.step.Tag), stamp) {
+		for i := range sends {
+			send := &sends[i]
+			c.engine.tracer.Sent(c.JobRank(send.step.Peer), len(t.fragment.At(send.step.Src)))
+			send.needs = -1 // so that it never counts down to zero
+			send.Done()
+		}
+	}
 }
 
 func (s *step) receive(job int) {
@@ -133,7 +164,7 @@ func (s *step) Match(v p2p.Envelope) bool {
 // Absorb implements [p2p.Owner]. It reduces straight out of the link's buffer, and keeps back the start of an element.
 func (s *step) Absorb(offset int, data []byte) {
 	t := s.task
-	r := p2p.Reduction{Operand: s.operand, Combine: t.reducer.Combine, Size: t.plan.Reduction.Size, TheirsFirst: s.step.Peer < t.comm.Rank}
+	r := p2p.Reduction{Operand: s.operand, Combine: t.reducer.Combine, Size: t.plan.Reduction.Size, TheirsFirst: s.step.TheirsFirst}
 	if have := offset % r.Size; have > 0 {
 		n := min(r.Size-have, len(data))
 		s.partial = append(s.partial, data[:n]...)

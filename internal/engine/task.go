@@ -27,6 +27,7 @@ type task struct {
 	round     uint32 // how many earlier children of an outlined operation were collectives
 	signature plan.Signature
 	ordinal   p2p.Ordinal
+	linked    uint64 // in a root: the tags, modulo 64, of the steps that have sent on links
 	plan      *plan.Plan
 	fragment  plan.Fragment
 	reducer   reducer

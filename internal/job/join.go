@@ -158,7 +158,7 @@ func (j *joiner) start(ctx context.Context, table rankTable) *Generation {
 	if r := j.rank; r.standby != nil && !r.rejoins {
 		r.standby.Start(ctx, j.number, table.standbys(), hosts)
 	}
-	cfg := engine.Config{Rank: j.number, Size: j.size, Places: table.places(), Log: j.log}
+	cfg := engine.Config{Rank: j.number, Size: j.size, Places: table.places(), Home: table.home(j.number), Log: j.log}
 	cfg.Oversubscribed, cfg.AnyOversubscribed = table.oversubscribed(j.number)
 	n := newServiceNetwork(j, table)
 	g := newGeneration(j.rank, n, cfg)

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/big"
@@ -25,6 +26,7 @@ type rankInfo struct {
 	Machine    string
 	Network    string // tells apart the containers of a machine, which share no memory
 	CPUs       []byte // on which it may run, as a big-endian bit mask
+	Cache      int32  // the same for ranks whose first CPUs share a cache
 	Process    heartbeat.Process
 	Silence    time.Duration
 	Endpoints  []mesh.Address     // the preferred first
@@ -44,8 +46,9 @@ func describeProcess() rankInfo {
 	for _, cpu := range sys.CPUs() {
 		cpus.SetBit(&cpus, cpu, 1)
 	}
+	cache := int32(sys.CacheOf(int(cpus.TrailingZeroBits())))
 	return rankInfo{
-		Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Quotas: sys.CPUQuotas(), Process: heartbeat.ThisProcess(),
+		Machine: sys.Machine(), Network: sys.Network(), CPUs: cpus.Bytes(), Cache: cache, Quotas: sys.CPUQuotas(), Process: heartbeat.ThisProcess(),
 		BigEndian: binary.NativeEndian.Uint16([]byte{0, 1}) == 1,
 	}
 }
@@ -82,7 +85,7 @@ func firstAlike[K comparable](t rankTable, keyOf func(rankInfo) K) []int {
 func (t rankTable) places() []engine.Place {
 	places, hosts := make([]engine.Place, len(t)), firstAlike(t, rankInfo.host)
 	for rank, info := range t {
-		places[rank] = engine.Place{Host: int32(hosts[rank]), Memory: len(info.Endpoints) > 0 && info.Endpoints[0].SharedMemory}
+		places[rank] = engine.Place{Host: int32(hosts[rank]), Cache: info.Cache, Memory: len(info.Endpoints) > 0 && info.Endpoints[0].SharedMemory}
 	}
 	return places
 }
@@ -121,6 +124,30 @@ func (t rankTable) oversubscribed(rank int) (here, anywhere bool) {
 		here, anywhere = here || over && number == rank, anywhere || over
 	}
 	return here, anywhere
+}
+
+// home returns the CPU on which a rank should wait, if it is among more ranks than the CPUs that they share.
+func (t rankTable) home(rank int) *int {
+	var cpus []int
+	mask := new(big.Int).SetBytes(t[rank].CPUs)
+	for cpu := range mask.BitLen() {
+		if mask.Bit(cpu) != 0 {
+			cpus = append(cpus, cpu)
+		}
+	}
+	sharing, before := 0, 0
+	for other, info := range t {
+		if other == rank {
+			before = sharing
+		}
+		if info.Machine == t[rank].Machine && bytes.Equal(info.CPUs, t[rank].CPUs) {
+			sharing++
+		}
+	}
+	if len(cpus) < 2 || sharing <= len(cpus) {
+		return nil
+	}
+	return &cpus[before%len(cpus)]
 }
 
 // hasNewRanks reports whether some rank is in its first generation, and so needs the job's settings.

@@ -150,3 +150,11 @@ func TestRanksWithDifferentByteOrdersAreRefused(t *testing.T) {
 	require.NoError(t, err)
 	require.ErrorContains(t, append(table[:2], decoded...).checkByteOrder(), "ranks 0 and 2 have different byte orders")
 }
+
+func TestRanksThatOutnumberTheirCPUsAreDealtOutToThem(t *testing.T) {
+	on := func(machine string, mask byte) rankInfo { return rankInfo{Machine: machine, CPUs: []byte{mask}} }
+	table := rankTable{on("a", 0b1010), on("b", 0b1010), on("a", 0b1010), on("a", 1), on("a", 1), on("a", 0b1010), on("b", 0b1010)}
+	for rank, want := range []*int{new(1), nil, new(3), nil, nil, new(1), nil} {
+		assert.Equal(t, want, table.home(rank), "rank %d", rank)
+	}
+}

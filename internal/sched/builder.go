@@ -11,6 +11,8 @@ type Builder struct {
 	Shape
 	// In and Out are the call's buffers. In place they overlap, and for a broadcast they are the same.
 	In, Out Span
+	// OneHost is for an algorithm to set on a subset whose ranks share a host.
+	OneHost bool
 
 	*record
 	members []int // the real rank of each; nil unless it is a subset
@@ -82,8 +84,30 @@ func (b *Builder) Recv(peer int, dst Span) { b.add(Recv, peer, dst, Span{}, Span
 // RecvReduce sets dst to src combined with what peer sends, the lower rank's operand first.
 // dst is either src or apart from it.
 func (b *Builder) RecvReduce(peer int, dst, src Span) {
+	first := len(b.steps)
+	b.RecvReduceAfter(peer, dst, src)
+	for i := first; i < len(b.steps); i++ {
+		b.steps[i].TheirsFirst = b.steps[i].Peer < b.whole.Rank
+	}
+}
+
+// RecvReduceAfter is RecvReduce with src first, whichever rank is lower.
+func (b *Builder) RecvReduceAfter(peer int, dst, src Span) {
 	mustMatch(dst, src)
 	b.add(RecvReduce, peer, dst, src, Span{})
+}
+
+// Multicast sends each of some peers what is meant for it. Where they share memory with this rank, and have been sent
+// equally many messages, that is one write to its arena.
+func (b *Builder) Multicast(peers []int, meantFor func(peer int) Span) {
+	first := len(b.steps)
+	for _, peer := range peers {
+		b.Send(peer, meantFor(peer))
+	}
+	sends := b.steps[first:]
+	if len(sends) > 0 && len(sends) == len(peers) && !slices.ContainsFunc(sends, func(s Step) bool { return s.Tag != sends[0].Tag }) {
+		b.steps = slices.Insert(b.steps, first, Step{Verb: Multicast, Tag: sends[0].Tag, Sends: int32(len(sends))})
+	}
 }
 
 // Copy sets dst to src, unless they are the same span.

@@ -28,6 +28,8 @@ const (
 	ByRank
 	BySegment
 	ByWave // as ByRank, several times over; a fragment is as long as it can be
+	// ByFetch is Whole, but between ranks that share memory and have a core each, messages are long enough for a single copy.
+	ByFetch
 )
 
 // An Order is a promise about how a reduction combines its operands. Each includes those before it.

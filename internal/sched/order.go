@@ -9,11 +9,12 @@ type use struct{ writer, lastRead int32 }
 type read struct{ step, previous int32 }
 
 // order makes each step wait for the earlier ones whose memory it conflicts with, and for fences.
+// A multicast reads all that its sends do.
 func order(steps []Step) {
 	within := stretches(steps)
 	reads := make([]read, 1, 1+len(steps))
 	firstNext := make([]int32, len(steps)) // most steps have one follower, which then needs no allocation
-	var fence int32
+	var fence, multicast int32
 	for i := range int32(len(steps)) {
 		step, number := &steps[i], i+1
 		after := func(earlier int32) {
@@ -37,6 +38,16 @@ func order(steps []Step) {
 				after(earlier)
 			}
 			fence = number
+		}
+		if step.Verb == Multicast {
+			multicast = number
+			for _, send := range steps[number:][:step.Sends] {
+				for _, u := range within(send.Src) {
+					after(u.writer)
+				}
+			}
+		} else if multicast > 0 && number <= multicast+steps[multicast-1].Sends {
+			after(multicast)
 		}
 		for _, source := range [...][]use{within(step.Src), within(step.Src2)} {
 			for j := range source {

@@ -76,6 +76,7 @@ type Shape struct {
 	Order      Order // that the call needs
 	Uneven     bool  // each element stands for a block of any length
 	Placement  *Placement
+	Cache      func(rank int) int32 // the same number for ranks that share a cache; it may be nil
 }
 
 // A Buffer is one of the three pieces of memory that a schedule addresses.
@@ -101,21 +102,24 @@ type Verb uint8
 const (
 	Send       Verb = iota // Src goes to Peer
 	Recv                   // Dst comes from Peer
-	RecvReduce             // Dst is Src combined with what comes from Peer, the lower rank's operand first
+	RecvReduce             // Dst is Src combined with what comes from Peer
 	Copy                   // Dst is Src
 	Fence                  // only orders other steps
 	Combine                // Dst is Src combined with Src2, in that order; it is exactly one of them, or apart from both
+	Multicast              // may do the next Sends steps at once, through the arena; they wait for it, and all have one Tag
 )
 
 // A Step is one action. It may start once Needs other steps have finished.
 type Step struct {
-	Verb     Verb
-	Peer     int
-	Tag      uint32 // how many earlier steps move data in the same direction with the same peer
-	Dst, Src Region
-	Src2     Region // only for Combine
-	Needs    int32
-	Next     []int32 // the steps that wait for this one
+	Verb        Verb
+	TheirsFirst bool  // in a RecvReduce, what comes from Peer is the first operand
+	Sends       int32 // only for Multicast
+	Peer        int
+	Tag         uint32 // how many earlier steps move data in the same direction with the same peer
+	Dst, Src    Region
+	Src2        Region // only for Combine
+	Needs       int32
+	Next        []int32 // the steps that wait for this one
 }
 
 // A Schedule is one rank's part in a collective.

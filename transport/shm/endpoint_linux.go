@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -60,17 +59,11 @@ func (*endpoint) Dial(ctx context.Context, addr string) (transport.Link, error) 
 
 // sendSegment makes a segment, maps it, and passes it to the peer.
 func sendSegment(conn *net.UnixConn, size int) ([]byte, error) {
-	fd, err := unix.MemfdCreate("tutti", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	fd, err := sys.CreateShared("tutti", size)
 	if err != nil {
-		return nil, os.NewSyscallError("memfd_create", err)
+		return nil, err
 	}
 	defer func() { _ = unix.Close(fd) }()
-	if err := unix.Ftruncate(fd, int64(size)); err != nil {
-		return nil, os.NewSyscallError("ftruncate", err)
-	}
-	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW); err != nil {
-		return nil, os.NewSyscallError("seal", err)
-	}
 	mem, err := mapSegment(fd)
 	if err != nil {
 		return nil, err
@@ -91,19 +84,5 @@ func receiveSegment(conn *net.UnixConn) ([]byte, error) {
 	return mapSegment(fd)
 }
 
-func mapSegment(fd int) ([]byte, error) {
-	// A segment that shrank would kill this process with SIGBUS.
-	if seals, err := unix.FcntlInt(uintptr(fd), unix.F_GET_SEALS, 0); err != nil || seals&unix.F_SEAL_SHRINK == 0 {
-		return nil, errors.New("the shared memory is not sealed")
-	}
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
-		return nil, os.NewSyscallError("fstat", err)
-	}
-	if !ring.ValidSize(int(stat.Size)) {
-		return nil, fmt.Errorf("the shared memory has %d bytes: run the same version of tutti on every rank", stat.Size)
-	}
-	// Populate the pages now, or the first pass through the ring would take a page fault for every 4 KiB.
-	mem, err := unix.Mmap(fd, 0, int(stat.Size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_POPULATE)
-	return mem, os.NewSyscallError("mmap", err)
-}
+// mapSegment populates the pages, or the first pass through the ring would take a page fault for every 4 KiB.
+func mapSegment(fd int) ([]byte, error) { return sys.MapShared(fd, ring.ValidSize, unix.MAP_POPULATE) }

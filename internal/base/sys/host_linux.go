@@ -2,14 +2,17 @@ package sys
 
 import (
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,6 +20,21 @@ import (
 // Yield offers this core to another thread or process.
 func Yield() {
 	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+}
+
+// MoveTo moves this thread to a CPU, if it may run there, and leaves the scheduler free to move it again.
+func MoveTo(cpu int) {
+	var now uint32
+	if _, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&now)), 0, 0); errno != 0 || int(now) == cpu {
+		return
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed, only unix.CPUSet
+	only.Set(cpu)
+	if unix.SchedGetaffinity(0, &allowed) == nil && allowed.IsSet(cpu) && unix.SchedSetaffinity(0, &only) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed) // it holds the CPU that has just been accepted
+	}
 }
 
 // CPUs returns the numbers of the CPUs on which this process may run.
@@ -32,6 +50,16 @@ func CPUs() []int {
 		}
 	}
 	return cpus
+}
+
+// CacheOf returns a number that is the same for CPUs that share their NUMA node and their level 3 cache.
+func CacheOf(cpu int) uint32 { return cacheOf(os.DirFS("/sys/devices/system/cpu"), cpu) }
+
+func cacheOf(cpus fs.FS, cpu int) uint32 {
+	dir, _ := fs.Sub(cpus, fmt.Sprint("cpu", cpu))
+	sharers, _ := fs.ReadFile(dir, "cache/index3/shared_cpu_list") // what cannot be read tells no CPUs apart
+	nodes, _ := fs.Glob(dir, "node*")
+	return crc32.ChecksumIEEE(fmt.Append(sharers, nodes))
 }
 
 // CPUQuotas returns how many CPUs' worth of time each cgroup around this process allows, for those that have a limit.

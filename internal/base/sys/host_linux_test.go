@@ -2,6 +2,7 @@ package sys
 
 import (
 	"io/fs"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,5 +54,27 @@ func TestCPUQuotasAreThoseOfTheCgroupsAroundTheProcess(t *testing.T) {
 	} {
 		tree["proc/self/cgroup"], tree["proc/self/mountinfo"] = &fstest.MapFile{Data: []byte(c.cgroup)}, &fstest.MapFile{Data: []byte(c.mounts)}
 		assert.Equal(t, c.want, cpuQuotas(tree), name)
+	}
+}
+
+func TestCPUsShareACacheOnlyWithinANode(t *testing.T) {
+	const list = "/cache/index3/shared_cpu_list"
+	cpus := fstest.MapFS{
+		"cpu0" + list: {Data: []byte("0-2\n")}, "cpu1" + list: {Data: []byte("0-2\n")}, "cpu2" + list: {Data: []byte("0-2\n")}, "cpu3" + list: {Data: []byte("3\n")},
+		"cpu0/node0": {}, "cpu1/node0": {}, "cpu2/node1": {}, "cpu3/node1": {},
+	}
+	assert.Equal(t, cacheOf(cpus, 0), cacheOf(cpus, 1))
+	assert.NotEqual(t, cacheOf(cpus, 1), cacheOf(cpus, 2))
+	assert.NotEqual(t, cacheOf(cpus, 2), cacheOf(cpus, 3))
+	assert.Equal(t, cacheOf(cpus, 4), cacheOf(cpus, 5))
+}
+
+func TestAMovedThreadIsNotPinned(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cpus := CPUs()
+	for _, cpu := range append(cpus[:min(len(cpus), 2):min(len(cpus), 2)], 1<<20) {
+		MoveTo(cpu)
+		assert.Equal(t, cpus, CPUs())
 	}
 }

@@ -10,8 +10,17 @@ import (
 // Yield does nothing off Linux, where links are driven by goroutines and runtime.Gosched serves.
 func Yield() {}
 
+// MoveTo does nothing off Linux.
+func MoveTo(int) {}
+
+// ReadProcess fails off Linux.
+func ReadProcess(int, []byte, uintptr, []byte, uintptr) bool { return false }
+
 // CPUs returns the numbers of the CPUs on which this process may run.
 func CPUs() []int { return allCPUs() }
+
+// CacheOf returns the same for all CPUs, since their caches are not known here.
+func CacheOf(int) uint32 { return 0 }
 
 // CPUQuotas returns nothing, as there are no cgroups.
 func CPUQuotas() map[uint64]float64 { return nil }

@@ -37,6 +37,12 @@ func (c *conn) writing() bool { return len(c.head)+len(c.body) > 0 }
 // reading reports whether a frame has arrived in part.
 func (c *conn) reading() bool { return c.have > 0 || c.within }
 
+// Arrived implements [Source].
+func (c *conn) Arrived() bool {
+	data, err := c.link.Peek(headerSize)
+	return len(data) > 0 || err != nil
+}
+
 // encode returns what goes before a payload of that length.
 func (c *conn) encode(h header, credit, payload int) []byte {
 	head := c.encoded[paddedSize-headerSize:]
@@ -45,6 +51,12 @@ func (c *conn) encode(h header, credit, payload int) []byte {
 		return c.encoded[:]
 	}
 	return head
+}
+
+// prepend puts a frame with no payload before one that has just been encoded, and has no padding.
+func (c *conn) prepend(h header) {
+	c.head = c.encoded[paddedSize-2*headerSize:]
+	h.encode((*[headerSize]byte)(c.head), 0)
 }
 
 // write gives the link what it takes of the frame, and returns how many bytes that was.

@@ -21,6 +21,7 @@ type Config struct {
 	// Near reports whether the link to a rank goes through memory.
 	Near           func(rank int) bool
 	Oversubscribed bool
+	OneProcess     bool // all ranks are goroutines of this process
 }
 
 // A Host is the engine, as its endpoint sees it. Ranks are those of the job.
@@ -33,24 +34,35 @@ type Host interface {
 	Closed(rank int, context uint32, seq uint64)
 	// Resume is called between frames. It may start the requests that finished ones were holding up.
 	Resume()
-	// Spin waits a little for bytes from a link, and returns what Peek(want) gave last.
-	Spin(link transport.Link, rank, want int) []byte
+	// Spin waits a little for something from a rank, and reports whether it came.
+	Spin(from Source, rank int) bool
+	// Context returns this rank's id for a communicator, if that is open.
+	Context(comm uint64) (context uint32, open bool)
+	// NoArena says why this rank cannot use a rank's arena, which may be its own. That costs only speed.
+	NoArena(rank int, err error)
+}
+
+// A Source is something to poll.
+type Source = interface {
+	// Arrived reports whether there is something to read, or an error.
+	Arrived() bool
 }
 
 // An Endpoint is one rank's end of all its links. Messages between two ranks are matched in the order in which they were sent.
 // Work is done only within its methods, so somebody must call Poll while it is not Idle.
 type Endpoint struct {
 	Config
-	host       Host
-	eagerLimit int
-	peers      []*peer // by rank; nil until first used
-	gone       []bool  // by rank
-	linked     []*peer // those that have had a link
-	active     []*peer // those with something to write, or expected to send something
-	matcher    matcher
-	batch      batch
-	spare      pool.Of[message]
-	buffers    *pool.Buffers
+	host        Host
+	eagerLimit  int
+	peers       []*peer // by rank; nil until first used
+	gone        []bool  // by rank
+	linked      []*peer // those that have had a link
+	active      []*peer // those with something to write, or expected to send something
+	matcher     matcher
+	batch       batch
+	multicaster multicaster
+	spare       pool.Of[message]
+	buffers     *pool.Buffers
 
 	wildcardTurn    uint
 	newLink         bool // one has been made since the last look for silent peers
@@ -61,7 +73,7 @@ type Endpoint struct {
 func New(cfg Config, host Host, buffers *pool.Buffers) *Endpoint {
 	return &Endpoint{
 		Config: cfg, host: host, buffers: buffers, eagerLimit: EagerLimit(cfg.Size),
-		peers: make([]*peer, cfg.Size), gone: make([]bool, cfg.Size),
+		peers: make([]*peer, cfg.Size), gone: make([]bool, cfg.Size), multicaster: newMulticaster(&cfg),
 	}
 }
 
@@ -86,6 +98,7 @@ func (e *Endpoint) Attach(rank int, link transport.Link) {
 	}
 	p.conn.link, p.heard, p.goroutineDriven = link, true, link.Pumped()
 	e.linked, e.newLink, e.goroutineDriven = append(e.linked, p), true, e.goroutineDriven || p.goroutineDriven
+	p.offerArena()
 	p.attend()
 }
 
@@ -100,6 +113,7 @@ func (e *Endpoint) Unreachable(rank int, err error) {
 // Gone says that a rank reads no more. What it has sent can still be received.
 func (e *Endpoint) Gone(rank int) {
 	e.gone[rank] = true
+	e.multicaster.forget(rank)
 	if p := e.peers[rank]; p != nil {
 		p.deaf = true
 		p.attend()
@@ -124,6 +138,12 @@ func (e *Endpoint) Close() map[int]transport.Link {
 		if p.conn.link != nil {
 			links[p.rank] = p.conn.link
 		}
+		if p.arena != nil {
+			p.arena.Close()
+		}
+	}
+	if w := e.multicaster.arena; w != nil {
+		w.Close()
 	}
 	*e = *New(e.Config, e.host, e.buffers)
 	return links
@@ -257,6 +277,9 @@ func (e *Endpoint) Watch(w *transport.Waiter) {
 	for _, p := range e.linked {
 		if p.conn.link != nil {
 			p.conn.link.Watch(w, p.hasOutput())
+			if p.arena != nil && !p.arena.Sleep() {
+				w.Wake()
+			}
 		}
 	}
 	if slices.ContainsFunc(e.active, func(p *peer) bool { return p.unreported }) {

@@ -16,11 +16,15 @@ import (
 
 type testHost struct{ broken error }
 
-func (*testHost) Connect(int)                          {}
-func (h *testHost) Broken(_ int, err error)            { h.broken = err }
-func (*testHost) Closed(int, uint32, uint64)           {}
-func (*testHost) Resume()                              {}
-func (*testHost) Spin(transport.Link, int, int) []byte { return nil }
+func (*testHost) Connect(int)                {}
+func (h *testHost) Broken(_ int, err error)  { h.broken = err }
+func (*testHost) Closed(int, uint32, uint64) {}
+func (*testHost) Resume()                    {}
+func (*testHost) Spin(Source, int) bool      { return false }
+func (*testHost) NoArena(_ int, err error)   { panic(err) }
+
+// Context takes a communicator's ID for its context id.
+func (*testHost) Context(comm uint64) (uint32, bool) { return uint32(comm), comm < 9 }
 
 // A transfer is a request and its owner.
 type transfer struct {
@@ -41,7 +45,7 @@ func newPair() (p pair) {
 	links := [2]transport.Link{}
 	links[0], links[1] = heaplink.Pair(ranks)
 	for rank := range p {
-		p[rank] = New(Config{Rank: rank, Size: ranks, Near: func(int) bool { return true }}, new(testHost), new(pool.Buffers))
+		p[rank] = New(Config{Rank: rank, Size: ranks, OneProcess: true, Near: func(int) bool { return true }}, new(testHost), new(pool.Buffers))
 		p[rank].OpenContext(0)
 		p[rank].OpenContext(1)
 		p[rank].Attach(1-rank, links[rank])

@@ -75,8 +75,8 @@ func (e *Endpoint) RecvNow(ctx context.Context, rank int, key Key, stamp Stamp, 
 	}
 	link := p.conn.link
 	data, err := link.Peek(headerSize)
-	if len(data) == 0 && err == nil && spin && !p.goroutineDriven {
-		data = e.host.Spin(link, rank, headerSize)
+	if len(data) == 0 && err == nil && spin && !p.goroutineDriven && e.host.Spin(&p.conn, rank) {
+		data, _ = link.Peek(headerSize) // a request will meet the error again
 	}
 	skip := padding(data)
 	if len(data) < skip+headerSize {
@@ -120,8 +120,7 @@ func (p *peer) moreComes() bool {
 	if p.endpoint.Oversubscribed || !p.conn.near {
 		return false
 	}
-	data, err := p.conn.link.Peek(1) // bytes that are there already are part of an element
-	return len(data) == 0 && err == nil && len(p.endpoint.host.Spin(p.conn.link, p.rank, headerSize)) > 0
+	return !p.conn.Arrived() && p.endpoint.host.Spin(&p.conn, p.rank) // bytes that are there already are part of an element
 }
 
 // Resume gives the rest of a message that the fast path has begun to a request for the whole.

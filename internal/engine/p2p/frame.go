@@ -24,6 +24,9 @@ const (
 	frameCredit                          // only returns credit, as any frame may
 	frameClosed                          // the sender has closed the key's context, before the collective whose number is in size
 	framePing                            // asks for any frame in return
+	frameArena                           // gives the address of the sender's arena: its token as the key, its descriptor as the size, and its process as the fingerprint
+	frameLoan                            // says where the data of the next RTS lies: the address as the size, and the epoch as the key
+	frameFetched                         // answers that RTS: the receiver has copied the data
 )
 
 const (

@@ -53,6 +53,7 @@ type message struct {
 	Envelope
 	source    *queues
 	data      []byte // of an eager one: what has arrived, within the capacity for all of it
+	held      uint64 // its number in the sender's arena, if data lies there
 	byPattern [patterns]list.Node[*message]
 	byContext list.Node[*message]
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/internal/base/list"
+	"github.com/tutti/tutti/internal/link/arena"
 	"github.com/tutti/tutti/internal/link/linkio"
 )
 
@@ -17,6 +18,7 @@ type peer struct {
 	endpoint *Endpoint
 	rank     int // in the job
 	conn     conn
+	arena    *arena.Reader // nil unless this rank reads the peer's
 	credit   credit
 	queues   queues
 	out      outbound
@@ -50,7 +52,7 @@ func (p *peer) needsPolling() bool {
 	if p.conn.link == nil {
 		return p.unreported
 	}
-	return p.expectsInput() || p.hasOutput() || p.out.messages.Len() > 0 // even if they are held, for Quiet to see
+	return p.expectsInput() || p.hasOutput() || p.in.lent.Len() > 0 || p.out.messages.Len() > 0 // even if they are held, for Quiet to see
 }
 
 // expectsInput reports whether any request needs something from the peer. If none does, its messages stay in the link,
@@ -62,6 +64,7 @@ func (p *peer) expectsInput() bool {
 // poll moves what can be moved, and reports whether anything did.
 func (p *peer) poll() (moved bool) {
 	moved = p.receive(false) // first, since it may leave something to write
+	moved = p.fetch() || moved
 	if p.flush() {
 		moved = true
 		p.endpoint.host.Resume()
@@ -74,6 +77,8 @@ func (p *peer) poll() (moved bool) {
 }
 
 func (p *peer) end(err error) {
+	_ = p.drainArena() // err says enough
+	p.endpoint.multicaster.forget(p.rank)
 	linkio.Drop(p.conn.link)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("its link has closed")
@@ -84,6 +89,9 @@ func (p *peer) end(err error) {
 
 // abort takes a request out of wherever the peer holds it.
 func (p *peer) abort(r *Request) {
+	if w := p.endpoint.multicaster.arena; w != nil && r.offers == &p.out.offered {
+		w.Recall()
+	}
 	r.dequeue()
 	p.conn.forget(r)
 	p.requests--
@@ -96,7 +104,7 @@ func (p *peer) pending() []*Request {
 	for _, x := range [...]*index[*Request]{&p.queues.posted[0], &p.queues.posted[anyTag], &p.in.accepted, &p.out.offered} {
 		all = x.appendTo(all)
 	}
-	for _, queue := range [...]*list.List[*Request]{&p.in.answering, &p.out.messages, &p.out.steps, &p.out.streaming} {
+	for _, queue := range [...]*list.List[*Request]{&p.in.lent, &p.in.answering, &p.out.messages, &p.out.steps, &p.out.streaming} {
 		all = slices.AppendSeq(all, queue.All)
 	}
 	return slices.DeleteFunc(append(all, p.conn.receiver, p.conn.sender), func(r *Request) bool { return r == nil })

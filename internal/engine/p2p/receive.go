@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tutti/tutti/internal/base/list"
+	"github.com/tutti/tutti/internal/link/arena"
 )
 
 const (
@@ -16,9 +17,11 @@ const (
 
 // inbound is the rendezvous with one peer, on the receiving side.
 type inbound struct {
+	lent      list.List[*Request] // receives that may fetch their data
 	answering list.List[*Request] // receives whose CTS is still to be sent
 	accepted  index[*Request]     // receives that are waiting for the data of an offer, by offer
 	starved   map[uint64]*message // unexpected offers that may yet be pushed
+	loan      arena.Loan          // of the next RTS
 	offers    uint64              // seen so far
 }
 
@@ -85,12 +88,17 @@ func (p *peer) receive(all bool) (moved bool) {
 		if p.conn.link == nil || !all && !p.expectsInput() {
 			break
 		}
-		n, err := p.conn.read(p)
+		found, err := p.receiveMulticast()
+		if !found && err == nil {
+			var n int
+			n, err = p.conn.read(p)
+			found = n > 0
+		}
 		if err != nil {
 			p.end(err)
 			return true
 		}
-		if n == 0 {
+		if !found {
 			break
 		}
 		moved, p.heard = true, true
@@ -112,18 +120,28 @@ func (p *peer) onHeader(h header, credit int) error {
 		(h.kind == framePush || h.kind == frameData) && (h.key == 0 || uint64(h.key) > p.in.offers):
 		return errBadFrame
 	}
+	if p.arena != nil { // what the peer multicast before this frame comes first
+		if err := p.drainArena(); err != nil {
+			return err
+		}
+	}
 	switch h.kind {
 	case frameEager:
 		p.onEager(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, kind: h.kind})
 	case frameRTS, frameStarvedRTS, frameDirectRTS:
 		p.in.offers++
-		p.onRTS(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, Offer: p.in.offers, kind: h.kind})
-	case frameCTS, frameDirectCTS:
+		p.onRTS(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, Offer: p.in.offers, kind: h.kind, loan: p.in.loan})
+		p.in.loan = arena.Loan{}
+	case frameLoan:
+		p.in.loan = arena.Loan{Address: h.size, Epoch: uint64(h.key)}
+	case frameCTS, frameDirectCTS, frameFetched:
 		return p.onCTS(h)
 	case frameData:
 		return p.onData(h)
 	case framePush:
 		return p.onPush(h)
+	case frameArena:
+		p.onArena(h)
 	case frameClosed:
 		p.endpoint.host.Closed(p.rank, h.key.context(), h.size)
 	case framePing:
@@ -192,7 +210,7 @@ func (p *peer) expectPaid(size int, r *Request, m *message) {
 
 func (p *peer) onRTS(v Envelope) {
 	if r := p.match(&v); r != nil {
-		p.accept(r, v.Offer)
+		p.accept(r, &v)
 	} else if m := p.keep(&v); m != nil && v.kind == frameStarvedRTS {
 		if p.in.starved == nil {
 			p.in.starved = map[uint64]*message{}
@@ -202,11 +220,22 @@ func (p *peer) onRTS(v Envelope) {
 	}
 }
 
-// accept queues the answer to an offer.
-func (p *peer) accept(r *Request, offer uint64) {
-	r.Offer, r.answer = offer, frameDirectCTS
-	if !r.Direct {
-		r.answer = frameCTS
+// accept sees to the answer to an offer.
+func (p *peer) accept(r *Request, v *Envelope) {
+	r.Offer, r.loan = v.Offer, v.loan
+	switch {
+	case r.Direct:
+		p.answer(r, frameDirectCTS)
+	case p.mayFetch(r, v):
+		p.in.lent.Push(&r.node, r)
+	default:
+		p.answer(r, frameCTS)
+	}
+}
+
+func (p *peer) answer(r *Request, kind frameKind) {
+	r.answer = kind
+	if kind == frameCTS {
 		r.await(&p.in.accepted)
 	}
 	p.in.answering.Push(&r.node, r)
@@ -246,7 +275,7 @@ func (p *peer) deliver(r *Request, m *message) {
 	p.endpoint.matcher.take(m)
 	p.adopt(r, m.Size)
 	if m.kind != frameEager {
-		p.accept(r, m.Offer)
+		p.accept(r, &m.Envelope)
 		p.discard(m)
 		return
 	}
@@ -262,10 +291,13 @@ func (p *peer) deliver(r *Request, m *message) {
 
 // discard frees a message that is out of the unexpected queue, and its credit.
 func (p *peer) discard(m *message) {
-	switch m.kind {
-	case frameEager:
+	switch {
+	case m.held != 0:
+		p.arena.Release(m.held)
+		m.data, m.held = nil, 0
+	case m.kind == frameEager:
 		p.credit.release(m.Size)
-	case frameStarvedRTS:
+	case m.kind == frameStarvedRTS:
 		p.endStarving(m)
 	}
 	if p.conn.unexpected == m {

@@ -1,6 +1,9 @@
 package p2p
 
-import "github.com/tutti/tutti/internal/base/list"
+import (
+	"github.com/tutti/tutti/internal/base/list"
+	"github.com/tutti/tutti/internal/link/arena"
+)
 
 // AnySource stands for the rank of a wildcard receive, and of a request that is not under way.
 const AnySource = -1
@@ -20,9 +23,10 @@ type Request struct {
 	peer    *peer
 	posted  *queues // while it waits for a message
 	pattern pattern
-	answer  frameKind // to its RTS
-	order   uint64    // among the posted receives
-	size    int       // of the received message
+	answer  frameKind  // to its RTS
+	loan    arena.Loan // that came with that
+	order   uint64     // among the posted receives
+	size    int        // of the received message
 	done    int
 	node    list.Node[*Request] // in a posted queue, or in one of the peer's
 	byOffer list.Node[*Request]
@@ -69,6 +73,7 @@ type Envelope struct {
 	Size  int
 	Offer uint64 // the number of its RTS, or 0 if it is eager
 	kind  frameKind
+	loan  arena.Loan
 }
 
 // Direct reports whether the message is a direct offer.

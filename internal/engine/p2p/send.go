@@ -1,6 +1,9 @@
 package p2p
 
-import "github.com/tutti/tutti/internal/base/list"
+import (
+	"github.com/tutti/tutti/internal/base/list"
+	"github.com/tutti/tutti/internal/link/arena"
+)
 
 const (
 	// maxOffers is how many offers may await an answer from one peer before the user's further sends wait.
@@ -17,6 +20,8 @@ type outbound struct {
 	starved   list.List[*Request] // those of offered that are waiting for credit
 	streaming list.List[*Request] // accepted ones, which take turns
 	control   []header            // frames that need no answer, in any order
+	loan      arena.Loan          // of the last RTS
+	long      uint                // offers that could have had one
 	pongDue   bool
 	turn      uint8  // which of steps, messages and streaming went last
 	offers    uint64 // made so far
@@ -71,6 +76,9 @@ func (p *peer) flush() (moved bool) {
 		if !c.writing() {
 			h := p.nextFrame()
 			c.head = p.encode(h, len(c.body))
+			if loan := p.out.loan; h.kind == frameRTS && loan.Address != 0 {
+				c.prepend(header{kind: frameLoan, size: loan.Address, key: Key(loan.Epoch)})
+			}
 		}
 		n, err := c.write()
 		if err != nil {
@@ -103,7 +111,7 @@ func (p *peer) nextFrame() header {
 	switch {
 	case p.in.answering.Len() > 0:
 		r := p.in.answering.Pop()
-		if r.answer == frameDirectCTS {
+		if r.answer != frameCTS {
 			p.conn.sender, p.conn.final = r, true
 		}
 		return header{kind: r.answer, key: Key(r.Offer)}
@@ -139,7 +147,7 @@ func (p *peer) begin(r *Request) header {
 	case r.Direct:
 		h.kind = frameDirectRTS
 	case len(r.Buf) > p.endpoint.eagerLimit || r.Synchronous:
-		h.kind = frameRTS
+		h.kind, p.out.loan = frameRTS, p.lend(r.Buf)
 	case !p.credit.covers(len(r.Buf)):
 		// It is pushed when credit returns, so that a moment's shortage does not make the sender wait for the receive.
 		h.kind = frameStarvedRTS
@@ -182,6 +190,9 @@ func (p *peer) onCTS(h header) error {
 		r.finish()
 	case h.kind == frameDirectCTS:
 		return errBadFrame
+	case h.kind == frameFetched:
+		r.dequeue()
+		r.finish()
 	default:
 		r.dequeue()
 		p.out.streaming.Push(&r.node, r)

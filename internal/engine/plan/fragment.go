@@ -91,6 +91,9 @@ func (f *Fragment) Finish() (more bool) {
 	return f.to < f.count
 }
 
+// IsFirst reports whether the fragment is the first of its call.
+func (f *Fragment) IsFirst() bool { return f.from == 0 }
+
 // Position grows with each fragment.
 func (f *Fragment) Position() int { return f.to }
 

@@ -16,6 +16,8 @@ const (
 	// A chunk is the message length that a large call aims for: the eager limit, but no less than this.
 	// It stays in the cache between being received, reduced and sent on.
 	minChunk = 64 << 10
+	// fetchChunk is long enough for a single copy, and fits a ring twice if that is not made.
+	fetchChunk = 512 << 10
 	// pipelineDepth is the number of segments in one fragment of a pipeline.
 	pipelineDepth = 32
 	// A schedule's scratch is a few times its fragment. Many ranks get longer ones, so that their messages do not become tiny.
@@ -131,7 +133,7 @@ func (pl *Planner) schedule(p *Plan, choice sched.Choice) {
 		return sched.Build(sched.Shape{
 			Collective: p.Collective, Rank: pl.Group.Rank, Size: pl.Group.Size, Root: p.Root, InPlace: p.inPlace && !p.widens,
 			ElemSize: elemSize, Count: count, Stride: stride, Segment: max(chunk/size, 1),
-			Order: p.order(), Uneven: p.Uneven, Placement: pl.placed(),
+			Order: p.order(), Uneven: p.Uneven, Placement: pl.placed(), Cache: pl.Cache,
 		}, choice.Write)
 	}
 	if p.Uneven {
@@ -165,6 +167,10 @@ func (pl *Planner) fragmentBytes(c sched.Collective, split sched.Split, chunk in
 		chunk *= ranks
 	case sched.BySegment:
 		chunk *= pipelineDepth
+	case sched.ByFetch:
+		if pl.Shared && !pl.Oversubscribed {
+			chunk = fetchChunk
+		}
 	case sched.ByWave:
 		return maxFragment // the network is idle between fragments
 	}

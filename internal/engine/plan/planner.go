@@ -17,6 +17,7 @@ const maxCachedSteps = 1 << 15
 type Config struct {
 	Group          *call.Group
 	Host           func(rank int) int32 // the same number for members that share a host
+	Cache          func(rank int) int32 // likewise for those of a host that share a cache
 	Shared         bool                 // every pair of members shares memory
 	Oversubscribed bool                 // some host of the job has more ranks than cores
 	EagerLimit     int

@@ -45,6 +45,8 @@ type Config struct {
 	Oversubscribed bool
 	// OneProcess is set if all ranks are goroutines of this process.
 	OneProcess bool
+	// Home, if not nil, is the CPU on which to wait, so that ranks which outnumber their CPUs are spread evenly.
+	Home *int
 }
 
 // A Driver owns an engine's lock, and sees to it that one goroutine at a time drives its work for as long as that is busy.
@@ -64,6 +66,7 @@ type Driver struct {
 	spare     pool.Of[follower]
 	wokeOther bool // a goroutine has been made runnable, and may need this one's processor
 	polls     uint
+	yields    uint
 
 	waiter   *transport.Waiter
 	asleep   bool

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/base/sys"
-	"github.com/tutti/tutti/transport"
 )
 
 // A driver with nothing to do spins, then yields its core, then sleeps.
@@ -19,6 +18,8 @@ const (
 	maxYields = 256
 	// yieldsPerGosched lets this process's other goroutines run too, without paying for that on every yield.
 	yieldsPerGosched = 8
+	// yieldsPerMove keeps the look at the CPU cheap.
+	yieldsPerMove = 32
 	// pollsPerClock keeps the clock off the path of a quick answer.
 	pollsPerClock = 32
 	// maxTimelessPolls ends the spinning under a clock that stands still, as that of testing/synctest does.
@@ -75,8 +76,18 @@ func (d *Driver) pause(ctx context.Context, l *Latch, idle *idleness) {
 		if d.OneProcess || d.polls%yieldsPerGosched == 0 {
 			d.unlocked(runtime.Gosched)
 		} else {
+			d.goHome()
 			d.unlocked(sys.Yield)
 		}
+	}
+}
+
+// goHome is called before a yield. Linux takes tens of milliseconds to spread threads that only yield, and meanwhile each
+// call takes as long as on the fullest CPU. Pinning would instead hold up a rank that computes while other CPUs idle.
+func (d *Driver) goHome() {
+	d.yields++
+	if d.Home != nil && d.yields%yieldsPerMove == 0 {
+		sys.MoveTo(*d.Home)
 	}
 }
 
@@ -101,20 +112,20 @@ func (d *Driver) GiveWay() {
 	}
 }
 
-// Spin waits a little for bytes from a link, and keeps the lock. It returns what Peek(want) gave last.
-func (d *Driver) Spin(link transport.Link, want int) (data []byte) {
-	var err error
+// Spin waits a little for something to arrive, and keeps the lock. It reports whether something did.
+func (d *Driver) Spin(from interface{ Arrived() bool }) (arrived bool) {
 	if !d.Oversubscribed {
-		for polls := 0; len(data) == 0 && err == nil && polls < fastPolls; polls++ {
+		for polls := 0; !arrived && polls < fastPolls; polls++ {
 			sys.Pause()
-			data, err = link.Peek(want)
+			arrived = from.Arrived()
 		}
-		return data
+		return arrived
 	}
 	// Peers that are goroutines may need the lock.
-	for yields := 0; !d.OneProcess && len(data) == 0 && err == nil && yields < fastYields && !d.Contended(); yields++ {
+	for yields := 0; !d.OneProcess && !arrived && yields < fastYields && !d.Contended(); yields++ {
+		d.goHome()
 		sys.Yield()
-		data, err = link.Peek(want)
+		arrived = from.Arrived()
 	}
-	return data
+	return arrived
 }

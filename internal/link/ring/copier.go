@@ -18,10 +18,10 @@ const (
 	streamHandicap = 1.25
 )
 
-// A copier fills the bulk ring in the faster of two ways. If the two cores share a cache, ordinary stores win.
+// A Copier fills memory that another core will read, in the faster of two ways. If the two cores share a cache, ordinary stores win.
 // If they do not, as across sockets or chiplets, taking each line from the reader's cache costs twice as much as
 // streaming it through memory. Threads move and a virtual machine hides its layout, so it times both now and then.
-type copier struct {
+type Copier struct {
 	streaming bool
 	leaning   bool // how the last trial came out
 	turn      int  // the way that is timed next
@@ -31,7 +31,8 @@ type copier struct {
 	perByte   [2]float32 // nanoseconds in this trial, ordinary and streaming
 }
 
-func (c *copier) copy(dst, src []byte) {
+// Copy copies src to dst, which is at least as long.
+func (c *Copier) Copy(dst, src []byte) {
 	if len(src) < minStreamed || !sys.CanStream() {
 		copy(dst, src)
 		return
@@ -45,7 +46,7 @@ func (c *copier) copy(dst, src []byte) {
 	fill(dst, src, c.streaming)
 }
 
-func (c *copier) try(dst, src []byte) {
+func (c *Copier) try(dst, src []byte) {
 	start := time.Now()
 	fill(dst, src, c.turn == 1)
 	c.fence.Store(0) // waits for the stores, as publishing them will
@@ -57,7 +58,7 @@ func (c *copier) try(dst, src []byte) {
 }
 
 // judge changes ways when two trials in a row say so, since an interrupt can spoil one.
-func (c *copier) judge() {
+func (c *Copier) judge() {
 	better := c.perByte[1]*streamHandicap < c.perByte[0]
 	if better != c.streaming {
 		c.respite = 0

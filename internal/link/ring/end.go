@@ -15,7 +15,7 @@ var ErrCorrupt = errors.New("the shared ring is corrupt")
 type End struct {
 	out, in lane
 	bell    func()
-	copier  copier
+	copier  Copier
 	// What is left of the cell being read.
 	lent, lentNext []byte
 }
@@ -64,7 +64,7 @@ func (e *End) write(head, body []byte) (written int) {
 		c := l.cell()
 		if !fits {
 			// The reader polls the cell, so touching it last takes its line from the reader only once.
-			e.copier.copy(l.bulk[l.bulkOffset():], body[:piece])
+			e.copier.Copy(l.bulk[l.bulkOffset():], body[:piece])
 			l.skipBulk(piece)
 			body = body[piece:]
 		}
@@ -109,6 +109,7 @@ func (e *End) Peek(int) ([]byte, error) {
 	// Read before the cell, so that bytes written just before closing are not missed.
 	closed := l.closed.Load()
 	c := l.cell()
+	sys.Prefetch(l.bulk[l.bulkOffset():][:1]) // a short piece then arrives with its cell, and not after it
 	ready := c.ready.Load()
 	if uint32(ready>>32) != l.cellPos+1 {
 		if closed != 0 {
@@ -181,8 +182,14 @@ func (e *End) Sleep(write bool) bool {
 // Shut tells the other end that this one is closed.
 func (e *End) Shut() {
 	e.out.closed.Store(1)
-	e.ringIf(&e.out.readerAsleep)
+	e.Ring()
 }
+
+// Ring wakes the other end if it is asleep, for something that has come another way.
+func (e *End) Ring() { e.ringIf(&e.out.readerAsleep) }
+
+// Far reports whether the other end seems to be on a core with another cache, as the last long writes have shown.
+func (e *End) Far() bool { return e.copier.streaming }
 
 // PeerDied shuts the other end on behalf of a peer that no longer can.
 func (e *End) PeerDied() { e.in.closed.Store(1) }

@@ -100,7 +100,7 @@ func TestRingsShrinkAsJobsGrow(t *testing.T) {
 }
 
 func TestTheCopierChangesWaysAfterTwoTrials(t *testing.T) {
-	var c copier
+	var c Copier
 	slow, even := [2]float32{3, 1}, [2]float32{1.1, 1}
 	var ways []bool
 	for _, c.perByte = range [][2]float32{slow, even, slow, slow, even, slow, even, even} {
@@ -111,7 +111,7 @@ func TestTheCopierChangesWaysAfterTwoTrials(t *testing.T) {
 }
 
 func TestTrialsGrowRarerUntilOneDisagrees(t *testing.T) {
-	c := copier{perByte: [2]float32{1, 1}}
+	c := Copier{perByte: [2]float32{1, 1}}
 	var respites []int
 	for range 7 {
 		c.judge()

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tutti/tutti/internal/sched"
 )
@@ -108,8 +109,14 @@ func (r *rank) checkOrder() error {
 		earlier := before[i*words:][:words]
 		earlier[0] |= 1 // step 0 stands for none
 		earlier[(i+1)/64] |= 1 << ((i + 1) % 64)
-		if err := r.touch(int32(i+1), step, func(j int32) bool { return earlier[j/64]>>(j%64)&1 != 0 }); err != nil {
+		waitsFor := func(j int32) bool { return earlier[j/64]>>(j%64)&1 != 0 }
+		if err := r.touch(int32(i+1), step, waitsFor); err != nil {
 			return fmt.Errorf("step %d %w", i, err)
+		}
+		for _, send := range r.steps[i+1:][:step.Sends] { // a multicast reads their data
+			if slices.ContainsFunc(r.cells(send.Src), func(c cell) bool { return !waitsFor(c.writer) }) {
+				return fmt.Errorf("step %d does not wait for the data of its sends", i)
+			}
 		}
 		for _, next := range step.Next {
 			for w, word := range earlier {

@@ -121,7 +121,7 @@ func (r *rank) offer(i int32) {
 	case sched.Send:
 		at, _ := slices.BinarySearch(r.sends, i)
 		r.sends = slices.Insert(r.sends, at, i)
-	case sched.Copy, sched.Combine, sched.Fence:
+	case sched.Copy, sched.Combine, sched.Fence, sched.Multicast:
 		r.local = append(r.local, i)
 	}
 }
@@ -144,7 +144,7 @@ func (r *rank) run(i int32, incoming []cell) error {
 	switch {
 	case step.Verb == sched.Recv:
 		first = incoming
-	case step.Verb == sched.RecvReduce && step.Peer < r.number:
+	case step.Verb == sched.RecvReduce && step.TheirsFirst:
 		first, second = incoming, first
 	case step.Verb == sched.RecvReduce:
 		second = incoming
