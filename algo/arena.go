@@ -128,10 +128,10 @@ func arenaReduceScatter(s *sched.Builder, result sched.Span) {
 // This rank's is own, if it is among them.
 func foldInOrder(s *sched.Builder, ranks []int, result, own sched.Span) {
 	sum, at := result, slices.Index(ranks, s.Rank)
-	switch {
-	case at == 0:
+	switch at {
+	case 0:
 		sum, ranks = own, ranks[1:]
-	case at == 1:
+	case 1:
 		s.RecvReduce(ranks[0], result, own)
 		ranks = ranks[2:]
 	default:
