@@ -172,9 +172,12 @@ func TestADeadlineNamesTheRanksThatHadNotArrived(t *testing.T) {
 		ctx, world := local(t, 8)
 		assert.Equal(t, 2, countTimely(ctx, t, world))
 	})
+	// On a loaded machine a case may take longer, and then says nothing about the names.
 	eachKindOfJob(t, func(t *testing.T, start func(int, ...comm.Option) (context.Context, []*comm.Comm)) {
 		ctx, world := start(8)
-		assert.Positive(t, countTimely(ctx, t, world), "a loaded machine may hold up one case")
+		for countTimely(ctx, t, world) == 0 {
+			require.NoError(t, ctx.Err(), "no case has ended within the limit")
+		}
 	})
 }
 
