@@ -8,7 +8,7 @@ import (
 
 // Arena is for ranks that share memory. Each writes its data once, to memory that all the others read, and they take it
 // from there in one step. Reductions add up the ranks in order: a short one whole, and a long one a slice on each rank.
-// Beyond 16 ranks, barriers and short reductions first collect in groups of neighbours that share a cache.
+// Beyond 16 ranks, barriers and short reductions first collect in groups of neighbours.
 //
 // Where ranks share no memory, or a rank's arena is full, the same messages go by their links.
 var Arena = define("arena", sched.Methods{

@@ -56,7 +56,7 @@ func (e *Endpoint) Multicast(comm uint64, key Key, stamp Stamp) (sent bool) {
 			return false
 		}
 	}
-	if !e.createArena() {
+	if m.seats[e.Rank] == arena.Seats || !e.createArena() {
 		return false
 	}
 	asleep, sent := m.arena.Write(arena.Envelope{Comm: comm, Key: uint64(key), Fingerprint: stamp.Fingerprint, Ordinal: uint16(stamp.Ordinal)}, pieces)

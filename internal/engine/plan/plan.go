@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 
+	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/engine/call"
@@ -91,6 +92,12 @@ func (key *Key) order() sched.Order {
 	return sched.AnyOrder
 }
 
+// rounds reports whether the result may depend on how the operands are bracketed.
+func (key *Key) rounds() bool {
+	number := key.elem.Uniform()
+	return key.Collective.Reduces() && (key.Op.IsUser() || number == nil || number.Number > datatype.Uint64)
+}
+
 func (pl *Planner) newPlan(key Key, reduction kernel.Reduction, bound bool) (*Plan, error) {
 	p := &Plan{Key: key, elemSize: key.unit(), Bound: bound, widens: reduction.Widen != nil && !key.widened}
 	p.perElement = key.elem.Size / p.elemSize
@@ -129,11 +136,15 @@ func (pl *Planner) schedule(p *Plan, choice sched.Choice) {
 		chunk = min(choice.Segment, maxFragment)
 	}
 	p.perFragment = max(pl.fragmentBytes(p.Collective, choice.Split, chunk)/size, 1)
+	cache := pl.Cache
+	if p.rounds() {
+		cache = nil // a rerun on other cores must give the same bits
+	}
 	build := func(count, stride, elemSize int) *sched.Schedule {
 		return sched.Build(sched.Shape{
 			Collective: p.Collective, Rank: pl.Group.Rank, Size: pl.Group.Size, Root: p.Root, InPlace: p.inPlace && !p.widens,
 			ElemSize: elemSize, Count: count, Stride: stride, Segment: max(chunk/size, 1),
-			Order: p.order(), Uneven: p.Uneven, Placement: pl.placed(), Cache: pl.Cache,
+			Order: p.order(), Uneven: p.Uneven, Placement: pl.placed(), Cache: cache,
 		}, choice.Write)
 	}
 	if p.Uneven {

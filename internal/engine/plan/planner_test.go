@@ -69,3 +69,13 @@ func TestFragmentsCoverALongCallInBoundedMemory(t *testing.T) {
 		assert.LessOrEqual(t, f.Release(), 2*minFragment)
 	}
 }
+
+func TestOnlyExactReductionsAreGroupedByCache(t *testing.T) {
+	sameOnOtherCores := func(c *call.Call) bool {
+		one, several := planner(0, 20), planner(0, 20)
+		several.Cache = func(rank int) int32 { return int32(rank / 6) }
+		return assert.ObjectsAreEqual(mustPlan(t, one, c).Direct, mustPlan(t, several, c).Direct)
+	}
+	assert.True(t, sameOnOtherCores(allReduce([]float64{0}, []float64{1}, kernel.Sum)))
+	assert.False(t, sameOnOtherCores(allReduce([]int64{0}, []int64{1}, kernel.Sum)))
+}
