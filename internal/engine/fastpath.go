@@ -86,11 +86,12 @@ func (f *fastPath) collective(on *Comm, c *call.Call, p *plan.Plan, ordinal p2p.
 	e := on.engine
 	var d direct // a literal would be built aside and then copied
 	d.set(c, p, on.nextSeq, ordinal, e.executor.scratch.Reserve(p.Direct.Scratch))
-	for i := f.step; i < len(p.Direct.Steps); i++ {
-		if p.Direct.Steps[i].Verb == sched.Multicast {
+	steps := p.Direct.Steps
+	for i := f.step; i < len(steps); i++ {
+		if step := &steps[i]; step.Verb == sched.Multicast {
 			i += d.multicast(on, i)
-		} else if result := d.take(on, i, spin); result != p2p.Finished {
-			f.step = i
+		} else if result := d.take(on, step, spin); result != p2p.Finished {
+			f.step, f.begun = i, result == p2p.Begun
 			return result
 		}
 	}
@@ -116,10 +117,8 @@ func (d *direct) set(c *call.Call, p *plan.Plan, seq uint64, ordinal p2p.Ordinal
 	d.plan, d.seq, d.stamp = p, seq, p2p.Stamp{Fingerprint: p.Fingerprint, Ordinal: ordinal}
 }
 
-// take takes step i.
-func (d *direct) take(on *Comm, i int, spin bool) p2p.Result {
+func (d *direct) take(on *Comm, step *sched.Step, spin bool) p2p.Result {
 	p, memory, endpoint := d.plan, &d.memory, on.engine.endpoint
-	step := &p.Direct.Steps[i]
 	switch key := p2p.CollectiveKey(d.seq, 0, step.Tag); step.Verb {
 	case sched.Send:
 		return sendNow(on, step.Peer, key, d.stamp, memory.At(step.Src))

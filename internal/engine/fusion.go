@@ -121,9 +121,10 @@ func takeTogether(ctx context.Context, on *Comm, run []direct, i int, blocking b
 		}
 		return finished, result
 	}
-	result = run[0].take(on, i, blocking)
+	step := &run[0].plan.Direct.Steps[i]
+	result = run[0].take(on, step, blocking)
 	for tries := min(len(run), maxPatience); result == p2p.NotBegun && blocking && tries > 1 && ctx.Err() == nil && !e.driver.Contended(); tries-- {
-		result = run[0].take(on, i, true)
+		result = run[0].take(on, step, true)
 	}
 	if result == p2p.Finished {
 		finished = 1

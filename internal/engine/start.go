@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/engine/plan"
 	"github.com/tutti/tutti/internal/engine/trace"
 )
@@ -61,12 +62,17 @@ func (c *Comm) run(ctx context.Context, calls []call.Call, persistent *Persisten
 	if e.deferred.any() && !defers && (len(calls) != 1 || calls[0].Kind != call.Send || !isPlain(&calls[0])) {
 		e.deferred.submit()
 	}
-	if !c.admitRepeat(ctx, calls, &g) {
+	repeated := c.admitRepeat(ctx, calls, &g)
+	if repeated == nil {
 		fault = c.admit(ctx, calls, &g)
 	}
 	over, fast := fault != nil, fault == nil && c.mayGoFast()
 	if fast && !defers {
-		over = g.fast.run(ctx, c, calls, &g, started == nil)
+		if repeated == nil || repeated.Direct == nil {
+			over = g.fast.run(ctx, c, calls, &g, started == nil)
+		} else if g.fast.collective(c, &calls[0], repeated, 0, started == nil) == p2p.Finished {
+			over, g.fast.calls = true, 1
+		}
 		if over && c.order.contended() && c.order.check(c, calls) {
 			e.driver.Settle()
 			fault = c.faultOf(nameOf(calls))
@@ -128,17 +134,18 @@ func (c *Comm) doByTasks(ctx context.Context, calls []call.Call, g *group) (faul
 }
 
 // admitRepeat is a quick admit for the usual case: one plain collective, like one that has lately been found valid.
-func (c *Comm) admitRepeat(ctx context.Context, calls []call.Call, g *group) bool {
+// It returns the plan, or nil if admit is needed.
+func (c *Comm) admitRepeat(ctx context.Context, calls []call.Call, g *group) *plan.Plan {
 	if len(calls) != 1 || g.persistent != nil || c.order.blocking != nil || c.order.contended() || ctx == nil || ctx.Err() != nil {
-		return false
+		return nil
 	}
 	p, e := c.planner.Recent(&calls[0]), c.engine
 	if p == nil || c.status.halted || c.status.leaving || e.driver.Settle() {
-		return false
+		return nil
 	}
 	g.checked = e.checker.results[:1]
 	g.checked[0].plan = p
-	return true
+	return p
 }
 
 // admit checks a group and begins its operations, or returns why it cannot start.

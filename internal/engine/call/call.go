@@ -36,6 +36,9 @@ type Call struct {
 	Kind       Kind
 	Mode       Mode
 	Idle       bool // it may wait for long, and that is no stall
+	// A call is copied several times on its way in. Unless its size is a multiple of 16 bytes, the last two moves of a copy
+	// overlap, and the next copy stalls on them.
+	_ uint64
 }
 
 // Extra holds what few calls have, so that the rest are quick to copy. Calls may share one.

@@ -109,7 +109,6 @@ func (e *End) Peek(int) ([]byte, error) {
 	// Read before the cell, so that bytes written just before closing are not missed.
 	closed := l.closed.Load()
 	c := l.cell()
-	sys.Prefetch(l.bulk[l.bulkOffset():][:1]) // a short piece then arrives with its cell, and not after it
 	ready := c.ready.Load()
 	if uint32(ready>>32) != l.cellPos+1 {
 		if closed != 0 {
