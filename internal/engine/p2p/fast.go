@@ -86,10 +86,19 @@ func (e *Endpoint) RecvNow(ctx context.Context, rank int, key Key, stamp Stamp, 
 	if h != (header{kind: frameEager, size: uint64(len(dst)), key: key, Stamp: stamp}) || ctx.Err() != nil || !p.credit.regain(credit) {
 		return NotBegun
 	}
-	link.Discard(skip + headerSize)
 	p.credit.hold(len(dst))
 	p.credit.release(len(dst))
-	for done := 0; done < len(dst); {
+	done := 0
+	if data = data[skip+headerSize:]; len(data) >= len(dst) { // a short payload comes with its header
+		if reduction == nil {
+			copy(dst, data)
+		} else {
+			reduction.Apply(dst, 0, data[:len(dst)])
+		}
+		done = len(dst)
+	}
+	link.Discard(skip + headerSize + done)
+	for done < len(dst) {
 		var n int
 		if reduction == nil {
 			n, _ = link.Read(dst[done:]) // a request will meet the error again
