@@ -68,25 +68,21 @@ func TestAnObserverThatEndsItsGoroutineFailsTheJob(t *testing.T) {
 	}
 }
 
-type panickyLink struct {
-	transport.Link
-	armed *atomic.Bool
-}
+// A panickyLink panics at one message. A switch could instead hit the handshake of a link that has crossed this one.
+type panickyLink struct{ transport.Link }
 
 func (l panickyLink) Write(head, body []byte) (int, error) {
-	if l.armed.Swap(false) {
+	if string(body) == "fatal" {
 		panic("a bug in the transport")
 	}
 	return l.Link.Write(head, body)
 }
 
 func TestATransportThatPanicsLeavesNothingLocked(t *testing.T) {
-	var armed atomic.Bool
-	links := linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return panickyLink{l, &armed} })
+	links := linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return panickyLink{l} })
 	ctx, comms := local(t, 2, comm.WithLogger(nil), comm.WithTransports(links))
 	requireUsable(ctx, t, comms)
-	armed.Store(true)
-	assert.Panics(t, func() { _ = comms[0].Do(ctx, comm.Send([]int{1}, 1, 0)) })
+	assert.Panics(t, func() { _ = comms[0].Do(ctx, comm.Send([]byte("fatal"), 1, 0)) })
 	requireFailedWith(ctx, t, comms, comm.ErrAborted, "transport did not return")
 }
 
