@@ -15,7 +15,7 @@ var Arena = define("arena", sched.Methods{
 	sched.AllReduce:     {Write: arenaAllReduce, Split: sched.ByRank, Order: sched.RankOrder},
 	sched.Reduce:        {Write: arenaReduce, Split: sched.ByRank, Order: sched.RankOrder},
 	sched.Broadcast:     {Write: arenaBroadcast},
-	sched.AllGather:     {Write: arenaAllGather, Uneven: true},
+	sched.AllGather:     {Write: func(s *sched.Builder) { directAllGather(s, multicastToEach) }, Uneven: true},
 	sched.ReduceScatter: {Write: func(s *sched.Builder) { arenaReduceScatter(s, s.Out) }, Order: sched.RankOrder},
 	sched.AllToAll:      {Write: func(s *sched.Builder) { directAllToAll(s, multicastToEach) }},
 	sched.Barrier:       {Write: arenaBarrier},
@@ -32,10 +32,7 @@ func isShort(s *sched.Builder) bool { return s.Count*min(s.Size, maxPeers) <= s.
 
 func arenaAllReduce(s *sched.Builder) {
 	if !isShort(s) {
-		own := s.Out.Block(s.Rank)
-		arenaReduceScatter(s, own)
-		multicastToEach(s, same(own))
-		recvFromEach(s, s.Out)
+		directAllReduce(arenaReduceScatter, multicastToEach)(s)
 		return
 	}
 	h := newHierarchy(s)
@@ -110,12 +107,6 @@ func arenaBroadcast(s *sched.Builder) {
 	if long {
 		recvFromEach(s, none)
 	}
-}
-
-func arenaAllGather(s *sched.Builder) {
-	multicastToEach(s, same(s.In))
-	s.Copy(s.Out.Block(s.Rank), s.In)
-	recvFromEach(s, s.Out)
 }
 
 // arenaReduceScatter leaves in result the reduction of every rank's block for this one.

@@ -6,7 +6,7 @@ import "github.com/tutti/tutti/internal/sched"
 // in the fixed order of [Doubling]. That takes n of working memory. Reduce-scatter takes p-1 rounds and sends
 // n(p-1)/p a rank, and allreduce twice that.
 var Folding = define("folding", sched.Methods{
-	sched.AllReduce:     {Write: directAllReduce(foldingReduce), Split: sched.ByRank, Order: sched.FixedOrder},
+	sched.AllReduce:     {Write: directAllReduce(foldingReduce, sendToEach), Split: sched.ByRank, Order: sched.FixedOrder},
 	sched.ReduceScatter: {Write: func(s *sched.Builder) { foldingReduce(s, s.Out) }, Order: sched.FixedOrder, Uneven: true},
 })
 

@@ -6,31 +6,34 @@ import "github.com/tutti/tutti/internal/sched"
 // allreduce. Nothing is forwarded, so no rank waits for a third, but every rank needs a link to every other.
 // In a gather or scatter, only the root does.
 var Pairwise = define("pairwise", sched.Methods{
-	sched.AllReduce:     {Write: directAllReduce(pairwiseReduce), Split: sched.ByRank},
-	sched.AllGather:     {Write: pairwiseAllGather, Split: sched.ByFetch, Uneven: true},
+	sched.AllReduce:     {Write: directAllReduce(pairwiseReduce, sendToEach), Split: sched.ByRank},
+	sched.AllGather:     {Write: func(s *sched.Builder) { directAllGather(s, sendToEach) }, Split: sched.ByFetch, Uneven: true},
 	sched.ReduceScatter: {Write: func(s *sched.Builder) { pairwiseReduce(s, s.Out) }, Uneven: true},
 	sched.AllToAll:      {Write: func(s *sched.Builder) { directAllToAll(s, sendToEach) }, Split: sched.ByFetch, Uneven: true},
 	sched.Gather:        {Write: pairwiseGather, Uneven: true},
 	sched.Scatter:       {Write: pairwiseScatter, Uneven: true},
 })
 
+// A sender gives every other rank what is meant for it: on the links, or through the arena.
+type sender func(s *sched.Builder, meantFor func(rank int) sched.Span)
+
 // directAllReduce has each rank reduce its own block, and send that to all the others.
-func directAllReduce(reduce func(s *sched.Builder, result sched.Span)) func(*sched.Builder) {
+func directAllReduce(reduce func(s *sched.Builder, result sched.Span), send sender) func(*sched.Builder) {
 	return func(s *sched.Builder) {
 		own := s.Out.Block(s.Rank)
 		reduce(s, own)
-		sendToEach(s, same(own))
+		send(s, same(own))
 		recvFromEach(s, s.Out)
 	}
 }
 
-func pairwiseAllGather(s *sched.Builder) {
-	sendToEach(s, same(s.In))
+func directAllGather(s *sched.Builder, send sender) {
+	send(s, same(s.In))
 	s.Copy(s.Out.Block(s.Rank), s.In)
 	recvFromEach(s, s.Out)
 }
 
-func directAllToAll(s *sched.Builder, send func(*sched.Builder, func(rank int) sched.Span)) {
+func directAllToAll(s *sched.Builder, send sender) {
 	outgoing := s.In
 	if s.InPlace {
 		outgoing = s.Scratch(s.In.Len())
