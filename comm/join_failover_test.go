@@ -64,25 +64,29 @@ func TestTheServicePassesFromRankToRank(t *testing.T) {
 	requireError(t, waiting.Wait(), comm.ErrAborted, 2, "out of ideas")
 }
 
-func TestASlowSuccessorThatAbortsStillTellsWhy(t *testing.T) {
+func TestASuccessorThatAbortsTellsWhyWhicheverRankIsSlow(t *testing.T) {
 	t.Parallel()
-	takingOver := make(chan struct{})
-	signal := sync.OnceFunc(func() { close(takingOver) })
-	core, _ := observer.New(zap.DebugLevel)
-	slow := zap.New(core, zap.Hooks(func(entry zapcore.Entry) error {
-		if strings.HasPrefix(entry.Message, "no longer in touch") {
-			signal()
-			time.Sleep(700 * time.Millisecond) // longer than Abort waits for another rank's service
-		}
-		return nil
-	}))
-	service, id := newJob(t)
-	comms, err := join(t, id, nil, []comm.Option{comm.WithLogger(slow)})
-	require.NoError(t, errors.Join(err, service.Close()))
-	waiting := comms[0].Start(t.Context(), comm.Recv([]int{0}, comm.AnyRank, 0))
-	<-takingOver
-	comms[1].Abort(errors.New("out of ideas"))
-	requireError(t, waiting.Wait(), comm.ErrAborted, 1, "out of ideas")
+	// The successor's pause is longer than Abort waits for another rank's service.
+	for slowRank, pause := range []time.Duration{200 * time.Millisecond, 700 * time.Millisecond} {
+		noticed := make(chan struct{})
+		signal := sync.OnceFunc(func() { close(noticed) })
+		core, _ := observer.New(zap.DebugLevel)
+		options := make([][]comm.Option, 2)
+		options[slowRank] = []comm.Option{comm.WithLogger(zap.New(core, zap.Hooks(func(entry zapcore.Entry) error {
+			if strings.HasPrefix(entry.Message, "no longer in touch") {
+				signal()
+				time.Sleep(pause)
+			}
+			return nil
+		})))}
+		service, id := newJob(t)
+		comms, err := join(t, id, options...)
+		require.NoError(t, errors.Join(err, service.Close()))
+		waiting := comms[0].Start(t.Context(), comm.Recv([]int{0}, comm.AnyRank, 0))
+		<-noticed
+		comms[1].Abort(errors.New("out of ideas"))
+		requireError(t, waiting.Wait(), comm.ErrAborted, 1, "out of ideas")
+	}
 }
 
 func TestRanksMayCloseAtAnyMomentOfAHandover(t *testing.T) {

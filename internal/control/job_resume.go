@@ -59,7 +59,8 @@ func (s *Service) Resume(ranks []Liveness, left map[int][]byte, alive func(rank 
 	return j.id, arrived, nil
 }
 
-// await returns when a rank has connected, or the job is over.
+// await returns when a rank has connected or is lost. Once the job has failed it waits only briefly,
+// for the rank to come and hear the cause.
 func (s *Service) await(j *job, m *member, probes chan struct{}, alive func(rank int) bool) {
 	var probing chan<- struct{} // nil during the pause before each probe
 	for pause := time.After(probeEvery); ; {
@@ -67,6 +68,12 @@ func (s *Service) await(j *job, m *member, probes chan struct{}, alive func(rank
 		case <-m.gone:
 			return
 		case <-j.done.Done():
+			s.mu.Lock()
+			expected := j.members[m.rank] == m
+			s.mu.Unlock()
+			if expected {
+				new(heartbeat.Listener).AwaitSilence(drainTimeout, m.gone)
+			}
 			return
 		case <-pause:
 			probing = probes
