@@ -86,8 +86,8 @@ func TestALoggerMayUseTheCommunicator(t *testing.T) {
 	})
 }
 
+// It runs alone, since the other ranks must answer in real time.
 func TestAMissedDeadlineBlamesOnlyTheRankThatIsBusy(t *testing.T) {
-	t.Parallel()
 	ctx, world := local(t, 4)
 	sub, entered, release := dupAll(ctx, t, world), make(chan struct{}), make(chan struct{})
 	busy := op.Func(func(a, _ int) int {

@@ -207,9 +207,9 @@ func TestAStallIsLoggedWithTheAbsentRanksAndEveryRanksLastCalls(t *testing.T) {
 		for _, c := range comms[:3] {
 			requests = append(requests, c.Start(ctx, comm.AllReduce([]int32{0}, []int32{1}, op.Sum)))
 		}
-		require.Eventually(t, func() bool { return logs.Len() > 0 }, time.Minute, 10*time.Millisecond)
-		fields := logs.All()[0].ContextMap()
-		assert.Equal(t, "allreduce of 1 int32 with sum", fields["call"])
+		stalled := zap.String("call", "allreduce of 1 int32 with sum") // on a busy machine the barrier may have stalled too
+		require.Eventually(t, func() bool { return logs.FilterField(stalled).Len() > 0 }, time.Minute, 10*time.Millisecond)
+		fields := logs.FilterField(stalled).All()[0].ContextMap()
 		assert.Equal(t, "rank 3", fields["absent"])
 		assert.Equal(t, []any{
 			"rank 3: collective 1, barrier; receive of int32 from rank 0, tag 7",

@@ -22,14 +22,18 @@ type Deadline struct{ Request Request }
 
 func (d Deadline) handle(m *Monitor) {
 	r, c, serial := d.Request, d.Request.Comm(), d.Request.State().Serial
-	expired := false
+	expired, asking := false, false
 	expire := func(culprit int, finding string) {
 		if !expired && r.State().Serial == serial {
 			expired = true
 			m.do(Expire{r, culprit, finding})
 		}
 	}
-	m.after(rollCallWithin+2*rollCallTurns, func() { expire(call.NoPeer, "") })
+	m.after(rollCallWithin+2*rollCallTurns, func() {
+		if !asking { // a roll call that began late, on a busy host, still gets its time
+			expire(call.NoPeer, "")
+		}
+	})
 	state := m.stateOf(c)
 	if state.rollCall { // thousands of requests may share the deadline
 		return
@@ -41,6 +45,7 @@ func (d Deadline) handle(m *Monitor) {
 			return
 		}
 		own := r.Collective()
+		asking = true
 		m.ask(c, nil, Query{Why: forDeadline, Position: own.Position}, rollCallWithin, func(in *inquiry) {
 			state.rollCall = false
 			switch {
