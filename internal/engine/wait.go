@@ -58,6 +58,8 @@ func (h Handle) await() (fault *call.Fault) {
 		r.recycle()
 	} else if e.hasTasks() {
 		e.driver.Assist()
+	} else {
+		e.driver.Finished()
 	}
 	returned = true
 	return fault

@@ -121,6 +121,7 @@ func (d *Driver) Await(ctx context.Context, l *Latch, timer IdleTimer) {
 			d.follow(ctx, l)
 		} else {
 			d.Active()
+			d.background.dismiss()
 			d.drive(ctx, l, timer)
 		}
 		if !l.open && ctx.Err() != nil {
@@ -227,7 +228,7 @@ func (d *Driver) Wake() {
 
 // Stop tells the progress goroutine to end, once the work will never be busy again.
 func (d *Driver) Stop() {
-	d.background.stopped = true
+	d.background.stopped, d.background.alarmSet = true, false
 	signal(d.background.poke)
 	d.Interrupt()
 }
@@ -235,6 +236,9 @@ func (d *Driver) Stop() {
 // Close waits for that, and frees the driver's resources. It is called without the lock.
 func (d *Driver) Close() {
 	d.background.running.Wait()
+	if alarm := d.background.alarm; alarm != nil {
+		alarm.Close()
+	}
 	d.sleeping.Lock()
 	defer d.sleeping.Unlock()
 	d.waiter.Close()
