@@ -126,8 +126,38 @@ func takeTogether(ctx context.Context, on *Comm, run []direct, i int, blocking b
 	for tries := min(len(run), maxPatience); result == p2p.NotBegun && blocking && tries > 1 && ctx.Err() == nil && !e.driver.Contended(); tries-- {
 		result = run[0].take(on, step, true)
 	}
-	if result == p2p.Finished {
-		finished = 1
+	switch {
+	case result != p2p.Finished:
+		return 0, result
+	case len(run) > 1 && (step.Verb == sched.Recv || step.Verb == sched.RecvReduce):
+		return 1 + receiveAlike(on, run[1:], i, step), result
 	}
-	return finished, result
+	return 1, result
+}
+
+// receiveAlike takes step i of the first calls of a run, for as long as it is like one just taken and its message is there.
+func receiveAlike(on *Comm, run []direct, i int, step *sched.Step) (finished int) {
+	arrivals := on.engine.endpoint.Arrivals(on.JobRank(step.Peer))
+	for ; finished < len(run); finished++ {
+		d := &run[finished]
+		next := &d.plan.Direct.Steps[i]
+		if next.Verb != step.Verb || next.Peer != step.Peer {
+			break
+		}
+		dst := d.memory.At(next.Dst)
+		theirs, ok := arrivals.Next(p2p.CollectiveKey(d.seq, 0, next.Tag).In(on.context), d.stamp, len(dst))
+		if !ok {
+			break
+		}
+		switch {
+		case next.Verb == sched.Recv:
+			copy(dst, theirs)
+		case next.TheirsFirst:
+			d.plan.Reduction.Combine(dst, theirs, d.memory.At(next.Src))
+		default:
+			d.plan.Reduction.Combine(dst, d.memory.At(next.Src), theirs)
+		}
+	}
+	arrivals.End()
+	return finished
 }

@@ -65,11 +65,11 @@ func AppendUses(extents []Extent, c *Call, rank, owner int) []Extent {
 	return extents
 }
 
-// PlainlyApart reports whether a few plain calls share no memory at all, which is quicker to see than to sort them.
+// PlainlyApart reports whether plain calls share no memory, if they are few or in order. That is quicker to see than to sort them.
 func PlainlyApart(calls []Call) bool {
 	const few = 4
 	if len(calls) > few {
-		return false
+		return ascend(calls)
 	}
 	for i := range calls {
 		a := &calls[i]
@@ -83,6 +83,22 @@ func PlainlyApart(calls []Call) bool {
 		}
 	}
 	return true
+}
+
+// ascend reports whether plain calls use one stretch of memory after another, in place or apart from all sources.
+func ascend(calls []Call) bool {
+	var dstEnd, srcEnd uintptr
+	inPlace := true
+	for i := range calls {
+		c := &calls[i]
+		dst, src := element.Address(c.Dst), element.Address(c.Src)
+		if c.Extra != nil || dst < dstEnd || src < srcEnd {
+			return false
+		}
+		dstEnd, srcEnd = dst+uintptr(len(c.Dst)), src+uintptr(len(c.Src))
+		inPlace = inPlace && dst == src && dstEnd == srcEnd
+	}
+	return inPlace || dstEnd <= element.Address(calls[0].Src) || srcEnd <= element.Address(calls[0].Dst)
 }
 
 // maxRemembered bounds how many pairs of layouts are remembered to be apart.

@@ -47,3 +47,47 @@ func (e *Endpoint) SendBatch() (finished int) {
 	}
 	return len(sizes)
 }
+
+// Arrivals are the frames from one peer that have come in one piece, as a batch does.
+// They must be ended before anything else uses the endpoint.
+type Arrivals struct {
+	peer *peer
+	rest []byte
+	size int
+}
+
+// Arrivals returns the frames that follow a message which the fast path has received.
+func (e *Endpoint) Arrivals(rank int) Arrivals {
+	p := e.peers[rank]
+	if p.conn.link == nil || p.conn.reading() || p.arena != nil && p.arena.Ready() { // the rest are multicasts too
+		return Arrivals{}
+	}
+	data, _ := p.conn.link.Peek(headerSize) // a request will meet the error again
+	return Arrivals{p, data, len(data)}
+}
+
+// Next returns the payload of the next frame, if that is exactly this message of a collective.
+func (a *Arrivals) Next(key Key, stamp Stamp, size int) (payload []byte, ok bool) {
+	if len(a.rest) < headerSize+size || a.peer.queues.unexpected[0].at(key) != nil {
+		return nil, false
+	}
+	h, credit := decodeHeader((*[headerSize]byte)(a.rest))
+	if h != (header{kind: frameEager, size: uint64(size), key: key, Stamp: stamp}) || !a.peer.credit.regain(credit) {
+		return nil, false
+	}
+	a.peer.credit.hold(size)
+	a.peer.credit.release(size)
+	payload, a.rest = a.rest[headerSize:][:size], a.rest[headerSize+size:]
+	return payload, true
+}
+
+// End consumes the frames that Next has returned.
+func (a *Arrivals) End() {
+	if p := a.peer; p != nil {
+		p.conn.link.Discard(a.size - len(a.rest))
+		if p.owesFrame() {
+			p.flush()
+			p.attend()
+		}
+	}
+}
