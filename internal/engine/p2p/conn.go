@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/transport"
@@ -13,8 +14,9 @@ const minDirectRead = 4 << 10
 // A conn is a link, and the frame under way on it in each direction. It cuts a stream into frames, and knows nothing of
 // what they mean. A frame that has begun is always finished, even if its request is aborted, so that the link stays usable.
 type conn struct {
-	link transport.Link // nil before it is made and after it has ended
-	near bool           // it goes through memory
+	link  transport.Link // nil before it is made and after it has ended
+	near  bool           // it goes through memory
+	paces *paces         // nil unless its long copies are timed
 
 	// The frame being written.
 	head, body []byte
@@ -60,8 +62,11 @@ func (c *conn) prepend(h header) {
 }
 
 // write gives the link what it takes of the frame, and returns how many bytes that was.
-func (c *conn) write() (int, error) {
-	n, err := c.link.Write(c.head, c.body)
+func (c *conn) write() (n int, err error) {
+	if c.paces != nil && len(c.body) >= minTimed {
+		defer func(began time.Time) { c.paces.write.record(began, n) }(time.Now())
+	}
+	n, err = c.link.Write(c.head, c.body)
 	c.wrote(n)
 	return n, err
 }
@@ -142,6 +147,9 @@ func (c *conn) read(handler frameHandler) (int, error) {
 }
 
 func (c *conn) readInto(dst []byte, uncached bool) (n int, err error) {
+	if c.paces != nil {
+		defer func(began time.Time) { c.paces.read.record(began, n) }(time.Now())
+	}
 	if uncached && c.near { // a socket's bytes would be copied twice
 		var data []byte
 		data, err = c.link.Peek(len(dst))

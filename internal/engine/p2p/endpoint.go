@@ -1,5 +1,5 @@
 // Package p2p moves one rank's messages: it matches them with receives, and runs the eager and rendezvous protocols and
-// flow control over links. It knows nothing of calls, communicators or time. It starts no goroutine, and takes no lock.
+// flow control over links. It knows nothing of calls or communicators, and has no timers. It starts no goroutine, and takes no lock.
 package p2p
 
 import (
@@ -61,6 +61,7 @@ type Endpoint struct {
 	matcher     matcher
 	batch       batch
 	multicaster multicaster
+	paces       paces
 	spare       pool.Of[message]
 	buffers     *pool.Buffers
 
@@ -85,6 +86,8 @@ func (e *Endpoint) peer(rank int) *peer {
 	p.conn.near, e.peers[rank] = e.Near(rank), p
 	if rank == e.Rank {
 		e.Attach(rank, heaplink.Loop())
+	} else if p.conn.near && !e.Oversubscribed {
+		p.conn.paces = &e.paces
 	}
 	return p
 }

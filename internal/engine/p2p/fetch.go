@@ -2,27 +2,59 @@ package p2p
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tutti/tutti/internal/link/arena"
 )
 
 // Between ranks of one host, the receiver of a long message may copy it straight out of the sender's buffer. That is one
-// copy instead of two, but the kernel's is slower, and the ring's two run on two cores at once. It wins only if the
-// receiver is sending too, and the two cores share no cache.
+// copy instead of two, but the kernel's is slower, and the ring's two run on two cores at once. So it can win only if the
+// receiver is sending too. Whether it then does depends on the caches between the two cores, and is found by timing both ways.
 const (
-	minFetch, maxFetch = 384 << 10, 2 << 20
-	// One in so many messages goes through the ring anyway, which thereby finds out if the cores have moved.
-	loansPerTrial = 16
+	maxFetch = 8 << 20
+	// Of so many messages, one goes each way whatever the times, since threads move.
+	trialEvery = 32
+	// minTimed is the shortest copy that is worth a look at the clock.
+	minTimed = 16 << 10
 )
+
+// A pace is the nanoseconds that a byte has lately taken, or 0.
+type pace float32
+
+// record counts a copy that began at a time. The pace rises only slowly, since an interrupt or a page fault can spoil one.
+func (p *pace) record(began time.Time, bytes int) {
+	if bytes < minTimed {
+		return
+	}
+	if latest := pace(time.Since(began)) / pace(bytes); *p == 0 {
+		*p = latest
+	} else {
+		*p = min(latest, *p*1.25)
+	}
+}
+
+// paces are those of a rank's copies to and from the other ranks of its host.
+type paces struct{ write, read, fetch pace }
+
+// favourFetch reports whether the nth long message to a peer is to be fetched.
+func (p *paces) favourFetch(n uint) bool {
+	switch n % trialEvery {
+	case 0:
+		return false
+	case trialEvery / 2:
+		return true
+	}
+	return p.fetch <= p.write+p.read
+}
 
 // lend returns what the peer needs to fetch a buffer, if that may pay.
 func (p *peer) lend(buf []byte) (loan arena.Loan) {
 	e := p.endpoint
-	if len(buf) < minFetch || len(buf) > maxFetch || e.Oversubscribed || !p.mayShare() {
+	if len(buf) <= maxEager || len(buf) >= maxFetch || p.conn.paces == nil || !p.mayShare() {
 		return loan
 	}
 	p.out.long++
-	if p.out.long%loansPerTrial != 0 && p.conn.link.(ringLink).Far() && e.createArena() {
+	if e.paces.favourFetch(p.out.long) && e.createArena() {
 		loan = e.multicaster.arena.Lend(buf)
 	}
 	return loan
@@ -41,8 +73,9 @@ func (p *peer) mayFetch(r *Request, v *Envelope) bool {
 // after its receive.
 func (p *peer) fetch() (moved bool) {
 	for p.in.lent.Len() > 0 && p.conn.link != nil {
-		r := p.in.lent.Pop()
+		r, began := p.in.lent.Pop(), time.Now()
 		if slices.ContainsFunc(p.endpoint.active, (*peer).lends) && p.arena.Fetch(r.Buf[:r.size], r.loan) {
+			p.endpoint.paces.fetch.record(began, r.size)
 			r.done = r.size
 			p.answer(r, frameFetched)
 		} else {

@@ -14,8 +14,6 @@ import (
 type ringLink interface {
 	// Ring wakes the other end if it is asleep.
 	Ring()
-	// Far reports whether the other end seems to be on a core with another cache.
-	Far() bool
 }
 
 // multicaster is the sending side.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"os"
 	"testing"
+	"testing/synctest"
+	"time"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
@@ -86,31 +88,30 @@ func TestAMulticastWakesItsReader(t *testing.T) {
 	assert.False(t, p.multicast(0, CollectiveKey(1, 0, 0)))
 }
 
-// farLink is a ring between cores that share no cache. It counts the bytes that it is given.
-type farLink struct {
+// countedRing is a link through memory that counts the bytes that it is given.
+type countedRing struct {
 	transport.Link
 	written int
 }
 
-func (*farLink) Ring()     {}
-func (*farLink) Far() bool { return true }
+func (*countedRing) Ring() {}
 
-func (l *farLink) Write(head, body []byte) (int, error) {
+func (l *countedRing) Write(head, body []byte) (int, error) {
 	n, err := l.Link.Write(head, body)
 	l.written += n
 	return n, err
 }
 
 func TestALongMessageIsFetchedOnlyInAnExchange(t *testing.T) {
-	data := bytes.Repeat([]byte{1, 2, 3}, minFetch)
+	data := bytes.Repeat([]byte{1, 2, 3}, maxEager)
 	if at := uintptr(unsafe.Pointer(&data[0])); !sys.ReadProcess(os.Getpid(), []byte{0}, at, []byte{0}, at) {
 		t.Skip("this system lacks process_vm_readv")
 	}
 	p := newPair()
 	defer func() { p[0].Close(); p[1].Close() }()
-	links := [2]*farLink{}
+	links := [2]*countedRing{}
 	for rank, e := range p {
-		links[rank] = &farLink{Link: e.peers[1-rank].conn.link}
+		links[rank] = &countedRing{Link: e.peers[1-rank].conn.link}
 		e.peers[1-rank].conn.link = links[rank]
 		require.True(t, e.createArena())
 	}
@@ -119,6 +120,7 @@ func TestALongMessageIsFetchedOnlyInAnExchange(t *testing.T) {
 	run := func(senders int, meanwhile func(sends []*transfer)) (arrived int) {
 		var sends, receives []*transfer
 		for rank, e := range p[:senders] {
+			e.paces = paces{write: 1, read: 1, fetch: 1}
 			send, recv := new(transfer), new(transfer)
 			send.Request, recv.Request = Request{Owner: send, Buf: data}, Request{Owner: recv, Buf: make([]byte, len(data))}
 			e.Send(1-rank, &send.Request)
@@ -141,4 +143,27 @@ func TestALongMessageIsFetchedOnlyInAnExchange(t *testing.T) {
 	assert.Equal(t, 1, run(1, func([]*transfer) {}))
 	assert.Greater(t, links[0].written, len(data))
 	assert.Equal(t, 1, run(2, func(sends []*transfer) { p[1].Abort(&sends[1].Request) }), "an aborted send's buffer is its owner's again")
+}
+
+func TestTheQuickerWayIsTakenAndTheOtherIsStillTried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p paces
+		took := func(way *pace, d time.Duration) { way.record(time.Now().Add(-d), minTimed) }
+		fetched := func() (n int) {
+			for i := range uint(trialEvery) {
+				if p.favourFetch(i) {
+					n++
+				}
+			}
+			return n
+		}
+		took(&p.write, 2*time.Microsecond)
+		took(&p.read, 2*time.Microsecond)
+		took(&p.fetch, 5*time.Microsecond)
+		assert.Equal(t, 1, fetched())
+		took(&p.fetch, 3*time.Microsecond)
+		assert.Equal(t, trialEvery-1, fetched())
+		took(&p.fetch, time.Second)
+		assert.Equal(t, trialEvery-1, fetched(), "one slow copy changes nothing")
+	})
 }

@@ -187,9 +187,6 @@ func (e *End) Shut() {
 // Ring wakes the other end if it is asleep, for something that has come another way.
 func (e *End) Ring() { e.ringIf(&e.out.readerAsleep) }
 
-// Far reports whether the other end seems to be on a core with another cache, as the last long writes have shown.
-func (e *End) Far() bool { return e.copier.streaming }
-
 // PeerDied shuts the other end on behalf of a peer that no longer can.
 func (e *End) PeerDied() { e.in.closed.Store(1) }
 
