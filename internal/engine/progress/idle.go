@@ -25,7 +25,7 @@ const (
 	// maxTimelessPolls ends the spinning under a clock that stands still, as that of testing/synctest does.
 	maxTimelessPolls = 128
 	// The fast path looks at a link so many times before it gives up. On an oversubscribed host it yields between looks.
-	fastPolls, fastYields = 128, 4
+	fastPolls, fastYields = 128, 16
 )
 
 // idleness is how long a driver has had nothing to do.
