@@ -40,6 +40,7 @@ func (s *step) bind() (rank int) {
 	} else {
 		rank, s.Key = s.step.Peer, p2p.CollectiveKey(t.seq, t.round, s.step.Tag)
 		s.Stamp = p2p.Stamp{Fingerprint: t.signature.Of(s.step), Ordinal: t.ordinal}
+		s.Exchanged = t.plan.Exchanges
 		if s.step.Verb == sched.Send {
 			s.Buf = t.fragment.At(s.step.Src)
 		} else {

@@ -28,7 +28,7 @@ const (
 	ByRank
 	BySegment
 	ByWave // as ByRank, several times over; a fragment is as long as it can be
-	// ByFetch is Whole, but between ranks that share memory and have a core each, messages are long enough for a single copy.
+	// ByFetch is Whole, but between ranks that share memory, messages are long enough for a single copy.
 	ByFetch
 )
 

@@ -86,7 +86,7 @@ func (e *Endpoint) peer(rank int) *peer {
 	p.conn.near, e.peers[rank] = e.Near(rank), p
 	if rank == e.Rank {
 		e.Attach(rank, heaplink.Loop())
-	} else if p.conn.near && !e.Oversubscribed {
+	} else if p.conn.near {
 		p.conn.paces = &e.paces
 	}
 	return p

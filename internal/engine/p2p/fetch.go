@@ -9,9 +9,10 @@ import (
 
 // Between ranks of one host, the receiver of a long message may copy it straight out of the sender's buffer. That is one
 // copy instead of two, but the kernel's is slower, and the ring's two run on two cores at once. So it can win only if the
-// receiver is sending too. Whether it then does depends on the caches between the two cores, and is found by timing both ways.
+// receiver is sending too, or cores are short. Whether it then does depends on the caches, and is found by timing both ways.
 const (
-	maxFetch = 8 << 20
+	// MinFetch is the shortest message for which a single copy makes up for a rendezvous.
+	MinFetch, maxFetch = 128 << 10, 8 << 20
 	// Of so many messages, one goes each way whatever the times, since threads move.
 	trialEvery = 32
 	// minTimed is the shortest copy that is worth a look at the clock.
@@ -21,15 +22,15 @@ const (
 // A pace is the nanoseconds that a byte has lately taken, or 0.
 type pace float32
 
-// record counts a copy that began at a time. The pace rises only slowly, since an interrupt or a page fault can spoil one.
+// record counts a copy that began at a time. The pace falls at once but rises slowly, since an interrupt or a page fault can spoil one.
 func (p *pace) record(began time.Time, bytes int) {
 	if bytes < minTimed {
 		return
 	}
-	if latest := pace(time.Since(began)) / pace(bytes); *p == 0 {
+	if latest := pace(time.Since(began)) / pace(bytes); *p == 0 || latest < *p/2 {
 		*p = latest
 	} else {
-		*p = min(latest, *p*1.25)
+		*p += (min(latest, 2**p) - *p) / 8
 	}
 }
 
@@ -50,7 +51,7 @@ func (p *paces) favourFetch(n uint) bool {
 // lend returns what the peer needs to fetch a buffer, if that may pay.
 func (p *peer) lend(buf []byte) (loan arena.Loan) {
 	e := p.endpoint
-	if len(buf) <= maxEager || len(buf) >= maxFetch || p.conn.paces == nil || !p.mayShare() {
+	if len(buf) < MinFetch || len(buf) >= maxFetch || p.conn.paces == nil || !p.mayShare() {
 		return loan
 	}
 	p.out.long++
@@ -74,7 +75,8 @@ func (p *peer) mayFetch(r *Request, v *Envelope) bool {
 func (p *peer) fetch() (moved bool) {
 	for p.in.lent.Len() > 0 && p.conn.link != nil {
 		r, began := p.in.lent.Pop(), time.Now()
-		if slices.ContainsFunc(p.endpoint.active, (*peer).lends) && p.arena.Fetch(r.Buf[:r.size], r.loan) {
+		busy := p.endpoint.Oversubscribed || r.Exchanged || slices.ContainsFunc(p.endpoint.active, (*peer).lends)
+		if busy && p.arena.Fetch(r.Buf[:r.size], r.loan) {
 			p.endpoint.paces.fetch.record(began, r.size)
 			r.done = r.size
 			p.answer(r, frameFetched)

@@ -161,7 +161,7 @@ func TestTheQuickerWayIsTakenAndTheOtherIsStillTried(t *testing.T) {
 		took(&p.read, 2*time.Microsecond)
 		took(&p.fetch, 5*time.Microsecond)
 		assert.Equal(t, 1, fetched())
-		took(&p.fetch, 3*time.Microsecond)
+		took(&p.fetch, 2*time.Microsecond)
 		assert.Equal(t, trialEvery-1, fetched())
 		took(&p.fetch, time.Second)
 		assert.Equal(t, trialEvery-1, fetched(), "one slow copy changes nothing")

@@ -39,6 +39,8 @@ type Options struct {
 	Held func() bool
 	// Synchronous makes a send wait for its receive, however short it is.
 	Synchronous bool
+	// Exchanged says that both ends are sending. A send may then wait for its receive, if a single copy is quicker.
+	Exchanged bool
 	// Direct makes a send only an RTS, and stays set if the receive takes the data by other means. A receive that does so
 	// sets it in Match.
 	Direct bool

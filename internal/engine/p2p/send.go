@@ -143,11 +143,16 @@ func (p *peer) nextFrame() header {
 // begin sends a message eagerly if it can, and otherwise offers it.
 func (p *peer) begin(r *Request) header {
 	h := header{kind: frameEager, key: r.Key, size: uint64(len(r.Buf)), Stamp: r.Stamp}
+	var loan arena.Loan
+	waits := len(r.Buf) > p.endpoint.eagerLimit || r.Synchronous
+	if !r.Direct && (waits || r.Exchanged) {
+		loan = p.lend(r.Buf)
+	}
 	switch {
 	case r.Direct:
 		h.kind = frameDirectRTS
-	case len(r.Buf) > p.endpoint.eagerLimit || r.Synchronous:
-		h.kind, p.out.loan = frameRTS, p.lend(r.Buf)
+	case waits || loan.Address != 0:
+		h.kind, p.out.loan = frameRTS, loan
 	case !p.credit.covers(len(r.Buf)):
 		// It is pushed when credit returns, so that a moment's shortage does not make the sender wait for the receive.
 		h.kind = frameStarvedRTS

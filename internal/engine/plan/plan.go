@@ -10,6 +10,7 @@ import (
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -36,6 +37,8 @@ type Plan struct {
 	// Reduction has only its Size if the Op is Bound to the user's data. A plan outlives its calls, so each of those brings its own.
 	Reduction kernel.Reduction
 	Bound     bool
+	// Exchanges is set if the ranks share memory, and all send at once what may be worth a single copy.
+	Exchanges bool
 	// Direct is the schedule, if that is one fragment straight on the caller's buffers, and runs none of the caller's code.
 	Direct *sched.Schedule
 
@@ -136,6 +139,7 @@ func (pl *Planner) schedule(p *Plan, choice sched.Choice) {
 		chunk = min(choice.Segment, maxFragment)
 	}
 	p.perFragment = max(pl.fragmentBytes(p.Collective, choice.Split, chunk)/size, 1)
+	p.Exchanges = choice.Split == sched.ByFetch && pl.Shared && min(p.count, p.perFragment)*size >= p2p.MinFetch
 	cache := pl.Cache
 	if p.rounds() {
 		cache = nil // a rerun on other cores must give the same bits
@@ -164,7 +168,7 @@ func (pl *Planner) schedule(p *Plan, choice sched.Choice) {
 	if rest := p.count % p.perFragment; p.count > p.perFragment && rest > 0 {
 		p.last = fragment(rest)
 	}
-	if p.count <= p.perFragment && !p.widens && !p.Bound {
+	if p.count <= p.perFragment && !p.widens && !p.Bound && !p.Exchanges {
 		p.Direct = p.full
 	}
 }
@@ -179,7 +183,7 @@ func (pl *Planner) fragmentBytes(c sched.Collective, split sched.Split, chunk in
 	case sched.BySegment:
 		chunk *= pipelineDepth
 	case sched.ByFetch:
-		if pl.Shared && !pl.Oversubscribed {
+		if pl.Shared {
 			chunk = fetchChunk
 		}
 	case sched.ByWave:
