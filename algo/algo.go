@@ -41,7 +41,7 @@ func (a Algorithm) String() string { return a.orAuto().String() }
 // All returns every algorithm but [Auto] and [Untuned].
 func All() []Algorithm {
 	return []Algorithm{
-		Ring, Binomial, KNomial, Flat, Pipelined, DoubleBinary, Bruck, Doubling, Halving, Pairwise, Folding, Arena, TwoLevel,
+		Ring, Binomial, KNomial, Flat, Pipelined, DoubleBinary, Bruck, Doubling, Halving, Circulant, Pairwise, Folding, Arena, TwoLevel,
 		BruckInline, NBX, ByAccumulate, ByReduceScatter, ByAllToAll,
 	}
 }

@@ -77,7 +77,7 @@ func TestChooseSaysWhatToChange(t *testing.T) {
 		"algorithm ring,segment=0: segment must be at least 1":                                                             {Ring.Segment(0), reduce},
 		"algorithm ring,upto=-1: upto must be at least 0":                                                                  {Ring.UpTo(-1), reduce},
 		"algorithm auto takes no radix; leave it out, or choose from [knomial pipelined bruck bruckinline nbx accumulate]": {Algorithm{}.Radix(2), reduce},
-		"algorithm flat takes no segment; leave it out, or choose from [ring pipelined doublebinary twolevel]":             {Flat.Segment(8), reduce},
+		"algorithm flat takes no segment; leave it out, or choose from [ring pipelined doublebinary circulant twolevel]":   {Flat.Segment(8), reduce},
 		"algorithm bruck has no scan; choose from [ring doubling]":                                                         {Bruck, sched.Query{Collective: sched.Scan}},
 		"algorithm bruck has no allgather for uneven counts; choose from [ring pairwise arena twolevel]":                   {Bruck, sched.Query{Collective: sched.AllGather, Uneven: true}},
 		"algorithm ring does not keep the fixed order that reproducible results need; choose from [doubling]":              {Ring, sched.Query{Collective: sched.Scan, Order: sched.FixedOrder}},
@@ -114,7 +114,11 @@ func queries(c sched.Collective) []sched.Query {
 					q := sched.Query{Collective: c, Ranks: p, Bytes: n, Order: order, Uneven: uneven}
 					shared, nested := q, q
 					shared.Shared, nested.Placement = true, sched.Place(p, func(rank int) int32 { return int32(rank / 2) })
-					all = append(all, q, shared, nested)
+					remote := q
+					remote.Placement = sched.Place(p, func(rank int) int32 { return int32(rank) })
+					far := remote
+					far.Far = true
+					all = append(all, q, shared, nested, remote, far)
 					q.Oversubscribed, shared.Oversubscribed = true, true
 					all = append(all, q, shared)
 				}

@@ -6,7 +6,8 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// Auto picks an algorithm from the collective, its size, the number of ranks, their hosts, and whether they share memory or cores.
+// Auto picks an algorithm from the collective, its size, the number of ranks, their hosts and the delay between those,
+// and whether they share memory or cores.
 // It keeps to those that have the operand order, and take the uneven counts, that the call needs.
 // Where the communicator has been tuned for such a call, it takes the measured choice.
 var Auto = Algorithm(sched.DefineChoice("auto", members(), preferred))
@@ -24,6 +25,8 @@ type rule struct {
 	oversubscribed     bool // only where all are on one host, and some host of the job has more ranks than cores
 	network            bool // only where some ranks do not share memory
 	shared             bool // only where all do
+	remote             bool // only where there are several hosts
+	far                bool // likewise, if those are far apart
 	algorithm          Algorithm
 }
 
@@ -38,6 +41,10 @@ const kib = 1 << 10
 var table = map[sched.Collective][]rule{
 	sched.AllReduce: {
 		{nested: true, algorithm: TwoLevel},
+		{remote: true, maxRanks: 2, algorithm: Doubling},
+		{far: true, minRanks: 5, maxRanks: 32, maxBytes: 1024 * kib, algorithm: Pairwise},
+		{remote: true, maxBytes: 64 * kib, algorithm: Doubling},
+		{remote: true, algorithm: Circulant},
 		{maxRanks: 2, maxBytes: 256 * kib, algorithm: Doubling},
 		{shared: true, maxRanks: 4, maxBytes: 4 * kib, algorithm: Arena},
 		{oversubscribed: true, maxRanks: 3, maxBytes: 64 * kib, algorithm: Doubling},
@@ -63,6 +70,7 @@ var table = map[sched.Collective][]rule{
 	},
 	sched.Reduce: {
 		{nested: true, algorithm: TwoLevel},
+		{far: true, maxRanks: 32, maxBytes: 64 * kib, algorithm: Flat},
 		{oversubscribed: true, maxRanks: 8, maxBytes: 32 * kib, algorithm: Flat},
 		{oversubscribed: true, maxRanks: 3, algorithm: Flat},
 		{oversubscribed: true, maxBytes: 8 * kib, algorithm: KNomial},
@@ -78,6 +86,8 @@ var table = map[sched.Collective][]rule{
 	},
 	sched.Broadcast: {
 		{nested: true, algorithm: TwoLevel},
+		{far: true, maxRanks: 32, maxBytes: 64 * kib, algorithm: Flat},
+		{remote: true, algorithm: Circulant},
 		{shared: true, minRanks: 3, maxRanks: 32, algorithm: Arena},
 		{oversubscribed: true, maxRanks: 3, maxBytes: 512 * kib, algorithm: Flat},
 		{oversubscribed: true, maxRanks: 8, maxBytes: 8 * kib, algorithm: Flat},
@@ -92,6 +102,7 @@ var table = map[sched.Collective][]rule{
 	sched.AllGather: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Pairwise},
+		{far: true, maxRanks: 32, algorithm: Pairwise},
 		{shared: true, maxRanks: 32, algorithm: Arena},
 		{oversubscribed: true, network: true, maxBytes: 32 * kib, algorithm: Doubling},
 		{oversubscribed: true, maxRanks: 3, algorithm: Pairwise},
@@ -107,6 +118,8 @@ var table = map[sched.Collective][]rule{
 		{nested: true, uneven: true, maxBytes: 8 * kib, algorithm: Pairwise},
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Pairwise},
+		{remote: true, maxRanks: 8, algorithm: Pairwise},
+		{far: true, maxRanks: 32, algorithm: Pairwise},
 		{oversubscribed: true, network: true, maxBytes: 8 * kib, algorithm: Doubling},
 		{maxRanks: 3, algorithm: Pairwise},
 		{shared: true, minRanks: 4, maxRanks: 32, maxBytes: 512, algorithm: Arena},
@@ -127,6 +140,7 @@ var table = map[sched.Collective][]rule{
 	sched.AllToAll: {
 		{nested: true, maxHosts: 16, maxBytes: 2 * kib, algorithm: TwoLevel},
 		{shared: true, minRanks: 4, maxRanks: 32, maxBytes: kib, algorithm: Arena},
+		{far: true, maxRanks: 32, algorithm: Pairwise},
 		{maxRanks: 7, algorithm: Pairwise},
 		{maxBytes: 2 * kib, network: true, algorithm: Bruck},
 		{oversubscribed: true, maxBytes: 4 * kib, network: true, algorithm: Bruck},
@@ -137,6 +151,7 @@ var table = map[sched.Collective][]rule{
 	sched.Barrier: {
 		{nested: true, algorithm: TwoLevel},
 		{maxRanks: 2, algorithm: Bruck},
+		{far: true, algorithm: Algorithm(sched.Algorithm(Bruck).With(sched.Radix, 32))},
 		{shared: true, minRanks: 5, maxRanks: 32, algorithm: Arena},
 		{oversubscribed: true, network: true, algorithm: KNomial},
 		{oversubscribed: true, maxRanks: 8, algorithm: Algorithm(sched.Algorithm(Bruck).With(sched.Radix, 8))},
@@ -197,6 +212,7 @@ func (r rule) fits(q sched.Query) bool {
 		(r.maxBytes == 0 || q.Bytes <= r.maxBytes) &&
 		(!r.nested || q.Placement.Nested() && (r.maxHosts == 0 || q.Placement.Hosts() <= r.maxHosts)) &&
 		(!r.oversubscribed || q.Oversubscribed && (q.Placement == nil || q.Placement.Hosts() == 1)) &&
+		(!r.remote && !r.far || q.Placement != nil && q.Placement.Hosts() > 1) && (!r.far || q.Far) &&
 		(!r.uneven || q.Uneven) &&
 		(!r.network || !q.Shared) &&
 		(!r.shared || q.Shared)

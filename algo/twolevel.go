@@ -12,7 +12,7 @@ import (
 //
 // Allreduce and reduce keep rank order if each host has consecutive ranks.
 var TwoLevel = define("twolevel", sched.Methods{
-	sched.AllReduce:     {Write: twoLevelAllReduce, Split: sched.ByWave, Order: sched.RankOrder, Grouped: true},
+	sched.AllReduce:     {Write: twoLevelAllReduce, Split: sched.ByRank, Order: sched.RankOrder, Grouped: true},
 	sched.Reduce:        {Write: twoLevelReduce, Split: sched.BySegment, Order: sched.RankOrder, Grouped: true},
 	sched.Broadcast:     {Write: twoLevelBroadcast, Split: sched.BySegment},
 	sched.AllGather:     {Write: byBlockLength(leadersAllGather, lanesAllGather), Uneven: true},

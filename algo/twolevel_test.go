@@ -194,25 +194,6 @@ func TestALongAllReduceSharesOutItsWork(t *testing.T) {
 	}
 }
 
-// With fences between them, a wave's messages between hosts are in one stage with the next wave's within a host.
-func TestALongAllReduceUsesTheNetworkWhileItReducesWithinAHost(t *testing.T) {
-	k := verify.Case{Collective: sched.AllReduce, Size: 16, Hosts: even(4, 4), Count: longFragment, Stride: longFragment, Segment: longSegment}
-	var overlapping int
-	var within, across bool
-	for _, step := range verify.Build(k, twoLevelAllReduce)[0].Steps {
-		switch step.Verb {
-		case sched.RecvReduce:
-			within, across = within || k.Hosts[step.Peer] == 0, across || k.Hosts[step.Peer] != 0
-		case sched.Fence:
-			if within && across {
-				overlapping++
-			}
-			within, across = false, false
-		}
-	}
-	assert.Equal(t, maxWaves-1, overlapping)
-}
-
 func TestARankNeedsFewLinks(t *testing.T) {
 	for _, hosts := range [][]int32{even(2, 64), even(4, 32), even(3, 48), even(40, 3), filled(64, 1, 33), dealt(128, 4)} {
 		for _, c := range []sched.Collective{sched.AllReduce, sched.Reduce, sched.Broadcast, sched.Barrier} {

@@ -16,13 +16,13 @@ func twoLevelReduce(s *sched.Builder) {
 	}
 }
 
-// twoLevelBroadcast is twoLevelReduce backwards.
+// twoLevelBroadcast goes across the leaders in the fewest rounds, and then within each host, in one pipeline.
 func twoLevelBroadcast(s *sched.Builder) {
-	l, broadcast := withLeaders(s), broadcastOn(sched.BySegment, levelTrees)
+	l := withLeaders(s)
 	if l.across != nil {
-		broadcast(l.across.Call(sched.Broadcast, l.root, s.Out, s.Out))
+		circulantBroadcast(l.across.Call(sched.Broadcast, l.root, s.Out, s.Out))
 	}
-	broadcast(l.within.Call(sched.Broadcast, l.leader, s.Out, s.Out))
+	broadcastOn(sched.BySegment, levelTrees)(l.within.Call(sched.Broadcast, l.leader, s.Out, s.Out))
 }
 
 // levelTrees picks the trees of one level: a shallow one for a single segment, and for a pipeline those in which

@@ -180,6 +180,10 @@ func textbook(name string, p, radix, n int) (cost verify.Cost, slack int) {
 		return edges(p-1, (p-1)*n, 1), 0
 	case "ring broadcast", "ring reduce", "ring scan", "ring exscan":
 		return edges(p-2+segments, n, 1), 0
+	case "circulant allreduce": // blocks that go round the end of the buffer are two messages, which count as two rounds here
+		return each(4*lg, 2*least), 2 * lg
+	case "circulant broadcast": // the verifier sends as early as it can, which may take a later round's turn; see its own test
+		return edges(segments-1+3*lg, unstated, 1), 2 * lg
 	case "halving reducescatter":
 		return each(lg, least), 0
 	case "bruck allgather", "bruck barrier":

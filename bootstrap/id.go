@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // ErrMalformedID is wrapped by the error for an ID that is empty, zero, truncated or otherwise damaged.
@@ -26,8 +27,8 @@ func ParseID(text string) (ID, error) {
 // [ID.MarshalBinary] fails.
 func (id ID) Text() string { return control.ID(id).Text() }
 
-// TLS reports whether the job encrypts its connections: those to the service, and TCP links between ranks.
-func (id ID) TLS() bool { return control.ID(id).TLS() }
+// TLS reports whether the job encrypts its TCP connections even within a host, as after [WithTLS].
+func (id ID) TLS() bool { return control.ID(id).TLS() == secure.Always }
 
 // Via returns the ID of the same job for ranks that reach its service at addr, a "host:port", as through a tunnel
 // or a mapped port. A host name is looked up at each connection.
@@ -61,12 +62,15 @@ type Request struct {
 	Secret string // as given to WithRequests
 	// All who give the same name get the same ID, until its job has formed or failed. With none, the ID is always new.
 	Name string
-	TLS  bool // encrypt this job, as WithTLS does all
+	TLS  bool // as WithTLS, for this job
 }
 
 // RequestID gets an ID from a service in another process, such as tutti bootstrap. The service forgets it if no rank
 // joins within a day.
 func RequestID(ctx context.Context, r Request) (ID, error) {
-	id, err := control.RequestID(ctx, r.Addr, r.Secret, r.Name, r.TLS)
+	id, err := control.RequestID(ctx, r.Addr, r.Secret, r.Name)
+	if r.TLS && err == nil {
+		id = id.WithTLS(secure.Always)
+	}
 	return ID(id), err
 }

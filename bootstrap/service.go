@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // MaxRanks is the size of the largest job: 65,536.
@@ -26,9 +27,14 @@ func WithLogger(log *zap.Logger) Option {
 	return Option{func(c *control.ServiceConfig) { c.Log = cmp.Or(log, c.Log) }}
 }
 
-// WithTLS makes the jobs of [Service.NewID] encrypt their connections. Their IDs tell the ranks so.
+// WithTLS makes the jobs of [Service.NewID] encrypt their TCP connections within a host too. Their IDs tell the ranks so.
 func WithTLS() Option {
-	return Option{func(c *control.ServiceConfig) { c.TLS = true }}
+	return Option{func(c *control.ServiceConfig) { c.TLS = secure.Always }}
+}
+
+// WithoutTLS makes those jobs encrypt nothing, not even between hosts. It is for a network that is trusted.
+func WithoutTLS() Option {
+	return Option{func(c *control.ServiceConfig) { c.TLS = secure.Never }}
 }
 
 // WithRequests lets those who hold secret get IDs from the service by [RequestID].

@@ -28,7 +28,7 @@ func TestByHandOneAddressServesJobAfterJob(t *testing.T) {
 			require.Equal(t, "ok", p.answer())
 		}
 		log := p.exit()
-		assert.Contains(t, log, `["tls"]`)
+		assert.Contains(t, log, `"tls": "always"`)
 		assert.NotContains(t, log, jobSecret)
 	}
 }
@@ -37,13 +37,21 @@ func TestByHandARankWithWrongSettingsIsToldAndHarmsNobody(t *testing.T) {
 	t.Parallel()
 	addr := unusedAddress(t)
 	host := startByHand(t, addr, 0, 2, "TUTTI_LOG=warn").ask("init")
-	for env, want := range map[string]string{"TUTTI_SECRET=guess": "wrong secret", "TUTTI_TLS=1": "turn TLS on for all ranks or for none"} {
-		assert.Contains(t, startByHand(t, addr, 1, 2, env).ask("init").answer(), want)
-	}
+	assert.Contains(t, startByHand(t, addr, 1, 2, "TUTTI_SECRET=guess").ask("init").answer(), "wrong secret")
 	assert.Regexp(t, "cannot listen on "+addr+".*already in use.*TUTTI_ADDR", startByHand(t, addr, 0, 2).ask("init").answer())
 	startByHand(t, addr, 1, 2).must("init")
 	require.Equal(t, "ok", host.answer())
 	assert.Equal(t, 1, strings.Count(host.exit(), "turned away a rank"))
+}
+
+func TestByHandAllLearnThatTheyDisagreeAboutTLS(t *testing.T) {
+	t.Parallel()
+	for env, mode := range map[string]string{"TUTTI_TLS=0": "never", "TUTTI_TLS=1": "always"} {
+		addr := unusedAddress(t)
+		for _, p := range []*rankProcess{startByHand(t, addr, 0, 2).ask("init"), startByHand(t, addr, 1, 2, env).ask("init")} {
+			assert.Contains(t, p.answer(), "TLS is used between hosts on rank 0, and "+mode+" on rank 1; give all ranks the same TUTTI_TLS")
+		}
+	}
 }
 
 func TestByHandAllLearnWhyTheJobDidNotForm(t *testing.T) {

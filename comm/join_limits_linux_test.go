@@ -13,6 +13,7 @@ import (
 	"github.com/tutti/tutti/bootstrap"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/net/secure"
 	"github.com/tutti/tutti/transport/shm"
 )
 
@@ -52,7 +53,7 @@ func TestStrangersCannotHoldTheLastDescriptors(t *testing.T) {
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = stranger.Close() })
 	}
-	id, err := control.SharedID(addr, jobSecret, false)
+	id, err := control.SharedID(addr, jobSecret, secure.BetweenHosts)
 	require.NoError(t, err)
 	_, err = join(t, bootstrap.ID(id), nil, nil)
 	require.NoError(t, err)

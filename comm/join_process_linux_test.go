@@ -21,6 +21,7 @@ import (
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 const (
@@ -105,7 +106,7 @@ func spin(goroutines int) {
 }
 
 func serveShared(addr string) error {
-	id, err := control.SharedID(addr, jobSecret, false)
+	id, err := control.SharedID(addr, jobSecret, secure.BetweenHosts)
 	if err != nil {
 		return err
 	}

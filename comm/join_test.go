@@ -256,7 +256,6 @@ func TestByHandInitSaysWhatToSet(t *testing.T) {
 		`TUTTI_COMPRESS is "zstd"`:                  {"TUTTI_COMPRESS", "zstd"},
 		`the listen address "7000" needs a colon`:   {"TUTTI_LISTEN", "7000"},
 		`TUTTI_TLS is "maybe"`:                      {"TUTTI_TLS", "maybe"},
-		"TUTTI_TLS asks for TLS, but":               {"TUTTI_TLS", "1", "TUTTI_ADDR", "", "TUTTI_ID", id.Text()},
 	} {
 		setJobEnv(t, "1", "2", "", "")
 		for pair := range slices.Chunk(append([]string{"TUTTI_ADDR", "127.0.0.1:1", "TUTTI_SECRET", "hush", "TUTTI_TLS", "",

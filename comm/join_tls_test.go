@@ -103,6 +103,6 @@ func TestAJobWithTLSLogsThatAndNoSecret(t *testing.T) {
 	comms, err := join(t, id, options, options)
 	require.NoError(t, err)
 	requireUsable(t.Context(), t, comms)
-	assert.Equal(t, []any{"tls"}, logs.FilterMessage("joined").All()[0].ContextMap()["transports"])
+	assert.Equal(t, "always", logs.FilterMessage("joined").All()[0].ContextMap()["tls"])
 	assert.NotContains(t, fmt.Sprint(logs.All()), id.Text())
 }

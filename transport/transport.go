@@ -1,6 +1,6 @@
 // Package transport defines how bytes move between two ranks.
 //
-// A transport only supplies byte pipes. Authentication, message matching and flow control are done once, above it,
+// A transport only supplies byte pipes. Authentication, encryption, message matching and flow control are done once, above it,
 // so a new transport is short. [FromConn] makes one from any net.Conn dialer and listener, and package transporttest
 // checks one against the rules given here. Packages shm, tcp, mux and inproc are the built-in transports.
 package transport
@@ -30,7 +30,7 @@ type Config struct {
 	// Rank is this one's number, and Size that of the job. Per-link buffers should shrink as that grows.
 	Rank, Size int
 	// Key is a secret that the job's ranks share, for what a transport does before or beneath its links.
-	// TLS says that the job wants its network traffic encrypted.
+	// TLS says that the user has asked for TLS everywhere. That concerns only such traffic, since links are encrypted above the transport.
 	Key []byte
 	TLS bool
 	// OpenRelay is for a transport that must connect ranks which cannot reach each other. One transport may call it,
@@ -53,8 +53,6 @@ type Traits struct {
 	// Multiplexed says that the ranks of a host share one port, and that an endpoint which cannot be dialed still gets its
 	// links, as with package mux. If the user gives one port, a bootstrap service on the host may then take it.
 	Multiplexed bool
-	// Label, if not empty, replaces the transport's name in logs and errors. Package tcp sets "tls" when it encrypts.
-	Label string
 }
 
 // Declare states the transport's traits. Call it during Listen. The last call counts.

@@ -40,13 +40,3 @@ func TestFromConn(t *testing.T) {
 			return new(net.Dialer).DialContext(ctx, "tcp", addr)
 		}))
 }
-
-// encrypted is TCP in a job with TLS.
-type encrypted struct{ transport.Transport }
-
-func (e encrypted) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
-	cfg.TLS, cfg.Key = true, []byte("key")
-	return e.Transport.Listen(ctx, cfg)
-}
-
-func TestTLS(t *testing.T) { transporttest.Run(t, encrypted{tcp.New()}) }

@@ -38,7 +38,7 @@ unless srun, torchrun or Open MPI gives one. Only holders of $TUTTI_SECRET are s
 		Args: cobra.NoArgs,
 	}
 	listen := cmd.Flags().String("listen", "127.0.0.1:0", "host:port to listen on; with a name or no host, all interfaces; with port 0, a free one")
-	tls := cmd.Flags().Bool("tls", false, "encrypt the TCP connections of all jobs")
+	tls := cmd.Flags().Bool("tls", false, "encrypt the TCP connections of all jobs, within a host too")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
@@ -89,7 +89,7 @@ func newIDCommand() *cobra.Command {
 		Example: `  export TUTTI_ID=$(TUTTI_SECRET=$(cat secret) tutti bootstrap new head:7300)`,
 		Args:    cobra.MaximumNArgs(1),
 	}
-	tls := cmd.Flags().Bool("tls", false, "encrypt the job's TCP connections")
+	tls := cmd.Flags().Bool("tls", false, "encrypt the job's TCP connections, within a host too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request := bootstrap.Request{Addr: append(args, os.Getenv(jobenv.Service))[0], Secret: os.Getenv(jobenv.Secret), TLS: *tls}
 		switch {

@@ -25,10 +25,10 @@ const sshVariable = "TUTTI_SSH"
 type jobFlags struct {
 	launch.Job // what the flags set directly
 
-	all, placing            *pflag.FlagSet // the command's flags, and those of registerHosts
-	files, lists            []string
-	mapBy, listen           string
-	oversubscribe, compress bool
+	all, placing                 *pflag.FlagSet // the command's flags, and those of registerHosts
+	files, lists                 []string
+	mapBy, listen                string
+	oversubscribe, compress, tls bool
 }
 
 // registerHosts defines the flags that apply only to a job that this command starts.
@@ -42,7 +42,7 @@ func (f *jobFlags) registerHosts(all *pflag.FlagSet) {
 	flags.StringVar(&f.SSH, "ssh", "", "the `command` that logs in to a host (default $"+sshVariable+", or ssh)")
 	flags.StringArrayVarP(&f.Env, "export", "x", nil, "pass a variable to every rank, as `NAME` or NAME=VALUE; it may be repeated")
 	flags.StringVar(&f.listen, "listen", "", "where ranks take links: an interface, network or address, with any :PORT or :FIRST-LAST (default $"+jobenv.Listen+")")
-	flags.BoolVar(&f.TLS, "tls", false, "encrypt the job's TCP connections")
+	flags.BoolVar(&f.tls, "tls", false, "encrypt TCP within a host too; --tls=false encrypts nothing (default $"+jobenv.TLS+", or between hosts)")
 	all.AddFlagSet(flags)
 	f.all, f.placing = all, flags
 }
@@ -67,6 +67,9 @@ func (f *jobFlags) place() (launch.Job, error) {
 	}
 	if f.all.Changed("compress") {
 		job.Env = append(job.Env, jobenv.Compress+"="+zeroOrOne(f.compress))
+	}
+	if f.all.Changed("tls") {
+		job.Env = append(job.Env, jobenv.TLS+"="+zeroOrOne(f.tls))
 	}
 	policy := hostlist.Policy{Oversubscribe: f.oversubscribe, RoundRobin: f.mapBy == "host" || f.mapBy == "node"}
 	if !policy.RoundRobin && f.mapBy != "slot" {

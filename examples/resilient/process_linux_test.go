@@ -39,7 +39,10 @@ func TestMain(m *testing.M) {
 
 // runLauncher does what "tutti run -n 4 --keep-going" does, which saves linking that command. It encrypts tcp.
 func runLauncher(transport string, args []string) {
-	job := launch.Job{Path: os.Args[0], Args: args, Ranks: 4, KeepGoing: true, Transport: transport, TLS: transport == "tcp"}
+	job := launch.Job{Path: os.Args[0], Args: args, Ranks: 4, KeepGoing: true, Transport: transport}
+	if transport == "tcp" {
+		job.Env = []string{"TUTTI_TLS=1"}
+	}
 	if err := launch.Run(context.Background(), job); err != nil {
 		log.Fatal("the job failed: ", err)
 	}

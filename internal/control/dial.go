@@ -98,8 +98,6 @@ func explainDial(ctx context.Context, id ID, err error) error {
 		return &Refusal{Unavailable, NoRank, "something other than tutti answers there"}
 	case errors.Is(err, auth.ErrForeign):
 		return &Refusal{NoSuchJob, NoRank, "something other than tutti answers there; check the address, or choose another port"}
-	case errors.Is(err, secure.ErrTLSMismatch):
-		return &Refusal{Conflict, NoRank, err.Error() + "; turn TLS on for all ranks or for none"}
 	case errors.Is(err, auth.ErrWrongKey) && id.job == requestJob:
 		return &Refusal{NoSuchJob, NoRank, "wrong secret; give the one that the service was started with"}
 	case errors.Is(err, auth.ErrUnknownHello) && id.job == requestJob:

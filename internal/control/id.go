@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"unique"
@@ -25,7 +26,7 @@ var ErrMalformedID = errors.New("bootstrap: malformed ID")
 type ID struct {
 	addr   netip.AddrPort // only the port, if there is a name
 	name   string         // of the host, instead of its address
-	tls    bool
+	tls    secure.Mode
 	job    uint64
 	secret unique.Handle[[secretSize]byte] // a pointer, which fmt does not follow when it prints an unexported field
 }
@@ -47,7 +48,10 @@ const (
 const (
 	flagTLS = 1 << iota
 	flagName
+	flagNoTLS
 )
+
+var tlsFlags = [...]byte{secure.Always: flagTLS, secure.Never: flagNoTLS}
 
 // The ways in which an ID is malformed.
 var (
@@ -60,7 +64,7 @@ func malformed(advice string) error { return fmt.Errorf("%w: %s", ErrMalformedID
 
 // RandomID returns a new ID for the service at addr. Its job number is random,
 // which lets a service tell its own IDs from those of an earlier one on the same port.
-func RandomID(addr netip.AddrPort, tls bool) ID {
+func RandomID(addr netip.AddrPort, tls secure.Mode) ID {
 	var random [8 + secretSize]byte
 	rand.Read(random[:])
 	const notShared = 1 // a bit that sharedMark lacks
@@ -95,8 +99,14 @@ func (id ID) Text() string {
 	return string(text)
 }
 
-// TLS reports whether the job encrypts its connections: those to the service, and TCP links between ranks.
-func (id ID) TLS() bool { return id.tls }
+// TLS returns which connections the holder encrypts: those to the service, and links between ranks.
+func (id ID) TLS() secure.Mode { return id.tls }
+
+// WithTLS returns the ID of the same job, for a holder with another mode.
+func (id ID) WithTLS(mode secure.Mode) ID {
+	id.tls = mode
+	return id
+}
 
 // String describes the ID without its secret.
 func (id ID) String() string {
@@ -139,9 +149,7 @@ func (id ID) MarshalBinary() ([]byte, error) {
 		return nil, errZeroID
 	}
 	flags, host := byte(0), id.addr.Addr().AsSlice()
-	if id.tls {
-		flags |= flagTLS
-	}
+	flags |= tlsFlags[id.tls]
 	if id.name != "" {
 		flags, host = flags|flagName, []byte(id.name)
 	}
@@ -166,7 +174,8 @@ func (id *ID) UnmarshalBinary(data []byte) error {
 		return errDamagedID
 	}
 	flags, host := body[flagsAt], body[hostAt:]
-	if body[0] != idFormat || flags&^(flagTLS|flagName) != 0 {
+	tls := slices.Index(tlsFlags[:], flags&^flagName)
+	if body[0] != idFormat || tls < 0 {
 		return malformed("another release of tutti made it; use one release throughout the job")
 	}
 	var name string
@@ -178,7 +187,7 @@ func (id *ID) UnmarshalBinary(data []byte) error {
 		return errDamagedID
 	}
 	*id = ID{
-		addr: netip.AddrPortFrom(ip, binary.BigEndian.Uint16(body[portAt:])), name: name, tls: flags&flagTLS != 0,
+		addr: netip.AddrPortFrom(ip, binary.BigEndian.Uint16(body[portAt:])), name: name, tls: secure.Mode(tls),
 		job: binary.BigEndian.Uint64(body[jobAt:]), secret: unique.Make([secretSize]byte(body[secretAt:])),
 	}
 	return nil

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 func sampleID(addr string) ID {
@@ -18,7 +20,7 @@ func sampleID(addr string) ID {
 
 func TestIDRoundTrips(t *testing.T) {
 	named := sampleID("127.0.0.1:1")
-	named.addr, named.name, named.tls = netip.AddrPortFrom(netip.Addr{}, 1), strings.Repeat("h", maxHost), true
+	named.addr, named.name, named.tls = netip.AddrPortFrom(netip.Addr{}, 1), strings.Repeat("h", maxHost), secure.Never
 	for _, id := range []ID{sampleID("127.0.0.1:1"), sampleID("[::1]:65535"), named} {
 		var fromText, fromBinary ID
 		data, err := id.MarshalBinary()

@@ -30,7 +30,7 @@ type Liveness struct {
 func (s *Service) Resume(ranks []Liveness, left map[int][]byte, alive func(rank int) bool) (ID, <-chan struct{}, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	j, err := s.start(RandomID(s.addr, false))
+	j, err := s.start(RandomID(s.addr, s.tls))
 	if err != nil {
 		return ID{}, nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tutti/tutti/internal/net/secure"
 	"github.com/tutti/tutti/test/long"
 )
 
@@ -212,7 +213,7 @@ func TestDialHonoursItsContext(t *testing.T) {
 		cancel()
 		accepted <- conn
 	}()
-	_, err = Dial(ctx, RandomID(addrPortOf(silent.Addr()), false))
+	_, err = Dial(ctx, RandomID(addrPortOf(silent.Addr()), secure.BetweenHosts))
 	require.ErrorIs(t, err, context.Canceled)
 	require.NoError(t, (<-accepted).Close())
 }

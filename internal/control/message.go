@@ -30,7 +30,6 @@ type message struct {
 	Reason  Reason        `json:",omitempty"`
 	Delay   time.Duration `json:",omitempty"`
 	Handled uint64        `json:",omitempty"`
-	TLS     bool          `json:",omitempty"`
 	Open    bool          `json:",omitempty"`
 }
 
@@ -40,7 +39,7 @@ type messageKind string
 const (
 	kindSession messageKind = "session"
 	kindRelay   messageKind = "relay"   // for Rank; also opens each stream of a relay, with the Rank to connect it to
-	kindRequest messageKind = "request" // for the ID of the job that Body names, with TLS or without
+	kindRequest messageKind = "request" // for the ID of the job that Body names
 	// kindWelcome answers them, and tells the dialer that the service will no longer evict it as unauthenticated.
 	// Open says that the service listens on all interfaces. Body is the ID that was requested.
 	kindWelcome messageKind = "welcome"

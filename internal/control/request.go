@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // requestJob is the job number in the handshake of a request for an ID. It is a shared one: see sharedMark.
@@ -14,14 +16,14 @@ const requestJob = 0x6465736b<<32 | sharedMark
 
 // requestServiceID returns the ID that authenticates requests to a service. It always has TLS, since the answers hold secrets.
 func requestServiceID(addr, secret string) (ID, error) {
-	id, err := SharedID(addr, secret, true)
+	id, err := SharedID(addr, secret, secure.Always)
 	id.job = requestJob
 	return id, err
 }
 
 // RequestID gets the ID of the named job from the service at addr.
 // While the service is not there, the error wraps a [Refusal] whose reason is [Unavailable].
-func RequestID(ctx context.Context, addr, secret, name string, tls bool) (ID, error) {
+func RequestID(ctx context.Context, addr, secret, name string) (ID, error) {
 	service, err := requestServiceID(addr, secret)
 	if err != nil {
 		return ID{}, err
@@ -29,7 +31,7 @@ func RequestID(ctx context.Context, addr, secret, name string, tls bool) (ID, er
 	if len(name) > MaxPayload {
 		return ID{}, fmt.Errorf("bootstrap: a job's name of %d bytes is over the limit of %d", len(name), MaxPayload)
 	}
-	c, err := connect(ctx, service, message{Kind: kindRequest, Body: []byte(name), TLS: tls})
+	c, err := connect(ctx, service, message{Kind: kindRequest, Body: []byte(name)})
 	if err != nil {
 		return ID{}, err
 	}
@@ -50,7 +52,7 @@ const unusedFor = 24 * time.Hour
 
 // serveRequest serves the connection of one [RequestID].
 func (s *Service) serveRequest(request message, conn net.Conn) error {
-	id, err := s.idFor(string(request.Body), request.TLS)
+	id, err := s.idFor(string(request.Body))
 	if err != nil {
 		return err
 	}
@@ -63,13 +65,13 @@ func (s *Service) serveRequest(request message, conn net.Conn) error {
 }
 
 // idFor returns the ID of the named job if that is still forming, and otherwise starts a job.
-func (s *Service) idFor(name string, tls bool) (ID, error) {
+func (s *Service) idFor(name string) (ID, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if j := s.named[name]; j != nil && !j.formed {
 		return j.id, nil
 	}
-	j, err := s.start(RandomID(s.addr, s.tls || tls))
+	j, err := s.start(RandomID(s.addr, s.tls))
 	if err != nil {
 		return ID{}, err
 	}

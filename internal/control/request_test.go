@@ -17,19 +17,17 @@ func TestRequests(t *testing.T) {
 	service, err := Listen("", ServiceConfig{RequestSecret: new("hush"), Log: zap.New(core)})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = service.Close() })
-	request := func(name string, tls bool) ID {
-		id, err := RequestID(t.Context(), service.Addr().String(), "hush", name, tls)
+	request := func(name string) ID {
+		id, err := RequestID(t.Context(), service.Addr().String(), "hush", name)
 		require.NoError(t, err)
 		return id
 	}
-	first := request("a", false)
-	assert.Equal(t, first, request("a", false))
-	assert.NotEqual(t, first, request("b", false))
-	assert.True(t, request("", true).TLS())
-	assert.False(t, request("", false).TLS())
+	first := request("a")
+	assert.Equal(t, first, request("a"))
+	assert.NotEqual(t, first, request("b"))
 
 	sessions := testJob{T: t, service: service, id: first}.form(2)
-	assert.NotEqual(t, first, request("a", false), "the name is free once its job has formed")
+	assert.NotEqual(t, first, request("a"), "the name is free once its job has formed")
 	select {
 	case <-service.Done(first):
 		t.Fatal("a running job is done")
@@ -40,20 +38,20 @@ func TestRequests(t *testing.T) {
 	}
 	<-service.Done(first)
 
-	_, err = RequestID(t.Context(), service.Addr().String(), "guess", "", false)
+	_, err = RequestID(t.Context(), service.Addr().String(), "guess", "")
 	require.ErrorContains(t, err, "wrong secret")
-	_, err = RequestID(t.Context(), newJob(t).service.Addr().String(), "hush", "", false)
+	_, err = RequestID(t.Context(), newJob(t).service.Addr().String(), "hush", "")
 	require.ErrorContains(t, err, "it takes no requests")
 
 	ended := logs.FilterMessage("job ended").All()
 	require.Len(t, ended, 1)
-	assert.Subset(t, ended[0].ContextMap(), map[string]any{"name": "a", "ranks": int64(2), "outcome": "all ranks left", "jobs": int64(4)})
+	assert.Subset(t, ended[0].ContextMap(), map[string]any{"name": "a", "ranks": int64(2), "outcome": "all ranks left", "jobs": int64(2)})
 }
 
 func TestNamedJobsAreForgotten(t *testing.T) {
 	service := newJob(t).service
 	for i := range 3 * endedJobsKept {
-		id, err := service.idFor(string(rune(i+1)), false)
+		id, err := service.idFor(string(rune(i + 1)))
 		require.NoError(t, err)
 		service.Exited(id, 0)
 	}

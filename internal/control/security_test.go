@@ -55,7 +55,7 @@ func relay(t *testing.T, conn net.Conn, to *Service) []byte {
 
 func TestTheWireNeverShowsAKeyAndWithTLSNoMessage(t *testing.T) {
 	marker := []byte("a planted marker")
-	for _, tls := range []bool{false, true} {
+	for _, tls := range []secure.Mode{secure.BetweenHosts, secure.Always, secure.Never} {
 		j, recordings := newJobWith(t, ServiceConfig{TLS: tls}), make(chan []byte, 1)
 		assert.Equal(t, tls, j.id.TLS())
 		service := j.service
@@ -70,7 +70,7 @@ func TestTheWireNeverShowsAKeyAndWithTLSNoMessage(t *testing.T) {
 		shows := func(data []byte) bool {
 			return bytes.Contains(wire, data) || bytes.Contains(wire, base64.StdEncoding.AppendEncode(nil, data))
 		}
-		assert.Equal(t, !j.id.TLS(), shows(marker))
+		assert.Equal(t, tls != secure.Always, shows(marker), "on loopback")
 		data, err := j.id.MarshalBinary()
 		require.NoError(t, err)
 		for _, key := range [][]byte{secretIn(data), j.id.sessionKey().Secret, s.Key(), []byte(j.id.Text())} {

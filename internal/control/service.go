@@ -27,7 +27,7 @@ const (
 // A ServiceConfig adjusts a [Service]. The zero value is valid.
 type ServiceConfig struct {
 	Log           *zap.Logger // nil logs nothing
-	TLS           bool        // the jobs that the service makes IDs for encrypt their connections
+	TLS           secure.Mode // of the jobs that the service makes IDs for
 	RequestSecret *string     // if it is set, those who hold it can get IDs by [RequestID]
 }
 
@@ -37,7 +37,7 @@ type Service struct {
 	listener        *net.TCPListener
 	addr            netip.AddrPort
 	log             *zap.Logger
-	tls             bool
+	tls             secure.Mode
 	requests        *job // only holds the ID that authenticates requests for IDs; nil if the service takes none
 	gate            secure.Gate
 	process         heartbeat.Process

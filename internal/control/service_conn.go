@@ -71,7 +71,7 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 		return net.ErrClosed
 	}
 	conn, j, err := s.authenticate(m.conn)
-	if errors.Is(err, auth.ErrWrongKey) || errors.Is(err, secure.ErrTLSMismatch) {
+	if errors.Is(err, auth.ErrWrongKey) {
 		s.warnOfRejection.Do(func() { s.log.Warn("turned away a rank", zap.Stringer("from", m.conn.RemoteAddr()), zap.Error(err)) })
 	}
 	if err != nil {

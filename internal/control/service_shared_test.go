@@ -11,10 +11,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 func sharedID(t *testing.T, addr string) ID {
-	id, err := SharedID(addr, "secret", false)
+	id, err := SharedID(addr, "secret", secure.BetweenHosts)
 	require.NoError(t, err)
 	return id
 }

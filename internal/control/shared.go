@@ -9,6 +9,7 @@ import (
 	"unique"
 
 	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 // Ranks may spell the address differently, and a host name is looked up at each [Dial].
 //
 // Someone who records a handshake can test guesses at the secret, so it should be long and random.
-func SharedID(addr, secret string, tls bool) (ID, error) {
+func SharedID(addr, secret string, tls secure.Mode) (ID, error) {
 	id, err := ID{job: sharedJob, tls: tls}.at(addr)
 	if err != nil {
 		return ID{}, err

@@ -106,7 +106,7 @@ func (c *Comm) setMembers(members []int32, contexts []uint32) {
 	c.Rank = c.rankOf(e.Rank)
 	c.planner.Config = plan.Config{
 		Group: &c.Group, Host: operand{c}.Host, Cache: func(rank int) int32 { return e.Places[members[rank]].Cache },
-		Oversubscribed: e.AnyOversubscribed, EagerLimit: p2p.EagerLimit(e.Size),
+		Oversubscribed: e.AnyOversubscribed, Far: &e.Far, EagerLimit: p2p.EagerLimit(e.Size),
 		Shared: !slices.ContainsFunc(members, func(job int32) bool { return !e.near(int(job)) }), Overlaps: &e.checker.overlaps,
 	}
 }

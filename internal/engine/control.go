@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/diag"
@@ -97,11 +98,11 @@ func (e *Engine) announce(notice *call.Notice, links map[int]transport.Link) {
 	})
 }
 
-// Attach gives the engine its link to a peer.
-func (e *Engine) Attach(rank int, link transport.Link) {
+// Attach gives the engine its link to a peer, and the time of a round trip if that is on another host.
+func (e *Engine) Attach(rank int, link transport.Link, roundTrip time.Duration) {
 	attached := false
 	e.change(func() {
-		e.endpoint.Attach(rank, link)
+		e.endpoint.Attach(rank, link, roundTrip)
 		attached = true
 	})
 	if !attached {

@@ -34,6 +34,8 @@ type Config struct {
 	Oversubscribed bool
 	// AnyOversubscribed is set if that holds for any host. All ranks must agree on it.
 	AnyOversubscribed bool
+	// Far is set if some hosts are far apart. All ranks must agree on it, and may change it until their first collective.
+	Far bool
 	// OneProcess is set if all ranks are goroutines of this process.
 	OneProcess bool
 	// Home is as in [progress.Config].

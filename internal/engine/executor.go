@@ -99,7 +99,7 @@ func (x *executor) recycle(t *task) {
 	t.call, t.plan, t.event, t.parent, t.child, t.borrowed, t.repad = call.Call{}, nil, nil, nil, nil, t.borrowed[:0], repad{}
 	t.request, t.comm = nil, nil
 	t.reducer.release()
-	t.footprint = int(unsafe.Sizeof(*t)) + cap(t.steps)*int(unsafe.Sizeof(step{})) + t.fragment.Release() + t.operation.release()
+	t.footprint = int(unsafe.Sizeof(*t)) + cap(t.steps)*int(unsafe.Sizeof(step{})) + t.window.release() + t.operation.release()
 	if x.taskBytes+t.footprint <= maxSpareTaskBytes {
 		x.taskBytes += t.footprint
 		x.tasks.Put(t, math.MaxInt)

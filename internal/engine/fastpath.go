@@ -190,23 +190,23 @@ func (h *headStart) taken() int {
 }
 
 // keepScratch gives a new task the partial results of its call.
-func (h *headStart) keepScratch(t *task) {
+func (h *headStart) keepScratch(t *task, f *fragment) {
 	switch x := &t.comm.engine.executor; {
 	case h.taken() == 0 || t.plan.Direct.Scratch == 0:
 	case h.scratch != nil:
-		copy(t.fragment.Scratch.Reserve(t.plan.Direct.Scratch), h.scratch)
+		copy(f.Scratch.Reserve(t.plan.Direct.Scratch), h.scratch)
 	default:
-		t.fragment.Scratch, x.scratch = x.scratch, t.fragment.Scratch
+		f.Scratch, x.scratch = x.scratch, f.Scratch
 	}
 }
 
 // handOver brings a new task's steps to where the fast path has left them.
-func (h *headStart) handOver(t *task) {
+func (h *headStart) handOver(t *task, steps []step) {
 	if h.begun {
-		s := &t.steps[h.steps]
+		s := &steps[h.steps]
 		t.comm.engine.endpoint.Resume(t.comm.JobRank(s.bind()), &s.Request, s.sends())
 	}
 	for i := range h.steps {
-		t.steps[i].Done()
+		steps[i].Done()
 	}
 }

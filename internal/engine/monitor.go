@@ -171,7 +171,7 @@ func (r *watched) State() diag.State {
 		}
 		state.Collective, state.Stallable = state.Collective || root.isCollective(), state.Stallable || root.canStall()
 		for t := root; t != nil; t = t.child {
-			state.Steps += t.left + t.fragment.Position() + int(t.round)<<16
+			state.Steps += t.left + t.window.position() + int(t.round)<<16
 		}
 		for s := range root.allSteps {
 			state.Bytes += s.Moved()

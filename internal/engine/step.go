@@ -12,12 +12,13 @@ import (
 // A step is one send, receive, copy or reduction in progress.
 type step struct {
 	p2p.Request
-	task    *task
-	step    *sched.Step // nil outside a collective
-	needs   int32       // earlier steps that are not over
-	role    role        // in an operation
-	operand []byte      // what a received message is reduced with
-	partial []byte      // the start of an element whose rest has not arrived
+	task     *task
+	step     *sched.Step // nil outside a collective
+	fragment *fragment   // likewise
+	needs    int32       // earlier steps that are not over
+	role     role        // in an operation
+	operand  []byte      // what a received message is reduced with
+	partial  []byte      // the start of an element whose rest has not arrived
 }
 
 // minUncached is the length of a destination that will not stay in the cache anyway. Beside 32 MiB of that, the two kinds
@@ -38,13 +39,13 @@ func (s *step) bind() (rank int) {
 	if s.step == nil {
 		rank = s.bindMessage()
 	} else {
-		rank, s.Key = s.step.Peer, p2p.CollectiveKey(t.seq, t.round, s.step.Tag)
+		rank, s.Key = s.step.Peer, s.collectiveKey()
 		s.Stamp = p2p.Stamp{Fingerprint: t.signature.Of(s.step), Ordinal: t.ordinal}
 		s.Exchanged = t.plan.Exchanges
 		if s.step.Verb == sched.Send {
-			s.Buf = t.fragment.At(s.step.Src)
+			s.Buf = s.fragment.At(s.step.Src)
 		} else {
-			s.Buf, s.operand = t.fragment.At(s.step.Dst), t.fragment.At(s.step.Src)
+			s.Buf, s.operand = s.fragment.At(s.step.Dst), s.fragment.At(s.step.Src)
 			s.Absorbs = len(s.operand) > 0
 		}
 	}
@@ -52,6 +53,10 @@ func (s *step) bind() (rank int) {
 	s.Uncached = len(c.Dst) >= minUncached && (s.step == nil || s.step.Dst.Buf == sched.Out && len(s.step.Next) == 0)
 	s.address(rank)
 	return rank
+}
+
+func (s *step) collectiveKey() p2p.Key {
+	return p2p.CollectiveKey(s.task.seq, s.task.round, s.fragment.Tag(s.step))
 }
 
 // address adds the receiver's context id to the key.
@@ -83,7 +88,7 @@ func (s *step) start() {
 	case sched.Multicast:
 		s.multicast()
 	case sched.Combine:
-		t.reducer.Combine(s.Buf, s.operand, t.fragment.At(s.step.Src2))
+		t.reducer.Combine(s.Buf, s.operand, s.fragment.At(s.step.Src2))
 		s.Done()
 	default: // a copy, or a fence, which has no buffers
 		if s.Uncached && !element.Overlap(s.Buf, s.operand) {
@@ -107,9 +112,9 @@ func (s *step) send(rank int) {
 func (s *step) multicast() {
 	defer s.Done()
 	t, first := s.task, s.step.Next[0] // the sends are the first steps to wait for it
-	c, sends := t.comm, t.steps[first:][:s.step.Sends]
+	c, sends := t.comm, s.fragment.steps[first:][:s.step.Sends]
 	// Fragments, and the children of some operations, use the same keys again. This must not overtake a message with its key.
-	if t.root.linked>>(s.step.Tag%64)&1 != 0 && (!t.isRound() || !t.fragment.IsFirst()) {
+	if t.root.linked>>(s.step.Tag%64)&1 != 0 && (!t.isRound() || s.fragment.Number > 0) {
 		return
 	}
 	stamp := p2p.Stamp{Fingerprint: t.signature.Of(sends[0].step), Ordinal: t.ordinal}
@@ -119,12 +124,12 @@ func (s *step) multicast() {
 		}
 	}
 	for i := range sends {
-		c.engine.endpoint.Include(c.JobRank(sends[i].step.Peer), t.fragment.At(sends[i].step.Src))
+		c.engine.endpoint.Include(c.JobRank(sends[i].step.Peer), s.fragment.At(sends[i].step.Src))
 	}
-	if c.engine.endpoint.Multicast(c.ID, p2p.CollectiveKey(t.seq, t.round, s.step.Tag), stamp) {
+	if c.engine.endpoint.Multicast(c.ID, s.collectiveKey(), stamp) {
 		for i := range sends {
 			send := &sends[i]
-			c.engine.tracer.Sent(c.JobRank(send.step.Peer), len(t.fragment.At(send.step.Src)))
+			c.engine.tracer.Sent(c.JobRank(send.step.Peer), len(s.fragment.At(send.step.Src)))
 			send.needs = -1 // so that it never counts down to zero
 			send.Done()
 		}
@@ -192,12 +197,16 @@ func (s *step) Done() {
 		return
 	case s.step != nil:
 		for _, i := range s.step.Next {
-			next := &t.steps[i]
+			next := &s.fragment.steps[i]
 			next.needs--
 			if next.needs == 0 {
 				t.comm.engine.executor.push(next)
 			}
 		}
+		if s.fragment.left--; s.fragment.left == 0 {
+			t.finish(s.fragment)
+		}
+		return
 	case t.call.Phase() == call.Offered:
 		t.call.Extra.Handoff.Direct, t.call.Extra.Handoff.Offer = s.Direct, s.Offer
 	}

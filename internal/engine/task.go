@@ -8,8 +8,8 @@ import (
 	"github.com/tutti/tutti/internal/engine/trace"
 )
 
-// A task is one call in progress. A plain message is one step, and a plain collective the steps of its schedule, fragment
-// after fragment. An operation has a child task at a time, and steps for its own messages.
+// A task is one call in progress. A plain message is one step, and a plain collective a window of fragments
+// with their steps. An operation has a child task at a time, and steps for its own messages.
 type task struct {
 	call                call.Call
 	request             *Request
@@ -29,7 +29,7 @@ type task struct {
 	ordinal   p2p.Ordinal
 	linked    uint64 // in a root: the tags, modulo 64, of the steps that have sent on links
 	plan      *plan.Plan
-	fragment  plan.Fragment
+	window    window
 	reducer   reducer
 }
 
@@ -77,10 +77,11 @@ func (t *task) begin(fast headStart) {
 			t.describeIn(e.monitor.Next())
 		}
 		t.reducer.bind(t)
-		t.fragment.Start(t.plan, &t.call, &t.reducer.Reduction, &t.comm.Group)
-		fast.keepScratch(t)
-		t.nextFragment(fast.taken())
-		fast.handOver(t)
+		t.setSteps(0)
+		first := t.window.next()
+		fast.keepScratch(t, first)
+		t.fill(fast.taken())
+		fast.handOver(t, first.steps)
 		return
 	}
 	t.setSteps(0)
@@ -100,7 +101,7 @@ func (t *task) begin(fast headStart) {
 	t.setSteps(1)
 	t.steps[0].prepare(t, nil)
 	if fast.begun {
-		fast.handOver(t)
+		fast.handOver(t, t.steps)
 	} else {
 		e.executor.push(&t.steps[0])
 	}
@@ -113,30 +114,7 @@ func (t *task) setSteps(n int) {
 	t.steps, t.left = t.steps[:n], n
 }
 
-// nextFragment readies the first steps of a collective's next fragment, but for those that the fast path has taken.
-func (t *task) nextFragment(taken int) {
-	schedule := t.fragment.Next()
-	t.setSteps(len(schedule.Steps))
-	for i := range schedule.Steps {
-		s := &t.steps[i]
-		s.prepare(t, &schedule.Steps[i])
-		s.needs = s.step.Needs
-		if i < taken {
-			s.needs = -1 // so that it never counts down to zero
-		} else if s.needs == 0 {
-			t.comm.engine.executor.push(s)
-		}
-	}
-	if t.left == 0 {
-		t.onStepsDone()
-	}
-}
-
 func (t *task) onStepsDone() {
-	if t.plan != nil && t.fragment.Finish() {
-		t.nextFragment(0)
-		return
-	}
 	if t.repad.Repads() && !t.root.failed {
 		t.repad.Repad(t.repad.dst, t.repad.message)
 	}
@@ -169,6 +147,13 @@ func (t *task) allSteps(yield func(*step) bool) {
 		for i := range t.steps {
 			if !yield(&t.steps[i]) {
 				return
+			}
+		}
+		for _, f := range t.window.fragments[:t.window.running] {
+			for i := range f.steps {
+				if !yield(&f.steps[i]) {
+					return
+				}
 			}
 		}
 		for i := 0; t.operation != nil && i < len(t.operation.letters); i++ {

@@ -41,14 +41,16 @@ func (g *Generation) serve(m *mesh.Mesh, key []byte, table rankTable, onControlL
 	own := g.engine.Rank
 	m.Serve(mesh.Job{
 		Rank: own, Size: len(table), Key: key, Control: onControlLink,
+		TLS: table[own].TLS, Remote: func(rank int) bool { return table[rank].host() != table[own].host() },
 		Addresses:  func(rank int) []mesh.Address { return table[rank].Endpoints },
 		Compresses: func(rank int) bool { return table[rank].Compress || table[own].Compress },
 	}, g.engine)
 }
 
-// configure gives the engine the rank's tuning table and observers, before the program can use it.
+// configure gives the engine the rank's delay, tuning table and observers, before the program can use it.
 func (g *Generation) configure() {
 	o := &g.rank.opts
+	g.engine.Far = g.rank.far
 	if world := g.World(); o.Tuning != nil {
 		world.SetTuning(o.Tuning)
 		if world.Rank == 0 && o.TuningPath != "" && !slices.Contains(o.Tuning.Shapes(), world.Shape()) {

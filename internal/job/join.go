@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ func (r *Rank) Join(ctx context.Context, id control.ID, number, size int) (*Gene
 		return nil, err
 	}
 	g := j.start(ctx, table)
-	if err := r.applySettings(ctx, g, table); err != nil {
+	if err := r.applySettings(ctx, g, j.mesh, table); err != nil {
 		g.World().Abort(err)
 		_ = g.World().Close() // the cause says more
 		j.closeNewStandby()
@@ -90,7 +91,7 @@ func (j *joiner) exchange(ctx context.Context) (_ rankTable, err error) {
 	if err := table.checkReach(j.number); err != nil {
 		return nil, errors.Join(err, j.mesh.Unusable)
 	}
-	return table, table.checkByteOrder()
+	return table, cmp.Or(table.checkByteOrder(), table.checkTLS())
 }
 
 // listen opens the rank's mesh, and its standby unless it has one, and returns its entry for the rank table.
@@ -106,7 +107,7 @@ func (j *joiner) listen(ctx context.Context) (rankInfo, error) {
 	}
 	key := secure.Key{Secret: j.session.Key(), TLS: j.id.TLS()}
 	cfg := transport.Config{
-		Host: at.Host, Rank: j.number, Size: j.size, Key: transportKey(key.Secret), TLS: key.TLS,
+		Host: at.Host, Rank: j.number, Size: j.size, Key: transportKey(key.Secret), TLS: key.TLS == secure.Always,
 		OpenRelay: func(ctx context.Context) (transport.Relay, error) {
 			own.Relays = true
 			relay, err := control.OpenRelay(ctx, j.id, j.number)
@@ -125,7 +126,7 @@ func (j *joiner) listen(ctx context.Context) (rankInfo, error) {
 		own.Standby = r.standby.Addr()
 	}
 	own.Endpoints, own.Advertised = j.mesh.Addresses, at.Advertised
-	own.Compress, own.Silence, own.Rejoins = r.opts.Compress, r.opts.Silence, r.rejoins
+	own.TLS, own.Compress, own.Silence, own.Rejoins = key.TLS, r.opts.Compress, r.opts.Silence, r.rejoins
 	return own, nil
 }
 
@@ -165,7 +166,7 @@ func (j *joiner) start(ctx context.Context, table rankTable) *Generation {
 	g.service, g.cannotRecover = serviceUsers{j.id, j.size, table.relaysFor(j.number)}, table.checkStandbys()
 	g.serve(j.mesh, j.session.Key(), table, n.failover.accept)
 	n.follow(g.engine)
-	j.log.Debug("joined", zap.Int("size", j.size), zap.Stringers("transports", j.mesh.Addresses),
+	j.log.Debug("joined", zap.Int("size", j.size), zap.Stringers("transports", j.mesh.Addresses), zap.Stringer("tls", own.TLS),
 		zap.Any("listen", listening), zap.Strings("advertise", own.Advertised.Hosts), zap.Bool("crowded", cfg.Oversubscribed))
 	return g
 }

@@ -69,6 +69,7 @@ type Rank struct {
 	opts       Options
 	sharedPort uint16
 	rejoins    bool // it has been in a generation before
+	far        bool // the job's hosts are far apart
 	standby    *recovery.Endpoint
 	service    atomic.Pointer[control.Service]
 	profile    *profiling

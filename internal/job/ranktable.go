@@ -11,11 +11,13 @@ import (
 
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/netaddr"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // A rankTable has what each rank of a generation has told the others as it joined.
@@ -34,6 +36,7 @@ type rankInfo struct {
 	Standby    string             `json:",omitempty"` // where it can be reached for a recovery, if anywhere
 	Advertised netaddr.Advertised `json:",omitzero"`
 	Relays     bool               `json:",omitempty"` // its links may run through the bootstrap service
+	TLS        secure.Mode        `json:",omitempty"`
 	Compress   bool               `json:",omitempty"`
 	BigEndian  bool               `json:",omitempty"`
 	Rejoins    bool               `json:",omitempty"` // it has the job's settings from an earlier generation
@@ -164,6 +167,15 @@ func (t rankTable) relaysFor(rank int) bool {
 func (t rankTable) checkByteOrder() error {
 	if odd := slices.IndexFunc(t, func(info rankInfo) bool { return info.BigEndian != t[0].BigEndian }); odd >= 0 {
 		return fmt.Errorf("%w: ranks 0 and %d have different byte orders; run all ranks on hosts that have the same", call.ErrMismatch, odd)
+	}
+	return nil
+}
+
+// checkTLS fails unless all ranks agree on what to encrypt. None adopts another's setting, which might be the weaker.
+func (t rankTable) checkTLS() error {
+	if odd := slices.IndexFunc(t, func(info rankInfo) bool { return info.TLS != t[0].TLS }); odd >= 0 {
+		return fmt.Errorf("%w: TLS is used %v on rank 0, and %v on rank %d; give all ranks the same %s, or unset it on all",
+			call.ErrMismatch, t[0].TLS, t[odd].TLS, odd, jobenv.TLS)
 	}
 	return nil
 }

@@ -71,7 +71,7 @@ var longestEntry = rankInfo{
 	Machine: "a", Network: "1", CPUs: make([]byte, 128), Process: heartbeat.Process{1, 2}, Silence: time.Minute,
 	Quotas: map[uint64]float64{1 << 40: 1.0 / 3, 1<<40 + 1: 2.5, 1<<40 + 2: 64},
 	Endpoints: []mesh.Address{
-		{Transport: "shm", Addr: make([]byte, 256), SharedMemory: true}, {Transport: "tcp", Addr: slices.Repeat([]byte{0xff}, 256), Label: "tls"},
+		{Transport: "shm", Addr: make([]byte, 256), SharedMemory: true}, {Transport: "tcp", Addr: slices.Repeat([]byte{0xff}, 256), Multiplexed: true},
 	},
 	Standby: "[::]:2", Advertised: netaddr.Advertised{Hosts: []string{"", "b"}, Shift: -300, Mapped: true},
 	Relays: true, Compress: true, BigEndian: true, Rejoins: true,

@@ -7,6 +7,7 @@ import (
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/tuning"
+	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/profile"
 )
 
@@ -37,10 +38,13 @@ func (r *Rank) decideSettings(ctx context.Context, id control.ID, size int) (s j
 }
 
 // applySettings prepares a generation that has just formed.
-func (r *Rank) applySettings(ctx context.Context, g *Generation, table rankTable) error {
+func (r *Rank) applySettings(ctx context.Context, g *Generation, m *mesh.Mesh, table rankTable) error {
 	s := table[0].Settings
 	if table.hasNewRanks() {
 		if err := r.shareTuning(ctx, g, s.TuningBytes); err != nil {
+			return err
+		}
+		if err := r.agreeOnDelay(ctx, g, m, table); err != nil {
 			return err
 		}
 	}

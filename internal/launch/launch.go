@@ -44,7 +44,6 @@ type Job struct {
 	Tag       bool             // start each line of output with "[RANK] "
 	NoBind    bool             // do not pin ranks to CPUs
 	KeepGoing bool             // a rank's failure does not stop the others
-	TLS       bool             // encrypt the job's TCP connections
 	Tuning    string           // a file to load; empty leaves that to the environment
 	Output    profile.Output   // the profile and the timeline; empty leaves those to the environment
 }
@@ -90,7 +89,7 @@ func run(ctx context.Context, job Job, take func(json.RawMessage)) error {
 	err = runSupervised(ctx, jobSpec{
 		Path: control.RawString(job.Path), Args: convert[control.RawString](job.Args), Env: env.with(jobenv.Transport, job.Transport),
 		Ranks: job.Ranks, Hosts: job.Hosts, SSH: control.RawString(job.SSH), BuildDir: control.RawString(buildDir),
-		Tag: job.Tag, Bind: !job.NoBind, KeepGoing: job.KeepGoing, TLS: job.TLS, Results: take != nil,
+		Tag: job.Tag, Bind: !job.NoBind, KeepGoing: job.KeepGoing, Results: take != nil,
 	}, take)
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()

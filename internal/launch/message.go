@@ -28,13 +28,13 @@ func convert[To, From ~string](list []From) []To {
 
 // A jobSpec is a checked [Job]. It is the launcher's first message to the supervisor; the rest are signalRequests.
 type jobSpec struct {
-	Path, SSH, BuildDir       control.RawString
-	Args                      []control.RawString
-	Env                       environment // what every rank gets on any host, including the transport and the job's files
-	Ranks                     int
-	Hosts                     []hostlist.Share
-	Tag, Bind, KeepGoing, TLS bool
-	Results                   bool // ranks may call SendResult
+	Path, SSH, BuildDir  control.RawString
+	Args                 []control.RawString
+	Env                  environment // what every rank gets on any host, including the transport and the job's files
+	Ranks                int
+	Hosts                []hostlist.Share
+	Tag, Bind, KeepGoing bool
+	Results              bool // ranks may call SendResult
 }
 
 // A signalRequest asks for a signal to be sent to ranks. The launcher names none, and means all.

@@ -99,7 +99,11 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	runtime.LockOSThread() // see localRanks
 	defer runtime.UnlockOSThread()
 
-	service, err := control.Listen("", control.ServiceConfig{TLS: p.TLS})
+	tls, err := jobenv.Env(p.Env.get).TLS()
+	if err != nil {
+		return err
+	}
+	service, err := control.Listen("", control.ServiceConfig{TLS: tls})
 	if err != nil {
 		return err
 	}

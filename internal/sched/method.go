@@ -27,7 +27,6 @@ const (
 	Whole Split = iota
 	ByRank
 	BySegment
-	ByWave // as ByRank, several times over; a fragment is as long as it can be
 	// ByFetch is Whole, but between ranks that share memory, messages are long enough for a single copy.
 	ByFetch
 )
@@ -56,6 +55,7 @@ type Query struct {
 	Oversubscribed bool       // some machine has more ranks than cores for them
 	Order          Order      // the least that will do; ignored unless the collective reduces
 	Uneven         bool       // each block has a length of its own
+	Far            bool       // a round trip between some hosts of the job takes longer than sending a short message to every rank
 	Placement      *Placement // nil if all ranks are on one host
 }
 

@@ -27,7 +27,7 @@ func TestCandidatesHaveTheParametersThatMatter(t *testing.T) {
 		{Collective: sched.Barrier, Ranks: 3}:                                       "[bruck binomial knomial flat arena twolevel bruck,radix=3]",
 		{Collective: sched.Gather, Ranks: 8}:                                        "[pairwise binomial knomial flat twolevel knomial,radix=3]",
 		{Collective: sched.AllToAll, Ranks: 5}:                                      "[pairwise bruck arena twolevel bruck,radix=3 bruck,radix=4]",
-		{Collective: sched.Broadcast, Ranks: 3}:                                     "[binomial ring knomial flat pipelined doublebinary arena twolevel]",
+		{Collective: sched.Broadcast, Ranks: 3}:                                     "[binomial ring knomial flat pipelined doublebinary circulant arena twolevel]",
 	} {
 		found, err := Candidates(q, 64<<10)
 		require.NoError(t, err)

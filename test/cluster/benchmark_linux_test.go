@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 )
 
 // newSlowCluster's hosts know that they share the machine's cores, so their ranks do not spin against each other.
@@ -48,6 +50,31 @@ func BenchmarkTwoLevels(b *testing.B) {
 			b.Run(fmt.Sprintf("placement=%s/bytes=%d/flat=%s", layout.name, size.bytes, size.flat), func(b *testing.B) {
 				line := fmt.Sprintf("probe -bytes %d -rounds %d", size.bytes, size.rounds)
 				compare(b, newSlowCluster(b, 4), layout.where, "flat", line+" -algo "+size.flat, "auto", line)
+			})
+		}
+	}
+}
+
+func BenchmarkBFloat16Wire(b *testing.B) {
+	for _, where := range []placement{interleaved(2, 1), interleaved(4, 1), interleaved(2, 2)} {
+		b.Run(fmt.Sprintf("hosts=%d/ranks=%d", slices.Max(where), len(where)), func(b *testing.B) {
+			c, line := newContainers(b, slices.Max(where)), fmt.Sprintf("probe -bytes %d -rounds 5", bulkBytes)
+			c.throttle("1gbit")
+			compare(b, c, where, "float32", line, "bfloat16", line+" -bfloat16")
+		})
+	}
+}
+
+// BenchmarkDelay also gives the cost of TLS, whose speed-up is below 1.
+func BenchmarkDelay(b *testing.B) {
+	for _, delay := range []time.Duration{0, time.Millisecond, 10 * time.Millisecond, 50 * time.Millisecond} {
+		for _, size := range []struct{ bytes, rounds int }{{8, 40}, {mebibyte, 40}, {64 * mebibyte, 10}} {
+			b.Run(fmt.Sprintf("delay=%v/bytes=%d", delay, size.bytes), func(b *testing.B) {
+				c, line := newContainers(b, 2), fmt.Sprintf("probe -bytes %d -rounds %d", size.bytes, size.rounds)
+				if delay > 0 {
+					c.delay(delay)
+				}
+				compare(b, c, interleaved(2, 1), "plain", "TUTTI_TLS=0 "+line, "tls", line)
 			})
 		}
 	}

@@ -18,6 +18,7 @@ import (
 type cluster struct {
 	t      testing.TB
 	hosts  []*host
+	bridge string
 	shared string // a directory that all hosts see
 	ipv6   bool   // whether names resolve to IPv6 addresses
 }
@@ -36,7 +37,7 @@ func newCluster(t testing.TB, size int) *cluster {
 // newContainers returns hosts that can tell that they share a kernel.
 func newContainers(t testing.TB, size int) *cluster {
 	bridge := newBridge(t)
-	c := &cluster{t: t, shared: filepath.Join(sharedDisk, bridge)}
+	c := &cluster{t: t, bridge: bridge, shared: filepath.Join(sharedDisk, bridge)}
 	require.NoError(t, os.Mkdir(c.shared, 0o755))
 	require.NoError(t, os.Chown(c.shared, userID, userID))
 	for n := 1; n <= size; n++ {

@@ -58,6 +58,11 @@ func runJob(p plan, dir string) (*job, error) {
 			return j, err
 		}
 	}
+	if p.Throttled {
+		if err := j.network.throttle(); err != nil {
+			return j, err
+		}
+	}
 	env, closeService, err := j.discovery()
 	if err != nil {
 		return j, err
@@ -78,7 +83,11 @@ var addresses atomic.Uint32
 // discovery returns the variables by which the ranks find each other.
 func (j *job) discovery() (env []string, closeService func(), err error) {
 	shared := func(addr string) []string {
-		return []string{jobenv.Addr + "=" + addr, jobenv.Secret + "=" + rand.Text(), fmt.Sprint(jobenv.TLS, "=", j.TLS)}
+		env := []string{jobenv.Addr + "=" + addr, jobenv.Secret + "=" + rand.Text()}
+		if j.TLS || j.Seed%3 == 1 { // else the default holds
+			env = append(env, fmt.Sprint(jobenv.TLS, "=", j.TLS))
+		}
+		return env
 	}
 	var addr string
 	if j.Remote != nil {

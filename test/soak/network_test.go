@@ -50,16 +50,19 @@ func (h host) do(f func() error) error {
 	return <-result
 }
 
-func (h host) ip(commands ...string) error {
-	program, err := exec.LookPath("ip")
+func (h host) ip(commands ...string) error { return h.batch("ip", commands...) }
+
+// batch runs a program of iproute2.
+func (h host) batch(name string, commands ...string) error {
+	program, err := exec.LookPath(name)
 	if err != nil {
-		program = "/sbin/ip"
+		program = "/sbin/" + name
 	}
 	cmd := exec.Command(program, "-batch", "-")
 	cmd.Stdin = strings.NewReader(strings.Join(commands, "\n"))
 	return h.do(func() error {
 		if out, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("ip %q: %w: %s", commands, err, out)
+			return fmt.Errorf("%s %q: %w: %s", name, commands, err, out)
 		}
 		return nil
 	})
@@ -84,6 +87,13 @@ func (n network) separate() (err error) {
 	}
 	for i := 0; i < len(n) && err == nil; i++ {
 		err = n[i].ip("link set lo up", "address add "+hostAddrs[i]+"/24 dev eth0", "link set eth0 up", sendTo(1-i, hardware(1-i)))
+	}
+	return err
+}
+
+func (n network) throttle() (err error) {
+	for _, h := range n {
+		err = errors.Join(err, h.batch("tc", "qdisc add dev eth0 root tbf rate 150mbit burst 64kb latency 10ms"))
 	}
 	return err
 }

@@ -31,12 +31,13 @@ type plan struct {
 	Seed       uint64
 	Ranks      int
 	Transport  string
-	TLS        bool
+	TLS        bool // within a host too
 	Compresses bool
 	SelfHosted bool // the service is in rank 0
 	Threads    int
 	Silence    time.Duration
 	Remote     []int // the ranks on a second host
+	Throttled  bool  // the line to that is so slow that links get more connections
 
 	Fault         fault
 	Victim        int
@@ -68,7 +69,7 @@ func planFor(seed uint64) plan {
 	p.Victim = random.IntN(p.Ranks)
 	if p.Fault == partition || p.Fault != stop && p.Transport != "mux" && random.IntN(3) == 0 {
 		p.Remote = slices.Sorted(slices.Values(random.Perm(p.Ranks)[:1+random.IntN(p.Ranks-1)]))
-		p.Transport = "tcp"
+		p.Transport, p.Throttled = "tcp", seed%5 < 2
 		if seed%4 == 0 {
 			p.Transport = "shm,tcp"
 		}
@@ -143,6 +144,9 @@ func (p plan) links() string {
 	}
 	if p.Remote != nil {
 		links += " on two hosts"
+	}
+	if p.Throttled {
+		links += ", throttled"
 	}
 	return links
 }

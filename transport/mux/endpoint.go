@@ -43,7 +43,7 @@ type endpoint struct {
 
 func listen(ctx context.Context, cfg transport.Config, awaitPeer time.Duration) (_ *endpoint, err error) {
 	e := &endpoint{
-		address: address{rank: cfg.Rank}, key: secure.Key{Secret: cfg.Key, TLS: cfg.TLS}, awaitPeer: awaitPeer,
+		address: address{rank: cfg.Rank}, key: secure.Key{Secret: cfg.Key, TLS: secure.Never}, awaitPeer: awaitPeer,
 		accepted: make(chan net.Conn), tunnels: map[*tunnel.Tunnel]token{}, changed: make(chan struct{}), silent: map[string]bool{},
 	}
 	rand.Read(e.address.token[:])

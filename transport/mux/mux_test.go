@@ -53,9 +53,6 @@ func (w firewalled) Addr() string {
 func TestRules(t *testing.T) {
 	t.Parallel()
 	t.Run("plain", func(t *testing.T) { transporttest.Run(t, mux.New()) })
-	t.Run("TLS", func(t *testing.T) {
-		transporttest.Run(t, adjusted{adjust: func(cfg *transport.Config) { cfg.TLS = true }})
-	})
 	t.Run("relayed", func(t *testing.T) {
 		service, err := bootstrap.Listen("")
 		require.NoError(t, err)

@@ -11,19 +11,12 @@ import (
 
 const name = "tcp"
 
-// New returns the TCP transport. In a job with TLS, it encrypts its links.
+// New returns the TCP transport.
 func New() transport.Transport { return tcp{} }
 
 type tcp struct{}
 
 func (tcp) Name() string { return name }
-
-func (tcp) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
-	if cfg.TLS {
-		return listenTLS(ctx, cfg)
-	}
-	return listenPlain(ctx, cfg)
-}
 
 func dial(ctx context.Context, addr string) (net.Conn, error) {
 	return sys.Dialer().DialContext(ctx, "tcp", addr)

@@ -5,17 +5,22 @@ import (
 	"net"
 	"net/netip"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/transport"
 )
 
-func listenPlain(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+func (tcp) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	listener, err := sys.ListenTCP(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port))
 	if err != nil {
 		return nil, err
 	}
 	return endpoint{listener}, nil
 }
+
+// maxUnsent bounds what waits in a socket for its turn on the line, since a short message has to wait behind that.
+const maxUnsent = 128 << 10
 
 type endpoint struct{ listener *net.TCPListener }
 
@@ -34,9 +39,13 @@ func detach(conn net.Conn, err error) (transport.Link, error) {
 	if err != nil {
 		return nil, err
 	}
+	remote := !sys.WithinHost(conn)
 	socket, err := sys.Detach(conn.(*net.TCPConn))
 	if err != nil {
 		return nil, err
+	}
+	if remote {
+		_ = unix.SetsockoptInt(int(socket), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) // some sandboxes lack it
 	}
 	return &link{socket: socket}, nil
 }

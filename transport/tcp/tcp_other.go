@@ -11,7 +11,7 @@ import (
 	"github.com/tutti/tutti/transport"
 )
 
-func listenPlain(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
+func (tcp) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
 	listen := func(ctx context.Context, cfg transport.Config) (net.Listener, error) {
 		return sys.ListenTCP(ctx, netip.AddrPortFrom(cfg.Host, cfg.Port))
 	}

@@ -22,3 +22,10 @@ func ListenTCP(ctx context.Context, addr netip.AddrPort) (*net.TCPListener, erro
 	}
 	return listener.(*net.TCPListener), nil
 }
+
+// WithinHost reports whether a connection is known not to leave this host.
+func WithinHost(conn net.Conn) bool {
+	local, _ := conn.LocalAddr().(*net.TCPAddr)
+	remote, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return local != nil && remote != nil && (remote.IP.IsLoopback() || remote.IP.Equal(local.IP))
+}

@@ -60,7 +60,7 @@ func (m *Modifiers) imageCalls(s *script, whole call.Call) ([]call.Call, error) 
 			return nil, fmt.Errorf("call %d: %w", i+1, err)
 		}
 		switch own := ModifiersOf(&c); {
-		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil || c.Extras().OnDevice:
+		case c.Collective == 0 || c.Uneven() || own.Inbox != nil || own.BarrierID != nil || own.Images != nil || own.NarrowWire || c.Extras().OnDevice:
 			return nil, call.Invalid("images cannot merge this %s; give them a collective with even counts on slices", c.Name())
 		case c.Collective != first.Collective || c.Peer != first.Peer || c.Op.String() != first.Op.String() ||
 			c.Algorithm != first.Algorithm || own.Modes != ModifiersOf(first).Modes:

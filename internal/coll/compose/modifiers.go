@@ -1,5 +1,5 @@
 // Package compose builds calls out of simpler ones: those with layouts, sync modes, images,
-// block-cyclic data, barrier ids or a destination that sizes itself.
+// block-cyclic data, barrier ids, a 16-bit wire or a destination that sizes itself.
 package compose
 
 import (
@@ -29,7 +29,7 @@ type Modifiers struct {
 // Modes are the modifiers that all ranks and images must have alike.
 type Modes struct {
 	SyncEntry, SyncExit bool
-	Cyclic              bool
+	Cyclic, NarrowWire  bool
 	Block, Offset       int
 }
 
@@ -87,6 +87,7 @@ func (m *Modifiers) write(s *script, c call.Call) error {
 	if m.SyncEntry {
 		s.Agree("all-sync on entry")
 		s.Run(bytesCall(sched.Barrier, nil))
+		s.stamped = false // it is the body that tells such calls apart
 	}
 	var unpack []func()
 	for i := range calls {
@@ -120,6 +121,10 @@ func (m *Modifiers) write(s *script, c call.Call) error {
 
 func (m *Modifiers) writeBody(s *script, calls []call.Call, images *Images) error {
 	switch {
+	case m.NarrowWire && (images != nil || m.Inbox != nil || m.BarrierID != nil):
+		return call.Invalid("BFloat16Wire is for a plain allreduce; remove it, or the other modifier")
+	case m.NarrowWire:
+		return writeNarrowWire(s, calls[0])
 	case m.Cyclic:
 		return m.writeCyclic(s, calls, images)
 	case images != nil:

@@ -10,6 +10,8 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
+
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // The variables that the launcher sets for every rank.
@@ -28,7 +30,7 @@ const (
 	Service = "TUTTI_SERVICE" // host:port of a running tutti bootstrap
 	Job     = "TUTTI_JOB"     // tells the job from others that start at the same time
 	Secret  = "TUTTI_SECRET"  // for Addr and Service
-	TLS     = "TUTTI_TLS"     // a boolean; an ID says so itself
+	TLS     = "TUTTI_TLS"     // a boolean, which overrides what an ID says
 	Wait    = "TUTTI_WAIT"    // a duration: how long the ranks may take to find each other
 )
 
@@ -72,6 +74,17 @@ func (env Env) Bool(name string) (bool, error) {
 		return false, fmt.Errorf("%s is %q; set it to 1 or 0", name, env(name))
 	}
 	return value, nil
+}
+
+// TLS returns which connections the user wants encrypted.
+func (env Env) TLS() (secure.Mode, error) {
+	switch on, err := env.Bool(TLS); {
+	case err != nil || env(TLS) == "":
+		return secure.BetweenHosts, err
+	case on:
+		return secure.Always, nil
+	}
+	return secure.Never, nil
 }
 
 // Duration returns a variable's time, or unset.

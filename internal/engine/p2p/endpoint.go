@@ -5,6 +5,7 @@ package p2p
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/tutti/tutti/internal/base/pool"
 	"github.com/tutti/tutti/internal/link/heaplink"
@@ -62,6 +63,8 @@ type Endpoint struct {
 	batch       batch
 	multicaster multicaster
 	paces       paces
+	inFlight    int // the most that any link wants
+	granted     int // credit beyond the first windows
 	spare       pool.Of[message]
 	buffers     *pool.Buffers
 
@@ -85,15 +88,15 @@ func (e *Endpoint) peer(rank int) *peer {
 	p := &peer{endpoint: e, rank: rank, credit: newCredit(windowFor(e.Size)), deaf: e.gone[rank]}
 	p.conn.near, e.peers[rank] = e.Near(rank), p
 	if rank == e.Rank {
-		e.Attach(rank, heaplink.Loop())
+		e.Attach(rank, heaplink.Loop(), 0)
 	} else if p.conn.near {
 		p.conn.paces = &e.paces
 	}
 	return p
 }
 
-// Attach gives the endpoint its link to a rank.
-func (e *Endpoint) Attach(rank int, link transport.Link) {
+// Attach gives the endpoint its link to a rank. roundTrip is 0 within a host.
+func (e *Endpoint) Attach(rank int, link transport.Link, roundTrip time.Duration) {
 	p := e.peer(rank)
 	if p.err != nil {
 		linkio.Drop(link)
@@ -101,6 +104,8 @@ func (e *Endpoint) Attach(rank int, link transport.Link) {
 	}
 	p.conn.link, p.heard, p.goroutineDriven = link, true, link.Pumped()
 	e.linked, e.newLink, e.goroutineDriven = append(e.linked, p), true, e.goroutineDriven || p.goroutineDriven
+	p.flight.roundTrip = roundTrip
+	e.inFlight = max(e.inFlight, p.flight.wanted())
 	p.offerArena()
 	p.attend()
 }

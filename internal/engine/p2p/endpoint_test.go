@@ -48,7 +48,7 @@ func newPair() (p pair) {
 		p[rank] = New(Config{Rank: rank, Size: ranks, OneProcess: true, Near: func(int) bool { return true }}, new(testHost), new(pool.Buffers))
 		p[rank].OpenContext(0)
 		p[rank].OpenContext(1)
-		p[rank].Attach(1-rank, links[rank])
+		p[rank].Attach(1-rank, links[rank], 0)
 	}
 	return p
 }

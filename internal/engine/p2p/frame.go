@@ -26,7 +26,9 @@ const (
 	framePing                            // asks for any frame in return
 	frameArena                           // gives the address of the sender's arena: its token as the key, its descriptor as the size, and its process as the fingerprint
 	frameLoan                            // says where the data of the next RTS lies: the address as the size, and the epoch as the key
-	frameFetched                         // answers that RTS: the receiver has copied the data
+	frameWindow                          // asks for the size as the sender's window
+	frameGrant                           // answers that: the receiver's window grows by the size
+	frameFetched                         // answers an RTS with a loan: the receiver has copied the data
 )
 
 const (
@@ -37,6 +39,8 @@ const (
 	minPadded  = 16 << 10
 	// maxPayload keeps one long message from holding up the others on its link.
 	maxPayload = 1 << 20
+	// maxRemotePayload is the same between hosts, where a byte may take much longer.
+	maxRemotePayload = 128 << 10
 	// offsetUnit is the unit in which a data frame gives its place in the message.
 	offsetUnit = 4 << 10
 )

@@ -116,7 +116,7 @@ func (p *peer) onHeader(h header, credit int) error {
 	size := int(h.size)
 	switch paid := h.kind == frameEager || h.kind == framePush; {
 	case !p.credit.regain(credit) || h.size > math.MaxInt || p.queues.unexpected[0].len >= maxUnexpected,
-		paid && (size > p.endpoint.eagerLimit || !p.credit.hold(size)),
+		paid && (size > maxRemoteEager || !p.credit.hold(size)),
 		(h.kind == framePush || h.kind == frameData) && (h.key == 0 || uint64(h.key) > p.in.offers):
 		return errBadFrame
 	}
@@ -144,6 +144,13 @@ func (p *peer) onHeader(h header, credit int) error {
 		p.onArena(h)
 	case frameClosed:
 		p.endpoint.host.Closed(p.rank, h.key.context(), h.size)
+	case frameWindow:
+		p.grant(size)
+	case frameGrant:
+		if size > maxWindow-p.credit.window {
+			return errBadFrame
+		}
+		p.credit.window, p.credit.available = p.credit.window+size, p.credit.available+size
 	case framePing:
 		p.out.pongDue = true
 	case frameCredit:

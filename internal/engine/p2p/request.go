@@ -41,6 +41,8 @@ type Options struct {
 	Synchronous bool
 	// Exchanged says that both ends are sending. A send may then wait for its receive, if a single copy is quicker.
 	Exchanged bool
+	// Pipelined says that a send is one of many that a long call has under way.
+	Pipelined bool
 	// Direct makes a send only an RTS, and stays set if the receive takes the data by other means. A receive that does so
 	// sets it in Match.
 	Direct bool

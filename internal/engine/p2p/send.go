@@ -16,6 +16,7 @@ const (
 type outbound struct {
 	messages  list.List[*Request] // the user's, in the order in which they must arrive
 	steps     list.List[*Request] // those of collectives and devices, which the user's must not hold up
+	pipelined list.List[*Request] // those of long calls, which must not hold up the steps of short ones
 	offered   index[*Request]     // waiting for a CTS, by offer
 	starved   list.List[*Request] // those of offered that are waiting for credit
 	streaming list.List[*Request] // accepted ones, which take turns
@@ -23,7 +24,7 @@ type outbound struct {
 	loan      arena.Loan          // of the last RTS
 	long      uint                // offers that could have had one
 	pongDue   bool
-	turn      uint8  // which of steps, messages and streaming went last
+	turn      uint8  // which of steps, messages, streaming and pipelined went last
 	offers    uint64 // made so far
 }
 
@@ -35,6 +36,8 @@ func (e *Endpoint) Send(rank int, r *Request) {
 	switch {
 	case r.Offer != 0:
 		p.out.streaming.Push(&r.node, r)
+	case r.Pipelined:
+		p.out.pipelined.Push(&r.node, r)
 	case r.Key.isUsers():
 		p.out.messages.Push(&r.node, r)
 	default:
@@ -54,7 +57,9 @@ func (p *peer) hasMessage() bool {
 	return p.canStep() || p.canPush() || p.canStart() || p.out.streaming.Len() > 0
 }
 
-func (p *peer) canStep() bool { return p.out.steps.Len() > 0 && p.out.offered.len < maxAllOffers }
+func (p *peer) canStep() bool {
+	return p.out.steps.Len()+p.out.pipelined.Len() > 0 && p.out.offered.len < maxAllOffers
+}
 
 func (p *peer) canStart() bool {
 	r := p.out.messages.First()
@@ -86,6 +91,7 @@ func (p *peer) flush() (moved bool) {
 			return true
 		}
 		moved = moved || n > 0
+		p.measure(n)
 		if c.writing() {
 			break
 		}
@@ -122,11 +128,13 @@ func (p *peer) nextFrame() header {
 	case !p.hasMessage():
 		return header{kind: frameCredit}
 	}
-	for { // the three kinds of traffic take turns, so that none can starve another
-		out.turn = (out.turn + 1) % 3
+	for { // the four kinds of traffic take turns, so that none can starve another
+		out.turn = (out.turn + 1) % 4
 		switch {
-		case out.turn == 0 && p.canStep():
+		case out.turn == 0 && p.canStep() && out.steps.Len() > 0:
 			return p.begin(out.steps.Pop())
+		case out.turn == 3 && p.canStep() && out.pipelined.Len() > 0:
+			return p.begin(out.pipelined.Pop())
 		case out.turn == 1 && p.canPush():
 			r := out.starved.First()
 			r.dequeue()
@@ -144,7 +152,7 @@ func (p *peer) nextFrame() header {
 func (p *peer) begin(r *Request) header {
 	h := header{kind: frameEager, key: r.Key, size: uint64(len(r.Buf)), Stamp: r.Stamp}
 	var loan arena.Loan
-	waits := len(r.Buf) > p.endpoint.eagerLimit || r.Synchronous
+	waits := len(r.Buf) > p.eagerLimit() || r.Synchronous
 	if !r.Direct && (waits || r.Exchanged) {
 		loan = p.lend(r.Buf)
 	}
@@ -177,6 +185,9 @@ func (p *peer) pay(r *Request) {
 func (p *peer) stream(r *Request) header {
 	c, offset := &p.conn, r.done
 	r.done = min(offset+maxPayload, len(r.Buf))
+	if p.flight.roundTrip > 0 {
+		r.done = min(offset+maxRemotePayload, len(r.Buf))
+	}
 	c.body, c.sender, c.final = r.Buf[offset:r.done], r, r.done == len(r.Buf)
 	if !c.final {
 		p.out.streaming.Push(&r.node, r)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -25,35 +26,31 @@ func (m *Scratch) Reserve(n int) []byte {
 	return (*m)[:n]
 }
 
-// A Fragment walks through a collective's buffers, one schedule at a time. After Start, call Next, run the schedule on
-// the memory that At gives, and call Finish, until that returns false. It keeps its working memory for the next call.
+// A Fragment is one stretch of a collective's buffers. After Start, run the schedule on the memory that At gives,
+// and call Finish. It keeps its working memory for the next.
 type Fragment struct {
 	Scratch   Scratch
+	Number    int // within its call
 	plan      *Plan
 	call      *call.Call
 	reduction *kernel.Reduction
 	group     *call.Group
 	count     int
-	from, to  int // the elements of each block that it covers now
+	from, to  int // the elements of each block that it covers
 	buffers   Buffers
 	parts     [sched.Scratch + 1][][]byte // instead of buffers, if the call is uneven
 }
 
-// Start begins a call, whose reduction is r.
-func (f *Fragment) Start(p *Plan, c *call.Call, r *kernel.Reduction, g *call.Group) {
-	f.plan, f.call, f.reduction, f.group, f.count, f.to = p, c, r, g, p.count, 0
+// Start begins the fragment with a number of a call whose reduction is r, and returns its schedule.
+func (f *Fragment) Start(p *Plan, c *call.Call, r *kernel.Reduction, g *call.Group, number int) *sched.Schedule {
+	f.plan, f.call, f.reduction, f.group, f.count, f.Number = p, c, r, g, p.count, number
 	// Of the uneven calls only a reduction goes in fragments: the others need no working memory, and may not know the longest part.
 	if p.Uneven && p.Collective.Reduces() {
 		f.count = longest(c.SharedParts()) / p.elemSize
 	} else if p.Uneven {
 		f.count = 0
 	}
-}
-
-// Next moves on to the next fragment, and returns its schedule.
-func (f *Fragment) Next() *sched.Schedule {
-	p := f.plan
-	f.from, f.to = f.to, min(f.to+p.perFragment, f.count)
+	f.from, f.to = number*p.perFragment, min((number+1)*p.perFragment, f.count)
 	schedule := p.full
 	if f.to == f.count {
 		schedule = p.last
@@ -83,19 +80,20 @@ func (f *Fragment) At(r sched.Region) []byte {
 	return f.buffers.At(r)
 }
 
-// Finish stores the fragment's result, and reports whether there is another.
-func (f *Fragment) Finish() (more bool) {
+// Finish stores the fragment's result.
+func (f *Fragment) Finish() {
 	if f.plan.widens && f.call.Writes(f.group.Rank) {
 		f.reduction.Narrow(f.clip(f.call.Dst), f.buffers[sched.Out], f.group.Size)
 	}
-	return f.to < f.count
 }
 
-// IsFirst reports whether the fragment is the first of its call.
-func (f *Fragment) IsFirst() bool { return f.from == 0 }
+// IsLast reports whether the fragment is the last of its call.
+func (f *Fragment) IsLast() bool { return f.to == f.count }
 
-// Position grows with each fragment.
-func (f *Fragment) Position() int { return f.to }
+// Tag returns the tag of a step's message, which tells it from those of the other fragments that may be under way.
+func (f *Fragment) Tag(step *sched.Step) uint32 {
+	return (step.Tag + uint32(f.Number)*tagsPerFragment) & p2p.MaxStepTag
+}
 
 // Release lets go of the caller's buffers, and returns how many bytes of its own it keeps.
 func (f *Fragment) Release() (bytes int) {

@@ -5,6 +5,7 @@ package plan
 import (
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/data/element"
@@ -24,6 +25,13 @@ const (
 	pipelineDepth = 32
 	// A schedule's scratch is a few times its fragment. Many ranks get longer ones, so that their messages do not become tiny.
 	minFragment, maxFragment = 2 << 20, 8 << 20
+	// MaxWindow is how many consecutive fragments can be told apart.
+	MaxWindow       = 128
+	tagsPerFragment = (p2p.MaxStepTag + 1) / MaxWindow
+	// stepBytes is about what the engine needs for a step.
+	stepBytes = 300
+	// maxWindowMemory bounds the working memory of the fragments under way, unless one needs more.
+	maxWindowMemory = 24 << 20
 )
 
 // A Plan is how to run all collectives that have one [Key]. It does not change. A large call runs as a series of fragments,
@@ -45,6 +53,8 @@ type Plan struct {
 	full, last  *sched.Schedule
 	count       int // elements in a block, unless it is uneven
 	perFragment int
+	maxWindow   int  // how many fragments may be under way
+	perFlight   int  // the bytes that one has in flight on a link
 	elemSize    int  // in the caller's buffers
 	perElement  int  // how many of the plan's elements make one of the caller's
 	widens      bool // each fragment is converted to another form, such as one that cannot overflow, and reduced in that
@@ -69,6 +79,14 @@ func (p *Plan) Elements(bytes int) int { return bytes / p.elemSize / p.perElemen
 
 // ElementsSent is Elements for the bytes of a message.
 func (p *Plan) ElementsSent(bytes int) int { return bytes / p.Reduction.Size / p.perElement }
+
+// Window returns how many fragments should be under way, to keep so many bytes in flight on a link.
+func (p *Plan) Window(inFlight int) int {
+	if p.maxWindow <= 1 {
+		return 1
+	}
+	return min(1+inFlight/p.perFlight, p.maxWindow)
+}
 
 // unit returns the bytes in one of the plan's elements. It is as small as can be, so that ranks which give the same
 // numbers as arrays, structs or a flat slice cut them alike.
@@ -155,6 +173,7 @@ func (pl *Planner) schedule(p *Plan, choice sched.Choice) {
 		// The schedule is for blocks of one element, and element i of a buffer stands for its part i. So it serves all lengths.
 		p.full, p.relays = build(1, 1, 1), choice.Relays
 		p.last = p.full
+		pl.limitWindow(p, choice.Split, chunk, p.full.Scratch*p.perFragment*size)
 		return
 	}
 	fragment := func(count int) *sched.Schedule {
@@ -168,9 +187,29 @@ func (pl *Planner) schedule(p *Plan, choice sched.Choice) {
 	if rest := p.count % p.perFragment; p.count > p.perFragment && rest > 0 {
 		p.last = fragment(rest)
 	}
+	pl.limitWindow(p, choice.Split, chunk, p.full.Scratch)
 	if p.count <= p.perFragment && !p.widens && !p.Bound && !p.Exchanges {
 		p.Direct = p.full
 	}
+}
+
+// limitWindow decides how many of a plan's fragments may be under way, if each has so much scratch.
+func (pl *Planner) limitWindow(p *Plan, split sched.Split, chunk, memory int) {
+	// A tag that is too high for its fragment is so on both ends of its link, which then both take one fragment at a time.
+	overflows := func(s sched.Step) bool { return s.Tag >= tagsPerFragment }
+	if pl.placed().Hosts() == 1 || slices.ContainsFunc(p.full.Steps, overflows) || slices.ContainsFunc(p.last.Steps, overflows) {
+		return
+	}
+	bytes := p.perFragment * p.Reduction.Size
+	if blocks, _ := p.Collective.Blocks(pl.Group.Size); p.widens {
+		memory += (blocks + 1) * bytes
+	}
+	memory += len(p.full.Steps) * stepBytes
+	p.maxWindow, p.perFlight = min(maxWindowMemory/max(memory, 1), MaxWindow), min(chunk, bytes)
+	if split == sched.BySegment {
+		p.perFlight = bytes / 2 // so that the next has begun before this has drained
+	}
+	p.perFlight = max(p.perFlight, 1)
 }
 
 // fragmentBytes returns how much of each block one fragment covers.
@@ -186,8 +225,6 @@ func (pl *Planner) fragmentBytes(c sched.Collective, split sched.Split, chunk in
 		if pl.Shared {
 			chunk = fetchChunk
 		}
-	case sched.ByWave:
-		return maxFragment // the network is idle between fragments
 	}
 	in, out := c.Blocks(ranks)
 	return min(chunk, limit/max(in, out))

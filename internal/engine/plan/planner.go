@@ -20,6 +20,7 @@ type Config struct {
 	Cache          func(rank int) int32 // likewise for those of a host that share a cache
 	Shared         bool                 // every pair of members shares memory
 	Oversubscribed bool                 // some host of the job has more ranks than cores
+	Far            *bool                // as in [sched.Query]; it is set before the first collective
 	EagerLimit     int
 	Overlaps       *call.Overlaps // working memory
 }
@@ -131,6 +132,7 @@ func (pl *Planner) Query(p *Plan) sched.Query {
 	return sched.Query{
 		Collective: p.Collective, Ranks: pl.Group.Size, Bytes: p.count * p.Reduction.Size, Order: p.order(), Uneven: p.Uneven,
 		Shared: pl.Shared, Oversubscribed: pl.Oversubscribed, Placement: pl.placed(),
+		Far: pl.Far != nil && *pl.Far && !p.rounds(), // a rerun must give the same bits, whatever it measures
 	}
 }
 

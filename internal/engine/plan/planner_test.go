@@ -59,11 +59,11 @@ func TestFragmentsCoverALongCallInBoundedMemory(t *testing.T) {
 		p := mustPlan(t, pl, c)
 		require.Nil(t, p.Direct)
 		var f Fragment
-		f.Start(p, c, &p.Reduction, pl.Group)
-		for more := true; more; more = f.Finish() {
-			for _, step := range f.Next().Steps {
+		for number := 0; number == 0 || !f.IsLast(); number++ {
+			for _, step := range f.Start(p, c, &p.Reduction, pl.Group, number).Steps {
 				copy(f.At(step.Dst), f.At(step.Src))
 			}
+			f.Finish()
 		}
 		assert.True(t, slices.Equal(src, dst))
 		assert.LessOrEqual(t, f.Release(), 2*minFragment)

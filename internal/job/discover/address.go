@@ -14,6 +14,7 @@ import (
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // Derived ports lie below those that systems hand out to connections, and below the usual ones of torchrun and Kubernetes.
@@ -31,8 +32,8 @@ type atAddress struct {
 	open  bool         // other hosts have ranks too, even if rank 0's host is given as loopback
 }
 
-func newFixedPort(addr, secret, name string, tls, open bool) (*atAddress, error) {
-	id, err := control.SharedID(addr, secret, tls)
+func newFixedPort(addr, secret, name string, open bool) (*atAddress, error) {
+	id, err := control.SharedID(addr, secret, secure.BetweenHosts)
 	if err != nil {
 		return nil, err
 	}
@@ -41,12 +42,12 @@ func newFixedPort(addr, secret, name string, tls, open bool) (*atAddress, error)
 }
 
 // newDerivedPorts derives ports from the job's name, for launchers that give none. Different names seldom give the same ports.
-func newDerivedPorts(host, secret, name string, tls, open bool) (*atAddress, error) {
+func newDerivedPorts(host, secret, name string, open bool) (*atAddress, error) {
 	sum := sha256.Sum256([]byte(name))
 	port := func(try int) string {
 		return strconv.Itoa(firstDerivedPort + int(binary.BigEndian.Uint32(sum[4*try:])%derivedPorts))
 	}
-	v, err := newFixedPort(net.JoinHostPort(host, port(0)), secret, name, tls, open)
+	v, err := newFixedPort(net.JoinHostPort(host, port(0)), secret, name, open)
 	for try := 1; try < derivedTries && err == nil; try++ {
 		var id control.ID
 		id, err = v.ids[0].Via(net.JoinHostPort(host, port(try)))

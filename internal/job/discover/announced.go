@@ -13,6 +13,7 @@ import (
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/netaddr"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // A store carries a secret line of text, the announcement, from rank 0 to the other ranks.
@@ -35,8 +36,8 @@ var errBadAnnouncement = errors.New("rank 0's address is unreadable; run the sam
 // the ID, the port, and the hosts at which it may be found, separated by spaces.
 type announced struct {
 	store
-	tls, oneHost bool
-	own          []control.ID // on rank 0
+	oneHost bool
+	own     []control.ID // on rank 0
 }
 
 func (v *announced) prepare(ctx context.Context, r *job.Rank) (service *control.Service, err error) {
@@ -52,7 +53,7 @@ func (v *announced) prepare(ctx context.Context, r *job.Rank) (service *control.
 	}
 	// The ID is a shared one, so that a rank that has read an earlier job's announcement is told to try again.
 	port := service.Addr().Port()
-	id, err := control.SharedID(netip.AddrPortFrom(netaddr.Dialable(at.Host), port).String(), rand.Text()+rand.Text(), v.tls)
+	id, err := control.SharedID(netip.AddrPortFrom(netaddr.Dialable(at.Host), port).String(), rand.Text()+rand.Text(), secure.BetweenHosts)
 	if err != nil {
 		return service, err
 	}
@@ -80,9 +81,6 @@ func (v *announced) find(ctx context.Context) (ids []control.ID, err error) {
 	id, err := control.ParseID(words[0])
 	if err != nil {
 		return nil, errBadAnnouncement
-	}
-	if v.tls && !id.TLS() {
-		return nil, unavailable("the job that rank 0 announces has no TLS, and this rank asks for it")
 	}
 	for _, host := range netaddr.OwnInterfaces().Likeliest(words[2:]) {
 		if id, err = id.Via(net.JoinHostPort(host, words[1])); err != nil {

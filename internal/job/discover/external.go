@@ -23,13 +23,10 @@ type givenID struct {
 	id control.ID
 }
 
-func parseGivenID(text string, tls bool) (method, error) {
+func parseGivenID(text string) (method, error) {
 	id, err := control.ParseID(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; %s", jobenv.ID, err, byHand)
-	}
-	if tls && !id.TLS() {
-		return nil, fmt.Errorf("%s asks for TLS, but the job of %s has none; use tutti run --tls, or unset %[1]s", jobenv.TLS, jobenv.ID)
 	}
 	return givenID{id: id}, nil
 }
@@ -44,21 +41,17 @@ func (g givenID) describe() (awaited, advice string) {
 type idService struct {
 	external
 	addr, secret, name string
-	tls                bool
 }
 
-func newIDService(addr, secret, name string, tls bool) (method, error) {
+func newIDService(addr, secret, name string) (method, error) {
 	if _, port, err := net.SplitHostPort(addr); err != nil || !above(port, 0) || above(port, math.MaxUint16) {
 		return nil, fmt.Errorf("%q is not host:port; give the address that tutti bootstrap has printed", addr)
 	}
-	return idService{addr: addr, secret: secret, name: name, tls: tls}, nil
+	return idService{addr: addr, secret: secret, name: name}, nil
 }
 
 func (s idService) find(ctx context.Context) ([]control.ID, error) {
-	id, err := control.RequestID(ctx, s.addr, s.secret, s.name, s.tls)
-	if err == nil && s.tls && !id.TLS() {
-		err = control.Refuse(control.Conflict, control.NoRank, "only some ranks ask for TLS; set "+jobenv.TLS+" on all or on none")
-	}
+	id, err := control.RequestID(ctx, s.addr, s.secret, s.name)
 	return []control.ID{id}, err
 }
 

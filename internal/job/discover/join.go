@@ -18,6 +18,7 @@ import (
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 const (
@@ -51,7 +52,7 @@ func (d discovery) join(ctx context.Context, r *job.Rank) (g *job.Generation, er
 		r.Host(service)
 	}
 	if err == nil {
-		g, err = await(ctx, d.method, warnings, func(id control.ID) (*job.Generation, error) { return r.Join(ctx, id, d.rank, d.size) })
+		g, err = d.await(ctx, warnings, func(id control.ID) (*job.Generation, error) { return r.Join(ctx, id, d.rank, d.size) })
 	}
 	if err == nil {
 		return g, nil
@@ -67,9 +68,9 @@ func (d discovery) join(ctx context.Context, r *job.Rank) (g *job.Generation, er
 }
 
 // await calls join until the service is there.
-func await(ctx context.Context, v method, warnings *waitLog, join func(control.ID) (*job.Generation, error)) (*job.Generation, error) {
+func (d discovery) await(ctx context.Context, warnings *waitLog, join func(control.ID) (*job.Generation, error)) (*job.Generation, error) {
 	try := func() (*job.Generation, error) {
-		ids, err := v.find(ctx)
+		ids, err := d.method.find(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -79,9 +80,12 @@ func await(ctx context.Context, v method, warnings *waitLog, join func(control.I
 		}
 		warnings.joining.Store(true)
 		defer warnings.joining.Store(false)
+		if d.tls != secure.BetweenHosts {
+			id = id.WithTLS(d.tls)
+		}
 		return join(id)
 	}
-	awaited, advice := v.describe()
+	awaited, advice := d.method.describe()
 	var lastErr error // why the last try found no service
 	for pause := firstRetryPause; ; pause = min(2*pause, maxRetryPause) {
 		g, err := try()

@@ -24,6 +24,7 @@ import (
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/netaddr"
+	"github.com/tutti/tutti/internal/net/secure"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/tcp"
 )
@@ -93,7 +94,7 @@ func TestADerivedPortThatIsTakenIsPassedOver(t *testing.T) {
 	}
 	if otherJob, err := control.Listen("127.77.0.1:"+ports[1], control.ServiceConfig{}); err == nil {
 		defer func() { _ = otherJob.Close() }()
-		id, err := control.SharedID(otherJob.Addr().String(), "x", false)
+		id, err := control.SharedID(otherJob.Addr().String(), "x", secure.BetweenHosts)
 		require.NoError(t, err)
 		require.NoError(t, otherJob.Serve(id.Named("another job with the same secret")))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/job"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // A method is a way for ranks to find their bootstrap service.
@@ -34,6 +35,7 @@ const defaultWait = 10 * time.Minute
 type discovery struct {
 	rank, size int
 	method     method
+	tls        secure.Mode
 	wait       time.Duration // zero is for ever
 }
 
@@ -41,8 +43,7 @@ type discovery struct {
 // sharedPort, unless 0, may be the only port that is open.
 func (e *RankEnv) discovery(sharedPort uint16) (d discovery, err error) {
 	d = discovery{rank: e.Rank, size: e.Size}
-	tls, err := e.env.Bool(jobenv.TLS)
-	if err != nil {
+	if d.tls, err = e.env.TLS(); err != nil {
 		return d, err
 	}
 	if d.wait, err = e.env.Duration(jobenv.Wait, defaultWait); err != nil {
@@ -50,26 +51,26 @@ func (e *RankEnv) discovery(sharedPort uint16) (d discovery, err error) {
 	}
 	switch chosen := e.chosenMethods(); len(chosen) {
 	case 0:
-		d.method, err = e.methodFromLauncher(tls, sharedPort)
+		d.method, err = e.methodFromLauncher(sharedPort)
 	case 1:
-		d.method, err = e.methodFromUser(chosen[0], tls)
+		d.method, err = e.methodFromUser(chosen[0])
 	default:
 		err = fmt.Errorf("both %s and %s are set, and each says where the ranks are to meet; unset one", chosen[0], chosen[1])
 	}
 	return d, err
 }
 
-func (e *RankEnv) methodFromUser(variable string, tls bool) (v method, err error) {
+func (e *RankEnv) methodFromUser(variable string) (v method, err error) {
 	value, secret, name := strings.TrimSpace(e.env(variable)), e.env(jobenv.Secret), e.jobName()
 	switch {
 	case variable == jobenv.ID:
-		return parseGivenID(value, tls)
+		return parseGivenID(value)
 	case variable == jobenv.IDFile:
-		return e.announce(&idFile{path: value, job: name}, tls), nil
+		return e.announce(&idFile{path: value, job: name}), nil
 	case secret == "":
 		return nil, e.noSecretError()
 	case variable == jobenv.Addr:
-		v, err = newFixedPort(value, secret, name, tls, false)
+		v, err = newFixedPort(value, secret, name, false)
 	case name == "":
 		return nil, fmt.Errorf("%s is not set, so the service at %s cannot tell this job from others; give all its ranks one name of its own",
 			jobenv.Job, value)
@@ -77,7 +78,7 @@ func (e *RankEnv) methodFromUser(variable string, tls bool) (v method, err error
 		if e.env(jobenv.Job) == "" {
 			name += " " + e.rank0Host // a torchrun job's name is unique only together with its host
 		}
-		v, err = newIDService(value, secret, name, tls)
+		v, err = newIDService(value, secret, name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", variable, err)
@@ -85,13 +86,13 @@ func (e *RankEnv) methodFromUser(variable string, tls bool) (v method, err error
 	return v, nil
 }
 
-func (e *RankEnv) methodFromLauncher(tls bool, sharedPort uint16) (method, error) {
+func (e *RankEnv) methodFromLauncher(sharedPort uint16) (method, error) {
 	secret, name := e.env(jobenv.Secret), e.jobName()
 	switch {
 	case e.pmiFD != "":
-		return e.announce(&pmiStore{fd: e.pmiFD}, tls), nil
+		return e.announce(&pmiStore{fd: e.pmiFD}), nil
 	case e.oneHost && name != "" && runtime.GOOS == "linux" && (secret == "" || e.rank0Host == ""):
-		return e.announce(newLocalSocket(name), tls), nil
+		return e.announce(newLocalSocket(name)), nil
 	case e.rank0HostErr != nil:
 		return nil, e.noMethodError(e.rank0HostErr.Error())
 	case e.rank0Host == "":
@@ -99,11 +100,11 @@ func (e *RankEnv) methodFromLauncher(tls bool, sharedPort uint16) (method, error
 	case secret == "":
 		return nil, e.noSecretError()
 	case e.port == "" && sharedPort != 0:
-		return newFixedPort(net.JoinHostPort(e.rank0Host, strconv.Itoa(int(sharedPort))), secret, name, tls, !e.oneHost)
+		return newFixedPort(net.JoinHostPort(e.rank0Host, strconv.Itoa(int(sharedPort))), secret, name, !e.oneHost)
 	case e.port == "":
-		return newDerivedPorts(e.rank0Host, secret, name, tls, !e.oneHost)
+		return newDerivedPorts(e.rank0Host, secret, name, !e.oneHost)
 	}
-	v, err := newFixedPort(net.JoinHostPort(e.rank0Host, e.port), secret, name, tls, !e.oneHost)
+	v, err := newFixedPort(net.JoinHostPort(e.rank0Host, e.port), secret, name, !e.oneHost)
 	if err != nil {
 		return nil, fmt.Errorf("MASTER_ADDR and MASTER_PORT: %w", err)
 	}
@@ -113,8 +114,8 @@ func (e *RankEnv) methodFromLauncher(tls bool, sharedPort uint16) (method, error
 // jobName joins the launcher's name for the job and the user's, since steps that run side by side inherit the same variables.
 func (e *RankEnv) jobName() string { return strings.TrimSpace(e.name + " " + e.env(jobenv.Job)) }
 
-func (e *RankEnv) announce(b store, tls bool) method {
-	return &announced{store: b, tls: tls, oneHost: e.oneHost}
+func (e *RankEnv) announce(b store) method {
+	return &announced{store: b, oneHost: e.oneHost}
 }
 
 func (e *RankEnv) noMethodError(why string) error {

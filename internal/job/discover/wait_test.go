@@ -36,7 +36,7 @@ func TestWaitingIsLoggedAndEnds(t *testing.T) {
 
 		log := startWaitLog(zap.New(core), givenID{})
 		time.Sleep(2 * job.FirstWarning)
-		_, err = await(t.Context(), givenID{}, log, func(control.ID) (*job.Generation, error) {
+		_, err = discovery{method: givenID{}}.await(t.Context(), log, func(control.ID) (*job.Generation, error) {
 			time.Sleep(2 * job.WarningInterval) // package job speaks for this time
 			return nil, nil
 		})

@@ -46,7 +46,7 @@ type Endpoint struct {
 	key      secure.Key
 	silence  time.Duration
 	dial     func(ctx context.Context, network, addr string) (net.Conn, error) // tests put partitions here
-	sharedID func(addr, secret string, tls bool) (control.ID, error)           // slow by design, so tests replace it
+	sharedID func(addr, secret string, tls secure.Mode) (control.ID, error)    // slow by design, so tests replace it
 	log      *zap.Logger
 	running  sync.WaitGroup
 

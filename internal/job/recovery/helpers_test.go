@@ -74,7 +74,7 @@ func listeningRanks(t *testing.T, size int, key secure.Key, silence time.Duratio
 	for i := range ranks {
 		e, err := Listen(netaddr.Binding{Host: loopback}, key, silence, zap.NewNop())
 		require.NoError(t, err)
-		e.sharedID = func(addr, secret string, tls bool) (control.ID, error) {
+		e.sharedID = func(addr, secret string, tls secure.Mode) (control.ID, error) {
 			id, _ := ids.LoadOrStore(addr+secret, control.RandomID(netip.MustParseAddrPort(addr), tls))
 			return id.(control.ID), nil
 		}

@@ -21,7 +21,7 @@ const shortSilence = 400 * time.Millisecond
 func TestGenerations(t *testing.T) {
 	t.Parallel()
 	key := newKey()
-	key.TLS = true
+	key.TLS = secure.Always
 	ranks := newRanks(t, 6, key, 0, nil)
 	recoverAll(t, ranks, []int{0, 1, 2, 3, 4, 5}, nil)
 	ranks[0].exit()

@@ -101,11 +101,7 @@ func TestAWriterSleepsUntilTheBacklogClears(t *testing.T) {
 		assert.True(t, wakes(t, link, true), "it would take a block")
 		fillUp(t, link)
 		assert.False(t, wakes(t, link, true))
-		time.AfterFunc(time.Second, func() {
-			link.mu.Lock()
-			defer link.mu.Unlock()
-			w.room = maxBlock
-		})
+		time.AfterFunc(time.Second, func() { w.allow(maxBlock) })
 		assert.True(t, wakes(t, link, true))
 	})
 }

@@ -8,51 +8,37 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"math/bits"
-	"sync"
 
+	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/transport"
 )
 
 // Wrap returns a link that compresses what it writes to link, and owns it. The other end must be wrapped too.
-func Wrap(link transport.Link) transport.Link { return &compressedLink{inner: link} }
+func Wrap(link transport.Link) transport.Link { return &compressedLink{inner: linkio.NewBacklog(link)} }
 
 // A compressedLink keeps the contract of [transport.Link] on top of an inner link.
 type compressedLink struct {
-	mu    sync.Mutex // excludes the backlog's timer during the caller's calls
-	inner transport.Link
+	inner *linkio.Backlog
 	sending
-	backlog
 	receiving
 }
 
 func (l *compressedLink) Watch(w *transport.Waiter, write bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.flush()
-	l.writer = nil
-	behind := len(l.unsent) > 0
 	// Only a backlog or an open run makes the next Write depend on the inner link's room.
-	writable := l.writeErr != nil || !behind && l.runToSend == 0
-	if len(l.decoded) > 0 || l.corruption != nil || write && writable {
+	ready, err := l.inner.Ready()
+	if len(l.decoded) > 0 || l.corruption != nil || write && (err != nil || ready && l.runToSend == 0) {
 		w.Wake()
 		return
 	}
-	if write {
-		l.writer = w
-	}
-	l.inner.Watch(w, write || behind)
+	l.inner.Watch(w, write)
 }
 
 func (l *compressedLink) Pumped() bool { return l.inner.Pumped() }
 
 func (l *compressedLink) Close(ctx context.Context) error {
-	l.stopRetrying()
-	err := l.drain(ctx)
-	l.stored.release()
-	l.packed.release()
-	l.plain.release()
-	return errors.Join(err, l.inner.Close(ctx))
+	l.packed.Release()
+	l.plain.Release()
+	return l.inner.Close(ctx)
 }
 
 // The inner link carries frames, each a header and a payload. A header is a kind and the payload's 24-bit length.
@@ -77,27 +63,4 @@ func appendHeader(dst []byte, kind frameKind, length int) []byte {
 func parseHeader(header [headerSize]byte) (kind frameKind, length int) {
 	word := binary.LittleEndian.Uint32(header[:])
 	return frameKind(word), int(word >> 8)
-}
-
-// A buffer is memory borrowed from a pool, so that an idle link holds none.
-type buffer struct{ memory *[]byte }
-
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// reserve returns n bytes, which are the caller's until release.
-func (b *buffer) reserve(n int) []byte {
-	if b.memory == nil {
-		b.memory = buffers.Get().(*[]byte)
-	}
-	if len(*b.memory) < n {
-		*b.memory = make([]byte, 1<<bits.Len(uint(n-1)))
-	}
-	return (*b.memory)[:n]
-}
-
-func (b *buffer) release() {
-	if b.memory != nil {
-		buffers.Put(b.memory)
-		b.memory = nil
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/tutti/tutti/internal/link/linkio"
 )
 
 func TestBlocksAllocateNothingAndAnIdleLinkHoldsNoBuffer(t *testing.T) {
@@ -19,9 +21,9 @@ func TestBlocksAllocateNothingAndAnIdleLinkHoldsNoBuffer(t *testing.T) {
 		const runs = 20
 		allocations := testing.AllocsPerRun(runs, func() {
 			w.bytes, w.read = w.bytes[:0], 0
-			allow(link, 10) // so that the backlog is used too
+			w.allow(10) // so that the backlog is used too
 			n, _ := link.Write(head, set.data)
-			allow(link, math.MaxInt)
+			w.allow(math.MaxInt)
 			_, _ = link.Write(head[min(n, len(head)):], set.data[max(n-len(head), 0):])
 			for lent, _ := link.Peek(1); len(lent) > 0; lent, _ = link.Peek(1) {
 				received += len(lent)
@@ -30,7 +32,7 @@ func TestBlocksAllocateNothingAndAnIdleLinkHoldsNoBuffer(t *testing.T) {
 		})
 		assert.Zero(t, allocations, set.name)
 		assert.Equal(t, (runs+1)*(len(head)+len(set.data)), received, set.name)
-		assert.Equal(t, [3]buffer{}, [3]buffer{link.stored, link.packed, link.plain}, set.name)
+		assert.Zero(t, [2]linkio.Buffer{link.packed, link.plain}, set.name)
 		assert.NoError(t, link.Close(t.Context()))
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/tutti/tutti/internal/link/linkio"
 )
 
 // receiving is the state of a link's input. An incomplete frame is always taken out of the inner link,
@@ -15,15 +17,12 @@ type receiving struct {
 	block      []byte // in packed
 	blockHave  int
 	decoded    []byte // the unconsumed part of plain
-	packed     buffer
-	plain      buffer
+	packed     linkio.Buffer
+	plain      linkio.Buffer
 	corruption error
 }
 
 func (l *compressedLink) Peek(want int) ([]byte, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.flush()
 	if _, err := l.advance(nil); l.runToRead == 0 {
 		return l.decoded, err
 	}
@@ -32,8 +31,6 @@ func (l *compressedLink) Peek(want int) ([]byte, error) {
 }
 
 func (l *compressedLink) Discard(n int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	if l.runToRead == 0 {
 		l.consume(n)
 		return
@@ -43,9 +40,6 @@ func (l *compressedLink) Discard(n int) {
 }
 
 func (l *compressedLink) Read(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.flush()
 	n, err := l.advance(p)
 	switch {
 	case l.runToRead > 0:
@@ -62,7 +56,7 @@ func (l *compressedLink) consume(n int) {
 	l.decoded = l.decoded[n:]
 	if len(l.decoded) == 0 {
 		l.decoded = nil
-		l.plain.release()
+		l.plain.Release()
 	}
 }
 
@@ -108,7 +102,7 @@ func (l *compressedLink) readHeader() (int, error) {
 	case kind == frameRun && length > 0:
 		l.runToRead = length
 	case kind == frameBlock && length > blockPrefix && length <= maxBlock:
-		l.block, l.blockHave = l.packed.reserve(length), 0
+		l.block, l.blockHave = l.packed.Reserve(length), 0
 	default:
 		l.corruption = fmt.Errorf("%w: a frame of kind %d has length %d", errDamaged, kind, length)
 	}
@@ -121,7 +115,7 @@ func (l *compressedLink) decode(p []byte) (direct int) {
 	if size <= len(p) {
 		direct = size
 	} else {
-		p = l.plain.reserve(size)
+		p = l.plain.Reserve(size)
 		l.decoded = p
 	}
 	c := coders.Get().(*coder)
@@ -132,6 +126,6 @@ func (l *compressedLink) decode(p []byte) (direct int) {
 		direct = 0
 	}
 	l.block = nil
-	l.packed.release()
+	l.packed.Release()
 	return direct
 }

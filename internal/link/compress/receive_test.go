@@ -23,7 +23,7 @@ func TestBadHeadersFailBeforeAnythingIsReserved(t *testing.T) {
 			require.ErrorIs(t, err, errDamaged, name)
 			assert.Empty(t, lent, name)
 		}
-		assert.Nil(t, link.packed.memory, name)
+		assert.Zero(t, link.packed, name)
 	}
 }
 

@@ -13,13 +13,6 @@ import (
 	"github.com/tutti/tutti/internal/link/linkio"
 )
 
-// allow gives the link's wire room for n more bytes.
-func allow(l *compressedLink, n int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.inner.(*wire).room = n
-}
-
 func TestEveryWriteMayOfferOtherBytes(t *testing.T) {
 	r, sets, w := rand.New(rand.NewPCG(1, 2)), datasets(3*maxBlock), newWire()
 	some := func() []byte {
@@ -29,7 +22,7 @@ func TestEveryWriteMayOfferOtherBytes(t *testing.T) {
 	link := Wrap(w).(*compressedLink)
 	var want []byte
 	for range 2000 {
-		allow(link, r.IntN(1<<r.IntN(18)))
+		w.allow(r.IntN(1 << r.IntN(18)))
 		head, body := some(), some()
 		n, err := link.Write(head, body)
 		require.NoError(t, err)
@@ -37,7 +30,7 @@ func TestEveryWriteMayOfferOtherBytes(t *testing.T) {
 		clear(head)
 		clear(body)
 	}
-	allow(link, math.MaxInt)
+	w.allow(math.MaxInt)
 	require.NoError(t, link.Close(t.Context()))
 	got, err := decode(w.bytes)
 	require.NoError(t, err)

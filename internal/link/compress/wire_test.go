@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,6 +16,7 @@ import (
 type wire struct {
 	bytes  []byte
 	read   int
+	mu     sync.Mutex // for room, which the backlog's timer uses too
 	room   int
 	writes int
 }
@@ -22,12 +24,21 @@ type wire struct {
 func newWire() *wire { return &wire{room: math.MaxInt} }
 
 func (w *wire) Write(head, body []byte) (taken int, _ error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.writes++
 	for _, part := range [2][]byte{head, body} {
 		n := min(len(part), w.room)
 		w.bytes, w.room, taken = append(w.bytes, part[:n]...), w.room-n, taken+n
 	}
 	return taken, nil
+}
+
+// allow gives the wire room for n more bytes.
+func (w *wire) allow(n int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.room = n
 }
 
 func (w *wire) Peek(int) ([]byte, error) {

@@ -1,4 +1,4 @@
-// Package linkio uses a link outside the engine, as an ordinary blocking stream.
+// Package linkio uses a link outside the engine: as an ordinary blocking stream, or beneath a layer that encodes what it carries.
 package linkio
 
 import (

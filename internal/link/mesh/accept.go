@@ -36,8 +36,16 @@ const (
 // A hello opens a handshake.
 type hello struct {
 	From, To uint32
-	Control  bool // the link is for the control protocol, and not for messages
+	Purpose  purpose
 }
+
+type purpose uint8
+
+const (
+	forMessages purpose = iota
+	forControl
+	forStripe // it is one more connection of the link for messages
+)
 
 func (h hello) encode() []byte {
 	encoded, _ := binary.Append(nil, binary.BigEndian, h) // its size is fixed
@@ -48,7 +56,7 @@ func (h hello) encode() []byte {
 func (m *Mesh) decodeHello(encoded []byte) (h hello, ok bool) {
 	n, err := binary.Decode(encoded, binary.BigEndian, &h)
 	return h, err == nil && n == len(encoded) && h.To == uint32(m.job.Rank) && h.From != h.To && h.From < uint32(m.job.Size) &&
-		(!h.Control || m.job.Control != nil)
+		(h.Purpose != forControl || m.job.Control != nil)
 }
 
 func (m *Mesh) accept(endpoint transport.Endpoint, on Address) {
@@ -77,7 +85,7 @@ func (m *Mesh) accept(endpoint transport.Endpoint, on Address) {
 // receive starts the handshake on a new link.
 func (m *Mesh) receive(link transport.Link, on Address) {
 	if !m.reserve.fill() {
-		m.refuse(link)
+		m.refuse(link, on)
 		return
 	}
 	ctx, cancel := context.WithTimeout(m.ctx, handshakeWithin)
@@ -90,19 +98,20 @@ func (m *Mesh) receive(link transport.Link, on Address) {
 }
 
 // refuse tells the dialer that this rank is out of descriptors. Closing the link frees the reserved ones for the next dialer.
-func (m *Mesh) refuse(link transport.Link) {
+func (m *Mesh) refuse(link transport.Link, on Address) {
 	ctx, cancel := context.WithTimeout(m.ctx, refuseWithin)
 	defer cancel()
-	stream := linkio.New(ctx, link)
-	defer stream.Release()
-	if _, err := m.authenticate(stream); err == nil {
+	c := connection{Link: link, on: on}
+	if h, err := m.authenticate(ctx, link); err == nil && m.secure(ctx, &c, int(h.From), false) == nil {
 		verdict, _ := binary.Append([]byte{noDescriptors}, binary.BigEndian, m.shortage()) // its size is fixed
-		_, _ = stream.Write(verdict)
+		writeVerdict(ctx, c, verdict...)
 	}
-	_ = link.Close(ctx) // lets the dialer read why
+	_ = c.Close(ctx) // lets the dialer read why
 }
 
-func (m *Mesh) authenticate(stream *linkio.Stream) (h hello, err error) {
+func (m *Mesh) authenticate(ctx context.Context, link transport.Link) (h hello, err error) {
+	stream := linkio.New(ctx, link)
+	defer stream.Release()
 	_, err = auth.Accept(stream, func(encoded []byte) (key []byte, ok bool) {
 		h, ok = m.decodeHello(encoded)
 		return m.job.Key, ok
@@ -111,31 +120,54 @@ func (m *Mesh) authenticate(stream *linkio.Stream) (h hello, err error) {
 }
 
 func (m *Mesh) admit(ctx context.Context, link transport.Link, on Address, leaveGate func()) {
-	stream := linkio.New(ctx, link)
-	defer stream.Release()
-
-	h, err := m.authenticate(stream)
+	began := time.Now()
+	h, err := m.authenticate(ctx, link)
+	peer, c := int(h.From), connection{link, on, time.Since(began)}
 	if err == nil {
 		leaveGate()
 		err = ctx.Err() // it may have been evicted at the last moment
 	}
+	if err == nil {
+		err = m.secure(ctx, &c, peer, false)
+	}
 	if err != nil {
 		m.log.Debug("turned away a connection", zap.Error(err))
-		_ = link.Close(ctx) // lets the dialer read why
+		_ = c.Close(ctx) // lets the dialer read why
 		return
 	}
+	keep := m.keeper(h, c)
+	if keep == nil {
+		writeVerdict(ctx, c, dropLink) // if this is lost, the dialer tries its next transport and gets the same answer
+		_ = c.Close(ctx)
+		return
+	}
+	writeVerdict(ctx, c, keepLink) // if the link is broken, its user finds that out
+	keep()
+}
+
+// keeper returns what takes a connection, or nil if it is not wanted.
+func (m *Mesh) keeper(h hello, c connection) func() {
 	peer := int(h.From)
-	if h.Control {
-		_, _ = stream.Write([]byte{keepLink})
-		m.job.Control(peer, link)
-		return
+	switch h.Purpose {
+	case forControl:
+		return func() { m.job.Control(peer, c.Link) }
+	case forStripe:
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if link := m.takeStripe(peer); link != nil {
+			return func() { link.Add(m.striped(c)) }
+		}
+	case forMessages:
+		// When both dial at once, the lower rank's link wins.
+		if m.transition(peer, linked, func(s pairState) bool { return s == unlinked || s == dialing && peer < m.job.Rank }) {
+			return func() { m.attach(peer, c) }
+		}
 	}
-	// When both dial at once, the lower rank's link wins.
-	if !m.transition(peer, linked, func(s pairState) bool { return s == unlinked || s == dialing && peer < m.job.Rank }) {
-		_, _ = stream.Write([]byte{dropLink}) // if this is lost, the dialer tries its next transport and gets the same answer
-		_ = link.Close(ctx)
-		return
-	}
-	_, _ = stream.Write([]byte{keepLink}) // if the link is broken, the sink finds that out
-	m.sink.Attach(peer, m.wrap(link, peer, on))
+	return nil
+}
+
+func writeVerdict(ctx context.Context, link transport.Link, verdict ...byte) {
+	stream := linkio.New(ctx, link)
+	defer stream.Release()
+	_, _ = stream.Write(verdict)
 }

@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"context"
 	"io"
 	"net"
 	"runtime"
@@ -19,7 +18,7 @@ import (
 
 func TestStrangersGetNoLinkAndLockNobodyOut(t *testing.T) {
 	for network, transports := range map[string][]transport.Transport{
-		"tcp": {tcp.New(), encrypted{tcp.New()}}, "unix": {shm.New()},
+		"tcp": {tcp.New()}, "unix": {shm.New()},
 	} {
 		for _, tr := range transports {
 			t.Run(tr.Name(), func(t *testing.T) {
@@ -57,12 +56,4 @@ func TestStrangersGetNoLinkAndLockNobodyOut(t *testing.T) {
 			})
 		}
 	}
-}
-
-// encrypted is TCP in a job with TLS.
-type encrypted struct{ transport.Transport }
-
-func (e encrypted) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint, error) {
-	cfg.TLS, cfg.Key = true, []byte("key")
-	return e.Transport.Listen(ctx, cfg)
 }

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -56,7 +57,7 @@ func (m *Mesh) startDials() {
 }
 
 // dialInTurn is dialAny for a dial that counts towards maxDials.
-func (m *Mesh) dialInTurn(peer int) (transport.Link, error) {
+func (m *Mesh) dialInTurn(peer int) (connection, error) {
 	endTurn := sync.OnceFunc(func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -65,7 +66,7 @@ func (m *Mesh) dialInTurn(peer int) (transport.Link, error) {
 	})
 	defer endTurn()
 	defer time.AfterFunc(stuckAfter, endTurn).Stop()
-	return m.dialAny(m.ctx, peer, false)
+	return m.dialAny(m.ctx, peer, forMessages)
 }
 
 func (m *Mesh) connect(peer int) {
@@ -78,7 +79,7 @@ func (m *Mesh) connect(peer int) {
 		if m.ctx.Err() != nil || !m.transition(peer, dialing, isDialing) {
 			return
 		}
-		link, err = m.dialAny(m.ctx, peer, false)
+		link, err = m.dialAny(m.ctx, peer, forMessages)
 	}
 	switch {
 	case err != nil:
@@ -86,7 +87,7 @@ func (m *Mesh) connect(peer int) {
 			m.sink.Unreachable(peer, err)
 		}
 	case m.transition(peer, linked, isDialing):
-		m.sink.Attach(peer, link)
+		m.attach(peer, link)
 	default:
 		linkio.Drop(link)
 	}
@@ -94,31 +95,26 @@ func (m *Mesh) connect(peer int) {
 
 // DialControl makes a separate link to a peer, which that passes to its [Job.Control].
 func (m *Mesh) DialControl(ctx context.Context, peer int) (transport.Link, error) {
-	return m.dialAny(ctx, peer, true)
+	c, err := m.dialAny(ctx, peer, forControl)
+	return c.Link, err
 }
 
 // dialAny tries the transports in order, so whether two ranks share memory is found by trying.
-func (m *Mesh) dialAny(ctx context.Context, peer int, control bool) (transport.Link, error) {
+func (m *Mesh) dialAny(ctx context.Context, peer int, why purpose) (connection, error) {
 	var failures error
 	for i, own := range m.Addresses {
 		theirs, ok := m.addressOf(peer, own.Transport)
 		if !ok {
 			continue
 		}
-		link, err := m.dialWithRetry(ctx, m.endpoints[i], string(theirs.Addr), hello{uint32(m.job.Rank), uint32(peer), control})
-		if err == nil && control {
-			return link, nil
-		}
-		if err == nil && failures != nil {
+		link, err := m.dialWithRetry(ctx, i, string(theirs.Addr), hello{uint32(m.job.Rank), uint32(peer), why})
+		if err == nil && failures != nil && why == forMessages {
 			m.fellBack.Do(func() {
 				m.log.Info("using a later transport", zap.Int("peer", peer), zap.String("transport", own.String()), zap.Error(failures))
 			})
 		}
-		if err == nil {
-			return m.wrap(link, peer, own), nil
-		}
-		if errors.Is(err, errCrossed) || errors.As(err, new(rankShortage)) {
-			return nil, err
+		if err == nil || errors.Is(err, errCrossed) || errors.As(err, new(rankShortage)) {
+			return link, err
 		}
 		err = fmt.Errorf("%s: %w%s", own, err, adviceFor(own, err))
 		if failures != nil {
@@ -129,7 +125,7 @@ func (m *Mesh) dialAny(ctx context.Context, peer int, control bool) (transport.L
 	if failures == nil {
 		failures = errors.New("the two ranks have no transport in common; give every rank the same transports")
 	}
-	return nil, failures
+	return connection{}, failures
 }
 
 // adviceFor says what to change if another host could not be dialed.
@@ -143,9 +139,9 @@ func adviceFor(own Address, err error) string {
 }
 
 // dialWithRetry tries again if the peer evicted this rank, or if pending handshakes hold this rank's descriptors.
-func (m *Mesh) dialWithRetry(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
+func (m *Mesh) dialWithRetry(ctx context.Context, endpoint int, addr string, h hello) (connection, error) {
 	for range secure.MaxPending {
-		link, err := secure.Redial(ctx, func() (transport.Link, error) { return m.dial(ctx, endpoint, addr, h) })
+		link, err := secure.Redial(ctx, func() (connection, error) { return m.dial(ctx, endpoint, addr, h) })
 		if !secure.OutOfDescriptors(err) {
 			return link, err
 		}
@@ -154,30 +150,37 @@ func (m *Mesh) dialWithRetry(ctx context.Context, endpoint transport.Endpoint, a
 		}
 		time.Sleep(acceptPause)
 	}
-	return nil, rankShortage{m.job.Rank, m.shortage()}
+	return connection{}, rankShortage{m.job.Rank, m.shortage()}
 }
 
-func (m *Mesh) dial(ctx context.Context, endpoint transport.Endpoint, addr string, h hello) (transport.Link, error) {
+func (m *Mesh) dial(ctx context.Context, endpoint int, addr string, h hello) (c connection, err error) {
 	if !m.reserve.fill() {
-		return nil, syscall.EMFILE
+		return c, syscall.EMFILE
 	}
-	link, err := endpoint.Dial(ctx, addr)
-	if err != nil {
-		return nil, err
+	c.on = m.Addresses[endpoint]
+	if c.Link, err = m.endpoints[endpoint].Dial(ctx, addr); err != nil {
+		return connection{}, err
 	}
-	stream := linkio.New(ctx, link)
+	stream, began := linkio.New(ctx, c.Link), time.Now()
 	defer stream.Release()
-	if err = auth.Dial(stream, m.job.Key, h.encode()); err == nil {
-		err = readVerdict(stream, int(h.To))
+	err = auth.Dial(stream, m.job.Key, h.encode())
+	c.roundTrip = time.Since(began) / 2
+	if err == nil {
+		err = m.secure(ctx, &c, int(h.To), true)
+	}
+	if err == nil {
+		err = readVerdict(ctx, c, int(h.To))
 	}
 	if err != nil {
-		linkio.Drop(link)
-		return nil, err
+		linkio.Drop(c)
+		return connection{}, err
 	}
-	return link, nil
+	return c, nil
 }
 
-func readVerdict(r io.Reader, peer int) error {
+func readVerdict(ctx context.Context, link transport.Link, peer int) error {
+	r := linkio.New(ctx, link)
+	defer r.Release()
 	var verdict [1]byte
 	if _, err := io.ReadFull(r, verdict[:]); err != nil {
 		return err
@@ -193,4 +196,28 @@ func readVerdict(r io.Reader, peer int) error {
 		return short
 	}
 	return errCrossed
+}
+
+// RoundTrip returns how long it takes to connect to a peer on another host, or 0 if that cannot be done before ctx ends.
+// The peer's kernel answers, so the time does not depend on how busy the peer is.
+func (m *Mesh) RoundTrip(ctx context.Context, peer int) time.Duration {
+	for i, own := range m.Addresses {
+		theirs, ok := m.addressOf(peer, own.Transport)
+		if remote, _, multiplexed := m.traits(peer, own); !ok || !remote || multiplexed {
+			continue
+		}
+		var least time.Duration
+		for range 3 { // the first may have to look for the way
+			began := time.Now()
+			link, err := m.endpoints[i].Dial(ctx, string(theirs.Addr))
+			if err != nil {
+				break
+			}
+			took := time.Since(began)
+			least = min(cmp.Or(least, took), took)
+			linkio.Drop(link)
+		}
+		return least
+	}
+	return 0
 }

@@ -1,18 +1,18 @@
-// Package mesh makes a rank's links when they are first needed: one for each pair of ranks, authenticated,
-// on the first transport that works between the two.
+// Package mesh makes a rank's links when they are first needed: one for each pair of ranks, on the first transport
+// that works between the two. It authenticates them, and adds encryption, further connections and compression as needed.
 package mesh
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/link/compress"
+	"github.com/tutti/tutti/internal/link/stripe"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/net/secure"
 	"github.com/tutti/tutti/transport"
@@ -22,17 +22,16 @@ import (
 type Address struct {
 	Transport    string // the name by which two ranks find a transport that both have
 	Addr         []byte // need not be text
-	Label        string `json:",omitempty"`
 	SharedMemory bool   `json:",omitempty"`
-	Multiplexed  bool   `json:"-"`
+	Multiplexed  bool   `json:",omitempty"`
 }
 
-// String returns what logs and errors call the transport.
-func (a Address) String() string { return cmp.Or(a.Label, a.Transport) }
+func (a Address) String() string { return a.Transport }
 
 // A Sink is told the outcome of connecting.
 type Sink interface {
-	Attach(peer int, link transport.Link)
+	// Attach is also told the time of a round trip, if the peer is on another host.
+	Attach(peer int, link transport.Link, roundTrip time.Duration)
 	Unreachable(peer int, err error)
 }
 
@@ -41,6 +40,9 @@ type Job struct {
 	Rank, Size int
 	Key        []byte // known to the job's ranks only
 	Addresses  func(rank int) []Address
+	TLS        secure.Mode // all ranks must have the same
+	// Remote reports whether a rank is on another host. It may be nil.
+	Remote func(rank int) bool
 	// Compresses reports whether network links to rank are compressed. Both ends must agree. It may be nil.
 	Compresses func(rank int) bool
 	// Control takes the links that peers make with [Mesh.DialControl], and must not wait. It may be nil.
@@ -70,6 +72,9 @@ type Mesh struct {
 	pairs  map[int]pairState
 	wanted []int // peers that wait for their turn to be dialed
 	dials  int
+
+	stripes      map[int]*stripe.Link // by peer
+	stripesTaken int
 }
 
 type pairState uint8
@@ -83,7 +88,7 @@ const (
 // Listen opens an endpoint, on one of ports, for each transport that can be used here. It fails if there is no such
 // transport, or if all the ports are taken.
 func Listen(ctx context.Context, transports []transport.Transport, cfg transport.Config, ports netaddr.Ports, log *zap.Logger) (*Mesh, error) {
-	m := &Mesh{log: log, pairs: map[int]pairState{}}
+	m := &Mesh{log: log, pairs: map[int]pairState{}, stripes: map[int]*stripe.Link{}}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	for _, t := range transports {
 		var endpoint transport.Endpoint
@@ -93,7 +98,7 @@ func Listen(ctx context.Context, transports []transport.Transport, cfg transport
 			endpoint, err = t.Listen(ctx, cfg)
 			return err
 		})
-		own := Address{Transport: t.Name(), Label: cfg.Traits.Label, SharedMemory: cfg.Traits.SharedMemory, Multiplexed: cfg.Traits.Multiplexed}
+		own := Address{Transport: t.Name(), SharedMemory: cfg.Traits.SharedMemory, Multiplexed: cfg.Traits.Multiplexed}
 		if errors.Is(err, netaddr.ErrBusy) {
 			m.Close()
 			return nil, fmt.Errorf("transport %s: %w", own, err)
@@ -141,24 +146,14 @@ func (m *Mesh) Serve(job Job, sink Sink) {
 
 // Close stops making links. Those that the sink has stay open.
 func (m *Mesh) Close() {
+	m.mu.Lock() // so that no worker starts after this
 	m.cancel()
+	m.mu.Unlock()
 	for _, endpoint := range m.endpoints {
 		_ = endpoint.Close() // closing a listener loses no data
 	}
 	m.workers.Wait()
 	m.reserve.release()
-}
-
-// wrap adds compression to an authenticated link, if the pair is to have it.
-func (m *Mesh) wrap(link transport.Link, peer int, on Address) transport.Link {
-	if m.job.Compresses == nil || !m.job.Compresses(peer) {
-		return link
-	}
-	// Either end's trait counts, so that the two agree even if their transports only share a name.
-	if theirs, _ := m.addressOf(peer, on.Transport); on.SharedMemory || theirs.SharedMemory {
-		return link
-	}
-	return compress.Wrap(link)
 }
 
 // addressOf returns a peer's address on a transport, if it has one.

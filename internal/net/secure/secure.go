@@ -4,66 +4,59 @@ package secure
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/net/auth"
 )
 
-// A Key is what both ends of a connection must have in common.
+// A Key is what an end of a connection brings to it. Both must have the same secret.
 type Key struct {
 	Secret []byte
-	TLS    bool
+	TLS    Mode
 }
 
-// ErrTLSMismatch means that both ends hold the secret, but only one wants TLS.
-var ErrTLSMismatch = errors.New("handshake: only one end uses TLS")
+// A Mode says which connections are encrypted.
+type Mode uint8
 
-// The dialer's mode goes before its hello, where it is authenticated, and the acceptor's follows the handshake.
-// Neither end adopts the other's, so altering one can only make the connection fail.
+// The modes.
 const (
-	modePlain byte = iota
-	modeTLS
+	BetweenHosts Mode = iota
+	Always
+	Never
 )
 
-func (k Key) mode() byte {
-	if k.TLS {
-		return modeTLS
-	}
-	return modePlain
-}
+func (m Mode) String() string { return [...]string{"between hosts", "always", "never"}[m] }
 
-func (k Key) checkMode(theirs byte) error {
-	switch {
-	case theirs == k.mode():
-		return nil
-	case k.TLS:
-		return fmt.Errorf("%w: this end does and the other does not", ErrTLSMismatch)
+// Covers reports whether a connection is to be encrypted.
+func (m Mode) Covers(remote bool) bool { return m == Always || m == BetweenHosts && remote }
+
+// wish is 1 if this end wants TLS on a connection, which then has it whatever the other end says. So an end that wants TLS
+// never speaks without, and altering a wish can only make the connection fail.
+func (k Key) wish(conn net.Conn) byte {
+	if k.TLS.Covers(!sys.WithinHost(conn)) {
+		return 1
 	}
-	return fmt.Errorf("%w: the other end does and this one does not", ErrTLSMismatch)
+	return 0
 }
 
 // Client runs the connecting side and returns the connection to use from then on. The hello travels in clear.
 // Deadlines, and closing conn after an error, are the caller's job.
 func Client(conn net.Conn, key Key, hello []byte) (net.Conn, error) {
 	// TLS comes second because its public key would let an unauthenticated client test guesses at the secret.
-	if err := auth.Dial(conn, key.Secret, append([]byte{key.mode()}, hello...)); err != nil {
+	if err := auth.Dial(conn, key.Secret, append([]byte{key.wish(conn)}, hello...)); err != nil {
 		return nil, err
 	}
 	var theirs [1]byte
 	if _, err := io.ReadFull(conn, theirs[:]); err != nil {
 		return nil, fmt.Errorf("handshake: %w", err)
 	}
-	if err := key.checkMode(theirs[0]); err != nil {
-		return nil, err
-	}
-	if !key.TLS {
+	if key.wish(conn)|theirs[0] == 0 {
 		return conn, nil
 	}
-	return encrypt(conn, key.Secret, tls.Client)
+	return Encrypt(conn, key.Secret, true)
 }
 
 // Server is the listening side of [Client], and also returns the hello. The one that keyFor sees is not yet authenticated.
@@ -78,14 +71,11 @@ func Server(conn net.Conn, keyFor func(hello []byte) (Key, bool)) (net.Conn, []b
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, err := conn.Write([]byte{key.mode()}); err != nil {
+	if _, err := conn.Write([]byte{key.wish(conn)}); err != nil {
 		return nil, nil, fmt.Errorf("handshake: %w", err)
 	}
-	if err := key.checkMode(hello[0]); err != nil {
-		return nil, nil, err
-	}
-	if key.TLS {
-		conn, err = encrypt(conn, key.Secret, tls.Server)
+	if key.wish(conn)|hello[0] != 0 {
+		conn, err = Encrypt(conn, key.Secret, false)
 	}
 	return conn, hello[1:], err
 }

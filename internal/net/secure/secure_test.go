@@ -57,28 +57,22 @@ func connect(client, server Key) *exchange {
 	return x
 }
 
-func TestOnlyTLSHidesWhatFollows(t *testing.T) {
-	for _, tls := range []bool{false, true} {
-		x := connect(Key{secret, tls}, Key{secret, tls})
-		require.NoError(t, x.clientErr)
-		require.NoError(t, x.serverErr)
-		assert.Equal(t, "hello", string(x.hello))
-		assert.Equal(t, marker, string(x.received))
-		assert.Equal(t, !tls, bytes.Contains(x.client.said.Bytes(), []byte(marker)))
-		assert.NotContains(t, x.client.said.String()+x.server.said.String(), string(secret))
-	}
-}
-
-func TestTLSAtOneEndIsAnErrorAtBoth(t *testing.T) {
-	for _, tls := range []bool{false, true} {
-		x := connect(Key{secret, tls}, Key{secret, !tls})
-		require.ErrorIs(t, x.clientErr, ErrTLSMismatch)
-		require.ErrorIs(t, x.serverErr, ErrTLSMismatch)
+func TestTLSHidesWhatFollowsIfEitherEndWantsIt(t *testing.T) {
+	for _, client := range []Mode{BetweenHosts, Always, Never} {
+		for _, server := range []Mode{BetweenHosts, Always, Never} {
+			x := connect(Key{secret, client}, Key{secret, server}) // a pipe is not known to stay within the host
+			require.NoError(t, x.clientErr)
+			require.NoError(t, x.serverErr)
+			assert.Equal(t, "hello", string(x.hello))
+			assert.Equal(t, marker, string(x.received))
+			assert.Equal(t, client == Never && server == Never, bytes.Contains(x.client.said.Bytes(), []byte(marker)))
+			assert.NotContains(t, x.client.said.String()+x.server.said.String(), string(secret))
+		}
 	}
 }
 
 func TestAStrangerGetsNothingThatDependsOnTheSecret(t *testing.T) {
-	x := connect(Key{[]byte("a guess"), true}, Key{secret, true})
+	x := connect(Key{[]byte("a guess"), Always}, Key{secret, Always})
 	require.ErrorIs(t, x.clientErr, auth.ErrWrongKey)
 	const challengeSize = 39
 	assert.Equal(t, make([]byte, 33), x.server.said.Bytes()[challengeSize:], "an empty verdict, and no TLS")
@@ -91,10 +85,12 @@ type playback struct {
 }
 
 func (p playback) Read(b []byte) (int, error) { return p.script.Read(b) }
+func (playback) LocalAddr() net.Addr          { return nil }
+func (playback) RemoteAddr() net.Addr         { return nil }
 func (playback) Write(b []byte) (int, error)  { return len(b), nil }
 
 func TestARecordingCannotBeReplayed(t *testing.T) {
-	for _, key := range []Key{{secret, false}, {secret, true}} {
+	for _, key := range []Key{{secret, Never}, {secret, Always}} {
 		x := connect(key, key)
 		_, _, err := Server(playback{script: &x.client.said}, func([]byte) (Key, bool) { return key, true })
 		require.ErrorIs(t, err, auth.ErrWrongKey)
@@ -105,7 +101,7 @@ func TestARecordingCannotBeReplayed(t *testing.T) {
 
 // Someone who relays the first handshake between two ranks must not get through the second.
 func TestTLSDemandsTheKeyOfEitherEnd(t *testing.T) {
-	for _, roles := range [][2]func(net.Conn, *tls.Config) *tls.Conn{{tls.Client, tls.Server}, {tls.Server, tls.Client}} {
+	for dialed, other := range map[bool]func(net.Conn, *tls.Config) *tls.Conn{true: tls.Server, false: tls.Client} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		require.NoError(t, err)
 		near, err := net.Dial("tcp", listener.Addr().String())
@@ -118,10 +114,10 @@ func TestTLSDemandsTheKeyOfEitherEnd(t *testing.T) {
 		require.NoError(t, err)
 		config.VerifyConnection = nil
 		go func() {
-			_ = roles[1](far, config).Handshake()
+			_ = other(far, config).Handshake()
 			_ = far.Close()
 		}()
-		_, err = encrypt(near, secret, roles[0])
+		_, err = Encrypt(near, secret, dialed)
 		require.ErrorContains(t, err, "not the job's")
 		require.NoError(t, near.Close())
 	}

@@ -13,12 +13,16 @@ import (
 	"net"
 )
 
-func encrypt(conn net.Conn, secret []byte, as func(net.Conn, *tls.Config) *tls.Conn) (net.Conn, error) {
+// Encrypt runs the handshake of TLS with a peer that has proved to know the secret. Exactly one end must have dialed.
+func Encrypt(conn net.Conn, secret []byte, dialed bool) (net.Conn, error) {
 	config, err := tlsConfig(secret)
 	if err != nil {
 		return nil, fmt.Errorf("TLS: %w", err)
 	}
-	encrypted := as(conn, config)
+	encrypted := tls.Server(conn, config)
+	if dialed {
+		encrypted = tls.Client(conn, config)
+	}
 	if err := encrypted.Handshake(); err != nil {
 		return nil, fmt.Errorf("TLS handshake: %w", err)
 	}
@@ -39,11 +43,12 @@ func tlsConfig(secret []byte) (*tls.Config, error) {
 		return nil, err
 	}
 	return &tls.Config{
-		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
-		ClientAuth:             tls.RequireAnyClientCert,
-		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, // there are no names or authorities; VerifyConnection checks the key instead
+		MinVersion:                  tls.VersionTLS13,
+		Certificates:                []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: private}},
+		ClientAuth:                  tls.RequireAnyClientCert,
+		SessionTicketsDisabled:      true,
+		DynamicRecordSizingDisabled: true,
+		InsecureSkipVerify:          true, // there are no names or authorities; VerifyConnection checks the key instead
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || !public.Equal(state.PeerCertificates[0].PublicKey) {
 				return errors.New("the peer's key is not the job's")

@@ -18,12 +18,17 @@ var (
 	bulkBytes = flag.Int("bytes", 0, "allreduce this many bytes, instead of greeting every rank")
 	data      = flag.String("data", "random", "random float32, sparse float32 (90% zeros), or noise (random uint32)")
 	algorithm = flag.String("algo", "auto", "the allreduce's algorithm")
+	narrow    = flag.Bool("bfloat16", false, "send float32 as bfloat16")
 	rounds    = flag.Int("rounds", 0, "repeat the allreduce this many times, and report the seconds that one took")
 )
 
 // bulk returns a checksum of the allreduce's result, and its time.
 func bulk(ctx context.Context, c *comm.Comm) (checksum uint32, seconds float64) {
-	near := func(a, b float32) bool { return math.Abs(float64(a-b)) < 1e-4 }
+	bound := 1e-4
+	if *narrow {
+		bound = float64(c.Size()) / 127
+	}
+	near := func(a, b float32) bool { return math.Abs(float64(a-b)) < bound }
 	switch *data {
 	case "random":
 		return allReduce(ctx, c, signedFraction, near)
@@ -46,7 +51,12 @@ func allReduce[T float32 | uint32](ctx context.Context, c *comm.Comm, value func
 	for i := range src {
 		src[i] = value(randomBits(c.Rank(), i))
 	}
-	call := comm.AllReduce(dst, src, op.Sum).Using(must(algo.Parse(*algorithm)))
+	call := comm.AllReduce(dst, src, op.Sum)
+	if *narrow {
+		call = call.BFloat16Wire()
+	} else {
+		call = call.Using(must(algo.Parse(*algorithm)))
+	}
 	check(c.Do(ctx, call))
 	if *rounds > 0 {
 		check(c.Do(ctx, comm.Barrier()))

@@ -1,0 +1,46 @@
+package p2p
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestTheBytesInFlightFollowTheBusiestRoundTrip(t *testing.T) {
+	f, now := flight{roundTrip: 10 * time.Millisecond}, time.Now()
+	for _, perMillisecond := range []int{100_000, 400_000, 1000} {
+		for range 100 {
+			now = now.Add(time.Millisecond)
+			f.wrote(now, perMillisecond)
+		}
+	}
+	assert.InEpsilon(t, headroom*4_000_000, f.wanted(), 0.11)
+}
+
+func TestALongMessageGoesUnaskedOnceTheWindowHasGrown(t *testing.T) {
+	p := newPair()
+	defer func() { p[0].Close(); p[1].Close() }()
+	p[0].peers[1].flight.roundTrip = time.Hour
+	unasked := 0
+	for i := range 40 {
+		send := new(transfer)
+		send.Request = Request{Owner: send, Buf: make([]byte, []int{minMeasured, maxRemoteEager}[min(i, 1)])}
+		p[0].Send(1, &send.Request)
+		for p[0].Poll() || p[1].ReadAhead() || p[1].Poll() || p[0].ReadAhead() { //nolint:revive // It waits until nothing moves.
+		}
+		if send.over {
+			unasked += len(send.Buf)
+		}
+	}
+	assert.InDelta(t, maxWindow, unasked, 2*maxRemoteEager, "the rest wait for their receives")
+}
+
+func TestAllPeersTogetherGetABoundedWindow(t *testing.T) {
+	e, total := New(Config{Size: 100, Near: func(int) bool { return false }}, nil, nil), 0
+	for rank := 1; rank < e.Size; rank++ {
+		e.peer(rank).grant(1 << 40)
+		total += e.peer(rank).credit.granted - windowFor(e.Size)
+	}
+	assert.InDelta(t, maxGranted-1<<20, total, 1<<20)
+}

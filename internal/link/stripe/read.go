@@ -1,0 +1,103 @@
+package stripe
+
+import (
+	"cmp"
+	"encoding/binary"
+	"io"
+	"slices"
+)
+
+// Peek implements [transport.Link].
+func (l *Link) Peek(want int) ([]byte, error) {
+	if l.find(); l.reading == nil {
+		return nil, l.end()
+	}
+	due := l.reading.due
+	lent, err := l.reading.Peek(min(want, due))
+	return lent[:min(len(lent), due)], err
+}
+
+// Discard implements [transport.Link].
+func (l *Link) Discard(n int) {
+	if n > 0 {
+		l.reading.Discard(n)
+		l.advance(n)
+	}
+}
+
+// Read implements [transport.Link].
+func (l *Link) Read(p []byte) (int, error) {
+	if l.find(); l.reading == nil {
+		return 0, l.end()
+	}
+	n, err := l.reading.Read(p[:min(len(p), l.reading.due)])
+	l.advance(n)
+	return n, err
+}
+
+func (l *Link) advance(n int) {
+	if l.reading.due -= n; l.reading.due == 0 {
+		l.reading = nil
+		l.read++
+	}
+}
+
+// find looks for the connection that has the next chunk: first among those whose headers it has read already.
+func (l *Link) find() {
+	for tries := 0; l.reading == nil && tries < 2; tries++ {
+		if tries > 0 {
+			l.gather()
+		}
+		if i := slices.IndexFunc(l.conns, func(c *conn) bool { return c.due > 0 && c.number == l.read }); i >= 0 {
+			l.reading = l.conns[i]
+		}
+	}
+}
+
+// end returns why the next chunk, which has not arrived, never will.
+func (l *Link) end() error {
+	switch {
+	case l.ended && l.read == l.total:
+		return io.EOF
+	case l.readErr == nil && !slices.ContainsFunc(l.conns, func(c *conn) bool { return !c.over && c.due == 0 }):
+		return errDamaged
+	}
+	return l.readErr
+}
+
+// gather reads the headers that have arrived.
+func (l *Link) gather() {
+	l.adopt()
+	for _, c := range l.conns {
+		for !c.over && c.due == 0 && l.readHeader(c) {
+		}
+	}
+}
+
+// readHeader takes what has arrived of a connection's next header, and reports whether anything had.
+func (l *Link) readHeader(c *conn) bool {
+	input, err := c.Peek(headerSize)
+	if len(input) == 0 {
+		if c.over = err != nil; c.over && c.usable { // chunks may have been lost with it
+			l.readErr = cmp.Or(l.readErr, err)
+			l.writeErr = cmp.Or(l.writeErr, err)
+		}
+		return false
+	}
+	n := copy(c.header[c.have:], input)
+	c.Discard(n)
+	if c.have = (c.have + n) % headerSize; c.have > 0 {
+		return true
+	}
+	switch number, length := binary.LittleEndian.Uint32(c.header[:]), binary.LittleEndian.Uint32(c.header[4:]); {
+	case length == hello:
+		c.usable = true
+	case length == goodbye:
+		c.over, l.ended, l.total, l.writeErr = true, true, number, io.ErrClosedPipe
+	case length > maxHead+maxBody:
+		c.over, l.readErr = true, errDamaged
+	default:
+		c.number, c.due = number, int(length)
+	}
+	return true
+}
