@@ -42,16 +42,28 @@ func (l *Link) advance(n int) {
 	}
 }
 
-// find looks for the connection that has the next chunk: first among those whose headers it has read already.
+// find looks for the connection that has the next chunk. After a short one that is nearly always the first,
+// so the others, each of which costs a system call, are then seldom asked.
 func (l *Link) find() {
-	for tries := 0; l.reading == nil && tries < 2; tries++ {
-		if tries > 0 {
-			l.gather()
-		}
-		if i := slices.IndexFunc(l.conns, func(c *conn) bool { return c.due > 0 && c.number == l.read }); i >= 0 {
-			l.reading = l.conns[i]
-		}
+	const looksPerSweep = 32
+	if l.reading != nil || l.choose() {
+		return
 	}
+	l.looks++
+	l.readHeaders(l.conns[0])
+	if !l.short || l.looks%looksPerSweep == 0 || l.conns[0].over {
+		l.gather()
+	}
+	l.choose()
+}
+
+// choose reports whether one of the headers that have been read is the next chunk's.
+func (l *Link) choose() bool {
+	i := slices.IndexFunc(l.conns, func(c *conn) bool { return c.due > 0 && c.number == l.read })
+	if i >= 0 && l.reading == nil {
+		l.reading, l.short = l.conns[i], i == 0 && l.conns[i].due < minSpread
+	}
+	return i >= 0
 }
 
 // end returns why the next chunk, which has not arrived, never will.
@@ -69,8 +81,13 @@ func (l *Link) end() error {
 func (l *Link) gather() {
 	l.adopt()
 	for _, c := range l.conns {
-		for !c.over && c.due == 0 && l.readHeader(c) {
-		}
+		l.readHeaders(c)
+	}
+}
+
+func (l *Link) readHeaders(c *conn) {
+	for more := true; more; {
+		more = !c.over && c.due == 0 && l.readHeader(c)
 	}
 }
 

@@ -25,6 +25,8 @@ const (
 	goodbye = 1<<32 - 1
 
 	maxHead, maxBody = 128, 64 << 10
+	// A shorter chunk tries the first connection first, as its answer will. That then carries its acknowledgement.
+	minSpread = 4 << 10
 )
 
 var errDamaged = errors.New("the striped stream is damaged")
@@ -39,7 +41,9 @@ type Link struct {
 	written  uint32 // chunks
 	writeErr error
 
-	reading *conn  // that has the next chunk, if that is known
+	reading *conn // that has the next chunk, if that is known
+	short   bool  // the last chunk was a short one on the first connection
+	looks   uint
 	read    uint32 // chunks that are over
 	total   uint32 // chunks in the stream, if it has ended
 	ended   bool
@@ -125,6 +129,9 @@ func (l *Link) Write(head, body []byte) (taken int, err error) {
 
 // put writes a chunk, if some connection has room. Staying with one for as long as it does spares the reader a search.
 func (l *Link) put(front, body []byte) bool {
+	if len(body) < minSpread {
+		l.writing = 0
+	}
 	for range l.conns {
 		if c := l.conns[l.writing]; c.usable {
 			var n int
@@ -155,7 +162,7 @@ func (l *Link) Watch(w *transport.Waiter, write bool) {
 	l.waiter = w
 	l.mu.Unlock()
 	l.gather()
-	if l.find(); l.reading == nil && l.end() != nil || write && l.writeErr != nil {
+	if !l.choose() && l.end() != nil || write && l.writeErr != nil {
 		w.Wake()
 	}
 	for _, c := range l.conns {
