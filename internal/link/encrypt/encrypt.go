@@ -12,16 +12,14 @@ import (
 )
 
 const (
-	// MaxWrite is the longest write that is taken whole or not at all. It shares one system call, and stays in the cache.
-	MaxWrite = 4*record + 1<<10
+	// maxWrite is the longest write that is taken whole or not at all. It holds a chunk of package stripe.
+	maxWrite = 4*record + 1<<10
 	// record is the most that a TLS record holds.
 	record = 16 << 10
 	// maxOverhead is more than TLS adds to a write.
 	maxOverhead = 512
 	// maxJoined is the longest write that is cheaper to copy together than to encrypt in two parts.
 	maxJoined = 2 << 10
-	// readAhead is how much to ask of the inner link at once. crypto/tls would ask for one record.
-	readAhead = 128 << 10
 )
 
 // Handshake returns a link that encrypts what it writes to inner, and owns that. After an error the caller still does.
@@ -52,8 +50,8 @@ func (l *link) Write(head, body []byte) (taken int, err error) {
 		if ready, err := l.wire.inner.Ready(); !ready {
 			return taken, err
 		}
-		ofHead := min(len(head), MaxWrite)
-		ofBody := min(len(body), MaxWrite-ofHead)
+		ofHead := min(len(head), maxWrite)
+		ofBody := min(len(body), maxWrite-ofHead)
 		if err := l.seal(head[:ofHead], body[:ofBody]); err != nil {
 			return taken, err
 		}
@@ -63,7 +61,7 @@ func (l *link) Write(head, body []byte) (taken int, err error) {
 }
 
 func (l *link) seal(head, body []byte) error {
-	memory := l.sealed.Reserve(MaxWrite + maxOverhead + maxJoined)
+	memory := l.sealed.Reserve(maxWrite + maxOverhead + maxJoined)
 	defer l.sealed.Release()
 	l.wire.output = append(memory[maxJoined:maxJoined], l.wire.output...) // a read may have left an answer to a key update
 	if len(head)+len(body) <= maxJoined {
@@ -83,7 +81,7 @@ func (l *link) seal(head, body []byte) error {
 // open decrypts into p as much as has arrived.
 func (l *link) open(p []byte) (n int, err error) {
 	if l.starved && l.err == nil {
-		if input, err := l.wire.inner.Peek(readAhead); len(input) == 0 && err == nil {
+		if input, err := l.wire.inner.Peek(1); len(input) == 0 && err == nil { // asking tls would allocate
 			return 0, nil
 		}
 	}
@@ -166,12 +164,10 @@ func (w *wire) Read(p []byte) (int, error) {
 	if w.handshake != nil {
 		return w.handshake.Read(p)
 	}
-	input, err := w.inner.Peek(readAhead)
-	if len(input) == 0 && err == nil {
+	n, err := w.inner.Read(p)
+	if n == 0 && err == nil {
 		return 0, errNothing
 	}
-	n := copy(p, input)
-	w.inner.Discard(n)
 	return n, err
 }
 
