@@ -97,7 +97,7 @@ test-gpu:
 test-cluster: cluster-tools
 	cd test/cluster && $(GO) test -vet=off -parallel 4 -installed $(abspath $(TOOLS)) $(CLUSTER_FLAGS)
 
-# Times compression and the two-level algorithms, on links of 100 Mbit/s.
+# Times jobs on links that are slow, or have a delay.
 bench-cluster: cluster-tools
 	cd test/cluster && $(GO) test -run '^$$' -bench . -benchtime 1x -timeout 0 -installed $(abspath $(TOOLS)) $(CLUSTER_FLAGS)
 

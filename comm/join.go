@@ -25,7 +25,8 @@ import (
 // The context limits only the joining, and so does TUTTI_WAIT: by default 10 minutes.
 //
 // Ranks can also be started by hand, in any order, with TUTTI_RANK and TUTTI_SIZE, and either TUTTI_ID_FILE, a path on
-// a shared disk, or TUTTI_ADDR (host:port, where rank 0 listens) and TUTTI_SECRET. TUTTI_TLS=1 encrypts.
+// a shared disk, or TUTTI_ADDR (host:port, where rank 0 listens) and TUTTI_SECRET.
+// Traffic between hosts is encrypted, unless TUTTI_TLS is 0.
 func Init(ctx context.Context, options ...Option) (*Comm, error) {
 	transports, transportsErr := builtin.ParseTransports(jobenv.Transport, os.Getenv(jobenv.Transport))
 	defaults, defaultsErr := optionsFromEnv(os.Getenv)

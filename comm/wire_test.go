@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,9 +13,6 @@ import (
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/op"
-	"github.com/tutti/tutti/test/linktest"
-	"github.com/tutti/tutti/transport"
-	"github.com/tutti/tutti/transport/inproc"
 )
 
 func overBFloat16(ctx context.Context, comms []*comm.Comm, data [][]float32, o op.Op) []error {
@@ -26,8 +22,9 @@ func overBFloat16(ctx context.Context, comms []*comm.Comm, data [][]float32, o o
 func TestABFloat16WireKeepsItsBoundAndGivesAllTheSameBits(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 6))
-	for _, size := range []int{1, 2, 3, 7, 16} {
-		ctx, comms := local(t, size)
+	for _, hosts := range [][]int32{{0}, {0, 0}, {0, 1, 2}, make([]int32, 7), fiveTwoOne, interleaved, fourByFour} {
+		ctx, comms, _ := onHosts(t, hosts)
+		size := len(hosts)
 		for _, n := range []int{0, 1, size + 1, 9001} {
 			for o, divisor := range map[op.Op]float64{op.Sum: 1, op.Avg: float64(size)} {
 				data, exact, magnitude := make([][]float32, size), make([]float64, n), make([]float64, n)
@@ -60,24 +57,14 @@ func TestABFloat16WireSumsInFloat32AndAveragesWithoutOverflow(t *testing.T) {
 	}
 }
 
-type meteredLink struct {
-	transport.Link
-	bytes *atomic.Int64
-}
-
-func (l meteredLink) Write(head, body []byte) (int, error) {
-	n, err := l.Link.Write(head, body)
-	l.bytes.Add(int64(n))
-	return n, err
-}
-
-func TestABFloat16WireSendsHalfTheBytes(t *testing.T) {
-	const size, n = 4, 1 << 18
-	var bytes atomic.Int64
-	ctx, comms := local(t, size, comm.WithTransports(linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return meteredLink{l, &bytes} })))
-	data := [][]float32{make([]float32, n), make([]float32, n), make([]float32, n), make([]float32, n)}
-	require.Equal(t, make([]error, size), overBFloat16(ctx, comms, data, op.Sum))
-	assert.InEpsilon(t, 2*(size-1)*n*4/2, bytes.Load(), 0.01)
+func TestABFloat16WireSendsHalfTheBytesBetweenHosts(t *testing.T) {
+	const n = 1 << 17
+	for h, hosts := range map[int][]int32{2: {0, 1}, 3: fiveTwoOne, 4: fourByFour} {
+		ctx, comms, border := onHosts(t, hosts)
+		require.Equal(t, make([]error, len(hosts)), overBFloat16(ctx, comms, rowsOf[float32](len(hosts), n), op.Sum))
+		all, _ := border.take()
+		assert.InEpsilon(t, 2*(h-1)*n*4/2, all, 0.05, hosts)
+	}
 }
 
 func TestABFloat16WireSaysWhatItIsFor(t *testing.T) {

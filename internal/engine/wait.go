@@ -47,7 +47,8 @@ func (h Handle) await() (fault *call.Fault) {
 	returned := false
 	defer e.driver.UnlockAfter(&returned)
 	e.driver.Active()
-	if !h.succeeded() && (r.serial != 0 || !e.deferred.finish(r)) {
+	switch {
+	case !h.succeeded() && (r.serial != 0 || !e.deferred.finish(r)):
 		r.span.Enter(e.tracer.Clock())
 		r.claimed = true
 		r.waiters++
@@ -56,9 +57,9 @@ func (h Handle) await() (fault *call.Fault) {
 		r.waiters--
 		fault = r.fault
 		r.recycle()
-	} else if e.hasTasks() {
+	case e.hasTasks():
 		e.driver.Assist()
-	} else {
+	default:
 		e.driver.Finished()
 	}
 	returned = true

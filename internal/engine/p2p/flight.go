@@ -9,8 +9,8 @@ const (
 	headroom = 4
 	// maxWindow bounds one peer's window, and maxGranted what a rank adds to the first windows of all.
 	maxWindow, maxGranted = 64 << 20, 128 << 20
-	// maxRemoteEager keeps an eager message, which is one frame, from long holding up the others.
-	maxRemoteEager = 2 << 20
+	// maxEarly keeps a message that goes ahead of its receive, and so is one frame, from long holding up the others.
+	maxEarly = 2 << 20
 	// minMeasured keeps the clock off the way of short messages.
 	minMeasured = 4 << 10
 )
@@ -65,10 +65,5 @@ func (p *peer) grant(wanted int) {
 	}
 }
 
-// eagerLimit returns the length of the longest message that goes to the peer without waiting for its receive.
-func (p *peer) eagerLimit() int {
-	if p.flight.roundTrip == 0 {
-		return p.endpoint.eagerLimit
-	}
-	return max(p.endpoint.eagerLimit, min(p.flight.wanted()/2, p.credit.window/2, maxRemoteEager))
-}
+// earlyLimit returns the length of the longest message that goes ahead of its receive, although it is over the eager limit.
+func (p *peer) earlyLimit() int { return min(p.flight.wanted()/2, p.credit.window/2, maxEarly) }

@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ func TestALongMessageGoesUnaskedOnceTheWindowHasGrown(t *testing.T) {
 	unasked := 0
 	for i := range 40 {
 		send := new(transfer)
-		send.Request = Request{Owner: send, Buf: make([]byte, []int{minMeasured, maxRemoteEager}[min(i, 1)])}
+		send.Request = Request{Owner: send, Key: CollectiveKey(0, 0, 0), Buf: make([]byte, []int{minMeasured, maxEarly}[min(i, 1)])}
 		p[0].Send(1, &send.Request)
 		for p[0].Poll() || p[1].ReadAhead() || p[1].Poll() || p[0].ReadAhead() { //nolint:revive // It waits until nothing moves.
 		}
@@ -33,7 +34,29 @@ func TestALongMessageGoesUnaskedOnceTheWindowHasGrown(t *testing.T) {
 			unasked += len(send.Buf)
 		}
 	}
-	assert.InDelta(t, maxWindow, unasked, 2*maxRemoteEager, "the rest wait for their receives")
+	assert.InDelta(t, maxWindow, unasked, 2*maxEarly, "the rest wait for their receives")
+}
+
+func TestAUsersLongMessageGoesEarlyButItsSendWaitsForTheReceive(t *testing.T) {
+	p, data := newPair(), bytes.Repeat([]byte{7}, 24<<10)
+	defer func() { p[0].Close(); p[1].Close() }()
+	p[0].peers[1].flight.roundTrip = time.Hour
+	for _, postedFirst := range []bool{false, true} {
+		var recv *transfer
+		if postedFirst {
+			recv = p.recv(0, len(data))
+		}
+		send := p.send(0, data, Options{})
+		if !postedFirst {
+			for p[0].Poll() || p[1].ReadAhead() { //nolint:revive // It waits until nothing moves.
+			}
+			assert.False(t, send.over)
+			recv = p.recv(0, len(data))
+			assert.True(t, recv.over, "the data was there")
+		}
+		p.settle()
+		assert.True(t, send.over && recv.over && bytes.Equal(data, recv.Buf))
+	}
 }
 
 func TestAllPeersTogetherGetABoundedWindow(t *testing.T) {

@@ -26,9 +26,10 @@ const (
 	framePing                            // asks for any frame in return
 	frameArena                           // gives the address of the sender's arena: its token as the key, its descriptor as the size, and its process as the fingerprint
 	frameLoan                            // says where the data of the next RTS lies: the address as the size, and the epoch as the key
+	frameEarly                           // a whole message that is also an offer, since its send must wait for the receive
 	frameWindow                          // asks for the size as the sender's window
 	frameGrant                           // answers that: the receiver's window grows by the size
-	frameFetched                         // answers an RTS with a loan: the receiver has copied the data
+	frameFetched                         // answers an RTS with a loan, or an early message: the receiver has the data
 )
 
 const (

@@ -114,9 +114,9 @@ func (p *peer) receive(all bool) (moved bool) {
 
 func (p *peer) onHeader(h header, credit int) error {
 	size := int(h.size)
-	switch paid := h.kind == frameEager || h.kind == framePush; {
+	switch paid := h.kind == frameEager || h.kind == frameEarly || h.kind == framePush; {
 	case !p.credit.regain(credit) || h.size > math.MaxInt || p.queues.unexpected[0].len >= maxUnexpected,
-		paid && (size > maxRemoteEager || !p.credit.hold(size)),
+		paid && (size > maxEarly || !p.credit.hold(size)),
 		(h.kind == framePush || h.kind == frameData) && (h.key == 0 || uint64(h.key) > p.in.offers):
 		return errBadFrame
 	}
@@ -128,6 +128,9 @@ func (p *peer) onHeader(h header, credit int) error {
 	switch h.kind {
 	case frameEager:
 		p.onEager(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, kind: h.kind})
+	case frameEarly:
+		p.in.offers++
+		p.onEager(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, kind: frameEager, early: p.in.offers})
 	case frameRTS, frameStarvedRTS, frameDirectRTS:
 		p.in.offers++
 		p.onRTS(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, Offer: p.in.offers, kind: h.kind, loan: p.in.loan})
@@ -174,6 +177,7 @@ func (p *peer) match(v *Envelope) *Request {
 		e.unpost(r)
 		if r.Owner.Match(*v) {
 			p.adopt(r, v.Size)
+			p.acknowledge(v)
 			return r
 		}
 	}
@@ -183,6 +187,13 @@ func (p *peer) match(v *Envelope) *Request {
 func (p *peer) adopt(r *Request, size int) {
 	r.peer, r.size = p, size
 	p.requests++
+}
+
+// acknowledge tells the sender of an early message that a receive has taken it.
+func (p *peer) acknowledge(v *Envelope) {
+	if v.early != 0 {
+		p.out.control = append(p.out.control, header{kind: frameFetched, key: Key(v.early)})
+	}
 }
 
 // keep puts a message into the unexpected queue. It returns nil if the message's context has ended.
@@ -281,6 +292,7 @@ func (p *peer) endStarving(m *message) {
 func (p *peer) deliver(r *Request, m *message) {
 	p.endpoint.matcher.take(m)
 	p.adopt(r, m.Size)
+	p.acknowledge(&m.Envelope)
 	if m.kind != frameEager {
 		p.accept(r, &m.Envelope)
 		p.discard(m)

@@ -76,6 +76,7 @@ type Envelope struct {
 	Stamp
 	Size  int
 	Offer uint64 // the number of its RTS, or 0 if it is eager
+	early uint64 // the number of the offer, if it has come with its data
 	kind  frameKind
 	loan  arena.Loan
 }

@@ -152,13 +152,20 @@ func (p *peer) nextFrame() header {
 func (p *peer) begin(r *Request) header {
 	h := header{kind: frameEager, key: r.Key, size: uint64(len(r.Buf)), Stamp: r.Stamp}
 	var loan arena.Loan
-	waits := len(r.Buf) > p.eagerLimit() || r.Synchronous
+	early := len(r.Buf) > p.endpoint.eagerLimit && len(r.Buf) <= p.earlyLimit() && p.credit.covers(len(r.Buf))
+	waits := len(r.Buf) > p.endpoint.eagerLimit || r.Synchronous
 	if !r.Direct && (waits || r.Exchanged) {
 		loan = p.lend(r.Buf)
 	}
 	switch {
 	case r.Direct:
 		h.kind = frameDirectRTS
+	case early && r.Key&collectiveBit != 0 && !r.Synchronous:
+		p.pay(r)
+		return h
+	case early:
+		p.pay(r)
+		h.kind, p.conn.final = frameEarly, false
 	case waits || loan.Address != 0:
 		h.kind, p.out.loan = frameRTS, loan
 	case !p.credit.covers(len(r.Buf)):
@@ -206,6 +213,9 @@ func (p *peer) onCTS(h header) error {
 		r.finish()
 	case h.kind == frameDirectCTS:
 		return errBadFrame
+	case h.kind == frameFetched && p.conn.sender == r: // it is still being written
+		r.dequeue()
+		p.conn.final = true
 	case h.kind == frameFetched:
 		r.dequeue()
 		r.finish()

@@ -2,7 +2,6 @@ package encrypt
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"math/rand/v2"
 	"testing"
@@ -92,7 +91,7 @@ func TestAnAlteredByteEndsTheStreamBeforeIt(t *testing.T) {
 	for _, at := range []int{10_000, 500_000} {
 		synctest.Test(t, func(t *testing.T) {
 			arrived, err := send(t, &tap{alter: at}, [2]string{"hush", "hush"}, text)
-			assert.False(t, errors.Is(err, io.EOF), "%v", err)
+			require.NotErrorIs(t, err, io.EOF)
 			assert.True(t, len(arrived) < at && bytes.HasPrefix(text, arrived))
 		})
 	}
