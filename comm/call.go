@@ -90,7 +90,8 @@ func (c Call) Cyclic(block, offset int) Call {
 // BFloat16Wire makes an [AllReduce] of float32 slices, with op.Sum or op.Avg, send half the bytes. Every rank must ask for it.
 //
 // The data travels as bfloat16, and is summed in float32. It is rounded twice whatever the number of ranks, so an element's
-// error is under 1/127 of the sum, or the mean, of its operands' magnitudes. All ranks get the same bits.
+// error is under 1/127 of the sum, or the mean, of its operands' magnitudes. That holds for
+// magnitudes from 1e-33 to 3.38e38, and for zeros. All ranks get the same bits.
 func (c Call) BFloat16Wire() Call {
 	return c.with(func(m *compose.Modifiers) { m.NarrowWire = true })
 }

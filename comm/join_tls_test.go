@@ -96,6 +96,20 @@ func TestLinksNeverShowAKeyAndWithTLSNoData(t *testing.T) {
 	}
 }
 
+func TestALinkToAnotherAddressIsEncryptedEvenOnOneMachine(t *testing.T) {
+	marker := []byte("a planted marker")
+	_, id := newJob(t)
+	tap := &wiretap{Transport: renamed{tcp.New()}}
+	comms, err := join(t, id, []comm.Option{comm.WithTransports(tap)}, []comm.Option{comm.WithTransports(tap), comm.WithAdvertise("127.0.0.1")})
+	require.NoError(t, err)
+	buffers := [][]byte{marker, make([]byte, len(marker))}
+	require.Equal(t, []error{nil, nil}, onAll(t.Context(), comms, func(rank int) comm.Call { return comm.Broadcast(buffers[rank], 0) }))
+	require.NoError(t, errors.Join(comms[0].Close(), comms[1].Close()))
+	tap.relays.Wait()
+	assert.Equal(t, marker, buffers[1])
+	assert.False(t, bytes.Contains(tap.wire, marker))
+}
+
 func TestAJobWithTLSLogsThatAndNoSecret(t *testing.T) {
 	_, id := newJob(t, bootstrap.WithTLS())
 	core, logs := observer.New(zap.DebugLevel)

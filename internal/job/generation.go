@@ -41,7 +41,7 @@ func (g *Generation) serve(m *mesh.Mesh, key []byte, table rankTable, onControlL
 	own := g.engine.Rank
 	m.Serve(mesh.Job{
 		Rank: own, Size: len(table), Key: key, Control: onControlLink,
-		TLS: table[own].TLS, Remote: func(rank int) bool { return table[rank].host() != table[own].host() },
+		TLS: table[own].TLS, Remote: func(rank int) bool { return table[rank].remote(table[own]) },
 		Addresses:  func(rank int) []mesh.Address { return table[rank].Endpoints },
 		Compresses: func(rank int) bool { return table[rank].Compress || table[own].Compress },
 	}, g.engine)

@@ -125,7 +125,7 @@ func (j *joiner) listen(ctx context.Context) (rankInfo, error) {
 	if r.standby != nil {
 		own.Standby = r.standby.Addr()
 	}
-	own.Endpoints, own.Advertised = j.mesh.Addresses, at.Advertised
+	own.Endpoints, own.Advertised, own.Bound = j.mesh.Addresses, at.Advertised, at.Host
 	own.TLS, own.Compress, own.Silence, own.Rejoins = key.TLS, r.opts.Compress, r.opts.Silence, r.rejoins
 	return own, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/big"
 	"math/bits"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -35,6 +36,7 @@ type rankInfo struct {
 	Quotas     map[uint64]float64 `json:",omitempty"` // in CPUs, by cgroup
 	Standby    string             `json:",omitempty"` // where it can be reached for a recovery, if anywhere
 	Advertised netaddr.Advertised `json:",omitzero"`
+	Bound      netip.Addr         `json:",omitzero"`  // the address that it listens on
 	Relays     bool               `json:",omitempty"` // its links may run through the bootstrap service
 	TLS        secure.Mode        `json:",omitempty"`
 	Compress   bool               `json:",omitempty"`
@@ -58,6 +60,11 @@ func describeProcess() rankInfo {
 
 // host is equal for ranks that share a host.
 func (info rankInfo) host() [2]string { return [2]string{info.Machine, info.Network} }
+
+// remote reports whether a link between two ranks may leave their host. Clones of a machine pass for one, but have other addresses.
+func (info rankInfo) remote(other rankInfo) bool {
+	return info.host() != other.host() || info.Bound != other.Bound || !slices.Equal(info.Advertised.Hosts, other.Advertised.Hosts)
+}
 
 func decodeRankTable(entries [][]byte) (rankTable, error) {
 	table := make(rankTable, len(entries))

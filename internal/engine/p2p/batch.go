@@ -45,6 +45,10 @@ func (e *Endpoint) SendBatch() (finished int) {
 			return i
 		}
 	}
+	if p.conn.unsent() {
+		p.conn.draining = true
+		return len(sizes) - 1
+	}
 	return len(sizes)
 }
 

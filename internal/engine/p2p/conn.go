@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -14,14 +15,16 @@ const minDirectRead = 4 << 10
 // A conn is a link, and the frame under way on it in each direction. It cuts a stream into frames, and knows nothing of
 // what they mean. A frame that has begun is always finished, even if its request is aborted, so that the link stays usable.
 type conn struct {
-	link  transport.Link // nil before it is made and after it has ended
-	near  bool           // it goes through memory
-	paces *paces         // nil unless its long copies are timed
+	link   transport.Link // nil before it is made and after it has ended
+	near   bool           // it goes through memory
+	holder linkio.Holder  // the link, if it is one
+	paces  *paces         // nil unless its long copies are timed
 
 	// The frame being written.
 	head, body []byte
 	sender     *Request // whose frame it is, or nil
 	final      bool     // the frame completes that request
+	draining   bool     // the link has taken all of the frame, but holds some of it in this process
 	encoded    [paddedSize]byte
 
 	// The frame being read.
@@ -34,7 +37,10 @@ type conn struct {
 	unexpected *message
 }
 
-func (c *conn) writing() bool { return len(c.head)+len(c.body) > 0 }
+func (c *conn) writing() bool { return len(c.head)+len(c.body) > 0 || c.draining }
+
+// unsent reports whether the link holds bytes that would be lost if the program exited, as it may once its sends are over.
+func (c *conn) unsent() bool { return c.holder != nil && c.holder.Unsent() }
 
 // reading reports whether a frame has arrived in part.
 func (c *conn) reading() bool { return c.have > 0 || c.within }

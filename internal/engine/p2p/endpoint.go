@@ -104,6 +104,7 @@ func (e *Endpoint) Attach(rank int, link transport.Link, roundTrip time.Duration
 	}
 	p.conn.link, p.heard, p.goroutineDriven = link, true, link.Pumped()
 	e.linked, e.newLink, e.goroutineDriven = append(e.linked, p), true, e.goroutineDriven || p.goroutineDriven
+	p.conn.holder, _ = link.(linkio.Holder)
 	p.flight.roundTrip = roundTrip
 	e.inFlight = max(e.inFlight, p.flight.wanted())
 	p.offerArena()
@@ -284,8 +285,8 @@ func (e *Endpoint) Pollable() bool {
 func (e *Endpoint) Watch(w *transport.Waiter) {
 	for _, p := range e.linked {
 		if p.conn.link != nil {
-			p.conn.link.Watch(w, p.hasOutput())
-			if p.arena != nil && !p.arena.Sleep() {
+			p.conn.link.Watch(w, p.hasOutput() && !p.conn.draining)
+			if p.arena != nil && !p.arena.Sleep() || p.conn.draining && !p.deaf && !p.conn.unsent() {
 				w.Wake()
 			}
 		}

@@ -58,7 +58,10 @@ func (e *Endpoint) SendNow(rank int, key Key, stamp Stamp, data []byte) Result {
 	head := p.encode(header{kind: frameEager, size: uint64(len(data)), key: key, Stamp: stamp}, len(data))
 	n, err := p.conn.link.Write(head, data)
 	if n == len(head)+len(data) {
-		return Finished
+		if !p.conn.unsent() {
+			return Finished
+		}
+		p.conn.draining = true
 	}
 	p.conn.head, p.conn.body, p.deaf = head, data, err != nil
 	p.conn.wrote(n)

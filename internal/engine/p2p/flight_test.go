@@ -3,9 +3,13 @@ package p2p
 import (
 	"bytes"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/tutti/tutti/internal/link/linkio"
+	"github.com/tutti/tutti/transport"
 )
 
 func TestTheBytesInFlightFollowTheBusiestRoundTrip(t *testing.T) {
@@ -66,4 +70,26 @@ func TestAllPeersTogetherGetABoundedWindow(t *testing.T) {
 		total += e.peer(rank).credit.granted - windowFor(e.Size)
 	}
 	assert.InDelta(t, maxGranted-1<<20, total, 1<<20)
+}
+
+func TestASendIsNotOverWhileItsLinkHoldsSomeOfIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, data := newPair(), make([]byte, 16<<10) // half of the ring
+		defer func() { p[0].Close(); p[1].Close() }()
+		link := linkio.NewBacklog(p[0].peers[1].conn.link)
+		defer linkio.Drop(link)
+		p[0].peers[1].conn.link, p[0].peers[1].conn.holder = link, link
+		p.send(0, data, Options{})
+		first, second := p.send(0, data, Options{}), p.send(0, data, Options{})
+		p[0].Poll()
+		assert.True(t, first.over && !second.over && link.Unsent())
+
+		w := transport.NewWaiter()
+		defer w.Close()
+		p[0].Watch(w)
+		p[1].ReadAhead()
+		w.Wait(t.Context())
+		p[0].Poll()
+		assert.True(t, second.over)
+	})
 }

@@ -92,11 +92,12 @@ func (p *peer) flush() (moved bool) {
 		}
 		moved = moved || n > 0
 		p.measure(n)
+		c.draining = len(c.head)+len(c.body) == 0 && c.sender != nil && c.final && c.holder != nil && !p.hasMessage() && c.unsent()
 		if c.writing() {
 			break
 		}
 		if r := c.sender; r != nil {
-			c.sender = nil
+			c.sender, moved = nil, true
 			if c.final {
 				r.finish()
 			}

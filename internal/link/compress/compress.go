@@ -33,6 +33,7 @@ func (l *compressedLink) Watch(w *transport.Waiter, write bool) {
 	l.inner.Watch(w, write)
 }
 
+func (l *compressedLink) Unsent() bool { return l.inner.Unsent() }
 func (l *compressedLink) Pumped() bool { return l.inner.Pumped() }
 
 func (l *compressedLink) Close(ctx context.Context) error {

@@ -135,6 +135,7 @@ func (l *link) Watch(w *transport.Waiter, write bool) {
 	l.wire.inner.Watch(w, write)
 }
 
+func (l *link) Unsent() bool { return l.wire.inner.Unsent() }
 func (l *link) Pumped() bool { return l.wire.inner.Pumped() }
 
 // Close sends no closing alert. The protocols above have closing messages of their own, so they still notice a truncated stream.

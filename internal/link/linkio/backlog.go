@@ -12,6 +12,12 @@ import (
 
 const minRetry, maxRetry = time.Millisecond, 16 * time.Millisecond
 
+// A Holder is a link that may hold written bytes in this process, where they would be lost if that exited.
+type Holder interface {
+	// Unsent reports whether it does. If so, a waiter that watches the link is woken when some have gone.
+	Unsent() bool
+}
+
 // A Backlog is a link that takes a write whole or not at all, for a layer that cannot take back what it has encoded.
 //
 // It keeps the part of one write that the inner link has not yet taken. Every call tries to write that, and so does a timer,
@@ -43,6 +49,17 @@ func (b *Backlog) Ready() (bool, error) {
 func (b *Backlog) ready() bool {
 	b.flush()
 	return len(b.unsent) == 0 && b.err == nil
+}
+
+// Unsent implements [Holder].
+func (b *Backlog) Unsent() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.ready() {
+		return b.err == nil
+	}
+	inner, holds := b.inner.(Holder)
+	return holds && inner.Unsent()
 }
 
 // Write takes all of head and body, or nothing if an earlier write is unfinished.
@@ -105,9 +122,7 @@ func (b *Backlog) Watch(w *transport.Waiter, write bool) {
 	defer b.mu.Unlock()
 	b.writer = nil
 	b.flush()
-	if write {
-		b.writer = w
-	}
+	b.writer = w
 	b.inner.Watch(w, write || len(b.unsent) > 0)
 }
 

@@ -3,6 +3,7 @@ package stripe
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"io"
 	"slices"
 )
@@ -69,10 +70,9 @@ func (l *Link) choose() bool {
 // end returns why the next chunk, which has not arrived, never will.
 func (l *Link) end() error {
 	switch {
-	case l.ended && l.read == l.total:
+	case l.ended && l.read == l.total,
+		l.readErr == nil && !slices.ContainsFunc(l.conns, func(c *conn) bool { return !c.over && c.due == 0 }):
 		return io.EOF
-	case l.readErr == nil && !slices.ContainsFunc(l.conns, func(c *conn) bool { return !c.over && c.due == 0 }):
-		return errDamaged
 	}
 	return l.readErr
 }
@@ -95,9 +95,12 @@ func (l *Link) readHeaders(c *conn) {
 func (l *Link) readHeader(c *conn) bool {
 	input, err := c.Peek(headerSize)
 	if len(input) == 0 {
-		if c.over = err != nil; c.over && c.usable { // chunks may have been lost with it
-			l.readErr = cmp.Or(l.readErr, err)
+		if c.over = err != nil; c.over && c.usable {
 			l.writeErr = cmp.Or(l.writeErr, err)
+			// A process that exits closes all its connections, and an idle one says so before the others have delivered.
+			if !errors.Is(err, io.EOF) || c.have > 0 {
+				l.readErr = cmp.Or(l.readErr, err)
+			}
 		}
 		return false
 	}

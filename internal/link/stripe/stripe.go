@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -151,6 +152,14 @@ func (l *Link) usable() (n int) {
 		}
 	}
 	return n
+}
+
+// Unsent implements [linkio.Holder].
+func (l *Link) Unsent() bool {
+	return slices.ContainsFunc(l.conns, func(c *conn) bool {
+		holder, holds := c.Link.(linkio.Holder)
+		return holds && holder.Unsent()
+	})
 }
 
 // Pumped implements [transport.Link].

@@ -146,3 +146,24 @@ func TestConnectionsAreDoubledWhileThatPays(t *testing.T) {
 		assert.Equal(t, k.want, conns, name)
 	}
 }
+
+func TestTheEndOfAnIdleConnectionDoesNotOvertakeTheDataOnAnother(t *testing.T) {
+	idle, idleEnd := heaplink.Pair(2)
+	busy, busyEnd := heaplink.Pair(2)
+	link := New(idleEnd, 0, nil)
+	link.Add(busyEnd)
+	defer linkio.Drop(link)
+	linkio.Drop(idle)
+	lent, err := link.Peek(1)
+	require.NoError(t, err)
+	require.Empty(t, lent)
+
+	_, err = busy.Write(new(Link).header(4), []byte("late"))
+	require.NoError(t, err)
+	linkio.Drop(busy)
+	stream := linkio.New(t.Context(), link)
+	defer stream.Release()
+	arrived, err := io.ReadAll(stream)
+	require.NoError(t, err)
+	assert.Equal(t, "late", string(arrived))
+}
