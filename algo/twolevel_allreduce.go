@@ -26,13 +26,16 @@ func twoLevelAllReduce(s *sched.Builder) {
 }
 
 // allReduceAcross picks a flat allreduce for one lane. On two hosts, doubling sends no more than the others, in half the rounds.
+// The ring's many rounds pay once the data is long: each host hears from one other alone, so no flows compete for its line.
 func allReduceAcross(s *sched.Builder, short bool) {
 	switch {
 	case short || s.Size == 2:
 		doublingAllReduce(s)
 	case s.Order > sched.AnyOrder:
 		halvingAllReduce(s)
-	default:
+	case s.Count/s.Size < s.Segment/4:
 		circulantAllReduce(s)
+	default:
+		ringAllReduce(s)
 	}
 }

@@ -16,11 +16,15 @@ func twoLevelReduce(s *sched.Builder) {
 	}
 }
 
-// twoLevelBroadcast goes across the leaders in the fewest rounds, and then within each host, in one pipeline.
+// twoLevelBroadcast goes across the leaders, and then within each host, in one pipeline.
 func twoLevelBroadcast(s *sched.Builder) {
 	l := withLeaders(s)
 	if l.across != nil {
-		circulantBroadcast(l.across.Call(sched.Broadcast, l.root, s.Out, s.Out))
+		across := circulantBroadcast
+		if l.across.Size <= 8 && turns(s, 1) > 4 { // in a chain no flows compete for a host's line
+			across = broadcastOn(sched.BySegment, chain)
+		}
+		across(l.across.Call(sched.Broadcast, l.root, s.Out, s.Out))
 	}
 	broadcastOn(sched.BySegment, levelTrees)(l.within.Call(sched.Broadcast, l.leader, s.Out, s.Out))
 }

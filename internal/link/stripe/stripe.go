@@ -69,7 +69,7 @@ type conn struct {
 
 // New returns a link on a first connection. It calls dial, which must not wait, for each further one that it could use.
 func New(first transport.Link, roundTrip time.Duration, dial func()) *Link {
-	return &Link{conns: []*conn{{Link: first, usable: true}}, growth: growth{roundTrip: roundTrip, dial: dial, wanted: 1}}
+	return &Link{conns: []*conn{{Link: first, usable: true}}, growth: newGrowth(roundTrip, dial)}
 }
 
 // Add gives the link another connection, as the other end does too. It may be called from any goroutine, even after Close.
@@ -130,20 +130,24 @@ func (l *Link) Write(head, body []byte) (taken int, err error) {
 
 // put writes a chunk, if some connection has room. Staying with one for as long as it does spares the reader a search.
 func (l *Link) put(front, body []byte) bool {
-	if len(body) < minSpread {
+	used := l.used()
+	if len(body) < minSpread || l.writing >= used {
 		l.writing = 0
 	}
-	for range l.conns {
+	for range used {
 		if c := l.conns[l.writing]; c.usable {
 			var n int
 			if n, l.writeErr = c.Write(front, body); n > 0 || l.writeErr != nil {
 				return n > 0
 			}
 		}
-		l.writing = (l.writing + 1) % len(l.conns)
+		l.writing = (l.writing + 1) % used
 	}
 	return false
 }
+
+// used returns how many of the connections take chunks.
+func (l *Link) used() int { return min(l.growth.used, len(l.conns)) }
 
 func (l *Link) usable() (n int) {
 	for _, c := range l.conns {
@@ -174,10 +178,10 @@ func (l *Link) Watch(w *transport.Waiter, write bool) {
 	if !l.choose() && l.end() != nil || write && l.writeErr != nil {
 		w.Wake()
 	}
-	for _, c := range l.conns {
+	for i, c := range l.conns {
 		// One with a later chunk has input that cannot be taken yet. The earlier chunks are on their way, and will wake w.
 		if !c.over && (c.due == 0 || c == l.reading) {
-			c.Watch(w, write && c.usable)
+			c.Watch(w, write && c.usable && i < l.used())
 		}
 	}
 }

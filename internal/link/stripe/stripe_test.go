@@ -63,6 +63,7 @@ func transfer(t *testing.T, random *rand.Rand, data []byte, conns, cutAfter int)
 		}
 		if i == 0 {
 			sender, receiver = New(linkio.NewBacklog(near), 0, func() {}), New(linkio.NewBacklog(far), 0, func() {})
+			sender.growth.used = MaxConns
 			continue
 		}
 		time.AfterFunc(time.Duration(random.IntN(5))*time.Millisecond, func() { sender.Add(linkio.NewBacklog(near)) })
@@ -126,24 +127,26 @@ func TestOneBrokenConnectionEndsTheStreamAfterWhatCameBefore(t *testing.T) {
 	}
 }
 
-func TestConnectionsAreDoubledWhileThatPays(t *testing.T) {
+func TestAsManyConnectionsAreUsedAsPay(t *testing.T) {
 	for name, k := range map[string]struct {
-		perConn, line int // bytes a millisecond
+		perConn, line int // KiB a millisecond
 		pause         time.Duration
 		want          int
 	}{
-		"one fills the line":    {perConn: 1000, line: 1000, want: 2},
-		"three would fill it":   {perConn: 1000, line: 3000, want: 8},
+		"one fills the line":    {perConn: 1000, line: 1000, want: 1},
+		"three would fill it":   {perConn: 1000, line: 3000, want: 4},
 		"nothing would fill it": {perConn: 1000, line: 1 << 30, want: MaxConns},
 		"it is seldom full":     {perConn: 1000, line: 1 << 30, pause: time.Second, want: 1},
 	} {
 		conns, now := 1, time.Now()
-		g := growth{roundTrip: 10 * time.Millisecond, wanted: 1, dial: func() { conns++ }}
-		for range 2000 {
-			now, g.bytes = now.Add(time.Millisecond+k.pause), g.bytes+min(conns*k.perConn, k.line)
+		g, used := newGrowth(10*time.Millisecond, func() { conns++ }), map[int]int{}
+		for range 20_000 {
+			now, g.bytes = now.Add(time.Millisecond+k.pause), g.bytes+min(g.used*k.perConn, k.line)<<10
 			g.full(now, conns)
+			used[g.used]++
 		}
-		assert.Equal(t, k.want, conns, name)
+		assert.Greater(t, used[k.want], 19_000, "%s: %v", name, used)
+		assert.LessOrEqual(t, conns, min(2*k.want, MaxConns), name)
 	}
 }
 
