@@ -67,8 +67,8 @@ func BenchmarkBFloat16Wire(b *testing.B) {
 
 // BenchmarkDelay also gives the cost of TLS, whose speed-up is below 1.
 func BenchmarkDelay(b *testing.B) {
-	for _, delay := range []time.Duration{0, time.Millisecond, 10 * time.Millisecond, 50 * time.Millisecond} {
-		for _, size := range []struct{ bytes, rounds int }{{8, 40}, {mebibyte, 40}, {64 * mebibyte, 10}} {
+	for _, delay := range []time.Duration{0, time.Millisecond, 10 * time.Millisecond} {
+		for _, size := range []struct{ bytes, rounds int }{{8, 40}, {mebibyte, 40}, {64 * mebibyte, 16}} {
 			b.Run(fmt.Sprintf("delay=%v/bytes=%d", delay, size.bytes), func(b *testing.B) {
 				c, line := newContainers(b, 2), fmt.Sprintf("probe -bytes %d -rounds %d", size.bytes, size.rounds)
 				if delay > 0 {
