@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,13 +25,18 @@ func TestWhatCrossesBetweenHostsIsEncryptedByDefault(t *testing.T) {
 	}
 }
 
-// linkPorts returns the two ports of each of a host's connections to another, but for those with the bootstrap service.
-func (h *host) linkPorts(to *host) (ports []string) {
-	for _, line := range lines(h.run("ss --no-header --tcp --numeric state established dst %s and not sport :7300 and not dport :7300", to.ip4)) {
-		fields := strings.Fields(line)
-		ports = append(ports, fields[2][strings.LastIndex(fields[2], ":")+1:]+" "+fields[3][strings.LastIndex(fields[3], ":")+1:])
+type connection struct {
+	local, remote string // ports
+	received      int
+}
+
+// connections returns those of a host with another, but for those with the bootstrap service.
+func (h *host) connections(to *host) (found []connection) {
+	listing := h.run("ss --no-header --oneline --info --tcp --numeric state established dst %s and not sport :7300 and not dport :7300", to.ip4)
+	for _, match := range regexp.MustCompile(`:(\d+) +\S+:(\d+).* bytes_received:(\d+)`).FindAllStringSubmatch(listing, -1) {
+		found = append(found, connection{match[1], match[2], h.number(match[3])})
 	}
-	return ports
+	return found
 }
 
 func TestTheLossOfOneOfSeveralConnectionsNamesThePeer(t *testing.T) {
@@ -41,16 +48,17 @@ func TestTheLossOfOneOfSeveralConnectionsNamesThePeer(t *testing.T) {
 			c.throttle("200mbit")
 			j := c.startByHand(placement{1, 2}, "%s TUTTI_SILENCE=3s TUTTI_LISTEN=:7000-7001 probe -stream", viaNode1)
 			j.awaitReports()
-			var ports []string
+			var all []connection
 			eventually(t, "a second connection", func() bool {
-				ports = c.node(2).linkPorts(c.node(1))
-				return len(ports) > 1
+				all = c.node(2).connections(c.node(1))
+				return len(all) > 1
 			})
-			for _, pair := range ports {
-				assert.Regexp(t, `\b700[01]\b`, pair, "it keeps to the ports")
+			for _, one := range all {
+				assert.Regexp(t, `\b700[01]\b`, one.local+" "+one.remote, "it keeps to the ports")
 			}
-			local, remote, _ := strings.Cut(ports[1], " ")
-			c.node(2).filter(fmt.Sprintf("tcp dport %s tcp sport %s %s", local, remote, verdict))
+			// The others may be idle, since they do not pay on this line.
+			first := slices.MaxFunc(all, func(a, b connection) int { return a.received - b.received })
+			c.node(2).filter(fmt.Sprintf("tcp dport %s tcp sport %s %s", first.local, first.remote, verdict))
 			for rank, p := range j.ranks {
 				assert.Regexp(t, fmt.Sprintf("lost a peer.*rank %d", 1-rank), p.fails())
 			}
