@@ -39,7 +39,7 @@ func onHosts(t *testing.T, hosts []int32, roundTrips ...time.Duration) (worlds [
 }
 
 func TestRanksWithDifferentWindowsGetTheRightResults(t *testing.T) {
-	const block = 1<<17 + 3
+	const block = 1<<16 + 3
 	for _, hosts := range [][]int32{{0, 1, 2}, {0, 0, 2, 2, 4}} {
 		for _, collective := range []sched.Collective{sched.AllReduce, sched.Broadcast, sched.AllGather, sched.ReduceScatter, sched.AllToAll} {
 			synctest.Test(t, func(t *testing.T) {
@@ -66,7 +66,7 @@ func TestRanksWithDifferentWindowsGetTheRightResults(t *testing.T) {
 					case collective.Reduces():
 						what.Op = kernel.Avg // which gives each fragment working memory
 					case collective == sched.Broadcast:
-						what.Src, what.Algorithm = nil, sched.Algorithm(algo.Circulant.Segment(512)) // more fragments than can be told apart
+						what.Src, what.Algorithm = nil, sched.Algorithm(algo.Circulant.Segment(256)) // more fragments than can be told apart
 						for i := range dst {
 							dst[i] = int64(i + rank)
 						}

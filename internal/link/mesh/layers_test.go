@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -91,6 +92,7 @@ func TestLinksBetweenHostsAreEncryptedAndGetMoreConnections(t *testing.T) {
 		for range 10 {
 			meshes[0].addStripe(1)
 		}
+		require.Eventually(t, func() bool { return int(tr.dials.Load()) == k.dials }, time.Minute, time.Millisecond, "%+v", k)
 		go func() {
 			stream := linkio.New(t.Context(), near)
 			defer stream.Release()
@@ -108,7 +110,7 @@ func TestLinksBetweenHostsAreEncryptedAndGetMoreConnections(t *testing.T) {
 		meshes[1].Close()
 		require.NoError(t, err, "%+v", k)
 		assert.True(t, bytes.Equal(data, arrived), "%+v", k)
+		assert.LessOrEqual(t, int(tr.dials.Load()), 1+meshes[0].maxStripes(), "%+v", k)
 		assert.Equal(t, k.shown, tr.shown.Load(), "%+v", k)
-		assert.InDelta(t, k.dials, tr.dials.Load(), float64(k.dials/11*22), "%+v; a slow reader makes the link ask for more", k)
 	}
 }
