@@ -41,11 +41,12 @@ type Envelope struct {
 }
 
 type segment struct {
-	joined         sharedSet     // the readers that have opened it
-	sleeping       sharedSet     // those that want to hear of their next message
-	epoch          atomic.Uint64 // of loans
-	token, tokenAt uint64        // and where the writer has that
-	_              [page - 2*unsafe.Sizeof(sharedSet{}) - 24]byte
+	joined   sharedSet     // the readers that have opened it
+	sleeping sharedSet     // those that want to hear of their next message
+	epoch    atomic.Uint64 // of loans
+	token    uint64
+	tokenAt  atomic.Uint64 // where the writer has that
+	_        [page - 2*unsafe.Sizeof(sharedSet{}) - 24]byte
 	// Each reader has a pair of lines, since a CPU fetches those together.
 	readers [Seats]struct {
 		released atomic.Uint64 // it needs no message before this one

@@ -29,7 +29,7 @@ func (r *Reader) Fetch(dst []byte, loan Loan) bool {
 	}
 	// The token shows that the process id means the writer here.
 	var token [8]byte
-	ok := sys.ReadProcess(cmp.Or(r.address.PID, os.Getpid()), dst, uintptr(loan.Address), token[:], uintptr(r.tokenAt))
+	ok := sys.ReadProcess(cmp.Or(r.address.PID, os.Getpid()), dst, uintptr(loan.Address), token[:], uintptr(r.tokenAt.Load()))
 	recalled := r.epoch.Add(0) != loan.Epoch // unlike a load, this cannot be done before the copy
 	ok = ok && *(*uint64)(unsafe.Pointer(&token)) == r.address.Token
 	r.refused = !ok && !recalled

@@ -35,7 +35,8 @@ func Create(oneProcess bool) (w *Writer, err error) {
 	if w.memory, w.Address, err = create(oneProcess); err != nil {
 		return nil, err
 	}
-	w.token, w.tokenAt = w.Address.Token, uint64(uintptr(unsafe.Pointer(&w.token)))
+	w.token = w.Address.Token
+	w.tokenAt.Store(uint64(uintptr(unsafe.Pointer(&w.token))))
 	return w, nil
 }
 
