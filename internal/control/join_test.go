@@ -22,7 +22,11 @@ import (
 
 func TestTablesSurviveAnEarlyClose(t *testing.T) {
 	// The larger table overflows a stream's window.
-	for _, size := range []int{1, 3, long.Pick(52, 80)} {
+	sizes := []int{1, 3, long.Pick(52, 80)}
+	if testing.Short() { // under the race detector, one process may not read so many tables in the time that Close allows
+		sizes = sizes[:2]
+	}
+	for _, size := range sizes {
 		j := newJob(t)
 		cards := make([][]byte, size)
 		for rank := range cards {
