@@ -95,6 +95,9 @@ func (r *rank) run() error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", errLeftOut, err)
 	}
+	if r.Throttled { // this fills the line for long enough that the fault meets links with several connections
+		_ = c.Do(context.Background(), comm.Broadcast(make([]byte, 2<<20), 0), comm.Barrier()) // the work meets an early fault again
+	}
 	r.report(report{Joined: true})
 	for member := range r.Ranks {
 		r.members = append(r.members, member)
