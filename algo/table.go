@@ -211,11 +211,12 @@ func preferred(q sched.Query) iter.Seq[sched.Algorithm] {
 }
 
 func (r rule) fits(q sched.Query) bool {
+	oneHost := q.Placement == nil || q.Placement.Hosts() == 1
 	return q.Ranks >= r.minRanks && (r.maxRanks == 0 || q.Ranks <= r.maxRanks) &&
 		(r.maxBytes == 0 || q.Bytes <= r.maxBytes) &&
 		(!r.nested || q.Placement.Nested() && (r.maxHosts == 0 || q.Placement.Hosts() <= r.maxHosts)) &&
-		(!r.oversubscribed || q.Oversubscribed && (q.Placement == nil || q.Placement.Hosts() == 1)) &&
-		(!r.remote && !r.far || q.Placement != nil && q.Placement.Hosts() > 1) && (!r.far || q.Far) &&
+		(!r.oversubscribed || q.Oversubscribed && oneHost) &&
+		(!r.remote && !r.far || !oneHost) && (!r.far || q.Far) &&
 		(!r.uneven || q.Uneven) &&
 		(!r.network || !q.Shared) &&
 		(!r.shared || q.Shared)

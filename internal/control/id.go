@@ -148,8 +148,7 @@ func (id ID) MarshalBinary() ([]byte, error) {
 	if id == (ID{}) {
 		return nil, errZeroID
 	}
-	flags, host := byte(0), id.addr.Addr().AsSlice()
-	flags |= tlsFlags[id.tls]
+	flags, host := tlsFlags[id.tls], id.addr.Addr().AsSlice()
 	if id.name != "" {
 		flags, host = flags|flagName, []byte(id.name)
 	}

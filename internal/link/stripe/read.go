@@ -69,9 +69,8 @@ func (l *Link) choose() bool {
 
 // end returns why the next chunk, which has not arrived, never will.
 func (l *Link) end() error {
-	switch {
-	case l.ended && l.read == l.total,
-		l.readErr == nil && !slices.ContainsFunc(l.conns, func(c *conn) bool { return !c.over && c.due == 0 }):
+	mayBringHeader := func(c *conn) bool { return !c.over && c.due == 0 }
+	if l.ended && l.read == l.total || l.readErr == nil && !slices.ContainsFunc(l.conns, mayBringHeader) {
 		return io.EOF
 	}
 	return l.readErr
