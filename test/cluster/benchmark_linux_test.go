@@ -67,7 +67,7 @@ func BenchmarkBFloat16Wire(b *testing.B) {
 
 // BenchmarkDelay also gives the cost of TLS, whose speed-up is below 1.
 func BenchmarkDelay(b *testing.B) {
-	for _, delay := range []time.Duration{0, time.Millisecond, 10 * time.Millisecond} {
+	for _, delay := range []time.Duration{0, time.Millisecond, 10 * time.Millisecond, 50 * time.Millisecond} {
 		for _, size := range []struct{ bytes, rounds int }{{8, 40}, {mebibyte, 40}, {64 * mebibyte, 16}} {
 			b.Run(fmt.Sprintf("delay=%v/bytes=%d", delay, size.bytes), func(b *testing.B) {
 				c, line := newContainers(b, 2), fmt.Sprintf("probe -bytes %d -rounds %d", size.bytes, size.rounds)
@@ -77,5 +77,16 @@ func BenchmarkDelay(b *testing.B) {
 				compare(b, c, interleaved(2, 1), "plain", "TUTTI_TLS=0 "+line, "tls", line)
 			})
 		}
+	}
+}
+
+// BenchmarkShortDuringLong gives the round trip of a byte while an allreduce fills the line, and the time of that allreduce alone.
+func BenchmarkShortDuringLong(b *testing.B) {
+	for _, rate := range []string{"100mbit", "1gbit"} {
+		b.Run("rate="+rate, func(b *testing.B) {
+			c, line := newContainers(b, 2), fmt.Sprintf("probe -bytes %d -rounds 2", 64*mebibyte)
+			c.throttle(rate)
+			compare(b, c, interleaved(2, 1), "long", line, "short", line+" -pings")
+		})
 	}
 }

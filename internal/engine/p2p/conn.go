@@ -56,6 +56,7 @@ func (c *conn) encode(h header, credit, payload int) []byte {
 	head := c.encoded[paddedSize-headerSize:]
 	h.encode((*[headerSize]byte)(head), credit)
 	if payload >= minPadded && !c.near {
+		clear(c.encoded[:paddedSize-headerSize]) // prepend may have used it
 		return c.encoded[:]
 	}
 	return head
@@ -127,7 +128,7 @@ func (c *conn) read(handler frameHandler) (int, error) {
 			return n, err
 		}
 		if m := c.unexpected; m != nil {
-			n, err := c.readInto(m.data[len(m.data):m.Size], false)
+			n, err := c.readInto(m.data[len(m.data):][:c.due], false)
 			m.data = m.data[:len(m.data)+n]
 			return n, err
 		}

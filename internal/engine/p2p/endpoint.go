@@ -85,7 +85,7 @@ func (e *Endpoint) peer(rank int) *peer {
 	if p := e.peers[rank]; p != nil {
 		return p
 	}
-	p := &peer{endpoint: e, rank: rank, credit: newCredit(windowFor(e.Size)), deaf: e.gone[rank]}
+	p := &peer{endpoint: e, rank: rank, credit: newCredit(windowFor(e.Size)), deaf: e.gone[rank], in: inbound{unasked: map[uint64]*message{}}}
 	p.conn.near, e.peers[rank] = e.Near(rank), p
 	if rank == e.Rank {
 		e.Attach(rank, heaplink.Loop(), 0)

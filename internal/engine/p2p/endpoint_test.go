@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -69,6 +70,14 @@ func (p pair) recv(key Key, size int) *transfer {
 	return x
 }
 
+// separate makes the pair treat its link as one between hosts.
+func (p pair) separate(roundTrip time.Duration) {
+	for rank, e := range p {
+		peer := e.peers[1-rank]
+		peer.flight.roundTrip, peer.conn.near, peer.conn.paces = roundTrip, false, nil
+	}
+}
+
 // settle runs both until nothing moves.
 func (p pair) settle() {
 	for moved := true; moved; {
@@ -129,8 +138,11 @@ func TestABrokenLinkIsReportedAndItsRequestsAbandoned(t *testing.T) {
 
 // Context 1 ends in the midst of random traffic. That of context 0 must arrive whole, and no credit may be lost.
 func TestAContextEndsAloneAtAnyMoment(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(60) {
 		p, random := newPair(), rand.New(rand.NewPCG(seed, 0))
+		if seed%2 == 0 {
+			p.separate(time.Duration(seed) * time.Millisecond)
+		}
 		var sends, receives [2][]*transfer
 		step := func() {
 			for range random.IntN(4) {
@@ -140,7 +152,7 @@ func TestAContextEndsAloneAtAnyMoment(t *testing.T) {
 		}
 		for i := range 60 {
 			context, size := random.Uint32N(2), random.IntN([]int{9, p[0].eagerLimit, p[0].eagerLimit, 3 * maxPayload / 2}[i%4*min(i%5, 1)])
-			sends[context] = append(sends[context], p.send(Key(i%3).In(context), bytes.Repeat([]byte{byte(i)}, size), Options{}))
+			sends[context] = append(sends[context], p.send([]Key{0, 1, CollectiveKey(0, 0, 0)}[i%3].In(context), bytes.Repeat([]byte{byte(i)}, size), Options{}))
 			if next := len(receives[context]); random.IntN(2) == 0 {
 				receives[context] = append(receives[context], p.recv(sends[context][next].Key, len(sends[context][next].Buf)))
 			}
@@ -162,7 +174,7 @@ func TestAContextEndsAloneAtAnyMoment(t *testing.T) {
 		}
 		sender, receiver := p[0].peers[1].credit, p[1].peers[0].credit
 		assert.Equal(t, sender.window, sender.available+receiver.owed)
-		assert.Zero(t, receiver.starved+p[1].Backlog())
+		assert.Zero(t, receiver.starved+p[1].Backlog()+len(p[1].peers[0].in.unasked))
 		assert.True(t, p[0].Idle() && p[1].Idle() && !p[0].Needs(1) && !p[1].Needs(0))
 	}
 }

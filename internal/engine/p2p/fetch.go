@@ -63,7 +63,7 @@ func (p *peer) lend(buf []byte) (loan arena.Loan) {
 
 // lends reports whether the last offer to the peer is open, and came with a loan. A rank that has to stream its own message
 // would hold that up by fetching.
-func (p *peer) lends() bool { return p.out.offered.len > 0 && p.out.loan.Address != 0 }
+func (p *peer) lends() bool { return p.out.offered.len > 0 && p.out.preface.kind == frameLoan }
 
 // mayFetch reports whether a receive could take an offer by fetching it.
 func (p *peer) mayFetch(r *Request, v *Envelope) bool {

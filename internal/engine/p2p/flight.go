@@ -9,8 +9,6 @@ const (
 	headroom = 4
 	// maxWindow bounds one peer's window, and maxGranted what a rank adds to the first windows of all.
 	maxWindow, maxGranted = 64 << 20, 128 << 20
-	// maxEarly keeps a message that goes ahead of its receive, and so is one frame, from long holding up the others.
-	maxEarly = 2 << 20
 	// minMeasured keeps the clock off the way of short messages.
 	minMeasured = 4 << 10
 )
@@ -65,5 +63,11 @@ func (p *peer) grant(wanted int) {
 	}
 }
 
-// earlyLimit returns the length of the longest message that goes ahead of its receive, although it is over the eager limit.
-func (p *peer) earlyLimit() int { return min(p.flight.wanted()/2, p.credit.window/2, maxEarly) }
+// early returns how many bytes of a message may follow its RTS unasked. It leaves credit for short messages.
+func (p *peer) early(size int) int {
+	most := min(p.flight.wanted()/2, p.credit.available-cost(p.endpoint.eagerLimit))
+	if size <= most {
+		return size
+	}
+	return max(most, 0) / offsetUnit * offsetUnit
+}

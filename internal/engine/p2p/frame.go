@@ -9,6 +9,7 @@ import (
 //
 // A short message is eager: it goes at once, and is paid for with credit. A message that is long, or cannot be paid for,
 // goes by rendezvous: the sender offers it with an RTS (request to send), and the data follows the receiver's CTS (clear to send).
+// Between hosts, the start of that data goes early: it is paid for too, and fills the line until the CTS comes.
 // Both ends number the offers on a link from 1.
 type frameKind uint8
 
@@ -19,17 +20,17 @@ const (
 	frameDirectRTS                       // offers one whose data is on a device
 	frameCTS                             // asks for the data of an offer
 	frameDirectCTS                       // answers a direct RTS: the two ends move the data themselves
-	frameData                            // a part of an accepted offer
+	frameData                            // a part of an offer that is accepted, or early
 	framePush                            // all the data of a starved offer, accepted or not
 	frameCredit                          // only returns credit, as any frame may
 	frameClosed                          // the sender has closed the key's context, before the collective whose number is in size
 	framePing                            // asks for any frame in return
 	frameArena                           // gives the address of the sender's arena: its token as the key, its descriptor as the size, and its process as the fingerprint
 	frameLoan                            // says where the data of the next RTS lies: the address as the size, and the epoch as the key
-	frameEarly                           // a whole message that is also an offer, since its send must wait for the receive
+	frameEarly                           // says how many bytes of the next RTS are paid for, and follow unasked; its key is 0 if the RTS needs no answer
 	frameWindow                          // asks for the size as the sender's window
 	frameGrant                           // answers that: the receiver's window grows by the size
-	frameFetched                         // answers an RTS with a loan, or an early message: the receiver has the data
+	frameFetched                         // answers an RTS with a loan: the receiver has the data
 )
 
 const (

@@ -52,7 +52,7 @@ type mailbox struct {
 type message struct {
 	Envelope
 	source    *queues
-	data      []byte // of an eager one: what has arrived, within the capacity for all of it
+	data      []byte // what has arrived, within the capacity for all that is paid for
 	held      uint64 // its number in the sender's arena, if data lies there
 	byPattern [patterns]list.Node[*message]
 	byContext list.Node[*message]

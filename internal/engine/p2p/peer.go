@@ -105,7 +105,7 @@ func (p *peer) pending() []*Request {
 	for _, x := range [...]*index[*Request]{&p.queues.posted[0], &p.queues.posted[anyTag], &p.in.accepted, &p.out.offered} {
 		all = x.appendTo(all)
 	}
-	for _, queue := range [...]*list.List[*Request]{&p.in.lent, &p.in.answering, &p.out.messages, &p.out.steps, &p.out.pipelined, &p.out.streaming} {
+	for _, queue := range [...]*list.List[*Request]{&p.in.lent, &p.in.answering, &p.out.messages, &p.out.steps, &p.out.pipelined, &p.out.early, &p.out.streaming} {
 		all = slices.AppendSeq(all, queue.All)
 	}
 	return slices.DeleteFunc(append(all, p.conn.receiver, p.conn.sender), func(r *Request) bool { return r == nil })

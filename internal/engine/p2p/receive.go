@@ -20,7 +20,8 @@ type inbound struct {
 	lent      list.List[*Request] // receives that may fetch their data
 	answering list.List[*Request] // receives whose CTS is still to be sent
 	accepted  index[*Request]     // receives that are waiting for the data of an offer, by offer
-	starved   map[uint64]*message // unexpected offers that may yet be pushed
+	unasked   map[uint64]*message // unexpected offers whose data may come without a CTS: starved ones and early ones
+	early     early               // of the next RTS
 	loan      arena.Loan          // of the next RTS
 	offers    uint64              // seen so far
 }
@@ -114,9 +115,11 @@ func (p *peer) receive(all bool) (moved bool) {
 
 func (p *peer) onHeader(h header, credit int) error {
 	size := int(h.size)
-	switch paid := h.kind == frameEager || h.kind == frameEarly || h.kind == framePush; {
+	switch paid := h.kind == frameEager || h.kind == framePush; {
 	case !p.credit.regain(credit) || h.size > math.MaxInt || p.queues.unexpected[0].len >= maxUnexpected,
-		paid && (size > maxEarly || !p.credit.hold(size)),
+		paid && (size > p.endpoint.eagerLimit || !p.credit.hold(size)),
+		h.kind == frameEarly && (p.in.early.bytes != 0 || size == 0 || size > maxWindow || !p.credit.hold(size)),
+		p.in.early.bytes != 0 && (h.kind != frameRTS || size < int(p.in.early.bytes)),
 		(h.kind == framePush || h.kind == frameData) && (h.key == 0 || uint64(h.key) > p.in.offers):
 		return errBadFrame
 	}
@@ -129,12 +132,11 @@ func (p *peer) onHeader(h header, credit int) error {
 	case frameEager:
 		p.onEager(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, kind: h.kind})
 	case frameEarly:
-		p.in.offers++
-		p.onEager(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, kind: frameEager, early: p.in.offers})
+		p.in.early = early{int32(size), h.key != 0}
 	case frameRTS, frameStarvedRTS, frameDirectRTS:
 		p.in.offers++
-		p.onRTS(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, Offer: p.in.offers, kind: h.kind, loan: p.in.loan})
-		p.in.loan = arena.Loan{}
+		p.onRTS(Envelope{Source: p.rank, Key: h.key, Stamp: h.Stamp, Size: size, Offer: p.in.offers, kind: h.kind, loan: p.in.loan, early: p.in.early})
+		p.in.loan, p.in.early = arena.Loan{}, early{}
 	case frameLoan:
 		p.in.loan = arena.Loan{Address: h.size, Epoch: uint64(h.key)}
 	case frameCTS, frameDirectCTS, frameFetched:
@@ -177,7 +179,6 @@ func (p *peer) match(v *Envelope) *Request {
 		e.unpost(r)
 		if r.Owner.Match(*v) {
 			p.adopt(r, v.Size)
-			p.acknowledge(v)
 			return r
 		}
 	}
@@ -187,13 +188,6 @@ func (p *peer) match(v *Envelope) *Request {
 func (p *peer) adopt(r *Request, size int) {
 	r.peer, r.size = p, size
 	p.requests++
-}
-
-// acknowledge tells the sender of an early message that a receive has taken it.
-func (p *peer) acknowledge(v *Envelope) {
-	if v.early != 0 {
-		p.out.control = append(p.out.control, header{kind: frameFetched, key: Key(v.early)})
-	}
 }
 
 // keep puts a message into the unexpected queue. It returns nil if the message's context has ended.
@@ -227,14 +221,21 @@ func (p *peer) expectPaid(size int, r *Request, m *message) {
 }
 
 func (p *peer) onRTS(v Envelope) {
+	var m *message
 	if r := p.match(&v); r != nil {
 		p.accept(r, &v)
-	} else if m := p.keep(&v); m != nil && v.kind == frameStarvedRTS {
-		if p.in.starved == nil {
-			p.in.starved = map[uint64]*message{}
-		}
-		p.in.starved[v.Offer] = m
+	} else {
+		m = p.keep(&v)
+	}
+	switch early := int(v.early.bytes); {
+	case m == nil && early > 0:
+		p.credit.release(early)
+	case m != nil && early > 0:
+		m.data = p.endpoint.buffers.Get(early)[:0]
+		p.in.unasked[v.Offer] = m
+	case m != nil && v.kind == frameStarvedRTS:
 		p.credit.starve(1)
+		p.in.unasked[v.Offer] = m
 	}
 }
 
@@ -244,6 +245,11 @@ func (p *peer) accept(r *Request, v *Envelope) {
 	switch {
 	case r.Direct:
 		p.answer(r, frameDirectCTS)
+	case v.early.bytes > 0:
+		r.await(&p.in.accepted)
+		if v.early.answer { // not through r, which may be over first
+			p.out.control = append(p.out.control, header{kind: frameCTS, key: Key(v.Offer)})
+		}
 	case p.mayFetch(r, v):
 		p.in.lent.Push(&r.node, r)
 	default:
@@ -260,18 +266,19 @@ func (p *peer) answer(r *Request, kind frameKind) {
 }
 
 func (p *peer) onData(h header) error {
-	r := p.in.accepted.first(h.key) // nil if it has been aborted
-	if h.size > maxPayload || r != nil && (r.node.List() != nil || int(h.size) > r.size-r.done || h.Fingerprint != uint32(r.done/offsetUnit)) {
+	size, r, m := int(h.size), p.in.accepted.first(h.key), p.in.unasked[uint64(h.key)] // both nil after an abort
+	misplaced := func(done, end int) bool { return size > end-done || h.Fingerprint != uint32(done/offsetUnit) }
+	if size > maxPayload || r != nil && (r.node.List() != nil || misplaced(r.done, r.size)) || m != nil && misplaced(len(m.data), int(m.early.bytes)) {
 		return errBadFrame
 	}
-	p.conn.expect(int(h.size), r, nil)
+	p.conn.expect(size, r, m)
 	return nil
 }
 
 func (p *peer) onPush(h header) error {
-	size, r, m := int(h.size), p.in.accepted.first(h.key), p.in.starved[uint64(h.key)]
+	size, r, m := int(h.size), p.in.accepted.first(h.key), p.in.unasked[uint64(h.key)]
 	switch {
-	case r != nil && (r.size != size || r.done > 0), m != nil && m.Size != size:
+	case r != nil && (r.size != size || r.done > 0), m != nil && (m.Size != size || m.kind != frameStarvedRTS):
 		return errBadFrame
 	case r != nil:
 		r.dequeue() // its CTS is no longer needed
@@ -284,7 +291,7 @@ func (p *peer) onPush(h header) error {
 }
 
 func (p *peer) endStarving(m *message) {
-	delete(p.in.starved, m.Offer)
+	delete(p.in.unasked, m.Offer)
 	p.credit.starve(-1)
 }
 
@@ -292,18 +299,18 @@ func (p *peer) endStarving(m *message) {
 func (p *peer) deliver(r *Request, m *message) {
 	p.endpoint.matcher.take(m)
 	p.adopt(r, m.Size)
-	p.acknowledge(&m.Envelope)
 	if m.kind != frameEager {
 		p.accept(r, &m.Envelope)
-		p.discard(m)
-		return
 	}
-	arriving := p.conn.unexpected == m
-	r.absorb(m.data)
+	arriving, whole := p.conn.unexpected == m, m.kind == frameEager || m.early.bytes > 0 && len(m.data) == m.Size
+	if len(m.data) > 0 || whole {
+		r.absorb(m.data)
+	}
 	p.discard(m)
 	if arriving {
 		p.conn.receiver = r
-	} else {
+	} else if whole {
+		r.dequeue()
 		r.finish()
 	}
 }
@@ -318,6 +325,9 @@ func (p *peer) discard(m *message) {
 		p.credit.release(m.Size)
 	case m.kind == frameStarvedRTS:
 		p.endStarving(m)
+	case m.early.bytes > 0:
+		delete(p.in.unasked, m.Offer)
+		p.credit.release(int(m.early.bytes))
 	}
 	if p.conn.unexpected == m {
 		p.conn.unexpected = nil

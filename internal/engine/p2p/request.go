@@ -27,6 +27,7 @@ type Request struct {
 	loan    arena.Loan // that came with that
 	order   uint64     // among the posted receives
 	size    int        // of the received message
+	early   int        // bytes of a send that need no CTS
 	done    int
 	node    list.Node[*Request] // in a posted queue, or in one of the peer's
 	byOffer list.Node[*Request]
@@ -76,9 +77,15 @@ type Envelope struct {
 	Stamp
 	Size  int
 	Offer uint64 // the number of its RTS, or 0 if it is eager
-	early uint64 // the number of the offer, if it has come with its data
+	early early
 	kind  frameKind
 	loan  arena.Loan
+}
+
+// An early is what a frameEarly says of the RTS that follows it.
+type early struct {
+	bytes  int32
+	answer bool
 }
 
 // Direct reports whether the message is a direct offer.
@@ -119,6 +126,11 @@ func (r *Request) await(offers *index[*Request]) {
 // dequeue takes the request out of its peer's queues.
 func (r *Request) dequeue() {
 	r.node.Remove()
+	r.unfile()
+}
+
+// unfile undoes await.
+func (r *Request) unfile() {
 	if r.offers != nil {
 		r.offers.remove(Key(r.Offer), &r.byOffer)
 		r.offers = nil

@@ -19,19 +19,20 @@ type outbound struct {
 	pipelined list.List[*Request] // those of long calls, which must not hold up the steps of short ones
 	offered   index[*Request]     // waiting for a CTS, by offer
 	starved   list.List[*Request] // those of offered that are waiting for credit
+	early     list.List[*Request] // those of offered whose early bytes are still to go, oldest first
 	streaming list.List[*Request] // accepted ones, which take turns
 	control   []header            // frames that need no answer, in any order
-	loan      arena.Loan          // of the last RTS
+	preface   header              // the frameLoan or frameEarly of the last RTS, if it has one
 	long      uint                // offers that could have had one
 	pongDue   bool
-	turn      uint8  // which of steps, messages, streaming and pipelined went last
+	turn      uint8  // which kind of traffic went last
 	offers    uint64 // made so far
 }
 
 // Send starts a send to a rank of the job.
 func (e *Endpoint) Send(rank int, r *Request) {
 	p := e.peer(rank)
-	r.peer, r.done = p, 0
+	r.peer, r.done, r.early = p, 0, 0
 	p.requests++
 	switch {
 	case r.Offer != 0:
@@ -54,7 +55,7 @@ func (p *peer) hasOutput() bool {
 func (p *peer) owesFrame() bool { return p.credit.due() || p.out.pongDue }
 
 func (p *peer) hasMessage() bool {
-	return p.canStep() || p.canPush() || p.canStart() || p.out.streaming.Len() > 0
+	return p.canStep() || p.canPush() || p.canStart() || p.out.early.Len()+p.out.streaming.Len() > 0
 }
 
 func (p *peer) canStep() bool {
@@ -81,8 +82,8 @@ func (p *peer) flush() (moved bool) {
 		if !c.writing() {
 			h := p.nextFrame()
 			c.head = p.encode(h, len(c.body))
-			if loan := p.out.loan; h.kind == frameRTS && loan.Address != 0 {
-				c.prepend(header{kind: frameLoan, size: loan.Address, key: Key(loan.Epoch)})
+			if h.kind == frameRTS && p.out.preface.kind != 0 {
+				c.prepend(p.out.preface)
 			}
 		}
 		n, err := c.write()
@@ -129,8 +130,8 @@ func (p *peer) nextFrame() header {
 	case !p.hasMessage():
 		return header{kind: frameCredit}
 	}
-	for { // the four kinds of traffic take turns, so that none can starve another
-		out.turn = (out.turn + 1) % 4
+	for { // the kinds of traffic take turns, so that none can starve another
+		out.turn = (out.turn + 1) % 5
 		switch {
 		case out.turn == 0 && p.canStep() && out.steps.Len() > 0:
 			return p.begin(out.steps.Pop())
@@ -144,7 +145,9 @@ func (p *peer) nextFrame() header {
 		case out.turn == 1 && p.canStart():
 			return p.begin(out.messages.Pop())
 		case out.turn == 2 && out.streaming.Len() > 0:
-			return p.stream(out.streaming.Pop())
+			return p.stream(out.streaming.First())
+		case out.turn == 4 && out.early.Len() > 0:
+			return p.stream(out.early.First())
 		}
 	}
 }
@@ -153,7 +156,6 @@ func (p *peer) nextFrame() header {
 func (p *peer) begin(r *Request) header {
 	h := header{kind: frameEager, key: r.Key, size: uint64(len(r.Buf)), Stamp: r.Stamp}
 	var loan arena.Loan
-	early := len(r.Buf) > p.endpoint.eagerLimit && len(r.Buf) <= p.earlyLimit() && p.credit.covers(len(r.Buf))
 	waits := len(r.Buf) > p.endpoint.eagerLimit || r.Synchronous
 	if !r.Direct && (waits || r.Exchanged) {
 		loan = p.lend(r.Buf)
@@ -161,14 +163,10 @@ func (p *peer) begin(r *Request) header {
 	switch {
 	case r.Direct:
 		h.kind = frameDirectRTS
-	case early && r.Key&collectiveBit != 0 && !r.Synchronous:
-		p.pay(r)
-		return h
-	case early:
-		p.pay(r)
-		h.kind, p.conn.final = frameEarly, false
-	case waits || loan.Address != 0:
-		h.kind, p.out.loan = frameRTS, loan
+	case loan.Address != 0:
+		h.kind, p.out.preface = frameRTS, header{kind: frameLoan, size: loan.Address, key: Key(loan.Epoch)}
+	case waits:
+		h.kind, p.out.preface = frameRTS, p.payEarly(r)
 	case !p.credit.covers(len(r.Buf)):
 		// It is pushed when credit returns, so that a moment's shortage does not make the sender wait for the receive.
 		h.kind = frameStarvedRTS
@@ -189,17 +187,46 @@ func (p *peer) pay(r *Request) {
 	p.conn.body, p.conn.sender, p.conn.final = r.Buf, r, true
 }
 
-// stream makes the next part of an accepted message the payload.
+// payEarly pays for the start of a message, if any of it may go early, and returns the frame that says so.
+func (p *peer) payEarly(r *Request) (h header) {
+	if r.early = p.early(len(r.Buf)); r.early == 0 {
+		return h
+	}
+	p.credit.spend(r.early)
+	p.out.early.Push(&r.node, r)
+	if r.needsAnswer() {
+		h.key = 1
+	}
+	h.kind, h.size = frameEarly, uint64(r.early)
+	return h
+}
+
+// needsAnswer reports whether a send by rendezvous must wait for its receive.
+func (r *Request) needsAnswer() bool {
+	return r.early < len(r.Buf) || r.Synchronous || r.Key&collectiveBit == 0
+}
+
+// stream makes the next part of a message the payload. Early bytes keep their place in the queue, so that the fragments
+// of a call arrive one after another.
 func (p *peer) stream(r *Request) header {
-	c, offset := &p.conn, r.done
-	r.done = min(offset+maxPayload, len(r.Buf))
+	offset, end, most := r.done, len(r.Buf), maxPayload
+	if offset < r.early {
+		end = r.early
+	}
 	if p.flight.roundTrip > 0 {
-		r.done = min(offset+maxRemotePayload, len(r.Buf))
+		most = maxRemotePayload
 	}
-	c.body, c.sender, c.final = r.Buf[offset:r.done], r, r.done == len(r.Buf)
-	if !c.final {
-		p.out.streaming.Push(&r.node, r)
+	r.done = min(offset+most, end)
+	if r.done >= r.early {
+		if r.node.Remove(); !r.needsAnswer() {
+			r.dequeue()
+		}
+		if r.offers == nil && r.done < len(r.Buf) {
+			p.out.streaming.Push(&r.node, r)
+		}
 	}
+	c := &p.conn
+	c.body, c.sender, c.final = r.Buf[offset:r.done], r, r.done == len(r.Buf) && r.offers == nil
 	return header{kind: frameData, key: Key(r.Offer), size: uint64(len(c.body)), Stamp: Stamp{Fingerprint: uint32(offset / offsetUnit)}}
 }
 
@@ -214,10 +241,12 @@ func (p *peer) onCTS(h header) error {
 		r.finish()
 	case h.kind == frameDirectCTS:
 		return errBadFrame
-	case h.kind == frameFetched && p.conn.sender == r: // it is still being written
+	case r.done < r.early:
+		r.unfile()
+	case r.early > 0 && r.done == len(r.Buf) && p.conn.sender == r: // it is still being written
 		r.dequeue()
 		p.conn.final = true
-	case h.kind == frameFetched:
+	case r.early > 0 && r.done == len(r.Buf), h.kind == frameFetched:
 		r.dequeue()
 		r.finish()
 	default:

@@ -19,6 +19,7 @@ var (
 	data      = flag.String("data", "random", "random float32, sparse float32 (90% zeros), or noise (random uint32)")
 	algorithm = flag.String("algo", "auto", "the allreduce's algorithm")
 	narrow    = flag.Bool("bfloat16", false, "send float32 as bfloat16")
+	pings     = flag.Bool("pings", false, "report instead the mean round trip of a short message during those rounds, on 2 ranks")
 	rounds    = flag.Int("rounds", 0, "repeat the allreduce this many times, and report the seconds that one took")
 )
 
@@ -61,10 +62,16 @@ func allReduce[T float32 | uint32](ctx context.Context, c *comm.Comm, value func
 	if *rounds > 0 {
 		check(c.Do(ctx, comm.Barrier()))
 		start := time.Now()
+		count := 0
 		for range *rounds {
-			check(c.Do(ctx, call))
+			if *pings {
+				count += pingDuring(ctx, c, c.Start(ctx, call))
+			} else {
+				check(c.Do(ctx, call))
+				count++
+			}
 		}
-		seconds = must(comm.AllReduceOne(ctx, c, time.Since(start).Seconds(), op.Max)) / float64(*rounds)
+		seconds = must(comm.AllReduceOne(ctx, c, time.Since(start).Seconds(), op.Max)) / float64(count)
 	}
 
 	// Each rank checks a share, and the test compares their checksums.
@@ -78,6 +85,21 @@ func allReduce[T float32 | uint32](ctx context.Context, c *comm.Comm, value func
 		}
 	}
 	return crc32.ChecksumIEEE(unsafe.Slice((*byte)(unsafe.Pointer(&dst[0])), 4*len(dst))), seconds
+}
+
+// pingDuring passes a byte to rank 1 and back until rank 0's call is over, and returns how often.
+func pingDuring(ctx context.Context, c *comm.Comm, long *comm.Request) (pings int) {
+	for over := []bool{false}; !over[0]; pings++ {
+		if c.Rank() == 0 {
+			over[0] = must(long.Test())
+			check(c.Do(ctx, comm.Send(over, 1, 0), comm.Recv([]bool{false}, 1, 0)))
+		} else {
+			check(c.Do(ctx, comm.Recv(over, 0, 0)))
+			check(c.Do(ctx, comm.Send(over, 0, 0)))
+		}
+	}
+	check(long.Wait())
+	return pings
 }
 
 // randomBits is SplitMix64, which lets a rank compute any element of any other's.
