@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"time"
 
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/diag"
@@ -99,10 +98,10 @@ func (e *Engine) announce(notice *call.Notice, links map[int]transport.Link) {
 }
 
 // Attach gives the engine its link to a peer, and the time of a round trip if that is on another host.
-func (e *Engine) Attach(rank int, link transport.Link, roundTrip time.Duration) {
+func (e *Engine) Attach(rank int, link transport.Link) {
 	attached := false
 	e.change(func() {
-		e.endpoint.Attach(rank, link, roundTrip)
+		e.endpoint.Attach(rank, link)
 		attached = true
 	})
 	if !attached {

@@ -54,8 +54,8 @@ func inJob(t *testing.T, f func(t *testing.T, a, b *Comm)) {
 			defer engines[rank].World().Close()
 		}
 		near, far := heaplink.Pair(2)
-		engines[0].Attach(1, near, 0)
-		engines[1].Attach(0, far, 0)
+		engines[0].Attach(1, near)
+		engines[1].Attach(0, far)
 		f(t, engines[0].World(), engines[1].World())
 	})
 }

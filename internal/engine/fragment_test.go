@@ -16,6 +16,7 @@ import (
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/plan"
 	"github.com/tutti/tutti/internal/link/heaplink"
+	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -31,8 +32,8 @@ func onHosts(t *testing.T, hosts []int32, roundTrips ...time.Duration) (worlds [
 		t.Cleanup(func() { engines[rank].World().Close() })
 		for other := range rank {
 			near, far := heaplink.Pair(len(hosts))
-			engines[rank].Attach(other, near, roundTrips[rank%len(roundTrips)])
-			engines[other].Attach(rank, far, roundTrips[other%len(roundTrips)])
+			engines[rank].Attach(other, &linkio.Remote{Link: near, RoundTrip: roundTrips[rank%len(roundTrips)]})
+			engines[other].Attach(rank, &linkio.Remote{Link: far, RoundTrip: roundTrips[other%len(roundTrips)]})
 		}
 	}
 	return worlds

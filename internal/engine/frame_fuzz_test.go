@@ -73,8 +73,8 @@ func record(t testing.TB) (r recording) {
 	defer closeAll()
 	near, far := heaplink.Pair(2)
 	tapped := &tap{Link: far}
-	engineOf(comms[0]).Attach(1, near, 0)
-	engineOf(comms[1]).Attach(0, tapped, 0)
+	engineOf(comms[0]).Attach(1, near)
+	engineOf(comms[1]).Attach(0, tapped)
 	other := make(chan *comm.Comm)
 	go func() {
 		dup, err := comms[1].Dup(ctx)
@@ -101,7 +101,7 @@ func (r recording) play(t *testing.T, stream []byte, m manner) (errs []error) {
 	defer closeAll()
 	world, e := comms[0], engineOf(comms[0])
 	peer := &scriptedLink{script: r.dup}
-	e.Attach(1, peer, 0)
+	e.Attach(1, peer)
 	dup, err := world.Dup(ctx)
 	require.NoError(t, err)
 

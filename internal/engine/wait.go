@@ -106,7 +106,7 @@ func byEngine(handles []Handle) iter.Seq2[*Engine, []Handle] {
 
 // Poll does what can be done for some started calls without waiting.
 func Poll(handles ...Handle) {
-	const maxTurns = 256
+	const maxTurns, maxTime = 256, 200 * time.Microsecond // a long call always has something to do
 	for e, own := range byEngine(handles) {
 		e.driver.Locked(func() {
 			for _, h := range own {
@@ -120,7 +120,7 @@ func Poll(handles ...Handle) {
 			}
 			span := &first.request.span
 			entered := span.Enter(e.tracer.Clock())
-			for turn := 0; turn < maxTurns && !first.Over() && e.poll(); turn++ {
+			for turn, began := 0, time.Now(); turn < maxTurns && !first.Over() && e.poll() && time.Since(began) < maxTime; turn++ {
 				e.driver.Tick()
 			}
 			e.driver.Wake()

@@ -82,10 +82,14 @@ func BenchmarkDelay(b *testing.B) {
 
 // BenchmarkShortDuringLong gives the round trip of a byte while an allreduce fills the line, and the time of that allreduce alone.
 func BenchmarkShortDuringLong(b *testing.B) {
-	for _, rate := range []string{"100mbit", "1gbit"} {
-		b.Run("rate="+rate, func(b *testing.B) {
-			c, line := newContainers(b, 2), fmt.Sprintf("probe -bytes %d -rounds 2", 64*mebibyte)
-			c.throttle(rate)
+	for _, link := range []string{"100mbit", "1gbit", "1ms", "10ms"} {
+		b.Run("link="+link, func(b *testing.B) {
+			c, line := newContainers(b, 2), fmt.Sprintf("probe -bytes %d -rounds 3", 64*mebibyte)
+			if delay, err := time.ParseDuration(link); err == nil {
+				c.delay(delay)
+			} else {
+				c.throttle(link)
+			}
 			compare(b, c, interleaved(2, 1), "long", line, "short", line+" -pings")
 		})
 	}

@@ -22,6 +22,10 @@ func (tcp) Listen(ctx context.Context, cfg transport.Config) (transport.Endpoint
 // maxUnsent bounds what waits in a socket for its turn on the line, since a short message has to wait behind that.
 const maxUnsent = 128 << 10
 
+// firstWindow is the receive window that a connection between hosts starts with. The kernel would grow it only as fast as
+// the data is read, which on a striped link waits for the slowest connection.
+const firstWindow = 8 << 20
+
 type endpoint struct{ listener *net.TCPListener }
 
 func (e endpoint) Addr() string { return e.listener.Addr().String() }
@@ -46,6 +50,9 @@ func detach(conn net.Conn, err error) (transport.Link, error) {
 	}
 	if remote {
 		_ = unix.SetsockoptInt(int(socket), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) // some sandboxes lack it
+		// A high mark makes the kernel raise the receive buffer's limit. Unlike SO_RCVBUF, it leaves autotuning on.
+		_ = unix.SetsockoptInt(int(socket), unix.SOL_SOCKET, unix.SO_RCVLOWAT, firstWindow)
+		_ = unix.SetsockoptInt(int(socket), unix.SOL_SOCKET, unix.SO_RCVLOWAT, 1)
 	}
 	return &link{socket: socket}, nil
 }

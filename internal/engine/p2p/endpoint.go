@@ -5,7 +5,6 @@ package p2p
 import (
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/tutti/tutti/internal/base/pool"
 	"github.com/tutti/tutti/internal/link/heaplink"
@@ -88,24 +87,27 @@ func (e *Endpoint) peer(rank int) *peer {
 	p := &peer{endpoint: e, rank: rank, credit: newCredit(windowFor(e.Size)), deaf: e.gone[rank], in: inbound{unasked: map[uint64]*message{}}}
 	p.conn.near, e.peers[rank] = e.Near(rank), p
 	if rank == e.Rank {
-		e.Attach(rank, heaplink.Loop(), 0)
+		e.Attach(rank, heaplink.Loop())
 	} else if p.conn.near {
 		p.conn.paces = &e.paces
 	}
 	return p
 }
 
-// Attach gives the endpoint its link to a rank. roundTrip is 0 within a host.
-func (e *Endpoint) Attach(rank int, link transport.Link, roundTrip time.Duration) {
+// Attach gives the endpoint its link to a rank, which between hosts is a [linkio.Remote].
+func (e *Endpoint) Attach(rank int, link transport.Link) {
 	p := e.peer(rank)
 	if p.err != nil {
 		linkio.Drop(link)
 		return
 	}
+	if remote, ok := link.(*linkio.Remote); ok {
+		link, p.flight.roundTrip, p.bulk.remote, p.bulk.link = remote.Link, remote.RoundTrip, remote, remote.Bulk
+		p.bulk.holder, _ = remote.Bulk.(linkio.Holder)
+	}
 	p.conn.link, p.heard, p.goroutineDriven = link, true, link.Pumped()
 	e.linked, e.newLink, e.goroutineDriven = append(e.linked, p), true, e.goroutineDriven || p.goroutineDriven
 	p.conn.holder, _ = link.(linkio.Holder)
-	p.flight.roundTrip = roundTrip
 	e.inFlight = max(e.inFlight, p.flight.wanted())
 	p.offerArena()
 	p.attend()
@@ -145,7 +147,7 @@ func (e *Endpoint) Close() map[int]transport.Link {
 	links := map[int]transport.Link{}
 	for _, p := range e.linked {
 		if p.conn.link != nil {
-			links[p.rank] = p.conn.link
+			links[p.rank] = p.link()
 		}
 		if p.arena != nil {
 			p.arena.Close()
@@ -285,7 +287,8 @@ func (e *Endpoint) Pollable() bool {
 func (e *Endpoint) Watch(w *transport.Waiter) {
 	for _, p := range e.linked {
 		if p.conn.link != nil {
-			p.conn.link.Watch(w, p.hasOutput() && !p.conn.draining)
+			p.conn.link.Watch(w, !p.deaf && (p.conn.writing() || p.hasFrame() || p.bulkIsFree()) && !p.conn.draining)
+			p.watchBulk(w)
 			if p.arena != nil && !p.arena.Sleep() || p.conn.draining && !p.deaf && !p.conn.unsent() {
 				w.Wake()
 			}

@@ -49,7 +49,7 @@ func newPair() (p pair) {
 		p[rank] = New(Config{Rank: rank, Size: ranks, OneProcess: true, Near: func(int) bool { return true }}, new(testHost), new(pool.Buffers))
 		p[rank].OpenContext(0)
 		p[rank].OpenContext(1)
-		p[rank].Attach(1-rank, links[rank], 0)
+		p[rank].Attach(1-rank, links[rank])
 	}
 	return p
 }
@@ -142,6 +142,9 @@ func TestAContextEndsAloneAtAnyMoment(t *testing.T) {
 		p, random := newPair(), rand.New(rand.NewPCG(seed, 0))
 		if seed%2 == 0 {
 			p.separate(time.Duration(seed) * time.Millisecond)
+		}
+		if seed%4 == 0 {
+			p.addBulk()
 		}
 		var sends, receives [2][]*transfer
 		step := func() {

@@ -45,7 +45,8 @@ func (e *Endpoint) Quiet() bool {
 
 // canSendNow reports whether an eager message to a peer, which may be nil, can begin at once.
 func (p *peer) canSendNow(size int) bool {
-	return p != nil && p.conn.link != nil && !p.deaf && !p.conn.writing() && size <= p.endpoint.eagerLimit && p.credit.covers(size)
+	return p != nil && p.conn.link != nil && !p.deaf && !p.conn.writing() && size <= p.endpoint.eagerLimit && p.credit.covers(size) &&
+		(size <= maxShort || !p.bulk.writes)
 }
 
 // SendNow writes an eager message, if it can begin at once.

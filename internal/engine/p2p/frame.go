@@ -30,6 +30,7 @@ const (
 	frameEarly                           // says how many bytes of the next RTS are paid for, and follow unasked; its key is 0 if the RTS needs no answer
 	frameWindow                          // asks for the size as the sender's window
 	frameGrant                           // answers that: the receiver's window grows by the size
+	frameBulk                            // the data of offers goes on the bulk link from now on
 	frameFetched                         // answers an RTS with a loan: the receiver has the data
 )
 

@@ -32,6 +32,8 @@ type peer struct {
 	deaf            bool  // it reads no more, so its link is only to be drained
 	err             error // why there is no link, and will be none
 	unreported      bool  // the host has yet to hear that err holds something up
+
+	bulk bulk
 }
 
 // attend sees to it that whatever is outstanding with the peer will be done, or will be reported to the host.
@@ -59,7 +61,7 @@ func (p *peer) needsPolling() bool {
 // expectsInput reports whether any request needs something from the peer. If none does, its messages stay in the link,
 // where the receive that comes for them can use them without a copy.
 func (p *peer) expectsInput() bool {
-	return p.queues.posts()+p.in.accepted.len+p.out.offered.len+p.endpoint.matcher.wildcard.posts() > 0 || p.conn.receiver != nil || p.deaf
+	return p.queues.posts()+p.in.accepted.len+p.out.offered.len+p.endpoint.matcher.wildcard.posts() > 0 || p.conn.receiver != nil || p.bulk.receiver != nil || p.deaf
 }
 
 // poll moves what can be moved, and reports whether anything did.
@@ -69,6 +71,9 @@ func (p *peer) poll() (moved bool) {
 	if p.flush() {
 		moved = true
 		p.endpoint.host.Resume()
+	}
+	if p.bulk.err != nil || p.bulk.alone != nil {
+		moved = p.endIfStranded() || moved
 	}
 	if p.unreported {
 		moved, p.unreported = true, false
@@ -80,7 +85,8 @@ func (p *peer) poll() (moved bool) {
 func (p *peer) end(err error) {
 	_ = p.drainArena() // err says enough
 	p.endpoint.multicaster.forget(p.rank)
-	linkio.Drop(p.conn.link)
+	linkio.Drop(p.link())
+	p.bulk.link, p.bulk.remote, p.bulk.alone = nil, nil, nil
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("its link has closed")
 	}
@@ -95,6 +101,7 @@ func (p *peer) abort(r *Request) {
 	}
 	r.dequeue()
 	p.conn.forget(r)
+	p.bulk.forget(r)
 	p.requests--
 	r.peer = nil
 }
@@ -108,5 +115,5 @@ func (p *peer) pending() []*Request {
 	for _, queue := range [...]*list.List[*Request]{&p.in.lent, &p.in.answering, &p.out.messages, &p.out.steps, &p.out.pipelined, &p.out.early, &p.out.streaming} {
 		all = slices.AppendSeq(all, queue.All)
 	}
-	return slices.DeleteFunc(append(all, p.conn.receiver, p.conn.sender), func(r *Request) bool { return r == nil })
+	return slices.DeleteFunc(append(all, p.conn.receiver, p.conn.sender, p.bulk.receiver, p.bulk.sender), func(r *Request) bool { return r == nil })
 }

@@ -95,6 +95,15 @@ func (p *peer) receive(all bool) (moved bool) {
 			n, err = p.conn.read(p)
 			found = n > 0
 		}
+		if err != nil && p.outlive(err) {
+			return true
+		}
+		if err == nil && p.bulk.reads {
+			p.endFrame(&p.conn)
+			var more bool
+			more, err = p.readBulk(all)
+			found = found || more
+		}
 		if err != nil {
 			p.end(err)
 			return true
@@ -103,24 +112,28 @@ func (p *peer) receive(all bool) (moved bool) {
 			break
 		}
 		moved, p.heard = true, true
-		if r := p.conn.endFrame(); r != nil && r.done == r.size {
-			r.dequeue()
-			r.finish()
-		}
+		p.endFrame(&p.conn)
 		// The next receive must be posted before its message is read, or that would be copied to the unexpected queue.
 		p.endpoint.host.Resume()
 	}
 	return moved
 }
 
+// endFrame finishes the receive whose last byte a link has just given, if there is one.
+func (p *peer) endFrame(c *conn) {
+	if r := c.endFrame(); r != nil && r.done == r.size {
+		r.dequeue()
+		r.finish()
+	}
+}
+
 func (p *peer) onHeader(h header, credit int) error {
 	size := int(h.size)
-	switch paid := h.kind == frameEager || h.kind == framePush; {
+	switch {
 	case !p.credit.regain(credit) || h.size > math.MaxInt || p.queues.unexpected[0].len >= maxUnexpected,
-		paid && (size > p.endpoint.eagerLimit || !p.credit.hold(size)),
+		h.kind == frameEager && (size > p.endpoint.eagerLimit || !p.credit.hold(size)),
 		h.kind == frameEarly && (p.in.early.bytes != 0 || size == 0 || size > maxWindow || !p.credit.hold(size)),
-		p.in.early.bytes != 0 && (h.kind != frameRTS || size < int(p.in.early.bytes)),
-		(h.kind == framePush || h.kind == frameData) && (h.key == 0 || uint64(h.key) > p.in.offers):
+		p.in.early.bytes != 0 && (h.kind != frameRTS || size < int(p.in.early.bytes)):
 		return errBadFrame
 	}
 	if p.arena != nil { // what the peer multicast before this frame comes first
@@ -141,10 +154,12 @@ func (p *peer) onHeader(h header, credit int) error {
 		p.in.loan = arena.Loan{Address: h.size, Epoch: uint64(h.key)}
 	case frameCTS, frameDirectCTS, frameFetched:
 		return p.onCTS(h)
-	case frameData:
-		return p.onData(h)
-	case framePush:
-		return p.onPush(h)
+	case frameData, framePush:
+		return p.onData(&p.conn, h)
+	case frameBulk:
+		if p.bulk.reads = true; p.bulk.remote == nil || p.bulk.link == nil && p.bulk.err == nil {
+			return errBadFrame
+		}
 	case frameArena:
 		p.onArena(h)
 	case frameClosed:
@@ -204,20 +219,20 @@ func (p *peer) keep(v *Envelope) *message {
 
 func (p *peer) onEager(v Envelope) {
 	if r := p.match(&v); r != nil {
-		p.expectPaid(v.Size, r, nil)
+		p.expectPaid(&p.conn, v.Size, r, nil)
 	} else {
-		p.expectPaid(v.Size, nil, p.keep(&v))
+		p.expectPaid(&p.conn, v.Size, nil, p.keep(&v))
 	}
 }
 
 // expectPaid says where the payload of a paid message goes. Only an unexpected one goes on holding its credit.
-func (p *peer) expectPaid(size int, r *Request, m *message) {
+func (p *peer) expectPaid(c *conn, size int, r *Request, m *message) {
 	if m != nil {
 		m.data = p.endpoint.buffers.Get(size)[:0]
 	} else {
 		p.credit.release(size)
 	}
-	p.conn.expect(size, r, m)
+	c.expect(size, r, m)
 }
 
 func (p *peer) onRTS(v Envelope) {
@@ -265,20 +280,29 @@ func (p *peer) answer(r *Request, kind frameKind) {
 	p.in.answering.Push(&r.node, r)
 }
 
-func (p *peer) onData(h header) error {
-	size, r, m := int(h.size), p.in.accepted.first(h.key), p.in.unasked[uint64(h.key)] // both nil after an abort
-	misplaced := func(done, end int) bool { return size > end-done || h.Fingerprint != uint32(done/offsetUnit) }
-	if size > maxPayload || r != nil && (r.node.List() != nil || misplaced(r.done, r.size)) || m != nil && misplaced(len(m.data), int(m.early.bytes)) {
+// onData acts on the header of a frameData or framePush.
+func (p *peer) onData(c *conn, h header) error {
+	if h.key == 0 || uint64(h.key) > p.in.offers || h.size > maxPayload {
 		return errBadFrame
 	}
-	p.conn.expect(size, r, m)
+	size, r, m := int(h.size), p.in.accepted.first(h.key), p.in.unasked[uint64(h.key)] // both nil after an abort
+	if h.kind == framePush {
+		return p.onPush(c, size, r, m)
+	}
+	misplaced := func(done, end int) bool { return size > end-done || h.Fingerprint != uint32(done/offsetUnit) }
+	if r != nil && (r.node.List() != nil || misplaced(r.done, r.size)) || m != nil && misplaced(len(m.data), int(m.early.bytes)) {
+		return errBadFrame
+	}
+	if m != nil && len(m.data)+size == int(m.early.bytes) {
+		delete(p.in.unasked, m.Offer)
+	}
+	c.expect(size, r, m)
 	return nil
 }
 
-func (p *peer) onPush(h header) error {
-	size, r, m := int(h.size), p.in.accepted.first(h.key), p.in.unasked[uint64(h.key)]
+func (p *peer) onPush(c *conn, size int, r *Request, m *message) error {
 	switch {
-	case r != nil && (r.size != size || r.done > 0), m != nil && (m.Size != size || m.kind != frameStarvedRTS):
+	case size > p.endpoint.eagerLimit || !p.credit.hold(size), r != nil && (r.size != size || r.done > 0), m != nil && (m.Size != size || m.kind != frameStarvedRTS):
 		return errBadFrame
 	case r != nil:
 		r.dequeue() // its CTS is no longer needed
@@ -286,7 +310,7 @@ func (p *peer) onPush(h header) error {
 		p.endStarving(m)
 		m.kind, m.Offer = frameEager, 0
 	}
-	p.expectPaid(size, r, m)
+	p.expectPaid(c, size, r, m)
 	return nil
 }
 
@@ -302,17 +326,28 @@ func (p *peer) deliver(r *Request, m *message) {
 	if m.kind != frameEager {
 		p.accept(r, &m.Envelope)
 	}
-	arriving, whole := p.conn.unexpected == m, m.kind == frameEager || m.early.bytes > 0 && len(m.data) == m.Size
+	arriving, whole := p.bringing(m), m.kind == frameEager || m.early.bytes > 0 && len(m.data) == m.Size
 	if len(m.data) > 0 || whole {
 		r.absorb(m.data)
 	}
 	p.discard(m)
-	if arriving {
-		p.conn.receiver = r
+	if arriving != nil {
+		arriving.receiver = r
 	} else if whole {
 		r.dequeue()
 		r.finish()
 	}
+}
+
+// bringing returns the link on which data of an unexpected message is arriving, or nil.
+func (p *peer) bringing(m *message) *conn {
+	switch m {
+	case p.conn.unexpected:
+		return &p.conn
+	case p.bulk.unexpected:
+		return &p.bulk.conn
+	}
+	return nil
 }
 
 // discard frees a message that is out of the unexpected queue, and its credit.
@@ -329,8 +364,8 @@ func (p *peer) discard(m *message) {
 		delete(p.in.unasked, m.Offer)
 		p.credit.release(int(m.early.bytes))
 	}
-	if p.conn.unexpected == m {
-		p.conn.unexpected = nil
+	if c := p.bringing(m); c != nil {
+		c.unexpected = nil
 	}
 	p.endpoint.buffers.Put(m.data)
 	m.data = nil

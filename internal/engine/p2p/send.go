@@ -26,6 +26,7 @@ type outbound struct {
 	long      uint                // offers that could have had one
 	pongDue   bool
 	turn      uint8  // which kind of traffic went last
+	earlyTurn bool   // early went last, and not streaming
 	offers    uint64 // made so far
 }
 
@@ -49,14 +50,19 @@ func (e *Endpoint) Send(rank int, r *Request) {
 }
 
 func (p *peer) hasOutput() bool {
-	return !p.deaf && (p.conn.writing() || p.hasMessage() || p.in.answering.Len() > 0 || p.owesFrame() || len(p.out.control) > 0)
+	return !p.deaf && (p.conn.writing() || p.hasFrame() || p.bulk.writes && (p.bulk.writing() || p.hasData()))
 }
+
+// hasFrame and hasMessage are about the first link.
+func (p *peer) hasFrame() bool {
+	return p.hasMessage() || p.in.answering.Len() > 0 || p.owesFrame() || len(p.out.control) > 0
+}
+
+func (p *peer) hasMessage() bool { return p.canStep() || p.canStart() || !p.bulk.writes && p.hasData() }
+
+func (p *peer) hasData() bool { return p.canPush() || p.out.early.Len()+p.out.streaming.Len() > 0 }
 
 func (p *peer) owesFrame() bool { return p.credit.due() || p.out.pongDue }
-
-func (p *peer) hasMessage() bool {
-	return p.canStep() || p.canPush() || p.canStart() || p.out.early.Len()+p.out.streaming.Len() > 0
-}
 
 func (p *peer) canStep() bool {
 	return p.out.steps.Len()+p.out.pipelined.Len() > 0 && p.out.offered.len < maxAllOffers
@@ -79,32 +85,48 @@ func (p *peer) flush() (moved bool) {
 		if c.link == nil || !p.hasOutput() {
 			break
 		}
-		if !c.writing() {
+		streamed := p.bulk.writes && p.writeBulk()
+		if !c.writing() && (!p.bulk.writes || p.hasFrame() && (!p.bulkIsFree() || !c.unsent())) {
 			h := p.nextFrame()
 			c.head = p.encode(h, len(c.body))
 			if h.kind == frameRTS && p.out.preface.kind != 0 {
 				c.prepend(p.out.preface)
 			}
 		}
-		n, err := c.write()
-		if err != nil {
-			p.deaf = true // what it sent before is still to be read
-			return true
-		}
-		moved = moved || n > 0
-		p.measure(n)
-		c.draining = len(c.head)+len(c.body) == 0 && c.sender != nil && c.final && c.holder != nil && !p.hasMessage() && c.unsent()
+		wrote := false
 		if c.writing() {
-			break
-		}
-		if r := c.sender; r != nil {
-			c.sender, moved = nil, true
-			if c.final {
-				r.finish()
+			var err error
+			if wrote, err = p.write(c, (*peer).hasMessage); err != nil {
+				p.deaf = true // what it sent before is still to be read
+				return true
 			}
+			p.bulk.wanted = p.bulk.wanted || len(c.body) > 0 && !p.bulk.writes
+		}
+		moved = moved || streamed || wrote
+		if (!wrote || c.writing()) && (!streamed || p.bulk.writing()) {
+			break
 		}
 	}
 	return moved
+}
+
+// write gives a link what it takes of its frame. The last of the frames that follow each other on it is not over
+// while the link holds some of it in this process.
+func (p *peer) write(c *conn, more func(*peer) bool) (moved bool, err error) {
+	n, err := c.write()
+	if err != nil {
+		return true, err
+	}
+	p.measure(n)
+	drained := c.draining
+	c.draining = len(c.head)+len(c.body) == 0 && c.sender != nil && c.final && c.holder != nil && !more(p) && c.unsent()
+	if r := c.sender; r != nil && !c.writing() {
+		if c.sender = nil; c.final {
+			r.finish()
+		}
+		return true, nil
+	}
+	return n > 0 || drained && !c.draining, nil
 }
 
 // encode returns what goes before a payload. Any frame returns the credit that is owed, and answers a ping.
@@ -117,6 +139,8 @@ func (p *peer) encode(h header, payload int) []byte {
 func (p *peer) nextFrame() header {
 	out := &p.out
 	switch {
+	case p.switchesToBulk():
+		return header{kind: frameBulk}
 	case p.in.answering.Len() > 0:
 		r := p.in.answering.Pop()
 		if r.answer != frameCTS {
@@ -131,25 +155,33 @@ func (p *peer) nextFrame() header {
 		return header{kind: frameCredit}
 	}
 	for { // the kinds of traffic take turns, so that none can starve another
-		out.turn = (out.turn + 1) % 5
+		out.turn = (out.turn + 1) % 4
 		switch {
 		case out.turn == 0 && p.canStep() && out.steps.Len() > 0:
 			return p.begin(out.steps.Pop())
-		case out.turn == 3 && p.canStep() && out.pipelined.Len() > 0:
-			return p.begin(out.pipelined.Pop())
-		case out.turn == 1 && p.canPush():
-			r := out.starved.First()
-			r.dequeue()
-			p.pay(r)
-			return header{kind: framePush, key: Key(r.Offer), size: uint64(len(r.Buf))}
 		case out.turn == 1 && p.canStart():
 			return p.begin(out.messages.Pop())
-		case out.turn == 2 && out.streaming.Len() > 0:
-			return p.stream(out.streaming.First())
-		case out.turn == 4 && out.early.Len() > 0:
-			return p.stream(out.early.First())
+		case out.turn == 2 && !p.bulk.writes && p.hasData():
+			return p.nextData(&p.conn)
+		case out.turn == 3 && p.canStep() && out.pipelined.Len() > 0:
+			return p.begin(out.pipelined.Pop())
 		}
 	}
+}
+
+// nextData is nextFrame for the data of offers.
+func (p *peer) nextData(c *conn) header {
+	out := &p.out
+	if p.canPush() {
+		r := out.starved.First()
+		r.dequeue()
+		p.pay(c, r)
+		return header{kind: framePush, key: Key(r.Offer), size: uint64(len(r.Buf))}
+	}
+	if out.earlyTurn = out.early.Len() > 0 && (!out.earlyTurn || out.streaming.Len() == 0); out.earlyTurn {
+		return p.stream(c, out.early.First())
+	}
+	return p.stream(c, out.streaming.First())
 }
 
 // begin sends a message eagerly if it can, and otherwise offers it.
@@ -166,13 +198,15 @@ func (p *peer) begin(r *Request) header {
 	case loan.Address != 0:
 		h.kind, p.out.preface = frameRTS, header{kind: frameLoan, size: loan.Address, key: Key(loan.Epoch)}
 	case waits:
-		h.kind, p.out.preface = frameRTS, p.payEarly(r)
+		h.kind, p.out.preface = frameRTS, p.payEarly(r, p.early(len(r.Buf)))
 	case !p.credit.covers(len(r.Buf)):
 		// It is pushed when credit returns, so that a moment's shortage does not make the sender wait for the receive.
 		h.kind = frameStarvedRTS
 		p.out.starved.Push(&r.node, r)
+	case p.bulk.writes && len(r.Buf) > maxShort:
+		h.kind, p.out.preface = frameRTS, p.payEarly(r, len(r.Buf))
 	default:
-		p.pay(r)
+		p.pay(&p.conn, r)
 		return h
 	}
 	p.out.offers++
@@ -182,19 +216,19 @@ func (p *peer) begin(r *Request) header {
 }
 
 // pay makes all of a message the next payload.
-func (p *peer) pay(r *Request) {
+func (p *peer) pay(c *conn, r *Request) {
 	p.credit.spend(len(r.Buf))
-	p.conn.body, p.conn.sender, p.conn.final = r.Buf, r, true
+	c.body, c.sender, c.final = r.Buf, r, true
 }
 
 // payEarly pays for the start of a message, if any of it may go early, and returns the frame that says so.
-func (p *peer) payEarly(r *Request) (h header) {
-	if r.early = p.early(len(r.Buf)); r.early == 0 {
+func (p *peer) payEarly(r *Request, bytes int) (h header) {
+	if r.early = bytes; r.early == 0 {
 		return h
 	}
 	p.credit.spend(r.early)
 	p.out.early.Push(&r.node, r)
-	if r.needsAnswer() {
+	if p.needsAnswer(r) {
 		h.key = 1
 	}
 	h.kind, h.size = frameEarly, uint64(r.early)
@@ -202,13 +236,13 @@ func (p *peer) payEarly(r *Request) (h header) {
 }
 
 // needsAnswer reports whether a send by rendezvous must wait for its receive.
-func (r *Request) needsAnswer() bool {
-	return r.early < len(r.Buf) || r.Synchronous || r.Key&collectiveBit == 0
+func (p *peer) needsAnswer(r *Request) bool {
+	return r.early < len(r.Buf) || r.Synchronous || r.Key&collectiveBit == 0 && len(r.Buf) > p.endpoint.eagerLimit
 }
 
 // stream makes the next part of a message the payload. Early bytes keep their place in the queue, so that the fragments
 // of a call arrive one after another.
-func (p *peer) stream(r *Request) header {
+func (p *peer) stream(c *conn, r *Request) header {
 	offset, end, most := r.done, len(r.Buf), maxPayload
 	if offset < r.early {
 		end = r.early
@@ -218,14 +252,13 @@ func (p *peer) stream(r *Request) header {
 	}
 	r.done = min(offset+most, end)
 	if r.done >= r.early {
-		if r.node.Remove(); !r.needsAnswer() {
+		if r.node.Remove(); !p.needsAnswer(r) {
 			r.dequeue()
 		}
 		if r.offers == nil && r.done < len(r.Buf) {
 			p.out.streaming.Push(&r.node, r)
 		}
 	}
-	c := &p.conn
 	c.body, c.sender, c.final = r.Buf[offset:r.done], r, r.done == len(r.Buf) && r.offers == nil
 	return header{kind: frameData, key: Key(r.Offer), size: uint64(len(c.body)), Stamp: Stamp{Fingerprint: uint32(offset / offsetUnit)}}
 }
@@ -246,6 +279,9 @@ func (p *peer) onCTS(h header) error {
 	case r.early > 0 && r.done == len(r.Buf) && p.conn.sender == r: // it is still being written
 		r.dequeue()
 		p.conn.final = true
+	case r.early > 0 && r.done == len(r.Buf) && p.bulk.sender == r:
+		r.dequeue()
+		p.bulk.final = true
 	case r.early > 0 && r.done == len(r.Buf), h.kind == frameFetched:
 		r.dequeue()
 		r.finish()

@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/tutti/tutti/internal/link/encrypt"
 	"github.com/tutti/tutti/internal/link/linkio"
@@ -51,7 +52,11 @@ func (l layered) wrap(ctx context.Context, link transport.Link, dialed bool) (_ 
 		link = linkio.NewBacklog(link)
 	}
 	if err == nil && l.striped {
-		link = stripe.New(link, 0, func() {})
+		striped := stripe.New(0, func() {})
+		for striped.Add(link); !striped.Open(); {
+			time.Sleep(time.Millisecond)
+		}
+		link = striped
 	}
 	return link, err
 }

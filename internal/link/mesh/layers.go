@@ -52,20 +52,25 @@ func (m *Mesh) striped(c connection) transport.Link {
 // attach gives the sink its link to a peer, on a first connection.
 func (m *Mesh) attach(peer int, c connection) {
 	remote, sharedMemory, multiplexed := m.traits(peer, c.on)
-	link := c.Link
-	if remote && !multiplexed {
-		striped := stripe.New(m.striped(c), c.roundTrip, func() { m.addStripe(peer) })
-		m.mu.Lock()
-		m.stripes[peer], link = striped, striped
-		m.mu.Unlock()
-	}
-	if !sharedMemory && m.job.Compresses != nil && m.job.Compresses(peer) {
-		link = compress.Wrap(link)
+	compressed := func(link transport.Link) transport.Link {
+		if !sharedMemory && m.job.Compresses != nil && m.job.Compresses(peer) {
+			return compress.Wrap(link)
+		}
+		return link
 	}
 	if !remote {
-		c.roundTrip = 0
+		m.sink.Attach(peer, compressed(c.Link))
+		return
 	}
-	m.sink.Attach(peer, link, c.roundTrip)
+	link := &linkio.Remote{Link: compressed(c.Link), RoundTrip: c.roundTrip}
+	if !multiplexed {
+		striped := stripe.New(c.roundTrip, func() { m.addStripe(peer) })
+		link.Bulk, link.OpenBulk = compressed(striped), striped.Open
+		m.mu.Lock()
+		m.stripes[peer] = striped
+		m.mu.Unlock()
+	}
+	m.sink.Attach(peer, link)
 }
 
 // maxStripes is how many connections a rank may have beyond one for each peer. In a large job, the ranks of a host fill

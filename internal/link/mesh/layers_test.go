@@ -93,15 +93,20 @@ func TestLinksBetweenHostsAreEncryptedAndGetMoreConnections(t *testing.T) {
 			meshes[0].addStripe(1)
 		}
 		require.Eventually(t, func() bool { return int(tr.dials.Load()) == k.dials }, time.Minute, time.Millisecond, "%+v", k)
+		writer, reader := near, far
+		if remote, ok := near.(*linkio.Remote); ok {
+			require.Eventually(t, remote.OpenBulk, time.Minute, time.Millisecond, "%+v", k)
+			writer, reader = remote.Bulk, far.(*linkio.Remote).Bulk
+		}
 		go func() {
-			stream := linkio.New(t.Context(), near)
+			stream := linkio.New(t.Context(), writer)
 			defer stream.Release()
 			_, err := stream.Write(data)
 			assert.NoError(t, err)
 			assert.NoError(t, near.Close(t.Context()))
 			sinks[0] <- outcome{}
 		}()
-		stream := linkio.New(t.Context(), far)
+		stream := linkio.New(t.Context(), reader)
 		arrived, err := io.ReadAll(stream)
 		stream.Release()
 		linkio.Drop(far)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -31,7 +30,7 @@ func (a Address) String() string { return a.Transport }
 // A Sink is told the outcome of connecting.
 type Sink interface {
 	// Attach is also told the time of a round trip, if the peer is on another host.
-	Attach(peer int, link transport.Link, roundTrip time.Duration)
+	Attach(peer int, link transport.Link)
 	Unreachable(peer int, err error)
 }
 

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/netip"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,8 +24,8 @@ type outcome struct {
 
 type outcomes chan outcome
 
-func (o outcomes) Attach(_ int, link transport.Link, _ time.Duration) { o <- outcome{link: link} }
-func (o outcomes) Unreachable(_ int, err error)                       { o <- outcome{err: err} }
+func (o outcomes) Attach(_ int, link transport.Link) { o <- outcome{link: link} }
+func (o outcomes) Unreachable(_ int, err error)      { o <- outcome{err: err} }
 
 func pair(t *testing.T, tr transport.Transport, keys ...string) (meshes [2]*Mesh, sinks [2]outcomes) {
 	cfg := transport.Config{Host: netip.MustParseAddr("127.0.0.1"), Size: 256} // for the smallest segments

@@ -21,7 +21,7 @@ const (
 type growth struct {
 	roundTrip time.Duration
 	dial      func()
-	dialed    int // connections, the first included
+	dialed    int // connections
 	used      int
 
 	bytes       int       // written since began
@@ -32,7 +32,14 @@ type growth struct {
 }
 
 func newGrowth(roundTrip time.Duration, dial func()) growth {
-	return growth{roundTrip: roundTrip, dial: dial, dialed: 1, used: 1, rest: firstRest}
+	return growth{roundTrip: roundTrip, dial: dial, used: 1, rest: firstRest}
+}
+
+// connect dials the connections that are to be used, beyond so many that either end has made.
+func (g *growth) connect(made int) {
+	for g.dialed = max(g.dialed, made); g.dialed < g.used; g.dialed++ {
+		g.dial()
+	}
 }
 
 // full is called when no connection in use has room, and so many are usable.
@@ -61,9 +68,7 @@ func (g *growth) decide(rate float64, usable int) {
 		if g.used < MaxConns {
 			g.used, g.before, g.wait = 2*g.used, rate, periodsPerTrial
 		}
-		for g.dialed = max(g.dialed, usable); g.dialed < g.used; g.dialed++ {
-			g.dial()
-		}
+		g.connect(usable)
 	case trying && g.wait == 0:
 		g.used, g.before, g.wait, g.rest = g.used/2, 0, g.rest, min(2*g.rest, 1<<20)
 	}

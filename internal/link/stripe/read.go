@@ -43,26 +43,25 @@ func (l *Link) advance(n int) {
 	}
 }
 
-// find looks for the connection that has the next chunk. After a short one that is nearly always the first,
-// so the others, each of which costs a system call, are then seldom asked.
+// find looks for the connection that has the next chunk. That is mostly the one that had the last, and each look costs a system call.
 func (l *Link) find() {
-	const looksPerSweep = 32
 	if l.reading != nil || l.choose() {
 		return
 	}
-	l.looks++
-	l.readHeaders(l.conns[0])
-	if !l.short || l.looks%looksPerSweep == 0 || l.conns[0].over {
-		l.gather()
+	if l.last != nil {
+		l.readHeaders(l.last)
 	}
-	l.choose()
+	if !l.choose() {
+		l.gather()
+		l.choose()
+	}
 }
 
 // choose reports whether one of the headers that have been read is the next chunk's.
 func (l *Link) choose() bool {
 	i := slices.IndexFunc(l.conns, func(c *conn) bool { return c.due > 0 && c.number == l.read })
 	if i >= 0 && l.reading == nil {
-		l.reading, l.short = l.conns[i], i == 0 && l.conns[i].due < minSpread
+		l.reading, l.last = l.conns[i], l.conns[i]
 	}
 	return i >= 0
 }

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/tutti/tutti/internal/link/linkio"
@@ -26,13 +25,11 @@ const (
 	goodbye = 1<<32 - 1
 
 	maxHead, maxBody = 128, 64 << 10
-	// A shorter chunk tries the first connection first, as its answer will. That then carries its acknowledgement.
-	minSpread = 4 << 10
 )
 
 var errDamaged = errors.New("the striped stream is damaged")
 
-// A Link is a [transport.Link] on one or more connections. Each of those must take a write of a chunk whole or not at all.
+// A Link is a [transport.Link] on any number of connections. Each of those must take a write of a chunk whole or not at all.
 type Link struct {
 	conns  []*conn
 	growth growth
@@ -42,19 +39,17 @@ type Link struct {
 	written  uint32 // chunks
 	writeErr error
 
-	reading *conn // that has the next chunk, if that is known
-	short   bool  // the last chunk was a short one on the first connection
-	looks   uint
+	reading *conn  // that has the next chunk, if that is known
+	last    *conn  // that had the latest chunk
 	read    uint32 // chunks that are over
 	total   uint32 // chunks in the stream, if it has ended
 	ended   bool
 	readErr error
 
-	mu       sync.Mutex
-	added    []transport.Link
-	anyAdded atomic.Bool
-	waiter   *transport.Waiter // to wake for one
-	closed   bool
+	mu     sync.Mutex
+	added  []transport.Link
+	waiter *transport.Waiter // to wake for one
+	closed bool
 }
 
 type conn struct {
@@ -67,9 +62,16 @@ type conn struct {
 	due    int // bytes of the chunk with that number
 }
 
-// New returns a link on a first connection. It calls dial, which must not wait, for each further one that it could use.
-func New(first transport.Link, roundTrip time.Duration, dial func()) *Link {
-	return &Link{conns: []*conn{{Link: first, usable: true}}, growth: newGrowth(roundTrip, dial)}
+// New returns a link with no connection. It calls dial, which must not wait, for each one that it could use.
+func New(roundTrip time.Duration, dial func()) *Link {
+	return &Link{growth: newGrowth(roundTrip, dial)}
+}
+
+// Open asks for a first connection, and reports whether there is one. The link must not be used until one end has found that there is.
+func (l *Link) Open() bool {
+	l.gather()
+	l.growth.connect(len(l.conns))
+	return usable(l.conns) > 0
 }
 
 // Add gives the link another connection, as the other end does too. It may be called from any goroutine, even after Close.
@@ -80,25 +82,20 @@ func (l *Link) Add(link transport.Link) {
 		linkio.Drop(link)
 		return
 	}
+	_, _ = link.Write(make([]byte, headerSize), nil) // a hello; a new connection has room, and a read will meet an error again
 	l.added = append(l.added, link)
-	l.anyAdded.Store(true)
 	if l.waiter != nil {
 		l.waiter.Wake()
 	}
 }
 
 func (l *Link) adopt() {
-	if !l.anyAdded.Load() {
-		return
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, link := range l.added {
-		_, _ = link.Write(l.header(hello), nil) // a new connection has room, and a read will meet an error again
 		l.conns = append(l.conns, &conn{Link: link})
 	}
 	l.added = nil
-	l.anyAdded.Store(false)
 }
 
 func (l *Link) header(length uint32) []byte {
@@ -118,7 +115,7 @@ func (l *Link) Write(head, body []byte) (taken int, err error) {
 		n := min(len(body), maxBody)
 		if !l.put(append(l.header(uint32(len(head)+n)), head...), body[:n]) {
 			l.gather() // for a connection that has become usable
-			l.growth.full(time.Now(), l.usable())
+			l.growth.full(time.Now(), usable(l.conns))
 			break
 		}
 		l.written++
@@ -128,29 +125,25 @@ func (l *Link) Write(head, body []byte) (taken int, err error) {
 	return taken, l.writeErr
 }
 
-// put writes a chunk, if some connection has room. Staying with one for as long as it does spares the reader a search.
+// put writes a chunk, if some connection has room.
 func (l *Link) put(front, body []byte) bool {
-	used := l.used()
-	if len(body) < minSpread || l.writing >= used {
-		l.writing = 0
-	}
-	for range used {
-		if c := l.conns[l.writing]; c.usable {
+	for range l.conns {
+		if l.writing %= len(l.conns); l.inUse(l.writing) {
 			var n int
-			if n, l.writeErr = c.Write(front, body); n > 0 || l.writeErr != nil {
+			if n, l.writeErr = l.conns[l.writing].Write(front, body); n > 0 || l.writeErr != nil {
 				return n > 0
 			}
 		}
-		l.writing = (l.writing + 1) % used
+		l.writing++
 	}
 	return false
 }
 
-// used returns how many of the connections take chunks.
-func (l *Link) used() int { return min(l.growth.used, len(l.conns)) }
+// inUse reports whether a connection takes chunks. Those that do are the first usable ones.
+func (l *Link) inUse(i int) bool { return l.conns[i].usable && usable(l.conns[:i]) < l.growth.used }
 
-func (l *Link) usable() (n int) {
-	for _, c := range l.conns {
+func usable(conns []*conn) (n int) {
+	for _, c := range conns {
 		if c.usable {
 			n++
 		}
@@ -167,7 +160,7 @@ func (l *Link) Unsent() bool {
 }
 
 // Pumped implements [transport.Link].
-func (l *Link) Pumped() bool { return l.conns[0].Pumped() }
+func (l *Link) Pumped() bool { return len(l.conns) > 0 && l.conns[0].Pumped() }
 
 // Watch implements [transport.Link].
 func (l *Link) Watch(w *transport.Waiter, write bool) {
@@ -181,7 +174,7 @@ func (l *Link) Watch(w *transport.Waiter, write bool) {
 	for i, c := range l.conns {
 		// One with a later chunk has input that cannot be taken yet. The earlier chunks are on their way, and will wake w.
 		if !c.over && (c.due == 0 || c == l.reading) {
-			c.Watch(w, write && c.usable && i < l.used())
+			c.Watch(w, write && l.inUse(i))
 		}
 	}
 }

@@ -62,7 +62,10 @@ func transfer(t *testing.T, random *rand.Rand, data []byte, conns, cutAfter int)
 			far.left = cutAfter
 		}
 		if i == 0 {
-			sender, receiver = New(linkio.NewBacklog(near), 0, func() {}), New(linkio.NewBacklog(far), 0, func() {})
+			sender, receiver = New(0, func() {}), New(0, func() {})
+			sender.Add(linkio.NewBacklog(near))
+			receiver.Add(linkio.NewBacklog(far))
+			require.True(t, sender.Open())
 			sender.growth.used = MaxConns
 			continue
 		}
@@ -153,7 +156,9 @@ func TestAsManyConnectionsAreUsedAsPay(t *testing.T) {
 func TestTheEndOfAnIdleConnectionDoesNotOvertakeTheDataOnAnother(t *testing.T) {
 	idle, idleEnd := heaplink.Pair(2)
 	busy, busyEnd := heaplink.Pair(2)
-	link := New(idleEnd, 0, nil)
+	link := New(0, nil)
+	link.Add(idleEnd)
+	_, _ = idle.Write(make([]byte, headerSize), nil)
 	link.Add(busyEnd)
 	defer linkio.Drop(link)
 	linkio.Drop(idle)
