@@ -162,6 +162,7 @@ type work Engine
 func (w *work) Poll() bool                   { return (*Engine)(w).poll() }
 func (w *work) Sweep() bool                  { return (*Engine)(w).sweep() }
 func (w *work) Pollable() bool               { return w.endpoint.Pollable() }
+func (w *work) Remote() bool                 { return w.endpoint.Remote() }
 func (w *work) Watch(wake *transport.Waiter) { w.endpoint.Watch(wake) }
 func (w *work) CatchUp()                     { w.deferred.submit() }
 func (w *work) Settle()                      { w.failures.apply() }

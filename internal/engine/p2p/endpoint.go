@@ -283,6 +283,11 @@ func (e *Endpoint) Pollable() bool {
 	return len(e.active) > 0 && (!e.goroutineDriven || !slices.ContainsFunc(e.active, func(p *peer) bool { return p.goroutineDriven }))
 }
 
+// Remote reports whether Poll has a link to another host to look at.
+func (e *Endpoint) Remote() bool {
+	return e.inFlight > 0 && slices.ContainsFunc(e.active, func(p *peer) bool { return p.flight.roundTrip > 0 })
+}
+
 // Watch arranges for w to wake when a link is ready.
 func (e *Endpoint) Watch(w *transport.Waiter) {
 	for _, p := range e.linked {

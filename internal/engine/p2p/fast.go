@@ -79,7 +79,7 @@ func (e *Endpoint) RecvNow(ctx context.Context, rank int, key Key, stamp Stamp, 
 	}
 	link := p.conn.link
 	data, err := link.Peek(headerSize)
-	if len(data) == 0 && err == nil && spin && !p.goroutineDriven && e.host.Spin(&p.conn, rank) {
+	if len(data) == 0 && err == nil && spin && !p.goroutineDriven && p.flight.roundTrip == 0 && e.host.Spin(&p.conn, rank) {
 		data, _ = link.Peek(headerSize) // a request will meet the error again
 	}
 	skip := padding(data)

@@ -29,6 +29,9 @@ type Work interface {
 	Busy() bool
 	// Pollable reports whether polling again may find something. If not, the driver sleeps at once.
 	Pollable() bool
+	// Remote reports whether it is waiting for another host. The driver then yields at once: that costs little beside
+	// a network's delay, and whatever moves the packets may need this core.
+	Remote() bool
 	// Watch arranges for w to wake when Poll has something to do.
 	Watch(w *transport.Waiter)
 	// CatchUp is called as the lock is taken, if [Driver.Defer] has been called.

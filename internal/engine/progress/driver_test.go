@@ -33,6 +33,7 @@ func (c *chores) Poll() bool {
 
 func (c *chores) Sweep() bool           { return false }
 func (c *chores) Busy() bool            { return c.busy }
+func (c *chores) Remote() bool          { return false }
 func (c *chores) Pollable() bool        { return true }
 func (*chores) Watch(*transport.Waiter) {}
 func (*chores) CatchUp()                {}

@@ -56,6 +56,7 @@ func (d *Driver) pause(ctx context.Context, l *Latch, idle *idleness) {
 	// else to run, or every 10 ms.
 	pollable := d.work.Pollable()
 	idle.polls++
+	idle.yielding = idle.yielding || idle.polls == 1 && d.work.Remote()
 	if pollable && !idle.yielding && !d.Oversubscribed && idle.polls%pollsPerClock != 0 {
 		sys.Pause()
 		return
@@ -71,7 +72,7 @@ func (d *Driver) pause(ctx context.Context, l *Latch, idle *idleness) {
 			d.sleep(ctx)
 		}
 		idle.end()
-	case waited >= spinFor || d.Oversubscribed:
+	case waited >= spinFor || d.Oversubscribed || idle.yielding:
 		idle.yielding = true
 		if d.OneProcess || d.polls%yieldsPerGosched == 0 {
 			d.unlocked(runtime.Gosched)
