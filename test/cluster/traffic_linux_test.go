@@ -38,11 +38,11 @@ func TestAllReduceSendsLittleBetweenHosts(t *testing.T) {
 		sent := c.bytesBetweenHosts(test.where, "", "")
 		t.Logf("%s: %d bytes, %.4f times the least possible", test.name, sent, float64(sent)/least)
 		assert.GreaterOrEqual(t, sent, least, test.name)
-		assert.LessOrEqual(t, float64(sent), 1.1*least, test.name)
+		assert.LessOrEqual(t, float64(sent), 1.05*least, test.name)
 	}
 
 	narrow := c.bytesBetweenHosts(placement{1, 2, 2, 3, 1, 2, 4, 2, 3, 2, 1}, "", "-bfloat16")
-	assert.InEpsilon(t, least/2, narrow, 0.2, "as bfloat16")
+	assert.InEpsilon(t, least/2, narrow, 0.1, "as bfloat16")
 
 	flat := c.bytesBetweenHosts(blocks(4, 4, 4, 4), "", "-algo ring")
 	t.Logf("block, by a flat ring: %.4f times", float64(flat)/least)
