@@ -26,6 +26,7 @@ func (c *Comm) Close() error {
 		return errNoComm()
 	}
 	began := c.clock()
+	c.discard()
 	err := c.closing("close", c.inner.Close())
 	if err != nil {
 		c.inner.Engine().Log.Warn("Close has returned an error", zap.Error(err))
@@ -39,6 +40,7 @@ func (c *Comm) Finalize(ctx context.Context) error {
 	if !c.usable() {
 		return errNoComm()
 	}
+	c.discard()
 	return c.closing("finalize", c.inner.Finalize(ctx))
 }
 
@@ -48,7 +50,15 @@ func (c *Comm) Abort(cause error) {
 	if c.usable() {
 		c.inner.Note("abort", c.clock(), NoRank, 0, nil)
 		c.inner.Abort(cause)
+		c.discard()
 		_ = c.inner.Close() // messages that were lost are what the caller asked for
+	}
+}
+
+// discard makes this rank gone for the survivors, if an agreement has already joined them.
+func (c *Comm) discard() {
+	if c.generation != nil {
+		c.generation.Discard()
 	}
 }
 

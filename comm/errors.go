@@ -8,6 +8,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/job/recovery"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
@@ -26,6 +27,8 @@ var (
 	ErrPeerLost = call.ErrPeerLost
 	// ErrAborted means that some rank, perhaps this one, called Abort, or cancelled a call that others depended on.
 	ErrAborted = call.ErrAborted
+	// ErrEvicted means that the other ranks have gone on without this one, which was late or silent. Such an error also matches [ErrAborted].
+	ErrEvicted = recovery.ErrExcluded
 	// ErrMismatch means that two ranks disagree about a collective, or about the type of a message.
 	ErrMismatch = call.ErrMismatch
 	// ErrTruncated means that a message was longer than the buffer of its receive.

@@ -15,8 +15,6 @@ import (
 	"github.com/tutti/tutti/internal/job/discover"
 	"github.com/tutti/tutti/transport"
 	"github.com/tutti/tutti/transport/inproc"
-	"github.com/tutti/tutti/transport/shm"
-	"github.com/tutti/tutti/transport/tcp"
 )
 
 // Init joins the job that started this process, and returns when all its ranks have joined. It supports tutti run, srun,
@@ -26,15 +24,28 @@ import (
 //
 // Ranks can also be started by hand, in any order, with TUTTI_RANK and TUTTI_SIZE, and either TUTTI_ID_FILE, a path on
 // a shared disk, or TUTTI_ADDR (host:port, where rank 0 listens) and TUTTI_SECRET.
+// With TUTTI_JOIN=1 the process joins a running job instead, as by [JoinRunning].
 // Traffic between hosts is encrypted, unless TUTTI_TLS is 0.
 func Init(ctx context.Context, options ...Option) (*Comm, error) {
 	transports, transportsErr := builtin.ParseTransports(jobenv.Transport, os.Getenv(jobenv.Transport))
 	defaults, defaultsErr := optionsFromEnv(os.Getenv)
-	env, envErr := discover.Find(os.Getenv)
-	if err := cmp.Or(transportsErr, defaultsErr, envErr); err != nil {
+	first, idErr := firstIDFromEnv(os.Getenv)
+	newcomer, newcomerErr := jobenv.Env(os.Getenv).Bool(jobenv.Join)
+	if err := cmp.Or(transportsErr, defaultsErr, newcomerErr); err != nil {
 		return nil, invalid("init", "%w", err)
 	}
 	options = append(defaults, options...)
+	networked := append([]Option{WithTransports(transports...)}, options...)
+	if newcomer {
+		if idErr != nil {
+			return nil, invalid("init", "%w", idErr)
+		}
+		return JoinRunning(ctx, bootstrap.ID(first), networked...)
+	}
+	env, err := discover.Find(os.Getenv)
+	if err != nil {
+		return nil, invalid("init", "%w", err)
+	}
 	if env.Alone() {
 		world, err := joinLocally(ctx, "init", 1, options)
 		if err != nil {
@@ -42,18 +53,18 @@ func Init(ctx context.Context, options ...Option) (*Comm, error) {
 		}
 		return world[0], nil
 	}
-	return join(ctx, env.Rank, env.Size, append([]Option{WithTransports(transports...)}, options...), env.Join)
+	return join(ctx, first, env.Rank, env.Size, networked, env.Join)
 }
 
 // Join becomes one of the size ranks of the job that id names, and returns when all have joined.
 // The context limits only the joining.
 func Join(ctx context.Context, id bootstrap.ID, rank, size int, options ...Option) (*Comm, error) {
-	return join(ctx, rank, size, options, func(ctx context.Context, r *job.Rank) (*job.Generation, error) {
+	return join(ctx, control.ID(id), rank, size, options, func(ctx context.Context, r *job.Rank) (*job.Generation, error) {
 		return r.Join(ctx, control.ID(id), rank, size)
 	})
 }
 
-func join(ctx context.Context, rank, size int, options []Option, enter func(context.Context, *job.Rank) (*job.Generation, error)) (*Comm, error) {
+func join(ctx context.Context, first control.ID, rank, size int, options []Option, enter func(context.Context, *job.Rank) (*job.Generation, error)) (*Comm, error) {
 	o, err := checkSetup(ctx, "join", size, options)
 	if err != nil {
 		return nil, err
@@ -61,10 +72,7 @@ func join(ctx context.Context, rank, size int, options []Option, enter func(cont
 	if rank < 0 || rank >= size {
 		return nil, invalid("join", "rank %d is out of range; give one from 0 to %d", rank, size-1)
 	}
-	if o.Transports == nil {
-		o.Transports = []transport.Transport{shm.New(), tcp.New()}
-	}
-	g, err := enter(ctx, job.NewRank(ctx, o))
+	g, err := enter(ctx, job.NewRank(ctx, forNetwork(o, first)))
 	if err != nil {
 		return nil, joinError(rank, err)
 	}
@@ -81,7 +89,9 @@ func joinLocally(ctx context.Context, op string, n int, options []Option) ([]*Co
 	if err != nil {
 		return nil, err
 	}
-	if o.Transports == nil {
+	if o.Entrance.Hosted {
+		o = forNetwork(o, control.ID{})
+	} else if o.Transports == nil {
 		o.Transports = []transport.Transport{inproc.New()}
 	}
 	generations, err := job.Local(ctx, n, o)

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/engine/tuning"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/internal/net/netaddr"
+	"github.com/tutti/tutti/internal/net/secure"
 	"github.com/tutti/tutti/transport"
 )
 
@@ -23,7 +25,9 @@ type Option struct {
 // settings are the options before they are checked.
 type settings struct {
 	job.Options
-	listen, advertise string
+	listen, advertise       string
+	joinAddress, joinSecret string
+	joinTLS                 secure.Mode
 }
 
 // WithTransports sets the transports, the preferred first. Each pair of ranks uses the first that connects them.
@@ -95,7 +99,7 @@ const (
 
 // resolveOptions applies and checks options. The transports are nil if no option sets them.
 func resolveOptions(options []Option) (o job.Options, err error) {
-	s := settings{Options: job.Options{Silence: defaultSilence, Stall: defaultStall}}
+	s := settings{Options: job.Options{Silence: defaultSilence, Stall: defaultStall, Launched: control.NoRank}}
 	for _, option := range options {
 		if option.apply != nil {
 			option.apply(&s)
@@ -115,6 +119,11 @@ func resolveOptions(options []Option) (o job.Options, err error) {
 	}
 	if o.Stall < 0 {
 		return o, fmt.Errorf("the time before a stall warning is %v; give more than 0, or 0 for none", o.Stall)
+	}
+	if s.joinAddress != "" {
+		if o.Entrance, err = hostedEntrance(s.joinAddress, s.joinSecret, s.joinTLS); err != nil {
+			return o, err
+		}
 	}
 	o.Listen, err = netaddr.Parse(s.listen, s.advertise)
 	return o, err
@@ -137,8 +146,9 @@ func optionsFromEnv(env jobenv.Env) ([]Option, error) {
 		o.TuningPath, o.Tuning = env(jobenv.Tuning), table
 		o.Profile.Profile, o.Profile.Timeline, o.LauncherCollects = env(jobenv.Profile), env(jobenv.Timeline), env(jobenv.LauncherCollects) != ""
 	}}
+	growth, growthErr := growthFromEnv(env)
 	return []Option{
 		WithSilenceLimit(silence), WithStallWarning(stall), WithCompression(compress),
-		WithListen(env(jobenv.Listen)), WithAdvertise(env(jobenv.Advertise)), files,
-	}, cmp.Or(silenceErr, stallErr, compressErr, tableErr)
+		WithListen(env(jobenv.Listen)), WithAdvertise(env(jobenv.Advertise)), files, growth,
+	}, cmp.Or(silenceErr, stallErr, compressErr, tableErr, growthErr)
 }

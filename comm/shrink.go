@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tutti/tutti/internal/job/recovery"
 )
@@ -17,7 +18,7 @@ func WithMinority(allowed bool) Option {
 // Shrink recovers from a failure. It returns a new communicator of the surviving ranks, in their old order, and the old
 // numbers of the ranks that are gone: dead, cut off or closed. All survivors get the same result.
 //
-// Call it on a job's first communicator, the one from [Init], [Join], [Local] or Shrink itself. It fails that communicator
+// Call it on a job's first communicator, the one from [Init], [Join], [Local], [Comm.Grow] or Shrink itself. It fails that communicator
 // on every rank, unless it has failed already, and closes it and all that were made from it. It then waits until every
 // other rank has called Shrink too, or is gone. If ctx ends first, the others count this rank as gone.
 //
@@ -26,25 +27,54 @@ func WithMinority(allowed bool) Option {
 // it has [WithMinority].
 //
 // A collective may have succeeded on some ranks and failed on others, so the survivors must agree on where to resume.
+// [Comm.Agree] helps with that, and [Elastic] does all of it.
 func (c *Comm) Shrink(ctx context.Context) (survivors *Comm, gone []int, err error) {
-	switch {
-	case !c.usable():
-		return nil, nil, errNoComm()
-	case ctx == nil:
-		return nil, nil, c.invalid("shrink", "the context is nil; pass context.Background()")
-	case c.generation == nil:
-		return nil, nil, c.invalid("shrink", "this communicator was made from another; shrink the job's first one, and make this anew")
+	return c.shrink(ctx, "shrink", 0)
+}
+
+// Evict is [Comm.Shrink] that waits only so long for ranks that are alive. All ranks that are to go on must call it, as after a deadline
+// has made a collective fail. They must be at least half of the living ranks, and a quorum, or else they go on waiting.
+//
+// A rank that comes later gets [ErrEvicted] from its Shrink or Evict, and may call [Comm.Rejoin].
+func (c *Comm) Evict(ctx context.Context, after time.Duration) (survivors *Comm, gone []int, err error) {
+	if c.usable() && after <= 0 {
+		return nil, nil, c.invalid("evict", "the time to wait for late ranks is %v; give more than 0, or call Shrink", after)
+	}
+	return c.shrink(ctx, "evict", after)
+}
+
+func (c *Comm) shrink(ctx context.Context, op string, patience time.Duration) (survivors *Comm, gone []int, err error) {
+	if err := c.checkFirst(ctx, op); err != nil {
+		return nil, nil, err
 	}
 	began := c.clock()
-	defer func() { _ = c.observed("shrink", began, NoRank, 0, err) }()
-	next, gone, err := c.generation.Shrink(ctx)
-	if errors.Is(err, recovery.ErrExcluded) {
-		err = fmt.Errorf("%w: %w", ErrAborted, err)
-	} else if errors.Is(err, recovery.ErrNoQuorum) {
-		err = fmt.Errorf("%w: %w; to let both sides go on, give every rank comm.WithMinority(true)", ErrAborted, err)
-	}
+	defer func() { _ = c.observed(op, began, NoRank, 0, err) }()
+	next, gone, err := c.generation.Shrink(ctx, patience)
 	if err != nil {
-		return nil, nil, c.errorIn("shrink", err)
+		return nil, nil, c.errorIn(op, explainRecovery(err))
 	}
 	return worldOf(next), gone, nil
+}
+
+// checkFirst is for the methods that only a job's first communicator has.
+func (c *Comm) checkFirst(ctx context.Context, op string) error {
+	switch {
+	case !c.usable():
+		return errNoComm()
+	case ctx == nil:
+		return c.invalid(op, "the context is nil; pass context.Background()")
+	case c.generation == nil:
+		return c.invalid(op, "this communicator was made from another; use the job's first one, and make this anew")
+	}
+	return nil
+}
+
+func explainRecovery(err error) error {
+	switch {
+	case errors.Is(err, ErrEvicted):
+		return fmt.Errorf("%w: %w", ErrAborted, err)
+	case errors.Is(err, recovery.ErrNoQuorum):
+		return fmt.Errorf("%w: %w; to let both sides go on, give every rank comm.WithMinority(true)", ErrAborted, err)
+	}
+	return err
 }

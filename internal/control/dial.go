@@ -25,7 +25,7 @@ func Dial(ctx context.Context, id ID) (*Session, error) {
 	s, err := newSession(c, id)
 	if err != nil {
 		_ = c.Close()
-		return nil, fmt.Errorf("bootstrap: service at %s: %w", id.address(), explainDial(ctx, id, err))
+		return nil, fmt.Errorf("bootstrap: service at %s: %w", id.Address(), explainDial(ctx, id, err))
 	}
 	return s, nil
 }
@@ -46,7 +46,7 @@ func connect(ctx context.Context, id ID, purpose message) (connection, error) {
 	}
 	c, err := secure.Redial(ctx, func() (connection, error) { return dial(ctx, id, purpose) })
 	if err != nil {
-		return c, fmt.Errorf("bootstrap: service at %s: %w", id.address(), explainDial(ctx, id, err))
+		return c, fmt.Errorf("bootstrap: service at %s: %w", id.Address(), explainDial(ctx, id, err))
 	}
 	return c, nil
 }
@@ -56,7 +56,7 @@ func dial(ctx context.Context, id ID, purpose message) (connection, error) {
 	if id.shared() {
 		dialer.Timeout = sharedDialTimeout
 	}
-	conn, err := dialer.DialContext(ctx, "tcp", id.address())
+	conn, err := dialer.DialContext(ctx, "tcp", id.Address())
 	if err != nil {
 		return connection{}, err
 	}

@@ -113,7 +113,7 @@ func (id ID) String() string {
 	if id == (ID{}) {
 		return hiddenPrefix + "none)"
 	}
-	return fmt.Sprintf("%s%016x@%s)", hiddenPrefix, id.job, id.address())
+	return fmt.Sprintf("%s%016x@%s)", hiddenPrefix, id.job, id.Address())
 }
 
 // Format prints the result of [ID.String] for every verb, so that none shows the secret.
@@ -234,8 +234,8 @@ func (id ID) at(addr string) (ID, error) {
 	return id, nil
 }
 
-// address returns where to dial the service.
-func (id ID) address() string {
+// Address returns where to dial the service.
+func (id ID) Address() string {
 	if id.name != "" {
 		return net.JoinHostPort(id.name, strconv.Itoa(int(id.addr.Port())))
 	}

@@ -22,7 +22,8 @@ type job struct {
 	relays          map[int]*tunnel.Tunnel // by rank
 	name            string                 // under which it was requested, if any
 	expiry          *time.Timer            // nil unless it was requested
-	done            context.Context        // ends when it has a culprit, or has ended
+	admission       admission
+	done            context.Context // ends when it has a culprit, or has ended
 	setDone         context.CancelFunc
 	onEnd           func(*job)
 	shortestSilence time.Duration // the shortest of its members' limits, or 0

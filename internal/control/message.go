@@ -35,11 +35,14 @@ type message struct {
 
 type messageKind string
 
-// One of the first three follows the handshake, and says what the connection is for.
+// One of these, but for the last, follows the handshake, and says what the connection is for.
 const (
 	kindSession messageKind = "session"
 	kindRelay   messageKind = "relay"   // for Rank; also opens each stream of a relay, with the Rank to connect it to
 	kindRequest messageKind = "request" // for the ID of the job that Body names
+	kindApply   messageKind = "apply"   // for a newcomer, to which a launcher may have given a Rank
+	kindWatch   messageKind = "watch"   // for the number of newcomers
+	kindAdmit   messageKind = "admit"   // to invite them to a job with the Entry's size; the welcome has the new size, and the nonce
 	// kindWelcome answers them, and tells the dialer that the service will no longer evict it as unauthenticated.
 	// Open says that the service listens on all interfaces. Body is the ID that was requested.
 	kindWelcome messageKind = "welcome"
@@ -56,6 +59,12 @@ const (
 	kindRefusal  messageKind = "refusal"  // from the service: the Reason, Rank and text of a Refusal
 	kindTable    messageKind = "table"    // from the service: the Table of all cards
 	kindHasTable messageKind = "hasTable" // from a rank: the table has arrived
+)
+
+// The messages from the service about newcomers. It also sends kindDelay as a heartbeat.
+const (
+	kindWaiting messageKind = "waiting" // to a watcher: Rank is how many there are
+	kindInvite  messageKind = "invite"  // to a newcomer: its Entry, and the nonce as the Body
 )
 
 // The messages of a running job. A rank sends one of the first five to cause an event, and the service passes it on.
@@ -82,7 +91,7 @@ func readMessage(r io.Reader, limit int) (message, error) {
 	if err := ReadFrame(r, &m, limit); err != nil {
 		return message{}, err
 	}
-	noRank := m.Rank == NoRank && (m.Kind == kindHost || m.Kind == kindRefusal)
+	noRank := m.Rank == NoRank && (m.Kind == kindHost || m.Kind == kindRefusal || m.Kind == kindApply)
 	if m.Rank < 0 && !noRank || m.Rank >= MaxRanks || len(m.Body) > MaxPayload || m.Delay < 0 || m.Delay > heartbeat.MaxLag {
 		return message{}, fmt.Errorf("a message is beyond the limits: rank %d, delay %v, %d bytes", m.Rank, m.Delay, len(m.Body))
 	}

@@ -192,6 +192,9 @@ func (s *Service) retire(j *job) {
 		delete(s.named, j.name)
 	}
 	s.ended = append(s.ended, j.id.job)
+	if oldest := s.jobs[s.ended[0]]; len(s.ended) > endedJobsKept && len(oldest.admission.watchers) > 0 {
+		s.ended = append(s.ended[1:], oldest.id.job) // it has grown into a job that is running
+	}
 	if len(s.ended) > endedJobsKept {
 		delete(s.jobs, s.ended[0])
 		s.ended = s.ended[1:]

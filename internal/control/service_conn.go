@@ -90,6 +90,10 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 		return s.serveRelay(j, purpose.Rank, conn)
 	case purpose.Kind == kindSession && !forRequests:
 		return s.serveSession(j, m, conn)
+	case (purpose.Kind == kindApply || purpose.Kind == kindWatch) && !forRequests:
+		return s.serveWaiting(j, m, purpose, conn)
+	case purpose.Kind == kindAdmit && !forRequests:
+		return s.serveAdmit(j, purpose, conn)
 	}
 	return errors.New("the connection has no known purpose")
 }

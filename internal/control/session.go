@@ -220,11 +220,11 @@ func (s *Session) broken(err error) error {
 	case s.closed.Load():
 		return fmt.Errorf("the session is closed: %w", net.ErrClosed)
 	case s.silentFor.Load() > 0:
-		return fmt.Errorf("the service at %s %s", s.id.address(), SilentFor(time.Duration(s.silentFor.Load())))
+		return fmt.Errorf("the service at %s %s", s.id.Address(), SilentFor(time.Duration(s.silentFor.Load())))
 	case errors.Is(err, io.EOF) || s.mux.IsClosed():
-		return fmt.Errorf("the service at %s is gone", s.id.address())
+		return fmt.Errorf("the service at %s is gone", s.id.Address())
 	}
-	return fmt.Errorf("the service at %s failed: %s", s.id.address(), err.Error())
+	return fmt.Errorf("the service at %s failed: %s", s.id.Address(), err.Error())
 }
 
 func (s *Session) failure(err error) error { return fmt.Errorf("bootstrap: %w", s.broken(err)) }

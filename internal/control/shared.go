@@ -29,10 +29,6 @@ const (
 //
 // Someone who records a handshake can test guesses at the secret, so it should be long and random.
 func SharedID(addr, secret string, tls secure.Mode) (ID, error) {
-	id, err := ID{job: sharedJob, tls: tls}.at(addr)
-	if err != nil {
-		return ID{}, err
-	}
 	if secret == "" {
 		return ID{}, errors.New("bootstrap: the secret is empty; give every rank the same long, random one")
 	}
@@ -40,8 +36,12 @@ func SharedID(addr, secret string, tls secure.Mode) (ID, error) {
 	if err != nil {
 		return ID{}, fmt.Errorf("bootstrap: %w", err)
 	}
-	id.secret = unique.Make([secretSize]byte(stretched))
-	return id, nil
+	return KeyedID(addr, secure.Key{Secret: stretched, TLS: tls})
+}
+
+// KeyedID is [SharedID] for a key of 32 bytes that cannot be guessed, and so takes no time.
+func KeyedID(addr string, key secure.Key) (ID, error) {
+	return ID{job: sharedJob, tls: key.TLS, secret: unique.Make([secretSize]byte(key.Secret))}.at(addr)
 }
 
 // Named returns a shared ID for one of the jobs that have the same address and secret. To a rank with one name,

@@ -49,6 +49,7 @@ func (s *status) closeDone() {
 // communicator and queues it. apply does the rest, between two passes of the progress loop or as the lock is released,
 // when no step is in anybody's hands.
 type failures struct {
+	kept     bool // see [Engine.KeepFailure]
 	engine   *Engine
 	queue    []failure
 	applying bool
@@ -172,7 +173,7 @@ func (f *failures) endRequests(c *Comm) {
 // faultOf returns the fault of an operation on a communicator that has stopped or is closing.
 func (c *Comm) faultOf(op string) *call.Fault {
 	fault := c.status.fault
-	if fault == nil || (c.status.closed || c.engine.world.status.closed) && !errors.Is(fault.Err, ErrKilled) {
+	if fault == nil || (c.status.closed || c.engine.world.status.closed) && !errors.Is(fault.Err, ErrKilled) && !c.engine.failures.kept {
 		return &call.Fault{Op: op, Peer: call.NoPeer, Err: fmt.Errorf("%w; make calls before Close", call.ErrClosed)}
 	}
 	return &call.Fault{Op: op, Peer: fault.Peer, Err: fault.Err}
@@ -245,6 +246,11 @@ func (c *Comm) Abort(cause error) {
 		}
 	})
 	c.Err()
+}
+
+// KeepFailure has calls report the failure even once the world is closed, since it is not the program that closes it.
+func (e *Engine) KeepFailure() {
+	e.driver.Locked(func() { e.failures.kept = true })
 }
 
 // Revoke fails the world for a recovery, unless it has failed already, and returns the ranks that are known to be lost.

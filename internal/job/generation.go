@@ -3,6 +3,8 @@ package job
 import (
 	"context"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -17,7 +19,12 @@ import (
 // It shares no engine and no link with the next, so no message or state of a failed generation can reach a new one.
 type Generation struct {
 	engine.Network
+	// Newcomer says that the rank has joined a running job to be in this generation.
+	Newcomer bool
+
 	rank          *Rank
+	tally         vote                   // of the rank table
+	shrunk        atomic.Pointer[shrunk] // by an agreement, until Shrink takes it
 	engine        *engine.Engine
 	service       serviceUsers
 	cannotRecover error         // why Shrink is impossible, if it is
@@ -35,6 +42,9 @@ func newGeneration(r *Rank, n engine.Network, cfg engine.Config) *Generation {
 
 // World returns the communicator of all ranks of the generation.
 func (g *Generation) World() *engine.Comm { return g.engine.World() }
+
+// MinRanks returns that of the rank's options.
+func (g *Generation) MinRanks() int { return g.rank.opts.MinRanks }
 
 // serve has the mesh give its links to the engine.
 func (g *Generation) serve(m *mesh.Mesh, key []byte, table rankTable, onControlLink func(int, transport.Link)) {
@@ -87,6 +97,7 @@ func (g *Generation) Leave(ctx context.Context, last engine.ControlEvent) {
 	g.Network.Leave(ctx, last)
 	if next := g.rank.exit(g); next != nil {
 		next.withdraw()
+		g.rank.door.Swap(nil).close(ctx, g.service)
 	}
 }
 
@@ -96,8 +107,32 @@ func (g *Generation) afterClose(ctx context.Context) error {
 }
 
 // Shrink fails and closes the generation. It returns the next one, of all ranks that do the same, and the numbers of
-// those that do not.
-func (g *Generation) Shrink(ctx context.Context) (next *Generation, gone []int, err error) {
+// those that do not. Unless patience is zero, it evicts ranks that are later than that.
+func (g *Generation) Shrink(ctx context.Context, patience time.Duration) (next *Generation, gone []int, err error) {
+	if s := g.shrunk.Swap(nil); s != nil {
+		return s.next, s.gone, nil
+	}
+	s, err := g.recover(ctx, patience)
+	return s.next, s.gone, err
+}
+
+// Discard closes the generation that an agreement has kept for Shrink, if there is one.
+func (g *Generation) Discard() {
+	if next := g.Recovered(); next != nil {
+		_ = next.World().Close() // nothing has used it
+	}
+}
+
+// Recovered hands over that generation, or returns nil.
+func (g *Generation) Recovered() *Generation {
+	if s := g.shrunk.Swap(nil); s != nil {
+		return s.next
+	}
+	return nil
+}
+
+// regroup is Shrink with no regard to agreements.
+func (g *Generation) regroup(ctx context.Context, patience time.Duration) (next *Generation, gone []int, err error) {
 	if g.cannotRecover != nil {
 		return nil, nil, g.cannotRecover
 	}
@@ -111,5 +146,8 @@ func (g *Generation) Shrink(ctx context.Context) (next *Generation, gone []int, 
 	}
 	_ = g.World().Close() // it has failed, so messages may have been lost anyway
 	<-g.ended             // another goroutine may be the one that is closing it
-	return regrouper.regroup(ctx, lost)
+	if next, gone, err = regrouper.regroup(ctx, lost, patience); err != nil {
+		g.rank.door.Swap(nil).close(ctx, serviceUsers{})
+	}
+	return next, gone, err
 }

@@ -127,6 +127,7 @@ func (j *joiner) listen(ctx context.Context) (rankInfo, error) {
 	}
 	own.Endpoints, own.Advertised, own.Bound = j.mesh.Addresses, at.Advertised, at.Host
 	own.TLS, own.Compress, own.Silence, own.Rejoins = key.TLS, r.opts.Compress, r.opts.Silence, r.rejoins
+	own.Vote = r.latestVote()
 	return own, nil
 }
 
@@ -163,7 +164,7 @@ func (j *joiner) start(ctx context.Context, table rankTable) *Generation {
 	cfg.Oversubscribed, cfg.AnyOversubscribed = table.oversubscribed(j.number)
 	n := newServiceNetwork(j, table)
 	g := newGeneration(j.rank, n, cfg)
-	g.service, g.cannotRecover = serviceUsers{j.id, j.size, table.relaysFor(j.number)}, table.checkStandbys()
+	g.service, g.cannotRecover, g.tally = serviceUsers{j.id, j.size, table.relaysFor(j.number)}, table.checkStandbys(), table.tally()
 	g.serve(j.mesh, j.session.Key(), table, n.failover.accept)
 	n.follow(g.engine)
 	j.log.Debug("joined", zap.Int("size", j.size), zap.Stringers("transports", j.mesh.Addresses), zap.Stringer("tls", own.TLS),

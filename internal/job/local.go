@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/engine"
 	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/job/recovery"
 	"github.com/tutti/tutti/internal/link/mesh"
 	"github.com/tutti/tutti/internal/net/netaddr"
 	"github.com/tutti/tutti/internal/profile"
@@ -22,7 +24,7 @@ import (
 
 // Local returns each rank's part in a job that lives in this process, and so needs no bootstrap service.
 func Local(ctx context.Context, size int, opts Options) ([]*Generation, error) {
-	opts.Listen, opts.LauncherCollects = netaddr.Spec{}, false
+	opts.LauncherCollects = false
 	if err := opts.readFiles(); err != nil {
 		return nil, call.Invalid("%v", err)
 	}
@@ -47,9 +49,9 @@ func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
 			}
 			return nil, err
 		}
-		meshes[number], table[number] = m, rankInfo{Endpoints: m.Addresses, Compress: r.opts.Compress}
+		meshes[number], table[number] = m, rankInfo{Endpoints: m.Addresses, Compress: r.opts.Compress, Vote: r.latestVote()}
 	}
-	places, oversubscribed := table.places(), size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
+	places, tally, oversubscribed := table.places(), table.tally(), size > min(runtime.GOMAXPROCS(0), runtime.NumCPU())
 	for _, quota := range sys.CPUQuotas() { // GOMAXPROCS rounds a quota up, and may have been set
 		oversubscribed = oversubscribed || float64(size) > quota
 	}
@@ -58,7 +60,7 @@ func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
 		g := newGeneration(r, localNetwork{meshes[number], number, all}, engine.Config{
 			Rank: number, Size: size, Places: places, OneProcess: true, Oversubscribed: oversubscribed, AnyOversubscribed: oversubscribed, Log: logs[number],
 		})
-		generations[number], all.engines[number] = g, g.engine
+		generations[number], all.engines[number], g.tally = g, g.engine, tally
 		g.serve(meshes[number], key, table, nil)
 		g.configure()
 	}
@@ -70,9 +72,9 @@ func formLocal(ctx context.Context, ranks []*Rank) ([]*Generation, error) {
 		}
 		_ = ranks[0].profile.open(context.Background()) // only a context can fail it
 	}
-	recovery := &localRecovery{ranks: ranks, done: make(chan struct{}), states: make([]rankState, size)}
+	next := &localRecovery{ranks: ranks, done: make(chan struct{}), states: make([]rankState, size)}
 	for number, r := range ranks {
-		r.enter(generations[number], localRegrouper{recovery, number})
+		r.enter(generations[number], localRegrouper{next, number})
 	}
 	return generations, nil
 }
@@ -144,6 +146,23 @@ func (l *localRecovery) set(number int, state rankState) bool {
 		return false
 	}
 	l.states[number] = state
+	l.formIfAllCame()
+	return true
+}
+
+// evict gives up on the ranks that are running, unless they are more than half.
+func (l *localRecovery) evict() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if late := l.in(rankRunning); len(late) > 0 && len(late) <= len(l.in(rankWaiting)) {
+		for _, number := range late {
+			l.states[number] = rankGone
+		}
+		l.formIfAllCame()
+	}
+}
+
+func (l *localRecovery) formIfAllCame() {
 	if !slices.Contains(l.states, rankRunning) {
 		var survivors []*Rank
 		for _, number := range l.in(rankWaiting) {
@@ -154,7 +173,6 @@ func (l *localRecovery) set(number int, state rankState) bool {
 		}
 		close(l.done)
 	}
-	return true
 }
 
 func (l *localRecovery) in(state rankState) (numbers []int) {
@@ -174,8 +192,13 @@ type localRegrouper struct {
 
 func (l localRegrouper) withdraw() { l.set(l.number, rankGone) }
 
-func (l localRegrouper) regroup(ctx context.Context, _ []int) (*Generation, []int, error) {
-	l.set(l.number, rankWaiting)
+func (l localRegrouper) regroup(ctx context.Context, _ []int, patience time.Duration) (*Generation, []int, error) {
+	if !l.set(l.number, rankWaiting) {
+		return nil, nil, recovery.ErrExcluded
+	}
+	if patience > 0 {
+		defer time.AfterFunc(patience, l.evict).Stop()
+	}
 	select {
 	case <-l.done:
 	case <-ctx.Done():

@@ -65,7 +65,7 @@ func (n *serviceNetwork) inSession(f func(*control.Session) error) {
 func (n *serviceNetwork) Abort(f call.Notice) {
 	n.aborted.Store(true)
 	n.inSession(func(s *control.Session) error { return s.Abort(f.Culprit, encodeFailure(f)) })
-	if n.rank.service.Load() != nil || n.failedOver.Load() {
+	if n.rank.hostsService() || n.failedOver.Load() {
 		// The program may exit once it has its error, so a service in this process must first have told the others.
 		timed.Wait(n.failureHeard, echoWithin)
 	}

@@ -2,6 +2,7 @@
 //
 // A [Rank] lasts as long as the program takes part. It is in one [Generation] of the job at a time: a fixed set of ranks
 // with an engine and links of their own. [Rank.Join] and [Local] form the first, and [Generation.Shrink] forms the next.
+// After [Generation.Grow], the process is another Rank.
 package job
 
 import (
@@ -42,6 +43,11 @@ type Options struct {
 	LauncherCollects bool // the launcher collects and writes the profile, and not rank 0
 	// Minority lets the survivors of a failure go on although others, which they cannot reach, may do so too.
 	Minority bool
+
+	Entrance Entrance
+	Wait     time.Duration // how long a newcomer waits to be admitted; zero is for ever
+	Launched int           // the rank that a launcher has given this process, or control.NoRank
+	MinRanks int           // the default of comm.Elastic's
 }
 
 // readFiles reads the tuning file, and checks that the profile can be written.
@@ -73,10 +79,12 @@ type Rank struct {
 	standby    *recovery.Endpoint
 	service    atomic.Pointer[control.Service]
 	profile    *profiling
+	door       atomic.Pointer[doorkeeper]
 
 	mu        sync.Mutex
 	current   *Generation // nil before the first, and once one has begun to end
 	regrouper regrouper   // what follows current
+	vote      vote
 }
 
 // A regrouper forms the generation that follows a failure: the Rank itself, or a localRegrouper in a job of one process.
@@ -84,7 +92,8 @@ type Rank struct {
 type regrouper interface {
 	// regroup waits until every other rank has called it too or is gone, and returns the numbers of those that are gone.
 	// lost are the ranks that are known to have failed. After an error, this rank is gone for the others.
-	regroup(ctx context.Context, lost []int) (next *Generation, gone []int, err error)
+	// With patience, it evicts ranks that are later than that.
+	regroup(ctx context.Context, lost []int, patience time.Duration) (next *Generation, gone []int, err error)
 	// withdraw makes this rank gone for the others.
 	withdraw()
 }
@@ -118,8 +127,11 @@ func (r *Rank) enter(g *Generation, next regrouper) {
 	// The tuning file has been read, and a profile covers one generation only.
 	r.rejoins, r.opts.TuningPath, r.opts.Profile = true, "", profile.Output{}
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.current, r.regrouper = g, next
+	r.mu.Unlock()
+	if r.opts.Entrance.Hosted {
+		g.keepDoor()
+	}
 }
 
 // exit gives the regrouper to whichever of Close and Shrink is the first to end g. Later calls get nil.

@@ -48,7 +48,7 @@ func shrinkAll(t *testing.T, generations []*Generation, wantGone ...int) []*Gene
 	for i, g := range generations {
 		all.Go(func() {
 			var gone []int
-			next[i], gone, errs[i] = g.Shrink(t.Context())
+			next[i], gone, errs[i] = g.Shrink(t.Context(), 0)
 			assert.Equal(t, wantGone, gone)
 		})
 	}
@@ -74,7 +74,7 @@ func TestARankOutlivesItsGenerations(t *testing.T) {
 		assert.Equal(t, []int{1, 2}, []int{third[1].World().Rank, third[1].World().Size})
 		assert.Same(t, table, third[1].World().Tuning())
 		assert.Equal(t, 1, logs.FilterMessageSnippet("tuning file").Len(), "only the first generation warns")
-		_, _, err = first[3].Shrink(t.Context())
+		_, _, err = first[3].Shrink(t.Context(), 0)
 		require.ErrorIs(t, err, call.ErrClosed)
 		assert.Same(t, third[1], rank.current, "an ended generation cannot end a later one")
 	})
@@ -85,7 +85,7 @@ func TestARankThatStopsWaitingIsGone(t *testing.T) {
 		first := localJob(t, 3, Options{})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
-		_, _, err := first[1].Shrink(ctx)
+		_, _, err := first[1].Shrink(ctx, 0)
 		require.EqualError(t, err, "context deadline exceeded while waiting for ranks 0, 2")
 		shrinkAll(t, []*Generation{first[0], first[2]}, 1)
 	})
@@ -96,7 +96,7 @@ type countingRegrouper struct{ calls chan string }
 
 func (c countingRegrouper) withdraw() { c.calls <- "withdraw" }
 
-func (c countingRegrouper) regroup(context.Context, []int) (*Generation, []int, error) {
+func (c countingRegrouper) regroup(context.Context, []int, time.Duration) (*Generation, []int, error) {
 	c.calls <- "regroup"
 	return nil, nil, assert.AnError
 }
@@ -111,7 +111,7 @@ func TestAGenerationEndsOnceWhenCloseAndShrinkRace(t *testing.T) {
 			var all sync.WaitGroup
 			all.Go(func() { closeErr = g.World().Close() })
 			for i := range errs {
-				all.Go(func() { _, _, errs[i] = g.Shrink(t.Context()) })
+				all.Go(func() { _, _, errs[i] = g.Shrink(t.Context(), 0) })
 			}
 			all.Wait()
 			assert.Nil(t, closeErr)
@@ -126,7 +126,7 @@ func TestAJobThatCannotRecoverIsNotFailedByShrink(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := localJob(t, 1, Options{})[0]
 		g.cannotRecover = rankTable{{Standby: "a:1"}, {}}.checkStandbys()
-		_, _, err := g.Shrink(t.Context())
+		_, _, err := g.Shrink(t.Context(), 0)
 		require.ErrorContains(t, err, "rank 1 has no port")
 		assert.False(t, isClosed(g.World().Done()))
 	})

@@ -42,7 +42,8 @@ type rankInfo struct {
 	Compress   bool               `json:",omitempty"`
 	BigEndian  bool               `json:",omitempty"`
 	Rejoins    bool               `json:",omitempty"` // it has the job's settings from an earlier generation
-	Settings   jobSettings        `json:",omitzero"`  // in rank 0's entry only
+	Vote       vote               `json:",omitzero"`
+	Settings   jobSettings        `json:",omitzero"` // in rank 0's entry only
 }
 
 // describeProcess returns an entry with the facts about this process and its machine.

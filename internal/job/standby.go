@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine/call"
@@ -13,8 +14,8 @@ import (
 )
 
 // regroup finds the other survivors through the rank's standby, and joins the job that they agree on.
-func (r *Rank) regroup(ctx context.Context, lost []int) (next *Generation, gone []int, err error) {
-	request := recovery.Request{Lost: lost, Stall: r.opts.Stall, Minority: r.opts.Minority}
+func (r *Rank) regroup(ctx context.Context, lost []int, patience time.Duration) (next *Generation, gone []int, err error) {
+	request := recovery.Request{Lost: lost, Stall: r.opts.Stall, Patience: patience, Minority: r.opts.Minority}
 	outcome, err := r.standby.Recover(ctx, request, func(ctx context.Context, id control.ID, number, size int) (err error) {
 		next, err = r.Join(ctx, id, number, size)
 		return err

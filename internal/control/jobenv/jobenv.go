@@ -34,6 +34,13 @@ const (
 	Wait    = "TUTTI_WAIT"    // a duration: how long the ranks may take to find each other
 )
 
+// The variables of a job that grows.
+const (
+	Join     = "TUTTI_JOIN"      // a boolean: this process is to join a running job
+	JoinAddr = "TUTTI_JOIN_ADDR" // as for comm.WithJoinAddress, with Secret
+	MinRanks = "TUTTI_MIN_RANKS" // the default of comm.Elastic's MinRanks
+)
+
 // The variables that set a rank's defaults.
 const (
 	Listen    = "TUTTI_LISTEN"    // as for comm.WithListen

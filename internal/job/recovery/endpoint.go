@@ -24,7 +24,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/tutti/tutti/internal/base/sys"
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/auth"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/netaddr"
@@ -32,7 +31,7 @@ import (
 )
 
 // ErrExcluded means that the others have given up on this rank.
-var ErrExcluded = errors.New("the other ranks have given up on this one, which did not answer in time")
+var ErrExcluded = errors.New("the other ranks have given up on this one, which did not answer in time, and have evicted it")
 
 var errClosed = fmt.Errorf("this rank has left the job: %w", net.ErrClosed)
 
@@ -46,7 +45,6 @@ type Endpoint struct {
 	key      secure.Key
 	silence  time.Duration
 	dial     func(ctx context.Context, network, addr string) (net.Conn, error) // tests put partitions here
-	sharedID func(addr, secret string, tls secure.Mode) (control.ID, error)    // slow by design, so tests replace it
 	log      *zap.Logger
 	running  sync.WaitGroup
 
@@ -88,7 +86,6 @@ func Listen(at netaddr.Binding, key secure.Key, silence time.Duration, log *zap.
 		key:        secure.Key{Secret: auth.Derive(key.Secret, "endpoint", nil), TLS: key.TLS},
 		silence:    silence,
 		dial:       sys.Dialer().DialContext,
-		sharedID:   control.SharedID,
 		log:        log,
 		neighbours: map[int]*neighbour{},
 		watchers:   map[*net.TCPConn]watcherConn{},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/hex"
 	"fmt"
 	"net"
 	"net/netip"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/auth"
+	"github.com/tutti/tutti/internal/net/secure"
 )
 
 // idOf returns the ID of the job of the leader's view.
@@ -20,7 +20,7 @@ func (a *agreement) idOf(v view) (control.ID, error) {
 	host, endpointPort, _ := net.SplitHostPort(a.addrs[a.status.Leader]) // if it is malformed, so is the ID's
 	port, _ := strconv.Atoi(endpointPort)
 	addr := net.JoinHostPort(host, strconv.Itoa(port+v.PortAbove))
-	return a.sharedID(addr, hex.EncodeToString(auth.Derive(a.key.Secret, "job", []byte(v.Nonce))), a.key.TLS)
+	return control.KeyedID(addr, secure.Key{Secret: auth.Derive(a.key.Secret, "job", []byte(v.Nonce)), TLS: a.key.TLS})
 }
 
 // host starts a service for a job of members, and invites them.

@@ -60,8 +60,12 @@ func (a *agreement) gather() (view, error) {
 			a.absorb(r)
 		case <-a.ctx.Done():
 		case <-ticks:
+			late := a.Patience > 0 && time.Since(began) >= a.Patience
+			if late {
+				a.evict(alive)
+			}
 			if leader != a.rank {
-				a.watchAhead(alive)
+				a.watchAhead(alive, late)
 			} else if !slices.Equal(awaited, a.status.Awaited) {
 				a.update(func() { a.status.Awaited = awaited })
 			}
@@ -104,12 +108,13 @@ func (a *agreement) awaited(alive []int) []int {
 }
 
 // watchAhead watches one more rank while none answers, so that a silent host costs one wait and not one for each rank.
-func (a *agreement) watchAhead(alive []int) {
+// Once ranks are late, it looks for the lowest that is not, which will evict them.
+func (a *agreement) watchAhead(alive []int, late bool) {
 	for _, rank := range alive {
-		if _, answers := a.statuses[rank]; answers || rank == a.rank {
+		if _, answers := a.statuses[rank]; answers && !late || a.hasArrived(rank) {
 			return
 		}
-		if !a.watched[rank] {
+		if !a.isWatched(rank) {
 			a.startWatching(rank)
 			return
 		}

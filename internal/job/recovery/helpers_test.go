@@ -70,14 +70,9 @@ func newRanks(t *testing.T, size int, key secure.Key, silence time.Duration, adj
 
 func listeningRanks(t *testing.T, size int, key secure.Key, silence time.Duration) ([]*rank, []string) {
 	ranks, addrs := make([]*rank, size), make([]string, size)
-	var ids sync.Map
 	for i := range ranks {
 		e, err := Listen(netaddr.Binding{Host: loopback}, key, silence, zap.NewNop())
 		require.NoError(t, err)
-		e.sharedID = func(addr, secret string, tls secure.Mode) (control.ID, error) {
-			id, _ := ids.LoadOrStore(addr+secret, control.RandomID(netip.MustParseAddrPort(addr), tls))
-			return id.(control.ID), nil
-		}
 		ranks[i], addrs[i] = &rank{Endpoint: e, original: i}, e.Addr()
 		t.Cleanup(ranks[i].exit)
 	}

@@ -24,9 +24,11 @@ type JoinFunc = func(ctx context.Context, id control.ID, rank, size int) error
 type Request struct {
 	// Lost ranks, numbered as in the current generation, have only a second to answer. One that does is kept, because
 	// a broken link may be blamed on the wrong rank. So a rank is gone only if its endpoint is closed or silent.
-	Lost     []int
-	Stall    time.Duration // how long a wait may take before it is logged; zero is never
-	Minority bool          // if this rank leads, it needs no quorum
+	Lost  []int
+	Stall time.Duration // how long a wait may take before it is logged; zero is never
+	// Patience, unless zero, is how long this rank waits for ranks that are alive before it may evict them.
+	Patience time.Duration
+	Minority bool // if this rank leads, it needs no quorum
 }
 
 // An Outcome describes the new job.
@@ -100,10 +102,10 @@ type agreement struct {
 	Request
 	ctx      context.Context
 	tasks    sync.WaitGroup
-	suspects []int // the ranks of Request.Lost, in original numbers
-	gone     []int // the ranks that this one has given up on; others learn of them only once it commits to a view
-	watched  map[int]bool
-	statuses map[int]status // the latest from each rank
+	suspects []int             // the ranks of Request.Lost, in original numbers
+	gone     []int             // the ranks that this one has given up on; others learn of them only once it commits to a view
+	watched  map[int]time.Time // since when
+	statuses map[int]status    // the latest from each rank
 	reports  chan report
 	service  *control.Service // of the last view that this rank made
 }
@@ -118,7 +120,7 @@ type report struct {
 func (e *Endpoint) newAgreement(ctx context.Context, req Request) *agreement {
 	a := &agreement{
 		Endpoint: e, Request: req, ctx: ctx, gone: e.status.Gone,
-		watched: map[int]bool{}, statuses: map[int]status{}, reports: make(chan report, len(e.members)),
+		watched: map[int]time.Time{}, statuses: map[int]status{}, reports: make(chan report, len(e.members)),
 	}
 	for number, rank := range e.members {
 		if rank != e.rank && slices.Contains(req.Lost, number) {
@@ -138,12 +140,14 @@ func (a *agreement) interruption() error {
 
 func (a *agreement) isGone(rank int) bool { return contains(a.gone, rank) }
 
+func (a *agreement) isWatched(rank int) bool { return !a.watched[rank].IsZero() }
+
 // startWatching does nothing for a rank that is watched already.
 func (a *agreement) startWatching(rank int) {
-	if a.watched[rank] {
+	if a.isWatched(rank) {
 		return
 	}
-	a.watched[rank] = true
+	a.watched[rank] = time.Now()
 	post := func(r report) {
 		select {
 		case a.reports <- r:

@@ -17,7 +17,7 @@ type message struct {
 
 // A status is a rank's whole state in the recovery protocol. Ranks have their original numbers.
 type status struct {
-	Gone       []int       // excluded by a view that this rank has committed to; it only ever grows
+	Gone       []int       // evicted by this rank, or excluded by a view that it has committed to; it only ever grows
 	Exited     []int       // seen by this rank to exit without having excluded it
 	Leader     int         // the rank from which this one wants a view, or nobody
 	Attempt    uint64      // counts the times that it has asked for one, but is 0 until that leader has answered

@@ -24,7 +24,7 @@ const MaxHello = 64
 
 const (
 	magic   = "tutti"
-	version = 6
+	version = 7
 
 	// The opening and the challenge keep their layout in every version, so that a mismatch can be named.
 	versionAt     = len(magic)

@@ -122,8 +122,8 @@ func TestWrongVersionIsNamed(t *testing.T) {
 	greeting := newGreeting(openingSize)
 	greeting[versionAt] = 9
 	_, err := Accept(playback(greeting), knownKey)
-	require.ErrorContains(t, err, "version 9 and this side version 6")
-	require.ErrorContains(t, Dial(playback(greeting), testKey, nil), "version 9 and this side version 6")
+	require.ErrorContains(t, err, "version 9 and this side version 7")
+	require.ErrorContains(t, Dial(playback(greeting), testKey, nil), "version 9 and this side version 7")
 }
 
 func TestReadsOnlyItsOwnBytes(t *testing.T) {

@@ -1,0 +1,122 @@
+package comm_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/comm/commtest"
+	"github.com/tutti/tutti/test/linktest"
+	"github.com/tutti/tutti/test/long"
+	"github.com/tutti/tutti/transport"
+	"github.com/tutti/tutti/transport/inproc"
+)
+
+func TestAgreeIsTheAndOfTheSurvivors(t *testing.T) {
+	t.Parallel()
+	withRanks(t, 4, func(t *testing.T, comms []*comm.Comm) {
+		ctx := withinAMinute(t)
+		agree := func(dissenter int) {
+			replaceAll(t, comms, func(c *comm.Comm) (*comm.Comm, error) {
+				ok, err := c.Agree(ctx, c.Rank() != dissenter)
+				assert.Equal(t, dissenter == comm.NoRank, ok)
+				return c, err
+			})
+		}
+		agree(comm.NoRank)
+		agree(2)
+		commtest.Kill(comms[0])
+		comms = comms[1:]
+		agree(comm.NoRank)
+		require.ErrorIs(t, comms[0].Do(ctx, comm.Barrier()), comm.ErrFailed)
+		_, err := comms[0].Agree(ctx, true)
+		requireError(t, err, comm.ErrInvalid, comm.NoRank, "call Shrink first")
+		for i, c := range comms { // one at a time, since it does not wait
+			next, gone, err := c.Shrink(ctx)
+			require.NoError(t, err)
+			t.Cleanup(func() { _ = next.Close() })
+			assert.Equal(t, []int{0}, gone)
+			comms[i] = next
+		}
+		replaceAll(t, comms, func(c *comm.Comm) (*comm.Comm, error) {
+			if c.Rank() > 0 {
+				ok, err := c.Agree(ctx, true)
+				assert.True(t, err == nil && !ok, "a rank that shrinks instead counts as false: %v", err)
+			}
+			next, _, err := c.Shrink(ctx)
+			return next, err
+		})
+	})
+}
+
+// A fuse is a link that breaks at the job's nth write, and at some later ones.
+type fuse struct {
+	transport.Link
+	writes *atomic.Int64
+	blows  map[int64]bool
+	blown  bool
+}
+
+func (f *fuse) Write(head, body []byte) (int, error) {
+	if f.blown = f.blown || f.blows[f.writes.Add(1)]; f.blown {
+		return 0, assert.AnError
+	}
+	return f.Link.Write(head, body)
+}
+
+func (f *fuse) Peek(want int) ([]byte, error) {
+	if f.blown {
+		return nil, assert.AnError
+	}
+	return f.Link.Peek(want)
+}
+
+// Links break at random writes, in agreements and recoveries too, and a rank dies just after it has committed a step.
+func TestEveryRankCommitsTheSameSteps(t *testing.T) {
+	for seed := range uint64(long.Pick(40, 2000)) {
+		synctest.Test(t, func(t *testing.T) {
+			const steps = 8
+			random, blows, writes := rand.New(rand.NewPCG(seed, 0)), map[int64]bool{}, new(atomic.Int64)
+			for range 5 {
+				blows[1+random.Int64N(400)] = true
+			}
+			links := linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return &fuse{Link: l, writes: writes, blows: blows} })
+			ctx, comms := local(t, 5, comm.WithTransports(links), comm.WithLogger(nil))
+			var history sync.Map
+			var attempts atomic.Int64
+			death := random.IntN(5 * steps)
+			replaceAll(t, comms, func(c *comm.Comm) (*comm.Comm, error) {
+				var state []int64 // an attempt that differs from all others, for each step
+				first, commits := c.Rank(), 0
+				ctx, die := context.WithCancel(ctx)
+				defer die()
+				last, err := comm.Elastic{
+					State: &state,
+					Step: func(ctx context.Context, c *comm.Comm) (bool, error) {
+						state = append(state, attempts.Add(1))
+						return len(state) == steps, c.Do(ctx, comm.Broadcast(state[len(state)-1:], 0))
+					},
+					Committed: func(c *comm.Comm) {
+						earlier, _ := history.LoadOrStore(commits, state[commits])
+						assert.True(t, earlier == state[commits] && len(state) == commits+1, "seed %d, step %d", seed, commits)
+						if commits++; death == first*steps+commits-1 {
+							die()
+						}
+					},
+				}.Run(ctx, c)
+				if ctx.Err() != nil {
+					return last, nil
+				}
+				assert.Equal(t, steps, commits, "seed %d", seed)
+				return last, err
+			})
+		})
+	}
+}
