@@ -3,10 +3,11 @@ package netaddr
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/tutti/tutti/internal/base/sys"
 )
 
 // ErrBusy means that all the ports that a listener may take are taken.
@@ -52,7 +53,4 @@ func (p Ports) Try(listen func(port uint16) error) error {
 }
 
 // InUse reports whether err says that an address is taken.
-func InUse(err error) bool {
-	const inUseOnWindows = syscall.Errno(10048)
-	return errors.Is(err, syscall.EADDRINUSE) || runtime.GOOS == "windows" && errors.Is(err, inUseOnWindows)
-}
+func InUse(err error) bool { return sys.Errno(err) == syscall.EADDRINUSE }

@@ -1,13 +1,14 @@
 package secure
 
 import (
-	"errors"
 	"fmt"
 	"syscall"
+
+	"github.com/tutti/tutti/internal/base/sys"
 )
 
 // OutOfDescriptors reports whether err says that this process may open no more files.
-func OutOfDescriptors(err error) bool { return errors.Is(err, syscall.EMFILE) }
+func OutOfDescriptors(err error) bool { return sys.Errno(err) == syscall.EMFILE }
 
 // A Shortage is the error of a process that has run out of file descriptors.
 type Shortage struct{ Need, Limit uint64 }
