@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -78,6 +79,9 @@ func (f *jobFlags) place() (launch.Job, error) {
 	hosts, err := f.readHosts()
 	if err != nil {
 		return job, err
+	}
+	if at := slices.IndexFunc(hosts, func(h hostlist.Host) bool { return h.Warning != "" }); at >= 0 {
+		fmt.Fprintln(os.Stderr, "tutti:", hosts[at].Warning)
 	}
 	if !f.all.Changed("ranks") {
 		job.Ranks = hostlist.Slots(hosts)

@@ -1,8 +1,10 @@
-// Package hostlist reads lists of hosts in Open MPI's, MPICH's and Slurm's syntax, and places ranks on them.
+// Package hostlist reads lists of hosts as Open MPI, MPICH, Slurm, Grid Engine and LSF have them, and places ranks on them.
 package hostlist
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/tutti/tutti/internal/base/limitfile"
@@ -19,7 +21,8 @@ type Host struct {
 	User     string // empty leaves it to ssh
 	Name     string // a name, or an address without brackets
 	Slots    int
-	MaxSlots int // the most ranks when oversubscribed, or 0 for no limit
+	MaxSlots int    // the most ranks when oversubscribed, or 0 for no limit
+	Warning  string `json:"-"` // for the user, if its entry may have been meant otherwise
 }
 
 // Destination returns the host as ssh takes it.
@@ -42,9 +45,8 @@ func ReadFile(path string) ([]Host, error) {
 func parseFile(path string, data []byte) ([]Host, error) {
 	l := list{index: map[Host]int{}}
 	number := 0
-	for line := range strings.Lines(plaintext.Decode(data)) {
+	for line := range strings.Lines(withoutComments(plaintext.Decode(data))) {
 		number++
-		line, _, _ = strings.Cut(line, "#")
 		if err := l.addLine(line); err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", path, number, err)
 		}
@@ -53,6 +55,13 @@ func parseFile(path string, data []byte) ([]Host, error) {
 		return nil, fmt.Errorf("%s names no host; give one a line, as in node1 slots=4", path)
 	}
 	return l.hosts, nil
+}
+
+var comment = regexp.MustCompile(`(#|//).*|(?s:/\*.*?\*/)`)
+
+// withoutComments keeps the numbers of the lines.
+func withoutComments(text string) string {
+	return comment.ReplaceAllStringFunc(text, func(c string) string { return " " + strings.Repeat("\n", strings.Count(c, "\n")) })
 }
 
 // Parse reads lists such as "a:4,b,n[1-4]:2" as one. The hosts are in the order of their first mention.
@@ -90,4 +99,5 @@ func (l *list) add(h Host) {
 		first.MaxSlots = max(first.MaxSlots, first.Slots) + max(h.MaxSlots, h.Slots)
 	}
 	first.Slots += h.Slots
+	first.Warning = cmp.Or(first.Warning, h.Warning)
 }

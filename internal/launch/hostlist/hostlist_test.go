@@ -34,6 +34,16 @@ var goodFiles = map[string]string{
 	"n.east\nn.west\nn":                         "n.east*1 n.west*1 n*1",
 	"[::1]:2\n::1\n[fd00::2]\nu@fe80::1%eth0\n": "::1*3 fd00::2*1 u@fe80::1%eth0*1",
 	"10.0.0.1:2\n10.0.0.[1-2]":                  "10.0.0.1*3 10.0.0.2*1",
+	"a cpu=2 max-cpu=4\nb count=3 username=ada": "a*2/4 ada@b*3",
+	"a // one\n/* b\nc */ d # /* e\nf":          "a*1 d*1 f*1",
+	"a slots=2222":                              "a*2222",
+	// Grid Engine, with a line for each of a host's queues.
+	"a 2 all.q@a UNDEFINED\nb.x 1 all.q@b <NULL>\na 1 long.q@a 0,0:0,1": "a*3 b.x*1",
+	"a 2 all.q UNDEFINED\nb 3 all.q@b.x":                                "a*2 b*3",
+	// LSF.
+	"a 2 b 1 \nc 4":            "a*2 b*1 c*4",
+	"a 2 ada@b 1":              "a*2 ada@b*1",
+	"a a b\n10.0.0.1 10.0.0.2": "a*2 b*1 10.0.0.1*1 10.0.0.2*1",
 }
 
 func TestFiles(t *testing.T) {
@@ -48,6 +58,14 @@ func TestEachListHasItsOwnSettings(t *testing.T) {
 	hosts, err := Parse("a", "b slots=3", "c\nd\n")
 	require.NoError(t, err)
 	assert.Equal(t, "a*1 b*3 c*1 d*1", describe(hosts))
+}
+
+func TestTheUsualPortOfSSHIsWarnedOf(t *testing.T) {
+	hosts, err := Parse("a:22,b:24", "c slots=22")
+	require.NoError(t, err)
+	assert.Equal(t, "a*22 b*24 c*22", describe(hosts))
+	assert.Contains(t, hosts[0].Warning, `"a:22" is taken as 22 slots, not as a port`)
+	assert.Empty(t, hosts[1].Warning+hosts[2].Warning)
 }
 
 func TestUTF16(t *testing.T) {
@@ -65,8 +83,17 @@ var badLines = map[string]string{
 	"a:0":                    `"0" is not a number of slots`,
 	"a:":                     `"" is not a number of slots`,
 	"a:99999999999999999999": "not a number of slots",
-	"a 4":                    `unexpected "4"`,
-	"a b":                    `unexpected "b"`,
+	"a 4 b":                  `"b" has no number of slots`,
+	"a b 4":                  `"4" is neither`,
+	"a b slots=4":            `unexpected "b"`,
+	"a slots 4":              `unexpected "slots"`,
+	"a slots:4":              `unexpected "slots:4"`,
+	"10.0.0.1 a":             "as in /etc/hosts",
+	"a:2222":                 "looks like a port",
+	"[::1]:2222":             "looks like a port",
+	"a 2222":                 "looks like a port",
+	"a port=2222":            "ssh -p PORT",
+	"a cpu=1 slots=2":        "given twice",
 	"a,4":                    `"4" is neither`,
 	"10.0.0.256":             "is neither",
 	"a slot=4":               `unknown setting "slot=4"`,

@@ -26,7 +26,7 @@ var (
 	entryText   = regexp.MustCompile(`(\[[^\]]*|[^,])+`) // up to a comma that is outside brackets
 )
 
-// addLine reads hosts with commas between them, and then settings that apply to them all.
+// addLine reads hosts with commas between them and then settings that apply to them all, or else a scheduler's line.
 func (l *list) addLine(line string) error {
 	if strings.ContainsRune(line, 0) {
 		return errors.New("this is not plain text; save the file as UTF-8")
@@ -38,15 +38,21 @@ func (l *list) addLine(line string) error {
 	if len(words) == 0 {
 		return nil
 	}
+	if len(words) > 1 && !strings.Contains(line, "=") {
+		return l.addColumns(words)
+	}
 	common, err := parseSettings(words[1:])
 	if err != nil {
 		return err
 	}
-	entries := entryText.FindAllString(words[0], -1)
-	if len(entries) == 0 && len(words) > 1 {
+	if strings.Trim(words[0], ",") == "" && len(words) > 1 {
 		return errors.New("settings with no host; start with its name, as in node1 slots=4")
 	}
-	for _, entry := range entries {
+	return l.addEntries(words[0], common)
+}
+
+func (l *list) addEntries(word string, common Host) error {
+	for _, entry := range entryText.FindAllString(word, -1) {
 		if err := l.addEntry(entry, common); err != nil {
 			return err
 		}
@@ -54,15 +60,27 @@ func (l *list) addLine(line string) error {
 	return nil
 }
 
+// settingNames gives our name for each of Open MPI's and Hydra's.
+var settingNames = map[string]string{
+	"slots": "slots", "cpu": "slots", "count": "slots",
+	"max_slots": "max_slots", "max_cpu": "max_slots", "max_count": "max_slots",
+	"slots_max": "max_slots", "cpu_max": "max_slots", "count_max": "max_slots",
+	"user": "user", "username": "user", "user_name": "user", "port": "port",
+}
+
+func settingName(key string) string {
+	return settingNames[strings.ReplaceAll(strings.ToLower(key), "-", "_")]
+}
+
+const portAdvice = "give a port in ssh's configuration or with --ssh 'ssh -p PORT'"
+
 func parseSettings(words []string) (h Host, err error) {
 	for _, word := range words {
 		key, value, isSetting := strings.Cut(word, "=")
 		var count *int
-		key = strings.ReplaceAll(strings.ToLower(key), "-", "_")
-		switch {
+		switch key = settingName(key); {
 		case !isSetting:
-			return h, fmt.Errorf("unexpected %.80q after the host; give one host a line or commas between hosts, "+
-				"and slots as in node1:4 or node1 slots=4", word)
+			return h, unexpected(word)
 		case key == "user" && h.User == "" && userName.MatchString(value):
 			h.User = value
 			continue
@@ -70,6 +88,8 @@ func parseSettings(words []string) (h Host, err error) {
 			count = &h.Slots
 		case key == "max_slots":
 			count = &h.MaxSlots
+		case key == "port":
+			return h, fmt.Errorf("a list of hosts cannot set %.80q; %s", word, portAdvice)
 		default:
 			return h, fmt.Errorf("unknown setting %.80q; keep slots=, max_slots= and one user=, "+
 				"and choose an interface with --listen", word)
@@ -82,6 +102,23 @@ func parseSettings(words []string) (h Host, err error) {
 		}
 	}
 	return h, nil
+}
+
+func unexpected(word string) error {
+	return fmt.Errorf("unexpected %.80q after the host; give one host a line or commas between hosts, "+
+		"and slots as in node1:4 or node1 slots=4", word)
+}
+
+// setBareSlots takes a number that does not say what it counts, and so may have been meant as ssh's port.
+func (h *Host) setBareSlots(entry, number string) (err error) {
+	const mostCPUs = 1024
+	switch h.Slots, err = parseSlots(number); {
+	case h.Slots > mostCPUs:
+		return fmt.Errorf("the number in %.80q counts slots, but looks like a port; %s, or write slots=%d", entry, portAdvice, h.Slots)
+	case h.Slots == 22 || h.Slots == 222:
+		h.Warning = fmt.Sprintf("%.80q is taken as %d slots, not as a port; %s, or write slots=%[2]d", entry, h.Slots, portAdvice)
+	}
+	return err
 }
 
 func parseSlots(text string) (int, error) {
@@ -103,10 +140,9 @@ func (l *list) addEntry(entry string, h Host) error {
 	pattern, slots, hasSlots := cutSlots(entry)
 	if hasSlots {
 		if h.Slots != 0 {
-			return fmt.Errorf("%.80q has its slots both after a colon and in slots=; keep one", entry)
+			return fmt.Errorf("%.80q has its slots both after a colon and beside it; keep one", entry)
 		}
-		var err error
-		if h.Slots, err = parseSlots(slots); err != nil {
+		if err := h.setBareSlots(entry, slots); err != nil {
 			return err
 		}
 	}
