@@ -9,7 +9,6 @@ import (
 	"fmt"
 
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/op"
 )
 
 // ErrWrong is wrapped by the error of a run in which some result was wrong.
@@ -28,7 +27,7 @@ type Row struct {
 
 // A Timing is the result of calling either in place or out of place.
 type Timing struct {
-	Microseconds float64 `json:"timeUs"` // for one call, averaged over calls and ranks
+	Microseconds float64 `json:"timeUs"` // for one call, averaged over calls, and over ranks as [Config.Average] says
 	AlgBandwidth float64 `json:"algbw"`  // Size over that time, in 10^9 bytes a second
 	BusBandwidth float64 `json:"busbw"`  // AlgBandwidth, scaled to what one rank's link must carry
 	Wrong        *int64  `json:"wrong"`  // elements, on all ranks; nil if nothing was checked
@@ -121,22 +120,40 @@ func (r *Report) add(row Row) {
 
 // sweep measures one variant at every size.
 func sweep(ctx context.Context, c *comm.Comm, cfg Config, v variant, record func(Row)) (err error) {
-	s, err := newBufferSet(c, cfg, v)
-	if err != nil {
-		return err
-	}
-	defer func() { err = cmp.Or(err, s.release()) }()
-	for size := range cfg.sizes() {
-		row, err := measure(ctx, c, cfg, v, s, size)
+	var sets []bufferSet
+	defer func() {
+		for _, s := range sets {
+			err = cmp.Or(err, s.release())
+		}
+	}()
+	for range max(cfg.Aggregate, 1) {
+		s, err := newBufferSet(c, cfg, v)
 		if err != nil {
 			return err
 		}
-		record(row)
+		sets = append(sets, s)
+	}
+	for range max(cfg.Cycles, 1) {
+		for size := range cfg.sizes() {
+			row, err := measure(ctx, c, cfg, v, sets, size)
+			if cfg.Timeout > 0 && ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+				return fmt.Errorf("%d bytes took longer than the %v that -T allows: %w", size, cfg.Timeout, err)
+			}
+			if err != nil {
+				return err
+			}
+			record(row)
+		}
 	}
 	return nil
 }
 
-func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s bufferSet, size int64) (Row, error) {
+func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, sets []bufferSet, size int64) (Row, error) {
+	if cfg.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, cfg.Timeout)
+		defer cancel()
+	}
 	shape := v.shapeOf(size, c.Size())
 	row := Row{Size: int64(shape.length) * int64(v.typ.Size()), Count: int64(shape.length), Type: v.typ.String(), Op: v.op.String(), Root: v.root}
 	if !v.uneven {
@@ -146,17 +163,25 @@ func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, s bufferS
 		row.Type = "none"
 	}
 	for i, timing := range []*Timing{&row.OutOfPlace, &row.InPlace} {
-		trial := s.trial(shape, i == 1)
+		parts := make([]trial, len(sets))
+		for part, s := range sets {
+			parts[part] = s.trial(shape, i == 1)
+		}
+		trial := together(c, parts)
+		if cfg.Blocking {
+			trial = trial.thenBarrier(c)
+		}
 		if err := trial.reset(ctx); err != nil {
 			return row, err
 		}
 		if err := trial.repeat(ctx, cfg.Warmups); err != nil {
 			return row, err
 		}
-		seconds, err := timeCalls(ctx, c, cfg.Iterations, trial, op.Avg)
+		seconds, err := timeCalls(ctx, c, cfg.Iterations, trial, cfg.Average)
 		if err != nil {
 			return row, err
 		}
+		seconds /= float64(len(sets))
 		timing.Microseconds = seconds * 1e6
 		if seconds > 0 {
 			timing.AlgBandwidth = float64(row.Size) / seconds / 1e9

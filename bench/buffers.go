@@ -16,7 +16,8 @@ type bufferSet interface {
 }
 
 func newBufferSet(c *comm.Comm, cfg Config, v variant) (bufferSet, error) {
-	b := base{variant: v, comm: c, applied: cfg.applied(v.op), device: cfg.Device, length: v.shapeOf(cfg.lastSize(), c.Size()).length}
+	b := base{variant: v, comm: c, applied: cfg.applied(v.op), device: cfg.Device}
+	b.length, b.unalign = v.shapeOf(cfg.lastSize(), c.Size()).length, cfg.Unalign
 	if cfg.Algorithm != algo.Auto { // otherwise the calls are exactly those of a program that names no algorithm
 		b.algorithm = cfg.Algorithm
 	}
@@ -48,6 +49,7 @@ type base struct {
 	algorithm algo.Algorithm
 	device    Device
 	length    int // of the longest buffer
+	unalign   int
 }
 
 // buffers is the [bufferSet] for elements T in buffers B.
@@ -76,14 +78,15 @@ func complexes[T complex64 | complex128](b base) (bufferSet, error) {
 }
 
 func typed[T datatype.Number](b base, p pattern[T]) (bufferSet, error) {
+	from, to := b.unalign, b.unalign+b.length
 	if b.device == nil {
-		return &buffers[T, []T]{b, p, sliceStore[T]{}, make([]T, b.length), make([]T, b.length)}, nil
+		return &buffers[T, []T]{b, p, sliceStore[T]{}, make([]T, to)[from:], make([]T, to)[from:]}, nil
 	}
-	s, err := newDeviceStore[T](b.device.Backend(), b.length)
+	s, err := newDeviceStore[T](b.device.Backend(), to)
 	if err != nil {
 		return nil, err
 	}
-	return &buffers[T, deviceBuffer[T]]{b, p, s, s.in, s.out}, nil
+	return &buffers[T, deviceBuffer[T]]{b, p, s, s.slice(s.in, from, to), s.slice(s.out, from, to)}, nil
 }
 
 // operands returns the parts of the buffers that a call uses on this rank.
@@ -105,6 +108,7 @@ func (b *buffers[T, B]) operands(s shape, inPlace bool) (dst, src B) {
 func (b *buffers[T, B]) trial(s shape, inPlace bool) trial {
 	rank := b.comm.Rank()
 	dst, src := b.operands(s, inPlace)
+	work := b.work(s, dst, src, inPlace)
 	return trial{
 		reset: func(ctx context.Context) error {
 			if err := b.write(ctx, dst, func(int) T { return b.unwritten }); err != nil {
@@ -112,7 +116,7 @@ func (b *buffers[T, B]) trial(s shape, inPlace bool) trial {
 			}
 			return b.write(ctx, src, func(i int) T { return b.input(rank, i) })
 		},
-		call: b.call(s, dst, src, inPlace),
+		call: work.on(b.comm), work: work,
 		wrong: func(ctx context.Context) (int64, error) {
 			got, err := b.read(ctx, dst)
 			if err != nil {
@@ -123,27 +127,21 @@ func (b *buffers[T, B]) trial(s shape, inPlace bool) trial {
 	}
 }
 
-// call returns the function that is timed.
-func (b *buffers[T, B]) call(s shape, dst, src B, inPlace bool) func(context.Context) error {
+func (b *buffers[T, B]) work(s shape, dst, src B, inPlace bool) (w work) {
 	c := b.comm
 	// Broadcast works only in place, and sendrecv only out of place. The other form needs a copy first, as it would in a program.
 	copies, copyTo := b.name == "broadcast" && !inPlace && c.Rank() == b.root, dst
-	var calls []comm.Call
 	if b.name == sendRecv {
 		outgoing := b.slice(b.in, 0, s.length)
 		copies, copyTo = inPlace, outgoing
-		calls = []comm.Call{comm.Send(outgoing, (c.Rank()+1)%c.Size(), 0), comm.Recv(dst, b.left(), 0)}
+		w.calls = []comm.Call{comm.Send(outgoing, (c.Rank()+1)%c.Size(), 0), comm.Recv(dst, b.left(), 0)}
 	} else {
-		calls = []comm.Call{b.collectiveCall(s, dst, src).Using(b.algorithm)}
+		w.calls = []comm.Call{b.collectiveCall(s, dst, src).Using(b.algorithm)}
 	}
-	return func(ctx context.Context) error {
-		if copies {
-			if err := b.copy(ctx, copyTo, src); err != nil {
-				return err
-			}
-		}
-		return c.Do(ctx, calls...)
+	if copies {
+		w.copies = append(w.copies, func(ctx context.Context) error { return b.copy(ctx, copyTo, src) })
 	}
+	return w
 }
 
 func (b *buffers[T, B]) collectiveCall(s shape, dst, src B) comm.Call {

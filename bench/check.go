@@ -11,6 +11,8 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
+const maxAggregate, maxUnalign = 1 << 16, 1 << 16
+
 // Check reports what keeps the config from running on that many ranks.
 func (cfg Config) Check(ranks int) error {
 	c := collectiveNamed(cfg.Collective)
@@ -27,6 +29,14 @@ func (cfg Config) Check(ranks int) error {
 		return fmt.Errorf("cannot time %d iterations; give -n at least 1", cfg.Iterations)
 	case cfg.Warmups < 0 || cfg.Checks < 0:
 		return errors.New("-w and -c are numbers of calls; give 0 or more")
+	case cfg.Aggregate < 0 || cfg.Aggregate > maxAggregate:
+		return fmt.Errorf("cannot aggregate %d calls; give -m from 1 to %d", cfg.Aggregate, maxAggregate)
+	case cfg.Unalign < 0 || cfg.Unalign > maxUnalign:
+		return fmt.Errorf("cannot skip %d elements; give -u from 0 to %d", cfg.Unalign, maxUnalign)
+	case cfg.Cycles < 0 || cfg.Timeout < 0:
+		return errors.New("-N and -T cannot be negative; give 0 or more")
+	case cfg.Average < MeanOfRanks || cfg.Average > SlowestRank:
+		return fmt.Errorf("%d is no kind of Average; give one of the constants", cfg.Average)
 	case c.kind.Rooted() && (cfg.Root < AllRoots || cfg.Root >= ranks):
 		return fmt.Errorf("root %d is out of range; give -r from 0 to %d, or all", cfg.Root, ranks-1)
 	case cfg.Device != nil && cfg.Device.Backend() == nil:
@@ -117,6 +127,9 @@ func (cfg Config) checkFit(ranks, local int) error {
 		if slices.ContainsFunc(protocols, protocol.forwardsWholeMessages) {
 			remedies += ", or choose a --protocol that does not forward whole messages as bruckinline does"
 		}
+	}
+	if cfg.Collective != Sparse && cfg.Aggregate > 1 {
+		buffers, remedies = buffers*int64(cfg.Aggregate), "-e or -m"
 	}
 	switch {
 	case cfg.MaxBytes <= memory/buffers/int64(local):

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -25,9 +26,9 @@ func Collectives() []string {
 	}
 }
 
-// collectiveNamed also takes spellings such as all_reduce and reduce-scatter. It returns the zero value for others.
+// collectiveNamed also takes spellings such as reduce-scatter and ./build/all_reduce_perf. It returns the zero value for others.
 func collectiveNamed(name string) collective {
-	name = strings.NewReplacer("_perf", "", "_", "", "-", "").Replace(strings.ToLower(name))
+	name = strings.NewReplacer("_perf", "", "_", "", "-", "").Replace(strings.ToLower(path.Base(name)))
 	if !slices.Contains(Collectives(), name) {
 		return collective{}
 	}

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"iter"
+	"time"
 
 	"github.com/tutti/tutti/algo"
 	"github.com/tutti/tutti/datatype"
@@ -12,6 +13,17 @@ import (
 
 // AllRoots as a root measures with each rank as the root in turn.
 const AllRoots = -1
+
+// An Average says how the ranks' times become the one that is reported.
+type Average int
+
+// The kinds of average.
+const (
+	MeanOfRanks Average = iota
+	RankZero
+	FastestRank
+	SlowestRank
+)
 
 // A Config says what to measure. Start from [DefaultConfig]. Comments give the matching flag of tutti bench.
 type Config struct {
@@ -28,6 +40,13 @@ type Config struct {
 	Ops       []op.Op         // -o: from Ops
 	Root      int             // -r
 	Algorithm algo.Algorithm  // --algo
+
+	Aggregate int           // -m: calls in each iteration, given together and each with buffers of its own; 0 counts as 1
+	Cycles    int           // -N: how often to go through the sizes; 0 counts as 1
+	Average   Average       // -a
+	Blocking  bool          // -z: a barrier follows each timed iteration, and counts in its time
+	Unalign   int           // -u: the buffers start this many elements into their allocations
+	Timeout   time.Duration // -T: the limit for measuring one size; 0 is none
 
 	Wide         bool   // --wide: use the variant of each reduction that [op.Op.Wide] gives
 	Reproducible bool   // --reproducible: likewise for [op.Op.Reproducible]

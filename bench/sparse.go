@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/comm"
-	"github.com/tutti/tutti/op"
 )
 
 // Sparse as the collective of a [Config] is sparse exchange, which [RunSparse] measures. Its sizes are those of one message.
@@ -101,7 +100,7 @@ func timeInTurns(ctx context.Context, c *comm.Comm, cfg Config, trials []trial) 
 		if err := t.reset(ctx); err != nil {
 			return nil, err
 		}
-		if _, err := timeCalls(ctx, c, max(cfg.Warmups, 1), t, op.Max); err != nil {
+		if _, err := timeCalls(ctx, c, max(cfg.Warmups, 1), t, SlowestRank); err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +108,7 @@ func timeInTurns(ctx context.Context, c *comm.Comm, cfg Config, trials []trial) 
 	order := rand.New(rand.NewPCG(seed, seed)) // shuffled, so that no trial always finds the caches as one particular other left them
 	for batch := range batches {
 		for _, i := range order.Perm(len(trials)) {
-			if times[i][batch], err = timeCalls(ctx, c, cfg.Iterations, trials[i], op.Max); err != nil {
+			if times[i][batch], err = timeCalls(ctx, c, cfg.Iterations, trials[i], SlowestRank); err != nil {
 				return nil, err
 			}
 		}

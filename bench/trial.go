@@ -14,6 +14,62 @@ type trial struct {
 	reset func(context.Context) error // writes the input, and fills the output with a value that is never right
 	call  func(context.Context) error
 	wrong func(context.Context) (int64, error) // counts what is not as it should be in the output
+	work  work                                 // what call does, if it is a collective
+}
+
+// A work is local copies, and then calls that are given together.
+type work struct {
+	copies []func(context.Context) error
+	calls  []comm.Call
+}
+
+func (w work) on(c *comm.Comm) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := inTurn(ctx, w.copies); err != nil {
+			return err
+		}
+		return c.Do(ctx, w.calls...)
+	}
+}
+
+// together returns a trial that gives c the calls of all parts at once.
+func together(c *comm.Comm, parts []trial) trial {
+	var all work
+	var resets []func(context.Context) error
+	for _, part := range parts {
+		all.copies, all.calls = append(all.copies, part.work.copies...), append(all.calls, part.work.calls...)
+		resets = append(resets, part.reset)
+	}
+	return trial{
+		reset: func(ctx context.Context) error { return inTurn(ctx, resets) },
+		call:  all.on(c),
+		wrong: func(ctx context.Context) (total int64, _ error) {
+			for _, part := range parts {
+				wrong, err := part.wrong(ctx)
+				if err != nil {
+					return 0, err
+				}
+				total += wrong
+			}
+			return total, nil
+		},
+	}
+}
+
+func inTurn(ctx context.Context, steps []func(context.Context) error) error {
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// thenBarrier returns the trial with a barrier after each call.
+func (t trial) thenBarrier(c *comm.Comm) trial {
+	steps := []func(context.Context) error{t.call, func(ctx context.Context) error { return c.Do(ctx, comm.Barrier()) }}
+	t.call = func(ctx context.Context) error { return inTurn(ctx, steps) }
+	return t
 }
 
 func (t trial) repeat(ctx context.Context, calls int) error {
@@ -25,8 +81,8 @@ func (t trial) repeat(ctx context.Context, calls int) error {
 	return nil
 }
 
-// timeCalls starts the ranks together, and returns the time of one call, reduced over the ranks with overRanks.
-func timeCalls(ctx context.Context, c *comm.Comm, calls int, t trial, overRanks op.Op) (seconds float64, err error) {
+// timeCalls starts the ranks together, and returns the time of one call, averaged over the ranks.
+func timeCalls(ctx context.Context, c *comm.Comm, calls int, t trial, average Average) (seconds float64, err error) {
 	if err := c.Do(ctx, comm.Barrier()); err != nil {
 		return 0, err
 	}
@@ -34,7 +90,11 @@ func timeCalls(ctx context.Context, c *comm.Comm, calls int, t trial, overRanks 
 	if err := t.repeat(ctx, calls); err != nil {
 		return 0, err
 	}
-	return comm.AllReduceOne(ctx, c, time.Since(start).Seconds()/float64(calls), overRanks)
+	seconds = time.Since(start).Seconds() / float64(calls)
+	if average == RankZero && c.Rank() != 0 {
+		seconds = 0
+	}
+	return comm.AllReduceOne(ctx, c, seconds, [...]op.Op{MeanOfRanks: op.Avg, RankZero: op.Max, FastestRank: op.Min, SlowestRank: op.Max}[average])
 }
 
 func countWrong(ctx context.Context, c *comm.Comm, checks int, t trial) (int64, error) {

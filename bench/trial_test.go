@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,4 +122,37 @@ func TestBitPatternsStayVariedOnManyRanks(t *testing.T) {
 		}
 		assert.Equal(t, varied, set&unset, o)
 	}
+}
+
+func TestEveryCallOfAGroupIsMadeAndChecked(t *testing.T) {
+	for _, collective := range []string{"allreduce", "broadcast", sendRecv} {
+		cfg := quick(collective, 8000)
+		single, _ := run(t, 2, cfg, corruptingTransport())
+		cfg.Aggregate, cfg.Cycles, cfg.Unalign, cfg.Blocking = 3, 2, 1, true
+		report, err := run(t, 2, cfg)
+		require.NoError(t, err)
+		assert.Len(t, report.Rows, 2*len(single.Rows))
+		report, err = run(t, 2, cfg, corruptingTransport())
+		require.ErrorIs(t, err, ErrWrong)
+		assert.Greater(t, *report.Rows[0].InPlace.Wrong, *single.Rows[0].InPlace.Wrong, collective)
+	}
+}
+
+func TestAverages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		commtest.Run(t, 3, func(ctx context.Context, c *comm.Comm) error {
+			slow := trial{call: func(context.Context) error {
+				time.Sleep([]time.Duration{2, 1, 6}[c.Rank()] * time.Second)
+				return nil
+			}}
+			for average, want := range []float64{RankZero: 2, MeanOfRanks: 3, FastestRank: 1, SlowestRank: 6} {
+				got, err := timeCalls(ctx, c, 1, slow, Average(average))
+				if err != nil {
+					return err
+				}
+				assert.InDelta(t, want, got, 0.01)
+			}
+			return nil
+		})
+	})
 }

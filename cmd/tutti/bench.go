@@ -26,7 +26,8 @@ func newBenchCommand() *cobra.Command {
 
 COLLECTIVE is one of ` + strings.Join(bench.Collectives(), ", ") + `, sparse.
 Those that end in v cut the size into uneven blocks, in the proportions 1 : 2 : ... : ranks.
-The flags and the table are those of nccl-tests, so -n is iterations. Sizes may end in K, M or G (powers of 1024).
+The flags and the table are those of nccl-tests, so -n is iterations. Its flags that are not listed here are taken at their defaults.
+Sizes may end in K, M or G (powers of 1024).
 With --ranks, --host or --hostfile the command starts a job of its own; without, it is one rank of the job that started it.
 With --plot and no --algo, it measures auto and every algorithm that can do the call.
 

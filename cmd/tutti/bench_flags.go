@@ -19,7 +19,7 @@ type benchFlags struct {
 	cfg                               bench.Config
 	op, typ, root, memory             string
 	algorithms, protocols, neighbours []string
-	localRegister                     int
+	nccl                              ncclFlags
 	device, requireGPU                bool
 	json                              bool
 	plot                              plotFlags
@@ -38,6 +38,7 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 	flags.IntVarP(&cfg.Iterations, "iters", "n", cfg.Iterations, "timed calls at each size")
 	flags.IntVarP(&cfg.Warmups, "warmup_iters", "w", cfg.Warmups, "untimed calls before them")
 	flags.IntVarP(&cfg.Checks, "check", "c", cfg.Checks, "checked calls after them; 0 for none")
+	f.registerNCCL(flags)
 	flags.StringVarP(&f.op, "op", "o", "sum", fmt.Sprintf("the reduction: one of %v, or all for %v", bench.Ops(), op.Arithmetic()))
 	flags.BoolVar(&cfg.Wide, "wide", false, "accumulate sums and products of float16 and bfloat16 in float32")
 	flags.BoolVar(&cfg.Reproducible, "reproducible", false, "reduce in the one fixed order")
@@ -47,7 +48,6 @@ func (f *benchFlags) register(flags *pflag.FlagSet) {
 		"or all for auto and each that can do the call; it may be repeated;\n"+
 		"add any of radix=N, segment=BYTES and upto=BYTES, as in knomial,radix=8 or pipelined,radix=3,segment=32768", algo.All()))
 	flags.StringVar(&f.memory, "memory", string(bench.PlainMemory), "the buffers on the host: only plain, which is ordinary slices")
-	flags.IntVarP(&f.localRegister, "local_register", "R", 0, "nccl-tests' registration of buffers: only 0, which is none")
 	flags.BoolVar(&f.device, "device", false, "use device buffers, which with no GPU are in host memory; TUTTI_GPU picks a path: nccl, ipc, staged or host")
 	flags.BoolVar(&f.requireGPU, "require-gpu", false, "as --device, but fail if any rank has no GPU")
 	f.registerSparse(flags)
@@ -64,7 +64,10 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 	cfg.Collective = collective
 	completeSizes(&cfg, flags)
 	cfg.Protocols = splitProtocols(f.protocols)
-	var err error
+	err := f.translateNCCL(&cfg, flags)
+	if err != nil {
+		return cfg, err
+	}
 	if cfg.Neighbours, err = parseNeighbours(f.neighbours); err != nil {
 		return cfg, err
 	}
@@ -77,9 +80,6 @@ func (f *benchFlags) config(collective string, flags *pflag.FlagSet) (bench.Conf
 	}
 	if cfg.Types, err = oneOrAll(f.typ, datatype.Parse, datatype.All()); err != nil {
 		return cfg, fmt.Errorf("-d: %w", err)
-	}
-	if err := f.checkMemory(); err != nil {
-		return cfg, err
 	}
 	if f.onDevice() {
 		if err := checkGPUPath(); err != nil {
@@ -109,18 +109,6 @@ func completeSizes(cfg *bench.Config, flags *pflag.FlagSet) {
 	if !flags.Changed("minbytes") {
 		cfg.MinBytes = min(defaults.MinBytes, cfg.MaxBytes)
 	}
-}
-
-// checkMemory accepts only the defaults of --memory and of nccl-tests' -R, so that no table claims a kind of memory that it did not measure.
-func (f *benchFlags) checkMemory() error {
-	const why = "tutti neither allocates nor registers buffers, and measures ordinary slices"
-	switch {
-	case f.memory != string(bench.PlainMemory):
-		return fmt.Errorf("--memory %s: %s; leave out --memory, or give --device for GPU buffers", f.memory, why)
-	case f.localRegister != 0:
-		return fmt.Errorf("-R %d: %s; leave out -R, or give -R 0", f.localRegister, why)
-	}
-	return nil
 }
 
 func oneOrAll[T any](name string, parse func(string) (T, error), all []T) ([]T, error) {
@@ -155,16 +143,17 @@ func checkSparseFlags(flags *pflag.FlagSet) error {
 		{"datatype", "sends bytes"},
 		{"root", "has no root"},
 		{"memory", "uses plain memory"},
-		{"local_register", "uses plain memory"},
+		{"unalign", "uses plain memory"},
+		{"agg_iters", "times batches of single calls"},
+		{"blocking", "times batches of single calls"},
+		{"run_cycles", "times batches of single calls"},
+		{"timeout", "times batches of single calls"},
+		{"average", "reports the slowest rank"},
 		{"device", "takes no device buffers"},
 		{"require-gpu", "takes no device buffers"},
 	} {
 		if flag := flags.Lookup(unused.flag); flag.Changed {
-			name := "--" + flag.Name
-			if flag.Shorthand != "" {
-				name = fmt.Sprintf("-%s (%s)", flag.Shorthand, name)
-			}
-			return fmt.Errorf("sparse %s; leave out %s", unused.because, name)
+			return fmt.Errorf("sparse %s; leave out %s", unused.because, nameOf(flag))
 		}
 	}
 	return nil

@@ -18,6 +18,10 @@ type benchPrinter struct {
 	transport   string
 }
 
+var whoseTimes = map[bench.Average]string{
+	bench.MeanOfRanks: "and ranks", bench.RankZero: "on rank 0", bench.FastestRank: "on the fastest rank", bench.SlowestRank: "on the slowest rank",
+}
+
 // run measures each algorithm in turn. It returns a figure if all runs finished, even with wrong results.
 func (p benchPrinter) run(ctx context.Context, c *comm.Comm, runs benchRuns) (*chart.Figure, error) {
 	type object struct {
@@ -63,8 +67,11 @@ func (p benchPrinter) runOne(ctx context.Context, c *comm.Comm, cfg bench.Config
 	if route != nil {
 		fmt.Fprintln(p.table, route.Heading())
 	}
-	fmt.Fprintf(p.table, "# at each size: %d warm-up, %d timed and %d checked calls; times are means over calls and ranks\n",
-		cfg.Warmups, cfg.Iterations, cfg.Checks)
+	fmt.Fprintf(p.table, "# at each size: %d warm-up, %d timed and %d checked calls; times are means over calls %s\n",
+		cfg.Warmups, cfg.Iterations, cfg.Checks, whoseTimes[cfg.Average])
+	if cfg.Aggregate > 1 || cfg.Blocking || cfg.Unalign > 0 {
+		fmt.Fprintf(p.table, "# calls in groups of %d, barrier after each group %t, buffers unaligned by %d elements\n", cfg.Aggregate, cfg.Blocking, cfg.Unalign)
+	}
 	p.printHeading(c.Size(), bench.Heading())
 	return bench.Run(ctx, c, cfg, func(row bench.Row) { fmt.Fprintln(p.table, row) })
 }

@@ -52,6 +52,12 @@ func (l launcher) testBenchFlags(t *testing.T) {
 		require.Len(t, report.Rows, 3)
 		assert.Equal(t, []int{2, 3072, 1}, []int{report.Ranks, int(report.Rows[2].Size), report.Rows[2].Root})
 	})
+	t.Run("takes nccl-tests' command lines", func(t *testing.T) {
+		const defaults = " -t 1 -p 0 -y 0 -G 0 -C 0 -S 0 -R 0 -x 0 -D 0 -V 16 -M 0 --memory 0 -I 0 -K 0 -U 0"
+		out := l.bench(t, "./build/all_reduce_perf -b 8 -e 8 -g 2 -N 2 -m 3 -a 3 -z 1 -u 1 -T 600"+defaults).start().finish(0)
+		assert.Regexp(t, `(?s)ranks 2,.*on the slowest rank.*groups of 3, barrier after each group true, buffers unaligned by 1 `, out)
+		assert.Equal(t, 2, strings.Count(out, "float32"))
+	})
 	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
 	underMPI := l.bench(t, "barrier --ranks 2")
 	underMPI.Env = append(underMPI.Env, "PMI_RANK=0", "PMI_SIZE=2")
@@ -78,6 +84,10 @@ func (l launcher) testBenchFlags(t *testing.T) {
 		"sparse --ranks 2 --device":            "sparse takes no device buffers; leave out --device",
 		"scan --ranks 2 --device -R 2":         "leave out -R",
 		"scan --require-gpu --memory register": "leave out --memory",
+		"scan --ranks 2 -g 4":                  "-g (--ngpus) and -t (--nthreads) ask for 4 ranks in each process",
+		"scan -G 5":                            "-G (--cudagraph) is 5",
+		"scan -x 2":                            "-x (--cta_policy) is 2",
+		"scan -a 4":                            "-a 4",
 		"reduce --ranks 2 -r 2":                "give -r from 0 to 1",
 	} {
 		t.Run("refuses "+args, func(t *testing.T) { l.bench(t, args).expectError(1, want) })
