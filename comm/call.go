@@ -24,6 +24,27 @@ func (c Call) Using(a algo.Algorithm) Call {
 	return c
 }
 
+// MaxKey is the length of the longest key that [Call.Key] takes, 1,024 bytes.
+const MaxKey = call.MaxKey
+
+// Key makes a collective match those that have the same key on the other ranks, in whatever order they begin.
+// So any number of goroutines may make keyed collectives on one communicator at once, beside one that makes collectives with no key.
+//
+// The collective starts once every rank has given its key, which costs about as much as a barrier. A key may be used again
+// when its call has completed on this rank. Using it sooner fails the communicator, and so does a keyed call that is invalid.
+func (c Call) Key(key string) Call {
+	if c.call.Kind != 0 {
+		return c.invalid("only collectives have keys; tell messages apart by their tags")
+	}
+	extra := c.call.Extras()
+	extra.Keyed, extra.Key, c.call.Extra = true, key, &extra
+	if len(key) > MaxKey {
+		extra.Key = key[:32] + "..."
+		return c.invalid("the key has %d bytes; give one of at most %d", len(key), MaxKey)
+	}
+	return c
+}
+
 // From makes the call use only the elements that a layout picks from src, as if they were the whole slice.
 // Other ranks may use another layout or none, but their data must have the same types in the same order.
 // The elements are copied as the call starts, so other calls of its group may overwrite them.

@@ -4,13 +4,15 @@ import (
 	"context"
 
 	"github.com/tutti/tutti/internal/coll/compose"
+	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 	"github.com/tutti/tutti/op"
 )
 
 // AllReduce combines the src of all ranks, element by element, into every rank's dst.
-// All ranks get the same bits.
+// All ranks get the same bits. dst and src may be lists of slices, such as a model's gradients: see [Buffer].
 func AllReduce[B Buffer](dst, src B, o op.Op) Call {
 	return collective(sched.AllReduce, dst, src, o, 0)
 }
@@ -20,7 +22,7 @@ func Reduce[B Buffer](dst, src B, o op.Op, root int) Call {
 	return collective(sched.Reduce, dst, src, o, root)
 }
 
-// Broadcast copies the root's buf into that of every other rank.
+// Broadcast copies the root's buf into that of every other rank. buf may be a list of slices: see [Buffer].
 func Broadcast[B Buffer](buf B, root int) Call {
 	var none B
 	return collective(sched.Broadcast, buf, none, op.Op{}, root)
@@ -85,19 +87,27 @@ func BarrierID(id int) Call {
 func collective[B Buffer](kind sched.Collective, dst, src B, o op.Op, root int) (c Call) {
 	c.call.Collective, c.call.Op, c.call.Peer = kind, kernel.Op(o), root
 	elem := elementsOf[B]()
-	if elem == nil && kind == sched.Broadcast {
+	switch {
+	case (elem == nil || elem.Err != nil) && (kind == sched.AllReduce || kind == sched.Broadcast) && isList(dst):
+		return withLists(c, dst, src)
+	case elem == nil && kind == sched.Broadcast:
 		return withBuffers(c, []B{dst}, nil)
-	} else if elem == nil {
+	case elem == nil:
 		return withBuffers(c, []B{dst}, []B{src})
 	}
 	c.call.Dst, c.call.Src, c.call.Elem = bytesOf(dst, elem), bytesOf(src, elem), elem
 	return c
 }
 
+// flatCollective is collective for slices that must not be taken for lists.
+func flatCollective[T any](kind sched.Collective, dst, src []T, o op.Op, root int) Call {
+	return Call{call.Call{Collective: kind, Op: kernel.Op(o), Peer: root, Dst: element.Bytes(dst), Src: element.Bytes(src), Elem: element.Of[T]()}}
+}
+
 // AllReduceOne combines one value from each rank, and returns the result on all.
 func AllReduceOne[T any](ctx context.Context, c *Comm, x T, o op.Op) (T, error) {
 	buf := []T{x, x}
-	if err := c.Do(ctx, AllReduce(buf[:1], buf[1:], o)); err != nil {
+	if err := c.Do(ctx, flatCollective(sched.AllReduce, buf[:1], buf[1:], o, 0)); err != nil {
 		var zero T
 		return zero, err
 	}

@@ -11,7 +11,7 @@
 //	defer c.Close()
 //	err = c.Do(ctx, comm.AllReduce(sum, part, op.Sum))
 //
-// Every rank must make the same collective calls in the same order. Once a call has returned, even with an error,
+// Every rank must make the same collective calls in the same order, unless it gives them a [Call.Key]. Once a call has returned, even with an error,
 // nothing touches its buffers. Every error is an [*Error], or joins several.
 package comm
 
@@ -25,8 +25,8 @@ import (
 )
 
 // A Comm is one rank's handle on a communicator: all ranks of a job, or some of them.
-// Its methods are safe for concurrent use, but collectives must begin in the same order on every rank. Beginning one while
-// another goroutine is in a collective [Comm.Do] fails the communicator: give each goroutine its own with [Comm.Dup].
+// Its methods are safe for concurrent use, but collectives with no key must begin in the same order on every rank. Beginning one
+// while another goroutine is in a [Comm.Do] of one fails the communicator: use [Call.Key], or give each goroutine its own with [Comm.Dup].
 type Comm struct {
 	inner      *engine.Comm
 	generation *job.Generation // nil in a communicator that was made from another

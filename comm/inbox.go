@@ -31,7 +31,7 @@ func (in *Inbox[T]) Recv(from, tag int) Call { return in.fill(Recv[[]T](nil, fro
 
 // Broadcast puts the root's src into every rank's inbox. On other ranks src is ignored.
 func (in *Inbox[T]) Broadcast(src []T, root int) Call {
-	return in.fill(collective(sched.Broadcast, nil, src, op.Op{}, root))
+	return in.fill(flatCollective(sched.Broadcast, nil, src, op.Op{}, root))
 }
 
 // Gather puts the src of all ranks into the root's inbox. On other ranks the inbox stays unchanged.

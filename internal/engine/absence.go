@@ -36,9 +36,14 @@ func (r refusal) notice() call.Notice {
 func (a *absences) any() bool { return len(a.refusals) > 0 || a.closer != nil }
 
 // refuse skips the collectives of a group that cannot start, and tells the other ranks.
+// A keyed one has no number to skip, and the key's next use would take its place. So it fails the communicator.
 func (a *absences) refuse(c *Comm, calls []call.Call, fault *call.Fault) {
 	var events []ControlEvent
 	for i := range calls {
+		if calls[i].Keyed() {
+			c.failAll(call.GaveUp.Blame(c.Rank, "rank %d could not take part in its %s: %v", c.Rank, calls[i].Title(), fault.Err))
+			return
+		}
 		if calls[i].Collective == 0 {
 			continue
 		}
@@ -76,8 +81,9 @@ func (a *absences) onClosed(c *Comm, rank int, seq uint64) {
 	if a.closer == nil || seq < a.closer.seq {
 		a.closer = &refusal{rank: rank, seq: seq}
 	}
+	c.keys.onClosed(rank)
 	for t := range c.tasks {
-		if t.isCollective() {
+		if t.isOrdered() {
 			a.check(t)
 		} else if s := t.message(); s != nil && s.Peer() == c.JobRank(rank) && (s.sends() || s.Posted()) {
 			// It still sends what it has buffered, so a receive that has its message goes on.
@@ -103,6 +109,6 @@ func (a *absences) check(t *task) {
 // failNeeding fails the communicator for a collective that needs a rank which has closed, unless it is about to fail for a mismatch.
 func (t *task) failNeeding(rank int) {
 	if c := t.comm; !c.engine.monitor.disputed(c) {
-		c.failAll(call.Lost.Blame(rank, "rank %d closed its communicator while rank %d needed it for %s", rank, c.Rank, t.name()))
+		c.failAll(call.Lost.Blame(rank, "rank %d closed its communicator while rank %d needed it for %s", rank, c.Rank, t.title()))
 	}
 }

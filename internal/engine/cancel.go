@@ -59,13 +59,16 @@ func (r *Request) onContextEnded(ctx context.Context) {
 
 // expire acts on the end of a roll call.
 func (r *Request) expire(culprit int, finding string) {
-	c, t := r.comm, r.find((*task).isCollective)
+	c, t := r.comm, r.collective()
 	if t != nil && c.engine.liveness.failForLoss() {
 		return
 	}
 	if finding == "" || t == nil {
 		r.cancelNow()
 		return
+	}
+	if t.isPending() {
+		finding = fmt.Sprintf("%s (key %q)", finding, t.call.Extra.Key)
 	}
 	t.record(culprit, fmt.Errorf("%w: %s", call.Cancelled(r.ctx, call.NoPeer), finding))
 	c.failAll(call.TimedOut.Blame(culprit, "rank %d gave up its %s, as %s", c.Rank, t.name(), finding))
@@ -122,7 +125,7 @@ func (t *task) awaitsMessage() bool {
 func (t *task) failCancelled(ctx context.Context) {
 	peer := t.awaited()
 	t.record(peer, call.Cancelled(ctx, peer))
-	t.comm.failCancelled(ctx, t.name()+call.WaitingFor(peer))
+	t.comm.failCancelled(ctx, t.title()+call.WaitingFor(peer))
 }
 
 func (c *Comm) failCancelled(ctx context.Context, what string) {

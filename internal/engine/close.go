@@ -197,7 +197,7 @@ func (c *Comm) markClosed(mayLeave bool) {
 	for _, other := range c.closingWith() {
 		for t := range other.tasks {
 			if t.withdraw() == nil { // a peer is counting on it
-				c.fail(call.NoPeer, call.ErrClosed, new(call.Lost.Blame(c.Rank, "rank %d closed its communicator during %s", c.Rank, t.name())))
+				c.fail(call.NoPeer, call.ErrClosed, new(call.Lost.Blame(c.Rank, "rank %d closed its communicator during %s", c.Rank, t.title())))
 				return
 			}
 		}

@@ -24,7 +24,7 @@ type Comm struct {
 	context  uint32      // this rank's id for it, which members put in what they send here
 	contexts []uint32    // each member's
 	byJob    map[int]int // ranks by their rank in the job; nil for the world
-	nextSeq  uint64      // the number of the next collective
+	nextSeq  uint64      // the number of the next collective that has no key
 	requests list.List[*Request]
 	count    requestCount
 	drains   []*drain
@@ -32,6 +32,7 @@ type Comm struct {
 	planner   plan.Planner
 	ordinals  ordinals
 	order     callOrder
+	keys      *negotiator // nil until the first keyed collective
 	absences  absences
 	buffer    sendBuffer
 	status    status

@@ -67,11 +67,21 @@ func (x *executor) start(r *Request, what *call.Call, ch *checked, fast headStar
 	t := x.newTask(r, what, ch.plan)
 	t.event, t.ordinal = r.span.Event(i), r.persistent.ordinal(i)
 	r.tasks = append(r.tasks, t)
-	if t.isCollective() {
+	switch {
+	case !t.isCollective():
+	case what.Keyed():
+		c.giveKey(t, ch)
+		return
+	default:
 		t.seq = c.nextSeq
 		c.nextSeq++
 		c.absences.check(t)
 	}
+	t.launch(ch, fast)
+}
+
+// launch begins a root task, which has its number if it is a collective.
+func (t *task) launch(ch *checked, fast headStart) {
 	if ch.plan != nil {
 		t.signature.Fingerprint = ch.plan.FingerprintOf(&t.call)
 	}
@@ -80,7 +90,7 @@ func (x *executor) start(r *Request, what *call.Call, ch *checked, fast headStar
 		return
 	}
 	outline := ch.outline()
-	if outline != nil && r.persistent == nil {
+	if outline != nil && t.request.persistent == nil {
 		t.borrowed = append(t.borrowed, outline.Memory...)
 	}
 	t.beginOperation(ch.run, outline != nil)

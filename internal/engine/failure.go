@@ -111,6 +111,7 @@ func (f *failures) stopComm(next failure) {
 			e.endpoint.Abort(&s.Request)
 		}
 	}
+	c.keys.abort()
 	if !e.stopped {
 		e.endpoint.CloseContext(c.context)
 	}
@@ -168,6 +169,7 @@ func (f *failures) endRequests(c *Comm) {
 		r.fault = c.status.fatal(r.fault)
 		r.complete()
 	}
+	c.keys = nil // it would keep the callers' buffers alive
 }
 
 // faultOf returns the fault of an operation on a communicator that has stopped or is closing.

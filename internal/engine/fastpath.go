@@ -35,7 +35,7 @@ func (f *fastPath) run(ctx context.Context, on *Comm, calls []call.Call, g *grou
 		c, ch := &calls[i], &g.checked[i]
 		spin := blocking && i == len(calls)-1 // waiting would hold up the calls behind this one
 		switch {
-		case ch.program != nil:
+		case ch.program != nil || c.Keyed():
 		case ch.plan == nil:
 			result = fastMessage(ctx, on, c, spin)
 		case ch.plan.Direct == nil:

@@ -72,7 +72,7 @@ func fusible(calls []call.Call, checked []checked, room int) (n, scratch int) {
 	first := checked[0].plan
 	for i := range calls {
 		p := checked[i].plan
-		if checked[i].program != nil || p == nil || p.Direct == nil || p != first &&
+		if checked[i].program != nil || p == nil || p.Direct == nil || calls[i].Keyed() || p != first &&
 			(p.Collective != first.Collective || p.Root != first.Root || p.Chosen != first.Chosen || !alike(p.Direct, first.Direct)) {
 			break
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// A role is what a step does for an operation. Zero is none.
+// A role is what a step does outside a schedule. Zero is none.
 type role uint8
 
 const (
@@ -15,7 +15,9 @@ const (
 	receives
 	fetches // receives a message of any length
 	watches
-	spoilt // its message was not the one for it, so it never ends; in a schedule too
+	sendsKey    // for a negotiator
+	receivesKey // likewise
+	spoilt      // its message was not the one for it, so it never ends; in a schedule too
 )
 
 // A mailbox is an operation's state for [call.Mailbox].

@@ -10,8 +10,8 @@ import (
 func (t *task) onOtherFingerprint(s *step, fingerprint uint32) {
 	if c, from := t.comm, s.step.Peer; t.signature.OtherLayout(fingerprint) { // the two calls would be described alike
 		c.failAll(call.Mismatch.Blame(from,
-			"in collective %d, %s, rank %d sends a layout of other types than rank %d receives; use the same types, in the same order, on all ranks",
-			t.seq+1, t.name(), from, c.Rank))
+			"in %s, %s, rank %d sends a layout of other types than rank %d receives; use the same types, in the same order, on all ranks",
+			call.Nth(t.seq), t.title(), from, c.Rank))
 	} else {
 		c.engine.monitor.dispute(c, from, t.seq, t.round, fingerprint)
 	}
@@ -21,8 +21,8 @@ func (t *task) onOtherFingerprint(s *step, fingerprint uint32) {
 func (t *task) onOtherLength(s *step, size int) {
 	if c, from := t.comm, s.step.Peer; t.plan.Uneven {
 		c.failAll(call.Mismatch.Blame(from,
-			"in collective %d, %s, rank %d sends %d elements to rank %d, which has a part of %d for them; make the lengths agree, or receive into an Inbox",
-			t.seq+1, t.name(), from, t.plan.ElementsSent(size), c.Rank, t.plan.ElementsSent(len(s.Buf))))
+			"in %s, %s, rank %d sends %d elements to rank %d, which has a part of %d for them; make the lengths agree, or receive into an Inbox",
+			call.Nth(t.seq), t.title(), from, t.plan.ElementsSent(size), c.Rank, t.plan.ElementsSent(len(s.Buf))))
 	} else {
 		c.engine.monitor.dispute(c, from, t.seq, t.round, s.Fingerprint)
 	}
@@ -55,9 +55,13 @@ func (m *monitor) checkStraysOf(c *Comm) {
 	}
 	indexed := false
 	for v := range m.engine.endpoint.Unexpected(c.context) {
-		seq, round, ok := v.Key.Collective(c.nextSeq)
+		next := c.nextSeq
+		if v.Key.Keyed() && c.keys != nil {
+			next = c.keys.next
+		}
+		seq, round, ok := v.Key.Collective(next)
 		from := c.rankOf(v.Source)
-		if !ok || seq >= c.nextSeq || from == call.NoPeer || c.absences.refused[seq] {
+		if !ok || seq >= next || v.Key.Keyed() && c.keys == nil || from == call.NoPeer || c.absences.refused[seq] {
 			continue
 		}
 		if !indexed {

@@ -143,12 +143,24 @@ func (m *monitor) Silent(yield func(rank int, linked bool) bool) {
 // monitored is a communicator as a [diag.Comm].
 type monitored struct{ *Comm }
 
-func (c monitored) Group() *call.Group    { return &c.Comm.Group }
-func (c monitored) Begun(seq uint64) bool { return c.nextSeq > seq }
+func (c monitored) Group() *call.Group  { return &c.Comm.Group }
+func (c monitored) PendingKeys() string { return c.pendingKeys() }
+
+func (c monitored) Begun(seq uint64) bool {
+	if seq&call.PendingSeq == 0 {
+		return c.nextSeq > seq || seq&call.KeyedSeq != 0
+	}
+	for t := range c.tasks {
+		if t.call.Keyed() && call.PendingSeqOf(t.call.Extra.Key) == seq {
+			return true
+		}
+	}
+	return false
+}
 
 func (c monitored) Collective(seq uint64) *diag.Call {
 	for t := range c.tasks {
-		if t.isCollective() && t.seq == seq {
+		if t.isCollective() && t.position() == seq {
 			return t.diagnose()
 		}
 	}
@@ -160,7 +172,7 @@ type watched Request
 
 func (r *watched) Comm() diag.Comm        { return monitored{r.comm} }
 func (r *watched) Watch() *diag.Watch     { return &r.watch }
-func (r *watched) Collective() *diag.Call { return (*Request)(r).find((*task).isCollective).diagnose() }
+func (r *watched) Collective() *diag.Call { return (*Request)(r).collective().diagnose() }
 func (r *watched) Stalled() *diag.Call    { return (*Request)(r).find((*task).canStall).diagnose() }
 
 func (r *watched) State() diag.State {
@@ -170,6 +182,11 @@ func (r *watched) State() diag.State {
 			continue
 		}
 		state.Collective, state.Stallable = state.Collective || root.isCollective(), state.Stallable || root.canStall()
+		if root.isPending() {
+			state.Steps--
+			continue
+		}
+		state.Begun = state.Begun || root.isCollective()
 		for t := root; t != nil; t = t.child {
 			state.Steps += t.left + t.window.position() + int(t.round)<<16
 		}
@@ -186,6 +203,14 @@ func (r *watched) State() diag.State {
 // canStall reports whether it is worth a warning if the call stands still.
 func (t *task) canStall() bool { return !t.call.Idle && (t.request.awaited || t.isCollective()) }
 
+// position returns the number of a collective, or what stands for that while it is pending.
+func (t *task) position() uint64 {
+	if t.isPending() {
+		return call.PendingSeqOf(t.call.Extra.Key)
+	}
+	return t.seq
+}
+
 // diagnose returns nil for a nil task.
 func (t *task) diagnose() *diag.Call {
 	if t == nil {
@@ -196,8 +221,12 @@ func (t *task) diagnose() *diag.Call {
 	if signature.Call != nil {
 		signature.Call = new(*signature.Call) // the task may be reused before the replies come
 	}
+	mayAgree := signature.MayAgree
+	if t.isPending() {
+		mayAgree = func(uint32) bool { return true } // the other rank may be at the key's next use
+	}
 	return &diag.Call{
-		Position:   diag.Position{Comm: t.comm.ID, Seq: t.seq, Round: current.round, Fingerprint: signature.Fingerprint},
-		Collective: t.isCollective(), Text: t.describe(), Awaited: t.awaited(), Request: (*watched)(t.request), MayAgree: signature.MayAgree,
+		Position:   diag.Position{Comm: t.comm.ID, Seq: t.position(), Round: current.round, Fingerprint: signature.Fingerprint},
+		Collective: t.isCollective(), Text: t.describe(), Awaited: t.awaited(), Request: (*watched)(t.request), MayAgree: mayAgree,
 	}
 }

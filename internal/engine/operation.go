@@ -149,5 +149,5 @@ func (o *operation) Failed() bool { return o.status.halted }
 func (o *operation) Fail(err error) {
 	t := o.task
 	t.record(call.NoPeer, err)
-	t.comm.failAll(call.GaveUp.Blame(t.comm.Rank, "rank %d could not go on with collective %d: %s: %v", t.comm.Rank, t.seq+1, t.name(), err))
+	t.comm.failAll(call.GaveUp.Blame(t.comm.Rank, "rank %d could not go on with %s: %s: %v", t.comm.Rank, call.Nth(t.seq), t.title(), err))
 }

@@ -15,7 +15,7 @@ const (
 	maxYields = 1 << 10
 )
 
-// callOrder finds collectives that several goroutines make on a communicator at once. Their order is left to chance, so they
+// callOrder finds collectives with no key that several goroutines make on a communicator at once. Their order is left to chance, so they
 // could pair up differently on each rank, and mix their data.
 type callOrder struct {
 	blocking *Request       // of a Do that has a collective
@@ -29,7 +29,7 @@ func (o *callOrder) isNewcomer(calls []call.Call) bool {
 	var local byte
 	// Goroutines have no IDs, but their stacks tell them apart well enough for a guess.
 	here, last := uintptr(unsafe.Pointer(&local)), o.stack.Load()
-	if max(here, last)-min(here, last) < minStack || firstCollective(calls) == nil {
+	if max(here, last)-min(here, last) < minStack || firstOrdered(calls) == nil {
 		return false
 	}
 	o.stack.Store(here)
@@ -38,7 +38,7 @@ func (o *callOrder) isNewcomer(calls []call.Call) bool {
 
 // queue calls lock, and lets the holder of the lock see meanwhile that a collective is coming.
 func (o *callOrder) queue(calls []call.Call, newcomer bool, lock func()) {
-	if firstCollective(calls) != nil {
+	if firstOrdered(calls) != nil {
 		o.waiting.Add(1)
 		defer o.waiting.Add(-1)
 	}
@@ -53,17 +53,17 @@ func (o *callOrder) contended() bool { return o.waiting.Load() > 0 }
 // check fails the communicator if the calls have a collective, and another goroutine is blocked in one or about to begin one.
 // It reports whether it did.
 func (o *callOrder) check(on *Comm, calls []call.Call) bool {
-	c, other := firstCollective(calls), "another"
+	c, other := firstOrdered(calls), "another"
 	if c == nil {
 		return false
 	}
-	if o.blocking != nil && o.blocking.find((*task).isCollective) != nil {
-		other = o.blocking.find((*task).isCollective).name()
+	if o.blocking != nil && o.blocking.find((*task).isOrdered) != nil {
+		other = o.blocking.find((*task).isOrdered).name()
 	} else if !o.contended() {
 		return false
 	}
 	on.failAll(call.Mismatch.Blame(on.Rank,
 		"two goroutines of rank %d made collectives on one communicator at once (%s and %s), so their order may differ between the ranks; "+
-			"give each goroutine a communicator of its own with Dup, or Start them all from one goroutine", on.Rank, c.Name(), other))
+			"give each call a Key, or each goroutine a communicator of its own with Dup, or Start them all from one goroutine", on.Rank, c.Name(), other))
 	return true
 }

@@ -75,7 +75,7 @@ type place struct {
 }
 
 func (os *ordinals) add(c *call.Call, ch *checked) place {
-	if c.Collective == 0 {
+	if !c.Ordered() {
 		return place{}
 	}
 	if *os == nil {

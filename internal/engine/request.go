@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -214,6 +215,11 @@ func (r *Request) find(fits func(*task) bool) *task {
 		}
 	}
 	return nil
+}
+
+// collective returns the first collective that is under way or, failing that, waiting for its key. It may return nil.
+func (r *Request) collective() *task {
+	return cmp.Or(r.find(func(t *task) bool { return t.isCollective() && !t.isPending() }), r.find((*task).isCollective))
 }
 
 // name returns that of the first call that is not over.

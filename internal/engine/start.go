@@ -123,7 +123,7 @@ func (c *Comm) endAtOnce(ctx context.Context, calls []call.Call, g *group, start
 // doByTasks is a blocking call from where the fast path has stopped.
 func (c *Comm) doByTasks(ctx context.Context, calls []call.Call, g *group) (fault *call.Fault) {
 	r := c.engine.executor.newRequest(c, false)
-	if firstCollective(calls) != nil {
+	if firstOrdered(calls) != nil {
 		c.order.blocking = r
 	}
 	r.submit(ctx, calls, g)
@@ -178,8 +178,8 @@ func (c *Comm) admit(ctx context.Context, calls []call.Call, g *group) (fault *c
 		fault = c.buffer.checkRoom(calls, g)
 	}
 	if fault == nil && ctx.Err() != nil {
-		if collective := firstCollective(calls); collective != nil {
-			c.failCancelled(ctx, collective.Name())
+		if i := slices.IndexFunc(calls, func(c call.Call) bool { return c.Collective != 0 }); i >= 0 {
+			c.failCancelled(ctx, calls[i].Title())
 			e.driver.Settle()
 		}
 		return c.status.fatal(&call.Fault{Op: nameOf(calls), Peer: call.NoPeer, Err: call.Cancelled(ctx, call.NoPeer)})
@@ -189,6 +189,8 @@ func (c *Comm) admit(ctx context.Context, calls []call.Call, g *group) (fault *c
 	}
 	if fault != nil {
 		c.absences.refuse(c, calls, fault)
+		e.driver.Settle()
+		fault = c.status.fatal(fault)
 	}
 	return fault
 }
@@ -208,7 +210,7 @@ func (g *group) begin(c *Comm, calls []call.Call) *call.Fault {
 				return &call.Fault{Op: calls[i].Name(), Peer: call.NoPeer, Err: err}
 			}
 		}
-		if calls[i].Collective != 0 {
+		if calls[i].Ordered() {
 			seq++
 		}
 	}
@@ -227,10 +229,10 @@ func nameOf(calls []call.Call) string {
 	return calls[0].Name()
 }
 
-// firstCollective returns the first of the calls that is a collective, or nil.
-func firstCollective(calls []call.Call) *call.Call {
+// firstOrdered returns the first of the calls that is a collective with no key, or nil.
+func firstOrdered(calls []call.Call) *call.Call {
 	for i := range calls {
-		if calls[i].Collective != 0 {
+		if calls[i].Ordered() {
 			return &calls[i]
 		}
 	}

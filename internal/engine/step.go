@@ -19,6 +19,10 @@ type step struct {
 	role     role        // in an operation
 	operand  []byte      // what a received message is reduced with
 	partial  []byte      // the start of an element whose rest has not arrived
+
+	// In a collective on lists:
+	scattered bool   // its memory lies in several slices, so it has no Buf
+	staged    []byte // a copy of what it sends
 }
 
 // minUncached is the length of a destination that will not stay in the cache anyway. Beside 32 MiB of that, the two kinds
@@ -26,7 +30,7 @@ type step struct {
 const minUncached = 8 << 20
 
 func (s *step) prepare(t *task, of *sched.Step) {
-	s.Owner, s.task, s.step, s.Offer, s.Options = s, t, of, 0, p2p.Options{}
+	s.Owner, s.task, s.step, s.Offer, s.Options, s.scattered = s, t, of, 0, p2p.Options{}, false
 }
 
 func (s *step) sends() bool {
@@ -35,22 +39,26 @@ func (s *step) sends() bool {
 
 // bind gives the step its memory, key and stamp, and returns its peer.
 func (s *step) bind() (rank int) {
-	t, c := s.task, &s.task.call
+	t, long := s.task, len(s.task.call.Dst) >= minUncached
 	if s.step == nil {
 		rank = s.bindMessage()
 	} else {
 		rank, s.Key = s.step.Peer, s.collectiveKey()
 		s.Stamp = p2p.Stamp{Fingerprint: t.signature.Of(s.step), Ordinal: t.ordinal}
 		s.Exchanged = t.plan.Exchanges
-		if s.step.Verb == sched.Send {
+		switch {
+		case t.plan.Scatters():
+			s.bindList()
+			long = t.plan.Bytes() >= minUncached
+		case s.step.Verb == sched.Send:
 			s.Buf = s.fragment.At(s.step.Src)
-		} else {
+		default:
 			s.Buf, s.operand = s.fragment.At(s.step.Dst), s.fragment.At(s.step.Src)
 			s.Absorbs = len(s.operand) > 0
 		}
 	}
 	// Ordinary stores to a final part of a long destination would first read each line from memory.
-	s.Uncached = len(c.Dst) >= minUncached && (s.step == nil || s.step.Dst.Buf == sched.Out && len(s.step.Next) == 0)
+	s.Uncached = long && (s.step == nil || s.step.Dst.Buf == sched.Out && len(s.step.Next) == 0)
 	s.address(rank)
 	return rank
 }
@@ -71,7 +79,11 @@ func (s *step) address(rank int) {
 func (s *step) start() {
 	t := s.task
 	if s.role != 0 {
-		t.operation.start(s)
+		if s.role == receivesKey {
+			s.Owner.(*neighbor).takeTurn()
+		} else {
+			t.operation.start(s)
+		}
 		return
 	}
 	rank := s.bind()
@@ -87,16 +99,25 @@ func (s *step) start() {
 		s.receive(t.comm.JobRank(rank))
 	case sched.Multicast:
 		s.multicast()
-	case sched.Combine:
+	default:
+		s.compute()
+		s.Done()
+	}
+}
+
+// compute runs a reduction, a copy, or a fence, which has no buffers.
+func (s *step) compute() {
+	switch t := s.task; {
+	case s.step.Verb == sched.Combine && t.plan.Scatters():
+		s.combineScattered()
+	case s.step.Verb == sched.Combine:
 		t.reducer.Combine(s.Buf, s.operand, s.fragment.At(s.step.Src2))
-		s.Done()
-	default: // a copy, or a fence, which has no buffers
-		if s.Uncached && !element.Overlap(s.Buf, s.operand) {
-			sys.Stream(s.Buf, s.operand)
-		} else {
-			copy(s.Buf, s.operand)
-		}
-		s.Done()
+	case s.scattered:
+		call.Copy(s.fragment.Span(s.step.Dst, 0), s.fragment.Span(s.step.Src, 0))
+	case s.Uncached && !element.Overlap(s.Buf, s.operand):
+		sys.Stream(s.Buf, s.operand)
+	default:
+		copy(s.Buf, s.operand)
 	}
 }
 
@@ -123,14 +144,21 @@ func (s *step) multicast() {
 			return
 		}
 	}
+	var data []byte
 	for i := range sends {
-		c.engine.endpoint.Include(c.JobRank(sends[i].step.Peer), s.fragment.At(sends[i].step.Src))
+		switch send := &sends[i]; {
+		case !t.plan.Scatters():
+			data = s.fragment.At(send.step.Src)
+		case i == 0 || send.step.Src != sends[i-1].step.Src:
+			data = send.gather()
+		}
+		c.engine.endpoint.Include(c.JobRank(sends[i].step.Peer), data)
 	}
 	if c.engine.endpoint.Multicast(c.ID, s.collectiveKey(), stamp) {
 		for i := range sends {
 			send := &sends[i]
-			c.engine.tracer.Sent(c.JobRank(send.step.Peer), len(s.fragment.At(send.step.Src)))
-			send.needs = -1 // so that it never counts down to zero
+			c.engine.tracer.Sent(c.JobRank(send.step.Peer), len(data)) // all are equally long
+			send.needs = -1                                            // so that it never counts down to zero
 			send.Done()
 		}
 	}
@@ -158,7 +186,7 @@ func (s *step) Match(v p2p.Envelope) bool {
 	case s.role == fetches:
 		t.operation.fetch(s, v.Size)
 		return true
-	case v.Size != len(s.Buf):
+	case s.scattered && v.Size != s.step.Dst.Len, !s.scattered && v.Size != len(s.Buf):
 		t.onOtherLength(s, v.Size)
 	default:
 		return true
@@ -169,6 +197,10 @@ func (s *step) Match(v p2p.Envelope) bool {
 
 // Absorb implements [p2p.Owner]. It reduces straight out of the link's buffer, and keeps back the start of an element.
 func (s *step) Absorb(offset int, data []byte) {
+	if s.step.Verb == sched.Recv {
+		s.scatter(offset, data)
+		return
+	}
 	t := s.task
 	r := p2p.Reduction{Operand: s.operand, Combine: t.reducer.Combine, Size: t.plan.Reduction.Size, TheirsFirst: s.step.TheirsFirst}
 	if have := offset % r.Size; have > 0 {
@@ -177,11 +209,11 @@ func (s *step) Absorb(offset int, data []byte) {
 		if have+n < r.Size {
 			return
 		}
-		r.Apply(s.Buf, offset-have, s.partial)
+		s.reduce(&r, offset-have, s.partial)
 		offset, data = offset+n, data[n:]
 	}
 	whole := len(data) - len(data)%r.Size
-	r.Apply(s.Buf, offset, data[:whole])
+	s.reduce(&r, offset, data[:whole])
 	s.partial = append(s.partial[:0], data[whole:]...)
 }
 
@@ -192,10 +224,17 @@ func (s *step) Done() {
 	switch {
 	case s.role == spoilt:
 		return
+	case s.role == sendsKey:
+		t.onKeySent()
+		return
 	case s.role != 0:
 		t.operation.onLetterDone(s)
 		return
 	case s.step != nil:
+		if s.staged != nil {
+			t.comm.engine.executor.buffers.Put(s.staged)
+			s.staged = nil
+		}
 		for _, i := range s.step.Next {
 			next := &s.fragment.steps[i]
 			next.needs--

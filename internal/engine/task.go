@@ -24,7 +24,8 @@ type task struct {
 
 	// For a collective:
 	seq       uint64
-	round     uint32 // how many earlier children of an outlined operation were collectives
+	key       *keyState // of a keyed root
+	round     uint32    // how many earlier children of an outlined operation were collectives
 	signature plan.Signature
 	ordinal   p2p.Ordinal
 	linked    uint64 // in a root: the tags, modulo 64, of the steps that have sent on links
@@ -43,6 +44,10 @@ type outcome struct {
 }
 
 func (t *task) isCollective() bool { return t.call.Collective != 0 }
+
+func (t *task) isOrdered() bool { return t.call.Ordered() }
+
+func (t *task) title() string { return t.root.call.Title() }
 
 func (t *task) name() string { return t.root.call.Name() }
 
@@ -123,7 +128,7 @@ func (t *task) onStepsDone() {
 
 // end passes on that the task is over. No task of a halted communicator ends: its request gets the failure instead.
 func (t *task) end() {
-	if t.comm.status.halted {
+	if t.comm.status.halted || t.key != nil && !t.comm.keys.release(t) {
 		return
 	}
 	t.over = true
@@ -156,6 +161,11 @@ func (t *task) allSteps(yield func(*step) bool) {
 				}
 			}
 		}
+		for i := 0; t.key != nil && i < len(t.key.sends); i++ {
+			if !yield(&t.key.sends[i]) {
+				return
+			}
+		}
 		for i := 0; t.operation != nil && i < len(t.operation.letters); i++ {
 			if !yield(&t.operation.letters[i].step) {
 				return
@@ -177,6 +187,9 @@ func (t *task) message() *step {
 
 // awaited returns a member that the task is waiting for, preferring one that it waits to hear from.
 func (t *task) awaited() int {
+	if t.key != nil && t.isPending() {
+		return t.comm.keys.awaited(t.key)
+	}
 	rank := call.NoPeer
 	for s := range t.allSteps {
 		if job := s.Peer(); job != p2p.AnySource {
@@ -206,6 +219,8 @@ func (t *task) describeIn(r *diag.Record) {
 	if t.call.Extra == nil && t.parent == nil {
 		return
 	}
+	r.SetKey(t.root.call.Extras().Key)
+	r.SetList(t.call.List())
 	extra := t.call.Extras()
 	name, agreed := extra.Name, ""
 	if t.operation != nil && (name == "" || !extra.OnDevice) {
@@ -226,7 +241,7 @@ func (t *task) describe() string {
 	case !t.isCollective():
 		r.SetMessage(t.comm.ID, &t.call)
 	case t.plan == nil:
-		return t.name() // it failed before its first round
+		return t.title() // it has not come to its first round
 	default:
 		t.describeIn(&r)
 	}

@@ -52,7 +52,7 @@ func Modify(c *call.Call, change func(*Modifiers)) {
 func plain(c call.Call) call.Call {
 	extra := c.Extras()
 	extra.Operation, c.Extra = ModifiersOf(&c).inner, nil
-	if extra.Uneven || extra.Operation != nil {
+	if extra.Uneven || extra.List != nil || extra.Operation != nil {
 		c.Extra = &extra
 	}
 	return c
@@ -65,6 +65,8 @@ func (m *Modifiers) Prepare(c call.Call, on call.Comm) (call.Program, error) {
 		return nil, call.Invalid("layouts are for slices; on a device, make a call for each contiguous Slice, or pack the data with a kernel of your own")
 	case c.Extra.OnDevice && m.Cyclic:
 		return nil, call.Invalid("block-cyclic arrays are for slices; download the buffer first")
+	case c.List() != nil && (m.From != nil || m.Into != nil || m.Cyclic):
+		return nil, call.Invalid("a list of slices takes no From, Into or Cyclic; remove that, or give one slice")
 	}
 	s := newScript(on)
 	if err := m.write(s, c); err != nil {

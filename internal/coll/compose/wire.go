@@ -27,7 +27,7 @@ const wide, narrow = 4, 2 // bytes in an element
 
 func writeNarrowWire(s *script, c call.Call) error {
 	switch {
-	case c.Collective != sched.AllReduce || c.Extra != nil || c.Elem.Uniform() == nil || c.Elem.Uniform().Number != datatype.Float32 ||
+	case c.Collective != sched.AllReduce || c.Extra != nil && (c.List() == nil || c.Extra.OnDevice) || c.Elem.Uniform() == nil || c.Elem.Uniform().Number != datatype.Float32 ||
 		c.Op != kernel.Sum && c.Op != kernel.Avg:
 		return call.Invalid("BFloat16Wire is for an allreduce of float32 slices, with op.Sum or op.Avg")
 	case c.Algorithm != (sched.Algorithm{}):
@@ -36,8 +36,15 @@ func writeNarrowWire(s *script, c call.Call) error {
 	if err := s.Check(c); err != nil {
 		return err
 	}
-	s.Agree("of %d float32 with %s, sent as bfloat16", len(c.Src)/wide, c.Op)
 	s.UsesBuffersOf(0, &c, s.Rank)
+	if list, parts := c.List(), c.Extra; list != nil {
+		flat := s.Memory(list.Bytes())
+		c.Dst, c.Src = flat, flat
+		s.Agree("in %d slices (lengths hash to %08x)", list.Len(), list.Hash)
+		s.Local(func() { call.Copy(call.SpanOf(flat), list.Span(parts.SrcParts, 0, len(flat))) })
+		defer s.Local(func() { call.Copy(list.Span(parts.DstParts, 0, len(flat)), call.SpanOf(flat)) })
+	}
+	s.Agree("of %d float32 with %s, sent as bfloat16", len(c.Src)/wide, c.Op)
 	w := &narrowWire{script: s, groups: sched.Place(s.Size, s.on.Host), block: (len(c.Src)/wide + s.Size - 1) / s.Size, scale: 1}
 	if w.groups.Hosts() == 1 {
 		w.groups = sched.Place(s.Size, func(rank int) int32 { return int32(rank) })

@@ -71,7 +71,8 @@ func fieldsOf(t reflect.Type) *sequence {
 func checkTravels(t reflect.Type) error {
 	switch err := checkNoPointer(t, ""); {
 	case t.Kind() == reflect.Slice:
-		return fmt.Errorf("%s cannot be sent as an element: it holds a pointer; pass a flat slice, or a slice for each rank to a V call such as AllToAllV", t)
+		return fmt.Errorf("%s cannot be sent as an element: it holds a pointer; "+
+			"pass a flat slice, a list of them to AllReduce or Broadcast, or a slice for each rank to a V call such as AllToAllV", t)
 	case err != nil:
 		return fmt.Errorf("%s cannot be sent: %w; use numbers, bools, and arrays and structs of those", t, err)
 	case t.Size() == 0:

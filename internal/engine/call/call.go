@@ -47,9 +47,15 @@ type Extra struct {
 	Err       error  // makes the call invalid
 	Operation Operation
 
+	// Keyed says that a collective is matched by Key, which may be empty, and not by order.
+	Keyed bool
+	Key   string
+
 	// Uneven says that each buffer with a block for every rank is given as parts, each of its own length.
 	Uneven             bool
 	DstParts, SrcParts [][]byte
+	// List is set instead of Uneven if the parts are the slices of lists.
+	List *List
 	// Widened says that the buffers hold elements in the form in which Op combines them.
 	Widened bool
 	// OnDevice says that the buffers give addresses and lengths only. Nothing but the Operation may touch them.
@@ -166,8 +172,11 @@ func (c *Call) Reads(rank int) bool {
 	return c.Collective != sched.Barrier
 }
 
-// Parted reports which of the buffers of an uneven call are given as parts.
+// Parted reports which of the buffers of an uneven call, or one on lists, are given as parts.
 func (c *Call) Parted() (dst, src bool) {
+	if c.List() != nil {
+		return true, c.Collective != sched.Broadcast
+	}
 	if !c.Uneven() {
 		return false, false
 	}

@@ -59,8 +59,8 @@ func AppendUses(extents []Extent, c *Call, rank, owner int) []Extent {
 	for i := 0; reads && i < len(c.Extra.SrcParts); i++ {
 		add(c.Extra.SrcParts[i], false)
 	}
-	for i := 0; writes && i < len(c.Extra.DstParts); i++ {
-		add(c.Extra.DstParts[i], true)
+	for i := 0; (writes || c.Collective == sched.Broadcast) && i < len(c.Extra.DstParts); i++ {
+		add(c.Extra.DstParts[i], writes)
 	}
 	return extents
 }

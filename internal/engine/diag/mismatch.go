@@ -71,11 +71,14 @@ func (m *Monitor) checkAgreement(in *inquiry, own *Call) bool {
 
 func (m *Monitor) failDifferent(c Comm, seq uint64, own string, other int, theirs string) {
 	advice := "every rank must make the same collective calls in the same order, with the same length, type, reduction, root and algorithm"
+	if seq&call.KeyedSeq != 0 {
+		advice = "every rank must give a key to the same collective, with the same length, type, reduction, root and algorithm"
+	}
 	// These have uneven forms and do not reduce. A description starts with the collective's name.
 	for _, name := range []string{"broadcast", "gather", "scatter", "allgather", "alltoall"} {
 		if strings.HasPrefix(own, name) {
 			advice += "; for lengths that differ, all must use the V form or all an Inbox"
 		}
 	}
-	m.do(Fail{c, call.Mismatch.Blame(other, "collective %d is %s on rank %d, and %s on rank %d; %s", seq+1, own, c.Group().Rank, theirs, other, advice)})
+	m.do(Fail{c, call.Mismatch.Blame(other, "%s is %s on rank %d, and %s on rank %d; %s", call.Nth(seq), own, c.Group().Rank, theirs, other, advice)})
 }

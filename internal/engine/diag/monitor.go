@@ -66,6 +66,8 @@ type Comm interface {
 	Begun(seq uint64) bool
 	// Collective returns one that is in progress, or nil.
 	Collective(seq uint64) *Call
+	// PendingKeys describes the keys that this rank has given and others have not, or returns "".
+	PendingKeys() string
 }
 
 // A Request is a group of calls, as a monitor sees it. It may be reused for other calls, and then has another serial.
@@ -83,6 +85,7 @@ type State struct {
 	Serial                uint64 // 0 once it is over
 	Steps, Bytes          int
 	Collective, Stallable bool // whether the methods of those names return a call
+	Begun                 bool // one of its collectives is not waiting for its key
 }
 
 // A Call describes one in progress.

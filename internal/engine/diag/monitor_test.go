@@ -33,8 +33,9 @@ type (
 	request struct{ *rank }
 )
 
-func (r *rank) Group() *call.Group { return &r.group }
-func (r *rank) Begun(uint64) bool  { return r.calling != "" }
+func (r *rank) Group() *call.Group  { return &r.group }
+func (r *rank) PendingKeys() string { return "" }
+func (r *rank) Begun(uint64) bool   { return r.calling != "" }
 
 func (r *rank) Collective(uint64) *Call {
 	if r.calling == "" {
@@ -64,7 +65,7 @@ func (r request) Watch() *Watch     { return &r.watch }
 func (r request) Collective() *Call { return r.rank.Collective(0) }
 func (r request) Stalled() *Call    { return r.Collective() }
 func (r request) State() State {
-	return State{Serial: 1, Steps: r.progress, Collective: true, Stallable: true}
+	return State{Serial: 1, Steps: r.progress, Collective: true, Stallable: true, Begun: true}
 }
 
 // A job has a clock of its own, and delivers messages at once.

@@ -144,7 +144,7 @@ func (m *Monitor) answer(q Query, asker int) *Reply {
 		reply.Rounds = []Round{r.asRound()}
 	}
 	if q.Why == forWarning || q.Why == forMessageWarning {
-		reply.Calls = m.lastCalls(q.Comm)
+		reply.Calls = m.activity(q.Comm)
 	}
 	return reply
 }

@@ -23,9 +23,12 @@ type Record struct {
 	plan         *plan.Plan // nil for a message
 	elem         *element.Type
 	name, agreed string // if an operation has its own
+	key          string // stale unless seq is that of a keyed collective
 	bytes        int
 	peer, tag    int32
 	fingerprint  uint32
+	slices       uint32 // of a list, and stale otherwise
+	lengths      uint32 // likewise, their hash
 	round        uint8
 	kind         call.Kind
 }
@@ -63,10 +66,27 @@ func (r *Record) SetRound(round, fingerprint uint32, name, agreed string) {
 	r.round, r.fingerprint, r.name, r.agreed = uint8(round), fingerprint, name, agreed
 }
 
-func (r *Record) String() string {
-	if r.plan == nil {
-		return r.describeMessage()
+// SetList describes the list of a collective, which may be nil.
+func (r *Record) SetList(l *call.List) {
+	if l != nil {
+		r.slices, r.lengths = uint32(l.Len()), l.Hash
 	}
+}
+
+// SetKey gives the key of a keyed collective.
+func (r *Record) SetKey(key string) { r.key = key }
+
+func (r *Record) String() string {
+	switch {
+	case r.plan == nil:
+		return r.describeMessage()
+	case r.seq&call.KeyedSeq != 0:
+		return fmt.Sprintf("%s, key %q", r.describeCollective(), r.key)
+	}
+	return r.describeCollective()
+}
+
+func (r *Record) describeCollective() string {
 	what := call.NameOfCollective(r.plan.Collective, r.plan.Uneven)
 	switch {
 	case r.name == "":
@@ -87,6 +107,8 @@ func (r *Record) arguments() (text string) {
 	case p.Collective == sched.Barrier:
 	case p.Uneven || p.Collective == sched.SparseExchange:
 		text = " of " + r.elem.Name
+	case p.Listed:
+		text = fmt.Sprintf(" of %d %s in %d slices (lengths hash to %08x)", p.Elements(p.Bytes()), r.elem, r.slices, r.lengths)
 	default:
 		text = fmt.Sprintf(" of %d %s", p.Elements(r.bytes), r.elem)
 	}
@@ -150,7 +172,7 @@ func (f *Recorder) lastCalls(comm uint64) (calls []string) {
 		}
 		text := r.String()
 		if r.plan != nil {
-			text = fmt.Sprintf("collective %d, %s", r.seq+1, text)
+			text = fmt.Sprintf("%s, %s", call.Nth(r.seq), text)
 		}
 		if r.comm != comm {
 			text += ", on another communicator"

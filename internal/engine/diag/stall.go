@@ -58,7 +58,7 @@ func (m *Monitor) checkStalls() {
 				m.whileStill(r, m.warn)
 			}
 		}
-		if still >= ticksToCompare && state.Collective && first(r, forAgreement) && !w.compared {
+		if still >= ticksToCompare && state.Begun && first(r, forAgreement) && !w.compared {
 			m.whileStill(r, m.compare)
 		}
 	}
@@ -95,7 +95,7 @@ func (m *Monitor) warn(r Request) {
 	}
 	m.overhear(c, nil, q)
 	fields := []zap.Field{zap.String("call", stalled.Text), zap.Stringer("for", time.Duration(still)*TickEvery)}
-	own := m.lastCalls(q.Comm)
+	own := m.activity(q.Comm)
 	m.ask(c, nil, q, stallQueryWithin, func(in *inquiry) {
 		late, silent := in.absent()
 		if stalled.Collective && len(late) > 0 {
@@ -109,6 +109,15 @@ func (m *Monitor) warn(r Request) {
 		in.replies[c.Group().Rank] = Reply{ID: in.ID, Calls: own}
 		m.do(Warn{append(fields, zap.Strings("lastCalls", in.lastCalls()))})
 	})
+}
+
+// activity returns this rank's last calls, and then the keys that it is waiting with on a communicator.
+func (m *Monitor) activity(comm uint64) []string {
+	calls := m.lastCalls(comm)
+	if c := m.view.Comm(comm); c != nil && c.PendingKeys() != "" {
+		calls = append(calls, clipped(c.PendingKeys()))
+	}
+	return calls
 }
 
 // lastCalls lists each rank's, with those that are alike on one line. The rarest come first, since they tell most.

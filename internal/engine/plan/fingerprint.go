@@ -11,7 +11,9 @@ import (
 // FingerprintOf adds to the plan's fingerprint what only the call knows: the lengths of its parts, and whether it has mixed layouts.
 func (p *Plan) FingerprintOf(c *call.Call) uint32 {
 	fingerprint := p.Fingerprint ^ markOfCall(c)
-	if p.Uneven {
+	if p.Listed {
+		fingerprint ^= c.List().Hash
+	} else if p.Uneven {
 		hash := uint64(14695981039346656037) // FNV-1a over words
 		for _, part := range c.SharedParts() {
 			hash = (hash ^ uint64(len(part))) * 1099511628211

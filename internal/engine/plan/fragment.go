@@ -72,7 +72,7 @@ func (f *Fragment) Start(p *Plan, c *call.Call, r *kernel.Reduction, g *call.Gro
 	return schedule
 }
 
-// At returns the memory of a region of the schedule.
+// At returns the memory of a region of the schedule, unless the plan [Plan.Scatters].
 func (f *Fragment) At(r sched.Region) []byte {
 	if f.plan.Uneven && r.Len > 0 {
 		return f.parts[r.Buf][r.Off]
@@ -80,10 +80,37 @@ func (f *Fragment) At(r sched.Region) []byte {
 	return f.buffers.At(r)
 }
 
+// Span is At for a plan that scatters. It skips the region's first bytes.
+func (f *Fragment) Span(r sched.Region, skip int) call.Span {
+	if r.Buf == sched.Scratch {
+		return call.SpanOf(f.buffers.At(r)[skip:])
+	}
+	parts := f.call.Extra.DstParts
+	if r.Buf == sched.In {
+		parts = f.call.Extra.SrcParts
+	}
+	return f.call.Extra.List.Span(parts, f.from*f.plan.elemSize+r.Off+skip, r.Len-skip)
+}
+
 // Finish stores the fragment's result.
 func (f *Fragment) Finish() {
-	if f.plan.widens && f.call.Writes(f.group.Rank) {
+	switch p := f.plan; {
+	case !p.widens || !f.call.Writes(f.group.Rank):
+	case p.Listed:
+		f.convert(f.call.Extra.DstParts, f.buffers[sched.Out], func(narrow, wide []byte) { f.reduction.Narrow(narrow, wide, f.group.Size) })
+	default:
 		f.reduction.Narrow(f.clip(f.call.Dst), f.buffers[sched.Out], f.group.Size)
+	}
+}
+
+// convert pairs each piece of what the fragment covers of a list with its place in widened memory.
+func (f *Fragment) convert(parts [][]byte, memory []byte, convert func(narrow, wide []byte)) {
+	size := f.plan.elemSize
+	for span := f.call.Extra.List.Span(parts, f.from*size, (f.to-f.from)*size); span.Len() > 0; {
+		narrow := span.Next()
+		n := len(narrow) / size * f.plan.Reduction.Size
+		convert(narrow, memory[:n])
+		memory = memory[n:]
 	}
 }
 
@@ -119,6 +146,10 @@ func (f *Fragment) widen(scratch int) {
 	memory := f.Scratch.Reserve((blocks+1)*block + scratch)
 	in := memory[block:][:blocks*block]
 	f.buffers = Buffers{sched.In: in, sched.Out: memory[:block], sched.Scratch: memory[block+len(in):]}
+	if p.Listed {
+		f.convert(f.call.Extra.SrcParts, in, func(narrow, wide []byte) { f.reduction.Widen(wide, narrow, f.group.Size) })
+		return
+	}
 	for i := range blocks {
 		f.reduction.Widen(in[i*block:][:block], f.clip(f.call.Src[i*p.count*p.elemSize:]), f.group.Size)
 	}

@@ -72,7 +72,14 @@ type Key struct {
 	Uneven     bool
 	inPlace    bool
 	widened    bool
+	Listed     bool
 }
+
+// Bytes returns the length of the shorter buffer of an even call.
+func (p *Plan) Bytes() int { return p.bytes }
+
+// Scatters reports whether a region of the schedules may lie in several slices.
+func (p *Plan) Scatters() bool { return p.Listed && !p.widens }
 
 // Elements returns how many of the caller's elements so many bytes of its buffers hold.
 func (p *Plan) Elements(bytes int) int { return bytes / p.elemSize / p.perElement }
@@ -188,7 +195,7 @@ func (pl *Planner) schedule(p *Plan, choice sched.Choice) {
 		p.last = fragment(rest)
 	}
 	pl.limitWindow(p, choice.Split, chunk, p.full.Scratch)
-	if p.count <= p.perFragment && !p.widens && !p.Bound && !p.Exchanges {
+	if p.count <= p.perFragment && !p.widens && !p.Bound && !p.Exchanges && !p.Listed {
 		p.Direct = p.full
 	}
 }

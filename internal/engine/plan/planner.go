@@ -83,7 +83,10 @@ func (pl *Planner) keyOf(c *call.Call) (key Key, err error) {
 	if c.Extra != nil {
 		key.Uneven, key.widened = c.Extra.Uneven, c.Extra.Widened
 	}
-	if key.Uneven {
+	if list := c.List(); list != nil {
+		key.bytes, key.Listed = list.Bytes(), true
+		key.inPlace, err = call.CheckLists(c, rank, pl.Overlaps)
+	} else if key.Uneven {
 		// Rounding keeps plans few, however the lengths vary. A forced algorithm's limit needs the true length.
 		key.bytes = longest(c.SharedParts())
 		if key.bytes > 0 && !c.Algorithm.Forced() {

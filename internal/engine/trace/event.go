@@ -95,6 +95,8 @@ func (ev *Event) measure(c *call.Call) {
 	switch _, parted := c.Parted(); {
 	case c.Extra != nil && c.Extra.Name != "":
 		ev.collective = 0 // its arguments are the library's
+	case c.List() != nil:
+		ev.Bytes = c.List().Bytes()
 	case c.Collective == sched.Broadcast || c.Collective == sched.Scatter:
 		ev.Bytes = len(c.Dst)
 	case parted:

@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/engine/p2p"
+	"github.com/tutti/tutti/internal/sched"
+)
+
+// This file has what is particular to the steps of a collective on lists. Those follow the schedule for one slice of the
+// total length, so short slices share their messages. A step whose memory lies together runs like any other.
+// One that is scattered takes it piece by piece, and only a send ever makes a copy.
+
+// bindList is bind's part for the memory of such a step.
+func (s *step) bindList() {
+	f, of := s.fragment, s.step
+	if of.Verb == sched.Send {
+		s.Buf = s.gather()
+		return
+	}
+	dst, src := f.Span(of.Dst, 0), f.Span(of.Src, 0)
+	if s.scattered = dst.Ahead() < dst.Len() || src.Ahead() < src.Len(); s.scattered {
+		s.Buf, s.operand, s.Absorbs = nil, nil, true
+	} else {
+		s.Buf, s.operand = dst.Next(), src.Next()
+		s.Absorbs = len(s.operand) > 0
+	}
+}
+
+// gather returns the data of a send in one piece. A copy lasts until the step is over.
+func (s *step) gather() []byte {
+	src := s.fragment.Span(s.step.Src, 0)
+	if src.Ahead() == src.Len() {
+		return src.Next()
+	}
+	if s.staged == nil {
+		s.staged = s.task.comm.engine.executor.buffers.Get(src.Len())
+		call.Copy(call.SpanOf(s.staged), src)
+	}
+	return s.staged
+}
+
+func (s *step) combineScattered() {
+	f, of := s.fragment, s.step
+	dst, a, b := f.Span(of.Dst, 0), f.Span(of.Src, 0), f.Span(of.Src2, 0)
+	for dst.Len() > 0 {
+		n := min(dst.Ahead(), a.Ahead(), b.Ahead())
+		s.task.reducer.Combine(dst.Take(n), a.Take(n), b.Take(n))
+	}
+}
+
+// scatter stores the part of a message that starts at an offset.
+func (s *step) scatter(offset int, data []byte) {
+	for dst := s.fragment.Span(s.step.Dst, offset); len(data) > 0; {
+		piece := dst.Take(min(dst.Ahead(), len(data)))
+		if s.Uncached {
+			sys.Stream(piece, data[:len(piece)])
+		} else {
+			copy(piece, data)
+		}
+		data = data[len(piece):]
+	}
+}
+
+// reduce reduces the whole elements of a message that start at an offset.
+func (s *step) reduce(r *p2p.Reduction, offset int, data []byte) {
+	if !s.scattered {
+		r.Apply(s.Buf, offset, data)
+		return
+	}
+	for dst, own := s.fragment.Span(s.step.Dst, offset), s.fragment.Span(s.step.Src, offset); len(data) > 0; {
+		n := min(dst.Ahead(), own.Ahead(), len(data))
+		r.Operand = own.Take(n)
+		r.Apply(dst.Take(n), 0, data[:n])
+		data = data[n:]
+	}
+}
