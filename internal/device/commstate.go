@@ -59,8 +59,9 @@ func (s *commState) closeWith(d *Device, owner call.Comm) {
 func (s *commState) dropFabric() {
 	if s.fabric != nil {
 		s.fabric.close()
+	} else {
+		s.workspace.close()
 	}
-	s.workspace.close()
 	s.fabric, s.workspace = nil, nil
 }
 
@@ -106,5 +107,5 @@ func (s *commState) dispatch(ex *execution) error {
 	if s.fabric == nil || ex.Call.Algorithm.Forced() || ex.Call.Op != (kernel.Op{}) && !hasKernel {
 		return ex.device.withStaging(forCollectives, ex, c.staged)
 	}
-	return s.fabric.run(direct{collective: c, commState: s, kernel: fold})
+	return s.fabric.run(&direct{collective: c, commState: s, kernel: fold})
 }

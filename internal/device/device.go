@@ -24,7 +24,7 @@ var (
 	ErrDevice      = errors.New("the device has failed")
 )
 
-// closeWithin is how long Close waits for the peers to unmap this rank's memory.
+// closeWithin is how long Close waits for the peers to unmap this rank's memory, and for NCCL to end.
 const closeWithin = time.Second
 
 // Config describes a Device.
@@ -39,18 +39,20 @@ type Config struct {
 	// Requested is the only path allowed, or Auto. With Require, no rank may be without a GPU.
 	Requested Path
 	Require   bool
-	Sizes
+	Limits
 }
 
-// Sizes bound working memory. All ranks must have the same.
-type Sizes struct {
+// Limits bound working memory, and the time for setting NCCL up. All ranks must have the same.
+type Limits struct {
 	Staging   int // a piece that passes through pinned memory
 	Workspace int // all of a communicator's slots on the device
 	Chunk     int // a piece of a message that goes by IPC
+
+	JoinWithin, TrialWithin time.Duration
 }
 
-// DefaultSizes make signalling a piece much cheaper than copying it.
-var DefaultSizes = Sizes{Staging: 4 << 20, Workspace: 64 << 20, Chunk: 16 << 20}
+// DefaultLimits make signalling a piece much cheaper than copying it.
+var DefaultLimits = Limits{Staging: 4 << 20, Workspace: 64 << 20, Chunk: 16 << 20, JoinWithin: 3 * time.Minute, TrialWithin: 30 * time.Second}
 
 // A Device is one rank's GPU, or host memory in its place. It owns the allocations, the staging buffers, the kernels
 // and the mappings of peers' memory. It serves any number of communicators, and is safe for concurrent use.
@@ -77,6 +79,9 @@ type Device struct {
 
 // New returns a Device, whose Close also closes the GPU.
 func New(cfg Config) *Device {
+	if cfg.GPU != nil {
+		cfg.GPU = gatedGPU{cfg.GPU}
+	}
 	d := &Device{
 		Config: cfg, closing: make(chan struct{}), kernels: map[ptx.Kernel]cuda.Function{},
 		blocks: map[*block]struct{}{}, comms: map[*call.Group]*commState{}, imports: map[exportHandle]*mapping{},

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"github.com/tutti/tutti/internal/device/cuda"
 	"github.com/tutti/tutti/internal/device/ptx"
 	"github.com/tutti/tutti/internal/sched"
 )
@@ -9,13 +10,14 @@ import (
 // Lists are indexed by rank, and no entry is longer than a slot.
 type fabric interface {
 	// run does a whole collective, natively or by [direct.do], and returns when nothing touches the buffers.
-	run(c direct) error
+	run(c *direct) error
 	// collect puts out[j] into this rank's slot on rank j. The ranks below senders each send that many bytes to this one.
 	collect(ex *execution, out [][]byte, senders, bytes int) error
 	// release says that this rank has no more use for what it has collected.
 	release(ex *execution) error
 	// move puts out[j] into rank j's in[i], where i is this rank, and releases. With alike, all nonempty out[j] are the same memory.
 	move(ex *execution, out, in [][]byte, alike bool) error
+	// close also closes the workspace.
 	close()
 }
 
@@ -27,10 +29,19 @@ const maxAllAtOnce = 256 << 10
 type direct struct {
 	*collective
 	*commState
-	kernel ptx.Kernel
+	kernel   ptx.Kernel
+	function cuda.Function // the kernel, once compiled
 }
 
-func (c direct) do() (err error) {
+// compile must come before do. It is apart because it synchronizes.
+func (c *direct) compile() (err error) {
+	if c.kind.Reduces() && c.longest > 0 {
+		c.function, err = c.device.kernel(c.kernel)
+	}
+	return failed(err)
+}
+
+func (c *direct) do() (err error) {
 	length, round := c.workspace.slotSize, c.moveRound
 	switch {
 	case c.kind == sched.Reduce || c.kind == sched.AllReduce && c.longest > min(maxAllAtOnce, length):
@@ -45,7 +56,7 @@ func (c direct) do() (err error) {
 }
 
 // outgoing returns the i-th piece of what goes to each rank.
-func (c direct) outgoing(i, length int) [][]byte {
+func (c *direct) outgoing(i, length int) [][]byte {
 	out := make([][]byte, c.Size)
 	for to := 0; to < c.Size && c.src != nil; to++ {
 		switch {
@@ -59,7 +70,7 @@ func (c direct) outgoing(i, length int) [][]byte {
 }
 
 // moveRound is for the collectives that do not reduce.
-func (c direct) moveRound(i, length int) error {
+func (c *direct) moveRound(i, length int) error {
 	in := make([][]byte, c.Size)
 	for from, block := range c.dst {
 		if c.kind == sched.Broadcast || c.kind == sched.Scatter {
@@ -71,7 +82,7 @@ func (c direct) moveRound(i, length int) error {
 }
 
 // foldRound has each rank combine the operands of its own result.
-func (c direct) foldRound(i, length int) error {
+func (c *direct) foldRound(i, length int) error {
 	dst, senders := piece(c.dst[0], i, length), c.Size
 	switch c.kind {
 	case sched.Scan:
@@ -83,13 +94,13 @@ func (c direct) foldRound(i, length int) error {
 		return err
 	}
 	if senders > 0 {
-		c.workspace.queue.copy(dst, c.workspace.fold(c.kernel, senders, len(dst)))
+		c.workspace.queue.copy(dst, c.workspace.fold(c.function, senders, len(dst)))
 	}
 	return c.fabric.release(c.execution)
 }
 
 // splitRound has each rank combine a share of the data, and pass it to those that want the result.
-func (c direct) splitRound(i, length int) error {
+func (c *direct) splitRound(i, length int) error {
 	src := piece(c.src[0], i, length)
 	share := pieces(len(src), c.Size*slotAlign) * slotAlign
 	operands := cut(src, c.Size, share)
@@ -97,7 +108,7 @@ func (c direct) splitRound(i, length int) error {
 	if err := c.fabric.collect(c.execution, operands, c.Size, own); err != nil {
 		return err
 	}
-	result, out := c.workspace.fold(c.kernel, c.Size, own), make([][]byte, c.Size)
+	result, out := c.workspace.fold(c.function, c.Size, own), make([][]byte, c.Size)
 	for to := range out {
 		if c.kind == sched.AllReduce || to == c.root {
 			out[to] = result

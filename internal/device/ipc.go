@@ -16,7 +16,7 @@ type ipc struct {
 	peers []*mapping // by rank; nil for this one
 }
 
-// connectIPC has every rank map the workspace of every other, or says why one cannot.
+// connectIPC has every rank map the workspace of every other and write to it, or says why one cannot.
 func (s *commState) connectIPC(ex *execution, _ []capabilities) (reason string, err error) {
 	d := ex.device
 	for rank := range ex.Size {
@@ -25,7 +25,7 @@ func (s *commState) connectIPC(ex *execution, _ []capabilities) (reason string, 
 		}
 	}
 	var own error
-	s.workspace, own = d.newWorkspace(ex.Size, true)
+	s.workspace, own = d.newWorkspace(ex.Group, true)
 	if reason, err = shareError(ex, own); reason != "" || err != nil {
 		return reason, err
 	}
@@ -44,7 +44,21 @@ func (s *commState) connectIPC(ex *execution, _ []capabilities) (reason string, 
 			own = fmt.Errorf("rank %d's memory cannot be mapped: %w", rank, own)
 		}
 	}
-	return shareError(ex, own)
+	if own == nil {
+		own = inTrial(f.sendSample())
+	}
+	if reason, err = shareError(ex, own); reason != "" || err != nil {
+		return reason, err
+	}
+	return shareError(ex, inTrial(f.checkFold(0, f.ranks)))
+}
+
+// sendSample puts it into this rank's slot on every rank.
+func (f *ipc) sendSample() error {
+	for rank := range f.ranks {
+		f.queue.copy(f.sampleIn(f.memoryOf(rank), f.rank), f.sampleIn(f.memory, f.ranks))
+	}
+	return f.queue.wait()
 }
 
 func (f *ipc) memoryOf(rank int) []byte {
@@ -57,7 +71,12 @@ func (f *ipc) memoryOf(rank int) []byte {
 // peer returns the i-th rank that this one copies to or from. Each rank starts with a different one, to spread the load.
 func (f *ipc) peer(i int) int { return (f.rank + i) % f.ranks }
 
-func (f *ipc) run(c direct) error { return cmp.Or(c.do(), f.queue.wait()) }
+func (f *ipc) run(c *direct) error {
+	if err := c.compile(); err != nil {
+		return err
+	}
+	return cmp.Or(c.do(), f.queue.wait())
+}
 
 func (f *ipc) collect(ex *execution, out [][]byte, _, _ int) error {
 	for i := range out {
@@ -104,4 +123,5 @@ func (f *ipc) close() {
 	for _, m := range f.peers {
 		m.release()
 	}
+	f.workspace.close()
 }

@@ -65,7 +65,7 @@ func (ex *execution) sendToHost() error {
 	c := ex.Call
 	if ex.device.GPU != nil {
 		if !call.FitsInMemory(int64(len(c.Src))) {
-			return call.TooMuch(int64(len(c.Src)))
+			return call.Invalid("this host cannot hold a copy of %d bytes; receive them into a device buffer, or send less at a time", len(c.Src))
 		}
 		c.Src = make([]byte, len(c.Src))
 		if err := ex.copyOut(c.Src); err != nil {

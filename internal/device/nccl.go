@@ -3,7 +3,6 @@ package device
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"time"
 
 	"github.com/tutti/tutti/datatype"
@@ -13,41 +12,69 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-// finalizeWithin is how long NCCL may take to send what it still holds.
-const finalizeWithin = 2 * time.Second
+const (
+	// finalizeWithin is how long NCCL may take to send what it still holds.
+	finalizeWithin = 2 * time.Second
+	// endWithin is how long anything waits for NCCL to destroy or abort a communicator. It stops the communicator's work
+	// at once, but then waits for the host's other ranks to end theirs, which they may do much later or never.
+	endWithin = time.Second
+)
 
 // nccl is the fabric of ranks that each have a GPU of their own.
 type nccl struct {
 	*workspace
-	rank int
-	comm cuda.Comm // nil once it has been aborted
+	rank   int
+	turn   *turn
+	thread *thread
+	comm   cuda.Comm // only that thread calls it; nil if the join did not begin
+	over   bool      // end has been called
 }
 
-// run begins with a barrier on the host, since NCCL would not notice that the ranks disagree, or that one never comes.
+// run begins with the barrier of taking turns, since NCCL would not notice that the ranks disagree, or that one never comes.
 // It ends with another, since a rank that aborts NCCL may let its peers' kernels end without the data or an error.
-func (f *nccl) run(c direct) error {
-	if err := c.Barrier(); err != nil || c.longest == 0 {
+func (f *nccl) run(c *direct) error {
+	switch {
+	case f.over: // the communicator is about to fail
+		<-c.Done()
+		return c.Err()
+	case c.longest == 0:
+		return c.Barrier()
+	}
+	do := c.do
+	if call := f.native(c.collective); call != nil {
+		do = func() error { return f.perform(c.execution, call) }
+	} else if err := c.compile(); err != nil {
 		return err
 	}
-	var err error
-	if call := f.native(c.collective); call != nil {
-		err = f.perform(c.execution, call)
-	} else {
-		err = c.do()
-	}
+	err := f.turn.during(c.execution, func() error {
+		err := do()
+		if err != nil {
+			f.end(f.abort) // its kernels would wait for ever
+		}
+		return cmp.Or(err, f.queue.wait())
+	})
 	if err != nil {
-		f.abort() // its kernels would wait for ever
-	}
-	if err = cmp.Or(err, f.queue.wait()); err != nil {
 		return err
 	}
 	return c.Barrier()
 }
 
-// perform calls NCCL, and returns once its kernels have ended. They may wait for a dead peer, so nothing is
-// queued behind them: compiling a kernel, or adding to a full stream, would block the one goroutine that can abort them.
+// perform is await from any goroutine.
 func (f *nccl) perform(ctx canceler, call func() error) error {
-	if err := f.enqueue(ctx, call); err != nil {
+	if f.queue.err != nil {
+		return failed(f.queue.err)
+	}
+	f.queue.pending = true
+	return <-f.thread.start(func() error { return f.await(ctx, call) })
+}
+
+// await calls NCCL on its thread, and returns once its kernels have ended. They may wait for a dead peer, so nothing is
+// queued behind them: adding to a full stream would block the one goroutine that can have them aborted.
+func (f *nccl) await(ctx canceler, call func() error) error {
+	if err := call(); err != nil {
+		return failed(err)
+	}
+	if err := poll(ctx, f.comm.Poll); err != nil { // until then the kernels may not be in the stream
 		return err
 	}
 	return poll(ctx, func() (idle bool, err error) {
@@ -56,17 +83,6 @@ func (f *nccl) perform(ctx canceler, call func() error) error {
 		}
 		return idle, err
 	})
-}
-
-// enqueue calls NCCL, and returns once the call's work is in the queue.
-func (f *nccl) enqueue(ctx canceler, call func() error) error {
-	runtime.LockOSThread() // some versions tie a call in progress to the thread that made it
-	defer runtime.UnlockOSThread()
-	f.queue.do(call)
-	if f.queue.err != nil {
-		return failed(f.queue.err)
-	}
-	return poll(ctx, f.comm.Poll)
 }
 
 // native returns the call that does all of c, if NCCL has one that keeps our promises.
@@ -147,23 +163,46 @@ func (f *nccl) move(ex *execution, out, in [][]byte, _ bool) error {
 	return f.perform(ex, func() error { return f.comm.Exchange(sends, receives, f.queue.stream) })
 }
 
-func (f *nccl) abort() {
-	if f.comm != nil {
-		_ = f.comm.Abort() // the error that led to it says more
-		f.comm = nil
+func (f *nccl) abort() error {
+	if f.comm == nil {
+		return nil
+	}
+	return f.comm.Abort()
+}
+
+// end makes the last call on NCCL's thread. It drops the error: either another has led to it, or no call is left to return one.
+func (f *nccl) end(last func() error) {
+	f.over = true
+	f.thread.start(last)
+	f.thread.stop()
+	select {
+	case <-f.thread.ended:
+	case <-time.After(endWithin):
 	}
 }
 
-// close aborts NCCL only if that does not finish by itself.
+// close aborts NCCL only if that does not finish by itself. Either way NCCL frees memory, which synchronizes.
 func (f *nccl) close() {
-	if f.comm == nil {
-		return
+	if !f.over {
+		last := f.abort
+		if f.comm != nil && <-f.thread.start(f.finalize) == nil {
+			last = f.comm.Destroy
+		}
+		leave := driverGate.synchronize()
+		f.end(last)
+		leave()
 	}
+	f.device.cleanups.Go(func() {
+		<-f.thread.ended // a call that is stuck may yet use the workspace
+		f.workspace.close()
+	})
+}
+
+func (f *nccl) finalize() error {
 	ctx, cancel := context.WithTimeout(context.Background(), finalizeWithin)
 	defer cancel()
-	if f.enqueue(ctx, f.comm.Finalize) != nil {
-		f.abort()
-	} else {
-		_ = f.comm.Destroy() // no call is left to return an error
+	if err := f.comm.Finalize(); err != nil {
+		return err
 	}
+	return poll(ctx, f.comm.Poll)
 }

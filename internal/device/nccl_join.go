@@ -1,9 +1,9 @@
 package device
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
@@ -13,11 +13,8 @@ import (
 	"github.com/tutti/tutti/internal/sched"
 )
 
-const (
-	// joinWithin is how long NCCL may take to connect the ranks, and checkEvery how often they exchange their progress.
-	joinWithin = 3 * time.Minute
-	checkEvery = 50 * time.Millisecond
-)
+// checkEvery is how often the ranks exchange their progress while they set NCCL up.
+const checkEvery = 50 * time.Millisecond
 
 func (s *commState) connectNCCL(ex *execution, all []capabilities) (reason string, err error) {
 	reason = firstError(all, func(c capabilities) errorText { return c.NoNCCL })
@@ -31,10 +28,12 @@ func (s *commState) connectNCCL(ex *execution, all []capabilities) (reason strin
 		}
 		owners[c.Identity] = rank
 	}
-	library, _ := ex.device.GPU.NCCL() // it has loaded, or NoNCCL would be set
+	d := ex.device
 	var id cuda.ID
-	var own error
-	s.workspace, own = ex.device.newWorkspace(ex.Size, false)
+	library, own := d.GPU.NCCL()
+	if own == nil {
+		s.workspace, own = d.newWorkspace(ex.Group, false)
+	}
 	if own == nil && ex.Rank == 0 {
 		id, own = library.NewID()
 	}
@@ -44,37 +43,74 @@ func (s *commState) connectNCCL(ex *execution, all []capabilities) (reason strin
 	if err := ex.Do(call.Call{Collective: sched.Broadcast, Elem: element.Byte, Dst: id[:]}); err != nil {
 		return "", err
 	}
-	runtime.LockOSThread() // see nccl.enqueue
-	defer runtime.UnlockOSThread()
-	comm, own := library.Join(id, ex.Rank, ex.Size)
-	if reason, err = awaitJoin(ex, comm, own); reason == "" && err == nil {
-		s.fabric = &nccl{workspace: s.workspace, rank: ex.Rank, comm: comm}
-	} else if own == nil {
-		// Abort may block on sockets. It touches no buffer, so the call need not wait for it.
-		ex.device.cleanups.Go(func() { _ = comm.Abort() })
+	f := &nccl{workspace: s.workspace, rank: ex.Rank, turn: turnOf(d.GPU.About().UUID), thread: d.newThread()}
+	s.fabric = f
+	err = f.turn.during(ex, func() (err error) {
+		reason, err = f.setUp(ex, "joining", d.JoinWithin, func(ctx context.Context) error { return f.join(ctx, library, id) })
+		if reason == "" && err == nil {
+			reason, err = f.setUp(ex, "a trial of the path", d.TrialWithin, f.trial)
+		}
+		if reason != "" || err != nil {
+			f.end(f.abort)
+		}
+		return err
+	})
+	if reason != "" || err != nil {
+		return reason, err
 	}
-	return reason, err
+	return shareError(ex, inTrial(cmp.Or(f.checkResult(0, f.ranks), f.checkFold(f.neighbour(-1), 1))))
 }
 
-// awaitJoin returns when all ranks have joined, or one has failed. NCCL itself may never tell the others of a failure.
-func awaitJoin(ex *execution, comm cuda.Comm, own error) (reason string, err error) {
+func (f *nccl) join(ctx context.Context, library cuda.NCCL, id cuda.ID) (err error) {
+	if f.comm, err = library.Join(id, f.rank, f.ranks); err != nil {
+		return err
+	}
+	return poll(ctx, f.comm.Poll)
+}
+
+func (f *nccl) neighbour(distance int) int { return (f.rank + f.ranks + distance) % f.ranks }
+
+// trial uses both kinds of NCCL's connections, which it makes only when they are first needed: those of its transfers, and those
+// of its collectives. It sends to one rank only, since a connection to each would cost memory that many programs never need.
+func (f *nccl) trial(ctx context.Context) error {
+	own, stream := pointerTo(f.sampleIn(f.memory, f.ranks)), f.queue.stream
+	send := []cuda.Transfer{{At: own, Bytes: slotAlign, Peer: f.neighbour(1)}}
+	receive := []cuda.Transfer{{At: pointerTo(f.memory), Bytes: slotAlign, Peer: f.neighbour(-1)}}
+	if err := f.await(ctx, func() error { return f.comm.Exchange(send, receive, stream) }); err != nil {
+		return err
+	}
+	sum := cuda.Reduction{Dst: own, Src: own, Count: sampleLength, Type: cuda.Float32, Op: cuda.Sum}
+	return f.await(ctx, func() error { return f.comm.AllReduce(sum, stream) })
+}
+
+// setUp runs a step on NCCL's thread, and returns when all ranks have done it or one has failed. NCCL itself may never
+// tell the others of a failure. The step may still be running then, or stuck in NCCL.
+func (f *nccl) setUp(ex *execution, name string, within time.Duration, step func(context.Context) error) (reason string, err error) {
 	type progress struct {
-		Ready  bool
+		Done   bool
 		Failed errorText
 	}
-	for start, ready := time.Now(), false; ; {
-		for until := time.Now().Add(checkEvery); own == nil && !ready && time.Now().Before(until); {
-			ready, own = comm.Poll()
-			if !ready {
-				time.Sleep(time.Millisecond)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	result := f.thread.start(func() error { return step(ctx) })
+	var own progress
+	for start := time.Now(); ; {
+		if !own.Done {
+			select {
+			case err := <-result:
+				own.Done = true
+				if err != nil {
+					own.Failed = errorTextOf(fmt.Errorf("%s failed: %w", name, err))
+				}
+			case <-time.After(checkEvery):
+				if time.Since(start) > within {
+					own.Failed = errorTextOf(fmt.Errorf("%s has not ended in %v; see why with NCCL_DEBUG=INFO", name, within))
+				}
 			}
 		}
-		if own == nil && !ready && time.Since(start) > joinWithin {
-			own = errors.New("it has not connected in " + joinWithin.String() + "; see why with NCCL_DEBUG=INFO")
-		}
-		all, err := allGather(ex, progress{ready, errorTextOf(own)})
-		reason = firstError(all, func(n progress) errorText { return n.Failed })
-		if err != nil || reason != "" || !slices.ContainsFunc(all, func(n progress) bool { return !n.Ready }) {
+		all, err := allGather(ex, own)
+		reason = firstError(all, func(p progress) errorText { return p.Failed })
+		if err != nil || reason != "" || !slices.ContainsFunc(all, func(p progress) bool { return !p.Done }) {
 			return reason, err
 		}
 	}

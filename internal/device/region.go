@@ -105,35 +105,30 @@ func (d *Device) Wrap(elem *element.Type, p cuda.Pointer, n int, stream cuda.Str
 	return Region{block: b, memory: b.memory, Stream: stream}, nil
 }
 
-// locate returns the memory at p, if all of it is in one allocation on the device.
+// locate returns the memory at p, if the device has all of it.
 func (d *Device) locate(p cuda.Pointer, bytes int) ([]byte, error) {
-	whole, err := d.allocationAt(p)
-	if err != nil {
+	locate := d.locateOnHost
+	if d.GPU != nil {
+		locate = d.GPU.Locate
+	}
+	switch found, err := locate(p, bytes); {
+	case err != nil:
 		return nil, fmt.Errorf("%#x is not memory of the device: %w", p, err)
+	case found < bytes:
+		return nil, fmt.Errorf("the memory at %#x is allocated and mapped on the device for %d bytes, not %d; give fewer elements", p, found, bytes)
 	}
-	rest := whole[p-pointerTo(whole):]
-	if bytes > len(rest) {
-		return nil, fmt.Errorf("the allocation at %#x has %d bytes from there on, not %d; give fewer elements", p, len(rest), bytes)
-	}
-	return rest[:bytes], nil
+	return memoryAt(p, bytes), nil
 }
 
-func (d *Device) allocationAt(p cuda.Pointer) ([]byte, error) {
-	if d.GPU != nil {
-		base, bytes, err := d.GPU.Locate(p)
-		if err != nil {
-			return nil, err
-		}
-		return memoryAt(base, bytes), nil
-	}
+func (d *Device) locateOnHost(p cuda.Pointer, bytes int) (found int, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for b := range d.blocks {
 		if base := pointerTo(b.memory); p >= base && p-base < cuda.Pointer(len(b.memory)) {
-			return b.memory, nil
+			return min(bytes, len(b.memory[p-base:])), nil
 		}
 	}
-	return nil, errors.New("there is no GPU, so it is a host pointer or has been freed; give a slice to the call itself, or upload it to a buffer")
+	return 0, errors.New("there is no GPU, so it is a host pointer or has been freed; give a slice to the call itself, or upload it to a buffer")
 }
 
 // Bytes returns the region's length.

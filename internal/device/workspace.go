@@ -3,9 +3,9 @@ package device
 import (
 	"fmt"
 
-	"github.com/tutti/tutti/internal/data/element"
-	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/device/cuda"
 	"github.com/tutti/tutti/internal/device/ptx"
+	"github.com/tutti/tutti/internal/engine/call"
 )
 
 // slotAlign suits the kernels' vectors, and the GPU's own transactions.
@@ -20,20 +20,18 @@ type workspace struct {
 	exported *export // if peers may map it
 	ranks    int
 	slotSize int
+	sum      cuda.Function // for the trial
 }
 
-func (d *Device) newWorkspace(ranks int, shared bool) (_ *workspace, err error) {
+// newWorkspace returns one that is prepared for a trial.
+func (d *Device) newWorkspace(group *call.Group, shared bool) (_ *workspace, err error) {
+	ranks := group.Size
 	ws := &workspace{device: d, ranks: ranks, slotSize: max(d.Workspace/max(ranks, 2)/slotAlign, 1) * slotAlign}
 	defer func() {
 		if err != nil {
 			ws.close()
 		}
 	}()
-	// Find out now whether the driver can compile our kernels, while there is still a path to fall back to.
-	sum, _ := ptx.For(kernel.Sum, element.Of[float32]())
-	if _, err := d.kernel(sum); err != nil {
-		return nil, err
-	}
 	if ws.queue, err = newQueue(d.GPU); err != nil {
 		return nil, err
 	}
@@ -43,6 +41,9 @@ func (d *Device) newWorkspace(ranks int, shared bool) (_ *workspace, err error) 
 		return nil, fmt.Errorf("cannot allocate %d bytes of working memory: %w", bytes, err)
 	}
 	ws.memory = memoryAt(p, bytes)
+	if err := ws.prepareTrial(group.Rank); err != nil {
+		return nil, err
+	}
 	if shared {
 		if ws.exported, err = d.export(ws.memory); err != nil {
 			return nil, err
@@ -55,14 +56,10 @@ func (d *Device) newWorkspace(ranks int, shared bool) (_ *workspace, err error) 
 func (ws *workspace) slot(memory []byte, rank int) []byte { return piece(memory, rank, ws.slotSize) }
 
 // fold queues a reduction of the leading bytes of the first slots, in rank order, and returns where the result will be.
-func (ws *workspace) fold(k ptx.Kernel, slots, bytes int) []byte {
+func (ws *workspace) fold(f cuda.Function, slots, bytes int) []byte {
 	result := ws.slot(ws.memory, ws.ranks)
 	if bytes > 0 {
 		ws.queue.do(func() error {
-			f, err := ws.device.kernel(k)
-			if err != nil {
-				return err
-			}
 			vectors := pieces(bytes, ptx.Vector)
 			blocks, threads := ptx.Grid(vectors, ws.device.GPU.About().Multiprocessors)
 			return ws.device.GPU.Launch(f, blocks, threads, ws.queue.stream,

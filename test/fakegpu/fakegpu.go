@@ -9,7 +9,12 @@
 // The fake NCCL takes up to 8 ranks, which may be processes or goroutines. It refuses two on one device unless their
 // NCCL_HOSTID differs, never notices that a peer is gone, folds in the order of a ring, and drops NaN in min and max.
 // When a rank aborts an operation, those of its peers end without the data and without an error.
-// Loading a module waits for NCCL's work on the device, as the real driver may wait for all kernels.
+// It heeds NCCL_COMM_BLOCKING, also from NCCL_CONF_FILE, and a communicator's end waits for the host's other processes to end theirs.
+//
+// What may go wrong with the real NCCL only now and then is a violation every time:
+//   - A call on a communicator from any thread but the one that made it, or a second communicator on that thread.
+//   - Making, using or ending a communicator while another has an operation under way on the device.
+//   - Allocating, freeing, importing or loading while an operation is under way anywhere in the process.
 package fakegpu
 
 import (
@@ -28,6 +33,8 @@ const (
 	Name = "tutti fake GPU"
 	// Violation begins what the fake prints before it aborts.
 	Violation = "fake cuda: "
+	// PageSize is the unit of [Pages].
+	PageSize = 4096
 )
 
 // The variables that steer the fake. Each cuInit reads them.
@@ -43,6 +50,14 @@ const (
 	Fail = "FAKE_CUDA_FAIL"
 	// Die is symbol:nth: the process kills itself at that call.
 	Die = "FAKE_CUDA_DIE"
+	// Lose is symbol:nth: from that call on, a copy or an NCCL operation delivers zeros, and reports no error.
+	Lose = "FAKE_CUDA_LOSE"
+	// Pages has a character for each [PageSize] bytes of a reserved range, and an allocation of that size passes for the range.
+	// A page is a mapping (m), one of another device (o), unmapped (-), a mapping that begins another reserved range (r),
+	// or an allocation of its own (a).
+	Pages = "FAKE_CUDA_PAGES"
+	// Stall is a path. While that file exists, NCCL's kernels do not move. One that has begun gives the file a length of 1.
+	Stall = "FAKE_NCCL_STALL"
 	// Busy is a path. While that file exists, the default stream is not idle and its events are not reached.
 	Busy = "FAKE_CUDA_BUSY"
 	// ReportDir is where a process writes its [Report] whenever a context's last retain is released.

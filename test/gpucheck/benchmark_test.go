@@ -28,7 +28,7 @@ func BenchmarkAllReduce(b *testing.B) {
 				info := r.dev.Info()
 				fmt.Printf("\n%s%d ranks on %d of %s, medians of %d in µs\n", rowMark, r.Size(), min(r.Size(), info.Devices), info.Name, rounds)
 				fmt.Printf("%s%10s %12s %12s %12s %14s %12s\n", rowMark, "bytes", "copy", "ipc", "staged", "staged / ipc", "ipc / copy")
-				for _, m := range compareWays(b, r, 4<<10, 1<<20, 16<<20, 256<<20) {
+				for _, m := range compareWays(b, r, 4<<10, 1<<20, 16<<20, 64<<20) {
 					fmt.Printf("%s%10d %12.1f %12.1f %12.1f %14.2f %12.2f\n", rowMark, m.bytes, m.copy, m.ipc, m.staged, m.staged/m.ipc, m.ipc/m.copy)
 				}
 			})

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -60,4 +61,18 @@ func busyFile(dir string, rank int) string { return filepath.Join(dir, fmt.Sprin
 func (r rank) holdStream(t testing.TB) (release func()) {
 	require.NoError(t, os.WriteFile(busyFile(r.dir, r.Rank()), nil, 0o600))
 	return func() { _ = os.Remove(busyFile(r.dir, r.Rank())) }
+}
+
+func stallFile(dir string, rank int) string { return filepath.Join(dir, fmt.Sprint("stall-", rank)) }
+
+// stallNCCL keeps the kernels of the fake NCCL in this process from moving, until release. begun waits until one is in the GPU.
+func (r rank) stallNCCL(t testing.TB) (begun, release func()) {
+	path := stallFile(r.dir, r.Rank())
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	begun = func() {
+		for must(os.Stat(path)).Size() == 0 {
+			time.Sleep(time.Millisecond)
+		}
+	}
+	return begun, func() { _ = os.Remove(path) }
 }

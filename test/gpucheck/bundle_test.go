@@ -25,7 +25,7 @@ func TestTheBundle(t *testing.T) {
 	}
 	dir, tools := t.TempDir(), t.TempDir()
 	require.NoError(t, exec.CommandContext(t.Context(), "tar", "-xzf", *bundle, "-C", dir).Run())
-	for _, name := range []string{"bash", "dirname", "grep"} { // and so no Go, and no C compiler
+	for _, name := range []string{"bash", "dirname", "env", "grep", "timeout"} { // and so no Go, and no C compiler
 		require.NoError(t, os.Symlink(must(exec.LookPath(name)), filepath.Join(tools, name)))
 	}
 	check := func(env []string, args ...string) (string, error) {
@@ -45,9 +45,16 @@ func TestTheBundle(t *testing.T) {
 		assert.Contains(t, output, text)
 	}
 
-	output, err = check(append(fakes, fakegpu.Fail+"=cuLaunchKernel:1:700"), "-test.run=TestEveryTypeAndOperation/ipc-1")
+	output, err = check(append(fakes, fakegpu.Fail+"=cuLaunchKernel:2:700"), "-test.run=TestEveryTypeAndOperation/-1")
 	require.Error(t, err)
-	assert.Contains(t, output, "FAILED: every path, type and operation")
+	for _, text := range []string{"FAILED: the example", "FAILED: every path, type and operation", "--- FAIL: TestEveryTypeAndOperation/ipc-1"} {
+		assert.Contains(t, output, text)
+	}
+
+	output, err = check(fakes, "-test.timeout=1s", "-test.run=TestMessages$")
+	require.Error(t, err)
+	assert.Contains(t, output, "not run, since no time is left")
+	assert.Contains(t, output, "--- FAIL: TestMessages/nccl-2", "which is the last")
 
 	output, err = check([]string{jobenv.CUDALibrary + "=/no/such/libcuda.so.1"})
 	require.Error(t, err)

@@ -52,9 +52,9 @@ func TestEveryCollective(t *testing.T) {
 			return
 		}
 		assert.NotEmpty(t, o.reports)
-		assert.Equal(t, s.path == gpu.NCCL, o.calls("ncclAllReduce") > 0)
+		assert.Equal(t, s.path == gpu.NCCL, o.calls("ncclAllReduce") > s.ranks, "beyond the trial")
 		assert.Equal(t, s.path == gpu.IPC && s.ranks > 1 && !s.oneProcess, o.calls("cuIpcOpenMemHandle") > 0)
-		assert.Equal(t, s.path != gpu.Staged, o.calls("cuLaunchKernel") > 0)
+		assert.Equal(t, s.path != gpu.Staged, o.calls("cuLaunchKernel") > s.ranks, "beyond the trial")
 	})
 }
 
@@ -82,7 +82,7 @@ func TestDirectPathsStayOnTheDevice(t *testing.T) {
 		})
 		if !isRank() {
 			assert.Len(t, o.reports, 3)
-			assert.Zero(t, o.calls("cuMemcpyHtoD")+o.calls("cuMemcpyDtoH"))
+			assert.LessOrEqual(t, o.calls("cuMemcpyHtoD")+o.calls("cuMemcpyDtoH"), 3*3, "only the trial copies to and from the host")
 			assert.LessOrEqual(t, o.calls("cuIpcOpenMemHandle"), 3*(2+2), "each workspace and chunk is opened once")
 		}
 	})

@@ -27,12 +27,24 @@ func untilError(r rank, calls ...comm.Call) (err error) {
 	return err
 }
 
+// killRankOne has that rank die when rank 0 too has come here.
+func killRankOne(r rank) {
+	if r.Rank() == 0 {
+		_ = r.Do(r.ctx, comm.Send([]byte{}, 1, 0)) // it may already hear of the death
+	} else if r.Rank() == 1 && r.Do(r.ctx, comm.Recv([]byte{}, 0, 0)) == nil {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		select {}
+	}
+}
+
 func requireBlamesRankOne(t *testing.T, err, kind error) {
 	t.Helper()
 	require.ErrorIs(t, err, kind)
 	detail, _ := errors.AsType[*comm.Error](err)
 	require.Equal(t, 1, detail.Peer, err.Error())
 }
+
+// The faults of these tests spare the first call of a function, which is in the trial of the path.
 
 // On hardware the victim dies at some moment of a loop of calls. The fake has it die within one.
 func TestSurvivorsOfADeathGoOnWithTheirBuffers(t *testing.T) {
@@ -124,8 +136,8 @@ func TestAnErrorOfTheDeviceReachesEveryRank(t *testing.T) {
 		symbol, fault string
 	}{
 		{staged, "cuMemcpyDtoHAsync", "3:700"},
-		{ipc, "cuLaunchKernel", "2:700"},
-		{nccl, "ncclAllReduce", "2:2"},
+		{ipc, "cuLaunchKernel", "3:700"},
+		{nccl, "ncclAllReduce", "3:2"},
 	} {
 		t.Run(c.symbol, func(t *testing.T) {
 			t.Parallel()
@@ -145,7 +157,7 @@ func TestAnErrorOfTheDeviceReachesEveryRank(t *testing.T) {
 // The first average compiles a kernel, which must not wait behind NCCL's for the dead rank.
 func TestADeathBeforeAKernelIsCompiled(t *testing.T) {
 	needsFake(t)
-	job{setup: nccl, dies: 1 + 1, env: onRankOne(fakegpu.Die + "=ncclGroupEnd:1")}.run(t, func(r rank) {
+	job{setup: nccl, dies: 1 + 1, env: onRankOne(fakegpu.Die + "=ncclGroupEnd:2")}.run(t, func(r rank) {
 		buf := alloc[int32](t, r, longCount)
 		requireBlamesRankOne(t, r.Do(r.ctx, comm.AllReduce(buf, buf, op.Avg)), comm.ErrPeerLost)
 	})
@@ -156,7 +168,7 @@ func TestNoCallSucceedsWhenAPeerAbortsNCCL(t *testing.T) {
 	for symbol, o := range map[string]op.Op{"ncclAllReduce": op.Sum, "ncclGroupEnd": op.Avg} {
 		t.Run(symbol, func(t *testing.T) {
 			t.Parallel()
-			job{setup: nccl, env: onRankOne(fakegpu.Fail + "=" + symbol + ":1:2")}.run(t, func(r rank) {
+			job{setup: nccl, env: onRankOne(fakegpu.Fail + "=" + symbol + ":2:2")}.run(t, func(r rank) {
 				buf := upload(t, r, series(r.Rank(), 100))
 				if err := r.Do(r.ctx, comm.AllReduce(buf, buf, o)); r.Rank() == 1 {
 					require.ErrorIs(t, err, gpu.ErrDevice)
@@ -166,6 +178,30 @@ func TestNoCallSucceedsWhenAPeerAbortsNCCL(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The ranks share a host, so rank 1's abort waits for rank 0, which can learn of the error only from rank 1.
+func TestAnAbortThatWaitsForPeersHoldsNoCall(t *testing.T) {
+	needsFake(t)
+	t.Parallel()
+	job{setup: neighbours, env: func(rank int) []string {
+		return append(onRankOne(fakegpu.Fail+"=ncclBroadcast:1:2")(rank), twoDevices)
+	}}.run(t, func(r rank) {
+		err := r.Do(r.ctx, comm.Broadcast(alloc[int32](t, r, 10), 1))
+		require.ErrorIs(t, err, []error{comm.ErrAborted, gpu.ErrDevice}[r.Rank()])
+	})
+}
+
+// With one rank, no barrier keeps the second call from the communicator that the first has aborted.
+func TestACallBehindOneThatAbortsNCCL(t *testing.T) {
+	needsFake(t)
+	t.Parallel()
+	job{setup: nccl.of(1), env: onAll(fakegpu.Fail + "=ncclBroadcast:1:2")}.run(t, func(r rank) {
+		a, b := alloc[int32](t, r, 10), alloc[int32](t, r, 10)
+		first, second := r.Start(r.ctx, comm.Broadcast(a, 0)), r.Start(r.ctx, comm.AllReduce(b, b, op.Sum))
+		require.ErrorIs(t, first.Wait(), gpu.ErrDevice)
+		require.Error(t, second.Wait())
+	})
 }
 
 func TestClosingTheCommunicatorEndsCalls(t *testing.T) {

@@ -31,15 +31,24 @@ import (
 
 var hardware = flag.Bool("hardware", false, "use this machine's driver and NCCL, and not the fakes")
 
-const (
-	// rankVariable makes the test binary a rank. It holds a folder that the job's processes share.
-	rankVariable = "GPUCHECK_RANK_OF"
-	// jobTimeout is far more than any job needs, also with a slow start of NCCL.
-	jobTimeout = 4 * time.Minute
-)
+// rankVariable makes the test binary a rank. It holds a folder that the job's processes share.
+const rankVariable = "GPUCHECK_RANK_OF"
 
-// small makes short buffers take many pieces.
-var small = device.Sizes{Staging: 32 << 10, Workspace: 96 << 10, Chunk: 100 << 10}
+// jobContext ends a job that hangs in time for the others to run, and for all failures to be reported before the test binary's own timeout.
+func jobContext(t testing.TB) (context.Context, context.CancelFunc) {
+	const toReport = 5 * time.Second
+	limit := 4 * time.Minute // for a machine that is heavily loaded
+	if *hardware {
+		limit = 45 * time.Second // which outlasts a trial of NCCL that hangs
+	}
+	if test, ok := t.(*testing.T); ok {
+		if deadline, ok := test.Deadline(); ok {
+			limit = min(limit, time.Until(deadline)-toReport)
+		}
+	}
+	require.Positive(t, limit, "not run, since no time is left; run it alone with -test.run")
+	return context.WithTimeout(t.Context(), limit)
+}
 
 func isRank() bool { return os.Getenv(rankVariable) != "" }
 
@@ -118,7 +127,7 @@ func (j job) runBare(t testing.TB, body func(r rank)) outcome {
 		require.NoError(t, err)
 		env = append(env, jobenv.ID+"="+id.Text(), fmt.Sprint(jobenv.Size, "=", j.ranks))
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), jobTimeout)
+	ctx, cancel := jobContext(t)
 	defer cancel()
 	commands, outputs := make([]*exec.Cmd, processes), make([]bytes.Buffer, processes)
 	for rank := range commands {
@@ -150,7 +159,9 @@ const ranMark = "this rank has run"
 
 func (j job) beRank(t testing.TB, body func(r rank)) {
 	if !j.fullSize {
-		device.DefaultSizes = small
+		// Short buffers then take many pieces.
+		limits := &device.DefaultLimits
+		limits.Staging, limits.Workspace, limits.Chunk = 32<<10, 96<<10, 100<<10
 	}
 	defer fmt.Println(ranMark)
 	dir := os.Getenv(rankVariable)
@@ -175,7 +186,7 @@ func (j job) environmentOf(rank int, dir string) []string {
 	if j.env != nil {
 		env = append(env, j.env(rank)...)
 	}
-	return append(env, fakegpu.Busy+"="+busyFile(dir, rank))
+	return append(env, fakegpu.Busy+"="+busyFile(dir, rank), fakegpu.Stall+"="+stallFile(dir, rank))
 }
 
 // sameTest returns the arguments that run this test or benchmark alone.

@@ -4,14 +4,18 @@ package gpucheck
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/device"
 	"github.com/tutti/tutti/test/fakegpu"
 	"github.com/tutti/tutti/transport/gpu"
 )
@@ -38,6 +42,13 @@ func TestTheRanksTakeTheFastestPathThatWorks(t *testing.T) {
 		{"no NCCL", 2, set(jobenv.NCCLLibrary + "=/no/such/libnccl.so.2"), gpu.IPC, "no NCCL: on rank 1, "},
 		{"a symbol of NCCL", 2, without("ncclSend"), gpu.IPC, "ncclSend"},
 		{"NCCL fails to connect", 2, set(fakegpu.Fail + "=ncclCommInitRankConfig:1:2"), gpu.IPC, "no NCCL: on rank 1, "},
+		{"NCCL is too old", 2, set(fakegpu.NCCLVersion + "=21805"), gpu.IPC, "is NCCL 2.18.5, which is too old"},
+		{"NCCL's collectives fail", 2, set(fakegpu.Fail + "=ncclAllReduce:1:2"), gpu.IPC, "no NCCL: on rank 1, a trial of the path failed: "},
+		{"NCCL's transfers fail", 2, set(fakegpu.Fail + "=ncclSend:1:2"), gpu.IPC, "no NCCL: on rank 1, a trial of the path failed: "},
+		{"NCCL's collectives lose data", 2, set(fakegpu.Lose + "=ncclAllReduce:1"), gpu.IPC, "a trial of the path failed: the data is wrong"},
+		{"NCCL's transfers lose data", 2, set(fakegpu.Lose + "=ncclGroupEnd:1"), gpu.IPC, "no NCCL: on rank 1, a trial of the path failed: the data is wrong"},
+		{"IPC loses data", 1, set(fakegpu.Lose + "=cuMemcpyAsync:1"), gpu.Staged, "no IPC: a trial of the path failed: the data is wrong"},
+		{"kernels do not run", 1, set(fakegpu.Fail + "=cuLaunchKernel:1:1"), gpu.Staged, "no IPC: on rank 1, a trial of the path failed: "},
 		{"a handle does not open", 1, set(fakegpu.Fail + "=cuIpcOpenMemHandle:1:1"), gpu.Staged, "no IPC: on rank 1, rank 0's memory cannot be mapped"},
 		{"no room for a workspace", 1, set(fakegpu.Memory + "=20000"), gpu.Staged, "no IPC: on rank 1, cannot allocate"},
 		{"kernels do not compile", 2, set(fakegpu.Fail + "=cuModuleLoadDataEx:1:218"), gpu.Staged, "cuModuleLoadDataEx"},
@@ -56,6 +67,56 @@ func TestTheRanksTakeTheFastestPathThatWorks(t *testing.T) {
 					assert.Equal(t, gpu.Info{Path: c.path, Index: r.Rank(), Devices: 2, Name: fakegpu.Name, Memory: 4 << 30, CUDA: "13.0", NCCL: "2.29.3"}, info)
 				}
 				sweep(t, r, []string{"allreduce"}, 100)
+			})
+		})
+	}
+}
+
+func TestAllFallBackIfNCCLMovesNothing(t *testing.T) {
+	needsFake(t)
+	job{setup: setup{ranks: 2, automatic: true}, env: onAll(twoDevices)}.runBare(t, func(r rank) {
+		device.DefaultLimits.TrialWithin = 10 * time.Millisecond
+		if r.Rank() == 1 {
+			r.stallNCCL(t)
+		}
+		r.dev = must(gpu.Open(r.ctx, r.Comm))
+		defer func() { assert.NoError(t, r.dev.Close()) }()
+		require.Equal(t, gpu.IPC, r.dev.Info().Path)
+		assert.Contains(t, r.dev.Info().Reason, "a trial of the path has not ended in 10ms")
+		sweep(t, r, []string{"allreduce"}, 100)
+	})
+}
+
+// Where rank 0 never joins, a join that blocks would do so for ever.
+func TestABlockingNCCLCannotHangTheJoin(t *testing.T) {
+	needsFake(t)
+	const blocking = "NCCL_COMM_BLOCKING=1"
+	file := filepath.Join(t.TempDir(), "nccl.conf")
+	require.NoError(t, os.WriteFile(file, []byte(blocking+"\n"), 0o600))
+	inFile, neverJoins := "NCCL_CONF_FILE="+file, fakegpu.Fail+"=ncclCommInitRankConfig:1:2"
+	for _, c := range []struct {
+		name   string
+		env    [2][]string
+		reason string
+		stuck  bool // rank 1 is left with a thread in NCCL
+	}{
+		{"in the environment", [2][]string{{neverJoins}, {blocking}}, "no NCCL: on rank 1, NCCL_COMM_BLOCKING is 1", false},
+		{"in every file", [2][]string{{neverJoins, inFile}, {inFile}}, "no NCCL: on rank 0, NCCL_COMM_BLOCKING is 1", false},
+		{"in one file", [2][]string{{neverJoins}, {inFile}}, "no NCCL: on rank 0, joining failed", true},
+		{"in one file, and all join", [2][]string{nil, {inFile}}, "NCCL_COMM_BLOCKING is 1", false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			j := job{setup: setup{path: gpu.IPC, ranks: 2, automatic: true}, env: func(rank int) []string { return append(c.env[rank], twoDevices) }}
+			if c.stuck {
+				j.dies = 1 + 1
+			}
+			j.run(t, func(r rank) {
+				assert.Contains(t, r.dev.Info().Reason, c.reason)
+				sweep(t, r, []string{"allreduce"}, 100)
+				if c.stuck {
+					killRankOne(r)
+				}
 			})
 		})
 	}

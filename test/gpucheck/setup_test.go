@@ -35,6 +35,8 @@ var (
 	mixed  = setup{path: gpu.Staged, ranks: 3, mixed: true}
 	ipc    = setup{path: gpu.IPC, ranks: 3}
 	nccl   = setup{path: gpu.NCCL, ranks: 3}
+	// neighbours need twoDevices. Unlike the ranks of nccl, they are on one host as NCCL sees it.
+	neighbours = setup{path: gpu.NCCL, ranks: 2, automatic: true}
 
 	paths = []setup{host, staged, ipc, nccl}
 )

@@ -31,7 +31,8 @@ func Alloc[T any](d *Device, n int) (Buffer[T], error) {
 }
 
 // Wrap returns the n elements at a device pointer that another library owns, and on which it works in that stream.
-// It copies nothing. A pointer to anything but this device's memory is [comm.ErrInvalid], here or at any later use.
+// It copies nothing. The elements must lie in one allocation on this device, or in mappings from CUDA's virtual memory
+// calls with no gap between them. Anything else is [comm.ErrInvalid], here or at any later use.
 func Wrap[T any](d *Device, pointer uintptr, n int, s Stream) (Buffer[T], error) {
 	if d.Backend() == nil {
 		return Buffer[T]{}, errNoDevice("gpu.Wrap")
@@ -78,6 +79,7 @@ func Copy[T any](ctx context.Context, dst, src Buffer[T]) error {
 
 // Free releases a whole buffer from [Alloc]. One from [Wrap] stays its owner's. Any later use of b, its copies or its slices
 // is [comm.ErrInvalid]; so is freeing it while a call on it is in progress, which does nothing.
+// If a collective is running in NCCL, Free waits for that to end.
 func (b Buffer[T]) Free() error { return errorOf("gpu.Free", b.region.Free()) }
 
 // Attach is how package comm takes b as an argument of a call. Programs have no use for it.

@@ -22,14 +22,15 @@ typedef struct { char bytes[64]; } cu_ipc_handle;
 	X(CUDA_ERROR_OUT_OF_MEMORY, 2) \
 	X(CUDA_ERROR_STUB_LIBRARY, 34) \
 	X(CUDA_ERROR_NO_DEVICE, 100) \
+	X(CUDA_ERROR_NOT_FOUND, 500) \
 	X(CUDA_ERROR_NOT_READY, 600) \
 	X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
 	X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
 	X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
 	X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2) \
 	X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9) \
+	X(CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, 10) \
 	X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11) \
-	X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12) \
 	X(CU_MEMORYTYPE_HOST, 1) \
 	X(CU_MEMHOSTALLOC_PORTABLE, 1) \
 	X(CU_STREAM_NON_BLOCKING, 1) \
@@ -55,6 +56,7 @@ typedef struct { char bytes[64]; } cu_ipc_handle;
 	X(cuCtxPopCurrent, "_v2", cu_result, (cu_context *)) \
 	X(cuMemAlloc, "_v2", cu_result, (cu_pointer *, size_t)) \
 	X(cuMemFree, "_v2", cu_result, (cu_pointer)) \
+	X(cuMemGetAddressRange, "_v2", cu_result, (cu_pointer *, size_t *, cu_pointer)) \
 	X(cuMemHostAlloc, "", cu_result, (void **, size_t, unsigned)) \
 	X(cuMemFreeHost, "", cu_result, (void *)) \
 	X(cuPointerGetAttributes, "", cu_result, (unsigned, cu_enum *, void **, cu_pointer)) \

@@ -64,15 +64,23 @@ static inline outcome cuda_free_pinned(cuda_gpu g, void *p) { RETURN_CALL(g, 0, 
 typedef struct {
 	cu_enum kind; // zero for an address that CUDA does not know
 	int device;
-	cu_pointer base;
-	size_t bytes;
+	unsigned plain; // nonzero for memory from cuMemAlloc
+	// These are starts. With the virtual memory calls, a reserved range may hold several mappings, and gaps.
+	cu_pointer reserved, mapping;
+	size_t mapping_bytes;
 } cuda_place;
 
 static inline outcome cuda_locate(cuda_gpu g, cu_pointer p, cuda_place *place) {
 	cu_enum asked[] = {tutti_CU_POINTER_ATTRIBUTE_MEMORY_TYPE, tutti_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-	                   tutti_CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, tutti_CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-	void *answers[] = {&place->kind, &place->device, &place->base, &place->bytes};
-	RETURN_CALL(g, 0, cuPointerGetAttributes, sizeof asked / sizeof *asked, asked, answers, p);
+	                   tutti_CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, tutti_CU_POINTER_ATTRIBUTE_RANGE_START_ADDR};
+	void *answers[] = {&place->kind, &place->device, &place->plain, &place->reserved};
+	outcome out = {0};
+	if (!enter(g, &out)) return out;
+	if (CALL(out, g.cuda, cuPointerGetAttributes, sizeof asked / sizeof *asked, asked, answers, p) && place->kind != 0 &&
+	    place->kind != tutti_CU_MEMORYTYPE_HOST)
+		CALL(out, g.cuda, cuMemGetAddressRange, &place->mapping, &place->mapping_bytes, p);
+	leave(g, &out);
+	return out;
 }
 
 static inline outcome cuda_export(cuda_gpu g, cu_pointer p, cu_ipc_handle *handle) {

@@ -32,7 +32,7 @@ func (g *cudaGPU) About() cuda.About { return g.about }
 
 func (g *cudaGPU) NCCL() (cuda.NCCL, error) {
 	library, err := g.driver.nccl()
-	if err != nil {
+	if err := cmp.Or(err, refuseBlocking()); err != nil {
 		return nil, err
 	}
 	return ncclOnGPU{library, g.c}, nil
@@ -81,20 +81,41 @@ func (g *cudaGPU) FreePinned(b []byte) error {
 	return g.check(C.cuda_free_pinned(g.c, unsafe.Pointer(unsafe.SliceData(b))))
 }
 
-func (g *cudaGPU) Locate(p cuda.Pointer) (base cuda.Pointer, bytes int, err error) {
-	var place C.cuda_place
-	out := C.cuda_locate(g.c, C.cu_pointer(p), &place)
-	switch {
-	case out.code != C.tutti_CUDA_SUCCESS && out.code != C.tutti_CUDA_ERROR_INVALID_VALUE:
-		return 0, 0, g.check(out)
-	case out.code != C.tutti_CUDA_SUCCESS || place.kind == 0:
-		return 0, 0, fmt.Errorf("CUDA does not know the address %#x: it is host memory, or has been freed", p)
-	case place.kind == C.tutti_CU_MEMORYTYPE_HOST:
-		return 0, 0, fmt.Errorf("%#x is a host pointer, not memory of device %d", p, g.about.Index)
-	case int(place.device) != g.about.Index:
-		return 0, 0, fmt.Errorf("%#x is memory of device %d, not of device %d", p, place.device, g.about.Index)
+func (g *cudaGPU) Locate(p cuda.Pointer, bytes int) (found int, err error) {
+	var first C.cuda_place
+	for found < bytes {
+		var place C.cuda_place
+		out := C.cuda_locate(g.c, C.cu_pointer(p)+C.cu_pointer(found), &place)
+		if out.code != C.tutti_CUDA_SUCCESS && out.code != C.tutti_CUDA_ERROR_INVALID_VALUE && out.code != C.tutti_CUDA_ERROR_NOT_FOUND {
+			return 0, g.check(out)
+		}
+		unusable := g.checkPlace(p, place)
+		switch {
+		case found == 0 && unusable != nil:
+			return 0, unusable
+		case found == 0:
+			first = place
+		// A program may map two reserved ranges end to end, but two allocations are neighbours only by chance.
+		case unusable != nil, place.reserved != first.reserved && place.plain|first.plain != 0:
+			return found, nil
+		}
+		found = int(cuda.Pointer(place.mapping)-p) + int(place.mapping_bytes)
 	}
-	return cuda.Pointer(place.base), int(place.bytes), nil
+	return bytes, nil
+}
+
+func (g *cudaGPU) checkPlace(p cuda.Pointer, place C.cuda_place) error {
+	switch {
+	case place.kind == 0:
+		return fmt.Errorf("CUDA does not know the address %#x: it is host memory, or has been freed", p)
+	case place.kind == C.tutti_CU_MEMORYTYPE_HOST:
+		return fmt.Errorf("%#x is a host pointer, not memory of device %d", p, g.about.Index)
+	case int(place.device) != g.about.Index:
+		return fmt.Errorf("%#x is memory of device %d, not of device %d", p, place.device, g.about.Index)
+	case place.mapping_bytes == 0:
+		return fmt.Errorf("%#x is reserved, but no memory is mapped there", p)
+	}
+	return nil
 }
 
 func (g *cudaGPU) Export(p cuda.Pointer) (cuda.Handle, error) {

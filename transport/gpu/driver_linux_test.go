@@ -65,7 +65,7 @@ func TestBindingSaysWhyThereIsNoNCCL(t *testing.T) {
 	t.Run("no symbol", func(t *testing.T) {
 		fakes := fakegpu.BuildWithout(t, "ncclCommFinalize")
 		require.ErrorContains(t, reason(t, libraries{fakes.CUDA, fakes.NCCL}), "has no ncclCommFinalize")
-		for version, release := range map[string]string{"21304": "2.13.4", "2708": "2.7.8"} {
+		for version, release := range map[string]string{"21805": "2.18.5", "21304": "2.13.4", "2708": "2.7.8"} {
 			t.Setenv(fakegpu.NCCLVersion, version)
 			require.ErrorContains(t, reason(t, libraries{fakes.CUDA, fakes.NCCL}), "is NCCL "+release+", which is too old for nonblocking")
 		}

@@ -40,10 +40,11 @@ func TestBindingRunsOutOfMemory(t *testing.T) {
 func TestBindingLocates(t *testing.T) {
 	b := newDriverBench(t, fakegpu.Devices, "2")
 	p := b.alloc(100)
-	base, bytes, err := b.Locate(p + 99)
-	require.NoError(t, err)
-	assert.Equal(t, p, base)
-	assert.Equal(t, 100, bytes)
+	for asked, want := range map[int]int{9: 9, 10: 10, 11: 10} {
+		found, err := b.Locate(p+90, asked)
+		require.NoError(t, err)
+		assert.Equal(t, want, found)
+	}
 
 	far, pinned := b.on(1).alloc(1), b.pin(1)
 	freed, err := b.Alloc(1)
@@ -55,7 +56,7 @@ func TestBindingLocates(t *testing.T) {
 		cuda.Pointer(unsafe.Pointer(t)):          "CUDA does not know the address",
 		freed:                                    "host memory, or has been freed",
 	} {
-		_, _, err := b.Locate(p)
+		_, err := b.Locate(p, 1)
 		require.ErrorContains(t, err, want)
 	}
 }
@@ -95,7 +96,7 @@ func TestBindingPollsWithoutAllocating(t *testing.T) {
 	b := newDriverBench(t)
 	e, err := b.RecordEvent(b.stream)
 	require.NoError(t, err)
-	q := joinBenches(b)[0]
+	q := b.joinHere(b.newID(), 0, 1)
 	assert.Zero(t, testing.AllocsPerRun(100, func() {
 		_, _ = b.Idle(b.stream)
 		_, _ = b.EventDone(e)

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math"
+	"runtime"
 	"slices"
 	"strconv"
 	"testing"
@@ -28,14 +29,77 @@ func (b driverBench) newID() cuda.ID {
 	return id
 }
 
-func (b driverBench) beginJoin(id cuda.ID, rank, size int) cuda.Comm {
+// joinHere ties the communicator to this goroutine's thread, which ends with the test.
+func (b driverBench) joinHere(id cuda.ID, rank, size int) cuda.Comm {
 	b.t.Helper()
+	runtime.LockOSThread()
 	nccl, err := b.NCCL()
 	require.NoError(b.t, err)
 	q, err := nccl.Join(id, rank, size)
 	require.NoError(b.t, err)
 	return q
 }
+
+func (b driverBench) beginJoin(id cuda.ID, rank, size int) cuda.Comm {
+	b.t.Helper()
+	nccl, err := b.NCCL()
+	require.NoError(b.t, err)
+	q := &threadedComm{calls: make(chan func())}
+	go func() {
+		runtime.LockOSThread()
+		for call := range q.calls {
+			call()
+		}
+	}()
+	b.t.Cleanup(func() { close(q.calls) })
+	require.NoError(b.t, q.do(func() (err error) { q.comm, err = nccl.Join(id, rank, size); return err }))
+	return q
+}
+
+// A threadedComm has a thread of its own, so that any goroutine may call it.
+type threadedComm struct {
+	comm  cuda.Comm
+	calls chan func()
+}
+
+func (q *threadedComm) do(call func() error) error {
+	result := make(chan error)
+	q.calls <- func() { result <- call() }
+	return <-result
+}
+
+func (q *threadedComm) Poll() (ready bool, err error) {
+	err = q.do(func() error { ready, err = q.comm.Poll(); return err })
+	return ready, err
+}
+
+func (q *threadedComm) AllReduce(r cuda.Reduction, s cuda.Stream) error {
+	return q.do(func() error { return q.comm.AllReduce(r, s) })
+}
+
+func (q *threadedComm) Reduce(r cuda.Reduction, root int, s cuda.Stream) error {
+	return q.do(func() error { return q.comm.Reduce(r, root, s) })
+}
+
+func (q *threadedComm) ReduceScatter(r cuda.Reduction, s cuda.Stream) error {
+	return q.do(func() error { return q.comm.ReduceScatter(r, s) })
+}
+
+func (q *threadedComm) Broadcast(buf cuda.Pointer, bytes, root int, s cuda.Stream) error {
+	return q.do(func() error { return q.comm.Broadcast(buf, bytes, root, s) })
+}
+
+func (q *threadedComm) AllGather(dst, src cuda.Pointer, bytes int, s cuda.Stream) error {
+	return q.do(func() error { return q.comm.AllGather(dst, src, bytes, s) })
+}
+
+func (q *threadedComm) Exchange(sends, receives []cuda.Transfer, s cuda.Stream) error {
+	return q.do(func() error { return q.comm.Exchange(sends, receives, s) })
+}
+
+func (q *threadedComm) Finalize() error { return q.do(q.comm.Finalize) }
+func (q *threadedComm) Destroy() error  { return q.do(q.comm.Destroy) }
+func (q *threadedComm) Abort() error    { return q.do(q.comm.Abort) }
 
 // joinBenches returns a ready communicator for each.
 func joinBenches(benches ...driverBench) []cuda.Comm {
@@ -93,6 +157,8 @@ func checkBoundCollectives(t *testing.T, size, block int) {
 		buffers := make([]cuda.Pointer, size)
 		for rank, b := range benches {
 			buffers[rank] = b.put(inputs[rank])
+		}
+		for rank, b := range benches {
 			group.Go(func() error { return b.complete(comms[rank], begin(rank, buffers[rank])) })
 		}
 		require.NoError(t, group.Wait(), name)
@@ -234,11 +300,14 @@ func TestBindingNamesNCCLsErrors(t *testing.T) {
 func TestFakeNCCLQueuesOnlyWhenPolled(t *testing.T) {
 	b := newDriverBench(t)
 	q, src, dst := joinBenches(b)[0], b.put([]byte{1}), b.put([]byte{0})
+	pinned := b.pin(1) // which may not be done while NCCL is at work
 	require.NoError(t, q.AllGather(dst, src, 1, b.stream))
 	ready, err := q.Poll()
 	require.NoError(t, err)
 	assert.False(t, ready)
-	assert.Equal(t, []byte{0}, b.get(dst, 1))
+	require.NoError(t, b.Download(pinned, dst, b.stream))
+	b.drain()
+	assert.Equal(t, []byte{0}, pinned)
 	require.NoError(t, b.complete(q, nil))
 	assert.Equal(t, []byte{1}, b.get(dst, 1))
 }
@@ -247,16 +316,13 @@ func TestFakeNCCLDropsNaN(t *testing.T) {
 	first := newDriverBench(t, fakegpu.Devices, "2")
 	benches := []driverBench{first, first.on(1)}
 	one := int(math.Float32bits(1))
-	var (
-		group errgroup.Group
-		p     cuda.Pointer
-	)
+	var group errgroup.Group
+	buffers := []cuda.Pointer{first.put(int32Bytes(2, func(int) int { return one })), benches[1].put(int32Bytes(2, func(int) int { return -1 }))}
 	for rank, q := range joinBenches(benches...) {
-		b := benches[rank]
-		p = b.put(int32Bytes(2, func(int) int { return []int{one, -1}[rank] }))
+		b, p := benches[rank], buffers[rank]
 		r := cuda.Reduction{Dst: p, Src: p, Count: 2, Type: cuda.Float32, Op: cuda.Max}
 		group.Go(func() error { return b.complete(q, q.AllReduce(r, b.stream)) })
 	}
 	require.NoError(t, group.Wait())
-	assert.Equal(t, int32Bytes(2, func(int) int { return one }), benches[1].get(p, 8))
+	assert.Equal(t, int32Bytes(2, func(int) int { return one }), benches[1].get(buffers[1], 8))
 }

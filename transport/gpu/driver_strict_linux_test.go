@@ -68,15 +68,35 @@ var mistakesTheFakeCatches = map[string]struct {
 	"partial overlap": {"the buffers overlap", func(b driverBench, p cuda.Pointer) error {
 		return joinBenches(b)[0].AllReduce(cuda.Reduction{Dst: p + 1, Src: p, Count: 2}, b.stream)
 	}},
+	"abort from another thread": {"ncclCommAbort: the communicator was made by another thread", func(b driverBench, _ cuda.Pointer) error {
+		return b.beginJoin(b.newID(), 0, 1).(*threadedComm).comm.Abort()
+	}},
+	"second communicator of a thread": {"the thread has served another communicator", func(b driverBench, _ cuda.Pointer) error {
+		require.NoError(b.t, b.joinHere(b.newID(), 0, 1).Abort())
+		return b.joinHere(b.newID(), 0, 1).Abort()
+	}},
+	"free beside NCCL": {"cuMemFree_v2: this may deadlock with the NCCL operation", func(b driverBench, p cuda.Pointer) error {
+		other := b.on(1)
+		require.NoError(b.t, joinBenches(other)[0].Broadcast(other.alloc(1), 1, 0, other.stream))
+		return b.Free(p)
+	}},
+	"two communicators at once": {"this may deadlock with another communicator's operation", func(b driverBench, p cuda.Pointer) error {
+		first, second := joinBenches(b)[0], joinBenches(b)[0]
+		require.NoError(b.t, first.Broadcast(p, 1, 0, b.stream))
+		return second.Broadcast(p+1, 1, 0, b.stream)
+	}},
+	"unmapped memory": {"is reserved, but not mapped", func(b driverBench, _ cuda.Pointer) error {
+		return b.Zero(b.alloc(2*fakegpu.PageSize), fakegpu.PageSize+1, b.stream)
+	}},
 	"mismatched counts": {"mismatched calls: rank 1 has ncclBroadcast(count 2", func(b driverBench, p cuda.Pointer) error {
 		other := b.on(1)
-		comms := joinBenches(b, other)
+		comms, room := joinBenches(b, other), other.alloc(2)
 		require.NoError(b.t, comms[0].Broadcast(p, 1, 0, b.stream))
 		require.NoError(b.t, pollBinding(comms[0].Poll))
 		for range 2 {
 			b.idle(b.stream)
 		}
-		return other.complete(comms[1], comms[1].Broadcast(other.alloc(2), 2, 0, other.stream))
+		return other.complete(comms[1], comms[1].Broadcast(room, 2, 0, other.stream))
 	}},
 }
 
@@ -84,7 +104,7 @@ func TestFakeCatchesMistakes(t *testing.T) {
 	for name, mistake := range mistakesTheFakeCatches {
 		t.Run(name, func(t *testing.T) {
 			if _, ok := rerunWith(); ok {
-				b := newDriverBench(t, fakegpu.Devices, "2")
+				b := newDriverBench(t, fakegpu.Devices, "2", fakegpu.Pages, "m-")
 				p, err := b.Alloc(64)
 				require.NoError(t, err)
 				require.NoError(t, mistake.make(b, p))

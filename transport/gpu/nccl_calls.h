@@ -4,6 +4,8 @@
 #include "driver_context.h"
 #include "nccl_abi.h"
 
+#include <stdlib.h>
+
 typedef struct {
 	NCCL_FUNCTIONS(DECLARE_FUNCTION)
 	NCCL_OPTIONAL_FUNCTIONS(DECLARE_FUNCTION)
@@ -27,6 +29,12 @@ static inline const char *nccl_error_string(const nccl_table *nccl, nccl_result 
 
 static inline const char *nccl_last_error(const nccl_table *nccl) {
 	return nccl->ncclGetLastError ? nccl->ncclGetLastError(NULL) : NULL;
+}
+
+// NCCL copies the settings of its files into C's environment, where Go does not see them.
+static inline bool nccl_told_to_block(void) {
+	const char *setting = getenv("NCCL_COMM_BLOCKING");
+	return setting && strtoll(setting, NULL, 0) == 1;
 }
 
 // The outcome's value says whose code it holds: entering and leaving the context fail with the driver's.

@@ -7,6 +7,7 @@ package gpu
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,8 +18,9 @@ import (
 	"github.com/tutti/tutti/internal/device/cuda"
 )
 
-// oldestNCCL is the release that brought nonblocking communicators and ncclCommFinalize.
-const oldestNCCL = 21400
+// oldestNCCL is the first release whose nonblocking communicators are safe. They came in 2.14, but until 2.18 the thread that
+// does a call's work reports it done, and only then clears the caller's list of pending work. That can drop the next call.
+const oldestNCCL = 21900
 
 // An ncclLibrary is a libnccl that is new enough.
 type ncclLibrary struct {
@@ -51,7 +53,7 @@ func (l *ncclLibrary) resolve(library unsafe.Pointer) error {
 		}
 		l.version = int(version)
 		if l.version < oldestNCCL {
-			return fmt.Errorf("is NCCL %s, which is too old for nonblocking communicators and ncclCommFinalize", ncclRelease(l.version))
+			return fmt.Errorf("is NCCL %s, which is too old for nonblocking communicators that are safe", ncclRelease(l.version))
 		}
 	}
 	if missing != nil {
@@ -69,6 +71,14 @@ func ncclRelease(version int) string {
 	return fmt.Sprintf("%d.%d.%d", version/major, version%major/100, version%100)
 }
 
+// refuseBlocking is asked again after NewID and Join, since NCCL reads its files of settings only in the first of those.
+func refuseBlocking() error {
+	if C.nccl_told_to_block() {
+		return errors.New("NCCL_COMM_BLOCKING is 1, so NCCL's calls could not be cancelled; remove it from the environment, or from nccl.conf")
+	}
+	return nil
+}
+
 // ncclOnGPU is the library bound to one device.
 type ncclOnGPU struct {
 	library *ncclLibrary
@@ -80,21 +90,19 @@ func (n ncclOnGPU) Version() int { return n.library.version }
 func (n ncclOnGPU) NewID() (cuda.ID, error) {
 	var id cuda.ID
 	err := n.check(C.nccl_new_id(n.gpu, n.library.table, (*C.nccl_id)(unsafe.Pointer(&id))))
-	return id, err
+	return id, cmp.Or(err, refuseBlocking())
 }
 
 func (n ncclOnGPU) Join(id cuda.ID, rank, size int) (cuda.Comm, error) {
 	q := &ncclComm{nccl: n, c: (*C.nccl_communicator)(C.malloc(C.sizeof_nccl_communicator))}
 	*q.c = C.nccl_communicator{gpu: n.gpu, nccl: n.library.table}
 	err := q.begin(func() C.outcome { return C.nccl_join(q.c, (*C.nccl_id)(unsafe.Pointer(&id)), C.int(rank), C.int(size)) })
-	if err == nil {
-		return q, nil
-	}
 	if q.c.comm == nil {
 		C.free(unsafe.Pointer(q.c))
 		return nil, err
 	}
-	return nil, errors.Join(err, q.Abort())
+	q.refused = cmp.Or(err, refuseBlocking()) // aborting here could wait for ranks that know nothing of the failure
+	return q, nil
 }
 
 // check describes a call that failed, and is nil for one that is done or in progress.
@@ -118,9 +126,10 @@ var errNCCLCommEnded = errors.New("the NCCL communicator has been destroyed or a
 
 // An ncclComm is a nonblocking communicator.
 type ncclComm struct {
-	nccl  ncclOnGPU
-	c     *C.nccl_communicator // nil once it has ended
-	begun *C.char              // the last call, to which an error from Poll belongs
+	nccl    ncclOnGPU
+	c       *C.nccl_communicator // nil once it has ended
+	begun   *C.char              // the last call, to which an error from Poll belongs
+	refused error                // from the join, for Poll to return
 }
 
 // begin makes a call that may go on after it returns.
@@ -136,6 +145,9 @@ func (q *ncclComm) begin(call func() C.outcome) error {
 func (q *ncclComm) Poll() (ready bool, err error) {
 	if q.c == nil {
 		return false, errNCCLCommEnded
+	}
+	if q.refused != nil {
+		return false, q.refused
 	}
 	out := C.nccl_poll(q.c)
 	if out.value == C.code_of_nccl {

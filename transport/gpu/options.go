@@ -53,7 +53,7 @@ func WithIndex(index int) Option {
 
 func resolveOptions(env jobenv.Env, options []Option) (s settings, err error) {
 	s.Config = device.Config{
-		Sizes: device.DefaultSizes, HostID: env("NCCL_HOSTID"),
+		Limits: device.DefaultLimits, HostID: env("NCCL_HOSTID"),
 		NamedCUDA: env(jobenv.CUDALibrary) != "", NamedNCCL: env(jobenv.NCCLLibrary) != "",
 	}
 	if s.Requested, err = device.ParsePath(jobenv.GPU, env(jobenv.GPU)); err != nil {

@@ -36,7 +36,7 @@ func goFactsInC() string {
 		"ncclFloat64": cuda.Float64, "ncclBfloat16": cuda.BFloat16,
 		"ncclSum": cuda.Sum, "ncclProd": cuda.Prod, "ncclMax": cuda.Max, "ncclMin": cuda.Min,
 		"sizeof(CUipcMemHandle)": len(cuda.Handle{}), "sizeof(ncclUniqueId)": len(cuda.ID{}), "sizeof(CUuuid)": len(cuda.About{}.UUID),
-		"NCCL_VERSION(2, 14, 0)": oldestNCCL,
+		"NCCL_VERSION(2, 19, 0)": oldestNCCL,
 	} {
 		fmt.Fprintf(&facts, "_Static_assert(%d == %s, \"Go value of %[2]s\");\n", value, expression)
 	}

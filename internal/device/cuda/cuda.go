@@ -47,8 +47,9 @@ type GPU interface {
 	Free(Pointer) error
 	AllocPinned(bytes int) ([]byte, error)
 	FreePinned([]byte) error
-	// Locate returns the allocation that p lies in. If that is not memory of this device, the error says what it is.
-	Locate(p Pointer) (base Pointer, bytes int, err error)
+	// Locate returns how many of the bytes at p are this device's memory: within one allocation, or in mappings with no gap
+	// between them. If p itself is not, the error says what it is.
+	Locate(p Pointer, bytes int) (found int, err error)
 
 	// NewStream returns a stream that does not wait for the default stream.
 	NewStream() (Stream, error)

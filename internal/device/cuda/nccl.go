@@ -5,6 +5,7 @@ type NCCL interface {
 	Version() int // such as 22903
 	NewID() (ID, error)
 	// Join begins to make a nonblocking communicator, which is ready when Poll says so.
+	// If NCCL's settings turn out to forbid that, Join blocks until all ranks have come, and Poll then fails.
 	Join(id ID, rank, size int) (Comm, error)
 }
 
@@ -53,8 +54,9 @@ type Transfer struct {
 	Bytes, Peer int
 }
 
-// A Comm is an NCCL communicator, for one goroutine at a time. A method that returns nil may still be in
-// progress: until Poll reports ready, nothing may be in the stream yet, and only Poll and Abort may be called.
+// A Comm is an NCCL communicator. Only the thread that joined it may call it, and that thread may join no other.
+// A method that returns nil may still be in progress:
+// until Poll reports ready, nothing may be in the stream yet, and only Poll and Abort may be called.
 type Comm interface {
 	Poll() (ready bool, err error)
 
@@ -67,6 +69,7 @@ type Comm interface {
 	Exchange(sends, receives []Transfer, s Stream) error
 
 	// A Comm ends with Finalize, Poll until ready and Destroy, or at any time with Abort, which also ends its kernels.
+	// Destroy and Abort wait until the host's other processes have called one of them too, or died.
 	Finalize() error
 	Destroy() error
 	Abort() error

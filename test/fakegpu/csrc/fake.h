@@ -36,8 +36,8 @@ extern struct settings {
 	bool started;
 	int devices, nccl_version;
 	size_t memory, pinned;
-	struct fault fail, die;
-	char busy[4096], report[4096];
+	struct fault fail, die, lose;
+	char pages[64], busy[4096], stall[4096], report[4096];
 } fake_settings;
 
 void fake_read_settings(void);
@@ -51,6 +51,8 @@ struct symbol {
 };
 
 extern struct symbol *fake_symbols;
+// fake_losing says that the work of the running call is to deliver zeros.
+extern bool fake_losing;
 
 // fake_enter takes the lock, counts the call, and returns the code that it is to fail with, or zero.
 int fake_enter(struct symbol *);
@@ -126,6 +128,12 @@ extern struct region *fake_regions;
 struct region *fake_map(enum kind, int fd, size_t bytes);
 void fake_unmap(struct region *);
 struct region *fake_region_at(uintptr_t base, enum kind);
+// fake_region_around returns null if there is none.
+struct region *fake_region_around(uintptr_t address);
+
+// pointer.c
+
+void fake_check_mapped(uintptr_t address, size_t bytes);
 
 // stream.c
 
@@ -150,8 +158,12 @@ void fake_queue(struct stream *, struct work *);
 void fake_dispose(struct work *);
 void fake_advance_work_of(void *owner);
 void fake_drop_work_of(void *owner);
-// fake_await_nccl blocks until the device has none of NCCL's work left, which is the work that has an owner.
-void fake_await_nccl(int device);
+
+// These count NCCL's operations that have been issued and have not ended.
+extern long fake_nccl_operations[MAX_DEVICES];
+
+// fake_synchronize begins a call that may wait for all kernels, and hold up the process's other calls meanwhile.
+void fake_synchronize(void);
 
 // fold.c
 

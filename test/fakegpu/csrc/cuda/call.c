@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 struct symbol *fake_symbols;
+bool fake_losing;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *running;
@@ -31,6 +32,7 @@ int fake_enter(struct symbol *s) {
 		kill(getpid(), SIGKILL);
 		for (;;) pause();
 	}
+	fake_losing = strikes(&fake_settings.lose, s->name);
 	return strikes(&fake_settings.fail, s->name) ? fake_settings.fail.code : 0;
 }
 

@@ -30,6 +30,7 @@ static int copy(uintptr_t dst, int dst_kinds, uintptr_t src, int src_kinds, size
 	struct copy *c = queue(dst, dst_kinds, bytes, stream);
 	c->src = fake_use(&c->work, src, bytes, src_kinds);
 	REQUIRE(c->dst == c->src || !overlap(c->dst, bytes, c->src, bytes), "the source and the destination overlap");
+	if (fake_losing) c->src = NULL;
 	return SUCCESS;
 }
 

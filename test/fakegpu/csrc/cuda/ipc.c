@@ -35,6 +35,7 @@ int cuIpcOpenMemHandle_v2(uintptr_t *address, struct handle handle, unsigned fla
 	FALLIBLE_CALL;
 	enum { LAZY_PEER_ACCESS = 1 };
 	REQUIRE(flags == LAZY_PEER_ACCESS, "peer access must be enabled lazily");
+	fake_synchronize();
 	struct region *r = import_of(handle.file, fake_device());
 	if (handle.file.pid == getpid()) return INVALID_CONTEXT;
 	if (!r) {
@@ -52,6 +53,7 @@ int cuIpcOpenMemHandle_v2(uintptr_t *address, struct handle handle, unsigned fla
 
 int cuIpcCloseMemHandle(uintptr_t address) {
 	FALLIBLE_CALL;
+	fake_synchronize();
 	struct region *r = fake_region_at(address, IMPORTED);
 	fake_live.imports--;
 	if (--r->opens == 0) {

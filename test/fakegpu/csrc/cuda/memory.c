@@ -5,18 +5,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { JUNK = 0xa5, GAP = 4096 };
+// A huge allocation holds junk only at its start, so that it takes no memory.
+enum { JUNK = 0xa5, HUGE_BYTES = 1 << 30, GAP = 4096 };
 
 struct region *fake_regions;
 
-static struct region *region_around(uintptr_t address) {
+struct region *fake_region_around(uintptr_t address) {
 	struct region *r = fake_regions;
 	while (r && address - r->base >= r->bytes) r = r->next;
 	return r;
 }
 
 struct region *fake_region_at(uintptr_t base, enum kind kind) {
-	struct region *r = region_around(base);
+	struct region *r = fake_region_around(base);
 	const char *what = kind == ALLOCATED ? "an allocation" : kind == IMPORTED ? "an import" : "pinned memory";
 	REQUIRE(r && r->base == base && r->kind == kind, "%#lx is not the base of %s", base, what);
 	REQUIRE(kind == PINNED || r->device == fake_device(), "%#lx is memory of device %d", base, r->device);
@@ -33,7 +34,7 @@ struct region *fake_map(enum kind kind, int fd, size_t bytes) {
 	// The gap keeps the end of one allocation from being the start of another.
 	char *view = kind == PINNED ? contents : mmap(NULL, bytes + GAP, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	REQUIRE(view != MAP_FAILED, "the fake itself is out of addresses");
-	if (kind != IMPORTED) memset(contents, JUNK, bytes);
+	if (kind != IMPORTED) memset(contents, JUNK, bytes < HUGE_BYTES ? bytes : GAP);
 	struct region *r = fake_new(sizeof *r);
 	*r = (struct region){fake_regions, kind, fake_device(), fd, (uintptr_t)view, contents, bytes};
 	return fake_regions = r;
@@ -52,11 +53,12 @@ void fake_unmap(struct region *r) {
 
 char *fake_use(struct work *w, uintptr_t address, size_t bytes, int kinds) {
 	if (bytes == 0) return NULL;
-	struct region *r = region_around(address);
+	struct region *r = fake_region_around(address);
 	REQUIRE(r && r->kind & kinds, "%#lx is not %s memory", address, kinds == PINNED ? "pinned" : "device");
 	REQUIRE(r->kind == PINNED || kinds & OTHER_DEVICE || r->device == fake_device(), "%#lx is memory of device %d", address, r->device);
 	size_t offset = address - r->base;
 	REQUIRE(bytes <= r->bytes - offset, "%zu bytes at offset %zu are out of bounds of %zu", bytes, offset, r->bytes);
+	fake_check_mapped(address, bytes);
 	w->uses = realloc(w->uses, (w->use_count + 1) * sizeof *w->uses);
 	REQUIRE(w->uses, "the fake itself is out of memory");
 	w->uses[w->use_count++] = r;
@@ -74,6 +76,7 @@ static bool fits(enum kind kind, size_t bytes, size_t limit) {
 
 int cuMemAlloc_v2(uintptr_t *address, size_t bytes) {
 	FALLIBLE_CALL;
+	fake_synchronize();
 	if (!fits(ALLOCATED, bytes, fake_settings.memory)) return OUT_OF_MEMORY;
 	if (bytes == 0) return INVALID_VALUE;
 	struct file_name file;
@@ -88,6 +91,7 @@ int cuMemAlloc_v2(uintptr_t *address, size_t bytes) {
 
 int cuMemFree_v2(uintptr_t address) {
 	FALLIBLE_CALL;
+	fake_synchronize();
 	struct region *r = fake_region_at(address, ALLOCATED);
 	struct flock importer = {.l_type = F_WRLCK};
 	fcntl(r->fd, F_GETLK, &importer);
@@ -101,6 +105,7 @@ int cuMemHostAlloc(uintptr_t *address, size_t bytes, unsigned flags) {
 	FALLIBLE_CALL;
 	enum { PORTABLE = 1 };
 	REQUIRE(flags == PORTABLE, "only portable pinned memory is imitated");
+	fake_synchronize();
 	if (!fits(PINNED, bytes, fake_settings.pinned)) return OUT_OF_MEMORY;
 	if (bytes == 0) return INVALID_VALUE;
 	struct region *r = fake_map(PINNED, -1, bytes);
@@ -112,27 +117,8 @@ int cuMemHostAlloc(uintptr_t *address, size_t bytes, unsigned flags) {
 
 int cuMemFreeHost(uintptr_t address) {
 	FALLIBLE_CALL;
-	fake_device();
+	fake_synchronize();
 	fake_unmap(fake_region_at(address, PINNED));
 	fake_live.pinned--;
-	return SUCCESS;
-}
-
-// An address that is not known is no error: its attributes are zero.
-int cuPointerGetAttributes(unsigned count, const int *attributes, void **answers, uintptr_t address) {
-	FALLIBLE_CALL;
-	enum { MEMORY_TYPE = 2, DEVICE_ORDINAL = 9, RANGE_START = 11, RANGE_SIZE = 12 };
-	enum { HOST = 1, DEVICE = 2 };
-	fake_device();
-	const struct region unknown = {0}, *r = region_around(address) ?: &unknown;
-	for (unsigned i = 0; i < count; i++) {
-		switch (attributes[i]) {
-		case MEMORY_TYPE: *(unsigned *)answers[i] = r == &unknown ? 0 : r->kind == PINNED ? HOST : DEVICE; break;
-		case DEVICE_ORDINAL: *(int *)answers[i] = r->device; break;
-		case RANGE_START: *(uintptr_t *)answers[i] = r->base; break;
-		case RANGE_SIZE: *(size_t *)answers[i] = r->bytes; break;
-		default: fake_violation("attribute %d is not imitated", attributes[i]);
-		}
-	}
 	return SUCCESS;
 }

@@ -31,7 +31,7 @@ int cuModuleLoadDataEx(struct module **module, const char *text, unsigned count,
 	FALLIBLE_CALL;
 	enum { ERROR_LOG = 5, ERROR_LOG_BYTES = 6 };
 	int device = fake_device();
-	fake_await_nccl(device);
+	fake_synchronize();
 	char *log = NULL;
 	size_t room = 0;
 	for (unsigned i = 0; i < count; i++) {
@@ -61,6 +61,7 @@ static void check_module(struct module *handle) {
 int cuModuleUnload(struct module *m) {
 	FALLIBLE_CALL;
 	check_module(m);
+	fake_synchronize();
 	for (struct function *f = functions, *next; f; f = next) {
 		next = f->next;
 		if (f->module != m) continue;

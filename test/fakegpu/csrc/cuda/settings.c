@@ -31,6 +31,9 @@ void fake_read_settings(void) {
 	s->nccl_version = number("FAKE_NCCL_VERSION", 22903);
 	read_fault(&s->fail, "FAKE_CUDA_FAIL", true);
 	read_fault(&s->die, "FAKE_CUDA_DIE", false);
+	read_fault(&s->lose, "FAKE_CUDA_LOSE", false);
+	snprintf(s->pages, sizeof s->pages, "%s", text("FAKE_CUDA_PAGES"));
+	snprintf(s->stall, sizeof s->stall, "%s", text("FAKE_NCCL_STALL"));
 	snprintf(s->busy, sizeof s->busy, "%s", text("FAKE_CUDA_BUSY"));
 	snprintf(s->report, sizeof s->report, "%s", text("FAKE_CUDA_REPORT"));
 }

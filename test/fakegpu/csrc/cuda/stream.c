@@ -71,19 +71,12 @@ void fake_advance_work_of(void *owner) {
 	}
 }
 
-static bool advance_nccl(int device) {
-	bool done = true;
-	for (struct stream *s = streams; s; s = s->next) {
-		uint64_t until = 0;
-		for (struct work *w = s->first; w; w = w->next)
-			if (w->owner) until = w->number;
-		if (until && s->device == device && !advance(s, until)) done = false;
-	}
-	return done;
-}
+long fake_nccl_operations[MAX_DEVICES];
 
-void fake_await_nccl(int device) {
-	while (!advance_nccl(device)) fake_pause();
+void fake_synchronize(void) {
+	fake_device();
+	for (int device = 0; device < MAX_DEVICES; device++)
+		REQUIRE(fake_nccl_operations[device] == 0, "this may deadlock with the NCCL operation that is under way on device %d", device);
 }
 
 // drop removes an owner's work, or with null all work.

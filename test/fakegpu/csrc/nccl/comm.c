@@ -1,4 +1,4 @@
-// The life of a nonblocking communicator. Whatever is begun needs two polls at least: the first says that it is in progress.
+// The life of a communicator. Whatever a nonblocking one begins needs two polls at least: the first says that it is in progress.
 #include "nccl.h"
 
 #include <limits.h>
@@ -20,6 +20,18 @@ struct config {
 
 static struct comm *comms;
 
+// NCCL keeps a communicator's pending job in variables of the calling thread, and points to them after the job is over.
+static __thread struct comm *thread_comm;
+static __thread bool thread_has_served;
+
+// NCCL adds the settings of its file to the environment when it first makes an ID or a communicator.
+static void read_settings_file(void) {
+	FILE *f = fopen(getenv("NCCL_CONF_FILE") ?: "", "re");
+	if (!f) return;
+	for (char name[64], value[64]; fscanf(f, " %63[^=]=%63s", name, value) == 2;) setenv(name, value, 0);
+	fclose(f);
+}
+
 // Ranks open a meeting through the process that made its ID, which keeps it until a communicator of its own from it ends.
 static struct offer {
 	struct offer *next;
@@ -37,6 +49,7 @@ static void withdraw(struct file_name file) {
 
 int ncclGetUniqueId(void *out) {
 	FALLIBLE_CALL;
+	read_settings_file();
 	struct id id = {0};
 	if (fake_create_file(sizeof(struct meeting), &id.file) < 0) return fake_nccl_error(SYSTEM_ERROR, "cannot make a shared file");
 	struct offer *o = fake_new(sizeof *o);
@@ -50,6 +63,7 @@ static void check_comm(struct comm *handle) {
 	struct comm *c = comms;
 	while (c && c != handle) c = c->next;
 	REQUIRE(c, "%p is not a communicator", (void *)handle);
+	REQUIRE(c == thread_comm, "the communicator was made by another thread");
 	REQUIRE(c->device == fake_device(), "the communicator belongs to device %d", c->device);
 }
 
@@ -64,14 +78,20 @@ int fake_check_ready(struct comm *c) {
 	return c->error;
 }
 
+static int progress(struct comm *);
+
 static int begin(struct comm *c, enum state state, int injected) {
 	c->state = state;
 	c->polled = false;
 	c->injected = injected;
-	return IN_PROGRESS;
+	if (!c->blocking) return IN_PROGRESS;
+	int result;
+	while ((result = progress(c)) == IN_PROGRESS) fake_pause();
+	return c->error = result;
 }
 
 int fake_issue(struct operation *o, int injected) {
+	o->losing = fake_losing;
 	o->comm->issued = o;
 	return begin(o->comm, ISSUING, injected);
 }
@@ -85,6 +105,7 @@ static void announce(struct comm *c) {
 	struct member *me = &c->meeting->members[c->rank];
 	REQUIRE(me->size == 0, "rank %d has joined twice", c->rank);
 	me->device = c->device;
+	me->pid = getpid();
 	snprintf(me->host, sizeof me->host, "%s", getenv("NCCL_HOSTID") ?: "");
 	me->size = c->size;
 }
@@ -93,15 +114,20 @@ int ncclCommInitRankConfig(struct comm **comm, int size, struct id id, int rank,
 	CALL;
 	REQUIRE(config && config->size == sizeof *config && config->magic == 0xcafebeef && config->version == 21700,
 	        "the config is not that of NCCL 2.17");
-	REQUIRE(config->blocking == 0, "blocking communicators are not imitated");
+	REQUIRE(config->blocking == 0, "the config must ask for a nonblocking communicator");
 	REQUIRE(config->cluster_size == INT_MIN && config->min_ctas == INT_MIN && config->max_ctas == INT_MIN && !config->net_name,
 	        "what the config leaves unset must be INT_MIN or null");
 	REQUIRE(size <= MAX_RANKS, "more than %d ranks are not imitated", MAX_RANKS);
+	REQUIRE(!thread_has_served, "the thread has served another communicator");
+	read_settings_file();
 	if (rank < 0 || rank >= size) return fake_nccl_error(INVALID_ARGUMENT, "the rank is out of range");
 	struct comm *c = fake_new(sizeof *c);
 	*c = (struct comm){.next = comms, .file = id.file, .rank = rank, .size = size, .device = fake_device()};
+	c->blocking = strtol(getenv("NCCL_COMM_BLOCKING") ?: "", NULL, 0) == 1;
+	fake_check_alone(c);
 	if (!injected) announce(c);
-	*comm = comms = c;
+	*comm = comms = thread_comm = c;
+	thread_has_served = true;
 	fake_live.communicators++;
 	return begin(c, JOINING, injected);
 }
@@ -154,10 +180,30 @@ int ncclCommFinalize(struct comm *c) {
 	return fake_check_ready(c) ?: begin(c, FINALIZING, injected);
 }
 
+// A process that has died has no program, even before its parent has waited for it.
+static bool is_alive(int pid) {
+	char path[64];
+	snprintf(path, sizeof path, "/proc/%d/exe", pid);
+	return access(path, F_OK) == 0;
+}
+
+// NCCL's proxy thread lasts as long as another process of the host is connected to it.
+static void await_neighbours(struct comm *c) {
+	struct member *members = c->meeting->members, *me = &members[c->rank];
+	me->ended = true;
+	for (struct member *m = members; c->state != JOINING && m < members + c->size; m++)
+		while (m->pid != me->pid && strcmp(m->host, me->host) == 0 && !m->ended && is_alive(m->pid)) fake_pause();
+}
+
 static void end(struct comm *c) {
+	fake_check_alone(c);
 	if (c->issued) fake_dispose(&c->issued->work);
 	fake_drop_work_of(c);
-	if (c->meeting) munmap(c->meeting, sizeof *c->meeting);
+	if (c->meeting) {
+		await_neighbours(c);
+		munmap(c->meeting, sizeof *c->meeting);
+	}
+	thread_comm = NULL;
 	withdraw(c->file);
 	UNLINK(comms, c);
 	free(c);

@@ -17,7 +17,8 @@ struct meeting {
 	struct member {
 		_Atomic int size; // zero until it has joined
 		_Atomic bool cut_short; // it has aborted an operation
-		int device;
+		_Atomic bool ended;
+		int device, pid;
 		char host[64];
 	} members[MAX_RANKS];
 	struct ring rings[MAX_RANKS][MAX_RANKS]; // from, to
@@ -28,6 +29,7 @@ struct comm {
 	struct file_name file;
 	struct meeting *meeting;
 	int rank, size, device;
+	bool blocking;
 	enum state { READY, JOINING, ISSUING, FINALIZING, FINALIZED } state;
 	bool polled; // since the state was entered
 	int error, injected;
@@ -58,6 +60,7 @@ struct operation {
 	struct comm *comm;
 	struct stream *stream;
 	struct message *first, *rest;
+	bool losing;
 	struct fold fold; // dst, if not null, is its own scratch
 };
 
@@ -74,6 +77,8 @@ int fake_issue(struct operation *, int injected);
 
 // operation.c
 
+// fake_check_alone requires that no other communicator has an operation under way on c's device.
+void fake_check_alone(struct comm *c);
 struct operation *fake_new_operation(struct comm *, struct stream *);
 void fake_add_send(struct message **list, int peer, struct signature, char *at, size_t bytes);
 void fake_add_receive(struct message **list, int peer, struct signature, char *at, size_t bytes);

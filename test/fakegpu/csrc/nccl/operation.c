@@ -1,6 +1,8 @@
 // Moves an operation's messages through the rings, without ever waiting. A peer that has died just never takes its turn.
 #include "nccl.h"
 
+#include <unistd.h>
+
 bool fake_type_of(int nccl_type, enum type *type) {
 	static const enum type types[] = {I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16};
 	if (nccl_type < 0 || nccl_type >= (int)(sizeof types / sizeof *types)) return false;
@@ -68,7 +70,8 @@ static bool move_message(struct comm *c, struct message *m, struct ring *ring) {
 }
 
 // move_all reports whether the list is done, and so empty. A send is done only when it has been received.
-static bool move_all(struct comm *c, struct message **list) {
+static bool move_all(struct operation *o, struct message **list) {
+	struct comm *c = o->comm;
 	bool held_up[2][MAX_RANKS] = {0};
 	for (struct message **link = list, *m; (m = *link);) {
 		struct ring *ring = m->is_send ? &c->meeting->rings[c->rank][m->peer] : &c->meeting->rings[m->peer][c->rank];
@@ -78,6 +81,7 @@ static bool move_all(struct comm *c, struct message **list) {
 		if (!skipped && (*held || (m->is_send && ring->read < m->end))) {
 			link = &m->next;
 		} else {
+			if (o->losing && !m->is_send && m->bytes) memset(m->at, 0, m->bytes);
 			*link = m->next;
 			free(m);
 		}
@@ -87,10 +91,10 @@ static bool move_all(struct comm *c, struct message **list) {
 
 static bool step(struct work *w) {
 	struct operation *o = (struct operation *)w;
-	if (!move_all(o->comm, &o->first)) return false;
+	if (truncate(fake_settings.stall, 1) == 0 || !move_all(o, &o->first)) return false;
 	fake_fold(o->fold);
 	o->fold.bytes = 0;
-	return move_all(o->comm, &o->rest);
+	return move_all(o, &o->rest);
 }
 
 static void free_messages(struct message *m) {
@@ -106,12 +110,19 @@ static void dispose(struct work *w) {
 	free_messages(o->rest);
 	free(o->fold.dst);
 	o->comm->operations--;
+	fake_nccl_operations[o->comm->device]--;
+}
+
+void fake_check_alone(struct comm *c) {
+	REQUIRE(fake_nccl_operations[c->device] == c->operations, "this may deadlock with another communicator's operation on device %d", c->device);
 }
 
 struct operation *fake_new_operation(struct comm *c, struct stream *stream) {
 	fake_stream(stream);
+	fake_check_alone(c);
 	struct operation *o = fake_new(sizeof *o);
 	*o = (struct operation){.work = {.step = step, .dispose = dispose, .owner = c}, .comm = c, .stream = stream};
 	c->operations++;
+	fake_nccl_operations[c->device]++;
 	return o;
 }
