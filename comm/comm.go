@@ -48,6 +48,23 @@ func (c *Comm) Size() int {
 	return c.inner.Size
 }
 
+// LocalRank returns this rank's number among the ranks of the communicator that are on its host, from 0 to LocalSize()-1.
+// Use it to choose a GPU or a file. It is the rank that [Comm.SplitByHost] would give, but involves no other rank.
+func (c *Comm) LocalRank() int {
+	if !c.usable() {
+		return NoRank
+	}
+	return c.inner.OnHost(c.Rank())
+}
+
+// LocalSize returns how many ranks of the communicator are on this rank's host.
+func (c *Comm) LocalSize() int {
+	if !c.usable() {
+		return 0
+	}
+	return c.inner.OnHost(c.Size())
+}
+
 // Do runs the calls together, and returns when all have completed. If one is invalid, none starts.
 //
 // If ctx ends first, a receive that has no message yet is withdrawn and the communicator stays usable, and a message that

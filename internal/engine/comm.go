@@ -118,6 +118,16 @@ func (c *Comm) Engine() *Engine { return c.engine }
 // JobRank returns a member's rank in the job.
 func (c *Comm) JobRank(rank int) int { return int(c.Members[rank]) }
 
+// OnHost returns how many of the members below a rank are on this rank's host. It needs no lock.
+func (c *Comm) OnHost(below int) (n int) {
+	for rank := range below {
+		if host := (operand{c}).Host; host(rank) == host(c.Rank) {
+			n++
+		}
+	}
+	return n
+}
+
 // rankOf returns the member that has a rank in the job, or NoPeer.
 func (c *Comm) rankOf(job int) int {
 	if c == c.engine.world {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/data/kernel"
@@ -138,7 +139,9 @@ func (o *operation) Local(work func() error) bool {
 	t := o.task
 	var err error
 	runUserCode(t.comm, func() { err = work() })
-	if err != nil {
+	if blamed, ok := errors.AsType[call.Blamed](err); ok && blamed.Peer != t.comm.Rank {
+		t.record(blamed.Peer, err)
+	} else if err != nil {
 		t.record(call.NoPeer, err)
 	}
 	return err == nil && !o.Failed()

@@ -60,8 +60,8 @@ func (m *Modifiers) imageCalls(s *script, whole call.Call) ([]call.Call, error) 
 			return nil, fmt.Errorf("call %d: %w", i+1, err)
 		}
 		switch own := ModifiersOf(&c); {
-		case c.Collective == 0 || c.Uneven() || c.List() != nil || own.Inbox != nil || own.BarrierID != nil || own.Images != nil || own.NarrowWire || c.Extras().OnDevice:
-			return nil, call.Invalid("images cannot merge this %s; give them a collective with even counts on slices, not lists", c.Name())
+		case c.Collective == 0 || c.Uneven() || c.List() != nil || own.Inbox != nil || own.Object != nil || own.BarrierID != nil || own.Images != nil || own.NarrowWire || c.Extras().OnDevice:
+			return nil, call.Invalid("images cannot merge this %s; give them a collective with even counts on slices, not lists or objects", c.Name())
 		case c.Keyed():
 			return nil, call.Invalid("call %d has a key; put Key on the merged call", i+1)
 		case c.Collective != first.Collective || c.Peer != first.Peer || c.Op.String() != first.Op.String() ||

@@ -1,5 +1,5 @@
 // Package compose builds calls out of simpler ones: those with layouts, sync modes, images,
-// block-cyclic data, barrier ids, a 16-bit wire or a destination that sizes itself.
+// block-cyclic data, barrier ids, objects, a 16-bit wire or a destination that sizes itself.
 package compose
 
 import (
@@ -21,6 +21,7 @@ type Modifiers struct {
 
 	// At most one of these:
 	Inbox     call.Inbox
+	Object    *Object
 	BarrierID *int
 	Images    *Images
 	Calls     []call.Call // of the images
@@ -65,6 +66,8 @@ func (m *Modifiers) Prepare(c call.Call, on call.Comm) (call.Program, error) {
 		return nil, call.Invalid("layouts are for slices; on a device, make a call for each contiguous Slice, or pack the data with a kernel of your own")
 	case c.Extra.OnDevice && m.Cyclic:
 		return nil, call.Invalid("block-cyclic arrays are for slices; download the buffer first")
+	case m.Object != nil && (m.From != nil || m.Into != nil || m.Cyclic || m.NarrowWire):
+		return nil, call.Invalid("an object takes no From, Into, Cyclic or BFloat16Wire; remove that, or give a slice")
 	case c.List() != nil && (m.From != nil || m.Into != nil || m.Cyclic):
 		return nil, call.Invalid("a list of slices takes no From, Into or Cyclic; remove that, or give one slice")
 	}
@@ -118,6 +121,9 @@ func (m *Modifiers) write(s *script, c call.Call) error {
 		s.Agree("all-sync on exit")
 		s.Run(bytesCall(sched.Barrier, nil))
 	}
+	if s.last != nil {
+		s.Try(s.last)
+	}
 	return nil
 }
 
@@ -133,6 +139,8 @@ func (m *Modifiers) writeBody(s *script, calls []call.Call, images *Images) erro
 		return images.write(s, calls)
 	case m.Inbox != nil:
 		return writeInbox(s, calls[0], m.Inbox)
+	case m.Object != nil:
+		return writeObject(s, calls[0], m.Object)
 	case m.BarrierID != nil:
 		writeBarrierID(s, calls[0], *m.BarrierID)
 	default:

@@ -24,6 +24,7 @@ type script struct {
 	stamped bool // the outline has the fingerprint of the first collective
 	first   []func()
 	stages  []stage
+	last    func() error // follows even the barrier on exit, so it may fail on only some ranks
 
 	rest    []stage // of this run
 	started bool

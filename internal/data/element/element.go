@@ -38,6 +38,7 @@ const (
 	boolSignature = uint32(datatype.Complex128) + 1 + iota
 	paddingSignature
 	byteID
+	encodedSignature
 	unknownFloatSignature // plus its size
 )
 
@@ -62,6 +63,9 @@ var (
 
 // Byte is the type that matches any other in a message.
 var Byte = Number(datatype.Uint8)
+
+// Encoded is the type of the bytes of an object's encoding.
+var Encoded = (&Type{Name: "an object", Size: 1, Align: 1}).basic(encodedSignature)
 
 func describeNumbers() (types [datatype.Complex128 + 1]*Type) {
 	for _, n := range datatype.All() {
@@ -148,6 +152,8 @@ func NameOf(id uint32) string {
 	switch n := numberOf(id); {
 	case id == byteID:
 		return Byte.Name
+	case id == encodedSignature:
+		return Encoded.Name
 	case id == boolSignature:
 		return "bool"
 	case n != nil:

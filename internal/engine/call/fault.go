@@ -48,6 +48,17 @@ func (f *Fault) And(other *Fault) *Fault {
 	return both
 }
 
+// Blamed is an error of an operation's local work that another rank has caused.
+type Blamed struct {
+	error
+	Peer int
+}
+
+// Blame returns err with the rank at fault.
+func Blame(peer int, err error) error { return Blamed{err, peer} }
+
+func (b Blamed) Unwrap() error { return b.error }
+
 // Fatal marks the error of a call whose communicator has failed as ErrFailed. The result is also of the kind of cause,
 // the communicator's own error, since the call may have met something else first, such as the end of its context.
 func Fatal(err, cause error) error { return fatal{err, cause} }
