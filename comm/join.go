@@ -19,6 +19,7 @@ import (
 
 // Init joins the job that started this process, and returns when all its ranks have joined. It supports tutti run, srun,
 // mpiexec, mpirun, torchrun and indexed Jobs of Kubernetes. A process that none of them started is the only rank of its job.
+// So is a child that a rank starts after Init, which sets TUTTI_CLAIMS in the environment to that end.
 // If the launcher gives the ranks no way to find each other, the error says what to set.
 // The context limits only the joining, and so does TUTTI_WAIT: by default 10 minutes.
 //
@@ -27,10 +28,11 @@ import (
 // With TUTTI_JOIN=1 the process joins a running job instead, as by [JoinRunning].
 // Traffic between hosts is encrypted, unless TUTTI_TLS is 0.
 func Init(ctx context.Context, options ...Option) (*Comm, error) {
-	transports, transportsErr := builtin.ParseTransports(jobenv.Transport, os.Getenv(jobenv.Transport))
-	defaults, defaultsErr := optionsFromEnv(os.Getenv)
-	first, idErr := firstIDFromEnv(os.Getenv)
-	newcomer, newcomerErr := jobenv.Env(os.Getenv).Bool(jobenv.Join)
+	getenv := discover.Enter(os.Getenv)
+	transports, transportsErr := builtin.ParseTransports(jobenv.Transport, getenv(jobenv.Transport))
+	defaults, defaultsErr := optionsFromEnv(getenv)
+	first, idErr := firstIDFromEnv(getenv)
+	newcomer, newcomerErr := getenv.Bool(jobenv.Join)
 	if err := cmp.Or(transportsErr, defaultsErr, newcomerErr); err != nil {
 		return nil, invalid("init", "%w", err)
 	}

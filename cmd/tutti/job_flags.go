@@ -111,7 +111,7 @@ func (f *jobFlags) readHosts() ([]hostlist.Host, error) {
 
 // ownJob returns a job whose ranks run this same command with args, and with its flags except those that place them.
 func (f *jobFlags) ownJob(args ...string) (launch.Job, error) {
-	if rank, err := discover.Find(os.Getenv); os.Getenv(jobenv.ID) != "" || err == nil && rank.Size > 1 {
+	if rank, err := discover.Find(os.Getenv); err == nil && rank.StartedAsRank() {
 		return launch.Job{}, errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
 	}
 	job, err := f.place()
@@ -149,7 +149,7 @@ func (f *jobFlags) joinJob(cmd *cobra.Command) (*comm.Comm, error) {
 	if _, err := builtin.ParseTransports("--transport", f.Transport); err != nil {
 		return nil, err
 	}
-	f.Transport = cmp.Or(f.Transport, os.Getenv(jobenv.Transport), "auto")
+	f.Transport = cmp.Or(f.Transport, discover.Enter(os.Getenv)(jobenv.Transport), "auto")
 	err = os.Setenv(jobenv.Transport, f.Transport)
 	if f.all.Changed("compress") {
 		err = errors.Join(err, os.Setenv(jobenv.Compress, zeroOrOne(f.compress)))

@@ -23,9 +23,9 @@ func newRunCommand() *cobra.Command {
 
 PROGRAM is a Go package, .go files or an executable. Go source is built once, as by 'go run'.
 Flags after PROGRAM are the program's. Rank 0 gets stdin. If a rank fails, the others
-are stopped, unless --keep-going is given, and tutti exits with that rank's code.
+are stopped, unless --keep-going or --max-restarts is given, and tutti exits with that rank's code.
 
-With --host or --hostfile, the program is copied to each host, which needs neither tutti nor Go.
+With --host or --hostfile, the program is copied to each host that lacks it; no host needs tutti or Go.
 A bare name on PATH, such as hostname, is looked up on each host instead.`,
 		Example: `  tutti run -n 4 ./examples/hello
   tutti run -n 2 --transport tcp --tag main.go --steps 100
@@ -43,6 +43,7 @@ A bare name on PATH, such as hostname, is looked up on each host instead.`,
 	f.registerLinks(flags)
 	flags.BoolVar(&f.Tag, "tag", false, "start each line of output with [RANK]")
 	flags.BoolVar(&f.KeepGoing, "keep-going", false, "let the other ranks go on when one fails; a killed rank is forgiven if another exits with 0")
+	flags.IntVar(&f.MaxRestarts, "max-restarts", 0, "replace ranks that fail or are lost, up to `N` times in all, in a program that lets them join")
 	flags.StringVar(&f.Output.Profile, "profile", "", "write the job's profile to this `file`, for 'tutti report' (default $"+jobenv.Profile+")")
 	flags.StringVar(&f.Output.Timeline, "timeline", "", "write the job's calls to this `file`, which Perfetto opens (default $"+jobenv.Timeline+")")
 	flags.StringVar(&f.Tuning, "tuning", "", "choose algorithms by this `file` from 'tutti tune' (default $"+jobenv.Tuning+")")

@@ -38,7 +38,7 @@ func (l launcher) on(t *testing.T, hosts string, args ...string) *run {
 }
 
 func (l launcher) testRemoteArguments(t *testing.T) {
-	dir := writeFiles(t, 0o700, map[string]string{"my script": "#!/bin/sh\ntest \"${0#$TMPDIR/}\" != \"$0\" && printf '<%s>' \"$PWD\" \"$@\""})
+	dir := writeFiles(t, 0o700, map[string]string{"my script": "#!/bin/sh\nprintf '<%s>' \"$PWD\" \"$@\""})
 	args := []string{"", "a b", `'"\`, "$HOME `id` *", "two\nlines", "\xff", "--help"}
 	r := l.on(t, "noisy", append([]string{"./my script"}, args...)...)
 	r.Dir, r.Env = dir, append(r.Env, "PWD="+dir)

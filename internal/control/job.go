@@ -23,6 +23,8 @@ type job struct {
 	name            string                 // under which it was requested, if any
 	expiry          *time.Timer            // nil unless it was requested
 	admission       admission
+	repeats         bool            // see [Service.Repeat]
+	exited          int             // the first rank whose process is known to be gone, or NoRank
 	done            context.Context // ends when it has a culprit, or has ended
 	setDone         context.CancelFunc
 	onEnd           func(*job)
@@ -31,7 +33,7 @@ type job struct {
 
 func newJobState(id ID, onEnd func(*job)) *job {
 	j := &job{
-		id: id, members: map[int]*member{}, culprit: NoRank, host: NoRank,
+		id: id, members: map[int]*member{}, culprit: NoRank, host: NoRank, exited: NoRank,
 		refused: map[int]bool{}, finalPayloads: map[int][]byte{}, relays: map[int]*tunnel.Tunnel{}, onEnd: onEnd,
 	}
 	j.done, j.setDone = context.WithCancel(context.Background())

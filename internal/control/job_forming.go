@@ -17,6 +17,8 @@ func (j *job) join(m *member, e *entry, hosts bool) bool {
 	case j.id.shared() && (j.formed || j.refused[e.Rank]):
 		// The next job has the same ID, and its ranks may start before this one's service has closed.
 		m.refuse(Refuse(Unavailable, NoRank, fmt.Sprintf("the service belongs to a job that has had its rank %d", e.Rank)))
+	case j.repeats && j.formed && j.members[e.Rank] == nil:
+		m.refuse(Refuse(Unavailable, NoRank, "other ranks are still running the previous program"))
 	case j.ended != nil:
 		j.refuse(m, e.Rank, j.ended)
 	case conflict != nil:

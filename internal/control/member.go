@@ -82,8 +82,9 @@ func (s *Service) watch(j *job, m *member, limit time.Duration) {
 	})
 	if j.shortestSilence == 0 || limit < j.shortestSilence {
 		j.shortestSilence = limit
+		done := j.done.Done()
 		s.running.Go(func() {
-			heartbeat.ReportLag(limit, j.done.Done(), func(delay time.Duration) { s.announceDelay(j, delay) })
+			heartbeat.ReportLag(limit, done, func(delay time.Duration) { s.announceDelay(j, delay) })
 		})
 	}
 }

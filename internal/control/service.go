@@ -139,8 +139,10 @@ func (s *Service) Exited(id ID, rank int) {
 	if j := s.jobs[id.job]; j != nil {
 		m = j.members[rank]
 		if m == nil && !j.formed && j.ended == nil {
-			j.culprit = rank
-			j.end(Refuse(RankLost, rank, fmt.Sprintf("rank %d exited without joining the job", rank)))
+			j.abandon(rank)
+		}
+		if j.exited == NoRank {
+			j.exited = rank
 		}
 	}
 	s.mu.Unlock()

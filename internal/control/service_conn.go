@@ -89,6 +89,7 @@ func (s *Service) serve(m *member, leaveGate func()) error {
 	case purpose.Kind == kindRelay && !forRequests:
 		return s.serveRelay(j, purpose.Rank, conn)
 	case purpose.Kind == kindSession && !forRequests:
+		s.renew(j)
 		return s.serveSession(j, m, conn)
 	case (purpose.Kind == kindApply || purpose.Kind == kindWatch) && !forRequests:
 		return s.serveWaiting(j, m, purpose, conn)

@@ -4,14 +4,10 @@ package launch
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"syscall"
 	"time"
@@ -20,20 +16,21 @@ import (
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
-	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 const agentName = "rank-agent"
 
 // An agent runs the ranks of one remote host. It decides nothing: it does as the supervisor says, and reports what happens.
 type agent struct {
-	conn       *agentConn
-	dir        string
-	groups     *processGroups
-	ranks      *localRanks
-	executable string
-	resumes    int // as in message
-	jobOver    chan struct{}
+	conn     *agentConn
+	dir      string
+	groups   *processGroups
+	ranks    *localRanks
+	prog     program
+	warnings []control.RawString
+	streams  map[rankStream]*yamux.Stream // for the ranks that are about to start
+	resumes  int                          // as in message
+	jobOver  chan struct{}
 }
 
 // runAgent is the agent's main function. When the connection ends, for whatever reason, it kills the host's part of the job.
@@ -100,6 +97,11 @@ func (a *agent) handle(ctx context.Context, m message) error {
 		return a.setUp(ctx, *m.Setup)
 	case m.Start != nil:
 		return a.start(ctx, *m.Start)
+	case m.Restart != nil:
+		if err := a.acceptStreams(a.ranks.work, *m.Restart); err != nil {
+			return err
+		}
+		return a.ranks.restart(*m.Restart)
 	case m.Signal != nil:
 		a.ranks.signal(m.Signal.Ranks, m.Signal.Signal)
 		if resumes(m.Signal.Signal) {
@@ -126,23 +128,29 @@ func (a *agent) start(ctx context.Context, work assignment) error {
 		go copyAndClose(w, &outputReader{stream: stream, onCut: func() {}})
 		a.ranks.stdin = r
 	}
-	streams := map[rankStream]*yamux.Stream{}
-	for _, rank := range work.Ranks {
-		for _, out := range work.streams(rank) {
-			var err error
-			if streams[out], err = a.conn.AcceptStream(); err != nil {
-				return err
-			}
-		}
+	if err := a.acceptStreams(work, work.Ranks...); err != nil {
+		return err
 	}
-	a.ranks.forward = func(out rankStream, pipe *os.File) { go sendOutput(streams[out], readPipe(pipe, a.jobOver)) }
+	a.ranks.forward = func(out rankStream, pipe *os.File) { go sendOutput(a.streams[out], readPipe(pipe, a.jobOver)) }
 
 	id, err := a.openTunnel(work.Env.get(jobenv.ID))
 	if err != nil {
 		return fmt.Errorf("cannot listen on loopback for the ranks: %w", err)
 	}
 	work.Env = work.Env.with(jobenv.ID, id.Text())
-	return a.ranks.start(ctx, a.executable, work)
+	return a.ranks.start(ctx, a.prog, work)
+}
+
+func (a *agent) acceptStreams(work assignment, ranks ...int) (err error) {
+	a.streams = map[rankStream]*yamux.Stream{}
+	for _, rank := range ranks {
+		for _, out := range work.streams(rank) {
+			if a.streams[out], err = a.conn.AcceptStream(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // openTunnel returns an ID that leads through the connection to the supervisor's bootstrap service.
@@ -159,7 +167,7 @@ func (a *agent) openTunnel(idText string) (control.ID, error) {
 		for {
 			conn, err := listener.AcceptTCP()
 			if err != nil {
-				a.conn.send(message{Failure: control.RawString(fmt.Sprintf("cannot take a rank's connection: %v%s", err, startAdvice(err)))})
+				a.conn.send(message{Failure: control.RawString(fmt.Sprintf("cannot take a rank's connection: %v%s", err, limitAdvice(err)))})
 				return
 			}
 			stream, err := a.conn.OpenStream()
@@ -170,56 +178,4 @@ func (a *agent) openTunnel(idText string) (control.ID, error) {
 		}
 	}()
 	return id.Via(listener.Addr().String())
-}
-
-// setUp makes the host ready to start its ranks, and tells the supervisor so.
-func (a *agent) setUp(ctx context.Context, s setup) (err error) {
-	for _, dir := range []string{string(s.Dir), os.Getenv("HOME")} {
-		if os.Chdir(dir) == nil {
-			_ = os.Setenv("PWD", dir)
-			break
-		}
-	}
-	if s.Source == onPath {
-		if s.Path != "" {
-			_ = os.Setenv("PATH", string(s.Path))
-		}
-		if a.executable, err = exec.LookPath(string(s.Program)); err != nil {
-			return fmt.Errorf("cannot find %s on PATH (%s); install it there, pass a PATH with -x, "+
-				"or give the program's path to have it copied", s.Program, os.Getenv("PATH"))
-		}
-	} else if err := a.install(s); err != nil {
-		return fmt.Errorf("cannot copy the program to the temporary directory: %w; %s", err, tempDirAdvice)
-	}
-
-	self := thisMachine()
-	ready := hostInfo{Machine: self.Identity, Interfaces: netaddr.OwnInterfaces()}
-	if len(ready.Interfaces) > 0 && len(ready.Interfaces.Outward()) == len(ready.Interfaces) {
-		return errors.New("its loopback interface is down; bring it up, as with ip link set lo up")
-	}
-	if self.Identity != s.Launcher.Identity {
-		ready.Address = self.addressForPeers(ctx, os.Getenv("SSH_CONNECTION"), s.Name, s.Launcher)
-	}
-	a.conn.send(message{Ready: &ready})
-	return nil
-}
-
-func (a *agent) install(s setup) error {
-	a.executable = filepath.Join(a.dir, "bin", string(s.Program))
-	if err := os.Mkdir(filepath.Dir(a.executable), 0o700); err != nil {
-		return err
-	}
-	if s.Source == sameAsAgent {
-		return os.Symlink(filepath.Join(a.dir, watchdogName), a.executable)
-	}
-	stream, err := a.conn.AcceptStream()
-	if err != nil {
-		return err
-	}
-	file, err := os.OpenFile(a.executable, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o700)
-	if err != nil {
-		return err
-	}
-	_, err = io.CopyN(file, stream, s.Size)
-	return errors.Join(err, file.Close(), stream.Close())
 }

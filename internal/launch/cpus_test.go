@@ -1,6 +1,9 @@
 package launch
 
 import (
+	"crypto/rand"
+	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +20,23 @@ func TestDivideCPUs(t *testing.T) {
 		"more ranks than CPUs":     {[][]int{{0}, {1}}, [][]int{nil, nil, nil}},
 		"affinity is not possible": {nil, [][]int{nil}},
 	} {
-		assert.Equal(t, c.want, divideCPUs(c.cores, len(c.want)), name)
+		assert.Equal(t, c.want, divideCPUs(c.cores, len(c.want), func(cpus []int, n int) []int { return cpus[:n] }), name)
 	}
+}
+
+func TestJobsTakeTheCPUsThatOthersLeave(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it takes abstract sockets")
+	}
+	scope, cores := rand.Text(), [][]int{{0, 4}, {1, 5}, {2, 6}, {3, 7}}
+	start := func(ranks int) ([]int, func()) {
+		claims := &cpuClaims{scope: scope}
+		t.Cleanup(claims.release)
+		return slices.Concat(divideCPUs(cores, ranks, claims.take)...), claims.release
+	}
+	first, end := start(5)
+	second, _ := start(5)
+	end()
+	third, _ := start(5)
+	assert.Equal(t, [][]int{{0, 1, 2, 3, 4}, {0, 1, 5, 6, 7}, {0, 1, 2, 3, 4}}, [][]int{first, second, third})
 }

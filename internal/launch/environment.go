@@ -6,11 +6,13 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/job/discover"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
@@ -18,16 +20,41 @@ import (
 type environment []control.RawString
 
 // otherDiscovery are the settings that would compete with the launcher's ID.
-var otherDiscovery = []string{jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Secret}
+var otherDiscovery = []string{jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Secret, jobenv.Join}
 
-// exportedEnv returns what ranks get from this process on any host: tutti's own settings, and those of -x.
-func exportedEnv(requests []string) (environment, error) {
-	var env environment
-	for _, entry := range os.Environ() {
-		if strings.HasPrefix(entry, "TUTTI_") || strings.HasPrefix(entry, "GOMAXPROCS=") {
-			env = append(env, control.RawString(entry))
+// ownEnv returns this process's environment, without the settings of a job that it runs within.
+func ownEnv() environment {
+	return slices.DeleteFunc(convert[control.RawString](os.Environ()), func(entry control.RawString) bool {
+		return discover.OfOuterJob(os.Getenv, nameIn(entry))
+	})
+}
+
+func nameIn(entry control.RawString) string {
+	name, _, _ := strings.Cut(string(entry), "=")
+	return name
+}
+
+// exported returns the variables that ranks get from the launcher on any host.
+func (e environment) exported() environment {
+	return slices.DeleteFunc(slices.Clone(e), func(entry control.RawString) bool {
+		return !strings.HasPrefix(string(entry), "TUTTI_") && nameIn(entry) != "GOMAXPROCS"
+	})
+}
+
+// forRank completes a rank's environment. It claims for this job the settings that are not among the inherited ones.
+func (e environment) forRank(rank, localRank int, inherited environment) environment {
+	settings := []string{jobenv.ID}
+	for _, entry := range e.exported().without([]string{jobenv.Size}) {
+		if name := nameIn(entry); e.get(name) != inherited.get(name) {
+			settings = append(settings, name)
 		}
 	}
+	e = e.with(jobenv.Rank, strconv.Itoa(rank)).with(jobenv.LocalRank, strconv.Itoa(localRank))
+	return e.with(jobenv.Claims, discover.LauncherClaims(e.get, settings))
+}
+
+// withRequests adds the variables of -x.
+func (e environment) withRequests(requests []string) (environment, error) {
 	for _, request := range requests {
 		name, value, isSet := strings.Cut(request, "=")
 		if name == "" {
@@ -39,9 +66,9 @@ func exportedEnv(requests []string) (environment, error) {
 				return nil, fmt.Errorf("-x %s: no such variable is set; export it, or give -x %[1]s=VALUE", name)
 			}
 		}
-		env = env.with(name, value)
+		e = e.with(name, value)
 	}
-	return env.without(otherDiscovery), nil
+	return e.without(otherDiscovery), nil
 }
 
 func (e environment) get(name string) string {
@@ -65,10 +92,7 @@ func (e environment) withDefault(name, value string) environment {
 }
 
 func (e environment) without(names []string) environment {
-	return slices.DeleteFunc(slices.Clone(e), func(entry control.RawString) bool {
-		name, _, _ := strings.Cut(string(entry), "=")
-		return slices.Contains(names, name)
-	})
+	return slices.DeleteFunc(slices.Clone(e), func(entry control.RawString) bool { return slices.Contains(names, nameIn(entry)) })
 }
 
 // listeningOn tells the ranks to listen on addr, unless the user's listen spec names more than ports.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+
+	"github.com/tutti/tutti/internal/base/sys"
 )
 
 // signalExitBase plus a signal's number is the exit code that shells give to death by that signal.
@@ -29,7 +31,7 @@ func hostFailure(host, lost string, cause error) *ExitError {
 }
 
 func outputFailure(err error) error {
-	if errors.Is(err, syscall.EPIPE) {
+	if sys.Errno(err) == syscall.EPIPE {
 		return &ExitError{Code: signalExitBase + int(syscall.SIGPIPE)} // with no message, as when a Unix tool is piped into head
 	}
 	return &ExitError{1, fmt.Sprintf("cannot pass on the job's output: %v", err)}
@@ -47,7 +49,15 @@ func asksToEnd(sig os.Signal) bool {
 
 // tolerates reports whether the job would go on after a failure now.
 func (s *supervisor) tolerates() bool {
-	return s.keepGoing && s.failure == nil && s.shutdown.signal == nil
+	return s.keepsGoing() && s.failure == nil && s.shutdown.signal == nil
+}
+
+// keepsGoing reports whether the job is one that outlives a rank. With restarts it is that once it has formed.
+func (s *supervisor) keepsGoing() bool {
+	if s.restarts.limit > 0 {
+		return s.service.Formed(s.id)
+	}
+	return s.keepGoing
 }
 
 // tolerate reports a failure, and lets the other ranks go on.

@@ -3,14 +3,18 @@ package launch
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
+	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tutti/tutti/internal/base/ranklist"
+	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/launch/hostlist"
 	"github.com/tutti/tutti/internal/net/netaddr"
 )
@@ -90,8 +94,28 @@ func (hs *hosts) connect(ctx context.Context, p jobSpec, prog program) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
+	hs.printWarnings()
 	hs.chooseAddresses()
 	return nil
+}
+
+// printWarnings prints each once, with the hosts that have it.
+func (hs *hosts) printWarnings() {
+	const mostNamed = 8
+	hostsOf := map[control.RawString][]string{}
+	for _, h := range hs.remote {
+		for _, warning := range h.Warnings {
+			hostsOf[warning] = append(hostsOf[warning], h.Name)
+		}
+	}
+	for _, warning := range slices.Sorted(maps.Keys(hostsOf)) {
+		names := hostsOf[warning]
+		where := strings.Join(names[:min(len(names), mostNamed)], ", ")
+		if len(names) > mostNamed {
+			where += fmt.Sprintf(" and %d more", len(names)-mostNamed)
+		}
+		fmt.Fprintf(os.Stderr, "tutti: on %s: %s\n", where, warning)
+	}
 }
 
 // chooseAddresses settles where each host is reached, starting from its own guess.

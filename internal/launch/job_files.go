@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
@@ -55,56 +53,3 @@ func (p jobSpec) collectProfile(ctx context.Context, id control.ID) (finish func
 		return err
 	}, nil
 }
-
-// An upload is what every remote host is sent.
-type upload struct {
-	agent, program sharedFile // program has no file unless it is copied
-	setup          setup
-}
-
-// A sharedFile is a file that many goroutines read at once.
-type sharedFile struct {
-	file *os.File
-	info os.FileInfo
-}
-
-func openSharedFile(path string) (f sharedFile, err error) {
-	if f.file, err = os.Open(path); err != nil {
-		return f, fmt.Errorf("cannot copy a program to the hosts: %w; make it readable", err)
-	}
-	if f.info, err = f.file.Stat(); err != nil {
-		closeFiles(f.file)
-	}
-	return f, err
-}
-
-func (f sharedFile) reader() io.Reader { return io.NewSectionReader(f.file, 0, f.info.Size()) }
-
-func openUpload(prog program, env environment, self machine) (*upload, error) {
-	own, err := ownExecutable()
-	if err != nil {
-		return nil, err
-	}
-	dir, _ := os.Getwd()
-	u := &upload{setup: setup{
-		Program: control.RawString(filepath.Base(prog.path)), Path: control.RawString(env.get("PATH")), Dir: control.RawString(dir), Launcher: self,
-	}}
-	if u.agent, err = openSharedFile(own); err != nil {
-		return nil, err
-	}
-	switch info, err := os.Stat(prog.path); {
-	case err == nil && os.SameFile(info, u.agent.info):
-		u.setup.Source = sameAsAgent
-	case prog.onPath:
-		u.setup.Source = onPath
-	default:
-		if u.program, err = openSharedFile(prog.path); err != nil {
-			u.close()
-			return nil, err
-		}
-		u.setup.Source, u.setup.Size = copied, u.program.info.Size()
-	}
-	return u, nil
-}
-
-func (u *upload) close() { closeFiles(u.agent.file, u.program.file) }

@@ -2,7 +2,7 @@
 //
 // On Unix, up to four kinds of process take part. All are copies of the calling executable.
 //
-//   - The launcher is the caller. It only relays signals to the supervisor.
+//   - The launcher is the caller. It relays signals to the supervisor, and looks after the terminal.
 //   - The supervisor (rank-keeper in ps) runs the ranks of this host, and makes every decision for the whole job.
 //     It has a session of its own, so it can clean up however the launcher dies.
 //   - An agent (rank-agent) runs the ranks of one remote host. The supervisor copies it there with one ssh,
@@ -21,6 +21,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
@@ -34,18 +35,19 @@ const workDirPrefix = "tutti-run-"
 
 // A Job describes what to run. Its ranks share the caller's standard streams and, on this host, its environment and directory.
 type Job struct {
-	Path      string   // an executable, a Go package, or a .go file; further .go files lead Args
-	Args      []string // the program's arguments
-	Ranks     int
-	Hosts     []hostlist.Share // where each rank runs; none means all on this host
-	SSH       string           // a shell command to use in place of ssh
-	Env       []string         // NAME=VALUE, or a NAME of the caller's, to set for every rank
-	Transport string           // as for builtin.ParseTransports; empty leaves the choice to the environment
-	Tag       bool             // start each line of output with "[RANK] "
-	NoBind    bool             // do not pin ranks to CPUs
-	KeepGoing bool             // a rank's failure does not stop the others
-	Tuning    string           // a file to load; empty leaves that to the environment
-	Output    profile.Output   // the profile and the timeline; empty leaves those to the environment
+	Path        string   // an executable, a Go package, or a .go file; further .go files lead Args
+	Args        []string // the program's arguments
+	Ranks       int
+	Hosts       []hostlist.Share // where each rank runs; none means all on this host
+	SSH         string           // a shell command to use in place of ssh
+	Env         []string         // NAME=VALUE, or a NAME of the caller's, to set for every rank
+	Transport   string           // as for builtin.ParseTransports; empty leaves the choice to the environment
+	Tag         bool             // start each line of output with "[RANK] "
+	NoBind      bool             // do not pin ranks to CPUs
+	KeepGoing   bool             // a rank's failure does not stop the others
+	MaxRestarts int              // how many times in all a lost rank is replaced
+	Tuning      string           // a file to load; empty leaves that to the environment
+	Output      profile.Output   // the profile and the timeline; empty leaves those to the environment
 }
 
 // An ExitError is a failed job, with the code that the launcher should exit with.
@@ -67,9 +69,16 @@ func run(ctx context.Context, job Job, take func(json.RawMessage)) error {
 	if err := CheckRanks(job.Ranks); err != nil {
 		return err
 	}
-	env, err := exportedEnv(job.Env)
+	if job.MaxRestarts < 0 {
+		return fmt.Errorf("cannot restart ranks %d times; give --max-restarts 0 or more", job.MaxRestarts)
+	}
+	inherited := ownEnv().exported()
+	env, err := inherited.withRequests(job.Env)
 	if err != nil {
 		return err
+	}
+	if job.MaxRestarts > 0 {
+		env = env.withDefault(jobenv.MinRanks, strconv.Itoa(job.Ranks))
 	}
 	if env, err = job.withFiles(env); err != nil {
 		return err
@@ -89,7 +98,7 @@ func run(ctx context.Context, job Job, take func(json.RawMessage)) error {
 	err = runSupervised(ctx, jobSpec{
 		Path: control.RawString(job.Path), Args: convert[control.RawString](job.Args), Env: env.with(jobenv.Transport, job.Transport),
 		Ranks: job.Ranks, Hosts: job.Hosts, SSH: control.RawString(job.SSH), BuildDir: control.RawString(buildDir),
-		Tag: job.Tag, Bind: !job.NoBind, KeepGoing: job.KeepGoing, Results: take != nil,
+		Tag: job.Tag, Bind: !job.NoBind, KeepGoing: job.KeepGoing, MaxRestarts: job.MaxRestarts, Inherited: inherited, Results: take != nil,
 	}, take)
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()

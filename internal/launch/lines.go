@@ -7,60 +7,66 @@ import (
 	"time"
 )
 
-// lineTimeout is how long output waits for another's unfinished line before breaking it.
-// Waiting for ever could deadlock the job: the line's writer may need the rank that waits.
-const lineTimeout = 2 * time.Second
-
 // A lineWriter lets several goroutines, each with a lineSource, share a writer without mixing their lines.
 type lineWriter struct {
 	w      io.Writer
 	failed chan<- error
 
 	mu      sync.Mutex
-	broken  bool      // a write failed; the rest is discarded, so that ranks do not block
-	midLine bool      // the last byte written was not a newline
-	open    *openLine // nil unless a source may yet continue that line
+	broken  bool     // a write failed; the rest is discarded, so that ranks do not block
+	midLine bool     // the last byte written was not a newline
+	open    openLine // has no owner unless a source may yet continue that line
 }
 
 // An openLine is a line whose start has been written, and whose end has not.
 type openLine struct {
-	owner    *lineSource
-	length   int
-	redrawn  bool // it has a carriage return, as a progress bar does, and is not worth waiting for
-	released chan struct{}
+	owner *lineSource
+	until time.Time     // after this, another source ends it with a newline
+	ended chan struct{} // closed once it is no longer open
 }
 
 // A lineSource writes one stream of one rank.
 type lineSource struct {
 	writer *lineWriter
 	tag    string
+	cut    bool // another source has ended this one's line; guarded by the writer's lock
 }
 
-// write passes on text. If that ends within a line, other sources wait for the rest.
-func (src *lineSource) write(text []byte) {
-	if len(text) == 0 {
-		return
-	}
+// write passes on text, or else returns the line of another source that it must wait for.
+// If text leaves a line open, other sources wait for the rest for at least as long as patience.
+func (src *lineSource) write(text []byte, patience time.Duration) (_ openLine, written bool) {
 	s := src.writer
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.awaitTurn(src)
+	if src.cut {
+		text, src.cut = bytes.TrimPrefix(text, []byte{'\n'}), false // the line has its newline already
+	}
+	if len(text) == 0 {
+		return openLine{}, true
+	}
+	if other := s.open.owner; other != nil && other != src {
+		if time.Now().Before(s.open.until) {
+			return s.open, false
+		}
+		other.cut = true
+		s.release()
+	}
 
-	continues := s.open != nil
+	continues := s.open.owner == src
+	patience = max(patience, time.Until(s.open.until)) // the time that a slow reader takes does not count
 	if s.midLine && !continues {
 		s.put([]byte{'\n'})
 	}
 	s.put(tagLines(text, src.tag, continues))
-	if bytes.IndexByte(text, '\n') >= 0 {
+	if !s.midLine {
 		s.release()
+		return openLine{}, true
 	}
-	if s.midLine {
-		if s.open == nil {
-			s.open = &openLine{owner: src, released: make(chan struct{})}
-		}
-		s.open.length += len(text)
-		s.open.redrawn = len(text) < maxHeld && bytes.IndexByte(text, '\r') >= 0
+	if !continues {
+		s.open = openLine{owner: src, ended: make(chan struct{})}
 	}
+	s.open.until = time.Now().Add(patience)
+	return openLine{}, true
 }
 
 // close tells other sources not to wait for this one.
@@ -68,7 +74,7 @@ func (src *lineSource) close() {
 	s := src.writer
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.open != nil && s.open.owner == src {
+	if s.open.owner == src {
 		s.release()
 	}
 }
@@ -82,30 +88,10 @@ func (s *lineWriter) endLine() {
 	}
 }
 
-// awaitTurn returns when no other source has a line open. A long line that keeps flowing is never broken.
-func (s *lineWriter) awaitTurn(src *lineSource) {
-	for s.open != nil && s.open.owner != src {
-		if s.open.redrawn {
-			s.release()
-			return
-		}
-		line, lengthBefore := s.open, s.open.length
-		s.mu.Unlock()
-		select {
-		case <-line.released:
-		case <-time.After(lineTimeout):
-		}
-		s.mu.Lock()
-		if s.open == line && line.length-lengthBefore < maxHeld {
-			s.release()
-		}
-	}
-}
-
 func (s *lineWriter) release() {
-	if s.open != nil {
-		close(s.open.released)
-		s.open = nil
+	if s.open.owner != nil {
+		close(s.open.ended)
+		s.open = openLine{}
 	}
 }
 

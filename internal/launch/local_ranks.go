@@ -2,7 +2,6 @@ package launch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,7 +10,6 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/control/jobenv"
 )
 
@@ -51,60 +49,76 @@ type localRanks struct {
 	forward func(rankStream, *os.File) // takes over the reading end of a pipe
 
 	rankOf map[int]int // by process ID, while running
+
+	// The rest is set by start, and serves for replacements too.
+	prog           program
+	work           assignment
+	env, inherited environment
+	shares         [][]int // the CPUs of each of work's ranks
+	claims         cpuClaims
 }
 
 func newLocalRanks(groups *processGroups, stdin *os.File, forward func(rankStream, *os.File)) *localRanks {
 	return &localRanks{groups: groups, stdin: stdin, forward: forward, rankOf: map[int]int{}}
 }
 
-func (l *localRanks) start(ctx context.Context, executable string, a assignment) error {
-	procs := max(1, runtime.GOMAXPROCS(0)/len(a.Ranks))
-	shares := make([][]int, len(a.Ranks))
+func (l *localRanks) start(ctx context.Context, prog program, a assignment) error {
+	l.prog, l.work, l.shares = prog, a, make([][]int, len(a.Ranks))
 	if a.Bind {
-		shares = divideCPUs(usableCores(), len(a.Ranks))
+		l.shares = divideCPUs(usableCores(), len(a.Ranks), l.claims.take)
 	}
-	if len(shares[0]) > 0 {
-		procs = min(procs, len(shares[0]))
+	procs := max(1, runtime.GOMAXPROCS(0)/len(a.Ranks))
+	if len(l.shares[0]) > 0 {
+		procs = min(procs, len(l.shares[0]))
 	}
 	if len(a.Ranks) <= runtime.GOMAXPROCS(0) {
 		procs = max(procs, 2) // so that started calls move while the program's goroutine computes
 	}
-	env := append(environment(convert[control.RawString](os.Environ())), a.Env...).without(otherDiscovery).withDefault("GOMAXPROCS", strconv.Itoa(procs))
+	own := ownEnv()
+	l.inherited = slices.Concat(own.exported(), a.Inherited)
+	l.env = slices.Concat(own, a.Env).without(otherDiscovery).withDefault("GOMAXPROCS", strconv.Itoa(procs))
 	if a.AmongHosts {
 		var known bool
-		env, known = env.listeningOn(a.Address)
+		l.env, known = l.env.listeningOn(a.Address)
 		if !known {
 			return fmt.Errorf("cannot tell at which address other hosts reach rank %d; name an interface or a network with --listen", a.Ranks[0])
 		}
 	}
-
-	for i, rank := range a.Ranks {
+	if err := checkScript(prog, l.env.get("PATH")); err != nil {
+		return fmt.Errorf("cannot start rank %d: %w", a.Ranks[0], err)
+	}
+	for i := range a.Ranks {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		cmd := exec.Command(executable, convert[string](a.Args)...)
-		cmd.Env = convert[string](env.with(jobenv.Rank, strconv.Itoa(rank)).with(jobenv.LocalRank, strconv.Itoa(i)))
-		if err := l.startRank(cmd, rank, a.streams(rank), shares[i]); err != nil {
-			return fmt.Errorf("cannot start rank %d: %w%s", rank, err, startAdvice(err))
+		if err := l.startLocalRank(i, l.env); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func startAdvice(err error) string {
-	switch {
-	case errors.Is(err, syscall.EMFILE):
-		return "; the launcher needs 3 descriptors a rank, so raise ulimit -n or start fewer ranks"
-	case errors.Is(err, syscall.ENOEXEC):
-		return "; give a program built for this machine, or a script that starts with #!"
-	case errors.Is(err, syscall.ENOENT):
-		return "; install the interpreter or the C library that it needs, or build it with CGO_ENABLED=0"
+// restart starts a process that asks to join the running job. A rank that comes from another host gets the next local rank, and no CPUs of its own.
+func (l *localRanks) restart(rank int) error {
+	if !slices.Contains(l.work.Ranks, rank) {
+		l.work.Ranks, l.shares = append(slices.Clip(l.work.Ranks), rank), append(l.shares, nil)
 	}
-	return ""
+	l.stdin = nil
+	return l.startLocalRank(slices.Index(l.work.Ranks, rank), l.env.with(jobenv.Join, "1"))
+}
+
+func (l *localRanks) startLocalRank(i int, env environment) error {
+	rank := l.work.Ranks[i]
+	cmd := exec.Command(l.prog.path, convert[string](l.work.Args)...)
+	cmd.Env = convert[string](env.forRank(rank, i, l.inherited))
+	if err := l.startRank(cmd, rank, l.work.streams(rank), l.shares[i]); err != nil {
+		return fmt.Errorf("cannot start rank %d: %w", rank, startError(l.prog, err))
+	}
+	return nil
 }
 
 func (l *localRanks) startRank(cmd *exec.Cmd, rank int, streams []rankStream, cpus []int) error {
-	if rank == stdinRank {
+	if rank == stdinRank && l.stdin != nil {
 		cmd.Stdin = l.stdin
 	}
 	for _, out := range streams {

@@ -31,7 +31,8 @@ type jobSpec struct {
 	Path, SSH, BuildDir  control.RawString
 	Args                 []control.RawString
 	Env                  environment // what every rank gets on any host, including the transport and the job's files
-	Ranks                int
+	Inherited            environment // the part of that which the launcher has not set itself
+	Ranks, MaxRestarts   int
 	Hosts                []hostlist.Share
 	Tag, Bind, KeepGoing bool
 	Results              bool // ranks may call SendResult
@@ -58,23 +59,27 @@ type message struct {
 	Heartbeat bool `json:",omitempty"`
 
 	// From the supervisor, in this order.
-	Setup  *setup         `json:",omitempty"` // a stream follows, if the program is copied
-	Start  *assignment    `json:",omitempty"` // streams follow: stdin, if the host has its rank, and then each rankStream
-	Signal *signalRequest `json:",omitempty"`
-	Finish bool           `json:",omitempty"` // kill what is left, and close the output streams
+	Setup   *setup         `json:",omitempty"` // the program's stream follows, if the agent asks for it
+	Start   *assignment    `json:",omitempty"` // streams follow: stdin, if the host has its rank, and then each rankStream
+	Restart *int           `json:",omitempty"` // a rank to replace; its rankStreams follow
+	Signal  *signalRequest `json:",omitempty"`
+	Finish  bool           `json:",omitempty"` // kill what is left, and close the output streams
 
 	// From the agent.
-	Ready   *hostInfo         `json:",omitempty"`
-	Changes []change          `json:",omitempty"`
-	Resumes int               `json:",omitempty"` // with Changes: how many times the agent had sent SIGCONT before it saw them
-	Failure control.RawString `json:",omitempty"` // an agentError
+	WantsProgram bool              `json:",omitempty"`
+	Ready        *hostInfo         `json:",omitempty"`
+	Changes      []change          `json:",omitempty"`
+	Resumes      int               `json:",omitempty"` // with Changes: how many times the agent had sent SIGCONT before it saw them
+	Failure      control.RawString `json:",omitempty"` // an agentError
 }
 
 // A setup is what a host must do before any rank starts anywhere.
 type setup struct {
-	Program  control.RawString // a file name
+	Program  control.RawString // as the user gave it
+	File     control.RawString // where the launcher has it
 	Source   programSource
-	Size     int64             // of a program that is copied
+	Size     int64
+	Digest   []byte            // of its content, if the host may have it too
 	Path     control.RawString // where to look up the program, if not on the host's own PATH
 	Dir      control.RawString
 	Name     string // the host's, as listed
@@ -85,7 +90,7 @@ type setup struct {
 type programSource int
 
 const (
-	copied programSource = iota
+	copied programSource = iota // unless the host has the same file at the same path
 	onPath
 	sameAsAgent
 )
@@ -95,6 +100,7 @@ type hostInfo struct {
 	Machine    string     // as in machine.Identity
 	Address    netip.Addr // where other hosts reach it, if known
 	Interfaces netaddr.Interfaces
+	Warnings   []control.RawString
 }
 
 // An assignment is one host's part of a job.
@@ -102,6 +108,7 @@ type assignment struct {
 	Ranks       []int
 	Args        []control.RawString
 	Env         environment // on top of the host's own
+	Inherited   environment // as in jobSpec
 	Bind        bool
 	MergeOutput bool       // stdout and stderr go to one file, so each rank gets one pipe, which keeps its lines in order
 	AmongHosts  bool       // the job has other hosts

@@ -1,13 +1,14 @@
 package launch
 
 import (
-	"bytes"
 	"os"
 	"slices"
 	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tutti/tutti/internal/base/sys"
 )
 
 // ownExecutable works even if the file has since been removed or replaced.
@@ -51,7 +52,6 @@ func children() []int {
 	if unix.Waitid(unix.P_ALL, 0, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == unix.ECHILD {
 		return nil
 	}
-	self := strconv.Itoa(os.Getpid())
 	entries, _ := os.ReadDir("/proc")
 	var pids []int
 	for _, entry := range entries {
@@ -59,10 +59,7 @@ func children() []int {
 		if err != nil {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		// The state and the parent follow the name, which is in parentheses and may hold anything.
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) > 1 && string(fields[1]) == self {
+		if parent, _ := sys.ProcessState(pid); parent == os.Getpid() {
 			pids = append(pids, pid)
 		}
 	}

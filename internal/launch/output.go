@@ -1,21 +1,13 @@
 package launch
 
 import (
-	"bytes"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
-	"time"
 )
 
-const (
-	// An unfinished line is held back until it is this long; the rest of it is streamed while others wait.
-	maxHeld = 64 << 10
-	// The rank that has stdin gets an unfinished line shown after this long, since it may be a prompt.
-	promptDelay = 300 * time.Millisecond
-)
-
-// An output carries what the ranks write to the launcher's stdout and stderr, in whole lines.
+// An output carries what the ranks write to the launcher's stdout and stderr.
 type output struct {
 	stdout, stderr *lineWriter
 	tagged         bool
@@ -45,7 +37,7 @@ func (o *output) forward(from rankStream, chunks <-chan []byte) {
 	if o.tagged {
 		to.tag = fmt.Sprintf("[%d] ", from.rank)
 	}
-	o.copying.Go(func() { copyLines(to, chunks, from.rank == stdinRank) })
+	o.copying.Go(func() { copyLines(to, chunks) })
 }
 
 func (o *output) forwardPipe(from rankStream, pipe *os.File) {
@@ -61,7 +53,7 @@ func (o *output) report(message string) {
 		if previous != nil {
 			<-previous
 		}
-		(&lineSource{writer: o.stderr}).write([]byte("tutti: " + message + "\n"))
+		copyLines(&lineSource{writer: o.stderr}, readChunks(strings.NewReader("tutti: "+message+"\n"), nil))
 	})
 }
 
@@ -78,36 +70,4 @@ func (o *output) finish(messageFollows bool) <-chan struct{} {
 		}
 	}()
 	return done
-}
-
-func copyLines(to *lineSource, chunks <-chan []byte, mayPrompt bool) {
-	var held []byte
-	defer func() {
-		to.write(held)
-		to.close()
-	}()
-	var showPrompt <-chan time.Time
-	for {
-		var ready int
-		select {
-		case chunk, ok := <-chunks:
-			if !ok {
-				return
-			}
-			held = append(held, chunk...)
-			ready = bytes.LastIndexByte(held, '\n') + 1
-			if ready == 0 && len(held) >= maxHeld {
-				ready = len(held)
-			}
-		case <-showPrompt:
-			ready = len(held)
-		}
-		if ready > 0 {
-			to.write(held[:ready])
-			held, showPrompt = append(held[:0], held[ready:]...), nil
-		}
-		if mayPrompt && len(held) > 0 && showPrompt == nil {
-			showPrompt = time.After(promptDelay)
-		}
-	}
 }

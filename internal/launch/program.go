@@ -15,8 +15,10 @@ const programAdvice = "give a Go package such as ./cmd/app, .go files, or an exe
 
 // A program is what each rank runs.
 type program struct {
+	name   string // as the user gave it
 	path   string
 	onPath bool // it was given as a bare name, which each host looks up for itself
+	built  bool
 	args   []string
 }
 
@@ -35,23 +37,25 @@ func findProgram(ctx context.Context, name string, args []string, buildDir strin
 			sources, args = append(sources, args[0]), args[1:]
 		}
 	case lookErr == nil:
-		return program{executable, isBare, args}, nil
+		return program{name: name, path: executable, onPath: isBare, args: args}, nil
 	case exists && info.IsDir():
 		sources[0] = explicitPath(name)
 	case exists:
 		executable, err := exec.LookPath(explicitPath(name))
-		if err != nil {
+		if err != nil && info.Mode()&0o111 == 0o111 {
+			return program{}, fmt.Errorf("%s may not be run, so its disk may be mounted noexec; move it to another", name)
+		} else if err != nil {
 			return program{}, fmt.Errorf("%s is not executable; make it so with chmod +x, or %s", name, programAdvice)
 		}
-		return program{executable, false, args}, nil
+		return program{name: name, path: executable, args: args}, nil
 	case name == explicitPath(name) && !strings.Contains(name, "..."):
 		return program{}, fmt.Errorf("cannot find %s: %w; %s", name, errors.Unwrap(statErr), programAdvice)
 	case !runsHere && isBare && len(packageNames(ctx, sources)) == 0:
-		return program{name, true, args}, nil
+		return program{name: name, path: name, onPath: true, args: args}, nil
 	}
 
 	executable, err := build(ctx, sources, exists, buildDir)
-	return program{executable, false, args}, err
+	return program{name: name, path: executable, built: true, args: args}, err
 }
 
 // explicitPath spells a path so that it is taken neither for an import path nor for a name on PATH.

@@ -28,6 +28,10 @@ type remoteHost struct {
 	conn *agentConn
 	hostInfo
 
+	work   assignment
+	output *output
+	opened chan struct{} // closed once the streams of the latest start are open; nil before the first
+
 	outputCut atomic.Bool // the connection ended before all output had come
 	reported  bool        // the user has been told of its end
 	resumes   int         // how many times it has been asked to send SIGCONT
@@ -53,10 +57,11 @@ func (h *remoteHost) connect(ctx context.Context, p jobSpec, files *upload, logg
 	setup := files.setup
 	setup.Name = h.Name
 	h.conn.send(message{Setup: &setup})
-	if setup.Source == copied {
-		go h.sendStream(files.program.reader())
-	}
 	answer, err := h.conn.receive()
+	if answer.WantsProgram {
+		go h.sendStream(files.program.reader())
+		answer, err = h.conn.receive()
+	}
 	if err != nil {
 		return h.setupFailure(err)
 	}
@@ -87,31 +92,49 @@ func (h *remoteHost) sendStream(from io.Reader) {
 
 // start has the host start its ranks, and does not wait. Whatever happens then arrives as a hostEvent.
 func (h *remoteHost) start(a assignment, service netip.AddrPort, out *output) {
+	h.work, h.output = a, out
 	h.conn.send(message{Start: &a})
-	out.copying.Go(func() {
-		if h.openStreams(a, out) != nil {
-			h.outputCut.Store(true)
-		}
-	})
+	h.queueStreams(a.hasStdin(), a.Ranks)
 	go h.tunnel(service)
 	go h.readEvents()
 }
 
-func (h *remoteHost) openStreams(a assignment, out *output) error {
-	if a.hasStdin() {
+func (h *remoteHost) restart(rank int) error {
+	h.conn.send(message{Restart: &rank})
+	h.queueStreams(false, []int{rank})
+	return nil
+}
+
+// queueStreams opens streams after those of earlier starts, since the agent knows them by their order.
+func (h *remoteHost) queueStreams(stdin bool, ranks []int) {
+	previous, done := h.opened, make(chan struct{})
+	h.opened = done
+	h.output.copying.Go(func() {
+		defer close(done)
+		if previous != nil {
+			<-previous
+		}
+		if h.openStreams(stdin, ranks) != nil {
+			h.outputCut.Store(true)
+		}
+	})
+}
+
+func (h *remoteHost) openStreams(stdin bool, ranks []int) error {
+	if stdin {
 		stream, err := h.conn.OpenStream()
 		if err != nil {
 			return err
 		}
 		go sendOutput(stream, readChunks(os.Stdin, h.conn.CloseChan())) // its small window keeps signals from queueing behind it
 	}
-	for _, rank := range a.Ranks {
-		for _, from := range a.streams(rank) {
+	for _, rank := range ranks {
+		for _, from := range h.work.streams(rank) {
 			stream, err := h.conn.OpenStream()
 			if err != nil {
 				return err
 			}
-			out.forward(from, readChunks(&outputReader{stream: stream, onCut: func() { h.outputCut.Store(true) }}, nil))
+			h.output.forward(from, readChunks(&outputReader{stream: stream, onCut: func() { h.outputCut.Store(true) }}, nil))
 		}
 	}
 	return nil

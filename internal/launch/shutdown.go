@@ -47,6 +47,9 @@ func (s *supervisor) shutdownStep() {
 }
 
 func (s *supervisor) forwardSignal(sig os.Signal) {
+	if suspends(sig) && s.stopped.suspended {
+		return
+	}
 	if asksToEnd(sig) {
 		s.shutdown.signal, s.shutdown.graceEnd = sig, time.Now().Add(signalGrace)
 	}

@@ -42,13 +42,17 @@ func (st *stoppedRanks) noteSignal(sig os.Signal) {
 
 func (s *supervisor) allStopped() bool { return len(s.stopped.ranks) == len(s.running) }
 
+// suspended reports whether the whole job is stopped: by the launcher, or by somebody else before any rank has finished.
+func (s *supervisor) suspended() bool {
+	return s.stopped.suspended || s.allStopped() && len(s.succeeded) == 0
+}
+
 // timeStopped adds one tick to each stopped rank. It does not read the clock, so time in which the supervisor was stopped too is not counted.
 func (s *supervisor) timeStopped() {
 	st := &s.stopped
 	st.tick = nil
 	defer st.schedule()
-	// If all ranks are stopped and none has finished, somebody has suspended the whole job.
-	suspended := st.suspended || s.allStopped() && len(s.succeeded) == 0
+	suspended := s.suspended()
 	for _, rank := range slices.Sorted(maps.Keys(st.ranks)) {
 		if suspended {
 			st.ranks[rank] = 0
@@ -76,7 +80,7 @@ func (s *supervisor) giveUpOn(rank int) {
 
 // killLeftBehind kills the remaining ranks of a job that keeps going if all are stopped, since the others have gone on without them.
 func (s *supervisor) killLeftBehind(justEnded bool) {
-	if !s.keepGoing || s.stopped.suspended || !s.allStopped() || !justEnded && len(s.succeeded) == 0 && s.exitCode == 0 {
+	if !s.keepsGoing() || s.stopped.suspended || !s.allStopped() || !justEnded && len(s.succeeded) == 0 && s.exitCode == 0 {
 		return
 	}
 	for _, rank := range slices.Sorted(maps.Keys(s.running)) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
 	"runtime"
@@ -22,7 +23,11 @@ import (
 // A site is where some of a job's ranks run: localRanks or a remoteHost.
 type site interface {
 	signal(ranks []int, sig syscall.Signal)
+	restart(rank int) error
 }
+
+// pollInterval is how often the supervisor looks at what sends it no event. It is below the shortest silence limit.
+const pollInterval = 200 * time.Millisecond
 
 // A supervisor follows the ranks of one job, wherever they run, and decides how the job ends.
 // One goroutine runs all its methods.
@@ -37,7 +42,8 @@ type supervisor struct {
 	succeeded  map[int]bool // ranks that have exited with 0
 	terminated map[int]bool // ranks that have been sent SIGTERM or SIGKILL
 
-	stopped stoppedRanks
+	stopped  stoppedRanks
+	restarts restarts
 
 	keepGoing  bool // failures are tolerated, and the next two decide the exit code
 	exitCode   int  // of the first rank that exited with an error
@@ -75,21 +81,28 @@ func (p jobSpec) execute(ctx context.Context, take func(json.RawMessage), signal
 	return supervise(ctx, p, prog, hosts, groups, take, signals)
 }
 
-// unlessSignalled runs prepare, and cancels it if a signal asks the job to end.
+// unlessSignalled runs prepare, and cancels it if a signal asks the job to end. It does not return while the job is suspended.
 func unlessSignalled(ctx context.Context, signals <-chan os.Signal, prepare func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	done := make(chan error)
 	go func() { done <- prepare(ctx) }()
-	for {
+	for prepared := done; ; {
 		select {
-		case err := <-done:
+		case err := <-prepared:
 			return err
+		case <-ctx.Done():
+			return cmp.Or(<-done, ctx.Err())
 		case sig := <-signals:
-			if asksToEnd(sig) {
+			switch {
+			case asksToEnd(sig):
 				cancel()
 				<-done
 				return signalled(sig, "before any rank started")
+			case suspends(sig):
+				prepared = nil
+			case resumes(sig):
+				prepared = done
 			}
 		}
 	}
@@ -112,6 +125,7 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	if err != nil {
 		return err
 	}
+	service.Repeat(id)
 	writeProfile, err := p.collectProfile(ctx, id)
 	if err != nil {
 		return err
@@ -125,8 +139,9 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	s := &supervisor{
 		service: service, id: id, output: output, local: newLocalRanks(groups, os.Stdin, output.forwardPipe), hosts: hosts,
 		running: map[int]site{}, succeeded: map[int]bool{}, terminated: map[int]bool{}, suspect: -1,
-		stopped: stoppedRanks{limit: p.Env.silenceLimit(), ranks: map[int]time.Duration{}}, keepGoing: p.KeepGoing,
+		stopped: stoppedRanks{limit: p.Env.silenceLimit(), ranks: map[int]time.Duration{}}, keepGoing: p.KeepGoing, restarts: restarts{limit: p.MaxRestarts},
 	}
+	defer s.local.claims.release()
 	s.failure = s.startRanks(ctx, p, prog)
 	if s.failure == nil {
 		s.watch(ctx, signals)
@@ -147,12 +162,12 @@ func (s *supervisor) startRanks(ctx context.Context, p jobSpec, prog program) er
 		}
 		return assignment{
 			Ranks: ranks, Args: convert[control.RawString](prog.args), Bind: p.Bind, MergeOutput: s.output.stdout == s.output.stderr,
-			Env:        p.Env.with(jobenv.Size, strconv.Itoa(p.Ranks)).with(jobenv.ID, s.id.Text()),
-			AmongHosts: len(ranks) < p.Ranks, Address: address,
+			Env:       p.Env.with(jobenv.Size, strconv.Itoa(p.Ranks)).with(jobenv.ID, s.id.Text()),
+			Inherited: p.Inherited, AmongHosts: len(ranks) < p.Ranks, Address: address,
 		}
 	}
 	if len(s.hosts.local) > 0 {
-		if err := s.local.start(ctx, prog.path, assign(s.local, s.hosts.local, s.hosts.localAddress)); err != nil {
+		if err := s.local.start(ctx, prog, assign(s.local, s.hosts.local, s.hosts.localAddress)); err != nil {
 			return err
 		}
 	}
@@ -164,8 +179,13 @@ func (s *supervisor) startRanks(ctx context.Context, p jobSpec, prog program) er
 
 // watch returns when every rank has ended, or ctx has.
 func (s *supervisor) watch(ctx context.Context, signals <-chan os.Signal) {
-	for len(s.running) > 0 {
+	for polls := time.Tick(pollInterval); len(s.running) > 0; {
 		select {
+		case <-polls:
+			if s.suspended() {
+				s.service.Excuse()
+			}
+			s.dismissWaiting()
 		case <-s.local.groups.changed:
 			s.note(s.local.reap())
 		case event := <-s.hosts.events:
@@ -207,10 +227,14 @@ func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
 	if failure != nil {
 		failure.Message += s.onHost(rank)
 	}
+	at := s.running[rank]
 	s.forget(rank)
 	switch {
+	case s.restarts.dismissed:
 	case failure == nil:
 		s.succeeded[rank] = true
+	case s.replaces():
+		s.replace([]int{rank}, at, failure)
 	case s.tolerates():
 		s.tolerate(failure, status.Signaled())
 	case s.fail(failure):
@@ -239,7 +263,7 @@ func (s *supervisor) forget(rank int) {
 
 // hostEnded deals with a host that is lost, or could not start its ranks.
 func (s *supervisor) hostEnded(h *remoteHost, end error) {
-	ranks := slices.DeleteFunc(slices.Clone(h.Ranks), func(rank int) bool { return s.running[rank] == nil })
+	ranks := slices.DeleteFunc(slices.Sorted(maps.Keys(s.running)), func(rank int) bool { return s.running[rank] != h })
 	if len(ranks) == 0 {
 		return
 	}
@@ -255,6 +279,9 @@ func (s *supervisor) hostEnded(h *remoteHost, end error) {
 	}
 	failure := hostFailure(h.Name, ranklist.Format(ranks), end)
 	switch {
+	case s.restarts.dismissed:
+	case s.replaces():
+		s.replace(ranks, nil, failure)
 	case s.tolerates():
 		s.tolerate(failure, true)
 		s.killLeftBehind(true)

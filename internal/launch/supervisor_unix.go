@@ -11,7 +11,9 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/control"
 )
 
@@ -44,9 +46,16 @@ func runSupervised(ctx context.Context, p jobSpec, take func(json.RawMessage)) e
 	defer signal.Stop(signals)
 
 	killOrphans := adoptOrphans()
-	cmd, commands, results, err := startSupervisor()
+	isTerminal, inBackground := terminalState()
+	lend := isTerminal && !inBackground && (len(p.Hosts) == 0 || thisMachine().is(ctx, p.Hosts[0].Host)) // the first host has rank 0
+	cmd, commands, results, typed, err := startSupervisor(isTerminal && !lend)
 	if err != nil {
-		return fmt.Errorf("cannot start the process that looks after the ranks: %w", err)
+		return fmt.Errorf("cannot start the process that looks after the ranks: %w%s", err, limitAdvice(err))
+	}
+	if typed != nil {
+		over := make(chan struct{})
+		defer close(over)
+		go relayTerminal(typed, over)
 	}
 	defer closeFiles(commands, results)
 	defer context.AfterFunc(ctx, func() { closeFiles(commands) })()
@@ -64,7 +73,7 @@ func runSupervised(ctx context.Context, p jobSpec, take func(json.RawMessage)) e
 		}
 		answered <- err
 	}()
-	err = relaySignals(commands, signals, answered)
+	err = (&signalRelay{commands: commands, supervisor: cmd.Process.Pid, lent: lend}).run(signals, answered)
 	_ = cmd.Wait()
 	if err != nil {
 		killOrphans()
@@ -77,38 +86,17 @@ func runSupervised(ctx context.Context, p jobSpec, take func(json.RawMessage)) e
 	return nil
 }
 
-// repeatedSignals is never read. It only keeps signals from killing this process.
-var repeatedSignals = make(chan os.Signal, 1)
-
-// relaySignals sends signals to the supervisor until it answers. A failed send shows up as a failed answer.
-func relaySignals(commands *os.File, signals <-chan os.Signal, answered <-chan error) error {
-	for {
-		select {
-		case err := <-answered:
-			return err
-		case sig := <-signals:
-			if asksToEnd(sig) {
-				// A repeat may come just as the job has ended, and must not kill the launcher before it has printed the result.
-				signal.Notify(repeatedSignals, sig)
-			}
-			_ = control.WriteFrame(commands, signalRequest{Signal: sig.(syscall.Signal)}, maxMessage)
-			if sig == syscall.SIGTSTP {
-				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
-			}
-		}
-	}
-}
-
-func startSupervisor() (cmd *exec.Cmd, commands, results *os.File, err error) {
+// startSupervisor gives the supervisor this process's stdin, or else a pipe whose other end it returns.
+func startSupervisor(pipeStdin bool) (cmd *exec.Cmd, commands, results, stdin *os.File, err error) {
 	self, err := ownExecutable()
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, nil, nil, nil, err
 	}
-	readers, writers, err := openPipes(2) // for commands and for the result
+	readers, writers, err := openPipes(3) // for commands, for the result and for stdin
 	if err != nil {
-		return nil, nil, nil, err
+		return nil, nil, nil, nil, err
 	}
-	defer closeFiles(readers[0], writers[1])
+	defer closeFiles(readers[0], writers[1], readers[2])
 	cmd = &exec.Cmd{
 		Path: self, Args: []string{supervisorName},
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
@@ -117,11 +105,31 @@ func startSupervisor() (cmd *exec.Cmd, commands, results *os.File, err error) {
 		// and rank 0 can read the terminal without being in its foreground.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
-	if err := cmd.Start(); err != nil {
-		closeFiles(writers[0], readers[1])
-		return nil, nil, nil, err
+	if pipeStdin {
+		cmd.Stdin, stdin = readers[2], writers[2]
+	} else {
+		closeFiles(writers[2])
 	}
-	return cmd, writers[0], readers[1], nil
+	if err := cmd.Start(); err != nil {
+		closeFiles(writers[0], readers[1], stdin)
+		return nil, nil, nil, nil, err
+	}
+	return cmd, writers[0], readers[1], stdin, nil
+}
+
+// followLauncher passes on the signals that the launcher relays, and SIGTSTP for as long as it is stopped, since it cannot relay SIGSTOP.
+// One goroutine does both, so that the SIGCONT which ends a stop comes after the last sign of it.
+func followLauncher(relayed <-chan os.Signal, signals chan<- os.Signal) {
+	for launcher, ticks := os.Getppid(), time.Tick(pollInterval); ; {
+		select {
+		case sig := <-relayed:
+			signals <- sig
+		case <-ticks:
+			if _, isStopped := sys.ProcessState(launcher); isStopped && len(signals) == 0 {
+				signals <- syscall.SIGTSTP
+			}
+		}
+	}
 }
 
 // runSupervisor is the supervisor's main function. If its commands end, the launcher is gone, and it kills the job.
@@ -137,12 +145,13 @@ func runSupervisor() {
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 16)
+	relayed, signals := make(chan os.Signal), make(chan os.Signal, 16)
+	go followLauncher(relayed, signals)
 	go func() {
 		defer cancel()
 		var request signalRequest
 		for control.ReadFrame(commands, &request, maxMessage) == nil {
-			signals <- request.Signal
+			relayed <- request.Signal
 		}
 	}()
 

@@ -65,5 +65,6 @@ func TestOpenMPIWithoutRendezvousSaysWhatToSet(t *testing.T) {
 func TestOpenMPIOnOneHostNeedsNothing(t *testing.T) {
 	c := newSSHCluster(t, 2)
 	c.node(1).start("%s --oversubscribe -n 4 %s", mpirun(), probe).ran(blocks(4))
+	c.node(1).start("RANK=0 WORLD_SIZE=4 %s --oversubscribe -n 4 %s", mpirun(), probe).ran(blocks(4)) // as in a PyTorchJob's pod
 	c.node(1).start("%s --host node2:3 --bind-to none %s", mpirun(), probe).ran(blocks(0, 3))
 }

@@ -24,6 +24,13 @@ func TestSlurmSeveralNodes(t *testing.T) {
 	c.node(1).start("%s srun --nodelist 'node[2-3]' --ntasks-per-node 2 probe", secret).ran(placement{2, 2, 3, 3})
 }
 
+func TestSlurmNodesWhoseNamesDoNotResolve(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 2)
+	c.startSlurmWith("alias-")
+	c.node(2).start("%s srun -N 2 --ntasks-per-node 2 probe", secret).ran(blocks(2, 2))
+}
+
 func TestSlurmWithoutSecretSaysWhatToSet(t *testing.T) {
 	c := newSlurm(t)
 	srun := c.node(1).start("srun -N 2 --ntasks-per-node 2 probe")
@@ -84,4 +91,7 @@ func TestSlurmAroundOtherLaunchers(t *testing.T) {
 	c := newSlurm(t)
 	c.node(1).start("salloc -N 3 --ntasks-per-node 2 %s -n 6 probe", mpiexec()).ran(blocks(2, 2, 2))
 	c.node(1).start("srun --nodelist node2 -n 1 tutti run -n 3 probe").ran(blocks(0, 3))
+	c.node(1).start("srun --nodelist node2 -n 1 tutti run -n 1 %s -launcher fork -hosts localhost -n 3 probe", mpiexec()).ran(blocks(0, 3))
+	c.node(1).start("tutti run -n 1 srun --mpi=pmi2 -N 3 --ntasks-per-node 2 probe").ran(blocks(2, 2, 2))
+	assert.Regexp(t, "RANK=0 and WORLD_SIZE=2, but SLURM_PROCID=", c.node(1).start("RANK=0 WORLD_SIZE=2 srun -N 1 -n 3 probe").fails())
 }

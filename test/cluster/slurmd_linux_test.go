@@ -25,10 +25,13 @@ PartitionName=all Nodes=ALL Default=YES State=UP
 `
 
 // startSlurm runs the controller on node1, and makes every host a node of 4 CPUs.
-func (c *cluster) startSlurm() {
+func (c *cluster) startSlurm() { c.startSlurmWith("") }
+
+// startSlurmWith puts a prefix before each host's name to name its node.
+func (c *cluster) startSlurmWith(prefix string) {
 	config, key := slurmConfig, rand.Text()+rand.Text()
 	for _, h := range c.hosts {
-		config += fmt.Sprintf("NodeName=%s NodeAddr=%s CPUs=4\n", h.name, h.ip4)
+		config += fmt.Sprintf("NodeName=%s NodeHostname=%s NodeAddr=%s CPUs=4\n", prefix+h.name, h.name, h.ip4)
 	}
 	for _, h := range c.hosts {
 		h.write("/etc/slurm/slurm.conf", config)

@@ -36,3 +36,9 @@ func Memory() int64 { return math.MaxInt }
 
 // CPUTime returns 0, as that cannot be told here.
 func CPUTime(int) time.Duration { return 0 }
+
+// ProcessState cannot tell here.
+func ProcessState(int) (parent int, stopped bool) { return 0, false }
+
+// InitialEnv returns nil, as that cannot be read here.
+func InitialEnv(int) map[string]string { return nil }

@@ -21,6 +21,7 @@ const (
 	LocalRank = "TUTTI_LOCAL_RANK" // the rank's position among those on its host
 	ID        = "TUTTI_ID"         // the job's bootstrap ID, as text
 	Transport = "TUTTI_TRANSPORT"  // as for builtin.ParseTransports
+	Claims    = "TUTTI_CLAIMS"     // which inherited variables are spoken for; see package discover
 )
 
 // The variables that stand in for ID under another launcher, or none.

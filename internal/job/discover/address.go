@@ -26,10 +26,11 @@ const (
 
 // atAddress is the method for ranks that know a secret and rank 0's host. Rank 0 listens on the first of the ports that is free.
 type atAddress struct {
-	host  string
-	ports []string
-	ids   []control.ID // one for each port
-	open  bool         // other hosts have ranks too, even if rank 0's host is given as loopback
+	host      string
+	ports     []string
+	ids       []control.ID // one for each port
+	open      bool         // other hosts have ranks too, even if rank 0's host is given as loopback
+	slurmNode bool         // host is Slurm's name for a node, and has yet to be looked up
 }
 
 func newFixedPort(addr, secret, name string, open bool) (*atAddress, error) {
@@ -76,8 +77,20 @@ func (v *atAddress) listenHost() string {
 
 func (v *atAddress) address() string { return net.JoinHostPort(v.host, strings.Join(v.ports, ",")) }
 
-func (v *atAddress) find(context.Context) ([]control.ID, error) { return v.ids, nil }
-func (*atAddress) cleanUp()                                     {}
+func (v *atAddress) find(ctx context.Context) ([]control.ID, error) {
+	if v.slurmNode {
+		v.slurmNode = false // Slurm's controller is asked once at most, since all ranks may be asking
+		host := nodeAddr(ctx, v.host)
+		for i, port := range v.ports {
+			if id, err := v.ids[i].Via(net.JoinHostPort(host, port)); err == nil {
+				v.ids[i] = id
+			}
+		}
+	}
+	return v.ids, nil
+}
+
+func (*atAddress) cleanUp() {}
 
 func (v *atAddress) describe() (awaited, advice string) {
 	return "rank 0 at " + v.address(), fmt.Sprintf(

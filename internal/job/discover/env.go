@@ -15,8 +15,9 @@ import (
 type RankEnv struct {
 	Rank, Size int
 
-	launcher launcher
-	env      jobenv.Env
+	launcher  launcher
+	inherited jobenv.Env // all variables
+	env       jobenv.Env // those that are not some other job's
 
 	// The rest is set if the launcher gives it.
 	name            string // identifies the job
@@ -29,23 +30,41 @@ type RankEnv struct {
 const byHand = "start the program with tutti run, or set all of " +
 	jobenv.Rank + ", " + jobenv.Size + ", " + jobenv.Addr + " and " + jobenv.Secret
 
-// Find reads the environment. A process with no sign of a job is rank 0 of 1.
-func Find(env jobenv.Env) (*RankEnv, error) {
-	at := slices.IndexFunc(launchers, func(l launcher) bool { return l.started(env) })
-	if at < 0 {
-		return &RankEnv{Size: 1, env: env}, checkAlone(env)
+// Find reads the environment. A process with no sign of a job is rank 0 of 1, and so is the child of a rank.
+func Find(env jobenv.Env) (*RankEnv, error) { return find(env, ownLineage) }
+
+func choose(env jobenv.Env, ancestors lineage) (e *RankEnv, err error) {
+	e = &RankEnv{Size: 1, inherited: env, env: settingsOf(env, "")}
+	started := slices.DeleteFunc(slices.Clone(launchers), func(l launcher) bool { return !l.started(env) })
+	if len(started) == 0 {
+		err = checkAlone(e.env)
 	}
-	e := &RankEnv{launcher: launchers[at], env: env}
+	unclaimed := slices.DeleteFunc(started, func(l launcher) bool { return claimedByOther(env, l.place(env), ownPID()) })
+	if len(unclaimed) > 0 {
+		e.launcher, err = innermost(unclaimed, env, ancestors)
+		e.env = settingsOf(env, e.launcher.job(env))
+	}
+	if newcomer, _ := e.env.Bool(jobenv.Join); newcomer { // a rank may start one for its own job
+		e.env = env
+	}
+	return e, err
+}
+
+func find(env jobenv.Env, ancestors lineage) (*RankEnv, error) {
+	e, err := choose(env, ancestors)
+	if err != nil || e.launcher.name == "" {
+		return e, err
+	}
 	var rankErr, sizeErr error
 	e.Rank, rankErr = e.number(e.launcher.rank)
 	e.Size, sizeErr = e.number(e.launcher.size)
 	if err := cmp.Or(rankErr, sizeErr); err != nil {
 		return nil, err
 	}
-	if size := env(jobenv.Size); size != "" && e.launcher.size != jobenv.Size && !e.isSize(size) {
+	if size := env(jobenv.Size); size != "" && env(jobenv.Rank) == "" && e.launcher.size != jobenv.Size && !e.isSize(size) {
 		return nil, fmt.Errorf("%s is %s, but %s is %d; unset the first, or set %s too", jobenv.Size, size, e.launcher.size, e.Size, jobenv.Rank)
 	}
-	e.launcher.readJob(env, e)
+	e.launcher.readJob(e.env, e)
 	return e, nil
 }
 
@@ -77,7 +96,9 @@ func (e *RankEnv) number(name string) (int, error) {
 }
 
 // Alone reports whether the process is a whole job by itself.
-func (e *RankEnv) Alone() bool { return e.Rank == 0 && e.Size == 1 && len(e.chosenMethods()) == 0 }
+func (e *RankEnv) Alone() bool {
+	return e.launcher.name == "" || e.Rank == 0 && e.Size == 1 && len(e.chosenMethods()) == 0
+}
 
 // chosenMethods returns the variables by which the user has chosen a discovery method.
 func (e *RankEnv) chosenMethods() []string {

@@ -3,6 +3,7 @@ package discover
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,9 +39,10 @@ func TestTheInnermostLauncherCounts(t *testing.T) {
 		slurmStep:                       "5/6",
 		slurmStep + "WORLD_SIZE=6":      "5/6",
 		slurmStep + hydra:               "3/5",
-		slurmStep + hydra + mpirun:      "2/3",
-		slurmStep + mpirun + torch:      "1/4",
-		slurmStep + torch + "TUTTI_RANK=6 TUTTI_SIZE=7": "6/7",
+		slurmStep + mpirun:              "2/3",
+		slurmStep + torch + "TORCHELASTIC_RUN_ID=x":     "1/4",
+		slurmStep + "RANK=5 WORLD_SIZE=6":               "5/6",
+		slurmStep + torch + "TUTTI_RANK=0 TUTTI_SIZE=1": "0/1",
 		"JOB_COMPLETION_INDEX=7 TUTTI_SIZE=8":           "7/8",
 		"JOB_COMPLETION_INDEX=7 " + torch:               "1/4",
 	} {
@@ -49,6 +51,71 @@ func TestTheInnermostLauncherCounts(t *testing.T) {
 		assert.Equal(t, want, fmt.Sprint(s.Rank, "/", s.Size), env)
 		assert.Equal(t, want == "0/1", s.Alone(), env)
 	}
+}
+
+func TestTheLauncherThatSetItsVariablesLastCounts(t *testing.T) {
+	const byHand = "TUTTI_RANK=6 TUTTI_SIZE=7 "
+	// Each case lists what a process and then its ancestors have added. They have the IDs 1, 2 and so on.
+	for layers, want := range map[string]string{
+		mpirun + "|" + torch:                          "2/3",
+		"|" + torch + "|" + mpirun + "|" + slurmStep:  "1/4",
+		mpirun + "|" + byHand + "|" + hydra:           "2/3",
+		byHand + "|" + mpirun:                         "6/7",
+		slurmStep + "|" + hydra:                       "5/6",
+		hydra + "SLURM_PROCID=0|" + slurmStep:         "3/5",
+		mpirun + torch:                                "RANK=1 and WORLD_SIZE=4, but OMPI_COMM_WORLD_RANK=2 and OMPI_COMM_WORLD_SIZE=3",
+		slurmStep + byHand + "|":                      "TUTTI_RANK=6 and TUTTI_SIZE=7, but SLURM_PROCID=5",
+		slurmStep + torch + "|":                       "RANK=1 and WORLD_SIZE=4, but SLURM_PROCID=5",
+		"|" + slurmStep + hydra + "SLURM_TASK_PID=2|": "PMI_RANK=3 and PMI_SIZE=5, but SLURM_PROCID=5",
+	} {
+		var envs []jobenv.Env
+		var all string
+		for _, added := range slices.Backward(strings.Split(layers, "|")) {
+			all += " " + added
+			envs = slices.Insert(envs, 0, envOf(all))
+		}
+		e, err := find(envs[0], func(yield func(int, jobenv.Env) bool) {
+			for i := 0; i < len(envs) && yield(i+1, envs[i]); {
+				i++
+			}
+		})
+		if err != nil {
+			assert.ErrorContains(t, err, want, layers)
+		} else {
+			assert.Equal(t, want, fmt.Sprint(e.Rank, "/", e.Size), layers)
+		}
+	}
+}
+
+func TestAChildTakesNeitherThePlaceNorTheSettings(t *testing.T) {
+	const parent = slurmStep + "TUTTI_RANK=1 TUTTI_SIZE=2 TUTTI_ID=outer TUTTI_JOIN=1 TUTTI_PROFILE=p TUTTI_LISTEN=:7 TUTTI_STALL=1s "
+	claims := LauncherClaims(envOf(parent), []string{jobenv.ID, jobenv.Listen})
+	see := func(changes string) string {
+		env := func(name string) string {
+			if name == jobenv.Claims {
+				return claims
+			}
+			return envOf(parent + changes)(name)
+		}
+		e, err := Find(env)
+		require.NoError(t, err)
+		return fmt.Sprint(e.Rank, "/", e.Size, " ", e.env(jobenv.ID), e.env(jobenv.Join), e.env(jobenv.Profile), e.env(jobenv.Listen), e.env(jobenv.Stall))
+	}
+	assert.Equal(t, "1/2 outer1p:71s", see(""))
+	claims += " " + launchers[0].place(envOf(parent)) + "=" + ownPID()
+	assert.Equal(t, "1/2 outer1p:71s", see(""), "the rank itself may call Init again")
+	claims += "0"
+	assert.Equal(t, "0/1 1s", see(""))
+	assert.Equal(t, "0/1 q1s", see("TUTTI_PROFILE=q"))
+	assert.Equal(t, "2/3 1s", see(mpirun))
+	assert.Equal(t, "1/2 1s", see("TUTTI_ID_FILE=f"))
+	assert.Equal(t, "5/6 1s", see("SLURM_STEP_ID=1"))
+}
+
+func TestPMIWithoutADescriptorIsSrun(t *testing.T) {
+	e, err := Find(envOf(slurmStep + "PMI_RANK=5 PMI_SIZE=6")) // as from srun --mpi=cray_shasta
+	require.NoError(t, err)
+	assert.Equal(t, "n08", e.rank0Host)
 }
 
 func discoveryOf(env string) (discovery, error) {
@@ -64,6 +131,7 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 		slurmStep:                    "TUTTI_SECRET is not set.* srun --mpi=pmi2",
 		torch:                        "TUTTI_SECRET is not set.* before torchrun",
 		"RANK=1 WORLD_SIZE=4":        "WORLD_SIZE=4 makes this one of several ranks.* TUTTI_ID_FILE .* TUTTI_ADDR .* TUTTI_SECRET",
+		"RANK=0 WORLD_SIZE=2":        "because it has RANK=0 and WORLD_SIZE=2",
 		"RANK=1":                     `WORLD_SIZE is "", not a number`,
 		"WORLD_SIZE=4":               "WORLD_SIZE is set, but RANK is not",
 		mpirun:                       "TUTTI_ID_FILE .* TUTTI_ADDR .* mpirun -x",

@@ -43,7 +43,7 @@ func (e *RankEnv) Join(ctx context.Context, r *job.Rank) (*job.Generation, error
 func (d discovery) join(ctx context.Context, r *job.Rank) (g *job.Generation, err error) {
 	ctx, cancel := new(heartbeat.Listener).WithLimit(ctx, d.wait)
 	defer cancel()
-	warnings := startWaitLog(r.Log().With(zap.Int("rank", d.rank)), d.method)
+	warnings := startWaitLog(r.Log().With(zap.Int("rank", d.rank)), d.method, d.origin)
 	defer warnings.stop()
 	defer d.method.cleanUp()
 	var service *control.Service
@@ -163,10 +163,14 @@ type failedTry struct {
 	when time.Time
 }
 
-func startWaitLog(log *zap.Logger, v method) *waitLog {
+func startWaitLog(log *zap.Logger, v method, origin string) *waitLog {
 	awaited, _ := v.describe()
 	w := new(waitLog)
 	w.stop = job.Remind(func(context.Context) {
+		if origin != "" {
+			log.Warn(origin)
+			origin = ""
+		}
 		if try := w.lastTry.Load(); try != nil && time.Since(try.when) < job.FirstWarning {
 			log.Warn("waiting for "+awaited, zap.NamedError("cause", try.err))
 		} else if !w.joining.Load() {

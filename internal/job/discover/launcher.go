@@ -13,7 +13,9 @@ import (
 // A launcher is a program that starts ranks, known by the variables that it sets.
 type launcher struct {
 	name       string
-	rank, size string // variables
+	rank, size string   // variables
+	identity   []string // the variables that tell one of its jobs from another
+	proof      string   // a variable which shows that the launcher itself has set the two, if there is one
 	// present reports whether it started this process. If nil, either of the two variables shows that.
 	present func(jobenv.Env) bool
 	// readJob reads what else its variables say about the job.
@@ -22,16 +24,18 @@ type launcher struct {
 	advice string
 }
 
-// launchers nest, as when mpirun runs inside a Slurm job, so the innermost comes first.
+// launchers nest, as when mpirun runs inside a Slurm job. Of those that give the same rank and size, the first counts.
 var launchers = []launcher{
 	{
 		name: "tutti", rank: jobenv.Rank, size: jobenv.Size,
-		present: func(env jobenv.Env) bool { return env(jobenv.Rank) != "" },
-		readJob: func(jobenv.Env, *RankEnv) {},
-		advice:  "give every rank the same, or start the program with tutti run",
+		identity: []string{jobenv.ID, jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Job},
+		present:  func(env jobenv.Env) bool { return env(jobenv.Rank) != "" },
+		readJob:  func(jobenv.Env, *RankEnv) {},
+		advice:   "give every rank the same, or start the program with tutti run",
 	},
 	{
-		name: "torchrun", rank: "RANK", size: "WORLD_SIZE",
+		name: "torchrun", rank: "RANK", size: "WORLD_SIZE", proof: "TORCHELASTIC_RUN_ID",
+		identity: []string{"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"},
 		present: func(env jobenv.Env) bool {
 			return env("RANK") != "" && above(env("WORLD_SIZE"), 1) || above(env("RANK"), 0) || env("TORCHELASTIC_RUN_ID") != ""
 		},
@@ -39,21 +43,24 @@ var launchers = []launcher{
 		advice:  "export the same on every host before torchrun",
 	},
 	{
-		name: "Open MPI", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE",
-		readJob: openMPI,
-		advice:  "pass each variable with mpirun -x",
+		name: "Open MPI", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE", proof: "OMPI_COMM_WORLD_RANK",
+		identity: []string{"PMIX_NAMESPACE"},
+		readJob:  openMPI,
+		advice:   "pass each variable with mpirun -x",
 	},
 	{
-		name: "PMI", rank: "PMI_RANK", size: "PMI_SIZE",
-		readJob: pmi,
-		advice:  "export what you set before mpiexec",
+		name: "PMI", rank: "PMI_RANK", size: "PMI_SIZE", proof: "PMI_FD",
+		identity: []string{"PMI_FD", "PMI_JOBID"},
+		readJob:  pmi,
+		advice:   "export what you set before mpiexec",
 	},
 	{
 		// A batch script or an interactive shell has SLURM_PROCID=0 too, but is not a step.
 		name: "srun", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS",
-		present: func(env jobenv.Env) bool { return env("SLURM_STEP_NUM_TASKS") != "" || above(env("SLURM_PROCID"), 0) },
-		readJob: srun,
-		advice:  "export what you set before srun, or use srun --mpi=pmi2, which needs nothing",
+		identity: []string{"SLURM_JOB_ID", "SLURM_STEP_ID"},
+		present:  func(env jobenv.Env) bool { return env("SLURM_STEP_NUM_TASKS") != "" || above(env("SLURM_PROCID"), 0) },
+		readJob:  srun,
+		advice:   "export what you set before srun, or use srun --mpi=pmi2, which needs nothing",
 	},
 	{
 		name: "Kubernetes", rank: "JOB_COMPLETION_INDEX", size: jobenv.Size,

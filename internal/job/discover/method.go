@@ -37,12 +37,17 @@ type discovery struct {
 	method     method
 	tls        secure.Mode
 	wait       time.Duration // zero is for ever
+	origin     string        // why the process counts as a rank, if that may be a surprise
 }
 
 // discovery chooses how the ranks will find each other, or says what the user must set so that they can.
 // sharedPort, unless 0, may be the only port that is open.
 func (e *RankEnv) discovery(sharedPort uint16) (d discovery, err error) {
 	d = discovery{rank: e.Rank, size: e.Size}
+	if e.env(jobenv.ID) == "" {
+		d.origin = fmt.Sprintf("this process is a rank because it has %s; if those are left from another job, unset them, or set %s=0 and %s=1 to run alone",
+			e.launcher.describe(e.env), jobenv.Rank, jobenv.Size)
+	}
 	if d.tls, err = e.env.TLS(); err != nil {
 		return d, err
 	}
@@ -51,7 +56,9 @@ func (e *RankEnv) discovery(sharedPort uint16) (d discovery, err error) {
 	}
 	switch chosen := e.chosenMethods(); len(chosen) {
 	case 0:
-		d.method, err = e.methodFromLauncher(sharedPort)
+		if d.method, err = e.methodFromLauncher(sharedPort); err != nil {
+			err = fmt.Errorf("%w (%s)", err, d.origin)
+		}
 	case 1:
 		d.method, err = e.methodFromUser(chosen[0])
 	default:
@@ -99,6 +106,16 @@ func (e *RankEnv) methodFromLauncher(sharedPort uint16) (method, error) {
 		return nil, e.noMethodError(fmt.Sprintf("%s=%d makes this one of several ranks, but nothing says where they are to meet", e.launcher.size, e.Size))
 	case secret == "":
 		return nil, e.noSecretError()
+	}
+	v, err := e.atRank0Host(secret, name, sharedPort)
+	if err == nil {
+		v.slurmNode = e.launcher.name == "srun"
+	}
+	return v, err
+}
+
+func (e *RankEnv) atRank0Host(secret, name string, sharedPort uint16) (*atAddress, error) {
+	switch {
 	case e.port == "" && sharedPort != 0:
 		return newFixedPort(net.JoinHostPort(e.rank0Host, strconv.Itoa(int(sharedPort))), secret, name, !e.oneHost)
 	case e.port == "":

@@ -34,7 +34,7 @@ func TestWaitingIsLoggedAndEnds(t *testing.T) {
 		assert.Equal(t, "waiting for rank 0 at node0:1", warnings[0].Message)
 		assert.Equal(t, map[string]any{"rank": int64(1), "cause": "connection refused"}, warnings[0].ContextMap())
 
-		log := startWaitLog(zap.New(core), givenID{})
+		log := startWaitLog(zap.New(core), givenID{}, "")
 		time.Sleep(2 * job.FirstWarning)
 		_, err = discovery{method: givenID{}}.await(t.Context(), log, func(control.ID) (*job.Generation, error) {
 			time.Sleep(2 * job.WarningInterval) // package job speaks for this time

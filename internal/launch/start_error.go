@@ -1,0 +1,132 @@
+package launch
+
+import (
+	"bufio"
+	"debug/elf"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/tutti/tutti/internal/base/sys"
+)
+
+// The kernel gives one number for whatever is wrong with a program, its interpreter or its loader.
+// "No such file" for a file that exists helps nobody, so the functions here look for the cause.
+
+// startError says why a program could not be started, and what to change.
+func startError(prog program, err error) error {
+	errno := sys.Errno(err)
+	if errno == 0 {
+		return err
+	}
+	if advice := limitAdvice(err); advice != "" {
+		return fmt.Errorf("%w%s", errno, advice)
+	}
+	if fault := programFault(prog.path, errno); fault != "" {
+		return fmt.Errorf("%s %s", prog.name, fault)
+	}
+	return fmt.Errorf("%s: %w", prog.name, err)
+}
+
+// limitAdvice returns the end of a message for an error that comes from one of the system's limits.
+func limitAdvice(err error) string {
+	return map[syscall.Errno]string{
+		syscall.EMFILE: "; the launcher needs 3 descriptors a rank, so raise ulimit -n or start fewer ranks",
+		syscall.ENFILE: "; the host is out of descriptors, so raise fs.file-max or start fewer ranks",
+		syscall.EAGAIN: "; the limit on processes is reached, so raise ulimit -u or the cgroup's pids.max, or start fewer ranks",
+		syscall.ENOMEM: "; raise ulimit -v, free some memory or start fewer ranks",
+		syscall.E2BIG:  "; shorten the arguments and the variables, of which each may have 128 KiB, or raise ulimit -s",
+	}[sys.Errno(err)]
+}
+
+// programFault returns what is wrong with a file, as the rest of a sentence about it, or "" if it finds nothing.
+func programFault(path string, errno syscall.Errno) string {
+	line := firstLine(path)
+	interpreter := interpreterIn(line)
+	_, interpreterErr := exec.LookPath(explicitPath(interpreter))
+	switch _, statErr := os.Stat(path); {
+	case statErr != nil:
+		return ""
+	case errno == syscall.ETXTBSY:
+		return "is open for writing; wait until its build or copy has finished"
+	case strings.HasPrefix(line, "\ufeff#!"):
+		return "has a byte-order mark before its #!; save it as UTF-8 without one"
+	case strings.HasSuffix(interpreter, "\r"):
+		return crlfFault
+	case interpreter != "" && interpreterErr != nil:
+		return fmt.Sprintf("names the interpreter %s, which cannot be run (%v); install the interpreter, or change the #! line", interpreter, sys.Errno(interpreterErr))
+	case interpreter != "" && errno != syscall.EACCES:
+		return fmt.Sprintf("names the interpreter %s, which cannot be run (%v); mend that, or change the #! line", interpreter, errno)
+	case errno == syscall.EACCES:
+		return fmt.Sprintf("may not be run from %s, whose disk may be mounted noexec; if that is a temporary directory, set TMPDIR to another, or -x TMPDIR=DIR for other hosts", path)
+	}
+	return binaryFault(path, errno)
+}
+
+const crlfFault = "has Windows line endings, so its #! line names no interpreter; convert it, as with dos2unix"
+
+func binaryFault(path string, errno syscall.Errno) string {
+	const here = runtime.GOOS + "/" + runtime.GOARCH
+	binary, err := elf.Open(path)
+	if err != nil {
+		if errno != syscall.ENOEXEC {
+			return ""
+		}
+		return "is neither a program for " + here + " nor a script that starts with #!; build it for this machine, or add a first line such as #!/bin/sh"
+	}
+	defer func() { _ = binary.Close() }()
+	for _, segment := range binary.Progs {
+		if segment.Type == elf.PT_INTERP && errno == syscall.ENOENT {
+			loader, _ := io.ReadAll(io.LimitReader(segment.Open(), 4<<10))
+			return fmt.Sprintf("needs the loader %s, which this host lacks; install that C library, or build the program with CGO_ENABLED=0", strings.TrimRight(string(loader), "\x00"))
+		}
+	}
+	if errno == syscall.ENOEXEC {
+		return fmt.Sprintf("is built for %s, and cannot run on this %s host; check GOOS and GOARCH, and build it again", strings.TrimPrefix(binary.Machine.String(), "EM_"), here)
+	}
+	return ""
+}
+
+// checkScript finds the faults of a "#!/usr/bin/env NAME" line. The kernel starts such a script, and env's message does not name it.
+func checkScript(prog program, path string) error {
+	words := strings.FieldsFunc(firstLine(prog.path), func(r rune) bool { return r == ' ' || r == '\t' })
+	if len(words) != 2 || words[0] != "#!/usr/bin/env" || strings.ContainsAny(words[1], "/=") || words[1][0] == '-' {
+		return nil
+	}
+	if strings.HasSuffix(words[1], "\r") {
+		return fmt.Errorf("%s %s", prog.name, crlfFault)
+	}
+	for _, dir := range filepath.SplitList(path) {
+		if _, err := os.Stat(filepath.Join(dir, words[1])); err == nil {
+			return nil
+		}
+	}
+	if path == "" { // env has a default
+		return nil
+	}
+	return fmt.Errorf("%s names the interpreter %s, which is not on PATH (%s); install the interpreter, pass a PATH with -x, or change the #! line", prog.name, words[1], path)
+}
+
+// firstLine returns as much of it as the kernel reads, with any carriage return.
+func firstLine(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer closeFiles(file)
+	line, _ := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n')
+	return strings.TrimSuffix(line, "\n")
+}
+
+func interpreterIn(line string) string {
+	rest, isScript := strings.CutPrefix(line, "#!")
+	if words := strings.FieldsFunc(rest, func(r rune) bool { return r == ' ' || r == '\t' }); isScript && len(words) > 0 {
+		return words[0]
+	}
+	return ""
+}
