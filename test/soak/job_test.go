@@ -80,6 +80,16 @@ func runJob(p plan, dir string) (*job, error) {
 
 var addresses atomic.Uint32
 
+// freeAddress is on a loopback address of its own, so that nobody takes the port before a rank does.
+func freeAddress() (string, error) {
+	pid := os.Getpid()
+	l, err := net.Listen("tcp", fmt.Sprintf("127.%d.%d.%d:0", 1+pid>>8%250, pid%256, 1+addresses.Add(1)%250))
+	if err != nil {
+		return "", err
+	}
+	return l.Addr().String(), l.Close()
+}
+
 // discovery returns the variables by which the ranks find each other.
 func (j *job) discovery() (env []string, closeService func(), err error) {
 	shared := func(addr string) []string {
@@ -97,13 +107,8 @@ func (j *job) discovery() (env []string, closeService func(), err error) {
 		return shared(addr), func() {}, nil
 	}
 	if j.SelfHosted {
-		// On a loopback address of the job's own, nobody takes the port before rank 0 does.
-		pid := os.Getpid()
-		l, err := net.Listen("tcp", fmt.Sprintf("127.%d.%d.%d:0", 1+pid>>8%250, pid%256, 1+addresses.Add(1)%250))
-		if err != nil {
-			return nil, nil, err
-		}
-		return shared(l.Addr().String()), func() {}, l.Close()
+		addr, err := freeAddress()
+		return shared(addr), func() {}, err
 	}
 	var options []bootstrap.Option
 	if j.TLS {

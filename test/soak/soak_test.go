@@ -30,6 +30,10 @@ func TestMain(m *testing.M) {
 		rankMain(encoded)
 		return
 	}
+	if os.Getenv(elasticVariable) != "" {
+		elasticMain()
+		return
+	}
 	if os.Geteuid() != 0 {
 		rerunAsRoot()
 	}
