@@ -1,6 +1,7 @@
 GO ?= go
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 SOAK_JOBS ?= 1000
+SOAK_FAULTS ?= 10000
 SOAK_SEED ?= 0
 FUZZ_TIME ?= 10s
 # Where the linter, MPICH, Open MPI and NVIDIA's files are installed.
@@ -32,7 +33,7 @@ RACE_LEFT_OUT := algo bench cmd/tutti docs examples/bfs examples/cg examples/lbm
 
 # An emulated program cannot start another for arm64 unless the kernel is set up for that. These packages' tests are
 # about such programs, need cgo, or only run the go command.
-ARM64_LEFT_OUT := cmd/tutti docs examples/resilient internal/launch test/cluster test/fakegpu test/gpucheck test/layers test/soak
+ARM64_LEFT_OUT := cmd/tutti docs examples/elastic examples/resilient examples/service internal/launch test/cluster test/fakegpu test/gpucheck test/layers test/soak
 ARM64_PACKAGES ?= $(call all-but,$(ARM64_LEFT_OUT))
 # These tests of other packages start such programs too.
 ARM64_SKIP := TestByHand|TestRunningOutOfDescriptors|TestAServiceOutOfDescriptors|TestStrangersCannotHold
@@ -40,7 +41,7 @@ ARM64_SKIP := $(ARM64_SKIP)|TestARankWithoutSharedMemory|TestSharedMemoryIsClose
 # In this one, emulated ranks can answer too late to be heard.
 ARM64_SKIP := $(ARM64_SKIP)|TestADeadlineNamesTheRanksThatHadNotArrived
 
-.PHONY: build test test-tools race soak soak-sweeps soak-jobs test-arm64 test-toolkit test-gpu test-cluster bench-cluster compare fuzz \
+.PHONY: build test test-tools race soak soak-sweeps soak-jobs soak-elastic test-arm64 test-toolkit test-gpu test-cluster bench-cluster compare fuzz \
 	lint vet generate tidy check-generated api check-api cross dist clean linter toolkit cluster-tools
 
 build:
@@ -58,7 +59,7 @@ test-tools:
 race:
 	GORACE=atexit_sleep_ms=0 $(GO) test -race -short -vet=off -skip 'Repeated.*Allocates?Nothing' $(call all-but,$(RACE_LEFT_OUT))
 
-soak: soak-sweeps soak-jobs
+soak: soak-sweeps soak-jobs soak-elastic
 
 # Runs the whole of the sweeps that "make test" runs a part of.
 soak-sweeps:
@@ -67,6 +68,10 @@ soak-sweeps:
 # Kills, stops, cancels and partitions the ranks of real jobs. Without a package named, go test shows the summary.
 soak-jobs:
 	cd test/soak && $(GO) test -vet=off -run TestSoak -timeout 0 -jobs $(SOAK_JOBS) -seed $(SOAK_SEED)
+
+# Kills, stops, delays and partitions the ranks of elastic jobs, replaces them, and checks what they commit.
+soak-elastic:
+	cd test/soak && $(GO) test -vet=off -run TestElasticSoak -timeout 0 -faults $(SOAK_FAULTS) -seed $(SOAK_SEED)
 
 # Emulation keeps the host's ordering of memory, so on amd64 this cannot find a missing fence.
 test-arm64:

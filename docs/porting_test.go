@@ -38,7 +38,9 @@ type particle struct{ Mass float64 }
 var (
 	ctx context.Context
 	err, cause error
-	over, contributed bool
+	ok, over, contributed bool
+	state particle
+	step func(context.Context, *comm.Comm) (bool, error)
 	addr, path string
 	packed []byte
 	scalar float32
