@@ -195,24 +195,17 @@ func (l *loop) rollBack() error {
 }
 
 // recover finds the communicator with which to go on after an error, or returns why there is none.
-func (l *loop) recover(ctx context.Context, cause error) (err error) {
-	next, evicted := l.c, errors.Is(cause, ErrEvicted)
-	if !evicted {
-		if both := errors.Join(cause, l.c.Err()); !errors.Is(both, ErrFailed) || errors.Is(both, ErrMismatch) || ctx.Err() != nil {
-			return cause
-		}
-		var gone []int
-		next, gone, err = l.c.shrink(ctx, "shrink", l.EvictAfter)
-		if evicted = errors.Is(err, ErrEvicted); evicted {
-			cause = err
-		}
-		if l.setbacks++; len(gone) > 0 {
-			l.setbacks = 0
-		}
+func (l *loop) recover(ctx context.Context, cause error) error {
+	if both := errors.Join(cause, l.c.Err()); !errors.Is(both, ErrFailed) || errors.Is(both, ErrMismatch) || ctx.Err() != nil {
+		return cause
 	}
-	if evicted {
+	next, gone, err := l.c.shrink(ctx, "shrink", l.EvictAfter)
+	if l.setbacks++; len(gone) > 0 {
+		l.setbacks = 0
+	}
+	if evicted := err; errors.Is(evicted, ErrEvicted) {
 		if next, err = l.c.Rejoin(ctx); err != nil {
-			return errors.Join(cause, err)
+			return errors.Join(evicted, err)
 		}
 		l.holds, l.setbacks = holdsNone, 0
 	}

@@ -166,7 +166,9 @@ func TestALateRankIsEvictedAndToldSo(t *testing.T) {
 				return next, err
 			})
 			requireUsable(ctx, t, others)
-			_, _, err := comms[late].Shrink(ctx)
+			_, err := comms[late].Agree(ctx, true)
+			require.ErrorIs(t, err, comm.ErrEvicted)
+			_, _, err = comms[late].Shrink(ctx)
 			require.ErrorIs(t, err, comm.ErrEvicted)
 			requireError(t, err, comm.ErrAborted, comm.NoRank, "evicted")
 		})

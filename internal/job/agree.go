@@ -57,6 +57,7 @@ type shrunk struct {
 	next  *Generation
 	gone  []int
 	flags uint64 // of the agreement that the rank was in, if any
+	err   error
 }
 
 // Agree returns the AND of the flags of some ranks, all survivors among them. Every rank that gets an answer gets the same.
@@ -84,15 +85,13 @@ func (g *Generation) Agree(ctx, timely context.Context, flags uint64, patience t
 		return 0, fault.Err
 	}
 	g.engine.KeepFailure()
-	outcome, err := g.recover(ctx, patience)
-	if err == nil {
-		g.shrunk.Store(&outcome)
-	}
-	return outcome.flags, err
+	outcome := g.recover(ctx, patience)
+	g.shrunk.Store(&outcome)
+	return outcome.flags, outcome.err
 }
 
 // recover forms generations until one has settled the survivors' latest agreement.
-func (g *Generation) recover(ctx context.Context, patience time.Duration) (s shrunk, err error) {
+func (g *Generation) recover(ctx context.Context, patience time.Duration) (s shrunk) {
 	r, numbers := g.rank, make([]int, g.engine.Size)
 	for rank := range numbers {
 		numbers[rank] = rank
@@ -100,8 +99,8 @@ func (g *Generation) recover(ctx context.Context, patience time.Duration) (s shr
 	own := r.latestVote()
 	for s.next = g; ; {
 		var gone []int
-		if s.next, gone, err = s.next.regroup(ctx, patience); err != nil {
-			return shrunk{}, err
+		if s.next, gone, s.err = s.next.regroup(ctx, patience); s.err != nil {
+			return shrunk{err: s.err}
 		}
 		for _, rank := range slices.Backward(gone) {
 			s.gone, numbers = append(s.gone, numbers[rank]), slices.Delete(numbers, rank, rank+1)
@@ -115,7 +114,7 @@ func (g *Generation) recover(ctx context.Context, patience time.Duration) (s shr
 			r.cast(all)
 			slices.Sort(s.gone)
 			s.flags = own.Flags
-			return s, nil
+			return s
 		}
 	}
 }

@@ -109,11 +109,11 @@ func (g *Generation) afterClose(ctx context.Context) error {
 // Shrink fails and closes the generation. It returns the next one, of all ranks that do the same, and the numbers of
 // those that do not. Unless patience is zero, it evicts ranks that are later than that.
 func (g *Generation) Shrink(ctx context.Context, patience time.Duration) (next *Generation, gone []int, err error) {
-	if s := g.shrunk.Swap(nil); s != nil {
-		return s.next, s.gone, nil
+	s := g.shrunk.Swap(nil)
+	if s == nil {
+		s = new(g.recover(ctx, patience))
 	}
-	s, err := g.recover(ctx, patience)
-	return s.next, s.gone, err
+	return s.next, s.gone, s.err
 }
 
 // Discard closes the generation that an agreement has kept for Shrink, if there is one.

@@ -191,9 +191,12 @@ func (j *elasticJob) end(whole bool) error {
 	return errors.Join(j.wrong, j.history.checkWhole())
 }
 
-// transcript is the end of what the latest processes said.
+// transcript is the end of what the latest processes said, and any that failed.
 func (j *elasticJob) transcript() (text string) {
-	for _, w := range j.all[max(0, len(j.all)-2*len(j.slots)):] {
+	for i, w := range j.all {
+		if i < len(j.all)-2*len(j.slots) && w.ProcessState.ExitCode() != 1 && j.slots[w.slot] != w {
+			continue
+		}
 		said := w.stderr.String()
 		text += fmt.Sprintf("--- process %d, as rank %d: %v, at %+v\n%s", w.Process.Pid, w.slot, w.ProcessState, w.last, said[max(0, len(said)-40_000):])
 	}
