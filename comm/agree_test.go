@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -56,7 +57,7 @@ func TestAgreeIsTheAndOfTheSurvivors(t *testing.T) {
 	})
 }
 
-// A fuse is a link that breaks at the job's nth write, and at some later ones.
+// A fuse is a link that loses all that is written to it, from some of the job's writes on. Only its silence shows that.
 type fuse struct {
 	transport.Link
 	writes *atomic.Int64
@@ -66,19 +67,36 @@ type fuse struct {
 
 func (f *fuse) Write(head, body []byte) (int, error) {
 	if f.blown = f.blown || f.blows[f.writes.Add(1)]; f.blown {
-		return 0, assert.AnError
+		return len(head) + len(body), nil
 	}
 	return f.Link.Write(head, body)
 }
 
-func (f *fuse) Peek(want int) ([]byte, error) {
-	if f.blown {
-		return nil, assert.AnError
+// Whichever write is lost, the survivors must not forget a dissent that its rank has heard back before it died.
+func TestARankThatDiesWithItsAnswerHadThatOfTheSurvivors(t *testing.T) {
+	for lost := range int64(10) {
+		synctest.Test(t, func(t *testing.T) {
+			blows, writes := map[int64]bool{}, new(atomic.Int64)
+			links := linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return &fuse{Link: l, writes: writes, blows: blows} })
+			ctx, comms := local(t, 2, comm.WithTransports(links), comm.WithLogger(nil), comm.WithSilenceLimit(time.Second))
+			requireUsable(ctx, t, comms)
+			synctest.Wait()
+			blows[writes.Load()+1+lost/2] = true
+			dissenter := int(lost % 2)
+			replaceAll(t, comms, func(c *comm.Comm) (*comm.Comm, error) {
+				ok, err := c.Agree(ctx, c.Rank() != dissenter)
+				assert.False(t, ok, "write %d", lost/2)
+				if c.Rank() == dissenter {
+					commtest.Kill(c)
+				}
+				_ = c.Close() // the other may be waiting for this rank to recover or go
+				return c, err
+			})
+		})
 	}
-	return f.Link.Peek(want)
 }
 
-// Links break at random writes, in agreements and recoveries too, and a rank dies just after it has committed a step.
+// Links fall silent at random writes, in agreements and recoveries too, and a rank dies just after it has committed a step.
 func TestEveryRankCommitsTheSameSteps(t *testing.T) {
 	for seed := range uint64(long.Pick(40, 2000)) {
 		synctest.Test(t, func(t *testing.T) {
@@ -88,7 +106,7 @@ func TestEveryRankCommitsTheSameSteps(t *testing.T) {
 				blows[1+random.Int64N(400)] = true
 			}
 			links := linktest.Wrap(inproc.New(), func(l transport.Link) transport.Link { return &fuse{Link: l, writes: writes, blows: blows} })
-			ctx, comms := local(t, 5, comm.WithTransports(links), comm.WithLogger(nil))
+			ctx, comms := local(t, 5, comm.WithTransports(links), comm.WithLogger(nil), comm.WithSilenceLimit(time.Second))
 			var history sync.Map
 			var attempts atomic.Int64
 			death := random.IntN(5 * steps)
