@@ -33,7 +33,7 @@ func main() {
 	c, err = comm.Elastic{
 		State: &state,
 		Step: func(ctx context.Context, c *comm.Comm) (done bool, err error) {
-			kills.at(state.Step, c)
+			kills.at(state.Step)
 			time.Sleep(*pause)
 			var share uint64 // Integer sums wrap exactly, so the total does not depend on the number of ranks.
 			for i := c.Rank(); i < 1<<14; i += c.Size() {
