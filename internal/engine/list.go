@@ -2,24 +2,23 @@ package engine
 
 import (
 	"github.com/tutti/tutti/internal/base/sys"
-	"github.com/tutti/tutti/internal/engine/call"
+	"github.com/tutti/tutti/internal/data/span"
 	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/sched"
 )
 
 // This file has what is particular to the steps of a collective on lists. Those follow the schedule for one slice of the
 // total length, so short slices share their messages. A step whose memory lies together runs like any other.
-// One that is scattered takes it piece by piece, and only a send ever makes a copy.
+// One that is scattered takes it piece by piece.
 
 // bindList is bind's part for the memory of such a step.
 func (s *step) bindList() {
-	f, of := s.fragment, s.step
-	if of.Verb == sched.Send {
-		s.Buf = s.gather()
+	if s.step.Verb == sched.Send {
+		s.bindListSend()
 		return
 	}
-	dst, src := f.Span(of.Dst, 0), f.Span(of.Src, 0)
-	if s.scattered = dst.Ahead() < dst.Len() || src.Ahead() < src.Len(); s.scattered {
+	dst, src := s.fragment.Span(s.step.Dst, 0), s.fragment.Span(s.step.Src, 0)
+	if s.scattered = dst.Scattered() || src.Scattered(); s.scattered {
 		s.Buf, s.operand, s.Absorbs = nil, nil, true
 	} else {
 		s.Buf, s.operand = dst.Next(), src.Next()
@@ -27,15 +26,23 @@ func (s *step) bindList() {
 	}
 }
 
+func (s *step) bindListSend() {
+	c, src := s.task.comm, s.fragment.Span(s.step.Src, 0)
+	if src.Scattered() && s.staged == nil && c.engine.endpoint.Gathers(c.JobRank(s.step.Peer), src.Len()) {
+		s.staged, s.Source, s.Exchanged = c.engine.executor.buffers.Get(src.Len()), src, false
+	}
+	s.Buf = s.gather()
+}
+
 // gather returns the data of a send in one piece. A copy lasts until the step is over.
 func (s *step) gather() []byte {
 	src := s.fragment.Span(s.step.Src, 0)
-	if src.Ahead() == src.Len() {
+	if !src.Scattered() {
 		return src.Next()
 	}
 	if s.staged == nil {
 		s.staged = s.task.comm.engine.executor.buffers.Get(src.Len())
-		call.Copy(call.SpanOf(s.staged), src)
+		span.Copy(span.Of(s.staged), src)
 	}
 	return s.staged
 }

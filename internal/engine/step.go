@@ -4,6 +4,7 @@ import (
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
+	"github.com/tutti/tutti/internal/data/span"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/p2p"
 	"github.com/tutti/tutti/internal/sched"
@@ -113,7 +114,7 @@ func (s *step) compute() {
 	case s.step.Verb == sched.Combine:
 		t.reducer.Combine(s.Buf, s.operand, s.fragment.At(s.step.Src2))
 	case s.scattered:
-		call.Copy(s.fragment.Span(s.step.Dst, 0), s.fragment.Span(s.step.Src, 0))
+		span.Copy(s.fragment.Span(s.step.Dst, 0), s.fragment.Span(s.step.Src, 0))
 	case s.Uncached && !element.Overlap(s.Buf, s.operand):
 		sys.Stream(s.Buf, s.operand)
 	default:
@@ -233,7 +234,7 @@ func (s *step) Done() {
 	case s.step != nil:
 		if s.staged != nil {
 			t.comm.engine.executor.buffers.Put(s.staged)
-			s.staged = nil
+			s.staged, s.Source = nil, span.Span{}
 		}
 		for _, i := range s.step.Next {
 			next := &s.fragment.steps[i]

@@ -3,6 +3,8 @@ package compose
 import (
 	"slices"
 
+	"github.com/tutti/tutti/internal/data/span"
+
 	"github.com/tutti/tutti/datatype"
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
@@ -41,8 +43,8 @@ func writeNarrowWire(s *script, c call.Call) error {
 		flat := s.Memory(list.Bytes())
 		c.Dst, c.Src = flat, flat
 		s.Agree("in %d slices (lengths hash to %08x)", list.Len(), list.Hash)
-		s.Local(func() { call.Copy(call.SpanOf(flat), list.Span(parts.SrcParts, 0, len(flat))) })
-		defer s.Local(func() { call.Copy(list.Span(parts.DstParts, 0, len(flat)), call.SpanOf(flat)) })
+		s.Local(func() { span.Copy(span.Of(flat), list.Span(parts.SrcParts, 0, len(flat))) })
+		defer s.Local(func() { span.Copy(list.Span(parts.DstParts, 0, len(flat)), span.Of(flat)) })
 	}
 	s.Agree("of %d float32 with %s, sent as bfloat16", len(c.Src)/wide, c.Op)
 	w := &narrowWire{script: s, groups: sched.Place(s.Size, s.on.Host), block: (len(c.Src)/wide + s.Size - 1) / s.Size, scale: 1}

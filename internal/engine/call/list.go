@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/span"
 	"github.com/tutti/tutti/internal/sched"
 )
 
@@ -47,49 +48,12 @@ func (l *List) Bytes() int {
 }
 
 // Span returns so many bytes from an offset in one of the call's lists.
-func (l *List) Span(parts [][]byte, offset, bytes int) Span {
+func (l *List) Span(parts [][]byte, offset, bytes int) span.Span {
 	if bytes == 0 {
-		return Span{}
+		return span.Span{}
 	}
 	i, _ := slices.BinarySearch(l.ends, offset+1)
-	return Span{parts[i][len(parts[i])-(l.ends[i]-offset):], parts[i+1:], bytes}
-}
-
-// A Span is a stretch of bytes that may lie in several slices. Taking bytes from its start shortens it.
-type Span struct {
-	first []byte
-	rest  [][]byte
-	len   int
-}
-
-// SpanOf returns all of one slice.
-func SpanOf(buf []byte) Span { return Span{first: buf, len: len(buf)} }
-
-// Len returns how many bytes are left.
-func (s *Span) Len() int { return s.len }
-
-// Ahead returns how many of them lie together at the start.
-func (s *Span) Ahead() int { return min(len(s.first), s.len) }
-
-// Take removes and returns n of those.
-func (s *Span) Take(n int) []byte {
-	taken := s.first[:n]
-	s.first, s.len = s.first[n:], s.len-n
-	for len(s.first) == 0 && s.len > 0 {
-		s.first, s.rest = s.rest[0], s.rest[1:]
-	}
-	return taken
-}
-
-// Next takes all that lie together.
-func (s *Span) Next() []byte { return s.Take(s.Ahead()) }
-
-// Copy copies one span to another that is as long.
-func Copy(dst, src Span) {
-	for dst.len > 0 {
-		n := min(dst.Ahead(), src.Ahead())
-		copy(dst.Take(n), src.Take(n))
-	}
+	return span.Across(parts[i][len(parts[i])-(l.ends[i]-offset):], parts[i+1:], bytes)
 }
 
 // CheckLists checks the buffers of a call that has a list, and reports whether it is in place.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/tutti/tutti/internal/data/span"
+
 	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/link/linkio"
 	"github.com/tutti/tutti/transport"
@@ -73,6 +75,9 @@ func (c *conn) write() (n int, err error) {
 	if c.paces != nil && len(c.body) >= minTimed {
 		defer func(began time.Time) { c.paces.write.record(began, n) }(time.Now())
 	}
+	if r := c.sender; r != nil && r.Source.Len()+r.filled > 0 {
+		return c.writeGathering(r)
+	}
 	n, err = c.link.Write(c.head, c.body)
 	c.wrote(n)
 	return n, err
@@ -102,6 +107,9 @@ func (c *conn) unsend(r *Request) bool {
 // forget lets the frames under way go on without a request's buffer.
 func (c *conn) forget(r *Request) {
 	if c.sender == r {
+		if r.Source.Len() > 0 {
+			span.Copy(span.Of(c.body[r.filled:]), r.Source)
+		}
 		c.body, c.sender = bytes.Clone(c.body), nil
 	}
 	if c.receiver == r {

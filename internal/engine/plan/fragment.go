@@ -3,6 +3,8 @@ package plan
 import (
 	"unsafe"
 
+	"github.com/tutti/tutti/internal/data/span"
+
 	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/p2p"
@@ -81,9 +83,9 @@ func (f *Fragment) At(r sched.Region) []byte {
 }
 
 // Span is At for a plan that scatters. It skips the region's first bytes.
-func (f *Fragment) Span(r sched.Region, skip int) call.Span {
+func (f *Fragment) Span(r sched.Region, skip int) span.Span {
 	if r.Buf == sched.Scratch {
-		return call.SpanOf(f.buffers.At(r)[skip:])
+		return span.Of(f.buffers.At(r)[skip:])
 	}
 	parts := f.call.Extra.DstParts
 	if r.Buf == sched.In {
@@ -106,8 +108,8 @@ func (f *Fragment) Finish() {
 // convert pairs each piece of what the fragment covers of a list with its place in widened memory.
 func (f *Fragment) convert(parts [][]byte, memory []byte, convert func(narrow, wide []byte)) {
 	size := f.plan.elemSize
-	for span := f.call.Extra.List.Span(parts, f.from*size, (f.to-f.from)*size); span.Len() > 0; {
-		narrow := span.Next()
+	for rest := f.call.Extra.List.Span(parts, f.from*size, (f.to-f.from)*size); rest.Len() > 0; {
+		narrow := rest.Next()
 		n := len(narrow) / size * f.plan.Reduction.Size
 		convert(narrow, memory[:n])
 		memory = memory[n:]
