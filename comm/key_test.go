@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -67,6 +68,48 @@ func TestKeyedCollectivesPairUpInAnyOrder(t *testing.T) {
 	})
 	for _, ranks := range []int{1, 2, long.Pick(11, 80)} { // the tree has more than one level from 10 on
 		commtest.Run(t, ranks, reduceFromGoroutines(8, 3))
+	}
+}
+
+func TestMoreKeysMayWaitThanCreditCovers(t *testing.T) {
+	const keys = 4000
+	commtest.Run(t, 2, func(ctx context.Context, c *comm.Comm) error {
+		calls, sums, want := make([]comm.Call, keys), make([]int, keys), make([]int, keys)
+		for i := range calls {
+			sums[i], want[i] = i, 2*i
+			calls[i] = keyedSum(strings.Repeat("k", 1000)+fmt.Sprint(i), sums[i:i+1]...)
+		}
+		var err error
+		if c.Rank() == 0 { // only once the other rank has given all its keys
+			slices.Reverse(calls)
+			err = errors.Join(c.Do(ctx, comm.Barrier()), c.Do(ctx, calls[0]), c.Do(ctx, calls[1:]...))
+		} else {
+			request := c.Start(ctx, calls...)
+			err = errors.Join(c.Do(ctx, comm.Barrier()), request.Wait())
+		}
+		assert.True(t, slices.Equal(want, sums))
+		return err
+	})
+}
+
+func TestAFailureAmidKeyedCallsReachesAllAndSparesTheWorld(t *testing.T) {
+	for seed := range long.Pick(6, 300) {
+		commtest.Run(t, 3, func(ctx context.Context, world *comm.Comm) error {
+			c, err := world.Dup(ctx)
+			if err != nil {
+				return err
+			}
+			var group errgroup.Group
+			group.Go(func() error { return reduceFromGoroutines(6, math.MaxInt16)(ctx, c) })
+			for i := 0; i < seed%20 && err == nil; i++ {
+				err = c.Do(ctx, comm.Barrier().Key("pace"))
+			}
+			if c.Rank() == seed%3 {
+				c.Abort(nil)
+			}
+			assert.ErrorIs(t, group.Wait(), comm.ErrAborted)
+			return errors.Join(c.Close(), reduceFromGoroutines(2, 1)(ctx, world))
+		})
 	}
 }
 
