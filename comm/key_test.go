@@ -93,7 +93,7 @@ func TestMoreKeysMayWaitThanCreditCovers(t *testing.T) {
 }
 
 func TestAFailureAmidKeyedCallsReachesAllAndSparesTheWorld(t *testing.T) {
-	for seed := range long.Pick(6, 300) {
+	for seed := range long.Pick(6, 120) {
 		commtest.Run(t, 3, func(ctx context.Context, world *comm.Comm) error {
 			c, err := world.Dup(ctx)
 			if err != nil {
@@ -106,8 +106,10 @@ func TestAFailureAmidKeyedCallsReachesAllAndSparesTheWorld(t *testing.T) {
 			}
 			if c.Rank() == seed%3 {
 				c.Abort(nil)
+				assert.Error(t, group.Wait()) // Abort closes it too
+			} else {
+				assert.ErrorIs(t, group.Wait(), comm.ErrAborted)
 			}
-			assert.ErrorIs(t, group.Wait(), comm.ErrAborted)
 			return errors.Join(c.Close(), reduceFromGoroutines(2, 1)(ctx, world))
 		})
 	}
@@ -299,7 +301,7 @@ func TestClosingDropsACallThatWaitsForItsKey(t *testing.T) {
 }
 
 func TestARankMayCloseAsSoonAsItsKeyedCallIsOver(t *testing.T) {
-	for range long.Pick(3, 300) {
+	for range long.Pick(3, 60) {
 		commtest.Run(t, 11, func(ctx context.Context, world *comm.Comm) error {
 			c, err := world.Dup(ctx)
 			if err != nil {

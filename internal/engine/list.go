@@ -26,25 +26,46 @@ func (s *step) bindList() {
 	}
 }
 
-func (s *step) bindListSend() {
-	c, src := s.task.comm, s.fragment.Span(s.step.Src, 0)
-	if src.Scattered() && s.staged == nil && c.engine.endpoint.Gathers(c.JobRank(s.step.Peer), src.Len()) {
-		s.staged, s.Source, s.Exchanged = c.engine.executor.buffers.Get(src.Len()), src, false
-	}
-	s.Buf = s.gather()
+// A staging is the working memory of a scattered send.
+type staging struct {
+	buf    []byte // as long as the message, until the step is over
+	gather p2p.Gather
 }
 
-// gather returns the data of a send in one piece. A copy lasts until the step is over.
-func (s *step) gather() []byte {
+func (s *step) bindListSend() {
+	c, src := s.task.comm, s.fragment.Span(s.step.Src, 0)
+	if src.Scattered() && c.engine.endpoint.Gathers(c.JobRank(s.step.Peer), src.Len()) {
+		s.Buf = s.stage()
+		s.staging.gather.Span, s.Gather, s.Exchanged = src, &s.staging.gather, false
+	} else {
+		s.Buf = s.together()
+	}
+}
+
+// together returns the data of a send in one piece.
+func (s *step) together() []byte {
 	src := s.fragment.Span(s.step.Src, 0)
 	if !src.Scattered() {
 		return src.Next()
 	}
-	if s.staged == nil {
-		s.staged = s.task.comm.engine.executor.buffers.Get(src.Len())
-		span.Copy(span.Of(s.staged), src)
+	span.Copy(span.Of(s.stage()), src)
+	return s.staging.buf
+}
+
+// stage returns working memory for the message of a send.
+func (s *step) stage() []byte {
+	if s.staging == nil {
+		s.staging = new(staging)
 	}
-	return s.staged
+	if s.staging.buf == nil {
+		s.staging.buf = s.task.comm.engine.executor.buffers.Get(s.step.Src.Len)
+	}
+	return s.staging.buf
+}
+
+func (s *step) unstage() {
+	s.task.comm.engine.executor.buffers.Put(s.staging.buf)
+	*s.staging = staging{}
 }
 
 func (s *step) combineScattered() {

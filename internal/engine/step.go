@@ -22,8 +22,8 @@ type step struct {
 	partial  []byte      // the start of an element whose rest has not arrived
 
 	// In a collective on lists:
-	scattered bool   // its memory lies in several slices, so it has no Buf
-	staged    []byte // a copy of what it sends
+	scattered bool     // its memory lies in several slices, so it has no Buf
+	staging   *staging // of a send that has been scattered; it stays for the next
 }
 
 // minUncached is the length of a destination that will not stay in the cache anyway. Beside 32 MiB of that, the two kinds
@@ -151,7 +151,7 @@ func (s *step) multicast() {
 		case !t.plan.Scatters():
 			data = s.fragment.At(send.step.Src)
 		case i == 0 || send.step.Src != sends[i-1].step.Src:
-			data = send.gather()
+			data = send.together()
 		}
 		c.engine.endpoint.Include(c.JobRank(sends[i].step.Peer), data)
 	}
@@ -232,9 +232,8 @@ func (s *step) Done() {
 		t.operation.onLetterDone(s)
 		return
 	case s.step != nil:
-		if s.staged != nil {
-			t.comm.engine.executor.buffers.Put(s.staged)
-			s.staged, s.Source = nil, span.Span{}
+		if s.staging != nil {
+			s.unstage()
 		}
 		for _, i := range s.step.Next {
 			next := &s.fragment.steps[i]

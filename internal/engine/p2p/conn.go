@@ -75,8 +75,8 @@ func (c *conn) write() (n int, err error) {
 	if c.paces != nil && len(c.body) >= minTimed {
 		defer func(began time.Time) { c.paces.write.record(began, n) }(time.Now())
 	}
-	if r := c.sender; r != nil && r.Source.Len()+r.filled > 0 {
-		return c.writeGathering(r)
+	if r := c.sender; r != nil && r.Gather != nil && len(c.body) > 0 {
+		return c.writeGathering(r.Gather)
 	}
 	n, err = c.link.Write(c.head, c.body)
 	c.wrote(n)
@@ -107,8 +107,8 @@ func (c *conn) unsend(r *Request) bool {
 // forget lets the frames under way go on without a request's buffer.
 func (c *conn) forget(r *Request) {
 	if c.sender == r {
-		if r.Source.Len() > 0 {
-			span.Copy(span.Of(c.body[r.filled:]), r.Source)
+		if g := r.Gather; g != nil {
+			span.Copy(span.Of(c.body[g.filled:]), g.Span)
 		}
 		c.body, c.sender = bytes.Clone(c.body), nil
 	}

@@ -18,7 +18,8 @@ func TestAScatteredSendSurvivesAnyCuttingAndBeingForgotten(t *testing.T) {
 			}
 			want := bytes.Join(pieces, nil)
 			want = want[:len(want)-minPiece/2] // the message ends within a piece
-			link, r := &pipe{most: most}, &Request{Buf: make([]byte, len(want)), Source: span.Across(pieces[0], pieces[1:], len(want))}
+			link, r := &pipe{most: most}, &Request{Buf: make([]byte, len(want))}
+			r.Gather = &Gather{Span: span.Across(pieces[0], pieces[1:], len(want))}
 			c := &conn{link: link, body: r.Buf, sender: r}
 			c.head = c.encode(header{kind: frameEager}, 0, 0)
 			total := 0

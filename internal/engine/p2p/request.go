@@ -2,7 +2,6 @@ package p2p
 
 import (
 	"github.com/tutti/tutti/internal/base/list"
-	"github.com/tutti/tutti/internal/data/span"
 	"github.com/tutti/tutti/internal/link/arena"
 )
 
@@ -17,9 +16,6 @@ type Request struct {
 	Stamp
 	// Buf is what is sent, or where a message goes. Bytes of a message beyond it are dropped.
 	Buf []byte
-	// Source, unless it is empty, has the data of a send, and Buf is only working memory of that length.
-	// The send must be one that [Endpoint.Gathers], and not Exchanged.
-	Source span.Span
 	Options
 	// Offer is the number of the RTS. It is set beforehand only to send the data of a direct offer that a plain receive accepted.
 	Offer uint64
@@ -33,7 +29,6 @@ type Request struct {
 	size    int        // of the received message
 	early   int        // bytes of a send that need no CTS
 	done    int
-	filled  int                 // bytes from Source that wait at the start of the frame's payload
 	node    list.Node[*Request] // in a posted queue, or in one of the peer's
 	byOffer list.Node[*Request]
 	offers  *index[*Request] // that holds byOffer
@@ -43,6 +38,9 @@ type Request struct {
 type Options struct {
 	// A send waits, with the user's later sends behind it, until Held returns false. [Endpoint.Flush] must follow that change.
 	Held func() bool
+	// Gather, if it is not nil, has the data of a send, and Buf is only working memory of that length.
+	// The send must be one that [Endpoint.Gathers], and not Exchanged.
+	Gather *Gather
 	// Synchronous makes a send wait for its receive, however short it is.
 	Synchronous bool
 	// Exchanged says that both ends are sending. A send may then wait for its receive, if a single copy is quicker.
