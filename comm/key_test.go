@@ -46,9 +46,10 @@ func reduceFromGoroutines(keys, steps int) func(context.Context, *comm.Comm) err
 		var group errgroup.Group
 		for _, key := range rand.New(rand.NewPCG(uint64(c.Rank()), 0)).Perm(keys + 1) {
 			modify, length := func(call comm.Call) comm.Call { return call.Key(fmt.Sprint("layer ", key)) }, 1+key%2
-			if key == keys {
+			switch key {
+			case keys:
 				modify = func(call comm.Call) comm.Call { return call }
-			} else if key == 0 {
+			case 0:
 				length = 40_000
 			}
 			group.Go(func() (err error) {
@@ -106,9 +107,9 @@ func TestAFailureAmidKeyedCallsReachesAllAndSparesTheWorld(t *testing.T) {
 			}
 			if c.Rank() == seed%3 {
 				c.Abort(nil)
-				assert.Error(t, group.Wait()) // Abort closes it too
-			} else {
-				assert.ErrorIs(t, group.Wait(), comm.ErrAborted)
+			}
+			if err := group.Wait(); !errors.Is(err, comm.ErrAborted) && (c.Rank() != seed%3 || !errors.Is(err, comm.ErrClosed)) { // Abort closes it too
+				return fmt.Errorf("the calls ended with %w", err)
 			}
 			return errors.Join(c.Close(), reduceFromGoroutines(2, 1)(ctx, world))
 		})
@@ -231,7 +232,7 @@ func TestAStallNamesTheKeyAndTheRanksThatHaveNotGivenIt(t *testing.T) {
 		var requests comm.Requests
 		for rank, c := range comms {
 			if rank == 10 {
-				requests = append(requests, c.Start(ctx, keyedSum("wieghts", 1)))
+				requests = append(requests, c.Start(ctx, keyedSum("weight", 1)))
 			} else if rank != 0 {
 				requests = append(requests, c.Start(ctx, keyedSum("weights", 1)))
 			}
@@ -241,7 +242,7 @@ func TestAStallNamesTheKeyAndTheRanksThatHaveNotGivenIt(t *testing.T) {
 		fields := logs.All()[0].ContextMap()
 		assert.Equal(t, `allreduce of 1 int64 with sum, key "weights"`, fields["call"])
 		assert.Equal(t, "ranks 0, 10", fields["absent"])
-		assert.Equal(t, []any{"rank 0: none", `rank 10: waiting with key "wieghts"`, `ranks 1-9, 11: waiting with key "weights"`}, fields["lastCalls"])
+		assert.Equal(t, []any{"rank 0: none", `rank 10: waiting with key "weight"`, `ranks 1-9, 11: waiting with key "weights"`}, fields["lastCalls"])
 		comms[0].Abort(nil)
 		require.ErrorIs(t, requests.WaitAll(), comm.ErrAborted)
 	})

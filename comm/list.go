@@ -30,7 +30,11 @@ func withLists(c Call, dst, src any) Call {
 	c.call.Extra = &call.Extra{List: list}
 	if item := reflect.TypeOf(dst).Elem(); item.Kind() == reflect.Slice {
 		c.call.Elem = element.For(item.Elem())
-		c.call.Extra.DstParts, c.call.Extra.SrcParts = slicesIn(dst, c.call.Elem), slicesIn(src, c.call.Elem)
+		c.call.Extra.DstParts = slicesIn(dst, c.call.Elem)
+		c.call.Extra.SrcParts = c.call.Extra.DstParts
+		if !sameList(dst, src) {
+			c.call.Extra.SrcParts = slicesIn(src, c.call.Elem)
+		}
 	} else if reflect.ValueOf(dst).Len() == 0 {
 		return c.invalid("the list is empty, so its elements have no type; give an empty list of slices, such as [][]float32{}")
 	} else if c = withBuffers(c, buffersIn(dst), buffersIn(src)); c.call.Extra.OnDevice {
@@ -38,6 +42,12 @@ func withLists(c Call, dst, src any) Call {
 	}
 	list.Set(c.call.Extra.DstParts)
 	return c
+}
+
+// sameList reports whether src, which may be nil, is the very list that dst is.
+func sameList(dst, src any) bool {
+	a, b := reflect.ValueOf(dst), reflect.ValueOf(src)
+	return src != nil && a.Len() == b.Len() && a.UnsafePointer() == b.UnsafePointer()
 }
 
 // slicesIn returns the memory of each item in a list of slices of elem, which may be nil.

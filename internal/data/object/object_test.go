@@ -20,7 +20,7 @@ type (
 	}
 	cached struct {
 		Name  string
-		mu    sync.Mutex
+		mu    sync.Mutex //nolint:unused // while it is zero, it is no reason to refuse
 		cache map[string]int
 		Hook  func()
 	}
