@@ -14,6 +14,7 @@ import (
 
 	"github.com/tutti/tutti/internal/base/snapshot"
 	"github.com/tutti/tutti/internal/base/timed"
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/op"
 )
@@ -22,7 +23,8 @@ import (
 // At most one side of a partition commits, unless the job has [WithMinority].
 type Elastic struct {
 	// State points to all that a step changes. That must be the same on all ranks between steps. Run first gives every rank that of rank 0,
-	// and a newcomer that of a peer, by encoding/gob. So its fields must be exported, and its slices and maps are then replaced. Each commit copies it in memory.
+	// and a newcomer that of a peer, by encoding/gob. That replaces its slices, maps and pointers. Its fields must be exported, and
+	// must not share memory. Each commit copies it in memory.
 	State any
 	// Step does one step, with a communicator that may differ from the last. If it reports done on any rank, the job ends once it is committed.
 	// An error rolls the step back. The step runs again if c has failed, or the error matches [ErrFailed], but not after [ErrMismatch].
@@ -32,7 +34,7 @@ type Elastic struct {
 	// c may have failed by then, so it is only for the rank's number and the size.
 	Committed func(c *Comm)
 	// MinRanks makes the job wait for newcomers, instead of doing a step with fewer ranks. The default is 1 or, after [Init]
-	// and with no EvictAfter, TUTTI_MIN_RANKS, which tutti run --max-restarts sets to the job's size.
+	// and with no EvictAfter, TUTTI_MIN_RANKS, which tutti run --max-restarts sets to the job's size. After Init, TUTTI_WAIT limits the wait.
 	MinRanks int
 	// EvictAfter, unless it is zero, is the deadline of each step. Ranks that are still missing as long again after a failure are evicted,
 	// and join again when they can.
@@ -50,7 +52,7 @@ func (e Elastic) Run(ctx context.Context, c *Comm) (*Comm, error) {
 		l.holds = holdsNone
 	}
 	if l.MinRanks == 0 && l.EvictAfter == 0 {
-		l.MinRanks = c.generation.MinRanks()
+		l.expected = c.generation.Options().MinRanks
 	}
 	if err := l.run(ctx); err != nil {
 		l.c.Abort(err)
@@ -85,10 +87,12 @@ const (
 // A loop is one rank's run of an Elastic.
 type loop struct {
 	Elastic
-	c         *Comm
-	holds     holding
-	committed snapshot.Snapshot
-	setbacks  int
+	c          *Comm
+	holds      holding
+	committed  snapshot.Snapshot
+	setbacks   int
+	expected   int       // how many ranks the launcher keeps the job at, less those that have left by choice
+	shortSince time.Time // when the job began to wait for newcomers, if it has committed nothing since
 }
 
 func (l *loop) run(ctx context.Context) error {
@@ -141,15 +145,12 @@ func (l *loop) serve(ctx context.Context) (over bool, err error) {
 
 // step runs and commits one, and returns the flags that the ranks have agreed on.
 func (l *loop) step(ctx context.Context) (flags uint64, err error) {
-	c, timely := l.c, ctx
+	c := l.c
 	if err := c.Err(); err != nil {
 		return 0, err
 	}
-	if l.EvictAfter > 0 {
-		var cancel context.CancelFunc
-		timely, cancel = context.WithTimeout(ctx, l.EvictAfter)
-		defer cancel()
-	}
+	timely, cancel := timed.Limit(ctx, l.EvictAfter)
+	defer cancel()
 	done, err := l.Step(timely, c)
 	if errors.Is(err, context.DeadlineExceeded) && timely.Err() != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%w: the step took longer than its %v: %w", ErrFailed, l.EvictAfter, err)
@@ -172,7 +173,7 @@ func (l *loop) step(ctx context.Context) (flags uint64, err error) {
 	if err := l.save(); err != nil {
 		return 0, err
 	}
-	if l.setbacks = 0; l.Committed != nil {
+	if l.setbacks, l.shortSince = 0, (time.Time{}); l.Committed != nil {
 		l.Committed(c)
 	}
 	return flags, nil
@@ -202,17 +203,21 @@ func (l *loop) recover(ctx context.Context, cause error) error {
 	next, gone, err := l.c.shrink(ctx, "shrink", l.EvictAfter)
 	if l.setbacks++; len(gone) > 0 {
 		l.setbacks = 0
+		if !errors.Is(cause, ErrPeerLost) { // a rank that has left by choice may not be replaced
+			l.expected = min(l.expected, next.Size())
+		}
 	}
-	if evicted := err; errors.Is(evicted, ErrEvicted) {
+	if evicted := err; errors.Is(evicted, ErrEvicted) && l.setbacks < maxSetbacks {
+		l.c.inner.Engine().Log.Warn("this rank was evicted, and waits to join again", zap.NamedError("cause", cause))
 		if next, err = l.c.Rejoin(ctx); err != nil {
 			return errors.Join(evicted, err)
 		}
-		l.holds, l.setbacks = holdsNone, 0
+		l.holds = holdsNone
 	}
 	if err != nil {
 		return err
 	}
-	if l.c = next; l.setbacks == maxSetbacks {
+	if l.c = next; l.setbacks >= maxSetbacks {
 		return l.c.errorIn("elastic", fmt.Errorf("a step has failed %d times, though no rank was lost: %w", maxSetbacks, cause))
 	}
 	return nil
@@ -221,16 +226,31 @@ func (l *loop) recover(ctx context.Context, cause error) error {
 // synchronize gives all ranks the job's state, and returns how many ranks a step needs.
 func (l *loop) synchronize(ctx context.Context) (least int, err error) {
 	c := l.c
-	most := []int{int(l.holds)*c.Size() + c.Size() - 1 - c.Rank(), -int(l.holds), l.MinRanks}
-	if err := c.Do(ctx, AllReduce(most, most, op.Max).partOf("elastic", nil)); err != nil {
+	limit := l.EvictAfter
+	if l.holds == holdsOwn {
+		limit = 0 // the first ranks may come far apart
+	}
+	timely, cancel := timed.Limit(ctx, limit)
+	defer cancel()
+	most := []int{int(l.holds), -int(l.holds), l.MinRanks, -l.expected}
+	if err := c.Do(timely, AllReduce(most, most, op.Max).partOf("elastic", nil)); err != nil {
 		return 0, err
 	}
-	best, source, worst, least := holding(most[0]/c.Size()), c.Size()-1-most[0]%c.Size(), holding(-most[1]), most[2]
+	best, worst := holding(most[0]), holding(-most[1])
+	l.expected = -most[3]
+	least = max(most[2], l.expected)
 	switch {
 	case best == holdsNone:
 		return 0, c.errorIn("elastic", fmt.Errorf("%w: all ranks that had the state are gone", ErrPeerLost))
 	case worst == holdsJobs:
 		return least, nil
+	}
+	source := c.Size()
+	if l.holds == best {
+		source = c.Rank()
+	}
+	if source, err = AllReduceOne(timely, c, source, op.Min); err != nil {
+		return 0, err
 	}
 	var encoded bytes.Buffer
 	if c.Rank() == source {
@@ -242,7 +262,7 @@ func (l *loop) synchronize(ctx context.Context) (least int, err error) {
 	if err := c.Do(ctx, in.Broadcast(encoded.Bytes(), source)); err != nil {
 		return 0, err
 	}
-	if l.holds != holdsJobs && c.Rank() != source {
+	if l.holds != holdsJobs { // the source too, so that a program behaves alike on all ranks
 		state := reflect.New(reflect.TypeOf(l.State).Elem()) // gob leaves out fields that are zero
 		if err := gob.NewDecoder(bytes.NewReader(in.Data)).DecodeValue(state); err != nil {
 			return 0, c.invalid("elastic", "rank %d's state cannot be decoded; run the same program on all ranks: %w", source, err)
@@ -261,7 +281,13 @@ func (l *loop) awaitNewcomers(ctx context.Context, least int) (err error) {
 			c.inner.Engine().Log.Warn("the job is waiting for newcomers", zap.Int("ranks", c.Size()), zap.Int("least", least))
 		})()
 	}
-	for pause := firstLook; ; pause = min(2*pause, maxLook) {
+	if l.shortSince.IsZero() {
+		l.shortSince = time.Now()
+	}
+	for pause, limit := firstLook, c.generation.Options().Wait; ; pause = min(2*pause, maxLook) {
+		if limit > 0 && time.Since(l.shortSince) > limit {
+			return c.errorIn("elastic", fmt.Errorf("%w: the job has had fewer than %d ranks for %v, which %s can raise", ErrPeerLost, least, limit, jobenv.Wait))
+		}
 		if l.c, err = c.grow(ctx, l.EvictAfter); l.c != c || err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/comm/commtest"
 	"github.com/tutti/tutti/op"
 )
 
@@ -19,8 +20,8 @@ func TestAStragglerIsEvictedAndComesBackWithTheJobsState(t *testing.T) {
 	t.Parallel()
 	ctx := withinAMinute(t)
 	_, id := newJob(t)
-	quiet := []comm.Option{comm.WithLogger(nil)}
-	comms, err := join(t, id, quiet, quiet, quiet)
+	options := []comm.Option{comm.WithLogger(nil), comm.WithJoinAddress(freeAddress(t), "secret")}
+	comms, err := join(t, id, options, options, options)
 	require.NoError(t, err)
 	missed := make(chan struct{})
 	var told, straggled atomic.Bool
@@ -107,6 +108,30 @@ func TestElasticEndsOnWhatWouldOnlyRecur(t *testing.T) {
 				assert.ErrorContains(t, err, want)
 				return c, nil
 			})
+		})
+	}
+}
+
+func TestAJobWaitsForLostRanksOnlySoLongAndNotForOneThatRetires(t *testing.T) {
+	for _, retires := range []bool{true, false} {
+		_, comms := local(t, 2, comm.WithLogger(nil), comm.AsLaunched(2, 10*time.Millisecond))
+		replaceAll(t, comms, func(c *comm.Comm) (*comm.Comm, error) {
+			leaves := c.Rank() == 1
+			last, err := comm.Elastic{State: new(int), Step: func(ctx context.Context, c *comm.Comm) (bool, error) {
+				if leaves && !retires {
+					commtest.Kill(c)
+				}
+				if leaves {
+					return false, assert.AnError
+				}
+				return true, c.Do(ctx, comm.Barrier())
+			}}.Run(withinAMinute(t), c)
+			if !leaves && retires {
+				return last, err
+			} else if !leaves {
+				assert.ErrorContains(t, err, "fewer than 2 ranks")
+			}
+			return c, nil
 		})
 	}
 }

@@ -185,3 +185,15 @@ func TestAnEarlyRankEvictsNobody(t *testing.T) {
 		shrinkWithout(t, comms, 1)
 	})
 }
+
+func TestAnEvictedRankThatIsStuckGivesUpTheJoinAddress(t *testing.T) {
+	t.Parallel()
+	at := comm.WithJoinAddress(freeAddress(t), "secret")
+	enter := func(ctx context.Context) (*comm.Comm, error) { return comm.JoinRunning(ctx, bootstrap.ID{}, at) }
+	ctx, comms := local(t, 1, at, comm.WithLogger(nil))
+	comms = growBy(t, comms, 1, enter)
+	alone, _, err := comms[1].Evict(ctx, time.Millisecond)
+	require.NoError(t, err)
+	defer func() { _ = alone.Close() }()
+	growBy(t, []*comm.Comm{alone}, 1, enter)
+}

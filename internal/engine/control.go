@@ -97,7 +97,7 @@ func (e *Engine) announce(notice *call.Notice, links map[int]transport.Link) {
 	})
 }
 
-// Attach gives the engine its link to a peer, and the time of a round trip if that is on another host.
+// Attach gives the engine its link to a peer.
 func (e *Engine) Attach(rank int, link transport.Link) {
 	attached := false
 	e.change(func() {

@@ -39,12 +39,15 @@ type doorkeeper struct {
 	running sync.WaitGroup
 }
 
-func newDoorkeeper(e Entrance, log *zap.Logger) *doorkeeper {
+// newDoorkeeper starts one. With checks, it warns if no rank has come to serve a hosted entrance.
+func newDoorkeeper(e Entrance, checks bool, log *zap.Logger) *doorkeeper {
 	ctx, stop := context.WithCancel(context.Background())
 	d := &doorkeeper{tried: make(chan struct{}), stop: stop}
 	tried := sync.OnceFunc(func() { close(d.tried) })
 	if !e.Hosted {
 		d.id.Store(&e.IDs[0])
+	} else if checks {
+		d.running.Go(func() { checkServed(ctx, e.IDs, log) })
 	}
 	d.running.Go(func() {
 		for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, maxRetry) {
@@ -64,6 +67,23 @@ func newDoorkeeper(e Entrance, log *zap.Logger) *doorkeeper {
 		}
 	})
 	return d
+}
+
+func checkServed(ctx context.Context, ids []control.ID, log *zap.Logger) {
+	if timed.Wait(ctx.Done(), FirstWarning) {
+		return
+	}
+	var err error
+	for _, id := range ids {
+		var session *control.Session
+		if session, err = control.Dial(ctx, id); err == nil {
+			_ = session.Close() // it has joined nothing
+			return
+		}
+	}
+	if ctx.Err() == nil {
+		log.Warn("no rank listens at the join address, so the job cannot grow; name a host that has a rank, and a free port", zap.Error(err))
+	}
 }
 
 // host starts a service at the first of the IDs' addresses that is this host's, and free.
@@ -125,7 +145,7 @@ func (g *Generation) keepDoor() *doorkeeper {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.current == g && r.door.Load() == nil { // or else nothing would close it
-			r.door.Store(newDoorkeeper(e, r.opts.Log))
+			r.door.Store(newDoorkeeper(e, g.engine.Rank == 0, r.opts.Log))
 		}
 	}
 	return r.door.Load()

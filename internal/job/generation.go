@@ -43,8 +43,8 @@ func newGeneration(r *Rank, n engine.Network, cfg engine.Config) *Generation {
 // World returns the communicator of all ranks of the generation.
 func (g *Generation) World() *engine.Comm { return g.engine.World() }
 
-// MinRanks returns that of the rank's options.
-func (g *Generation) MinRanks() int { return g.rank.opts.MinRanks }
+// Options returns the rank's.
+func (g *Generation) Options() Options { return g.rank.opts }
 
 // serve has the mesh give its links to the engine.
 func (g *Generation) serve(m *mesh.Mesh, key []byte, table rankTable, onControlLink func(int, transport.Link)) {

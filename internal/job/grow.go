@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/data/element"
 	"github.com/tutti/tutti/internal/data/kernel"
@@ -43,7 +44,9 @@ func (g *Generation) Grow(ctx context.Context, patience time.Duration) (*Generat
 	if g.cannotRecover != nil {
 		return g, failure(g.cannotRecover)
 	}
-	o, fault := g.shareOffer(ctx)
+	timely, cancel := timed.Limit(ctx, patience)
+	defer cancel()
+	o, fault := g.shareOffer(timely)
 	if fault != nil || o.Size <= g.engine.Size {
 		return g, fault
 	}
@@ -54,7 +57,11 @@ func (g *Generation) Grow(ctx context.Context, patience time.Duration) (*Generat
 	} else if g.engine.Rank == 0 && ctx.Err() == nil && g.World().Err() == nil {
 		g.engine.Log.Warn("the job goes on without newcomers that could not join", zap.Error(err))
 	}
-	if joined, err = g.Agree(ctx, ctx, joined, patience); err != nil || joined == 0 {
+	if patience > 0 {
+		timely, cancel = context.WithTimeout(ctx, growWithin+patience) // other ranks may still be joining
+		defer cancel()
+	}
+	if joined, err = g.Agree(ctx, timely, joined, patience); err != nil || joined == 0 {
 		if next != nil {
 			_ = next.World().Close() // nothing has used it
 		}
@@ -67,8 +74,8 @@ func (g *Generation) Grow(ctx context.Context, patience time.Duration) (*Generat
 		next.rank.door.Swap(door).close(ctx, serviceUsers{})
 	}
 	g.Discard()
-	_ = g.World().Close()         // calls that it cuts short say so themselves
-	_ = next.barrier(ctx, "grow") // the next call reports a failure, which Shrink can mend
+	_ = g.World().Close()            // calls that it cuts short say so themselves
+	_ = next.barrier(timely, "grow") // the next call reports a failure, which Shrink can mend
 	return next, nil
 }
 

@@ -159,6 +159,8 @@ func (j *joiner) start(ctx context.Context, table rankTable) *Generation {
 	table.translate(j.number, j.route)
 	if r := j.rank; r.standby != nil && !r.rejoins {
 		r.standby.Start(ctx, j.number, table.standbys(), hosts)
+		// The program may be stuck, and another rank needs the port.
+		r.standby.OnEviction(func() { r.door.Swap(nil).close(context.Background(), serviceUsers{}) })
 	}
 	cfg := engine.Config{Rank: j.number, Size: j.size, Places: table.places(), Home: table.home(j.number), Log: j.log}
 	cfg.Oversubscribed, cfg.AnyOversubscribed = table.oversubscribed(j.number)

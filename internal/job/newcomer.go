@@ -13,6 +13,7 @@ import (
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/net/heartbeat"
+	"github.com/tutti/tutti/internal/net/netaddr"
 )
 
 // JoinRunning waits at the entrance of opts until its job grows, and returns this process's part in that.
@@ -32,16 +33,16 @@ func JoinRunning(ctx context.Context, opts Options) (*Generation, error) {
 	defer Remind(func(context.Context) {
 		opts.Log.Warn("waiting for a running job to admit this process", zap.String("cause", state()))
 	})()
-	for {
+	for pause := firstRetry; ; pause = min(2*pause, growWithin) { // each failed try holds the job up
 		invitation, err := apply(ctx, opts, &obstacle)
 		if err == nil {
 			var g *Generation
 			if g, err = accept(ctx, opts, invitation); err == nil {
 				return g, nil
 			}
-			if !errors.Is(err, call.ErrInvalid) && !errors.Is(err, call.ErrMismatch) && ctx.Err() == nil {
+			if !errors.Is(err, call.ErrInvalid) && !errors.Is(err, call.ErrMismatch) && !errors.Is(err, netaddr.ErrBusy) && ctx.Err() == nil {
 				obstacle.Store(&err)
-				timed.Wait(ctx.Done(), firstRetry)
+				timed.Wait(ctx.Done(), pause)
 				continue
 			}
 		}

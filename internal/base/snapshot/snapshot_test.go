@@ -32,7 +32,6 @@ func newState() *state {
 		Step: 1, Front: []float32{1, 2}, Back: []float32{3, 4}, Layers: map[string][]int{"a": {5}}, Ring: &node{Value: 6},
 		Boxed: []int{7}, Total: big.NewInt(8), Random: *rand.NewPCG(9, 10), Times: map[int]time.Time{0: time.Unix(11, 0)}, Rows: [2][]string{{"b"}},
 	}
-	s.Ring.Next = s.Ring
 	return s
 }
 
@@ -63,7 +62,25 @@ func TestALongSliceIsCopiedIntoTheSameMemoryEachTime(t *testing.T) {
 	assert.Equal(t, first, saved.pieces[1].saved.Pointer())
 }
 
-func TestWhatGobWouldDropIsRefused(t *testing.T) {
-	require.ErrorContains(t, new(Snapshot).Save(&[]struct{ A, b int }{{}}), "the field b of")
-	require.ErrorContains(t, new(Snapshot).Save(&struct{ F func() }{}), "a func() cannot be saved")
+func TestWhatGobWouldChangeIsRefused(t *testing.T) {
+	flat, ring := make([]int, 4), &node{}
+	ring.Next = ring
+	for _, k := range []struct {
+		state any
+		want  string
+	}{
+		{&[]struct{ A, b int }{{}}, "the field b of"},
+		{&struct{ F func() }{}, "a func() cannot be saved"},
+		{&[][]int{flat, flat[3:]}, "share memory"},
+		{ring, "share memory"},
+		{&[]*int{new(int)}, "points to zero"},
+		{&map[int]rand.PCG{0: {}}, "hold a pointer"},
+		{&struct {
+			rand.PCG
+			Step int
+		}{}, "give that field a name"},
+	} {
+		require.ErrorContains(t, new(Snapshot).Save(k.state), k.want)
+	}
+	require.NoError(t, new(Snapshot).Save(&[][]int{flat[:2], flat[2:], {}, {}}))
 }

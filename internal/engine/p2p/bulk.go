@@ -48,6 +48,7 @@ func (p *peer) writeBulk() (moved bool) {
 	}
 	if b.err == nil && b.writing() {
 		moved, b.err = p.write(&b.conn, (*peer).hasData)
+		p.deaf = b.err != nil // what the peer sent before is still to be read
 	}
 	return moved
 }
@@ -112,6 +113,8 @@ func (p *peer) endIfStranded() (moved bool) {
 		p.end(b.alone)
 	case b.err == nil || p.in.accepted.len == 0 && b.receiver == nil && (!b.writes || !p.hasData() && !b.writing()):
 		return false
+	case b.link != nil && p.dataDue():
+		return false
 	case !p.receive(true): // the peer may have closed, and left messages
 		p.end(b.err)
 	}
@@ -123,13 +126,19 @@ func (p *peer) endIfStranded() (moved bool) {
 func (p *peer) outlive(err error) bool {
 	b := &p.bulk
 	sending := p.out.offered.len > 0 || p.hasData() || b.writing()
-	if !b.reads || b.link == nil || b.held.kind != 0 || p.conn.reading() || errors.Is(err, errBadFrame) || sending && !errors.Is(err, io.EOF) {
+	if !b.reads || b.link == nil || b.held.kind != 0 || errors.Is(err, errBadFrame) || sending && !errors.Is(err, io.EOF) {
 		return false
 	}
 	linkio.Drop(p.conn.link)
-	if r := p.conn.sender; r != nil { // it stays unfinished until the host abandons it
-		r.dequeue()
-		p.out.steps.Push(&r.node, r)
+	for _, r := range [...]*Request{p.conn.sender, p.conn.receiver} {
+		if r != nil { // it stays unfinished until the host abandons it
+			r.dequeue()
+			p.out.steps.Push(&r.node, r)
+		}
+	}
+	if m := p.conn.unexpected; m != nil { // the rest of it will never come
+		p.endpoint.matcher.take(m)
+		p.discard(m)
 	}
 	p.conn, p.deaf = b.conn, true
 	*b = bulk{alone: err}

@@ -125,3 +125,55 @@ func TestBothEndsLearnThatEitherLinkHasBroken(t *testing.T) {
 		assert.True(t, p[0].host.(*testHost).broken != nil && p[1].host.(*testHost).broken != nil, "%04b", cut)
 	}
 }
+
+func TestAReceiveOfEarlyDataIsNotOverUntilItsAnswerIsWritten(t *testing.T) {
+	p := distant(t)
+	send := p.send(0, noise(300_000), Options{})
+	p.settle()
+	for range 3 { // they fill the link back
+		back := new(transfer)
+		back.Request = Request{Owner: back, Key: 5, Buf: make([]byte, p[1].eagerLimit)}
+		p[1].Send(0, &back.Request)
+	}
+	recv := p.recv(0, 300_000)
+	assert.False(t, recv.over, "or its rank could close, and the send would fail")
+	p.settle()
+	assert.True(t, recv.over && send.over)
+}
+
+func TestAFinishedSendArrivesWhateverElseTheSendersEndCutsShort(t *testing.T) {
+	for name, cutShort := range map[string]func(pair){
+		"a frame on the first link": func(p pair) {
+			for range 3 {
+				p.send(5, make([]byte, p[0].eagerLimit), Options{})
+			}
+		},
+		"a write to the bulk link": func(p pair) {
+			receiver := p[1].peers[0]
+			receiver.bulk.writes, receiver.bulk.link = true, unwritable{receiver.bulk.link}
+			receiver.flight.most, receiver.credit.available = 1<<20, 1<<20
+			back := new(transfer)
+			back.Request = Request{Owner: back, Key: 5, Buf: make([]byte, 1<<20)}
+			p[1].Send(0, &back.Request)
+			p[1].Poll()
+			p[1].Poll()
+		},
+	} {
+		p, _, second := onBulk(t)
+		data, key := noise(300_000), CollectiveKey(0, 0, 0)
+		second.shut = true
+		recv := p.recv(key, len(data))
+		require.True(t, p.send(key, data, Options{}).over)
+		cutShort(p)
+		linkio.Drop(p[0].Close()[1])
+		p.settle()
+		second.shut = false
+		p.settle()
+		assert.True(t, recv.over && bytes.Equal(data, recv.Buf), name)
+		assert.Less(t, p[1].Backlog(), 2, "%s: a part of a message is none", name)
+	}
+}
+
+type unwritable struct{ transport.Link }
+
+func (unwritable) Write([]byte, []byte) (int, error) { return 0, assert.AnError }

@@ -30,7 +30,7 @@ type Host interface {
 	Connect(rank int)
 	// Broken says that a link has ended or cannot be made. It is called again whenever a request comes to need that link.
 	Broken(rank int, err error)
-	// Closed says that a rank has closed a context before collective seq, and that all its messages in that have arrived.
+	// Closed says that a rank has closed a context before collective seq, and that all its messages in that have arrived, or been offered.
 	Closed(rank int, context uint32, seq uint64)
 	// Resume is called between frames. It may start the requests that finished ones were holding up.
 	Resume()

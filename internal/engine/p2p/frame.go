@@ -31,7 +31,7 @@ const (
 	frameWindow                          // asks for the size as the sender's window
 	frameGrant                           // answers that: the receiver's window grows by the size
 	frameBulk                            // the data of offers goes on the bulk link from now on
-	frameFetched                         // answers an RTS with a loan: the receiver has the data
+	frameFetched                         // answers an RTS whose data the receiver has already: it was lent, or early
 )
 
 const (

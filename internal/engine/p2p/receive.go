@@ -122,7 +122,18 @@ func (p *peer) receive(all bool) (moved bool) {
 // endFrame finishes the receive whose last byte a link has just given, if there is one.
 func (p *peer) endFrame(c *conn) {
 	if r := c.endFrame(); r != nil && r.done == r.size {
-		r.dequeue()
+		p.complete(r)
+	}
+}
+
+// complete finishes a receive that has all its data, but not before its answer is written, since the rank may then close.
+func (p *peer) complete(r *Request) {
+	switch r.unfile(); {
+	case r.node.List() == &p.in.answering:
+		r.answer = frameFetched
+	case p.conn.sender == r:
+		p.conn.final = true
+	default:
 		r.finish()
 	}
 }
@@ -256,15 +267,12 @@ func (p *peer) onRTS(v Envelope) {
 
 // accept sees to the answer to an offer.
 func (p *peer) accept(r *Request, v *Envelope) {
-	r.Offer, r.loan = v.Offer, v.loan
+	r.Offer, r.loan, r.early = v.Offer, v.loan, int(v.early.bytes)
 	switch {
 	case r.Direct:
 		p.answer(r, frameDirectCTS)
-	case v.early.bytes > 0:
+	case r.early > 0 && !v.early.answer:
 		r.await(&p.in.accepted)
-		if v.early.answer { // not through r, which may be over first
-			p.out.control = append(p.out.control, header{kind: frameCTS, key: Key(v.Offer)})
-		}
 	case p.mayFetch(r, v):
 		p.in.lent.Push(&r.node, r)
 	default:
@@ -290,7 +298,7 @@ func (p *peer) onData(c *conn, h header) error {
 		return p.onPush(c, size, r, m)
 	}
 	misplaced := func(done, end int) bool { return size > end-done || h.Fingerprint != uint32(done/offsetUnit) }
-	if r != nil && (r.node.List() != nil || misplaced(r.done, r.size)) || m != nil && misplaced(len(m.data), int(m.early.bytes)) {
+	if r != nil && (r.node.List() != nil && r.done+size > r.early || misplaced(r.done, r.size)) || m != nil && misplaced(len(m.data), int(m.early.bytes)) {
 		return errBadFrame
 	}
 	if m != nil && len(m.data)+size == int(m.early.bytes) {
@@ -334,8 +342,7 @@ func (p *peer) deliver(r *Request, m *message) {
 	if arriving != nil {
 		arriving.receiver = r
 	} else if whole {
-		r.dequeue()
-		r.finish()
+		p.complete(r)
 	}
 }
 

@@ -27,7 +27,7 @@ type Request struct {
 	loan    arena.Loan // that came with that
 	order   uint64     // among the posted receives
 	size    int        // of the received message
-	early   int        // bytes of a send that need no CTS
+	early   int        // bytes that need no CTS
 	done    int
 	node    list.Node[*Request] // in a posted queue, or in one of the peer's
 	byOffer list.Node[*Request]

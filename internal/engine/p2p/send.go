@@ -143,9 +143,7 @@ func (p *peer) nextFrame() header {
 		return header{kind: frameBulk}
 	case p.in.answering.Len() > 0:
 		r := p.in.answering.Pop()
-		if r.answer != frameCTS {
-			p.conn.sender, p.conn.final = r, true
-		}
+		p.conn.sender, p.conn.final = r, r.answer != frameCTS
 		return header{kind: r.answer, key: Key(r.Offer)}
 	case len(out.control) > 0:
 		h := out.control[len(out.control)-1]
@@ -276,15 +274,15 @@ func (p *peer) onCTS(h header) error {
 		return errBadFrame
 	case r.done < r.early:
 		r.unfile()
-	case r.early > 0 && r.done == len(r.Buf) && p.conn.sender == r: // it is still being written
-		r.dequeue()
-		p.conn.final = true
-	case r.early > 0 && r.done == len(r.Buf) && p.bulk.sender == r:
-		r.dequeue()
-		p.bulk.final = true
-	case r.early > 0 && r.done == len(r.Buf), h.kind == frameFetched:
-		r.dequeue()
-		r.finish()
+	case h.kind == frameFetched || r.early > 0 && r.done == len(r.Buf):
+		switch r.dequeue(); r { // its last frame may still be under way
+		case p.conn.sender:
+			p.conn.final = true
+		case p.bulk.sender:
+			p.bulk.final = true
+		default:
+			r.finish()
+		}
 	default:
 		r.dequeue()
 		p.out.streaming.Push(&r.node, r)

@@ -128,6 +128,15 @@ func (e *Endpoint) Close() {
 	e.running.Wait()
 }
 
+// OnEviction has f called, in a goroutine of its own, if the other ranks give up on this one.
+func (e *Endpoint) OnEviction(f func()) {
+	context.AfterFunc(e.life, func() {
+		if errors.Is(context.Cause(e.life), ErrExcluded) {
+			f()
+		}
+	})
+}
+
 // spawn starts a goroutine for which Close waits, or reports false if that is too late.
 func (e *Endpoint) spawn(f func()) bool {
 	e.mu.Lock()
