@@ -25,16 +25,20 @@ func (l launcher) testSSH(t *testing.T) {
 		"signals": l.testRemoteSignals, "blame": l.testRemoteBlame, "descendants": l.testRemoteDescendants,
 		"bad hosts": l.testBadHosts, "cut network": l.testCutNetwork, "keep going": l.testKeepGoingWithoutAHost,
 		"command lines": l.testRemoteCommandLines, "bench": l.testRemoteBench, "not UTF-8": l.testBytesThatAreNotUTF8,
+		"program": l.testProgramOnAnotherHost,
 	}.runInParallel(t)
 }
 
 // on returns a job on hosts that testdata/path/ssh plays. They share the run's temporary directory, which finish checks.
 func (l launcher) on(t *testing.T, hosts string, args ...string) *run {
 	r := l.command(t, append([]string{"--host", hosts}, args...)...)
-	path, err := filepath.Abs("testdata/path")
+	return r.with("PATH="+sshOnPath(t), "TUTTI_SSH=", "TUTTI_LISTEN=")
+}
+
+func sshOnPath(t *testing.T) string {
+	dir, err := filepath.Abs("testdata/path")
 	require.NoError(t, err)
-	r.Env = append(r.Env, "PATH="+path+":"+os.Getenv("PATH"), "TUTTI_SSH=", "TUTTI_LISTEN=")
-	return r
+	return dir + ":" + os.Getenv("PATH")
 }
 
 func (l launcher) testRemoteArguments(t *testing.T) {
@@ -141,7 +145,7 @@ func (l launcher) testBadHosts(t *testing.T) {
 	l.on(t, "a", "no-such-program").expectError(1, "host a: cannot find no-such-program on PATH")
 	l.on(t, "a", "--ssh", "sh -c 'echo \"$0|$*\" >&2' 'x y'", "echo").expectError(1, "x y|a /bin/sh")
 	script := filepath.Join(writeFiles(t, 0o700, map[string]string{"script": "#!/no/such/interpreter"}), "script")
-	l.on(t, "a", "--keep-going", script).expectError(1, "host a: cannot start rank 0", "install the interpreter")
+	l.on(t, "a", "--keep-going", script).expectError(1, "host a: cannot start rank 0: "+script+" names the interpreter /no/such/interpreter")
 
 	assert.Equal(t, []string{"mended"}, l.on(t, "full", "-x", "TMPDIR", "echo", "mended").sortedLines())
 }

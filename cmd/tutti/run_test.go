@@ -15,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/tutti/tutti/bootstrap"
 )
@@ -33,6 +32,7 @@ func TestRun(t *testing.T) {
 		"stopped for long": l.testStoppedForLong,
 		"suspended":        l.testSuspended, "tls": l.testTLS, "secret": l.testSecretIsOnNoCommandLine,
 		"dry run": l.testDryRun, "export": l.testExport, "this host": l.testThisHostNeedsNoSSH, "ssh": l.testSSH,
+		"job control": l.testJobControl, "errors in starting": l.testErrorsInStarting,
 	}.runInParallel(t)
 }
 
@@ -150,20 +150,8 @@ func (l launcher) testStdin(t *testing.T) {
 }
 
 func (l launcher) testTerminal(t *testing.T) {
-	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	if err != nil {
-		t.Skip("no terminals:", err)
-	}
-	defer func() { _ = keyboard.Close() }()
-	require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetUint32(int(keyboard.Fd()), unix.TIOCGPTN)
-	require.NoError(t, err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	defer func() { _ = terminal.Close() }()
-
 	r := l.command(t, "-n", "1", "sh", "-c", `test -t 0 && printf name? && read name && echo $name && exec "$0" signals`, l.rank)
-	r.Stdin, r.SysProcAttr.Setctty = terminal, true
+	keyboard := r.inTerminal()
 	prompt, err := r.start().lines.ReadString('?')
 	require.NoError(t, err)
 	assert.Equal(t, "name?", prompt)

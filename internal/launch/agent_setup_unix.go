@@ -4,6 +4,7 @@ package launch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,8 +57,8 @@ func (a *agent) findProgram(s setup) (err error) {
 			_ = os.Setenv("PATH", string(s.Path))
 		}
 		if a.prog.path, err = exec.LookPath(a.prog.name); err != nil {
-			return fmt.Errorf("cannot find %s on PATH (%s); install it there, pass a PATH with -x, "+
-				"or give the program's path to have it copied", s.Program, os.Getenv("PATH"))
+			return cmp.Or(unusableOnPath(a.prog.name, err), fmt.Errorf("cannot find %s on PATH (%s); install it there, pass a PATH with -x, "+
+				"or give the program's path to have it copied", s.Program, os.Getenv("PATH")))
 		}
 		if s.Digest != nil && !bytes.Equal(fileDigest(a.prog.path), s.Digest) {
 			a.warn("ranks run %s, which differs from the launcher's %s; give that path to have it copied", a.prog.path, s.File)

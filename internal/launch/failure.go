@@ -78,7 +78,7 @@ func (s *supervisor) outcome() error {
 	case s.killedCode != 0 && len(s.succeeded) == 0 && s.failure == nil:
 		return &ExitError{Code: s.killedCode}
 	}
-	if failure, ok := errors.AsType[*ExitError](s.failure); ok && s.succeeded[s.suspect] {
+	if failure, ok := errors.AsType[*ExitError](s.failure); ok && s.succeeded[s.suspect] && s.shutdown.signal == nil {
 		failure.Message += fmt.Sprintf(", after rank %d had left the job early and exited with 0", s.suspect)
 	}
 	return s.failure

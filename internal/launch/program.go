@@ -50,6 +50,8 @@ func findProgram(ctx context.Context, name string, args []string, buildDir strin
 		return program{name: name, path: executable, args: args}, nil
 	case name == explicitPath(name) && !strings.Contains(name, "..."):
 		return program{}, fmt.Errorf("cannot find %s: %w; %s", name, errors.Unwrap(statErr), programAdvice)
+	case runsHere && isBare && unusableOnPath(name, lookErr) != nil:
+		return program{}, unusableOnPath(name, lookErr)
 	case !runsHere && isBare && len(packageNames(ctx, sources)) == 0:
 		return program{name: name, path: name, onPath: true, args: args}, nil
 	}

@@ -3,6 +3,7 @@ package launch
 import (
 	"bufio"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -47,7 +48,7 @@ func limitAdvice(err error) string {
 // programFault returns what is wrong with a file, as the rest of a sentence about it, or "" if it finds nothing.
 func programFault(path string, errno syscall.Errno) string {
 	line := firstLine(path)
-	interpreter := interpreterIn(line)
+	interpreter := append(interpreterWords(line), "")[0]
 	_, interpreterErr := exec.LookPath(explicitPath(interpreter))
 	switch _, statErr := os.Stat(path); {
 	case statErr != nil:
@@ -94,22 +95,39 @@ func binaryFault(path string, errno syscall.Errno) string {
 
 // checkScript finds the faults of a "#!/usr/bin/env NAME" line. The kernel starts such a script, and env's message does not name it.
 func checkScript(prog program, path string) error {
-	words := strings.FieldsFunc(firstLine(prog.path), func(r rune) bool { return r == ' ' || r == '\t' })
-	if len(words) != 2 || words[0] != "#!/usr/bin/env" || strings.ContainsAny(words[1], "/=") || words[1][0] == '-' {
+	words := interpreterWords(firstLine(prog.path))
+	if len(words) != 2 || words[0] != "/usr/bin/env" || strings.ContainsAny(words[1], "/=") || words[1][0] == '-' {
 		return nil
 	}
 	if strings.HasSuffix(words[1], "\r") {
 		return fmt.Errorf("%s %s", prog.name, crlfFault)
 	}
-	for _, dir := range filepath.SplitList(path) {
-		if _, err := os.Stat(filepath.Join(dir, words[1])); err == nil {
-			return nil
-		}
-	}
-	if path == "" { // env has a default
+	if path == "" || fileOn(path, words[1]) != "" { // env has a default path
 		return nil
 	}
 	return fmt.Errorf("%s names the interpreter %s, which is not on PATH (%s); install the interpreter, pass a PATH with -x, or change the #! line", prog.name, words[1], path)
+}
+
+// fileOn returns the first file of that name in a list of directories, even if it is not executable, or "" if there is none.
+func fileOn(path, name string) string {
+	for _, dir := range filepath.SplitList(path) {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
+			return filepath.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+// unusableOnPath says why a name that exec.LookPath has refused cannot be run, or returns nil if PATH has no such file.
+func unusableOnPath(name string, lookErr error) error {
+	switch file := fileOn(os.Getenv("PATH"), name); {
+	case file == "":
+		return nil
+	case errors.Is(lookErr, exec.ErrDot):
+		return fmt.Errorf("%s is in a directory that PATH gives as a relative one; give its path, %s", name, explicitPath(file))
+	default:
+		return fmt.Errorf("%s is not executable; make it so with chmod +x", file)
+	}
 }
 
 // firstLine returns as much of it as the kernel reads, with any carriage return.
@@ -123,10 +141,11 @@ func firstLine(path string) string {
 	return strings.TrimSuffix(line, "\n")
 }
 
-func interpreterIn(line string) string {
+// interpreterWords splits a #! line as the kernel does, to which a carriage return is a letter.
+func interpreterWords(line string) []string {
 	rest, isScript := strings.CutPrefix(line, "#!")
-	if words := strings.FieldsFunc(rest, func(r rune) bool { return r == ' ' || r == '\t' }); isScript && len(words) > 0 {
-		return words[0]
+	if !isScript {
+		return nil
 	}
-	return ""
+	return strings.FieldsFunc(rest, func(r rune) bool { return r == ' ' || r == '\t' })
 }

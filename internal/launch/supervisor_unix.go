@@ -46,9 +46,8 @@ func runSupervised(ctx context.Context, p jobSpec, take func(json.RawMessage)) e
 	defer signal.Stop(signals)
 
 	killOrphans := adoptOrphans()
-	isTerminal, inBackground := terminalState()
-	lend := isTerminal && !inBackground && (len(p.Hosts) == 0 || thisMachine().is(ctx, p.Hosts[0].Host)) // the first host has rank 0
-	cmd, commands, results, typed, err := startSupervisor(isTerminal && !lend)
+	lend := onTerminal() && !inBackground() && (len(p.Hosts) == 0 || thisMachine().is(ctx, p.Hosts[0].Host)) // the first host has rank 0
+	cmd, commands, results, typed, err := startSupervisor(onTerminal() && !lend)
 	if err != nil {
 		return fmt.Errorf("cannot start the process that looks after the ranks: %w%s", err, limitAdvice(err))
 	}

@@ -39,7 +39,10 @@ func openUpload(prog program, env environment, self machine) (*upload, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, _ := os.Getwd()
+	dir, err := os.Getwd()
+	if err != nil { // it has been removed, and the hosts will name it
+		dir = os.Getenv("PWD")
+	}
 	file, _ := filepath.Abs(prog.path) // its links are not followed, since a virtual environment's python is one
 	u := &upload{setup: setup{
 		Program: control.RawString(prog.name), File: control.RawString(file), Path: control.RawString(env.get("PATH")), Dir: control.RawString(dir), Launcher: self,

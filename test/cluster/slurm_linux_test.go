@@ -48,6 +48,11 @@ func TestSlurmPMI2NeedsNothing(t *testing.T) {
 	c.node(1).start("srun --mpi=pmi2 -N 3 --ntasks-per-node 2 probe").ran(blocks(2, 2, 2))
 }
 
+func TestSlurmScriptOfTwoPrograms(t *testing.T) {
+	c := newSlurm(t)
+	c.node(1).start("%s srun -N 2 --ntasks-per-node 2 sh -c 'probe >/dev/null && probe'", secret).ran(blocks(2, 2))
+}
+
 func TestSlurmTwoStepsAtOnce(t *testing.T) {
 	runTwoSteps(newSlurm(t), secret)
 }

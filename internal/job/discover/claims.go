@@ -31,7 +31,7 @@ func digest(env jobenv.Env, names ...string) string {
 func (l launcher) job(env jobenv.Env) string { return digest(env, l.identity...) }
 
 func (l launcher) place(env jobenv.Env) string {
-	return digest(env, slices.Concat(l.identity, []string{l.rank, l.size, jobenv.Join})...)
+	return digest(env, slices.Concat(l.identity, []string{l.rank, l.size, jobenv.Join, jobenv.Job})...)
 }
 
 func claimedByOther(env jobenv.Env, what, owner string) bool {

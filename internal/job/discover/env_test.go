@@ -60,6 +60,7 @@ func TestTheLauncherThatSetItsVariablesLastCounts(t *testing.T) {
 		mpirun + "|" + torch:                          "2/3",
 		"|" + torch + "|" + mpirun + "|" + slurmStep:  "1/4",
 		mpirun + "|" + byHand + "|" + hydra:           "2/3",
+		"RANK=8|" + mpirun:                            "2/3",
 		byHand + "|" + mpirun:                         "6/7",
 		slurmStep + "|" + hydra:                       "5/6",
 		hydra + "SLURM_PROCID=0|" + slurmStep:         "3/5",
@@ -102,6 +103,7 @@ func TestAChildTakesNeitherThePlaceNorTheSettings(t *testing.T) {
 		return fmt.Sprint(e.Rank, "/", e.Size, " ", e.env(jobenv.ID), e.env(jobenv.Join), e.env(jobenv.Profile), e.env(jobenv.Listen), e.env(jobenv.Stall))
 	}
 	assert.Equal(t, "1/2 outer1p:71s", see(""))
+	assert.Equal(t, "1/2 outer1p:71s", see("TUTTI_JOB=x SLURM_PROCID= SLURM_STEP_NUM_TASKS="))
 	claims += " " + launchers[0].place(envOf(parent)) + "=" + ownPID()
 	assert.Equal(t, "1/2 outer1p:71s", see(""), "the rank itself may call Init again")
 	claims += "0"
@@ -112,10 +114,15 @@ func TestAChildTakesNeitherThePlaceNorTheSettings(t *testing.T) {
 	assert.Equal(t, "5/6 1s", see("SLURM_STEP_ID=1"))
 }
 
-func TestPMIWithoutADescriptorIsSrun(t *testing.T) {
+func TestCopiesOfALaunchersNumbersDoNotCount(t *testing.T) {
 	e, err := Find(envOf(slurmStep + "PMI_RANK=5 PMI_SIZE=6")) // as from srun --mpi=cray_shasta
 	require.NoError(t, err)
 	assert.Equal(t, "n08", e.rank0Host)
+
+	const rank = "TUTTI_RANK=1 TUTTI_SIZE=4 TUTTI_ID=x "
+	e, err = find(envOf(rank+torch), func(yield func(int, jobenv.Env) bool) { yield(1, envOf(rank)) })
+	require.NoError(t, err)
+	assert.Equal(t, "tutti", e.launcher.name)
 }
 
 func discoveryOf(env string) (discovery, error) {

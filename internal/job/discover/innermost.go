@@ -26,22 +26,21 @@ func ownLineage(yield func(int, jobenv.Env) bool) {
 
 // innermost picks the launcher that has started this process, from those whose variables it has.
 func innermost(candidates []launcher, env jobenv.Env, ancestors lineage) (launcher, error) {
-	drop := func(name string) {
-		if len(candidates) > 1 {
-			candidates = slices.DeleteFunc(candidates, func(l launcher) bool { return l.name == name })
+	drop := func(unfit func(launcher) bool) {
+		if fit := slices.DeleteFunc(slices.Clone(candidates), unfit); len(fit) > 0 {
+			candidates = fit
 		}
 	}
-	drop("Kubernetes") // a pod is around everything
-	if env("PMI_FD") == "" && env("PMI_RANK") == env("SLURM_PROCID") && env("PMI_SIZE") == env("SLURM_STEP_NUM_TASKS") {
-		drop("PMI") // Slurm's cray_shasta plugin repeats srun's numbers, but offers no PMI-1
-	}
+	drop(func(l launcher) bool { return l.name == "Kubernetes" })                    // a pod is around everything
+	drop(func(l launcher) bool { return l.name == "torchrun" && env(l.size) == "" }) // RANK alone may mean anything
+	drop(func(l launcher) bool { return l.isCopy(env) })
 	if len(candidates) == 1 {
 		return candidates[0], nil
 	}
 	candidates, sharers := setLast(candidates, env, ancestors)
 	// Where the ancestors are hidden, as in a container, a launcher is taken to run within Slurm's step, unless it is that step's task.
 	if task, _ := strconv.Atoi(env("SLURM_TASK_PID")); env(candidates[0].proof) != "" && !slices.Contains(sharers, task) {
-		drop("srun")
+		drop(func(l launcher) bool { return l.name == "srun" })
 	}
 	first := candidates[0]
 	if first.rank == jobenv.Rank && first.numbers(env) == [2]string{"0", "1"} {
@@ -54,6 +53,15 @@ func innermost(candidates []launcher, env jobenv.Env, ancestors lineage) (launch
 		}
 	}
 	return first, nil
+}
+
+// isCopy reports whether the launcher's numbers only repeat another's, with no sign of the launcher itself.
+func (l launcher) isCopy(env jobenv.Env) bool {
+	original, mayBeCopied := map[string]launcher{
+		"torchrun": {rank: jobenv.Rank, size: jobenv.Size},               // a rank's script sets these for other libraries
+		"PMI":      {rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS"}, // Slurm's cray_shasta plugin sets these, and offers no PMI-1
+	}[l.name]
+	return mayBeCopied && env(l.proof) == "" && l.numbers(env) == original.numbers(env)
 }
 
 // setLast returns the launchers whose variables the nearest ancestor lacks, and the processes that have those of all.

@@ -28,7 +28,7 @@ type launcher struct {
 var launchers = []launcher{
 	{
 		name: "tutti", rank: jobenv.Rank, size: jobenv.Size,
-		identity: []string{jobenv.ID, jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Job},
+		identity: []string{jobenv.ID, jobenv.Addr, jobenv.IDFile},
 		present:  func(env jobenv.Env) bool { return env(jobenv.Rank) != "" },
 		readJob:  func(jobenv.Env, *RankEnv) {},
 		advice:   "give every rank the same, or start the program with tutti run",

@@ -19,6 +19,7 @@ var scenarios = map[string]func(context.Context, *comm.Comm){
 	"never": neverArrive, "late": arriveLate, "leave": leaveEarly, "disagree": disagree,
 	"during": killDuringAllReduce, "unconnected": killUnconnected, "await": awaitKill,
 	"kill": failRankTwo, "exit": failRankTwo, "panic": failRankTwo,
+	"place": showPlace, "child": runChild,
 }
 
 func main() {
@@ -30,6 +31,8 @@ func main() {
 		measureGrowth(ctx, 96<<20)
 	case "forget": // to close
 		must(connect(ctx).Do(ctx, comm.Barrier()))
+	case "steps":
+		countSteps(ctx)
 	case "escape":
 		escape(ctx, os.Args[2], os.Args[3])
 	default:

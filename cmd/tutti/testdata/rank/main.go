@@ -32,6 +32,7 @@ func main() {
 		"join":    func() { must(0, join().Close()) },
 		"killed":  killed,
 		"freeze":  freeze,
+		"beat":    beat,
 		"pieces":  pieces,
 		"signals": signals,
 		"daemons": daemons,
@@ -97,6 +98,19 @@ func freeze() {
 		stopSelf()
 	} else if word := ""; must(fmt.Scan(&word)) == 1 && word == "blame" {
 		must(0, session.Abort(1, nil))
+	}
+	must(0, session.Close())
+}
+
+// beat joins with a silence limit of a second. Rank 0 leaves when it reads a word, and rank 1 fails if it hears of anything else first.
+func beat() {
+	session := dial()
+	must(session.Join(context.Background(), rank, size, nil, time.Second))
+	fmt.Println(os.Getpid())
+	if word := ""; rank == 0 {
+		must(fmt.Scan(&word))
+	} else if event := must(session.Next()); event.Kind != control.Left {
+		must(0, fmt.Errorf("%+v", event))
 	}
 	must(0, session.Close())
 }
