@@ -76,7 +76,8 @@ func (s *supervisor) dismissWaiting() {
 		return
 	}
 	for rank := range s.running {
-		if _, isStopped := s.stopped.ranks[rank]; !slices.Contains(waiting, rank) && !(isStopped && over) {
+		_, isStopped := s.stopped.ranks[rank]
+		if leftBehind := isStopped && over; !leftBehind && !slices.Contains(waiting, rank) {
 			return
 		}
 	}

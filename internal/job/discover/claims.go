@@ -12,8 +12,11 @@ import (
 )
 
 // A rank's children inherit its variables, and would take its place and its job's settings. So the variable [jobenv.Claims]
-// lists what is spoken for, in words of the form WHAT=OWNER. WHAT is a digest of some variables, so that a claim lapses
-// when somebody sets them anew. A place is owned by a process ID, and a setting by the digest of a job.
+// lists what is spoken for, in words of the form WHAT/JOB/PID. WHAT is a digest of some variables, so that a claim lapses
+// when somebody sets them anew. They are there for the ranks of the job with that digest, and for the process with that ID.
+
+// nobody stands in a claim for the job or the process, if there is none.
+const nobody = "-"
 
 // jobSettings belong to one job, whoever has set them.
 var jobSettings = []string{
@@ -28,15 +31,20 @@ func digest(env jobenv.Env, names ...string) string {
 	return fmt.Sprintf("%.6x", hash.Sum(nil))
 }
 
-func (l launcher) job(env jobenv.Env) string { return digest(env, l.identity...) }
+func (l launcher) job(env jobenv.Env) string {
+	return digest(env, slices.Concat(l.identity, []string{l.size})...)
+}
 
 func (l launcher) place(env jobenv.Env) string {
 	return digest(env, slices.Concat(l.identity, []string{l.rank, l.size, jobenv.Join, jobenv.Job})...)
 }
 
-func claimedByOther(env jobenv.Env, what, owner string) bool {
+// claimedByOther reports whether what is spoken for, and neither for this process nor for its job, which may be "".
+func claimedByOther(env jobenv.Env, what, job string) bool {
 	return slices.ContainsFunc(strings.Fields(env(jobenv.Claims)), func(claim string) bool {
-		return strings.HasPrefix(claim, what+"=") && claim != what+"="+owner
+		owners, found := strings.CutPrefix(claim, what+"/")
+		ownerJob, ownerPID, _ := strings.Cut(owners, "/")
+		return found && ownerJob != job && ownerPID != ownPID()
 	})
 }
 
@@ -53,16 +61,17 @@ func settingsOf(env jobenv.Env, job string) jobenv.Env {
 // OfOuterJob reports whether a variable is a setting of the job that this process runs in, and so not for one that it starts.
 func OfOuterJob(env jobenv.Env, name string) bool { return claimedByOther(env, digest(env, name), "") }
 
-// claims returns those of a job that l has started: on the places that other launchers give, and on settings.
-func (l launcher) claims(env jobenv.Env, settings []string) (claims []string) {
+// claims returns those for a rank that l has started: on settings, and on the places that launchers give.
+// With no process ID, its own place is left for its programs to claim.
+func (l launcher) claims(env jobenv.Env, settings []string, pid string) (claims []string) {
 	for _, other := range launchers {
-		if other.name != l.name && other.started(env) {
-			claims = append(claims, other.place(env)+"=0")
+		if other.started(env) && (other.name != l.name || pid != nobody) {
+			claims = append(claims, other.place(env)+"/"+nobody+"/"+pid)
 		}
 	}
 	for _, name := range slices.Concat(jobSettings, settings) {
 		if env(name) != "" {
-			claims = append(claims, digest(env, name)+"="+l.job(env))
+			claims = append(claims, digest(env, name)+"/"+l.job(env)+"/"+pid)
 		}
 	}
 	return claims
@@ -74,7 +83,7 @@ func joinClaims(claims []string) string {
 
 // LauncherClaims returns the value of [jobenv.Claims] for a rank of tutti run that has env, of which it has set the named settings.
 func LauncherClaims(env jobenv.Env, settings []string) string {
-	return joinClaims(launchers[0].claims(env, settings))
+	return joinClaims(launchers[0].claims(env, settings, nobody))
 }
 
 // Enter claims this process's place and its job's settings, so that the children which it starts from now on do not take them.
@@ -84,7 +93,7 @@ func Enter(env jobenv.Env) jobenv.Env {
 	if err != nil || e.launcher.name == "" { // [Find] reports the error
 		return e.env
 	}
-	claims := append(e.launcher.claims(env, nil), e.launcher.place(env)+"="+ownPID())
+	claims := e.launcher.claims(env, nil, ownPID())
 	_ = os.Setenv(jobenv.Claims, joinClaims(append(claims, strings.Fields(env(jobenv.Claims))...))) // the name and value are valid
 	return e.env
 }

@@ -39,7 +39,7 @@ func choose(env jobenv.Env, ancestors lineage) (e *RankEnv, err error) {
 	if len(started) == 0 {
 		err = checkAlone(e.env)
 	}
-	unclaimed := slices.DeleteFunc(started, func(l launcher) bool { return claimedByOther(env, l.place(env), ownPID()) })
+	unclaimed := slices.DeleteFunc(started, func(l launcher) bool { return claimedByOther(env, l.place(env), "") })
 	if len(unclaimed) > 0 {
 		e.launcher, err = innermost(unclaimed, env, ancestors)
 		e.env = settingsOf(env, e.launcher.job(env))

@@ -104,14 +104,16 @@ func TestAChildTakesNeitherThePlaceNorTheSettings(t *testing.T) {
 	}
 	assert.Equal(t, "1/2 outer1p:71s", see(""))
 	assert.Equal(t, "1/2 outer1p:71s", see("TUTTI_JOB=x SLURM_PROCID= SLURM_STEP_NUM_TASKS="))
-	claims += " " + launchers[0].place(envOf(parent)) + "=" + ownPID()
+	assert.Equal(t, "5/6 1s", see("SLURM_STEP_ID=1"), "srun passes on the variables of the rank that runs it")
+	assert.Equal(t, "0/1 1s", see("TUTTI_RANK=0 TUTTI_SIZE=1"))
+	ofLauncher := claims
+	claims += " " + joinClaims(launchers[0].claims(envOf(parent), nil, ownPID()))
 	assert.Equal(t, "1/2 outer1p:71s", see(""), "the rank itself may call Init again")
-	claims += "0"
+	claims = ofLauncher + " " + joinClaims(launchers[0].claims(envOf(parent), nil, "0"))
 	assert.Equal(t, "0/1 1s", see(""))
 	assert.Equal(t, "0/1 q1s", see("TUTTI_PROFILE=q"))
 	assert.Equal(t, "2/3 1s", see(mpirun))
 	assert.Equal(t, "1/2 1s", see("TUTTI_ID_FILE=f"))
-	assert.Equal(t, "5/6 1s", see("SLURM_STEP_ID=1"))
 }
 
 func TestCopiesOfALaunchersNumbersDoNotCount(t *testing.T) {

@@ -38,6 +38,8 @@ func innermost(candidates []launcher, env jobenv.Env, ancestors lineage) (launch
 		return candidates[0], nil
 	}
 	candidates, sharers := setLast(candidates, env, ancestors)
+	// tutti run claims the places of the launchers around it, so any other is within it.
+	drop(func(l launcher) bool { return l.rank == jobenv.Rank && OfOuterJob(env, jobenv.ID) })
 	// Where the ancestors are hidden, as in a container, a launcher is taken to run within Slurm's step, unless it is that step's task.
 	if task, _ := strconv.Atoi(env("SLURM_TASK_PID")); env(candidates[0].proof) != "" && !slices.Contains(sharers, task) {
 		drop(func(l launcher) bool { return l.name == "srun" })
