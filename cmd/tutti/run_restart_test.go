@@ -14,7 +14,7 @@ func TestRestarts(t *testing.T) {
 	l := build(t, "job")
 	tests{
 		"ranks": l.testReplacedRanks, "host": l.testReplacedHost, "too many": l.testTooManyLosses,
-		"before forming": l.testLossBeforeForming, "nobody admits": l.testNobodyAdmits,
+		"before forming": l.testLossBeforeForming, "nobody admits": l.testNobodyAdmits, "stopped": l.testReplacedWhenStopped,
 	}.runInParallel(t)
 }
 
@@ -34,6 +34,12 @@ func (l launcher) testReplacedHost(t *testing.T) {
 	r := l.on(t, "a,b", "--max-restarts", "1", l.rank, "steps", once+"test $HOST = b || { kill -9 $SSH_PID; exec sleep 60; }")
 	assert.Equal(t, []string{`rank 0 of 2 on "b", local 1, join "1"`, `rank 1 of 2 on "b", local 0, join ""`}, r.sortedLines())
 	assert.Regexp(t, `tutti: lost host a, and with it rank 0: .*; restarting rank 0 on host b \(1 of 1\)`, r.stderr.String())
+}
+
+func (l launcher) testReplacedWhenStopped(t *testing.T) {
+	r := l.command(t, "-n", "3", "--max-restarts", "1", l.rank, "steps", once+"test $TUTTI_RANK != 1 || kill -STOP $PPID").with("TUTTI_SILENCE=2s", "HOST=")
+	assert.Contains(t, r.sortedLines(), `rank 1 of 3 on "", local 1, join "1"`)
+	assert.Contains(t, r.stderr.String(), "tutti: rank 1 has been stopped for 2s; killing it\n")
 }
 
 func (l launcher) testTooManyLosses(t *testing.T) {

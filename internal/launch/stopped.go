@@ -66,6 +66,12 @@ func (s *supervisor) timeStopped() {
 // while they run, since the program may have set another limit, or may recover.
 func (s *supervisor) giveUpOn(rank int) {
 	why := fmt.Sprintf("has been stopped for %v", s.stopped.limit)
+	if s.replaces() { // the others would wait for a replacement
+		s.output.report(fmt.Sprintf("rank %d%s %s; killing it", rank, s.onHost(rank), why))
+		delete(s.stopped.ranks, rank)
+		s.running[rank].signal([]int{rank}, syscall.SIGKILL)
+		return
+	}
 	if joined := s.service.Decline(s.id, rank, "it "+why); !joined {
 		why += ", and has not joined the job"
 	} else if _, failed := s.service.Culprit(s.id); failed && s.allStopped() {

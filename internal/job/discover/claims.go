@@ -58,6 +58,24 @@ func settingsOf(env jobenv.Env, job string) jobenv.Env {
 	}
 }
 
+// newcomerEnv keeps all settings, since a rank may start a newcomer for its own job. That does not get the rank's number,
+// or the launcher would take the rank for one that waits to join.
+func newcomerEnv(env jobenv.Env) jobenv.Env {
+	if claimedByOther(env, launchers[0].place(without(env, jobenv.Join)), "") {
+		return without(env, jobenv.Rank)
+	}
+	return env
+}
+
+func without(env jobenv.Env, hidden string) jobenv.Env {
+	return func(name string) string {
+		if name == hidden {
+			return ""
+		}
+		return env(name)
+	}
+}
+
 // OfOuterJob reports whether a variable is a setting of the job that this process runs in, and so not for one that it starts.
 func OfOuterJob(env jobenv.Env, name string) bool { return claimedByOther(env, digest(env, name), "") }
 

@@ -44,8 +44,8 @@ func choose(env jobenv.Env, ancestors lineage) (e *RankEnv, err error) {
 		e.launcher, err = innermost(unclaimed, env, ancestors)
 		e.env = settingsOf(env, e.launcher.job(env))
 	}
-	if newcomer, _ := e.env.Bool(jobenv.Join); newcomer { // a rank may start one for its own job
-		e.env = env
+	if newcomer, _ := e.env.Bool(jobenv.Join); newcomer {
+		e.env = newcomerEnv(env)
 	}
 	return e, err
 }

@@ -116,6 +116,15 @@ func TestAChildTakesNeitherThePlaceNorTheSettings(t *testing.T) {
 	assert.Equal(t, "1/2 1s", see("TUTTI_ID_FILE=f"))
 }
 
+func TestARanksNewcomerGetsItsIDButNotItsNumber(t *testing.T) {
+	const parent = "TUTTI_RANK=0 TUTTI_SIZE=1 TUTTI_ID=job "
+	claims := launchers[0].claims(envOf(parent), nil, "0")
+	require.Len(t, claims, 1)
+	e, err := choose(envOf(parent+"TUTTI_JOIN=1 TUTTI_CLAIMS="+claims[0]), ownLineage)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"job", "1", ""}, []string{e.env(jobenv.ID), e.env(jobenv.Join), e.env(jobenv.Rank)})
+}
+
 func TestCopiesOfALaunchersNumbersDoNotCount(t *testing.T) {
 	e, err := Find(envOf(slurmStep + "PMI_RANK=5 PMI_SIZE=6")) // as from srun --mpi=cray_shasta
 	require.NoError(t, err)
