@@ -17,7 +17,7 @@ import (
 // The elements may be of any type that holds no pointer: numbers, bools, and arrays and structs of those.
 // In a collective, either all ranks give slices or all give device buffers. A message may go from one kind to the other.
 //
-// [AllReduce] and [Broadcast] also take a list of slices with one element type, such as a [][]float32 or a []any.
+// [AllReduce] and [Broadcast] also take a list of slices or of device buffers with one element type, such as a [][]float32 or a []any.
 // It counts as one slice with all their elements end to end, so short ones share their messages.
 // The slices may have any lengths, which must be the same on every rank. The call keeps its own copy of the list.
 type Buffer = any

@@ -77,6 +77,9 @@ func admitted(g *job.Generation, err error) (*Comm, error) {
 // IsNewcomer reports whether this process has joined a running job to get this communicator.
 func (c *Comm) IsNewcomer() bool { return c.usable() && c.generation != nil && c.generation.Newcomer }
 
+// IsGrown reports whether the communicator was made by admitting newcomers. All its ranks get the same answer.
+func (c *Comm) IsGrown() bool { return c.usable() && c.generation != nil && c.generation.Grown }
+
 // WithJoinAddress lets a job grow with no bootstrap service that outlives its ranks. Give it to all ranks and newcomers.
 // address is a list of hosts with one port, as in "10.0.0.1,10.0.0.2:7001" or "node[1-8]:7001", and a name may stand for several hosts.
 // On each of those hosts that has ranks, one listens on the port, and another takes over if it is lost. Newcomers try them all,

@@ -37,8 +37,8 @@ func withLists(c Call, dst, src any) Call {
 		}
 	} else if reflect.ValueOf(dst).Len() == 0 {
 		return c.invalid("the list is empty, so its elements have no type; give an empty list of slices, such as [][]float32{}")
-	} else if c = withBuffers(c, buffersIn(dst), buffersIn(src)); c.call.Extra.OnDevice {
-		return c.invalid("a list must be of slices; make a call for each device buffer, and give them to one Do")
+	} else {
+		c = withBuffers(c, buffersIn(dst), buffersIn(src))
 	}
 	list.Set(c.call.Extra.DstParts)
 	return c

@@ -129,6 +129,10 @@ func (s *commState) agree(ex *execution) error {
 	case requested != Auto && s.Path != requested:
 		s.pathErr = fmt.Errorf("%w: %s is asked for, and there is %s", ErrUnavailable, requested, s.Reason)
 	}
+	d := ex.device
+	d.mu.Lock()
+	d.first = cmp.Or(d.first, s.Agreement)
+	d.mu.Unlock()
 	ex.comm.Log().Info("agreed on a GPU path", zap.Int("size", ex.Size), zap.Stringer("path", s.Path), zap.String("reason", s.Reason))
 	return nil
 }

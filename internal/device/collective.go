@@ -14,15 +14,15 @@ import (
 // A collective is a call with its buffers cut into blocks: one, or one for each rank, or none where this rank has no such buffer.
 type collective struct {
 	*execution
+	Call     call.Call // the execution's, or a part of one on lists
 	kind     sched.Collective
 	root     int
 	src, dst [][]byte
 	longest  int // the longest block on any rank, in bytes
 }
 
-func newCollective(ex *execution) *collective {
-	whole := &ex.Call
-	c := &collective{execution: ex, kind: whole.Collective, root: whole.Peer}
+func newCollective(ex *execution, whole call.Call) *collective {
+	c := &collective{execution: ex, Call: whole, kind: whole.Collective, root: whole.Peer}
 	in, out := c.kind.Blocks(c.Size)
 	partedDst, partedSrc := whole.Parted()
 	switch {
@@ -97,9 +97,9 @@ func (c *collective) agreeOnLengths() error {
 				call.ErrMismatch, sender, incoming[from]/int64(size), c.Rank, len(block)/size)
 		}
 	}
-	longest := int64(c.longest)
-	err := c.Do(call.Call{Collective: sched.AllReduce, Op: kernel.Max, Elem: number, Dst: bytesOf(&longest), Src: bytesOf(&longest)})
-	c.longest = int(longest)
+	longest := []int64{int64(c.longest)}
+	err := c.allReduce(kernel.Max, longest)
+	c.longest = int(longest[0])
 	return err
 }
 

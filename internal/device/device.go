@@ -46,7 +46,7 @@ type Config struct {
 type Limits struct {
 	Staging   int // a piece that passes through pinned memory
 	Workspace int // all of a communicator's slots on the device
-	Chunk     int // a piece of a message that goes by IPC
+	Chunk     int // a piece of a message that goes by IPC, and a bucket
 
 	JoinWithin, TrialWithin time.Duration
 }
@@ -71,8 +71,8 @@ type Device struct {
 	closed      bool
 	refs        int // the sum over all blocks
 	blocks      map[*block]struct{}
-	comms       map[*call.Group]*commState
-	first       *commState
+	comms       map[stateKey]*commState
+	first       Agreement
 	idleStaging []*stagingBuffers
 	imports     map[exportHandle]*mapping // mapping is slow, so each lasts until its export is retired
 }
@@ -84,7 +84,7 @@ func New(cfg Config) *Device {
 	}
 	d := &Device{
 		Config: cfg, closing: make(chan struct{}), kernels: map[ptx.Kernel]cuda.Function{},
-		blocks: map[*block]struct{}{}, comms: map[*call.Group]*commState{}, imports: map[exportHandle]*mapping{},
+		blocks: map[*block]struct{}{}, comms: map[stateKey]*commState{}, imports: map[exportHandle]*mapping{},
 	}
 	for i := range d.inUse {
 		d.inUse[i] = make(chan struct{}, stagingPerPurpose)
@@ -92,11 +92,11 @@ func New(cfg Config) *Device {
 	return d
 }
 
-// Agreement returns the path of the first communicator to use the device. That one's first collective must be over.
+// Agreement returns the path of the first communicator to agree on one for this device. Until then it is Auto.
 func (d *Device) Agreement() Agreement {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.first.Agreement
+	return d.first
 }
 
 // Close frees all that the device holds. Memory that peers have mapped is freed when they unmap it, which may be after Close.

@@ -46,7 +46,7 @@ func (f *nccl) run(c *direct) error {
 	} else if err := c.compile(); err != nil {
 		return err
 	}
-	err := f.turn.during(c.execution, func() error {
+	err := f.alone(c.execution, func() error {
 		err := do()
 		if err != nil {
 			f.end(f.abort) // its kernels would wait for ever
@@ -57,6 +57,15 @@ func (f *nccl) run(c *direct) error {
 		return err
 	}
 	return c.Barrier()
+}
+
+// alone is a collective that runs work when nothing else of the process can deadlock with NCCL. That must make no synchronizing call.
+func (f *nccl) alone(ex *execution, work func() error) error {
+	return f.turn.during(ex, func() error {
+		driverGate.enterNCCL()
+		defer driverGate.leaveNCCL()
+		return work()
+	})
 }
 
 // perform is await from any goroutine.

@@ -43,9 +43,9 @@ func (s *commState) connectNCCL(ex *execution, all []capabilities) (reason strin
 	if err := ex.Do(call.Call{Collective: sched.Broadcast, Elem: element.Byte, Dst: id[:]}); err != nil {
 		return "", err
 	}
-	f := &nccl{workspace: s.workspace, rank: ex.Rank, turn: turnOf(d.GPU.About().UUID), thread: d.newThread()}
+	f := &nccl{workspace: s.workspace, rank: ex.Rank, turn: turnOn(d.GPU), thread: d.newThread()}
 	s.fabric = f
-	err = f.turn.during(ex, func() (err error) {
+	err = f.alone(ex, func() (err error) {
 		reason, err = f.setUp(ex, "joining", d.JoinWithin, func(ctx context.Context) error { return f.join(ctx, library, id) })
 		if reason == "" && err == nil {
 			reason, err = f.setUp(ex, "a trial of the path", d.TrialWithin, f.trial)

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/data/element"
+	"github.com/tutti/tutti/internal/data/kernel"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/sched"
 )
@@ -69,7 +70,7 @@ type execution struct {
 	events      streamEvents
 	state       *commState   // of a collective
 	handoff     call.Handoff // of a message
-	// The collectives of a communicator form a chain. previous is the finished channel of the execution before this one, or nil.
+	// A communicator's collectives with no key form a chain. previous is the finished channel of the execution before this one, or nil.
 	previous, finished chan struct{}
 }
 
@@ -118,6 +119,9 @@ func (ex *execution) finish() {
 	if ex.copyFirst != nil && ex.Call.Kind == call.Send {
 		ex.copyFirst.Done()
 	}
+	if ex.state != nil {
+		ex.state.unfinished.Done()
+	}
 	if ex.previous == nil {
 		close(ex.finished)
 		return
@@ -134,6 +138,12 @@ func (ex *execution) Done() <-chan struct{} { return ex.comm.Done() }
 // Barrier runs one on the host.
 func (ex *execution) Barrier() error {
 	return ex.Do(call.Call{Collective: sched.Barrier, Elem: element.Byte})
+}
+
+// allReduce runs one on the host, in place.
+func (ex *execution) allReduce(op kernel.Op, values []int64) error {
+	buf := element.Bytes(values)
+	return ex.Do(call.Call{Collective: sched.AllReduce, Op: op, Elem: element.Of[int64](), Dst: buf, Src: buf})
 }
 
 // awaitStreams returns when the work that the program had queued on the buffers is done.

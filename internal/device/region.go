@@ -63,7 +63,7 @@ func (d *Device) newBlock(elem *element.Type, n int) (*block, error) {
 	return b, Region{block: b}.retain()
 }
 
-func (d *Device) allocZeroed(bytes int) ([]byte, error) {
+func (d *Device) alloc(bytes int) ([]byte, error) {
 	switch {
 	case bytes == 0:
 		return nil, nil
@@ -78,12 +78,26 @@ func (d *Device) allocZeroed(bytes int) ([]byte, error) {
 	} else if err != nil {
 		return nil, failed(err)
 	}
-	memory := memoryAt(p, bytes)
+	return memoryAt(p, bytes), nil
+}
+
+func (d *Device) allocZeroed(bytes int) ([]byte, error) {
+	memory, err := d.alloc(bytes)
+	if memory == nil || d.GPU == nil {
+		return memory, err
+	}
 	if err := d.withStaging(forCopies, context.Background(), func(sb *stagingBuffers) error { sb.up.zero(memory); return nil }); err != nil {
-		_ = d.GPU.Free(p) // the first error says more
+		_ = d.free(memory) // the first error says more
 		return nil, err
 	}
 	return memory, nil
+}
+
+func (d *Device) free(memory []byte) error {
+	if d.GPU == nil || len(memory) == 0 {
+		return nil
+	}
+	return failed(d.GPU.Free(pointerTo(memory)))
 }
 
 // Wrap returns n elements that something else has allocated.
@@ -107,28 +121,33 @@ func (d *Device) Wrap(elem *element.Type, p cuda.Pointer, n int, stream cuda.Str
 
 // locate returns the memory at p, if the device has all of it.
 func (d *Device) locate(p cuda.Pointer, bytes int) ([]byte, error) {
-	locate := d.locateOnHost
-	if d.GPU != nil {
-		locate = d.GPU.Locate
-	}
-	switch found, err := locate(p, bytes); {
+	switch found, err := d.memoryFrom(p, bytes); {
 	case err != nil:
 		return nil, fmt.Errorf("%#x is not memory of the device: %w", p, err)
-	case found < bytes:
-		return nil, fmt.Errorf("the memory at %#x is allocated and mapped on the device for %d bytes, not %d; give fewer elements", p, found, bytes)
+	case len(found) < bytes:
+		return nil, fmt.Errorf("the memory at %#x is allocated and mapped on the device for %d bytes, not %d; give fewer elements", p, len(found), bytes)
+	default:
+		return found[:bytes], nil
 	}
-	return memoryAt(p, bytes), nil
 }
 
-func (d *Device) locateOnHost(p cuda.Pointer, bytes int) (found int, err error) {
+// memoryFrom returns the memory from p on. It need not look further than so many bytes.
+func (d *Device) memoryFrom(p cuda.Pointer, bytes int) ([]byte, error) {
+	if d.GPU != nil {
+		found, err := d.GPU.Locate(p, bytes)
+		if err != nil {
+			return nil, err
+		}
+		return memoryAt(p, found), nil
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for b := range d.blocks {
 		if base := pointerTo(b.memory); p >= base && p-base < cuda.Pointer(len(b.memory)) {
-			return min(bytes, len(b.memory[p-base:])), nil
+			return b.memory[p-base:], nil
 		}
 	}
-	return 0, errors.New("there is no GPU, so it is a host pointer or has been freed; give a slice to the call itself, or upload it to a buffer")
+	return nil, errors.New("there is no GPU, so it is a host pointer or has been freed; give a slice to the call itself, or upload it to a buffer")
 }
 
 // Bytes returns the region's length.
@@ -185,10 +204,10 @@ func (r Region) Free() error {
 }
 
 func (b *block) free() error {
-	if b.wrapped || b.device.GPU == nil || len(b.memory) == 0 {
+	if b.wrapped {
 		return nil
 	}
-	return failed(b.device.GPU.Free(pointerTo(b.memory)))
+	return b.device.free(b.memory)
 }
 
 // usable says why the block cannot be used, if so. The caller holds the device's lock.

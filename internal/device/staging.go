@@ -12,6 +12,7 @@ type stagingBuffers struct {
 	down, up *queue
 	pinned   []byte
 	chunks   *export // nil until a peer reads a message on the device
+	bucket   []byte  // on the device; nil until a list has short buffers
 }
 
 // A purpose is a use of staging buffers. Each has its own limit, so transfers that wait for peers cannot starve the others.
@@ -21,7 +22,7 @@ const (
 	forCopies purpose = iota
 	forSends
 	forReceives
-	forCollectives // unlimited, as a communicator runs one at a time
+	forCollectives // unlimited, as each commState runs one at a time
 
 	stagingPerPurpose = 4
 )
@@ -95,7 +96,7 @@ func (sb *stagingBuffers) unpin() error {
 
 func (sb *stagingBuffers) close() error {
 	sb.chunks.retire()
-	return errors.Join(sb.unpin(), sb.down.close(), sb.up.close())
+	return errors.Join(sb.device.free(sb.bucket), sb.unpin(), sb.down.close(), sb.up.close())
 }
 
 func (d *Device) closeStaging() (err error) {

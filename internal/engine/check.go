@@ -28,9 +28,6 @@ func (ch *checked) check(on *Comm, c *call.Call) (err error) {
 	if err := c.Malformed(); err != nil {
 		return err
 	}
-	if c.Keyed() && c.Extra.OnDevice {
-		return call.Invalid("keys are for slices; make collectives on device buffers in the same order on every rank, with no Key")
-	}
 	ch.plan = nil
 	if c.Extra != nil && c.Extra.Operation != nil {
 		if ch.program, err = c.Extra.Operation.Prepare(*c, operand{on}); err != nil || ch.outline() != nil {

@@ -21,6 +21,8 @@ type Generation struct {
 	engine.Network
 	// Newcomer says that the rank has joined a running job to be in this generation.
 	Newcomer bool
+	// Grown says that the generation was formed to admit newcomers.
+	Grown bool
 
 	rank          *Rank
 	tally         vote                   // of the rank table

@@ -138,5 +138,8 @@ func (r *Rank) joinGrown(ctx context.Context, id control.ID, number, size int) (
 		_ = g.World().Close() // nothing has used it
 		return nil, g.cannotRecover
 	}
+	if err == nil {
+		g.Grown = true
+	}
 	return g, err
 }

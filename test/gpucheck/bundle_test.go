@@ -51,6 +51,10 @@ func TestTheBundle(t *testing.T) {
 		assert.Contains(t, output, text)
 	}
 
+	output, err = check(append(fakes, fakegpu.Fail+"=ncclAllReduce:1:2"), "-test.run=^$")
+	require.NoError(t, err, output)
+	assert.Regexp(t, "reason: +no NCCL: a trial of the path failed", output)
+
 	output, err = check(fakes, "-test.timeout=1s", "-test.run=TestMessages$")
 	require.Error(t, err)
 	assert.Contains(t, output, "not run, since no time is left")

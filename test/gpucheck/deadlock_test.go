@@ -152,8 +152,9 @@ func TestOverlappingCommunicatorsAndFreesAllAtOnce(t *testing.T) {
 				loops.Go(func() {
 					for i := range pick(10, 200) {
 						buf := upload(t, r, slices.Repeat([]int32{int32(i + 2*c.Rank())}, 10))
-						assert.NoError(t, c.Do(r.ctx, comm.AllReduce(buf, buf, []op.Op{op.Max, op.Avg}[i%2])))
-						assert.EqualValues(t, i+(c.Size()-1)*(2-i%2), download(t, r, buf)[9])
+						if assert.NoError(t, c.Do(r.ctx, comm.AllReduce(buf, buf, []op.Op{op.Max, op.Avg}[i%2]))) {
+							assert.EqualValues(t, i+(c.Size()-1)*(2-i%2), download(t, r, buf)[9])
+						}
 						assert.NoError(t, buf.Free())
 					}
 				})

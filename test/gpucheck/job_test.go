@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -65,6 +66,8 @@ type job struct {
 	dies int
 	// fullSize keeps the working memory that users get.
 	fullSize bool
+	// newcomer says that the last rank is not in the job at first, and asks to join once a rank has signalled "grow".
+	newcomer bool
 	// leaks says that the ranks may end with device resources still allocated.
 	leaks bool
 }
@@ -76,6 +79,15 @@ type rank struct {
 	dev *gpu.Device
 	// dir is shared by the job's processes.
 	dir string
+}
+
+// signal and await let processes wait for each other with no communicator.
+func (r rank) signal(name string) { _ = os.WriteFile(filepath.Join(r.dir, name), nil, 0o600) }
+
+func (r rank) await(name string) {
+	for errorOf(os.Stat(filepath.Join(r.dir, name))) != nil {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // run is runBare with a device, which must be on the setup's path.
@@ -125,7 +137,11 @@ func (j job) runBare(t testing.TB, body func(r rank)) outcome {
 		defer func() { assert.NoError(t, service.Close()) }()
 		id, err := service.NewID()
 		require.NoError(t, err)
-		env = append(env, jobenv.ID+"="+id.Text(), fmt.Sprint(jobenv.Size, "=", j.ranks))
+		size := j.ranks
+		if j.newcomer {
+			size--
+		}
+		env = append(env, jobenv.ID+"="+id.Text(), fmt.Sprint(jobenv.Size, "=", size))
 	}
 	ctx, cancel := jobContext(t)
 	defer cancel()
@@ -172,6 +188,9 @@ func (j job) beRank(t testing.TB, body func(r rank)) {
 		})
 		return
 	}
+	if os.Getenv(jobenv.Join) != "" {
+		rank{dir: dir}.await("grow")
+	}
 	c, err := comm.Init(t.Context())
 	require.NoError(t, err)
 	defer func() { _ = c.Close() }() // after a failure it may have more to say
@@ -182,6 +201,9 @@ func (j job) environmentOf(rank int, dir string) []string {
 	env := j.setup.environmentOf(rank)
 	if !j.oneProcess {
 		env = append(env, fmt.Sprint(jobenv.Rank, "=", rank))
+	}
+	if j.newcomer && rank == j.ranks-1 {
+		env = append(env, jobenv.Join+"=1")
 	}
 	if j.env != nil {
 		env = append(env, j.env(rank)...)

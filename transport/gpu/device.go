@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 
 	"github.com/tutti/tutti/comm"
 	"github.com/tutti/tutti/internal/control/jobenv"
@@ -17,16 +18,16 @@ const opening = "gpu.Open"
 
 // A Device is one rank's GPU, or the host memory that stands in for one. Its methods are safe for concurrent use.
 //
-// Its buffers can be used on any communicator, also after [comm.Comm.Shrink]. Each agrees on a path of its own,
+// Its buffers can be used on any communicator, also after [comm.Comm.Shrink] or [comm.Comm.Grow]. Each agrees on a path of its own,
 // in its first collective on them.
 type Device struct {
 	backend *device.Device
 	info    Info
 }
 
-// Info describes a [Device], and what the communicator that opened it has agreed on.
+// Info describes a [Device], and what the first communicator to use it has agreed on.
 type Info struct {
-	Path   Path
+	Path   Path   // Auto until then
 	Reason string // why no faster path is used
 
 	// On a rank with no GPU, Index is -1 and the rest is zero.
@@ -40,33 +41,54 @@ type Info struct {
 //
 // With no driver, no GPU or no cgo, it returns a device in host memory, whose [Device.Info] says why.
 // TUTTI_CUDA_LIB and TUTTI_NCCL_LIB name libraries to load in place of libcuda.so.1 and libnccl.so.2.
+//
+// On a communicator that [comm.Comm.IsGrown], it involves no other rank, so newcomers can call it while the others keep their devices.
+// The ranks then agree on a path in their first collective on device buffers.
 func Open(ctx context.Context, c *comm.Comm, options ...Option) (*Device, error) {
 	s, err := resolveOptions(os.Getenv, options)
+	switch {
+	case c.IsGrown() && err != nil:
+		return nil, errorOf(opening, call.Invalid("%v", err))
+	case c.IsGrown():
+		return openAlone(c, s)
+	case err != nil:
+		return nil, reportInvalid(ctx, c, err)
+	}
+	d, err := newDevice(&s, max(c.LocalRank(), 0)) // the collective reports a communicator that cannot be used
 	if err != nil {
 		return nil, reportInvalid(ctx, c, err)
 	}
-	local, err := c.SplitByHost(ctx)
-	if err != nil {
-		return nil, asOpening(err)
-	}
-	localRank := local.Rank()
-	_ = local.Close() // nothing was sent on it
-	d := &Device{info: Info{Index: -1}}
-	if err := d.findGPU(&s, localRank); err != nil {
-		return nil, reportInvalid(ctx, c, err)
-	}
-	d.backend = device.New(s.Config)
 	nothing, _ := Alloc[byte](d, 0) // which asks nothing of the GPU
 	if err := agreeOnPath(ctx, c, nothing.region); err != nil {
 		_ = d.Close() // the first error says more
 		return nil, err
 	}
-	agreed := d.backend.Agreement()
-	d.info.Path, d.info.Reason = Path(agreed.Path), agreed.Reason
-	if agreed.NCCLVersion != 0 {
-		d.info.NCCL = fmt.Sprintf("%d.%d.%d", agreed.NCCLVersion/10000, agreed.NCCLVersion/100%100, agreed.NCCLVersion%100)
-	}
 	_ = nothing.Free() // it has no memory
+	return d, nil
+}
+
+func openAlone(c *comm.Comm, s settings) (*Device, error) {
+	// A newcomer that the launcher has started in a lost rank's place should take that rank's GPU, not the last one.
+	localRank, err := strconv.Atoi(os.Getenv(jobenv.LocalRank))
+	if err != nil || localRank < 0 {
+		localRank = c.LocalRank()
+	}
+	d, err := newDevice(&s, localRank)
+	switch {
+	case err != nil:
+		return nil, errorOf(opening, call.Invalid("%v", err))
+	case s.Require && s.NoGPU != nil:
+		return nil, errorOf(opening, fmt.Errorf("%w: a GPU is required, but %w", ErrUnavailable, s.NoGPU))
+	}
+	return d, nil
+}
+
+func newDevice(s *settings, localRank int) (*Device, error) {
+	d := &Device{info: Info{Index: -1}}
+	if err := d.findGPU(s, localRank); err != nil {
+		return nil, err
+	}
+	d.backend = device.New(s.Config)
 	return d, nil
 }
 
@@ -119,10 +141,15 @@ func asOpening(err error) error {
 
 // Info describes the device.
 func (d *Device) Info() Info {
-	if d == nil {
+	if d.Backend() == nil {
 		return Info{Index: -1}
 	}
-	return d.info
+	info, agreed := d.info, d.backend.Agreement()
+	info.Path, info.Reason = Path(agreed.Path), agreed.Reason
+	if v := agreed.NCCLVersion; v != 0 {
+		info.NCCL = fmt.Sprintf("%d.%d.%d", v/10000, v/100%100, v%100)
+	}
+	return info
 }
 
 // Close frees the device's buffers and its working memory. It is not a collective, but waits up to a second for the

@@ -18,7 +18,7 @@ import (
 	"github.com/tutti/tutti/internal/device/cuda"
 )
 
-// oldestNCCL is the first release whose nonblocking communicators are safe. They came in 2.14, but until 2.18 the thread that
+// oldestNCCL is the first release whose nonblocking communicators are safe. They came in 2.14, but up to 2.18 the thread that
 // does a call's work reports it done, and only then clears the caller's list of pending work. That can drop the next call.
 const oldestNCCL = 21900
 

@@ -41,7 +41,7 @@ void fake_leave(int *injected) { pthread_mutex_unlock(&lock); }
 void fake_pause(void) {
 	const char *name = running;
 	pthread_mutex_unlock(&lock);
-	usleep(100);
+	usleep(5000);
 	pthread_mutex_lock(&lock);
 	running = name;
 }
