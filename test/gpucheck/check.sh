@@ -5,7 +5,12 @@ set -euo pipefail
 cd "$(dirname "$0")"
 
 # The limits in this script add up to less than five minutes.
-within() { timeout --kill-after=2 "$@"; }
+within() {
+	timeout --kill-after=2 "$@" &
+	wait $!
+}
+# timeout has a process group of its own, which Ctrl-C does not reach.
+trap 'kill $! 2>/dev/null; exit 130' INT TERM
 
 # pip puts NCCL off the loader's path.
 if [ -z "${TUTTI_NCCL_LIB:-}" ] && ! within 10 ./tutti info | grep -q '^nccl: *[0-9]'; then
