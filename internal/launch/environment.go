@@ -19,8 +19,13 @@ import (
 // An environment is a list of NAME=VALUE, in which a later entry overrides an earlier.
 type environment []control.RawString
 
-// otherDiscovery are the settings that would compete with the launcher's ID.
-var otherDiscovery = []string{jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Secret, jobenv.Join}
+// withoutDiscovery drops the settings that would compete with the launcher's ID. A join address still needs its secret.
+func (e environment) withoutDiscovery() environment {
+	if e.get(jobenv.JoinAddr) == "" {
+		e = e.without([]string{jobenv.Secret})
+	}
+	return e.without([]string{jobenv.Addr, jobenv.IDFile, jobenv.Service, jobenv.Join})
+}
 
 // ownEnv returns this process's environment, without the settings of a job that it runs within.
 func ownEnv() environment {
@@ -68,7 +73,7 @@ func (e environment) withRequests(requests []string) (environment, error) {
 		}
 		e = e.with(name, value)
 	}
-	return e.without(otherDiscovery), nil
+	return e.withoutDiscovery(), nil
 }
 
 func (e environment) get(name string) string {

@@ -76,7 +76,7 @@ func (l *localRanks) start(ctx context.Context, prog program, a assignment) erro
 	}
 	own := ownEnv()
 	l.inherited = slices.Concat(own.exported(), a.Inherited)
-	l.env = slices.Concat(own, a.Env).without(otherDiscovery).withDefault("GOMAXPROCS", strconv.Itoa(procs))
+	l.env = slices.Concat(own, a.Env).withoutDiscovery().withDefault("GOMAXPROCS", strconv.Itoa(procs))
 	if a.AmongHosts {
 		var known bool
 		l.env, known = l.env.listeningOn(a.Address)

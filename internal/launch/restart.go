@@ -2,8 +2,11 @@ package launch
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"syscall"
+
+	"github.com/tutti/tutti/internal/base/ranklist"
 )
 
 // restarts is the supervisor's account of replacing lost ranks.
@@ -83,6 +86,8 @@ func (s *supervisor) dismissWaiting() {
 	}
 	if !over {
 		s.fail(&ExitError{max(s.restarts.lastCode, 1), stateLost + ", so nobody is left to admit those that wait to join"})
+	} else {
+		s.output.report(fmt.Sprintf("the job is over, so %s will not join it", ranklist.Format(slices.Sorted(maps.Keys(s.running)))))
 	}
 	s.restarts.dismissed = true
 	s.send(syscall.SIGKILL)

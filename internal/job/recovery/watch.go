@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/control"
 	"github.com/tutti/tutti/internal/net/auth"
@@ -100,22 +101,17 @@ func (e *Endpoint) watchOnce(ctx context.Context, rank int, as watcher, heartbea
 	return err
 }
 
-// windowsRefused is WSAECONNREFUSED, which package syscall does not name.
-const windowsRefused = syscall.Errno(10061)
-
 // showsAbsence reports whether the port is closed, or has passed to another job.
 func showsAbsence(err error) bool {
-	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused) ||
-		errors.Is(err, auth.ErrWrongKey) || errors.Is(err, auth.ErrUnknownHello)
+	return sys.Errno(err) == syscall.ECONNREFUSED || errors.Is(err, auth.ErrWrongKey) || errors.Is(err, auth.ErrUnknownHello)
 }
 
 // isSilence reports whether the kernel has given up on a host that does not answer. Only the silence limit may decide that it is gone.
 func isSilence(err error) bool {
-	return errors.Is(err, syscall.ETIMEDOUT) || errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH)
+	return slices.Contains([]syscall.Errno{syscall.ETIMEDOUT, syscall.EHOSTUNREACH, syscall.ENETUNREACH}, sys.Errno(err))
 }
 
 // isOwnFault reports whether this host has run out of something, which says nothing about the peer.
 func isOwnFault(err error) bool {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return slices.Contains([]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM, syscall.EADDRNOTAVAIL}, errno)
+	return slices.Contains([]syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM, syscall.EADDRNOTAVAIL}, sys.Errno(err))
 }
