@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/base/pool"
+	"github.com/tutti/tutti/internal/data/span"
 	"github.com/tutti/tutti/internal/engine/call"
 	"github.com/tutti/tutti/internal/engine/plan"
 )
@@ -26,6 +27,7 @@ type executor struct {
 	buffers   pool.Buffers
 	scratch   plan.Scratch // of the fast path
 	fused     []direct     // likewise
+	sources   []span.Span  // of a multicast from a list
 }
 
 func (x *executor) push(s *step) { x.ready = append(x.ready, s) }

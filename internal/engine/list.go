@@ -33,23 +33,16 @@ type staging struct {
 }
 
 func (s *step) bindListSend() {
-	c, src := s.task.comm, s.fragment.Span(s.step.Src, 0)
-	if src.Scattered() && c.engine.endpoint.Gathers(c.JobRank(s.step.Peer), src.Len()) {
+	switch c, src := s.task.comm, s.fragment.Span(s.step.Src, 0); {
+	case !src.Scattered():
+		s.Buf = src.Next()
+	case c.engine.endpoint.Gathers(c.JobRank(s.step.Peer), src.Len()):
 		s.Buf = s.stage()
 		s.staging.gather.Span, s.Gather, s.Exchanged = src, &s.staging.gather, false
-	} else {
-		s.Buf = s.together()
+	default:
+		s.Buf = s.stage()
+		span.Copy(span.Of(s.Buf), src)
 	}
-}
-
-// together returns the data of a send in one piece.
-func (s *step) together() []byte {
-	src := s.fragment.Span(s.step.Src, 0)
-	if !src.Scattered() {
-		return src.Next()
-	}
-	span.Copy(span.Of(s.stage()), src)
-	return s.staging.buf
 }
 
 // stage returns working memory for the message of a send.

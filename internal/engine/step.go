@@ -146,16 +146,20 @@ func (s *step) multicast() {
 		}
 	}
 	var data []byte
+	x := &c.engine.executor
 	for i := range sends {
-		switch send := &sends[i]; {
-		case !t.plan.Scatters():
+		send := &sends[i]
+		if !t.plan.Scatters() {
 			data = s.fragment.At(send.step.Src)
-		case i == 0 || send.step.Src != sends[i-1].step.Src:
-			data = send.together()
+		} else if x.sources = append(x.sources, s.fragment.Span(send.step.Src, 0)); i == 0 || send.step.Src != sends[i-1].step.Src {
+			data = send.stage()
 		}
-		c.engine.endpoint.Include(c.JobRank(sends[i].step.Peer), data)
+		c.engine.endpoint.Include(c.JobRank(send.step.Peer), data)
 	}
-	if c.engine.endpoint.Multicast(c.ID, s.collectiveKey(), stamp) {
+	sent := c.engine.endpoint.Multicast(c.ID, s.collectiveKey(), stamp, x.sources...)
+	clear(x.sources) // they must not keep the caller's buffers alive
+	x.sources = x.sources[:0]
+	if sent {
 		for i := range sends {
 			send := &sends[i]
 			c.engine.tracer.Sent(c.JobRank(send.step.Peer), len(data)) // all are equally long

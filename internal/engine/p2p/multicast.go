@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/data/span"
 	"github.com/tutti/tutti/internal/link/arena"
 )
 
@@ -44,7 +45,8 @@ func (e *Endpoint) Include(rank int, data []byte) {
 }
 
 // Multicast sends all those messages or none, and reports which. Their key has no context id.
-func (e *Endpoint) Multicast(comm uint64, key Key, stamp Stamp) (sent bool) {
+// The sources are as in [arena.Writer.Write].
+func (e *Endpoint) Multicast(comm uint64, key Key, stamp Stamp, sources ...span.Span) (sent bool) {
 	m := &e.multicaster
 	pieces := m.pieces
 	m.pieces = pieces[:0]
@@ -57,7 +59,7 @@ func (e *Endpoint) Multicast(comm uint64, key Key, stamp Stamp) (sent bool) {
 	if m.seats[e.Rank] == arena.Seats || !e.createArena() {
 		return false
 	}
-	asleep, sent := m.arena.Write(arena.Envelope{Comm: comm, Key: uint64(key), Fingerprint: stamp.Fingerprint, Ordinal: uint16(stamp.Ordinal)}, pieces)
+	asleep, sent := m.arena.Write(arena.Envelope{Comm: comm, Key: uint64(key), Fingerprint: stamp.Fingerprint, Ordinal: uint16(stamp.Ordinal)}, pieces, sources...)
 	for seat := range asleep.All {
 		if link, ok := e.peers[m.ranks[seat]].conn.link.(ringLink); ok {
 			link.Ring()

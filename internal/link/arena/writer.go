@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/tutti/tutti/internal/base/sys"
+	"github.com/tutti/tutti/internal/data/span"
 	"github.com/tutti/tutti/internal/link/ring"
 )
 
@@ -54,7 +55,10 @@ func (w *Writer) Forget(seat int) { w.joined.remove(seat) }
 
 // Write gives each reader its piece, and returns those that must be woken. It does nothing, and returns false,
 // unless all have joined, the pieces are equally long and there is room.
-func (w *Writer) Write(v Envelope, pieces []Piece) (asleep Set, ok bool) {
+//
+// If there are sources, one for each piece, the bytes come from those. A piece's Data then gives only its length,
+// and shows which pieces are the same.
+func (w *Writer) Write(v Envelope, pieces []Piece, sources ...span.Span) (asleep Set, ok bool) {
 	var readers Set
 	first, scattered := pieces[0].Data, false
 	for _, p := range pieces {
@@ -82,12 +86,23 @@ func (w *Writer) Write(v Envelope, pieces []Piece) (asleep Set, ok bool) {
 	if bytes > maxInline {
 		data = w.bulk[at:]
 	}
-	if scattered {
-		for _, p := range pieces {
-			w.copier.Copy(data[readers.below(p.Seat)*len(first):], p.Data)
+	if !scattered {
+		pieces = pieces[:1]
+	}
+	for i, p := range pieces {
+		dst := data
+		if scattered {
+			dst = data[readers.below(p.Seat)*len(first):]
 		}
-	} else {
-		w.copier.Copy(data, first)
+		if len(sources) == 0 {
+			w.copier.Copy(dst, p.Data)
+			continue
+		}
+		for source := sources[i]; source.Len() > 0; {
+			next := source.Next()
+			w.copier.Copy(dst, next)
+			dst = dst[len(next):]
+		}
 	}
 	if written.readers != readers {
 		c.number.Store(w.next | rewriting)
