@@ -41,7 +41,7 @@ ARM64_SKIP := $(ARM64_SKIP)|TestARankWithoutSharedMemory|TestSharedMemoryIsClose
 # In this one, emulated ranks can answer too late to be heard.
 ARM64_SKIP := $(ARM64_SKIP)|TestADeadlineNamesTheRanksThatHadNotArrived
 
-.PHONY: build test test-tools race soak soak-sweeps soak-jobs soak-elastic test-arm64 test-toolkit test-gpu test-cluster bench-cluster compare fuzz \
+.PHONY: build test test-tools test-gomlx race soak soak-sweeps soak-jobs soak-elastic test-arm64 test-toolkit test-gpu test-cluster bench-cluster compare fuzz \
 	lint vet generate tidy check-generated api check-api cross dist clean linter toolkit cluster-tools
 
 build:
@@ -54,6 +54,10 @@ test:
 # tools/ is a module of its own, so ./... does not reach it.
 test-tools:
 	cd tools && $(TEST) ./...
+
+# This example is a module of its own too, so that tutti does not depend on GoMLX.
+test-gomlx:
+	cd examples/gomlx && $(TEST) .
 
 # The race detector needs a C compiler. Left alone, it makes every process sleep for a second as it exits.
 race:
@@ -124,6 +128,7 @@ fuzz:
 lint: linter
 	$(LINT) run $(ALL_CODE)
 	cd tools && $(LINT) run ./...
+	cd examples/gomlx && $(LINT) run .
 
 linter: $(LINT)
 
@@ -137,19 +142,22 @@ $(LINT):
 vet:
 	$(GO) vet $(ALL_CODE)
 	$(GO) vet -C tools ./...
+	$(GO) vet -C examples/gomlx .
 
 generate:
 	$(GO) generate ./...
 
-# The tools require the main module, so their go.mod follows its go.mod.
+# The other modules require the main one, so their go.mod follows its go.mod.
 tidy:
 	$(GO) mod tidy
 	$(GO) mod tidy -C tools
+	$(GO) mod tidy -C examples/gomlx
 
 check-generated: generate
 	git diff --exit-code -- 'internal/data/kernel/avx2_*'
 	$(GO) mod tidy -diff
 	$(GO) mod tidy -C tools -diff
+	$(GO) mod tidy -C examples/gomlx -diff
 
 # "make api" records the Go API and the command's flags in api/. It refuses an incompatible change unless BREAK_API is 1.
 api: API_FLAGS = -write $(if $(filter 1,$(BREAK_API)),-force)

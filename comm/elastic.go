@@ -12,9 +12,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/tutti/tutti/internal/base/snapshot"
 	"github.com/tutti/tutti/internal/base/timed"
 	"github.com/tutti/tutti/internal/control/jobenv"
+	"github.com/tutti/tutti/internal/data/snapshot"
 	"github.com/tutti/tutti/internal/job"
 	"github.com/tutti/tutti/op"
 )

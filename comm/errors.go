@@ -19,7 +19,7 @@ var (
 	// Such an error also matches the kind of its cause: [ErrPeerLost], [ErrAborted] or [ErrMismatch].
 	ErrFailed = call.ErrFailed
 	// ErrInvalid means that an argument is bad; the call did nothing. If it was a collective, the communicator stays usable
-	// only if that collective was invalid on every rank.
+	// only if that collective was invalid on every rank and had no key, or was of an object that could not be encoded.
 	ErrInvalid = call.ErrInvalid
 	// ErrClosed means that this rank has closed the communicator.
 	ErrClosed = call.ErrClosed

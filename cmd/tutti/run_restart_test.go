@@ -61,7 +61,8 @@ func (l launcher) testNobodyAdmits(t *testing.T) {
 	}
 	r := job("0")
 	r.finish(0)
-	assert.Equal(t, 1, strings.Count(r.stderr.String(), "tutti: "), &r.stderr)
+	assert.Contains(t, r.stderr.String(), "tutti: the job is over, so rank 1 will not join it")
+	assert.Equal(t, 2, strings.Count(r.stderr.String(), "tutti: "), &r.stderr)
 	r = job("4")
 	r.finish(4)
 	assert.Contains(t, r.stderr.String(), "tutti: all ranks that held the job's state are lost")

@@ -29,13 +29,14 @@ type reference struct {
 // A typeInfo saves reflection, which would take much longer than the encoding.
 type typeInfo struct {
 	opaque bool   // it encodes itself
+	lossy  error  // why that would lose some of it
 	sent   []bool // for each field
 }
 
 func (k *checker) infoOf(t reflect.Type) *typeInfo {
 	info := k.types[t]
 	if info == nil {
-		info = &typeInfo{opaque: encodesItself(t)}
+		info = &typeInfo{opaque: EncodesItself(t), lossy: CheckEmbedding(t)}
 		for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
 			info.sent = append(info.sent, isSent(t.Field(i)))
 		}
@@ -57,7 +58,7 @@ func (k *checker) check(v reflect.Value, depth int) error {
 	info := k.infoOf(v.Type())
 	switch {
 	case info.opaque:
-		return nil
+		return info.lossy
 	case depth > maxDepth:
 		return fmt.Errorf("it is nested more than %d deep; use a slice for a long list", maxDepth)
 	case kind == reflect.Struct:

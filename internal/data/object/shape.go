@@ -28,7 +28,7 @@ func writeShape(w io.Writer, t reflect.Type, open map[reflect.Type]int) {
 		defer delete(open, t)
 	}
 	switch kind := t.Kind(); {
-	case encodesItself(t):
+	case EncodesItself(t):
 		fmt.Fprint(w, "opaque")
 	case kind == reflect.Pointer:
 		writeShape(w, t.Elem(), open)
@@ -52,10 +52,24 @@ func writeShape(w io.Writer, t reflect.Type, open map[reflect.Type]int) {
 	}
 }
 
-// encodesItself reports whether gob leaves a type to its own methods.
-func encodesItself(t reflect.Type) bool {
+// EncodesItself reports whether gob leaves a type to its own methods.
+func EncodesItself(t reflect.Type) bool {
 	pointer := reflect.PointerTo(t)
 	return pointer.Implements(reflect.TypeFor[gob.GobEncoder]()) || pointer.Implements(reflect.TypeFor[encoding.BinaryMarshaler]())
+}
+
+// CheckEmbedding refuses a struct that encodes itself only by the methods of a field that it embeds, and so would lose its other fields.
+// Reflection cannot tell those methods from the struct's own.
+func CheckEmbedding(t reflect.Type) error {
+	if t.Kind() != reflect.Struct || t.NumField() < 2 {
+		return nil
+	}
+	for field := range t.Fields() {
+		if field.Anonymous && (EncodesItself(field.Type) || field.Type.Kind() == reflect.Pointer && EncodesItself(field.Type.Elem())) {
+			return fmt.Errorf("%v embeds %v, whose encoding would stand for all its fields; give that field a name", t, field.Type)
+		}
+	}
+	return nil
 }
 
 // isSent reports whether gob sends a field.

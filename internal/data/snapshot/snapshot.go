@@ -4,14 +4,16 @@ package snapshot
 import (
 	"bytes"
 	"cmp"
-	"encoding"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
+
 	"slices"
 	"time"
+
+	"github.com/tutti/tutti/internal/data/object"
 )
 
 // A Snapshot has a shallow copy of each piece of memory that a value reaches. So Restore puts everything back where it was.
@@ -80,7 +82,7 @@ func (s *Snapshot) walk(v reflect.Value) error {
 	switch kind := v.Kind(); {
 	case isPlain(t), t == reflect.TypeFor[time.Time]():
 		return nil
-	case encodesItself(t):
+	case object.EncodesItself(t):
 		return s.encode(v)
 	case kind == reflect.Struct:
 		return s.walkFields(v)
@@ -92,7 +94,7 @@ func (s *Snapshot) walk(v reflect.Value) error {
 		return nil
 	case kind == reflect.Interface:
 		return s.walk(v.Elem())
-	case kind == reflect.Pointer && t.Elem().Kind() != reflect.Struct && t.Elem().Kind() != reflect.Array && !encodesItself(t.Elem()):
+	case kind == reflect.Pointer && t.Elem().Kind() != reflect.Struct && t.Elem().Kind() != reflect.Array && !object.EncodesItself(t.Elem()):
 		return fmt.Errorf("gob makes a %v nil if it points to zero; hold the value itself", t)
 	}
 	if err := s.save(v); err != nil {
@@ -131,12 +133,8 @@ func (s *Snapshot) walkElements(v reflect.Value) error {
 // encode saves a variable whose type encodes itself.
 func (s *Snapshot) encode(v reflect.Value) error {
 	t := v.Type()
-	if t.Kind() == reflect.Struct && t.NumField() > 1 {
-		for field := range t.Fields() {
-			if field.Anonymous && (encodesItself(field.Type) || field.Type.Kind() == reflect.Pointer && encodesItself(field.Type.Elem())) {
-				return fmt.Errorf("%v embeds %v, whose encoding would stand for all its fields; give that field a name", t, field.Type)
-			}
-		}
+	if err := object.CheckEmbedding(t); err != nil {
+		return err
 	}
 	if !v.CanAddr() {
 		return fmt.Errorf("a %v in a map or an interface cannot be restored; hold a pointer to it", t)
@@ -184,9 +182,4 @@ func isPlain(t reflect.Type) bool {
 		return isPlain(t.Elem())
 	}
 	return t.Kind() <= reflect.Complex128 || t.Kind() == reflect.String || t.Size() == 0
-}
-
-func encodesItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	return p.Implements(reflect.TypeFor[gob.GobEncoder]()) || p.Implements(reflect.TypeFor[encoding.BinaryMarshaler]())
 }
