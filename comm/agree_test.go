@@ -121,7 +121,7 @@ func TestEveryRankCommitsTheSameSteps(t *testing.T) {
 						state = append(state, attempts.Add(1))
 						return len(state) == steps, c.Do(ctx, comm.Broadcast(state[len(state)-1:], 0))
 					},
-					Committed: func(c *comm.Comm) {
+					Committed: func(*comm.Comm) {
 						earlier, _ := history.LoadOrStore(commits, state[commits])
 						assert.True(t, earlier == state[commits] && len(state) == commits+1, "seed %d, step %d", seed, commits)
 						if commits++; death == first*steps+commits-1 {

@@ -175,6 +175,24 @@ func TestALateRankIsEvictedAndToldSo(t *testing.T) {
 	}
 }
 
+func TestARankThatIsInAnAgreementJoinsAnEviction(t *testing.T) {
+	t.Parallel()
+	for late := range 2 {
+		withRanks(t, 3, func(t *testing.T, comms []*comm.Comm) {
+			ctx := withinAMinute(t)
+			replaceAll(t, slices.Delete(slices.Clone(comms), late, late+1), func(c *comm.Comm) (*comm.Comm, error) {
+				if c.Rank() < 2 {
+					ok, err := c.Agree(ctx, true)
+					assert.True(t, err == nil && !ok, "%v", err)
+				}
+				next, gone, err := c.Evict(ctx, time.Millisecond)
+				assert.Equal(t, []int{late}, gone)
+				return next, err
+			})
+		})
+	}
+}
+
 func TestAnEarlyRankEvictsNobody(t *testing.T) {
 	t.Parallel()
 	withRanks(t, 3, func(t *testing.T, comms []*comm.Comm) {

@@ -84,6 +84,10 @@ func TestWhatGobWouldLoseOrChokeOnIsRefused(t *testing.T) {
 	for want, err := range map[string]error{
 		"field cache of object.cached is unexported": errorOf([]*cached{{cache: map[string]int{}}}),
 		"field Hook of object.cached is a func()":    errorOf(&cached{Hook: func() {}}),
+		"give that field a name": errorOf(struct {
+			time.Time
+			Count int
+		}{}),
 		"it is a chan int":                           errorOf(make(chan int)),
 		"a func() cannot be sent":                    errorOf([]any{func() {}}),
 		"field On of object.optional points to a ze": errorOf(optional{On: new(false)}),

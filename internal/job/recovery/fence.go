@@ -5,8 +5,10 @@ import (
 	"crypto/hmac"
 	"fmt"
 	"strconv"
+	"syscall"
 	"time"
 
+	"github.com/tutti/tutti/internal/base/sys"
 	"github.com/tutti/tutti/internal/net/auth"
 	"github.com/tutti/tutti/internal/net/heartbeat"
 	"github.com/tutti/tutti/internal/net/secure"
@@ -65,6 +67,9 @@ func (e *Endpoint) fence(ctx context.Context, rank int) error {
 	ctx, stop := new(heartbeat.Listener).WithLimit(ctx, suspectSilence)
 	defer stop()
 	conn, err := e.dial(ctx, "tcp", e.addrs[rank])
+	for sys.Errno(err) == syscall.ECONNRESET { // another rank's fence is closing the port
+		conn, err = e.dial(ctx, "tcp", e.addrs[rank])
+	}
 	if err != nil {
 		return err
 	}

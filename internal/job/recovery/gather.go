@@ -60,12 +60,13 @@ func (a *agreement) gather() (view, error) {
 			a.absorb(r)
 		case <-a.ctx.Done():
 		case <-ticks:
-			late := a.Patience > 0 && time.Since(began) >= a.Patience
+			late := a.isImpatient(time.Since(began))
 			if late {
 				a.evict(alive)
 			}
 			if leader != a.rank {
 				a.watchAhead(alive, late)
+				a.watchBack(leader)
 			} else if !slices.Equal(awaited, a.status.Awaited) {
 				a.update(func() { a.status.Awaited = awaited })
 			}
@@ -89,7 +90,7 @@ func (a *agreement) follow(leader int) {
 		attempt = a.attempts
 	}
 	if leader != a.status.Leader || attempt != a.status.Attempt {
-		a.update(func() { a.status.Leader, a.status.Attempt = leader, attempt })
+		a.update(func() { a.status.Leader, a.status.Attempt, a.status.Patience = leader, attempt, a.Patience })
 	}
 }
 

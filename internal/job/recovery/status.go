@@ -17,12 +17,13 @@ type message struct {
 
 // A status is a rank's whole state in the recovery protocol. Ranks have their original numbers.
 type status struct {
-	Gone       []int       // evicted by this rank, or excluded by a view that it has committed to; it only ever grows
-	Exited     []int       // seen by this rank to exit without having excluded it
-	Leader     int         // the rank from which this one wants a view, or nobody
-	Attempt    uint64      // counts the times that it has asked for one, but is 0 until that leader has answered
-	Awaited    []int       // the ranks that this one waits for as leader, so that its followers can name them
-	Invitation *invitation // to the watcher
+	Gone       []int         // evicted by this rank, or excluded by a view that it has committed to; it only ever grows
+	Exited     []int         // seen by this rank to exit without having excluded it
+	Leader     int           // the rank from which this one wants a view, or nobody
+	Attempt    uint64        // counts the times that it has asked for one, but is 0 until that leader has answered
+	Patience   time.Duration // of its Request, so that its leader evicts on its behalf
+	Awaited    []int         // the ranks that this one waits for as leader, so that its followers can name them
+	Invitation *invitation   // to the watcher
 }
 
 // An invitation answers one attempt, so that no rank takes an old view for a new one.
