@@ -123,10 +123,11 @@ type localRecovery struct {
 	ranks []*Rank
 	done  chan struct{} // closed when nothing below changes any more
 
-	mu     sync.Mutex
-	states []rankState
-	next   []*Generation
-	err    error
+	mu        sync.Mutex
+	states    []rankState
+	impatient []int // ranks that have waited long enough
+	next      []*Generation
+	err       error
 }
 
 type rankState uint8
@@ -150,19 +151,22 @@ func (l *localRecovery) set(number int, state rankState) bool {
 	return true
 }
 
-// evict gives up on the ranks that are running, unless they are more than half.
-func (l *localRecovery) evict() {
+// evict gives up on the ranks that are running, as soon as they are no more than half.
+func (l *localRecovery) evict(number int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if late := l.in(rankRunning); len(late) > 0 && len(late) <= len(l.in(rankWaiting)) {
-		for _, number := range late {
-			l.states[number] = rankGone
-		}
+	if l.impatient = append(l.impatient, number); !isClosed(l.done) {
 		l.formIfAllCame()
 	}
 }
 
 func (l *localRecovery) formIfAllCame() {
+	waits := func(number int) bool { return l.states[number] == rankWaiting }
+	if slices.ContainsFunc(l.impatient, waits) && len(l.in(rankRunning)) <= len(l.in(rankWaiting)) {
+		for _, number := range l.in(rankRunning) {
+			l.states[number] = rankGone
+		}
+	}
 	if !slices.Contains(l.states, rankRunning) {
 		var survivors []*Rank
 		for _, number := range l.in(rankWaiting) {
@@ -197,7 +201,7 @@ func (l localRegrouper) regroup(ctx context.Context, _ []int, patience time.Dura
 		return nil, nil, recovery.ErrExcluded
 	}
 	if patience > 0 {
-		defer time.AfterFunc(patience, l.evict).Stop()
+		defer time.AfterFunc(patience, func() { l.evict(l.number) }).Stop()
 	}
 	select {
 	case <-l.done:

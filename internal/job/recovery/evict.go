@@ -14,7 +14,7 @@ func (a *agreement) hasArrived(rank int) bool {
 func (a *agreement) isImpatient(waited time.Duration) bool {
 	over := func(patience time.Duration) bool { return patience > 0 && waited >= patience }
 	for rank, st := range a.statuses {
-		if over(st.Patience) && a.hasArrived(rank) {
+		if over(st.Patience) && a.hasArrived(rank) && !a.isGone(rank) {
 			return true
 		}
 	}
