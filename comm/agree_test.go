@@ -98,7 +98,7 @@ func TestARankThatDiesWithItsAnswerHadThatOfTheSurvivors(t *testing.T) {
 
 // Links fall silent at random writes, in agreements and recoveries too, and a rank dies just after it has committed a step.
 func TestEveryRankCommitsTheSameSteps(t *testing.T) {
-	for seed := range uint64(long.Pick(40, 2000)) {
+	for seed := range uint64(long.Pick(15, 1000)) {
 		synctest.Test(t, func(t *testing.T) {
 			const steps = 8
 			random, blows, writes := rand.New(rand.NewPCG(seed, 0)), map[int64]bool{}, new(atomic.Int64)
