@@ -2,6 +2,7 @@ package comm_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -70,7 +71,9 @@ func TestAJobWaitsForItsLeastSizeAndAStepsErrorTakesOnlyItsRankOut(t *testing.T)
 		}}
 		last, err := loop.Run(ctx, c)
 		if quits {
-			assert.ErrorIs(t, err, assert.AnError)
+			if !errors.Is(err, assert.AnError) {
+				return nil, fmt.Errorf("the rank that quits got %w", err)
+			}
 			assert.Equal(t, []int{2}, sums, "as last committed")
 			quits, sums = false, []int{9, 9, 9}
 			if c, err = comm.JoinRunning(ctx, id); err == nil {
