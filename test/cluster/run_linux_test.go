@@ -61,6 +61,11 @@ func TestRunPlacesRanks(t *testing.T) {
 	l.awaitClean()
 }
 
+func TestRunReplacesARankOnAnotherHost(t *testing.T) {
+	l := newLaunchCluster(t, 3)
+	l.node(1).start("tutti run --host node2:1,node3:2 --max-restarts 1 ./probe -regrow 3").ran(placement{3, 3, 2})
+}
+
 func TestRunOnItsOwnHostToo(t *testing.T) {
 	l := newOpenLaunchCluster(t, 3)
 	l.node(1).start("tutti run --host node1:2,node2:2,node3:1 ./probe").ran(blocks(2, 2, 1))

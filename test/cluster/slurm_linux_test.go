@@ -76,6 +76,15 @@ func runTwoSteps(c *cluster, env string) {
 	requireJob(c.t, salloc.stderr.String(), blocks(1, 1, 1).names())
 }
 
+func TestSlurmAJobGrowsByAnotherAfterItsFirstNodeHasGone(t *testing.T) {
+	c := newSlurm(t)
+	env := secret + " TUTTI_JOIN_ADDR='node[1-2]:7001'"
+	first := c.node(1).start("%s srun --nodelist 'node[1-2]' --ntasks-per-node 1 --no-kill --kill-on-bad-exit=0 probe -regrow 3", env)
+	second := c.node(1).start("%s TUTTI_JOIN=1 srun --nodelist node3 -n 2 probe -regrow 3", env)
+	assert.Contains(t, first.fails(), "task 0: Exited with exit code 3")
+	requireJob(t, first.stdout.String()+second.succeeds(), placement{2, 3, 3}.names())
+}
+
 func TestSlurmBatchScript(t *testing.T) {
 	c := newSlurm(t)
 	c.node(1).write("/tmp/job.sh", `#!/bin/sh -e

@@ -28,6 +28,7 @@ var (
 	until     = flag.String("until", "", "after the report, keep talking until this file exists")
 	catch     = flag.Bool("catch", false, "after the report, wait for a signal, and name it")
 	stream    = flag.Bool("stream", false, "after the report, rank 0 sends to all others until that fails, and each rank closes")
+	regrow    = flag.Int("regrow", 0, "before the report, rank 0 exits with 3, and the others grow to this many ranks")
 	leave     = flag.Bool("leave", false, "after the report, rank 0 closes with a receive pending, and ranks 1 and 2 talk a second later")
 )
 
@@ -55,6 +56,9 @@ func main() {
 	}
 
 	c := must(comm.Init(ctx))
+	if *regrow > 0 {
+		c = loseFirstAndGrow(ctx, c)
+	}
 	r := describe(c)
 	r.Hosts = gatherHosts(ctx, c)
 	r.Sum = must(comm.AllReduceOne(ctx, c, c.Rank()+1, op.Sum))
@@ -85,6 +89,24 @@ func main() {
 		fmt.Fprintf(os.Stderr, "rank %d caught: %v\n", c.Rank(), <-signals)
 	}
 	check(c.Close())
+}
+
+func loseFirstAndGrow(ctx context.Context, c *comm.Comm) *comm.Comm {
+	if !c.IsNewcomer() {
+		if c.Rank() == 0 {
+			check(c.Do(ctx, comm.Barrier()))
+			os.Exit(3)
+		}
+		_ = c.Do(ctx, comm.Barrier()) // rank 0 may have gone before it is over here
+		<-c.Done()
+		var err error
+		c, _, err = c.Shrink(ctx)
+		check(err)
+	}
+	for ; c.Size() < *regrow; time.Sleep(10 * time.Millisecond) {
+		c = must(c.Grow(ctx))
+	}
+	return c
 }
 
 func describe(c *comm.Comm) report {
