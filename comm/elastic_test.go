@@ -90,7 +90,7 @@ func TestElasticEndsOnWhatWouldOnlyRecur(t *testing.T) {
 	for want, loop := range map[string]comm.Elastic{
 		"give a pointer":    {State: 1, Step: step},
 		"is not exported":   {State: new(struct{ hidden int }), Step: step},
-		"cannot be encoded": {State: &[]fmt.Stringer{time.Second}, Step: step},
+		"cannot be encoded": {State: new([]fmt.Stringer), Step: step},
 		"failed 10 times": {State: new(int), EvictAfter: time.Second, Step: func(ctx context.Context, _ *comm.Comm) (bool, error) {
 			<-ctx.Done()
 			return false, ctx.Err()
@@ -104,8 +104,11 @@ func TestElasticEndsOnWhatWouldOnlyRecur(t *testing.T) {
 			ctx, comms := local(t, 2, comm.WithLogger(nil))
 			replaceAll(t, comms, func(c *comm.Comm) (*comm.Comm, error) {
 				own := loop
-				if _, shared := own.State.(*int); shared {
+				switch own.State.(type) { // each rank needs its own
+				case *int:
 					own.State = new(int)
+				case *[]fmt.Stringer:
+					own.State = &[]fmt.Stringer{time.Second}
 				}
 				_, err := own.Run(ctx, c)
 				assert.ErrorContains(t, err, want)
