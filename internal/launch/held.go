@@ -10,7 +10,7 @@ const (
 	showDelay = 50 * time.Millisecond
 	// Other output waits for the rest of it until it is this old, and then ends it with a newline.
 	linePatience = time.Second
-	// A line that has grown by this much is a long one on its way, and earns that time again.
+	// A line that has grown by this much, in blocks and not dot by dot, is a long one on its way, and earns that time again.
 	flowingLine = 64 << 10
 	// Output that waits is kept in memory, so that its rank goes on, up to this much for each stream.
 	maxHeld = 4 << 20
@@ -38,7 +38,10 @@ func (h *heldOutput) add(chunk []byte) {
 	if lines > 0 || h.burst == 0 {
 		h.began = time.Now()
 	}
-	h.text, h.grown, h.burst = append(h.text, chunk...), h.grown+len(chunk)-lines, h.burst+len(chunk)
+	if len(chunk) >= bufferBlock {
+		h.grown += len(chunk) - lines
+	}
+	h.text, h.burst = append(h.text, chunk...), h.burst+len(chunk)
 	h.buffered = (h.buffered || lines > 0) && h.burst%bufferBlock == 0
 	if lines > 0 && lines == len(chunk) {
 		h.burst, h.buffered = 0, false

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -77,6 +78,12 @@ func TestLines(t *testing.T) {
 	} {
 		assert.Equal(t, c.want, play(t, c.a, c.b), name)
 	}
+}
+
+func TestQuickDotsAreNoLongLine(t *testing.T) {
+	dots := slices.Repeat(script{{10 * time.Millisecond, strings.Repeat(".", 1000)}}, 300)
+	written := play(t, dots, script{{time.Second / 2, "two\n"}})
+	assert.Equal(t, 1, strings.Count(written, ".\nb:two\na:."), "the line waited for all of the dots")
 }
 
 func TestStrayWriterDoesNotHoldUpTheEnd(t *testing.T) {
