@@ -60,7 +60,7 @@ func (l launcher) testNobodyAdmits(t *testing.T) {
 		return l.command(t, "-n", "2", "--max-restarts", "2", "sh", "-c", script, l.rank, t.TempDir()+"/replaced", code).start()
 	}
 	r := job("0")
-	r.finish(0)
+	r.finish(5)
 	assert.Contains(t, r.stderr.String(), "tutti: the job is over, so rank 1 will not join it")
 	assert.Equal(t, 2, strings.Count(r.stderr.String(), "tutti: "), &r.stderr)
 	r = job("4")

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,8 +13,9 @@ import (
 // restarts is the supervisor's account of replacing lost ranks.
 type restarts struct {
 	used, limit int
-	lastCode    int  // of the latest rank that was lost
-	dismissed   bool // the ranks that remain have been killed, since nobody was left to admit them
+	lastCode    int         // of the latest rank that was lost
+	exitCodes   map[int]int // of the ranks whose last process exited by itself
+	dismissed   bool        // the ranks that remain have been killed, since nobody was left to admit them
 }
 
 // replaces reports whether a loss now would be met by a replacement, or by the failure of the job for lack of one.
@@ -87,6 +89,9 @@ func (s *supervisor) dismissWaiting() {
 	if !over {
 		s.fail(&ExitError{max(s.restarts.lastCode, 1), stateLost + ", so nobody is left to admit those that wait to join"})
 	} else {
+		for _, rank := range slices.Sorted(slices.Values(waiting)) { // no replacement has made up for these failures
+			s.exitCode = cmp.Or(s.exitCode, s.restarts.exitCodes[rank])
+		}
 		s.output.report(fmt.Sprintf("the job is over, so %s will not join it", ranklist.Format(slices.Sorted(maps.Keys(s.running)))))
 	}
 	s.restarts.dismissed = true

@@ -139,7 +139,8 @@ func supervise(ctx context.Context, p jobSpec, prog program, hosts *hosts, group
 	s := &supervisor{
 		service: service, id: id, output: output, local: newLocalRanks(groups, os.Stdin, output.forwardPipe), hosts: hosts,
 		running: map[int]site{}, succeeded: map[int]bool{}, terminated: map[int]bool{}, suspect: -1,
-		stopped: stoppedRanks{limit: p.Env.silenceLimit(), ranks: map[int]time.Duration{}}, keepGoing: p.KeepGoing, restarts: restarts{limit: p.MaxRestarts},
+		stopped: stoppedRanks{limit: p.Env.silenceLimit(), ranks: map[int]time.Duration{}}, keepGoing: p.KeepGoing,
+		restarts: restarts{limit: p.MaxRestarts, exitCodes: map[int]int{}},
 	}
 	defer s.local.claims.release()
 	s.failure = s.startRanks(ctx, p, prog)
@@ -234,6 +235,9 @@ func (s *supervisor) exited(rank int, status syscall.WaitStatus) {
 	case failure == nil:
 		s.succeeded[rank] = true
 	case s.replaces():
+		if !status.Signaled() {
+			s.restarts.exitCodes[rank] = failure.Code
+		}
 		s.replace([]int{rank}, at, failure)
 	case s.tolerates():
 		s.tolerate(failure, status.Signaled())
@@ -258,6 +262,7 @@ func (s *supervisor) onHost(rank int) string {
 func (s *supervisor) forget(rank int) {
 	delete(s.running, rank)
 	delete(s.stopped.ranks, rank)
+	delete(s.restarts.exitCodes, rank)
 	s.service.Exited(s.id, rank)
 }
 
