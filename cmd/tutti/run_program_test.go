@@ -56,6 +56,8 @@ func (l launcher) testErrorsInStarting(t *testing.T) {
 		"#!/usr/bin/env nonesuch\n": "names the interpreter nonesuch, which is not on PATH",
 		"#!/bin/sh\r\ntrue\r\n":     "has Windows line endings",
 		"#!/usr/bin/env sh\r\ntrue": "has Windows line endings",
+		"#!/bin/sh -e\r\ntrue":      "has Windows line endings",
+		"#!/usr/bin/env -S no -u\n": "names the interpreter no, which is not on PATH",
 		"\ufeff#!/bin/sh\n":         "has a byte-order mark",
 		"echo hello\n":              "is neither a program for linux",
 		string(foreign):             "is built for VAX",

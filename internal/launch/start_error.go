@@ -69,7 +69,7 @@ func programFault(path string, errno syscall.Errno) string {
 	return binaryFault(path, errno)
 }
 
-const crlfFault = "has Windows line endings, so its #! line names no interpreter; convert it, as with dos2unix"
+const crlfFault = "has Windows line endings, which spoil its #! line; convert it, as with dos2unix"
 
 func binaryFault(path string, errno syscall.Errno) string {
 	const here = runtime.GOOS + "/" + runtime.GOARCH
@@ -93,9 +93,16 @@ func binaryFault(path string, errno syscall.Errno) string {
 	return ""
 }
 
-// checkScript finds the faults of a "#!/usr/bin/env NAME" line. The kernel starts such a script, and env's message does not name it.
+// checkScript finds the faults of a #! line that the kernel starts, and for which the message of env or a shell does not name the script.
 func checkScript(prog program, path string) error {
-	words := interpreterWords(firstLine(prog.path))
+	line := firstLine(prog.path)
+	words := interpreterWords(line)
+	if len(words) > 1 && strings.HasSuffix(words[0], "sh") && strings.HasSuffix(line, "\r") { // perl, say, does not mind
+		return fmt.Errorf("%s %s", prog.name, crlfFault)
+	}
+	if len(words) > 2 && words[0] == "/usr/bin/env" && words[1] == "-S" && !strings.ContainsAny(words[2], "\r$'\"\\#") {
+		words = []string{words[0], words[2]}
+	}
 	if len(words) != 2 || words[0] != "/usr/bin/env" || strings.ContainsAny(words[1], "/=") || words[1][0] == '-' {
 		return nil
 	}
