@@ -61,7 +61,7 @@ func (l launcher) testBenchFlags(t *testing.T) {
 	l.command(t, "-n", "1", l.tutti, "bench", "barrier", "--ranks", "2").start().finish(1)
 	underMPI := l.bench(t, "barrier --ranks 2")
 	underMPI.Env = append(underMPI.Env, "PMI_RANK=0", "PMI_SIZE=2")
-	underMPI.expectError(1, "this is a rank of a job already")
+	underMPI.expectError(1, "this is a rank of a job already, by PMI_RANK=0 and PMI_SIZE=2")
 	for args, want := range map[string]string{
 		"":                                     "name one collective",
 		"gossip --ranks 2":                     "choose from [allreduce",

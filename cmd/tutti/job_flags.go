@@ -112,7 +112,8 @@ func (f *jobFlags) readHosts() ([]hostlist.Host, error) {
 // ownJob returns a job whose ranks run this same command with args, and with its flags except those that place them.
 func (f *jobFlags) ownJob(args ...string) (launch.Job, error) {
 	if rank, err := discover.Find(os.Getenv); err == nil && rank.StartedAsRank() {
-		return launch.Job{}, errors.New("this is a rank of a job already, and each rank would start another; leave out --ranks, --host and --hostfile")
+		return launch.Job{}, fmt.Errorf("this is a rank of a job already, by %s, and each rank would start another; "+
+			"leave out --ranks, --host and --hostfile, or unset those variables if they are left from another job", rank.Variables())
 	}
 	job, err := f.place()
 	if err != nil {

@@ -90,6 +90,9 @@ func (l launcher) describe(env jobenv.Env) string {
 	return fmt.Sprintf("%s=%s and %s=%s", l.rank, env(l.rank), l.size, env(l.size))
 }
 
+// Variables names those that give the rank and the size, with their values.
+func (e *RankEnv) Variables() string { return e.launcher.describe(e.env) }
+
 // StartedAsRank reports whether a launcher has started this very process as a rank, and not a script or a program that runs it.
 func (e *RankEnv) StartedAsRank() bool {
 	parent := sys.InitialEnv(os.Getppid())
