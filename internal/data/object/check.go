@@ -59,6 +59,8 @@ func (k *checker) check(v reflect.Value, depth int) error {
 	switch {
 	case info.opaque:
 		return info.lossy
+	case k.bytes > MaxSize:
+		return errTooLong
 	case depth > maxDepth:
 		return fmt.Errorf("it is nested more than %d deep; use a slice for a long list", maxDepth)
 	case kind == reflect.Struct:
@@ -108,14 +110,17 @@ func (k *checker) checkFields(v reflect.Value, info *typeInfo, depth int) error 
 		field, err := v.Field(i), error(nil)
 		switch {
 		case sent:
+			if field.Kind() == reflect.Pointer && !field.IsNil() {
+				k.bytes++ // gob copies what it points to once for each way there, which may be exponentially many
+			}
 			if err = k.check(field, depth); err == nil && k.pointsToZero(field) {
-				err = fmt.Errorf("%s points to a zero %s, and would arrive as nil; hold the value itself", nameOf(v, i, depth), field.Type().Elem())
+				err = fmt.Errorf("%s points to a zero %s, and would arrive as nil; hold the value itself", nameOf(v, i), field.Type().Elem())
 			}
 		case field.IsZero():
 		case v.Type().Field(i).IsExported():
-			err = fmt.Errorf("%s is a %s, which cannot be sent; set it to nil", nameOf(v, i, depth), field.Type())
+			err = fmt.Errorf("%s is a %s, which cannot be sent; set it to nil", nameOf(v, i), field.Type())
 		default:
-			err = fmt.Errorf("%s is unexported, and would be lost; export it, clear it, or give the type MarshalBinary and UnmarshalBinary", nameOf(v, i, depth))
+			err = fmt.Errorf("%s is unexported, and would be lost; export it, clear it, or give the type MarshalBinary and UnmarshalBinary", nameOf(v, i))
 		}
 		if err != nil {
 			return err
@@ -138,9 +143,6 @@ func (k *checker) pointsToZero(v reflect.Value) bool {
 	return v.IsZero() || k.pointsToZero(v)
 }
 
-func nameOf(v reflect.Value, field, depth int) string {
-	if depth == 1 {
-		return "it" // the box is no type of the user's
-	}
+func nameOf(v reflect.Value, field int) string {
 	return fmt.Sprintf("field %s of %s", v.Type().Field(field).Name, v.Type())
 }

@@ -16,15 +16,20 @@ const MaxSize = 256 << 20
 
 var errTooLong = fmt.Errorf("it takes more than %d MiB; send its long slices as buffers", MaxSize>>20)
 
-// A box lets a nil pointer or interface travel, which gob allows only in a field.
-type box[T any] struct{ Value T }
+// A box holds one value, or none if that is zero. Gob refuses a nil pointer outside a field, and in one it turns a pointer
+// to zero into nil. The array keeps it from taking a byte for a string.
+type box[T any] [][1]T
 
 // Encode returns the encoding of a value.
 func Encode[T any](value T) (_ []byte, err error) {
 	defer catch(&err)
-	boxed := &box[T]{value}
-	if err := new(checker).check(reflect.ValueOf(boxed).Elem(), 0); err != nil {
+	boxed := box[T]{{value}}
+	v := reflect.ValueOf(&boxed[0][0]).Elem()
+	if err := new(checker).check(v, 0); err != nil {
 		return nil, err
+	}
+	if v.IsZero() {
+		boxed = nil
 	}
 	t := reflect.TypeFor[T]()
 	out := bytes.NewBuffer(fmt.Appendf(nil, "%08x %s\n", Shape(t), t))
@@ -38,20 +43,22 @@ func Encode[T any](value T) (_ []byte, err error) {
 }
 
 // Decode returns the value of an encoding. That is always a new one: gob omits zeros, so it would leave old data in a used one.
-func Decode[T any](data []byte) (_ T, err error) {
+func Decode[T any](data []byte) (value T, err error) {
 	defer catch(&err)
 	var boxed box[T]
 	var shape uint32
 	line, data, _ := bytes.Cut(data, []byte("\n"))
 	hash, name, _ := bytes.Cut(line, []byte(" "))
 	if _, err := fmt.Sscanf(string(hash), "%x", &shape); err != nil || len(hash) != 8 {
-		return boxed.Value, errors.New("it is no object")
+		return value, errors.New("it is no object")
 	}
 	if t := reflect.TypeFor[T](); shape != Shape(t) {
-		return boxed.Value, fmt.Errorf("it is of type %s, and not %s; use the same type, with the same fields, at both ends", name, t)
+		return value, fmt.Errorf("it is of type %s, and not %s; use the same type, with the same fields, at both ends", name, t)
 	}
-	err = gob.NewDecoder(bytes.NewReader(data)).Decode(&boxed)
-	return boxed.Value, err
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(&boxed); err != nil || len(boxed) == 0 {
+		return value, err
+	}
+	return boxed[0][0], nil
 }
 
 // catch turns a panic into an error. The value's own methods may cause one.

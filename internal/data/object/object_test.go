@@ -75,7 +75,20 @@ func TestOrdinaryValuesArriveUnchanged(t *testing.T) {
 	requireArrives(t, &cached{Name: "nothing is lost"})
 	requireArrives(t, optional{On: new(true), List: &[]int{0}, Node: &node{}})
 	requireArrives(t, []*int{new(0)})
+	requireArrives(t, new(""))
+	requireArrives(t, new([]int))
+	requireArrives(t, map[int]int(nil))
 	requireArrives(t, map[time.Time]*big.Int{time.Unix(5, 0).UTC(): big.NewInt(-7)})
+}
+
+func TestAValueMayBeSentByItsAddress(t *testing.T) {
+	for _, want := range []byte{0, 7} {
+		data, err := Encode(&want)
+		require.NoError(t, err)
+		got, err := Decode[byte](data)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
 }
 
 func TestWhatGobWouldLoseOrChokeOnIsRefused(t *testing.T) {
@@ -88,11 +101,10 @@ func TestWhatGobWouldLoseOrChokeOnIsRefused(t *testing.T) {
 			time.Time
 			Count int
 		}{}),
-		"it is a chan int":                           errorOf(make(chan int)),
+		"a chan int cannot be sent":                  errorOf(make(chan int)),
 		"a func() cannot be sent":                    errorOf([]any{func() {}}),
 		"field On of object.optional points to a ze": errorOf(optional{On: new(false)}),
 		"field List of object.optional points to a ": errorOf(map[int]optional{1: {List: &[]int{}}}),
-		"it points to a zero int":                    errorOf(new(0)),
 		"a *object.node in it refers to itself":      errorOf(ring),
 		"a map[string]interface {} in it refers to":  errorOf(self),
 		"a []interface {} in it refers to itself":    errorOf(nested),
@@ -133,6 +145,24 @@ func TestShapesDifferByFieldsAndNotByNames(t *testing.T) {
 		shapes[Shape(reflect.TypeOf(value))] = true
 	}
 	assert.Len(t, shapes, len(values))
+}
+
+func TestTheShapeOfATypeWithManyWaysToOneFieldIsQuick(t *testing.T) {
+	type (
+		a[T any] struct{ A, B, C, D, E, F, G, H *T }
+		b[T any] struct{ Next a[a[a[a[T]]]] }
+	)
+	assert.NotEqual(t, Shape(reflect.TypeFor[b[b[b[b[int]]]]]()), Shape(reflect.TypeFor[b[b[b[b[uint]]]]]()))
+}
+
+func TestSharedPointersCountTowardsTheLimit(t *testing.T) {
+	type tree struct{ Left, Right *tree }
+	var root *tree
+	for range 50 {
+		root = &tree{root, root}
+	}
+	k := checker{bytes: MaxSize - 1000}
+	require.ErrorIs(t, k.check(reflect.ValueOf(root), 0), errTooLong)
 }
 
 func TestDecodingRefusesAnotherTypeAndDamagedData(t *testing.T) {

@@ -4,52 +4,64 @@ import (
 	"encoding"
 	"encoding/gob"
 	"fmt"
-	"hash/crc32"
-	"io"
+	"hash/fnv"
 	"reflect"
+	"sync"
 )
+
+// shapeDepth is how far a shape looks into a type, which may hold itself.
+const shapeDepth = 100
+
+// shapes holds the result of Shape for each type.
+var shapes sync.Map
 
 // Shape returns a hash of the kinds and field names that gob sends of a type. The names of types do not count, nor do pointers.
 // Gob itself would quietly drop the fields that only one end has.
 func Shape(t reflect.Type) uint32 {
-	hash := crc32.NewIEEE()
-	writeShape(hash, t, map[reflect.Type]int{})
-	return hash.Sum32()
+	shape, ok := shapes.Load(t)
+	if !ok {
+		shape = shaper{}.of(t, 0)
+		shapes.Store(t, shape)
+	}
+	return shape.(uint32)
 }
 
-// writeShape names a type within itself by its depth, which open holds.
-func writeShape(w io.Writer, t reflect.Type, open map[reflect.Type]int) {
-	if depth, ok := open[t]; ok {
-		fmt.Fprint(w, depth)
-		return
+// A shaper remembers the types within one, since there may be exponentially many ways to each.
+type shaper map[nested]uint32
+
+type nested struct {
+	typ   reflect.Type
+	depth int
+}
+
+func (s shaper) of(t reflect.Type, depth int) uint32 {
+	for t.Kind() == reflect.Pointer && t.Name() == "" {
+		t = t.Elem()
 	}
-	if t.Kind() != reflect.Pointer || t.Name() != "" {
-		open[t] = len(open)
-		defer delete(open, t)
+	if shape, ok := s[nested{t, depth}]; ok || depth == shapeDepth {
+		return shape
 	}
+	hash := fnv.New32a()
 	switch kind := t.Kind(); {
 	case EncodesItself(t):
-		fmt.Fprint(w, "opaque")
+		fmt.Fprint(hash, "opaque")
 	case kind == reflect.Pointer:
-		writeShape(w, t.Elem(), open)
+		return s.of(t.Elem(), depth+1)
 	case kind == reflect.Struct:
-		fmt.Fprint(w, "{")
 		for field := range t.Fields() {
 			if isSent(field) {
-				fmt.Fprint(w, field.Name, ":")
-				writeShape(w, field.Type, open)
+				fmt.Fprintln(hash, field.Name, s.of(field.Type, depth+1))
 			}
 		}
-		fmt.Fprint(w, "}")
 	case kind == reflect.Map:
-		writeShape(w, t.Key(), open)
-		fallthrough
+		fmt.Fprintln(hash, kind, s.of(t.Key(), depth+1), s.of(t.Elem(), depth+1))
 	case kind == reflect.Slice || kind == reflect.Array:
-		writeShape(w, t.Elem(), open)
-		fallthrough
+		fmt.Fprintln(hash, kind, s.of(t.Elem(), depth+1))
 	default:
-		fmt.Fprint(w, kind, ";")
+		fmt.Fprint(hash, kind)
 	}
+	s[nested{t, depth}] = hash.Sum32()
+	return hash.Sum32()
 }
 
 // EncodesItself reports whether gob leaves a type to its own methods.
