@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/tutti/tutti/comm"
+	"github.com/tutti/tutti/internal/base/timed"
 )
 
 // ErrWrong is wrapped by the error of a run in which some result was wrong.
@@ -149,11 +150,8 @@ func sweep(ctx context.Context, c *comm.Comm, cfg Config, v variant, record func
 }
 
 func measure(ctx context.Context, c *comm.Comm, cfg Config, v variant, sets []bufferSet, size int64) (Row, error) {
-	if cfg.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, cfg.Timeout)
-		defer cancel()
-	}
+	ctx, cancel := timed.Limit(ctx, cfg.Timeout)
+	defer cancel()
 	shape := v.shapeOf(size, c.Size())
 	row := Row{Size: int64(shape.length) * int64(v.typ.Size()), Count: int64(shape.length), Type: v.typ.String(), Op: v.op.String(), Root: v.root}
 	if !v.uneven {

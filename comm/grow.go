@@ -122,12 +122,9 @@ func hostedEntrance(address, secret string, tls secure.Mode) (job.Entrance, erro
 	return e, nil
 }
 
-// defaultWait is how long Init and Rejoin wait to be admitted, if TUTTI_WAIT does not say.
-const defaultWait = 10 * time.Minute
-
 func growthFromEnv(env jobenv.Env) (Option, error) {
 	tls, tlsErr := env.TLS()
-	wait, waitErr := env.Duration(jobenv.Wait, defaultWait)
+	wait, waitErr := env.Duration(jobenv.Wait, jobenv.DefaultWait)
 	least, leastErr := strconv.Atoi(cmp.Or(env(jobenv.MinRanks), "1"))
 	if leastErr != nil || least < 1 {
 		leastErr = fmt.Errorf("%s is %q; give a number of ranks, from 1", jobenv.MinRanks, env(jobenv.MinRanks))

@@ -18,7 +18,6 @@ const admissionSilence = 10 * admissionBeat
 
 // Next returns the ID of a job that grows out of id's, at the same service. Only holders of id can work out its secret.
 func (id ID) Next(nonce []byte) ID {
-	const notShared = 1 // a bit that sharedMark lacks
 	id.job = binary.BigEndian.Uint64(auth.Derive(id.secretBytes(), "next job", nonce)) | notShared
 	id.secret = unique.Make([secretSize]byte(auth.Derive(id.secretBytes(), "next secret", nonce)))
 	return id

@@ -30,6 +30,15 @@ func Dial(ctx context.Context, id ID) (*Session, error) {
 	return s, nil
 }
 
+// Probe returns nil if the service of id answers. It joins nothing.
+func Probe(ctx context.Context, id ID) error {
+	session, err := Dial(ctx, id)
+	if err != nil {
+		return err
+	}
+	return session.Close()
+}
+
 // A connection is one that the service has welcomed.
 type connection struct {
 	net.Conn

@@ -67,7 +67,6 @@ func malformed(advice string) error { return fmt.Errorf("%w: %s", ErrMalformedID
 func RandomID(addr netip.AddrPort, tls secure.Mode) ID {
 	var random [8 + secretSize]byte
 	rand.Read(random[:])
-	const notShared = 1 // a bit that sharedMark lacks
 	return ID{addr: addr, tls: tls, job: binary.BigEndian.Uint64(random[:]) | notShared, secret: unique.Make([secretSize]byte(random[8:]))}
 }
 

@@ -16,6 +16,8 @@ const (
 	// sharedMark ends the job number of every shared ID. It reads "\r\n\r\n", so that a web server at the address
 	// answers at once, which shows that it is not tutti, instead of waiting for more.
 	sharedMark = 0x0d0a0d0a
+	// notShared is a bit that sharedMark lacks.
+	notShared = 1
 	// sharedJob is the number of a shared ID with no name. It travels in clear, and so must not depend on the secret.
 	sharedJob = 0x68616e64<<32 | sharedMark
 	// sharedSalt leaves out the address, which ranks may spell differently.

@@ -75,9 +75,7 @@ func checkServed(ctx context.Context, ids []control.ID, log *zap.Logger) {
 	}
 	var err error
 	for _, id := range ids {
-		var session *control.Session
-		if session, err = control.Dial(ctx, id); err == nil {
-			_ = session.Close() // it has joined nothing
+		if err = control.Probe(ctx, id); err == nil {
 			return
 		}
 	}

@@ -134,12 +134,13 @@ func (g *Generation) joinLarger(ctx context.Context, o offer) (_ *Generation, er
 // joinGrown is Join for a job that has grown, which must be able to recover from the loss of a newcomer.
 func (r *Rank) joinGrown(ctx context.Context, id control.ID, number, size int) (*Generation, error) {
 	g, err := r.Join(ctx, id, number, size)
-	if err == nil && g.cannotRecover != nil {
+	if err != nil {
+		return g, err
+	}
+	if g.cannotRecover != nil {
 		_ = g.World().Close() // nothing has used it
 		return nil, g.cannotRecover
 	}
-	if err == nil {
-		g.Grown = true
-	}
-	return g, err
+	g.Grown = true
+	return g, nil
 }

@@ -35,6 +35,9 @@ const (
 	Wait    = "TUTTI_WAIT"    // a duration: how long the ranks may take to find each other
 )
 
+// DefaultWait is what [Wait] is if it is not set. It allows for a scheduler that starts ranks far apart.
+const DefaultWait = 10 * time.Minute
+
 // The variables of a job that grows.
 const (
 	Join     = "TUTTI_JOIN"      // a boolean: this process is to join a running job

@@ -35,9 +35,7 @@ type nested struct {
 }
 
 func (s shaper) of(t reflect.Type, depth int) uint32 {
-	for t.Kind() == reflect.Pointer && t.Name() == "" {
-		t = t.Elem()
-	}
+	t = indirect(t)
 	if shape, ok := s[nested{t, depth}]; ok || depth == shapeDepth {
 		return shape
 	}
@@ -86,9 +84,14 @@ func CheckEmbedding(t reflect.Type) error {
 
 // isSent reports whether gob sends a field.
 func isSent(field reflect.StructField) bool {
-	t := field.Type
+	kind := indirect(field.Type).Kind()
+	return field.IsExported() && kind != reflect.Chan && kind != reflect.Func
+}
+
+// indirect follows pointers up to one with a name, which may point to itself.
+func indirect(t reflect.Type) reflect.Type {
 	for t.Kind() == reflect.Pointer && t.Name() == "" {
 		t = t.Elem()
 	}
-	return field.IsExported() && t.Kind() != reflect.Chan && t.Kind() != reflect.Func
+	return t
 }

@@ -128,7 +128,7 @@ func firstToAnswer(ctx context.Context, ids []control.ID) (control.ID, error) {
 		if len(untried) > 0 {
 			id := untried[0]
 			untried, next = untried[1:], time.After(headStart)
-			probes.Go(func() { outcomes <- outcome{id, probe(ctx, id)} })
+			probes.Go(func() { outcomes <- outcome{id, control.Probe(ctx, id)} })
 		}
 		select {
 		case o := <-outcomes:
@@ -141,14 +141,6 @@ func firstToAnswer(ctx context.Context, ids []control.ID) (control.ID, error) {
 		}
 	}
 	return control.ID{}, unavailable("%s", strings.Join(slices.Compact(refusals), "; "))
-}
-
-func probe(ctx context.Context, id control.ID) error {
-	session, err := control.Dial(ctx, id)
-	if err != nil {
-		return err
-	}
-	return session.Close()
 }
 
 // A waitLog logs that a rank is looking for the service. Once it has found it, package job logs which ranks are missing.

@@ -28,9 +28,6 @@ type method interface {
 	describe() (awaited, advice string)
 }
 
-// defaultWait allows for a scheduler that starts ranks far apart.
-const defaultWait = 10 * time.Minute
-
 // A discovery is one rank's search for its job.
 type discovery struct {
 	rank, size int
@@ -51,7 +48,7 @@ func (e *RankEnv) discovery(sharedPort uint16) (d discovery, err error) {
 	if d.tls, err = e.env.TLS(); err != nil {
 		return d, err
 	}
-	if d.wait, err = e.env.Duration(jobenv.Wait, defaultWait); err != nil {
+	if d.wait, err = e.env.Duration(jobenv.Wait, jobenv.DefaultWait); err != nil {
 		return d, err
 	}
 	switch chosen := e.chosenMethods(); len(chosen) {

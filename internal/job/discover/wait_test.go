@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/tutti/tutti/internal/control"
+	"github.com/tutti/tutti/internal/control/jobenv"
 	"github.com/tutti/tutti/internal/job"
 )
 
@@ -25,12 +26,12 @@ func (noService) describe() (awaited, advice string) { return "rank 0 at node0:1
 func TestWaitingIsLoggedAndEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.WarnLevel)
-		d := discovery{rank: 1, size: 2, method: noService{}, wait: defaultWait}
+		d := discovery{rank: 1, size: 2, method: noService{}, wait: jobenv.DefaultWait}
 		_, err := d.join(t.Context(), job.NewRank(t.Context(), job.Options{Log: zap.New(core)}))
 		require.EqualError(t, err, "gave up after 10m0s, which TUTTI_WAIT can raise: "+
 			"context deadline exceeded while waiting for rank 0 at node0:1: connection refused; start it")
 		warnings := logs.TakeAll()
-		require.Len(t, warnings, int(defaultWait/job.WarningInterval))
+		require.Len(t, warnings, int(jobenv.DefaultWait/job.WarningInterval))
 		assert.Equal(t, "waiting for rank 0 at node0:1", warnings[0].Message)
 		assert.Equal(t, map[string]any{"rank": int64(1), "cause": "connection refused"}, warnings[0].ContextMap())
 

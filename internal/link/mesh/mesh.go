@@ -29,7 +29,7 @@ func (a Address) String() string { return a.Transport }
 
 // A Sink is told the outcome of connecting.
 type Sink interface {
-	// Attach is also told the time of a round trip, if the peer is on another host.
+	// Attach is given a [linkio.Remote] if the peer is on another host.
 	Attach(peer int, link transport.Link)
 	Unreachable(peer int, err error)
 }
